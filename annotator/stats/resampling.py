@@ -44,6 +44,12 @@ class _Sampled:
         self.weights = rng.standard_gamma(shape, size=(len(counts), draws))
         self.weight = self.weights.sum(axis=0)
 
+    def after_one_row(self, totals: Floats) -> Floats:
+        """A scenario for each pattern that one more row in the cell might have."""
+        rest = totals.copy()
+        rest[self.patterns] -= self.one_row * self.shares
+        return _with_each(rest, self.possible.tolist(), self.one_row)
+
 
 class Resampler:
     """Intervals for any number of figures of one tally, which must have rows."""
@@ -74,20 +80,18 @@ class Resampler:
         value = observed if value is None else value
         if tally.rows == tally.population:
             return Estimate(value, value, value, tally.rows, CENSUS, note)
-        moves = [self._after_one_row(cell, statistic) - observed for cell in self._sampled]
-        low, high = (self._limit(statistic, moves, sign) for sign in (-1, 1))
+        low, high = (self._limit(statistic, sign) for sign in (-1, 1))
         note = join_notes(note, unlabelled_note(tally.unknown, tally.population))
         return Estimate(value, min(low, value), max(high, value), tally.rows, _METHOD, note)
 
-    def _after_one_row(self, cell: _Sampled, statistic: Statistic) -> Floats:
-        """The figure after one more row in `cell`, for each pattern that the row might have."""
-        totals = self._tally.totals[:, None].copy()
-        totals[cell.patterns] -= cell.one_row * cell.shares
-        return statistic(_with_each(totals, cell.possible.tolist(), cell.one_row))
-
-    def _limit(self, statistic: Statistic, moves: list[Floats], sign: int) -> float:
+    def _limit(self, statistic: Statistic, sign: int) -> float:
+        unknown = self._unknown(statistic, sign)
+        # Filled first: a row that cannot move a perfect figure may well move the filled one.
+        filled = self._tally.totals[:, None] + unknown
+        start = statistic(filled)
+        moves = [statistic(cell.after_one_row(filled)) - start for cell in self._sampled]
         harms = [max(float((sign * move).max()) - _NOISE, 0.0) ** 2 for move in moves]
-        totals = np.repeat(self._certain + self._unknown(statistic, sign), self._draws, axis=1)
+        totals = np.repeat(self._certain + unknown, self._draws, axis=1)
         for slot, (cell, move, harm) in enumerate(zip(self._sampled, moves, harms, strict=True)):
             if harm:
                 extra = _part_of_a_row(ceil(_ROW_PARTS * harm / sum(harms)), slot, self._draws)

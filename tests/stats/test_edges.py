@@ -89,3 +89,10 @@ def test_higher_confidence_widens_a_paired_difference():
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_unlabelled_stratum_leaves_room_for_misses_in_the_others():
+    # The truth may be 5 false alarms and one miss, which is a specificity of 94 in 99.
+    design = Design([95, 5], [0] * 10)
+    found = accuracy(design, [0] * 10, [0] * 10, fixed=[False, True]).specificity
+    assert found.low < 94 / 99
