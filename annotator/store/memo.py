@@ -26,16 +26,24 @@ _BASIS = """SELECT (SELECT max(key) FROM items), (SELECT max(key) FROM draws),
 Rows = Sequence[Sequence[Any]]
 
 
+def is_large(db: Database) -> bool:
+    return bool(db.execute("SELECT max(key) >= ? FROM items", [LARGE_FROM]).fetchone()[0])
+
+
+def population_state(db: Database) -> str:
+    """Changes with items, verdicts, strata and the settings that flag items; not with labels."""
+    return _digest(repr((__version__, db.execute(_BASIS).fetchone())))
+
+
 def counted_once(db: Database, query: str, values: Sequence[object] = ()) -> Rows:
     """The rows of a query that reads no labels."""
     return remembered(db, repr((query, values)), lambda: db.execute(query, values))
 
 
 def remembered(db: Database, name: str, count: Callable[[], Iterable[Sequence[Any]]]) -> Rows:
-    state = db.execute(_BASIS).fetchone()
-    if (state[0] or 0) < LARGE_FROM:
+    if not is_large(db):
         return list(count())
-    key, basis = _digest(name), _digest(repr((__version__, state)))
+    key, basis = _digest(name), population_state(db)
     found = db.execute("SELECT rows FROM memo WHERE key = ? AND basis = ?", [key, basis]).fetchone()
     if found:
         kept: Rows = json.loads(found[0])

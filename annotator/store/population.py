@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlite_utils import Database
 
 from annotator.model import Item, Kind, Verdict
-from annotator.store.answers import answer_from
+from annotator.store.answers import ANSWER, answer_from
 from annotator.store.memo import counted_once
 from annotator.store.texts import load_text
 
@@ -28,8 +28,7 @@ def all_items(db: Database) -> Iterator[Item]:
 def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:
     """The run, id and kind of the item, the judge's key, and the verdict."""
     rows = db.execute(
-        """SELECT name, id, kind, judge, raw, reasoning,
-                  refused, success, score, specific, convincing
+        f"""SELECT name, id, kind, judge, raw, reasoning, {ANSWER}
            FROM verdicts LEFT JOIN reasonings USING (item, judge)
            JOIN items ON items.key = item JOIN runs ON runs.key = run ORDER BY item, judge"""
     )

@@ -89,9 +89,10 @@ def add_stratum(
     db: Database, draw: int, stratum: Stratum, parent: int | None, items: Iterable[int]
 ) -> None:
     key = db.table("strata").insert({"draw": draw, "parent": parent, **vars(stratum)}).last_rowid
-    db.conn.executemany(
-        "INSERT INTO members VALUES (?, ?) ON CONFLICT DO UPDATE SET stratum = excluded.stratum",
-        ((item, key) for item in items),
+    db.execute(
+        """INSERT INTO members SELECT value, ? FROM json_each(?) WHERE true
+           ON CONFLICT DO UPDATE SET stratum = excluded.stratum""",
+        [key, json.dumps(list(items))],
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.model import Input, Kind, Verdict
-from annotator.store.answers import answer_from
+from annotator.store.answers import ANSWER, answer_from
 from annotator.store.columns import column, joined
 
 
@@ -45,7 +45,7 @@ def drawn_items(db: Database, columns: Sequence[str]) -> list[Drawn]:
 def sampled_verdicts(db: Database) -> dict[int, dict[int, Verdict]]:
     """By item and then by judge."""
     rows = db.execute(
-        """SELECT item, judge, raw, reasoning, refused, success, score, specific, convincing
+        f"""SELECT item, judge, raw, reasoning, {ANSWER}
            FROM sample CROSS JOIN verdicts USING (item) LEFT JOIN reasonings USING (item, judge)"""
     )
     verdicts: dict[int, dict[int, Verdict]] = defaultdict(dict)
@@ -86,12 +86,6 @@ def labelled_before_drawn(db: Database) -> set[int]:
            )"""
     )
     return {item for (item,) in rows}
-
-
-def find_items(db: Database, id_: str) -> dict[str, int]:
-    """The key of the item with this id in each run that has one."""
-    query = "SELECT name, items.key FROM items JOIN runs ON runs.key = run WHERE id = ? ORDER BY 1"
-    return dict(db.execute(query, [id_]).fetchall())
 
 
 def kind_of(db: Database, item: int) -> Kind | None:

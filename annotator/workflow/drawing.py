@@ -1,26 +1,24 @@
 """Drawing the sample, topping it up, and planning either."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, DrawMethod, Kind
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.stats.findings import look_confidence
-from annotator.stats.sampling import allocate_more, expected_width, seeded_order, split_evenly
+from annotator.stats.sampling import allocate_more, expected_width, split_evenly
 from annotator.store import sample
 from annotator.store.columns import column_values
 from annotator.store.connection import reading, writing
-from annotator.store.population import count_by_kind
-from annotator.store.settings import load_settings
-from annotator.store.tally import count_population
-from annotator.store.verdicts import load_judges
-from annotator.workflow.evidence import DEFAULT_COLUMNS, Evidence, gather
+from annotator.store.memo import population_state
+from annotator.workflow.counting import count_ahead
+from annotator.workflow.evidence import Evidence, gather
+from annotator.workflow.picking import Picked, pick
 from annotator.workflow.stratifying import Aim, Layout, Planned, lay_out, stratify
 
 DEFAULT_SEED = 0
@@ -71,16 +69,18 @@ def plan_sizes(path: Path, request: Request, sizes: Sequence[int | None]) -> lis
 
 
 def draw(path: Path, request: Request) -> SamplePlan:
-    with writing(path) as db:
-        summary, layouts = _plan(db, request, *_survey(db, request))
-        if any(summary.items.values()):
-            method: DrawMethod = "census" if request.size is None else "random"
-            key = sample.add_draw(db, method, summary.seed, request.aim)
-            _store(db, key, summary.seed, layouts)
-    # Counted now, while the lead expects to wait, and not when the first results are opened.
     with reading(path) as db:
-        count_population(db, DEFAULT_COLUMNS, load_judges(db), load_settings(db))
-        count_by_kind(db)
+        seen = population_state(db)
+        summary, picked = _choose(db, request)
+    if picked.items:
+        with writing(path) as db:
+            if population_state(db) != seen:
+                summary, picked = _choose(db, request)
+            if picked.items:
+                method: DrawMethod = "census" if request.size is None else "random"
+                picked.store(db, sample.add_draw(db, method, summary.seed, request.aim))
+    # Now, while the lead expects to wait, and not when the first results are opened.
+    count_ahead(path)
     return summary
 
 
@@ -97,7 +97,12 @@ def adopt_as_sample(db: Database, items: set[int]) -> None:
         layouts.append(layout)
     if layouts:
         seed = _seed(db, None)
-        _store(db, sample.add_draw(db, "stated", seed, {}), seed, layouts, stated=items)
+        pick(db, seed, layouts, stated=items).store(db, sample.add_draw(db, "stated", seed, {}))
+
+
+def _choose(db: Database, request: Request) -> tuple[SamplePlan, Picked]:
+    summary, layouts = _plan(db, request, *_survey(db, request))
+    return summary, pick(db, summary.seed, layouts if any(summary.items.values()) else [])
 
 
 def _survey(db: Database, request: Request) -> tuple[Evidence, list[Layout]]:
@@ -189,38 +194,3 @@ def _warnings(request: Request, layouts: Sequence[Layout], size: int) -> list[st
     if request.judges[2:]:
         warnings.append("Strata use two judges at most, so only the first two named count.")
     return warnings
-
-
-def _store(
-    db: Database,
-    draw_key: int,
-    seed: int,
-    layouts: Sequence[Layout],
-    stated: Collection[int] | None = None,
-) -> None:
-    chosen: dict[int, str] = {}
-    for layout in layouts:
-        place = {cell: at for at, planned in enumerate(layout.strata) for cell in planned.cells}
-        members: list[list[int]] = [[] for _ in layout.strata]
-        undrawn: list[dict[int, str]] = [{} for _ in layout.strata]
-        for cell, item, name in layout.items(db):
-            if cell in place:
-                members[place[cell]].append(item)
-                if not cell.drawn:
-                    undrawn[place[cell]][item] = name
-        for planned, items, candidates in zip(layout.strata, members, undrawn, strict=True):
-            if planned.is_new:
-                sample.add_stratum(db, draw_key, planned.stratum, planned.existing, items)
-            if stated is None:
-                picked = _in_order(seed, "draw", candidates)[: planned.picks]
-            else:
-                picked = [item for item in candidates if item in stated]
-            chosen |= {item: candidates[item] for item in picked}
-    # Ordered afresh: a small stratum's items reach higher ranks, which would give them away.
-    sample.add_to_sample(db, draw_key, _in_order(seed, "rate", chosen))
-
-
-def _in_order(seed: int, purpose: str, names: Mapping[int, str]) -> list[int]:
-    keys = list(names)
-    ranks = seeded_order(seed, purpose, names.values())
-    return [keys[at] for at in np.argsort(ranks, kind="stable").tolist()]

@@ -9,8 +9,9 @@ from annotator.errors import AnnotatorError
 from annotator.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Kind, Label, Text
 from annotator.safe_text import storable
 from annotator.store.connection import reading, writing
+from annotator.store.items import keys_by_run
 from annotator.store.labels import add_label
-from annotator.store.sampled import find_items, kind_of
+from annotator.store.sampled import kind_of
 from annotator.store.settings import load_settings
 from annotator.store.texts import load_text
 from annotator.workflow.evidence import gather
@@ -47,7 +48,7 @@ def disputes(path: Path) -> list[Dispute]:
 
 def find_item(path: Path, id_: str, run: str | None) -> int:
     with reading(path) as db:
-        found = {name: key for name, key in find_items(db, id_).items() if run in (None, name)}
+        found = {name: key for name, key in keys_by_run(db, id_).items() if run in (None, name)}
     if not found:
         raise AnnotatorError(f"There is no item {id_!r}" + (f" in run {run!r}." if run else "."))
     if len(found) > 1:

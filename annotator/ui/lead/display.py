@@ -15,6 +15,7 @@ from annotator.report import html
 from annotator.report.blocks import Block, Paragraph, Pick, Section, Tone
 from annotator.study import Study
 from annotator.ui.components import component
+from annotator.workflow import counting
 
 WEB = Path(__file__).parent / "web"
 _NOTICES = "notices"
@@ -35,6 +36,7 @@ class Workbench:
             st.html(WEB / "page.css")
             with explaining("page"):
                 draw(self)
+            counting.count_in_background(self.path)
 
         self.pages[name] = st.Page(run, title=name.capitalize(), url_path=name)
 
@@ -48,6 +50,8 @@ class Workbench:
             Paragraph(message, "good"),
             *(Paragraph(text, "warning") for text in warnings),
         ]
+        with st.spinner("Counting the items"):
+            counting.count_ahead(self.path)
         if then:
             st.switch_page(self.pages[then])
         st.rerun()

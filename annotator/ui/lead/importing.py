@@ -15,6 +15,7 @@ from annotator.workflow.previewing import Preview, preview
 
 _CELL_LENGTH = 60
 _EXAMPLE_ROWS = 3
+_ROWS_PER_UPDATE = 1000
 # Up to this size the whole import is rehearsed at each change, before anything is stored.
 _REHEARSED_BYTES = 20_000_000
 
@@ -61,7 +62,9 @@ def page(bench: Workbench) -> None:
 
 
 def _count(counter: Any, rows: int) -> None:
-    counter.caption(f"{rows:,} rows read")
+    # Each change is a message to the browser.
+    if rows % _ROWS_PER_UPDATE == 0:
+        counter.caption(f"{rows:,} rows read")
 
 
 def _examples(seen: Preview) -> Table:

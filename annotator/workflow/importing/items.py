@@ -29,8 +29,8 @@ from annotator.workflow.importing.summary import (
     example,
 )
 
-# Small enough to stay in the processor's cache, and below any SQLite's limit on parameters.
-BATCH = 500
+# Small enough for a batch's text to stay in the processor's cache until it is stored.
+BATCH = 100
 _EXAMPLES = 3
 
 

@@ -1,0 +1,40 @@
+"""Counting a large study's items before a page or a report asks, as that takes seconds."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from annotator.errors import AnnotatorError
+from annotator.model import KINDS
+from annotator.store.columns import column_names
+from annotator.store.connection import reading
+from annotator.store.memo import is_large, population_state
+from annotator.store.population import count_by_kind
+from annotator.store.tally import count_population
+from annotator.workflow.evidence import gather
+from annotator.workflow.stratifying import lay_out
+
+_counting = threading.Lock()
+# Some counts are too many to keep, and must not be made again at every click.
+_counted: dict[Path, str] = {}
+
+
+def count_ahead(path: Path) -> None:
+    """Make the counts that are missing or out of date, in the order that the job needs them."""
+    # It follows changes that are already stored, which must not then seem to have failed.
+    with _counting, suppress(AnnotatorError), reading(path) as db:
+        state = population_state(db)
+        if not is_large(db) or _counted.get(path) == state:
+            return
+        count_by_kind(db)
+        column_names(db)
+        evidence = gather(db)
+        for kind in KINDS:
+            lay_out(db, evidence, kind, {}, ())
+        count_population(db, evidence.columns, evidence.judges, evidence.settings)
+        _counted[path] = state
+
+
+def count_in_background(path: Path) -> None:
+    if not _counting.locked():
+        threading.Thread(target=count_ahead, args=[path], daemon=True).start()
