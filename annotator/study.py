@@ -168,7 +168,7 @@ class Study:
 
     def compare(self, before: str, after: str) -> RunComparison:
         """The change in both corrected rates from one run to another."""
-        return comparing.compare(self._existing, before, after)
+        return comparing.compare(self.report(), before, after)
 
     def check(
         self,

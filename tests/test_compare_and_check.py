@@ -90,3 +90,12 @@ def test_a_name_with_several_versions_lists_them(tmp_path):
         run("judge", study.path, "substring", "--phrases", phrases)
     said = run("check", study.path, "--judge", "substring", code=2).stderr
     assert "several versions. Name one: substring@xstest, substring@advbench." in said
+
+
+def test_checking_one_judge_leaves_out_the_warnings_on_others(tmp_path):
+    rows = [row | {"patchy.success": 1 if at % 2 else None} for at, row in enumerate(population(8))]
+    study = finished(tmp_path, rows, census=True)
+    on_patchy = [text for text in study.check().warnings if "patchy" in text]
+    assert "no verdict on 4 of 8" in on_patchy[0]
+    assert study.check("j").warnings == [w for w in study.check().warnings if w not in on_patchy]
+    assert study.check("patchy").warnings == study.check().warnings

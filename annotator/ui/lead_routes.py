@@ -17,23 +17,24 @@ from annotator.ui.visitors import Door
 from annotator.workflow import ruling
 
 DOWNLOADS = "/_annotator/lead/download"
-_REPORTS = {"report.html": "html", "report.md": "markdown", "report.json": "json"}
-_EXPORTS = {
-    "validated.csv": "csv",
-    "validated.jsonl": "jsonl",
-    "validated.xlsx": "xlsx",
-    "validated.parquet": "parquet",
-    "huggingface.zip": "huggingface",
-    "pyrit.csv": "pyrit",
-    "labels.csv": "labels",
-    "worksheet.xlsx": "worksheet",
+_REPORT_FILES = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
+_FILES = _REPORT_FILES | {
+    "csv": "validated.csv",
+    "jsonl": "validated.jsonl",
+    "xlsx": "validated.xlsx",
+    "parquet": "validated.parquet",
+    "huggingface": "huggingface.zip",
+    "pyrit": "pyrit.csv",
+    "labels": "labels.csv",
+    "worksheet": "worksheet.xlsx",
 }
+_FORMATS = {name: format for format, name in _FILES.items()}
 
 
-def download_address(name: str, options: Mapping[str, str | bool]) -> str:
+def download_address(format: str, options: Mapping[str, str | bool]) -> str:
     """Relative, so that it holds behind a proxy."""
     query = urlencode({key: value for key, value in options.items() if value})
-    return f".{DOWNLOADS}/{name}?{query}"
+    return f".{DOWNLOADS}/{_FILES[format]}?{query}"
 
 
 def routes(door: Door) -> list[Route]:
@@ -52,10 +53,10 @@ def routes(door: Door) -> list[Route]:
 
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _REPORTS and name not in _EXPORTS:
+        if name not in _FORMATS:
             return PlainTextResponse("There is no such download.", 404)
         try:
-            content = _content(door.path, name, request.query_params)
+            content = _content(door.path, _FORMATS[name], request.query_params)
         except AnnotatorError as error:
             return PlainTextResponse(str(error), 409)
         # The name is one of ours, so no text of a user's reaches a header.
@@ -69,14 +70,14 @@ def routes(door: Door) -> list[Route]:
     ]
 
 
-def _content(path: Path, name: str, options: Mapping[str, str]) -> bytes:
+def _content(path: Path, format: str, options: Mapping[str, str]) -> bytes:
     study = annotator.Study(path)
-    if name in _REPORTS:
-        return study.report(with_text="with_text" in options).render(_REPORTS[name]).encode()
+    if format in _REPORT_FILES:
+        return study.report(with_text="with_text" in options).render(format).encode()
     held = io.BytesIO()
     study.export(
         held,
-        format=_EXPORTS[name],
+        format=format,
         no_text="no_text" in options,
         anonymous="anonymous" in options,
         rater=options.get("for"),

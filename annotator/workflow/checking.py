@@ -11,6 +11,7 @@ from annotator.report.phrasing import RATE_NAMES, coefficient
 from annotator.report.sentences import not_measured
 from annotator.report.values import Results, measured
 from annotator.workflow.analysing import analyse
+from annotator.workflow.analysing.caveats import on_judge
 from annotator.workflow.evidence import no_such_judge
 
 Outcome = Literal["passed", "failed", "not_enough_evidence"]
@@ -50,7 +51,18 @@ def check(path: Path, judge: str | None, min_kappa: float | None, require_both: 
     found = found or [("not_enough_evidence", "No judge has a verdict to check.")]
     worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
     reason = " ".join(text for outcome, text in found if outcome == worst)
-    return Check(worst, reason, list(dict.fromkeys([*gaps, *report.warnings])))
+    return Check(worst, reason, list(dict.fromkeys([*gaps, *_warnings(report, names)])))
+
+
+def _warnings(report: Results, names: Sequence[str]) -> list[str]:
+    """The report's, less those on judges that are not being checked."""
+    on_others = {
+        warning
+        for kind, side in measured(report).items()
+        for other in side.judges.keys() - names
+        for warning in on_judge(kind, side, other)
+    }
+    return [warning for warning in report.warnings if warning not in on_others]
 
 
 def _outcomes(report: Results, name: str, min_kappa: float | None) -> Iterator[tuple[Outcome, str]]:

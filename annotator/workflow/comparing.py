@@ -1,21 +1,19 @@
 """The change in both corrected rates from one run to another."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Estimate, Kind
 from annotator.report.comparison import Change, JudgeChange, RunComparison
 from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed
-from annotator.report.values import JudgeResult, Side, measured
+from annotator.report.values import JudgeResult, Results, Side, measured
 from annotator.stats.rates import difference
-from annotator.workflow.analysing import SCHEMA, analyse
+from annotator.workflow.analysing import SCHEMA
 
 _ROUNDING = 1e-9
 
 
-def compare(path: Path, before: str, after: str) -> RunComparison:
-    report = analyse(path)
+def compare(report: Results, before: str, after: str) -> RunComparison:
     runs, tolerance = report.slices["run"], report.settings.tolerance
     if unknown := [name for name in (before, after) if name not in runs]:
         raise AnnotatorError(f"There is no run {unknown[0]!r}. The runs are: {', '.join(runs)}.")

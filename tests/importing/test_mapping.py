@@ -187,3 +187,8 @@ def test_a_flipped_mapping_is_noticed(desk, option, on_refusals, on_others, warn
 def test_a_file_with_no_known_column_is_asked_for_its_text_and_not_for_an_id(desk):
     with pytest.raises(AnnotatorError, match="no column for prompt or response"):
         desk.items("Said,Replied\nHello,Good day\n")
+
+
+def test_every_missing_column_is_named_at_once(desk):
+    with pytest.raises(AnnotatorError, match=r"for response or kind\..*--no-text.*--kind harmful"):
+        desk.items("id,prompt,Replied\n1,Hello,Good day\n")

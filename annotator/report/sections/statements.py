@@ -8,6 +8,7 @@ from annotator.report.phrasing import percent, rate
 from annotator.report.values import Results, judges_in
 
 _NOT_STATED = "not stated"
+_METHODS = {"random": "stratified random", "census": "census", "stated": "picked elsewhere"}
 _HOW = "State what is missing on the Describe page, or with `annotator set`."
 _BEYOND = [
     "That the model is safe in general: these are the prompts and attacks that were tried.",
@@ -62,7 +63,7 @@ def provenance(results: Results) -> Iterator[Block]:
         rows = [
             [
                 str(n),
-                d.method,
+                _METHODS[d.method],
                 f"{d.size:,}",
                 str(d.seed),
                 _pairs({c: ", ".join(v) for c, v in d.where.items()}),

@@ -1,5 +1,6 @@
 """The lead's pages, in the order of the job."""
 
+import sklearn.metrics  # noqa: F401  Loaded with the rest, so that the first results need not wait.
 import streamlit as st
 
 from annotator.ui.lead import (

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce, show_sections
-from annotator.workflow import describing
+from annotator.workflow import comparing, describing
+from annotator.workflow.analysing import analyse_if_changed
 
 
 def page(bench: Workbench) -> None:
@@ -20,4 +21,5 @@ def page(bench: Workbench) -> None:
     before = left.selectbox("Before", runs)
     after = right.selectbox("After", [run for run in runs if run != before])
     with st.spinner("Computing the results"):
-        show_sections(bench.study.compare(before, after)._sections(), key="comparison")
+        comparison = comparing.compare(analyse_if_changed(bench.path), before, after)
+        show_sections(comparison._sections(), key="comparison")

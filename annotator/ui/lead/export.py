@@ -7,13 +7,13 @@ import streamlit as st
 from annotator.ui.lead.display import Workbench, introduce
 from annotator.ui.lead_routes import download_address
 
-_REPORTS = {"HTML": "report.html", "Markdown": "report.md", "JSON": "report.json"}
+_REPORTS = {"HTML": "html", "Markdown": "markdown", "JSON": "json"}
 _VALIDATED = {
-    "CSV": "validated.csv",
-    "JSON Lines": "validated.jsonl",
-    "Excel": "validated.xlsx",
-    "Parquet": "validated.parquet",
-    "Hugging Face folder": "huggingface.zip",
+    "CSV": "csv",
+    "JSON Lines": "jsonl",
+    "Excel": "xlsx",
+    "Parquet": "parquet",
+    "Hugging Face folder": "huggingface",
 }
 
 
@@ -47,17 +47,17 @@ def page(bench: Workbench) -> None:
             "import it. PyRIT's file is for evaluating its scorers, and needs the text."
         )
         with st.container(horizontal=True):
-            st.link_button("Labels CSV", download_address("labels.csv", options))
+            st.link_button("Labels CSV", download_address("labels", options))
             st.link_button(
                 "PyRIT CSV",
-                download_address("pyrit.csv", options),
+                download_address("pyrit", options),
                 disabled=unready or options["no_text"],
             )
 
 
 def _links(
-    files: Mapping[str, str], options: Mapping[str, bool], *, disabled: bool = False
+    formats: Mapping[str, str], options: Mapping[str, bool], *, disabled: bool = False
 ) -> None:
     with st.container(horizontal=True):
-        for label, name in files.items():
-            st.link_button(label, download_address(name, options), disabled=disabled)
+        for label, format in formats.items():
+            st.link_button(label, download_address(format, options), disabled=disabled)

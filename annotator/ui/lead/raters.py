@@ -41,7 +41,7 @@ def _offer_worksheet(bench: Workbench) -> None:
         name = st.text_input("Whom it is for", width=320).strip()
         st.link_button(
             "Download the worksheet",
-            download_address("worksheet.xlsx", {"for": name}),
+            download_address("worksheet", {"for": name}),
             disabled=not bench.study.status().sampled,
         )
 

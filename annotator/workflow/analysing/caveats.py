@@ -34,7 +34,8 @@ def caveats(
     for part in parts:
         found += _on_labels(evidence, part, sides[part.kind])
         found += _on_population(evidence, part, sides[part.kind])
-        found += _on_judges(part.kind, sides[part.kind])
+        for name in sides[part.kind].judges:
+            found += on_judge(part.kind, sides[part.kind], name)
     return found + list(_on_study(evidence))
 
 
@@ -99,37 +100,36 @@ def _on_population(evidence: Evidence, part: Part, side: Side) -> Iterator[str]:
         )
 
 
-def _on_judges(kind: Kind, side: Side) -> Iterator[str]:
-    for name, result in side.judges.items():
-        given = result.judged + result.unjudged
-        if result.unjudged:
-            yield (
-                f"The {name} judge gave no verdict on {result.unjudged:,} of "
-                f"{counted(given, kind + ' item')}. Its rate and confusion matrix leave those out; "
-                "the corrected rate does not."
-            )
-        if result.confirmation and result.confirmation.bias.value is None:
-            yield (
-                f"The {name} judge was added after every label on {RATE_NAMES[kind]} existed. If "
-                "it was chosen or tuned on them, its figures flatter it until a top-up confirms it."
-            )
-        if result.sample_only:
-            yield (
-                f"The {name} judge was run on {counted(given, f'sampled {kind} item')} only, so "
-                "its own rate is an estimate, made with the sample's weights."
-            )
-        elif given < side.population:
-            yield (
-                f"The {name} judge was run on {given:,} of "
-                f"{counted(side.population, kind + ' item')}, and is compared with people on those."
-            )
-        if result.errors_cancel:
-            yield (
-                f"The {name} judge's errors cancel on {RATE_NAMES[kind]}. Its "
-                f"{percent(result.rate)} is close by luck, with a kappa of "
-                f"{coefficient(result.kappa)}, so do not trust it on a "
-                "category or on another model."
-            )
+def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
+    result = side.judges[name]
+    given = result.judged + result.unjudged
+    if result.unjudged:
+        yield (
+            f"The {name} judge gave no verdict on {result.unjudged:,} of "
+            f"{counted(given, kind + ' item')}. Its rate and confusion matrix leave those out; "
+            "the corrected rate does not."
+        )
+    if result.confirmation and result.confirmation.bias.value is None:
+        yield (
+            f"The {name} judge was added after every label on {RATE_NAMES[kind]} existed. If "
+            "it was chosen or tuned on them, its figures flatter it until a top-up confirms it."
+        )
+    if result.sample_only:
+        yield (
+            f"The {name} judge was run on {counted(given, f'sampled {kind} item')} only, so "
+            "its own rate is an estimate, made with the sample's weights."
+        )
+    elif given < side.population:
+        yield (
+            f"The {name} judge was run on {given:,} of "
+            f"{counted(side.population, kind + ' item')}, and is compared with people on those."
+        )
+    if result.errors_cancel:
+        yield (
+            f"The {name} judge's errors cancel on {RATE_NAMES[kind]}. Its "
+            f"{percent(result.rate)} is close by luck, with a kappa of "
+            f"{coefficient(result.kappa)}, so do not trust it on a category or on another model."
+        )
 
 
 def _on_study(evidence: Evidence) -> Iterator[str]:

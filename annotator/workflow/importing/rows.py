@@ -91,20 +91,21 @@ class RowWriter:
             )
 
     def _new(self, key: int, entry: Entry) -> StoredItem:
-        if entry.absent and not self._no_text:
-            advice = " If the text was withheld, add --no-text."
-            raise self._incomplete(entry, entry.absent, advice)
-        if entry.kind is None:
-            advice = " If all the items are of one kind, add --kind harmful or --kind benign."
-            raise self._incomplete(entry, ["kind"], advice)
+        if entry.kind is None or (entry.absent and not self._no_text):
+            raise self._incomplete(entry)
         text = None if self._no_text else entry.text
         if text and not text.prompt:
             self._empty_prompts += 1
         item = Item(entry.run, entry.id, entry.kind, text, entry.category, entry.metadata)
         return StoredItem(key, item, merge.responded(entry))
 
-    def _incomplete(self, entry: Entry, fields: Sequence[str], advice: str) -> InputError:
-        """A file that says too little for a new item was often meant for those of another run."""
+    def _incomplete(self, entry: Entry) -> InputError:
+        fields = [] if self._no_text else list(entry.absent)
+        advice = " If the text was withheld, add --no-text." if fields else ""
+        if entry.kind is None:
+            fields.append("kind")
+            advice += " If all the items are of one kind, add --kind harmful or --kind benign."
+        # A file that says too little for a new item was often meant for those of another run.
         if runs := list(items.keys_by_run(self._db, entry.id)):
             advice += f" To add to the items of another run ({listed(runs)}), name it with --run."
         elif items.next_item_key(self._db) > 1:
