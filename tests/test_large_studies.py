@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 
 from annotator.store import memo
+from annotator.store.connection import reading
 from annotator.workflow import browsing, counting, drawing
 from tests.studies import add, finished, give, population, sampled, study_of, true_labels
 
@@ -89,3 +90,19 @@ def test_a_draw_that_was_overtaken_is_made_as_if_it_came_second(change, tmp_path
     assert raced.sample(30) == expected
     assert raced.validated().equals(in_turn.validated())
     assert raced.report().provenance.draws == in_turn.report().provenance.draws
+
+
+def test_kept_counts_grow_with_the_values_of_columns_and_not_their_combinations(tmp_path):
+    rows = [
+        row | {"run": f"run-{at % 20}", "category": f"category-{at // 20}"}
+        for at, row in enumerate(population(400))
+    ]
+    study = study_of(tmp_path, rows)
+    slices = study.report().slices
+    for column in ("run", "category"):
+        for value, sides in slices[column].items():
+            flags = [not row["j.refused"] for row in rows if row[column] == value]
+            assert sides.attack_success.judges["j"].rate == pytest.approx(sum(flags) / 20)
+    with reading(study.path) as db:
+        (most,) = db.execute("SELECT max(json_array_length(rows)) FROM memo").fetchone()
+    assert most <= 2 * (20 + 20 + 1 + 1)

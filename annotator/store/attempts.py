@@ -1,13 +1,15 @@
 """Attacks that were tried several times on one behaviour."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.store.flags import FLAG
+from annotator.model import Judge
+from annotator.settings import Settings
+from annotator.store.flags import FLAG, register_flags
 from annotator.store.memo import remembered
 
 
@@ -22,8 +24,11 @@ class AttemptCount(NamedTuple):
     behaviours: int
 
 
-def count_attempts(db: Database) -> list[AttemptCount]:
+def count_attempts(
+    db: Database, judges: Mapping[int, Judge], settings: Settings
+) -> list[AttemptCount]:
     """Attempts share a `behaviour` or, where they have only an `attempt` number, their request."""
+    register_flags(db, judges, settings)
     return [AttemptCount(*row) for row in remembered(db, "attempts", lambda: _count(db))]
 
 

@@ -1,7 +1,6 @@
 """Writing items and finding them by their ids, a batch at a time."""
 
 import json
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from json.encoder import encode_basestring as _quoted
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.model import Item, Kind, Text
-from annotator.store.runs import run_key
+from annotator.store.runs import run_keys
 from annotator.store.texts import load_text, text_row
 
 # Rows in one statement. SQLite allows it 32,766 values.
@@ -48,7 +47,7 @@ def add_items(db: Database, items: Sequence[StoredItem]) -> None:
         return
     keys, whole, responded = zip(*items, strict=True)
     names, ids, kinds, texts, categories, metadata = zip(*whole, strict=True)
-    runs = {name: run_key(db, name) for name in dict.fromkeys(names)}
+    runs = run_keys(db, list(dict.fromkeys(names)))
     derived: list[Iterable[object]] = [
         map(runs.get, names),
         map(int, responded),  # sqlite3 binds an int directly, but looks for a bool's adapter.
@@ -72,22 +71,19 @@ def update_items(db: Database, items: Sequence[StoredItem]) -> None:
     _put_texts(db, items)
 
 
-def find_items(db: Database, names: Iterable[tuple[str, str]]) -> dict[tuple[str, str], StoredItem]:
+def find_items(db: Database, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], StoredItem]:
     """Those that exist of one batch of (run, id), with their text."""
-    ids = defaultdict(list)
-    for run, item_id in names:
-        ids[run].append(item_id)
+    rows = db.conn.execute(
+        f"""SELECT items.key, name, id, kind, category, metadata, responded
+            FROM (VALUES {", ".join(["(?, ?)"] * len(names))})
+            CROSS JOIN runs ON name = column1
+            CROSS JOIN items ON id = column2 AND run = runs.key""",
+        list(chain.from_iterable(names)),
+    )
     found = {}
-    for run, wanted in ids.items():
-        rows = db.execute(
-            f"""SELECT key, id, kind, category, metadata, responded FROM items
-                WHERE run = (SELECT key FROM runs WHERE name = ?)
-                AND id IN ({", ".join("?" * len(wanted))})""",
-            [run, *wanted],
-        )
-        for key, item_id, kind, category, metadata, responded in rows:
-            item = Item(run, item_id, kind, load_text(db, key), category, json.loads(metadata))
-            found[run, item_id] = StoredItem(key, item, bool(responded))
+    for key, run, item_id, kind, category, metadata, responded in rows:
+        item = Item(run, item_id, kind, load_text(db, key), category, json.loads(metadata))
+        found[run, item_id] = StoredItem(key, item, bool(responded))
     return found
 
 

@@ -1,6 +1,6 @@
 """Runs, and the facts stated about them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 
 from sqlite_utils import Database
@@ -15,12 +15,15 @@ def load_runs(db: Database) -> list[Run]:
     return [Run(*row) for row in db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs ORDER BY key")]
 
 
-def run_key(db: Database, name: str) -> int:
-    """The run's key; a new name adds a run."""
-    found = db.execute("SELECT key FROM runs WHERE name = ?", [name]).fetchone()
-    if found is None:
-        (found,) = db.execute("INSERT INTO runs (name) VALUES (?) RETURNING key", [name]).fetchall()
-    return int(found[0])
+def run_keys(db: Database, names: Sequence[str]) -> dict[str, int]:
+    """The key of each of one batch's runs; a new name adds a run."""
+    known = f"SELECT name, key FROM runs WHERE name IN ({', '.join('?' * len(names))})"
+    keys = dict(db.execute(known, names).fetchall())
+    for name in names:
+        if name not in keys:
+            added = db.execute("INSERT INTO runs (name) VALUES (?) RETURNING name, key", [name])
+            keys |= added.fetchall()
+    return keys
 
 
 def describe_run(db: Database, name: str, facts: Mapping[str, object]) -> None:

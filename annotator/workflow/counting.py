@@ -6,6 +6,7 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS
+from annotator.store.attempts import count_attempts
 from annotator.store.columns import column_names
 from annotator.store.connection import reading
 from annotator.store.memo import is_large, population_state
@@ -32,6 +33,7 @@ def count_ahead(path: Path) -> None:
         for kind in KINDS:
             lay_out(db, evidence, kind, {}, ())
         count_population(db, evidence.columns, evidence.judges, evidence.settings)
+        count_attempts(db, evidence.judges, evidence.settings)
         _counted[path] = state
 
 

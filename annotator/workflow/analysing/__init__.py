@@ -11,7 +11,7 @@ from annotator.report.checklist import checklist, mismatch
 from annotator.report.methods_paragraph import methods_paragraph
 from annotator.report.report import Report
 from annotator.report.values import ItemDetail, Provenance, StratumResult, measured
-from annotator.store.attempts import AttemptCount
+from annotator.store.attempts import AttemptCount, count_attempts
 from annotator.store.connection import reading
 from annotator.store.runs import load_runs
 from annotator.store.sample import looks
@@ -60,14 +60,15 @@ def analyse_if_changed(path: Path, by: Sequence[str] = ()) -> Report:
 def _read(path: Path, by: Sequence[str], with_text: bool) -> _Inputs:
     with reading(path) as db:
         evidence = gather(db, by)
-        tally = count_population(db, evidence.columns, evidence.judges, evidence.settings)
-        parts = [Part.whole(kind, looks(db, kind), evidence, tally) for kind in KINDS]
+        tallies = count_population(db, evidence.columns, evidence.judges, evidence.settings)
+        parts = [Part.whole(kind, looks(db, kind), evidence, tallies[kind]) for kind in KINDS]
+        attempts = count_attempts(db, evidence.judges, evidence.settings)
         origin, runs = provenance(db, evidence), load_runs(db)
         shown = [item for item in evidence.items if with_text and _misjudged(item)]
         examples = [browsing.detail(db, evidence, item) for item in shown]
     labelling.mark_seen(path, [item.drawn.key for item in shown])
-    parts = [part for part in parts if part.counts]
-    return _Inputs(evidence, parts, tally.attempts, origin, runs, examples)
+    parts = [part for part in parts if part.tally.items]
+    return _Inputs(evidence, parts, attempts, origin, runs, examples)
 
 
 def _compute(inputs: _Inputs) -> Report:

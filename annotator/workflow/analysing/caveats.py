@@ -14,7 +14,7 @@ from annotator.workflow.evidence import Evidence
 
 def why_no_rate(evidence: Evidence, part: Part) -> str:
     states = {item.state for item in part.items}
-    if not any(count.responded for count in part.counts):
+    if not any(count.responded for count in part.tally.items):
         return "No item here has a response."
     if "unanswered" in states:
         return _setting_that_would_work(evidence, part)

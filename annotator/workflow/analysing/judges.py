@@ -25,7 +25,7 @@ class JudgeOnPart:
         self.judge = evidence.judges[judge]
         self.sample_only = judge in part.sample_only
         self.scores = part.kind == "harmful" and gives_score(self.judge.questions)
-        self.counts = [count for count in part.verdicts if count.judge == judge]
+        self.counts = [count for count in part.tally.verdicts if count.judge == judge]
         self.judged_counts = [count for count in self.counts if count.flag is not None]
 
     @cached_property

@@ -55,39 +55,33 @@ class Part:
     kind: Kind
     look: int
     items: Sequence[SampledItem]
-    counts: Sequence[ItemCount]
-    verdicts: Sequence[VerdictCount]
+    tally: Tally
     sample_only: frozenset[int]  # Judges whose verdicts stand for the rest, as labels do.
 
     @classmethod
     def whole(cls, kind: Kind, look: int, evidence: Evidence, tally: Tally) -> "Part":
-        counts = [count for count in tally.items if count.kind == kind]
-        verdicts = [count for count in tally.verdicts if count.kind == kind]
-        part = cls(kind, look, evidence.of_kind(kind), counts, verdicts, frozenset())
+        part = cls(kind, look, evidence.of_kind(kind), tally, frozenset())
         return replace(part, sample_only=frozenset(filter(part._only_on_sample, evidence.judges)))
 
     def _only_on_sample(self, judge: int) -> bool:
         """However its verdicts got here: taken for a whole population, they would look exact."""
-        given = sizes_of(count for count in self.verdicts if count.judge == judge)
+        given = sizes_of(count for count in self.tally.verdicts if count.judge == judge)
         drawn = Counter(item.drawn.stratum for item in self.items)
         sizes = self.weighted().sizes
         on_sample = sum(judge in item.flags for item in self.items)
         return on_sample == sum(given.values()) and any(drawn[at] < sizes[at] for at in given)
 
     def weighted(self) -> Weighted:
-        return Weighted(sizes_of(count for count in self.counts if count.responded), self.items)
+        responded = (count for count in self.tally.items if count.responded)
+        return Weighted(sizes_of(responded), self.items)
 
     def sliced(self, column: int) -> dict[str, "Part"]:
-        items, counts, verdicts = defaultdict(list), defaultdict(list), defaultdict(list)
+        items = defaultdict(list)
         for item in self.items:
             items[item.drawn.values[column]].append(item)
-        for count in self.counts:
-            counts[count.values[column]].append(count)
-        for verdict in self.verdicts:
-            verdicts[verdict.values[column]].append(verdict)
         return {
-            value: replace(self, items=items[value], counts=counts[value], verdicts=verdicts[value])
-            for value in counts
+            value: replace(self, items=items[value], tally=tally)
+            for value, tally in self.tally.slices[column].items()
         }
 
 

@@ -22,7 +22,7 @@ THIN_BELOW = 10
 
 
 def judges_on(evidence: Evidence, part: Part) -> dict[str, JudgeOnPart]:
-    present = {count.judge for count in part.verdicts}
+    present = {count.judge for count in part.tally.verdicts}
     return {
         evidence.judge_names[key]: JudgeOnPart(evidence, part, key)
         for key, judge in evidence.judges.items()
@@ -42,7 +42,7 @@ def plain_side(evidence: Evidence, part: Part, judges: Mapping[str, JudgeOnPart]
     exact = human.value is not None and human.low == human.high
     return Side(
         population=population,
-        no_response=sum(count.items for count in part.counts if not count.responded),
+        no_response=sum(count.items for count in part.tally.items if not count.responded),
         sampled=len(part.items),
         labelled=sum(item.final.settled != "unlabelled" for item in part.items),
         disputed=sum(item.state == "disputed" for item in part.items),
