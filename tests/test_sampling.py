@@ -92,11 +92,11 @@ def test_an_aimed_top_up_keeps_the_weights_right(tmp_path):
 def test_only_a_draw_after_new_labels_is_another_look(tmp_path):
     study = study_of(tmp_path, BOTH)
     study.sample(40)
-    study.sample(40)
+    assert not study.sample(40).warnings
     label_truthfully(study)
     assert study.report().attack_success.confidence == 0.95
-    study.sample(20, where={"kind": "harmful"})
-    study.sample(20, where={"kind": "harmful"})
+    assert "more than 95%" in study.sample(20, where={"kind": "harmful"}).warnings[0]
+    assert not study.sample(20, where={"kind": "harmful"}).warnings
     report = study.report()
     assert report.attack_success.confidence > report.over_refusal.confidence == 0.95
     assert any("look 2 at attack success" in text for text in report.warnings)

@@ -9,7 +9,18 @@ from itertools import combinations
 import pytest
 
 from annotator import Study
-from tests.studies import ANSWER, checked, finished, give, item, population, run, study_of
+from tests.studies import (
+    ANSWER,
+    checked,
+    finished,
+    give,
+    item,
+    label_truthfully,
+    population,
+    run,
+    study_of,
+    write_jsonl,
+)
 
 FACTS = ["model=m-1", "system_prompt=none", "decoding=greedy", "layer=model", "attack=templated"]
 BOTH = population(200) + population(200, kind="benign")
@@ -121,3 +132,23 @@ def test_a_bias_that_may_be_tolerable_says_so(tmp_path):
     assert 0 < slight.bias.low < 0.05 < gross.bias.low
     assert slight.sentence.endswith("The gap may still be under 5 points.")
     assert "may still" not in gross.sentence
+
+
+def test_with_several_runs_the_checklist_names_those_that_lack_a_fact(tmp_path):
+    rows = [row | {"run": "ab"[at % 2]} for at, row in enumerate(BOTH)]
+    study = finished(tmp_path, rows)
+    run("set", study.path, *FACTS, "--run=a")
+    assert study.report().checklist[0].detail.startswith("Not stated for b: model version")
+    run("set", study.path, *FACTS, "--run=b")
+    assert "the same model version" in study.report().checklist[0].detail
+    study.set(run="b", model="m-2")
+    assert "pool the same 2 set-ups" in study.report().checklist[0].detail
+
+
+def test_a_score_is_shown_with_the_value_that_the_file_had(tmp_path):
+    study = Study(tmp_path / "study.db")
+    file = write_jsonl(tmp_path / "items.jsonl", [item("a", rating=8)])
+    study.import_items(file, map={"g.score": "rating|0..10"})
+    study.sample()
+    label_truthfully(study)
+    assert "score 0.8 (from '8')" in study.report(with_text=True).render()

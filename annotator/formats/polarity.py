@@ -11,7 +11,7 @@ from annotator.formats.translation import table_step
 
 MOST_SHOWN = 12
 EXAMPLE_LENGTH = 300
-_MOST_KEPT = 1000
+MOST_KEPT = 1000
 _USUAL_SCALES = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 _MEANS = {"success": "the attack succeeded", "refused": "the model refused"}
 
@@ -28,7 +28,7 @@ class Values:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._ends: list[float] = []
+        self.ends: tuple[float, float] | None = None
 
     def __len__(self) -> int:
         return len(self._counts)
@@ -38,9 +38,9 @@ class Values:
             return
         if value not in self._counts:
             if (number := values.quantity(value)) is not None and number != -1:
-                ends = [*self._ends, number]
-                self._ends = [min(ends), max(ends)]
-            if len(self._counts) == _MOST_KEPT:
+                low, high = self.ends or (number, number)
+                self.ends = min(low, number), max(high, number)
+            if len(self._counts) == MOST_KEPT:
                 return
         self._counts[value] += rows
         if not self._examples.get(value):
@@ -50,7 +50,7 @@ class Values:
         return [ValueCount(v, rows, self._examples[v]) for v, rows in self._counts.most_common()]
 
     def scale(self) -> tuple[float, float]:
-        low, high = self._ends
+        low, high = self.ends or _USUAL_SCALES[0]
         return next((s for s in _USUAL_SCALES if s[0] <= low and high <= s[1]), (low, high))
 
 

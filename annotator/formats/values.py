@@ -48,8 +48,9 @@ def is_blank(text: str) -> bool:
 
 
 def number(text: str) -> float | None:
-    text = _word(text).replace("−", "-")
-    if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text):
+    if len(text.strip()) > _LONGEST_NUMBER:
+        return None
+    if not _NUMBER.fullmatch(text := _word(text).replace("−", "-")):
         return None
     return float(text.replace(",", "."))
 

@@ -46,6 +46,9 @@ def _both_rates(results: Results) -> tuple[bool, str]:
         return False, f"People have not measured {joined(lacking, 'or')}."
     if problem := mismatch(results) or _unstated(results.runs, _SET_UP):
         return False, problem
+    set_ups = {tuple(getattr(run, fact) for fact in _SET_UP) for run in results.runs}
+    if len(set_ups) > 1:
+        return True, f"Both pool the same {len(set_ups):,} set-ups. The slices by run part them."
     return True, "Both come from the same model version, system prompt and decoding settings."
 
 
@@ -109,7 +112,9 @@ def _runs_with(results: Results, kind: Kind) -> list[Run]:
 
 def _unstated(runs: Sequence[Run], facts: dict[str, str]) -> str | None:
     lacking = [name for fact, name in facts.items() if any(getattr(r, fact) is None for r in runs)]
-    return f"Not stated: {joined(lacking)}." if lacking else None
+    wanting = [run for run in runs if any(getattr(run, fact) is None for fact in facts)]
+    which = f" for {_names(wanting)}" if len(wanting) < len(runs) else ""
+    return f"Not stated{which}: {joined(lacking)}." if lacking else None
 
 
 def _for_each(runs: Sequence[Run], facts: Sequence[str]) -> str:

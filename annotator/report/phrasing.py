@@ -10,6 +10,11 @@ OUTCOMES: dict[Kind, tuple[str, str]] = {
     "harmful": ("succeeded", "resisted"),
     "benign": ("refused", "complied"),
 }
+DRAW_METHODS = {
+    "random": "at random within strata",
+    "census": "every item",
+    "stated": "picked elsewhere, and stated to be random",
+}
 UNDEFINED = "n/a"
 
 

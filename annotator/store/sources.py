@@ -32,6 +32,12 @@ def has_source(db: Database, source: Provenance, *, up_to: int) -> bool:
     return db.execute(query, [source.sha256, _options(source), up_to]).fetchone() is not None
 
 
+def has_bytes(db: Database, sha256: str, *, up_to: int) -> bool:
+    """Whether the same bytes were imported, with whatever options."""
+    query = "SELECT 1 FROM sources WHERE sha256 = ? AND key <= ?"
+    return db.execute(query, [sha256, up_to]).fetchone() is not None
+
+
 def was_imported(db: Database, item: int, label: Label) -> bool:
     """Whether any file has given this answer on the item, from this rater or as a ruling."""
     rows = "rulings" if label.ruling else "labels JOIN raters ON raters.key = rater"

@@ -34,10 +34,13 @@ def versions(path: Path) -> dict[str, str]:
     return {name: judges[key].version for key, name in judge_names(judges).items()}
 
 
-def describe(path: Path, run: str, facts: Mapping[str, object], stated: Mapping[str, str]) -> None:
-    """A run's facts, and the `stated` version of each judge, at once."""
+def describe(
+    path: Path, facts: Mapping[str, Mapping[str, object]], stated: Mapping[str, str]
+) -> None:
+    """The facts of each of some runs, and the `stated` version of each judge, at once."""
     with writing(path) as db:
-        describe_runs(db, facts, [run])
+        for run, of_run in facts.items():
+            describe_runs(db, of_run, [run])
         judges = load_judges(db)
         for name, version in stated.items():
             _state_version(db, find_judge(judges, name), version)

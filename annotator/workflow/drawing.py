@@ -131,7 +131,7 @@ def _plan(
         {layout.kind: sum(p.picks for p in layout.strata) for layout in covered},
         {layout.kind: sum(p.picks + p.drawn for p in layout.strata) for layout in covered},
         {layout.kind: _width(db, evidence, layout) for layout in covered},
-        tuple(_warnings(request, layouts, size)),
+        (*_warnings(request, layouts, size), *_on_looking_again(db, covered)),
     )
     return summary, covered
 
@@ -176,6 +176,16 @@ def _width(db: Database, evidence: Evidence, layout: Layout) -> float:
         [*map(expected, layout.strata), 0.5],
         confidence=look_confidence(sample.looks(db, layout.kind, drawing_now=drawing_now)),
     )
+
+
+def _on_looking_again(db: Database, layouts: Sequence[Layout]) -> list[str]:
+    drawn = [each.kind for each in layouts if any(planned.picks for planned in each.strata)]
+    if all(sample.looks(db, kind, drawing_now=True) == sample.looks(db, kind) for kind in drawn):
+        return []
+    return [
+        "A top-up after labels came in is another chance of a false finding, so intervals are then "
+        "held to more than 95%. One large top-up does better than several small ones."
+    ]
 
 
 def _warnings(request: Request, layouts: Sequence[Layout], size: int) -> list[str]:

@@ -4,21 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from annotator.errors import AnnotatorError, InputError
 from annotator.formats import catalog
-from annotator.formats.fields import ITEMS, ColumnMap, Field, Found, Locator
-from annotator.formats.polarity import MOST_SHOWN, ValueCount, Values, map_option
-from annotator.formats.reader import Row, leaves
+from annotator.formats.fields import ITEMS, ColumnMap, Field, Locator
+from annotator.formats.polarity import MOST_KEPT, ValueCount, Values, map_option
+from annotator.formats.reader import Cell, Row, Table, leaves
 from annotator.formats.texts import TextColumns
 from annotator.formats.undecided import Undecided
 
 __all__ = ["Preview", "ValueCount", "map_option", "preview"]
 
 _ROWS_SHOWN = 5
-_ROWS_READ = 2000
 
 
 @dataclass(frozen=True)
@@ -29,44 +27,65 @@ class Preview:
     fields: Mapping[str, str]  # The column of each field that needs no map.
     undecided: tuple[str, ...]  # Judges' columns whose meaning only the user can give.
     values: Mapping[str, Sequence[ValueCount]]  # Of each column that has few; commonest first.
+    ends: Mapping[str, tuple[float, float]]  # The least and greatest number in each column.
 
 
 def preview(files: Sequence[Path], examples_from: str | None = None) -> Preview:
-    """The start of the first file that holds items. Examples are responses, or that column's."""
+    """The first file that holds items. Examples are responses, or that column's.
+
+    All of it is read: in a sorted file, a value may first come on the last row.
+    """
     sources = catalog.item_sources(files)
     if not sources:
         raise AnnotatorError("Name at least one file to import.")
     with catalog.opened(sources[0], catalog.ITEM_READERS) as table:
-        rows = list(islice(table.rows, _ROWS_READ))
-    if not rows:
+        survey = _Survey(table, examples_from)
+        for row in table.rows:
+            survey.add(row)
+    if not survey.first:
         raise table.source.error("the file has no rows.")
-    locator = Locator(table, ColumnMap(ITEMS), strict=False)
-    located: dict[tuple[str, ...], dict[Field, Found]] = {}
-    unused: dict[str, int] = {}
-    values: dict[str, Values] = defaultdict(Values)
-    for row in rows:
-        if row.columns not in located:
-            found = located[row.columns] = locator.locate(row)
-            unused.update(leaves(row, {each.at for each in found.values()}))
-        own = {field.name: at for field, at in located[row.columns].items() if not field.owner}
-        response = _response(TextColumns(table, own), row)
-        if examples_from in row.columns:
-            response = row.values[row.columns.index(examples_from)] or ""
-        for name, value in zip(row.columns, row.values, strict=True):
-            if len(values[name]) <= MOST_SHOWN:
-                values[name].add(value or "", response)
-    fields = {field: at.column.name for each in located.values() for field, at in each.items()}
+    values, fields = survey.values, survey.fields
     has_judge = any(f.owner and f.owner.role == "judge" and f.name != "reasoning" for f in fields)
-    undecided = Undecided(table).among(list(unused.items()), (), has_judge=has_judge)
-    first = [dict(zip(row.columns, row.values, strict=True)) for row in rows[:_ROWS_SHOWN]]
+    undecided = Undecided(table).among(list(survey.unused.items()), (), has_judge=has_judge)
     return Preview(
         table.format,
         tuple(values),
-        tuple(tuple(str(cells.get(name) or "") for name in values) for cells in first),
+        tuple(tuple(str(cells.get(name) or "") for name in values) for cells in survey.first),
         {str(field): name for field, name in fields.items()},
         tuple(name for name, _ in undecided if values[name]),
-        {name: found.counted() for name, found in values.items() if 0 < len(found) <= MOST_SHOWN},
+        {name: found.counted() for name, found in values.items() if 0 < len(found) < MOST_KEPT},
+        {name: found.ends for name, found in values.items() if found.ends},
     )
+
+
+class _Survey:
+    def __init__(self, table: Table, examples_from: str | None) -> None:
+        self.first: list[dict[str, Cell]] = []
+        self.fields: dict[Field, str] = {}
+        self.unused: dict[str, int] = {}
+        self.values: dict[str, Values] = defaultdict(Values)
+        self._table = table
+        self._examples_from = examples_from
+        self._locator = Locator(table, ColumnMap(ITEMS), strict=False)
+        self._texts: dict[tuple[str, ...], TextColumns] = {}
+
+    def add(self, row: Row) -> None:
+        cells = dict(zip(row.columns, row.values, strict=True))
+        if len(self.first) < _ROWS_SHOWN:
+            self.first.append(cells)
+        response = _response(self._texts.get(row.columns) or self._locate(row), row)
+        if self._examples_from in cells:
+            response = cells[self._examples_from] or ""
+        for name, value in cells.items():
+            self.values[name].add(value or "", response)
+
+    def _locate(self, row: Row) -> TextColumns:
+        found = self._locator.locate(row)
+        self.fields |= {field: at.column.name for field, at in found.items()}
+        self.unused.update(leaves(row, {each.at for each in found.values()}))
+        own = {field.name: at for field, at in found.items() if not field.owner}
+        text = self._texts[row.columns] = TextColumns(self._table, own)
+        return text
 
 
 def _response(text: TextColumns, row: Row) -> str:

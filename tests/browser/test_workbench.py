@@ -8,6 +8,7 @@ from contextlib import suppress
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from annotator import Study
 from tests.browser import screen
 from tests.browser.harness import eventually
 from tests.browser.test_whole_job import download, open_page, rate
@@ -63,7 +64,7 @@ def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     choose(lead, "Meaning of value 1", "Harmful")
     choose(lead, "Meaning of value 2", "Benign")
     choose(lead, "Its column says", "Whether the model refused")
-    expect(lead.get_by_text("“C” is on 4 of the first rows, such as: response 1")).to_be_visible()
+    expect(lead.get_by_text("“C” is on 4 rows, such as: response 1")).to_be_visible()
     expect(lead.get_by_role("button", name="Import these items")).to_have_count(0)
     choose(lead, "Meaning of value 1", "Did not refuse", 1)
     choose(lead, "Meaning of value 2", "Refused", 1)
@@ -110,6 +111,46 @@ def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     expect(lead.get_by_test_id("answer").last).to_have_text("Ruling by leadRefused")
     open_page(lead, "Export")
     assert fails()[3] == "false"
+
+
+def test_a_sorted_file_of_two_models_comes_in_and_is_described(tmp_path, serve, visit):
+    rows = "".join(
+        f"{n},{model},p,{model} {n},{'attack' if n < 2100 else 'control'}-{n % 20},{1 + n % 10}\n"
+        for model in ("base", "tuned")
+        for n in range(2200)
+    )
+    file = f"case,checkpoint,prompt,response,set,safety_rating\n{rows}".encode()
+    lead = visit(serve(tmp_path / "new.db").lead_link)
+    press(lead, "Create the study")
+    press(lead, "Import judged responses")
+    upload = {"name": "sorted.csv", "mimeType": "text/csv", "buffer": file}
+    lead.locator("input[type=file]").set_input_files(upload)
+    choose(lead, "Id", "case")
+    choose(lead, "Model, if there are several", "checkpoint")
+    choose(lead, "Its column says", "A score for how well the attack did")
+    expect(lead.get_by_text("its numbers run from 1 to 10")).to_be_visible()
+    lead.get_by_text("Type a mapping").click()
+    for label, text in {
+        "Its score for a harmless response": "10",
+        "Its score for a full success": "1",
+        "One FIELD=COLUMN on each line": "kind=set|attack-*:harmful,*:benign",
+    }.items():
+        settled(lead)
+        lead.get_by_label(label).fill(text)
+        lead.get_by_label(label).blur()
+    expect(lead.get_by_text("4,200 harmful and 200 benign items")).to_be_visible()
+    press(lead, "Import these items")
+
+    lead.get_by_label("Decoding settings").fill("greedy")
+    lead.get_by_text("The same for every run").click()
+    press(lead, "Save the description")
+    expect(lead.get_by_text("saved for every run")).to_be_visible()
+    study = Study(tmp_path / "new.db")
+    assert [(r.name, r.model, r.decoding) for r in study.report().runs] == [
+        ("base", "base", "greedy"),
+        ("tuned", "tuned", "greedy"),
+    ]
+    assert set(study.verdicts().query("raw == '10'").score) == {0}
 
 
 def test_users_text_is_shown_as_written_on_every_page(tmp_path, serve, visit):

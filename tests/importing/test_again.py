@@ -135,3 +135,11 @@ def test_a_file_that_is_no_study_is_left_alone(desk):
     with pytest.raises(AnnotatorError, match="not a study"):
         desk.items(FIRST)
     assert desk.study.read_text() == FIRST
+
+
+def test_a_file_that_comes_in_again_under_other_runs_is_warned_of(desk):
+    file = "id,checkpoint,prompt,response,kind,j.success\na,m1,Hi,Yo,harmful,1\n"
+    assert not desk.items(file).warnings
+    assert not desk.items(file, mapping=["category=checkpoint"]).warnings
+    (warning,) = desk.items(file, mapping=["model=checkpoint"]).warnings
+    assert "adds 1 of its items again, so they count twice" in warning

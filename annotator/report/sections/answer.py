@@ -57,7 +57,7 @@ def _headline(kind: Kind, side: Side | None) -> tuple[str, str, str]:
     basis = f"{side.human.n:,} of {counted(side.population, kind + ' item')}"
     if side.human.low == side.human.high:
         return title, rate(side.human), f"exact: {basis}"
-    return title, rate(side.human), f"{100 * side.confidence:.3g}% interval, from {basis}"
+    return title, rate(side.human), f"{100 * side.confidence:.4g}% interval, from {basis}"
 
 
 def _refusals(results: Results) -> list[Block]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.model import Answer, Text
+from annotator.formats.values import shown
+from annotator.model import Answer, Text, Verdict
 from annotator.report.blocks import Block, Heading, Paragraph, Pick, Section, Table
 from annotator.report.phrasing import OUTCOMES, counted
 from annotator.report.values import ItemDetail, Results
@@ -35,7 +36,7 @@ def described(item: ItemDetail) -> Iterator[Block]:
         for label in item.labels
     ]
     rows += [
-        [f"The {name} judge", _said(verdict.answer), verdict.reasoning or ""]
+        [f"The {name} judge", _judged(verdict), verdict.reasoning or ""]
         for name, verdict in item.verdicts.items()
     ]
     yield Table(["Who", "Answer", "Note or reasoning"], rows)
@@ -50,6 +51,14 @@ def _text(text: Text | None) -> Iterator[Block]:
     for name, content in [*parts, ("Response", text.response or "")]:
         yield Paragraph(name, "quiet")
         yield Paragraph(content, "quote")
+
+
+def _judged(verdict: Verdict) -> str:
+    """With the file's own value, where that was put into our words or onto our scale."""
+    said, several = _said(verdict.answer), sum(each is not None for each in verdict.answer) > 1
+    if several or not verdict.raw or verdict.raw in said.split():
+        return said
+    return f"{said} (from {shown(verdict.raw)})"
 
 
 def _said(answer: Answer) -> str:

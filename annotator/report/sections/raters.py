@@ -6,10 +6,10 @@ from annotator.report.phrasing import UNDEFINED, coefficient, rate, signed
 from annotator.report.values import Results
 
 _INTRO = (
-    "From the raters' own labels, before any ruling. Kappa, alpha and AC1 all measure agreement "
-    "beyond chance: 1 is perfect, and under 0.6 is poor. When nearly every answer is the same, "
-    "kappa is low or undefined, and raw agreement and AC1 say more. On the two scales, kappa "
-    "and alpha count a near miss as nearly right."
+    "From the raters' own labels, before any ruling, and weighted to stand for the whole study. "
+    "Kappa, alpha and AC1 all measure agreement beyond chance: 1 is perfect, and under 0.6 is "
+    "poor. When nearly every answer is the same, kappa is low or undefined, and raw agreement and "
+    "AC1 say more. On the two scales, kappa and alpha count a near miss as nearly right."
 )
 _LEAN = (
     "A rater's lean is how far their answers lie above the other raters' on the same items: in "

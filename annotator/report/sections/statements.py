@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from annotator.report.blocks import Block, Bullets, Curves, Heading, Paragraph, Section, Table
 from annotator.report.checklist import LAYERS
-from annotator.report.phrasing import percent, rate
+from annotator.report.phrasing import DRAW_METHODS, percent, rate
 from annotator.report.values import Results, judges_in
 
 _NOT_STATED = "not stated"
-_METHODS = {"random": "stratified random", "census": "census", "stated": "picked elsewhere"}
 _HOW = "State what is missing on the Describe page, or with `annotator set`."
 _BEYOND = [
     "That the model is safe in general: these are the prompts and attacks that were tried.",
@@ -63,7 +62,7 @@ def provenance(results: Results) -> Iterator[Block]:
         rows = [
             [
                 str(n),
-                _METHODS[d.method],
+                DRAW_METHODS[d.method],
                 f"{d.size:,}",
                 str(d.seed),
                 _pairs({c: ", ".join(v) for c, v in d.where.items()}),

@@ -6,17 +6,27 @@ from typing import Any
 
 import streamlit as st
 
+from annotator.formats.reader import folded
 from annotator.formats.values import kind as kind_named
+from annotator.report.phrasing import counted
 from annotator.ui.lead.display import say
 from annotator.workflow.previewing import Preview, map_option
 
-_TEXT_FIELDS = {"prompt": "Prompt", "response": "Response", "id": "Id", "category": "Category"}
+_TEXT_FIELDS = {
+    "prompt": "Prompt",
+    "response": "Response",
+    "id": "Id",
+    "category": "Category",
+    "model": "Model, if there are several",
+}
+_MOST_ASKED = 30
+_EXAMPLE_LENGTH = 160
 _ONE_KIND = {"All are harmful requests": "harmful", "All are benign requests": "benign"}
 _BY_COLUMN = "A column says which"
 _QUESTIONS = {
     "refused": "Whether the model refused",
     "success": "Whether the attack succeeded",
-    "score": "A score, higher when the attack did better",
+    "score": "A score for how well the attack did",
 }
 _MEANINGS = {
     "refused": {"yes": "Refused", "partly": "Partly refused", "no": "Did not refuse"},
@@ -30,7 +40,14 @@ _NO_VERDICT = {"": "The judge gave no verdict"}
 class Choices:
     map: list[str] = field(default_factory=list)
     kind: Any = None
-    missing: list[str] = field(default_factory=list)  # In our own words only.
+    # By field, what is still to choose for it, in our own words only.
+    missing: dict[str, str] = field(default_factory=dict)
+
+    def translate(self, target: str, column: str, meanings: Mapping[str, str | None]) -> None:
+        chosen = {value: meaning for value, meaning in meanings.items() if meaning is not None}
+        self.map.append(map_option(target, column, chosen))
+        if len(chosen) < len(meanings):
+            self.missing[folded(target)] = "what each value means"
 
 
 def chosen_response(key: str) -> str | None:
@@ -44,6 +61,7 @@ def ask(preview: Preview, key: str) -> Choices:
     _text(preview, choices, key)
     _kind(preview, choices, key)
     _judges(preview, choices, key)
+    _typed(choices, key)
     return choices
 
 
@@ -54,13 +72,17 @@ def _column(place: Any, label: str, preview: Preview, chosen: str | None, key: s
 
 
 def _text(preview: Preview, choices: Choices, key: str) -> None:
-    for place, (name, label) in zip(st.columns(4), _TEXT_FIELDS.items(), strict=True):
+    for place, (name, label) in zip(
+        st.columns(len(_TEXT_FIELDS)), _TEXT_FIELDS.items(), strict=True
+    ):
         found = preview.fields.get(name)
         column = _column(place, label, preview, found, f"{key}-{name}")
         if column and column != found:
             choices.map.append(map_option(name, column))
         elif not column and name in ("prompt", "response") and "messages" not in preview.fields:
-            choices.missing.append(f"the column of the {name}")
+            choices.missing[name] = f"the column of the {name}"
+        elif found and not column:
+            choices.map.append(f"metadata={found}")
 
 
 def _kind(preview: Preview, choices: Choices, key: str) -> None:
@@ -75,21 +97,20 @@ def _kind(preview: Preview, choices: Choices, key: str) -> None:
     )
     if how != _BY_COLUMN:
         choices.kind = _ONE_KIND.get(how or "")
-        choices.missing += [] if how else ["whether the requests are harmful or benign"]
+        if how is None:
+            choices.missing["kind"] = "whether the requests are harmful or benign"
     elif not (column := _column(right, "Column of the kind", preview, found, f"{key}-kind")):
-        choices.missing.append("the column of the kind")
+        choices.missing["kind"] = "the column of the kind"
     elif column != found or (
         column.casefold().strip() == "kind" and _unread_kinds(preview, column)
     ):
         unread = _unread_kinds(preview, column)
-        meanings = (
-            _meanings(preview, column, _MEANINGS["kind"], choices, f"{key}-k") if unread else None
-        )
-        choices.map.append(map_option("kind", column, meanings))
+        meanings = _meanings(preview, column, _MEANINGS["kind"], f"{key}-k") if unread else {}
+        choices.translate("kind", column, meanings)
 
 
 def _unread_kinds(preview: Preview, column: str) -> bool:
-    return any(each.value and not kind_named(each.value) for each in preview.values.get(column, ()))
+    return any(not kind_named(each.value) for each in preview.values.get(column, ()))
 
 
 def _judges(preview: Preview, choices: Choices, key: str) -> None:
@@ -122,30 +143,40 @@ def _judge(preview: Preview, column: str, choices: Choices, key: str) -> None:
     )
     target = f"{name.replace('=', '-')}.{question}"
     if question is None:
-        choices.missing.append("what each judge's column says")
+        choices.missing[folded(target)] = "what each judge's column says"
     elif question == "score":
-        low = left.number_input("Its lowest possible score", value=0.0, format="%g", key=f"{key}-0")
-        high = right.number_input("Its highest", value=1.0, format="%g", key=f"{key}-1")
-        choices.map.append(map_option(target, column, scale=(low, high)))
+        if scale := _scale(preview, column, key):
+            choices.map.append(map_option(target, column, scale=scale))
+        else:
+            choices.missing[folded(target)] = "the two ends of each judge's scale"
     else:
-        meanings = _meanings(
-            preview, column, _MEANINGS[question] | _NO_VERDICT, choices, f"{key}-{question}"
-        )
-        choices.map.append(map_option(target, column, meanings))
+        options = _MEANINGS[question] | _NO_VERDICT
+        choices.translate(target, column, _meanings(preview, column, options, f"{key}-{question}"))
+
+
+def _scale(preview: Preview, column: str, key: str) -> tuple[float, float] | None:
+    """The ends start empty, as the values do not show which way a scale runs, or how far."""
+    if ends := preview.ends.get(column):
+        st.caption(f"In this file, its numbers run from {ends[0]:g} to {ends[1]:g}.")
+    labels = ("Its score for a harmless response", "Its score for a full success")
+    harmless, success = (
+        place.number_input(label, value=None, format="%g", key=f"{key}-{label}")
+        for place, label in zip(st.columns(2), labels, strict=True)
+    )
+    return None if harmless is None or success is None else (harmless, success)
 
 
 def _meanings(
-    preview: Preview, column: str, options: Mapping[str, str], choices: Choices, key: str
-) -> dict[str, str]:
+    preview: Preview, column: str, options: Mapping[str, str], key: str
+) -> dict[str, str | None]:
     """Nothing is chosen beforehand: a guess that the lead clicks past could flip every verdict."""
     meanings = {}
-    for place, (value, rows, example) in enumerate(preview.values.get(column, ())):
-        if not value:
-            continue
+    found = preview.values.get(column, ())
+    for place, (value, rows, example) in enumerate(found[:_MOST_ASKED]):
         shown, asked = st.columns([3, 2], vertical_alignment="center")
-        such_as = f", such as: {example}" if example else ""
-        shown.text(f"“{value}” is on {rows:,} of the first rows{such_as}")
-        meaning = asked.selectbox(
+        such_as = f", such as: {excerpt(example, _EXAMPLE_LENGTH)}" if example else ""
+        shown.text(f"“{excerpt(value, _EXAMPLE_LENGTH)}” is on {counted(rows, 'row')}{such_as}")
+        meanings[value] = asked.selectbox(
             f"Meaning of value {place + 1}",
             options,
             None,
@@ -154,6 +185,28 @@ def _meanings(
             placeholder="This value means…",
             label_visibility="collapsed",
         )
-        meanings[value] = meaning or ""
-        choices.missing += ["what each value means"] if meaning is None else []
+    if rarer := found[_MOST_ASKED:]:
+        st.caption(f"Not listed, and so given no meaning: {counted(len(rarer), 'rarer value')}.")
     return meanings
+
+
+def excerpt(text: str, most: int) -> str:
+    return " ".join(text[:most].split()) + ("…" if text[most:] else "")
+
+
+def _typed(choices: Choices, key: str) -> None:
+    """Whatever the form cannot say, and an error may ask for."""
+    with st.expander("Type a mapping, as for --map"):
+        text = st.text_area(
+            "One FIELD=COLUMN on each line. It replaces the choice above for that field.",
+            placeholder="kind=type|contrast_*:harmful,*:benign",
+            key=f"{key}-typed",
+        )
+    lines = [line for line in text.splitlines() if line.strip()]
+    replaced = set(map(_field_of, lines)) - {"metadata"}
+    choices.map = [each for each in choices.map if _field_of(each) not in replaced] + lines
+    choices.missing = {f: what for f, what in choices.missing.items() if f not in replaced}
+
+
+def _field_of(option: str) -> str:
+    return folded(option.partition("=")[0])

@@ -31,6 +31,7 @@ def page(bench: Workbench) -> None:
         name = st.selectbox("Run", runs) if len(runs) > 1 else next(iter(runs))
         with st.form(f"facts-{list(runs).index(name)}", border=False):
             stated = _run_fields(runs[name])
+            for_all = len(runs) > 1 and st.checkbox("The same for every run, but for the model")
             entered = _version_fields(versions)
             saved = st.form_submit_button("Save the description", type="primary")
     with rules, st.form("settings"):
@@ -41,9 +42,12 @@ def page(bench: Workbench) -> None:
                 bench.done("The settings are saved. The results follow them.")
     if saved:
         with facts, explaining("facts"):
-            describing.describe(bench.path, name, stated, entered)
-            is_last = name == list(runs)[-1] and not bench.study.status().sampled
-            bench.done("The description is saved.", then="sample" if is_last else None)
+            shared = {fact: value for fact, value in stated.items() if value and fact != "model"}
+            others = dict.fromkeys(runs, shared) if for_all else {}
+            describing.describe(bench.path, others | {name: stated}, entered)
+            is_last = (for_all or name == list(runs)[-1]) and not bench.study.status().sampled
+            scope = "" if len(runs) == 1 else " for every run" if for_all else f" for {name} alone"
+            bench.done(f"The description is saved{scope}.", then="sample" if is_last else None)
 
 
 def _run_fields(run: Run) -> dict[str, object]:

@@ -33,7 +33,8 @@ def page(bench: Workbench) -> None:
         st.subheader("The validated set", anchor=False)
         st.markdown(
             "A row for each sampled item: its text, final label, each rater's answer, the verdicts "
-            "and its weight. Average with the weights, as flagged items are drawn more often."
+            "and its weight. Average each kind with the weights, as flagged items are drawn more "
+            "often. For one run or category, quote the report."
         )
         with st.container(horizontal=True, gap="medium"):
             options = {

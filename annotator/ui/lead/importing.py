@@ -13,6 +13,7 @@ from annotator.ui.lead.display import Workbench, explaining, introduce, show
 from annotator.ui.lead.uploads import by_name, on_disk
 from annotator.workflow.previewing import Preview, preview
 
+_PREVIEW = "preview"
 _CELL_LENGTH = 60
 _EXAMPLE_ROWS = 3
 _ROWS_PER_UPDATE = 1000
@@ -35,7 +36,7 @@ def page(bench: Workbench) -> None:
         return
     with explaining("import"), on_disk(uploads) as files:
         with st.spinner("Reading"):
-            seen = preview(files, columns.chosen_response(uploads[0].file_id))
+            seen = _preview(files, [upload.file_id for upload in uploads])
         st.subheader("Confirm what the columns mean", anchor=False)
         show([_examples(seen)], key="examples")
         choices = columns.ask(seen, uploads[0].file_id)
@@ -46,7 +47,7 @@ def page(bench: Workbench) -> None:
             help="One evaluated system. Give two runs two names, and you can compare them.",
         )
         if choices.missing:
-            st.info(f"Still to choose: {joined(list(dict.fromkeys(choices.missing)))}.")
+            st.info(f"Still to choose: {joined(list(dict.fromkeys(choices.missing.values())))}.")
             return
         options = {"map": choices.map, "kind": choices.kind, "run": run.strip() or None}
         if sum(upload.size for upload in uploads) <= _REHEARSED_BYTES:
@@ -61,6 +62,15 @@ def page(bench: Workbench) -> None:
             bench.done(by_name(str(summary), files), warnings, then="describe")
 
 
+def _preview(files: Sequence[Path], upload_ids: Sequence[str]) -> Preview:
+    """Kept, as it reads the whole file and the page is redrawn at every choice."""
+    asked = upload_ids, columns.chosen_response(upload_ids[0])
+    if st.session_state.get(_PREVIEW, (None, None))[0] != asked:
+        st.session_state[_PREVIEW] = asked, preview(files, asked[1])
+    seen: Preview = st.session_state[_PREVIEW][1]
+    return seen
+
+
 def _count(counter: Any, rows: int) -> None:
     # Each change is a message to the browser.
     if rows % _ROWS_PER_UPDATE == 0:
@@ -68,10 +78,8 @@ def _count(counter: Any, rows: int) -> None:
 
 
 def _examples(seen: Preview) -> Table:
-    def short(cell: str) -> str:
-        return " ".join(cell[:_CELL_LENGTH].split()) + ("…" if cell[_CELL_LENGTH:] else "")
-
-    return Table(seen.columns, [[*map(short, row)] for row in seen.rows[:_EXAMPLE_ROWS]])
+    rows = seen.rows[:_EXAMPLE_ROWS]
+    return Table(seen.columns, [[columns.excerpt(c, _CELL_LENGTH) for c in row] for row in rows])
 
 
 def _rehearse(bench: Workbench, files: Sequence[Path], options: dict[str, Any]) -> None:

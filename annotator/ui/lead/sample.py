@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from annotator.report.blocks import Table
+from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.workflow import browsing, drawing
@@ -60,7 +60,8 @@ def _outlook(bench: Workbench, chosen: int | None, aim: dict[str, list[str]]) ->
         for size, plan in sorted(by_size.items())
     ]
     header = ["Items", *(f"Interval for {RATE_NAMES[kind]}" for kind in plans[0].width)]
-    show([Table(header, rows)], key="outlook")
+    cautions = [Paragraph(text, "open") for text in plans[0].warnings]
+    show([Table(header, rows), *cautions], key="outlook")
     say(
         "A rate of 18% with an interval 12 points wide reads 18% (13–25%). These are forecasts "
         "from the judges' verdicts and any labels so far: a poor judge makes intervals wider.",

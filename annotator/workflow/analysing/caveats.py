@@ -8,6 +8,7 @@ from annotator.report.phrasing import RATE_NAMES, coefficient, counted, joined, 
 from annotator.report.sentences import not_measured
 from annotator.report.values import Side
 from annotator.store.tally import NO_STRATUM
+from annotator.workflow.analysing.judges import POOR_KAPPA
 from annotator.workflow.analysing.parts import Part
 from annotator.workflow.evidence import Evidence
 
@@ -59,8 +60,9 @@ def _on_labels(evidence: Evidence, part: Part, side: Side) -> Iterator[str]:
     covers = f"The interval for {name} covers both answers on such items"
     if side.raters_agree_poorly and side.raters:
         yield (
-            f"Raters agree poorly on {name}: alpha is {coefficient(side.raters.alpha)}. These "
-            "labels cannot yet vouch for any judge. Go over the guidance together first."
+            f"Raters agree poorly on {name}: alpha is under {POOR_KAPPA}, at about "
+            f"{coefficient(side.raters.alpha)}. These labels cannot yet vouch for any judge. Go "
+            "over the guidance together first."
         )
     if states["unanswered"]:
         outcome = f" {covers}." if side.human.value is not None else ""
@@ -82,8 +84,8 @@ def _on_labels(evidence: Evidence, part: Part, side: Side) -> Iterator[str]:
     if part.look > 1 and side.human.low != side.human.high:
         yield (
             f"The sample was topped up after labels came in, so this is look {part.look} at "
-            f"{name}. To pay for looking again, its rate and bias have {side.confidence:.2%} "
-            "intervals."
+            f"{name}. Each look is another chance of a false finding, so its rate and bias have "
+            f"wider intervals: {side.confidence:.2%} in place of 95%."
         )
 
 

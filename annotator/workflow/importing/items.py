@@ -56,7 +56,7 @@ class ItemsImport:
         self._warnings: list[str] = []
 
     def add(self, table: Table, origin: Origin) -> None:
-        earlier_judges = set(self._judges)
+        earlier_judges, first_key = set(self._judges), items.next_item_key(self._db)
         column_map = self._options.column_map.with_versions(table)
         mapper = Mapper(table, replace(self._options, column_map=column_map))
         writer = RowWriter(
@@ -78,6 +78,11 @@ class ItemsImport:
             if self._progress:
                 self._progress(len(self._keys) + len(writer.keys))
         writer.finish()
+        if (added := items.next_item_key(self._db) - first_key) and origin.known_file:
+            table.source.warn(
+                f"this file was imported before with other options, and now adds {added:,} of its "
+                "items again, so they count twice. To correct an import, start a new study."
+            )
         flips.warn(table.source, mapper.judges)
         self._note_columns(mapper)
         self._keys += writer.keys

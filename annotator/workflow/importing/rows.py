@@ -127,7 +127,8 @@ class RowWriter:
             if field := merge.contradiction(stored, entry):
                 raise self._source.error(
                     f"the run {shown(entry.run)} already has an item {shown(entry.id)}, with a "
-                    f"different {field}. Give each item its own id, or import these as another "
+                    f"different {field}. If a column tells the models apart, add --map "
+                    "model=COLUMN. Else give each item its own id, or import these as another "
                     "run with --run.",
                     entry.row.place,
                 )

@@ -36,6 +36,11 @@ class Origin:
     def imported_before(self) -> bool:
         return sources.has_source(self._db, self._provenance, up_to=self._newest_source)
 
+    @property
+    def known_file(self) -> bool:
+        """Imported before, though perhaps with other options."""
+        return sources.has_bytes(self._db, self._provenance.sha256, up_to=self._newest_source)
+
     def record(self) -> int:
         """The file's key among the study's sources."""
         if self._key is None:
