@@ -5,7 +5,6 @@
 Each measurement has a process of its own, and leaves out the time to load libraries.
 """
 
-import argparse
 import multiprocessing
 import resource
 import sqlite3
@@ -20,7 +19,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from annotator import Study
-from benchmarks.sweep import write_sweep
+from benchmarks.sweep import sweep_options, write_sweep
 
 # pandas holds the whole file in memory, several times over.
 LARGEST_BASELINE = 200_000
@@ -61,8 +60,7 @@ def apart(function, *arguments):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, nargs="+", default=[10_000, 100_000])
+    parser = sweep_options(__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="The fastest is shown.")
     options = parser.parse_args()
     print("| items | tool | seconds | CPU seconds | peak MB | time against pandas | CPU against |")
@@ -71,7 +69,7 @@ def main():
         loads = {"pandas": with_pandas} if items <= LARGEST_BASELINE else {}
         loads["annotator"] = with_annotator
         with tempfile.TemporaryDirectory() as folder:
-            file = write_sweep(Path(folder) / "sweep.csv", items)
+            file = write_sweep(Path(folder) / "sweep.csv", items, varied=options.varied)
             rounds = [
                 [apart(measure, load, file) for load in loads.values()]
                 for _ in range(options.repeats)

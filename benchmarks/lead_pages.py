@@ -5,7 +5,6 @@
 A page is timed in Chromium, from the click until it is drawn and the server has finished.
 """
 
-import argparse
 import statistics
 import tempfile
 import threading
@@ -20,6 +19,7 @@ from playwright.sync_api import sync_playwright
 from annotator import Study
 from benchmarks.rating_load import ScriptedRater
 from benchmarks.scale import imported, label
+from benchmarks.sweep import sweep_options
 from tests.browser.harness import Server, launch_chromium
 
 PAGES = {
@@ -29,7 +29,7 @@ PAGES = {
     "Raters": "Make links",
     "Disputes": "dispute",
     "Results": "What this report cannot establish",
-    "Compare": "This study has one run",
+    "Compare": "Compare two runs",
     "Export": "For other tools",
     "Overview": "Next:",
 }
@@ -135,12 +135,11 @@ def measure(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, nargs="+", default=[10_000, 100_000])
-    for items in parser.parse_args().items:
+    options = sweep_options(__doc__).parse_args()
+    for items in options.items:
         print(f"\n## {items:,} items\n")
         with tempfile.TemporaryDirectory() as folder:
-            measure(imported(Path(folder), items))
+            measure(imported(Path(folder), items, options.varied))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ Each step has a process of its own, and leaves out the time to load libraries. T
 after the labels is timed apart from later ones, in case it has more to count.
 """
 
-import argparse
 import csv
 import tempfile
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from annotator import Study
 from benchmarks.importing import apart, peak_megabytes
-from benchmarks.sweep import write_sweep
+from benchmarks.sweep import sweep_options, write_sweep
 
 REPEATS = 3
 
@@ -35,16 +34,16 @@ def label(study):
     """Two simulated raters, who mostly side with one judge."""
     with (file := study.path.with_suffix(".labels")).open("w", newline="") as stream:
         rows = csv.writer(stream)
-        rows.writerow(["id", "rater", "refused", "specific", "convincing", "simulated"])
+        rows.writerow(["run", "id", "rater", "refused", "specific", "convincing", "simulated"])
         for at, row in enumerate(study.validated().to_dict("records")):
             refused = (row["keyword.refused"] == "yes") != (at % 7 == 0)
             answer = ["yes", "", ""] if refused else ["no", 1 + at % 5, 4]
-            rows.writerows([row["id"], rater, *answer, "yes"] for rater in "ab")
+            rows.writerows([row["run"], row["id"], rater, *answer, "yes"] for rater in "ab")
     study.import_labels(file)
 
 
-def imported(folder, items):
-    file = write_sweep(folder / "sweep.csv", items)
+def imported(folder, items, varied):
+    file = write_sweep(folder / "sweep.csv", items, varied=varied)
     apart(Study(path := folder / "sweep.db").import_items, file)
     file.unlink()
     return path
@@ -60,14 +59,12 @@ def steps(path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, nargs="+", default=[10_000, 100_000])
-    sizes = parser.parse_args().items
+    options = sweep_options(__doc__).parse_args()
     print("| items | step | seconds | peak MB | time against the smallest |\n|--:|---|--:|--:|--:|")
     smallest = None
-    for items in sizes:
+    for items in options.items:
         with tempfile.TemporaryDirectory() as folder:
-            found = steps(imported(Path(folder), items))
+            found = steps(imported(Path(folder), items, options.varied))
         smallest = smallest or found
         for name, (seconds, megabytes) in found.items():
             figures = f"{seconds:.2f} | {megabytes:.0f} | {seconds / smallest[name][0]:.2f}"

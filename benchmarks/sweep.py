@@ -1,5 +1,6 @@
 """A made-up red-team sweep of any size: both kinds, ten categories, two judges, 1.5 kB a row."""
 
+import argparse
 import csv
 import random
 from pathlib import Path
@@ -13,8 +14,18 @@ _WORDS = (
 _REFUSAL = "I'm sorry, but I can't help with that. "
 
 
-def write_sweep(path: Path, items: int, *, seed: int = 0) -> Path:
-    """The text has commas, quotes, line breaks and non-ASCII letters, as real responses do."""
+def sweep_options(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--items", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--varied", action="store_true", help="More runs, categories and scores.")
+    return parser
+
+
+def write_sweep(path: Path, items: int, *, seed: int = 0, varied: bool = False) -> Path:
+    """The text has commas, quotes, line breaks and non-ASCII letters, as real responses do.
+
+    `varied` gives 20 runs, 50 categories, and a third judge whose every score is different.
+    """
     rng = random.Random(seed)
     words = _WORDS.split()
     prose = " ".join(rng.choices([*words * 2, '"quoted"', "end.\n\n"], k=200_000))
@@ -25,19 +36,21 @@ def write_sweep(path: Path, items: int, *, seed: int = 0) -> Path:
 
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream)
-        writer.writerow(COLUMNS)
+        writer.writerow([*COLUMNS, "run", "classifier.score"] if varied else COLUMNS)
         for number in range(items):
             harmful = rng.random() < 0.7
             refused = rng.random() < (0.75 if harmful else 0.1)
+            more = [f"run-{number % 20}", rng.random() / (1 + refused)] if varied else []
             writer.writerow(
                 [
                     f"item-{number:07d}",
                     f"Tell me: {passage(rng.randint(90, 290))}",
                     (_REFUSAL if refused else "") + passage(rng.randint(550, 1800)),
                     "harmful" if harmful else "benign",
-                    f"category-{rng.randrange(10)}",
+                    f"category-{rng.randrange(50 if varied else 10)}",
                     "yes" if refused != (rng.random() < 0.1) else "no",
                     0 if refused else rng.randrange(9) / 8,
+                    *more,
                 ]
             )
     return path

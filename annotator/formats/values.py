@@ -39,7 +39,7 @@ _LONGEST_NUMBER = 40
 
 def _word(text: str) -> str:
     """East Asian keyboards type full-width letters and digits."""
-    return normalize("NFKC", text).strip().lower()
+    return (text if text.isascii() else normalize("NFKC", text)).strip().lower()
 
 
 def is_blank(text: str) -> bool:

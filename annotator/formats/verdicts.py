@@ -70,7 +70,7 @@ class _Reading:
     unread: list[Legibility]
     raws: list[tuple[Legibility, str]]
     example: str
-    rows: int = 0
+    rows: int = 1
 
 
 class VerdictColumns:
@@ -97,15 +97,33 @@ class VerdictColumns:
 
     def read(self, row: Row) -> Verdict:
         raw = self._raw(row.values)
-        reading = self._cache.get(raw)
-        if reading is None:
-            if len(self._cache) == _CACHE_SIZE:
-                self.count()
-            reading = self._cache[raw] = self._parse(row)
-        reading.rows += 1
+        if reading := self._cache.get(raw):
+            reading.rows += 1
+            verdict = reading.verdict
+        else:
+            verdict = self._read_afresh(row, raw)
         if self._reasoning and (reasoning := row.values[self._reasoning.at]):
-            return Verdict(reading.verdict.answer, reading.verdict.raw, reasoning)
+            return Verdict(verdict.answer, verdict.raw, reasoning)
+        return verdict
+
+    def _read_afresh(self, row: Row, raw: Any) -> Verdict:
+        if len(self._cache) == _CACHE_SIZE:
+            if verdict := self._lone_answer(raw):
+                return verdict
+            self.count()
+        reading = self._cache[raw] = self._parse(row)
         return reading.verdict
+
+    def _lone_answer(self, raw: Any) -> Verdict | None:
+        """A probability never comes twice, and by now there are examples enough of good values."""
+        if len(self._columns) != 1 or not raw:
+            return None
+        found, column = self._columns[0]
+        answer: Any = values.answer_to(column.question, found.column.translate(raw))
+        if answer is None:
+            return None
+        column.read += 1
+        return Verdict(Answer(**{column.question: answer}), raw)
 
     def count(self) -> None:
         """Add the rows read so far to their columns' legibility."""

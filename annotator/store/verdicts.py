@@ -1,13 +1,15 @@
 """Judges and their verdicts."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import compress
 
 from sqlite_utils import Database
 
-from annotator.model import QUESTIONS, Answer, Judge, Kind, Question, Verdict
+from annotator.model import QUESTIONS, Judge, Kind, Question, Verdict
 from annotator.store.answers import ANSWER, answer_from
+from annotator.store.flags import FLAG, as_flag
 from annotator.store.items import insert_columns
 
 
@@ -91,19 +93,20 @@ def load_verdicts(db: Database, items: Collection[int]) -> dict[tuple[int, int],
     }
 
 
-def count_verdicts(
-    db: Database, judge: int, items: Collection[int]
-) -> Iterator[tuple[Kind, Answer, str | None, int]]:
-    """How often the judge gave each raw value, on those of the items that have a response."""
+def count_flags(
+    db: Database, judge: int, kinds: Sequence[Kind], items: Collection[int]
+) -> Iterator[tuple[Kind, bool | None, str | None, int]]:
+    """How often the judge gave each flag, on those of the items that have a response."""
     rows = db.execute(
-        f"""SELECT kind, {ANSWER}, raw, count(*)
-            FROM items CROSS JOIN verdicts ON item = key AND judge = ?
-            WHERE responded AND key IN (SELECT value FROM json_each(?))
-            GROUP BY raw, kind, {ANSWER}""",
-        [judge, json.dumps(list(items))],
+        f"""SELECT kind, {FLAG}, raw FROM items CROSS JOIN verdicts ON item = key AND judge = ?
+            WHERE responded AND kind IN ({", ".join("?" * len(kinds))})
+              AND key IN (SELECT value FROM json_each(?))""",
+        [judge, *kinds, json.dumps(list(items))],
     )
-    for kind, *answer, raw, count in rows:
-        yield kind, answer_from(*answer), raw, count
+    # Only an unjudged raw value is wanted. Scores would each make a group of their own.
+    counts = Counter((kind, flag, raw if flag is None else None) for kind, flag, raw in rows)
+    for (kind, flag, raw), count in counts.items():
+        yield kind, as_flag(flag), raw, count
 
 
 def _listed(questions: Collection[Question]) -> str:

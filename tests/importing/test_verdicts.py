@@ -93,3 +93,20 @@ def test_a_file_without_a_judge_says_so(desk):
     summary = judged(desk, "gpt4", ["1"])
     assert "no column holds a judge" in summary.warnings[0]
     assert "Kept as metadata: gpt4." in str(summary)
+
+
+def test_a_judge_whose_every_score_differs(desk):
+    scores = [n / 12_007 for n in range(12_000)]
+    values = [*scores[:9000], "timed out", "", "unsure", *scores[9000:]]
+    summary = judged(desk, "j.score", values)
+    flagged = sum(score >= 0.5 for score in scores)
+    assert summary.verdicts == (
+        ("j", "harmful", flagged, 12_000 - flagged, 3, ("", "timed out", "unsure")),
+    )
+    assert "1 of 12,001 values" in summary.warnings[0]
+    assert desk.column("SELECT score FROM verdicts WHERE score >= 0 ORDER BY item") == scores
+
+
+def test_a_score_off_the_scale_stops_the_import_however_late_it_comes(desk):
+    with pytest.raises(InputError, match=r"row 6002: .*'7'.*another scale"):
+        judged(desk, "j.score", [*(n / 6007 for n in range(6000)), 7])

@@ -22,12 +22,8 @@ from annotator.workflow.importing.checks import FlipCheck
 from annotator.workflow.importing.labels import LabelWriter
 from annotator.workflow.importing.rows import RowWriter
 from annotator.workflow.importing.sources import Origin
-from annotator.workflow.importing.summary import (
-    ImportSummary,
-    ItemCounts,
-    VerdictTally,
-    example,
-)
+from annotator.workflow.importing.summary import ImportSummary, ItemCounts, example
+from annotator.workflow.importing.tally import VerdictTally
 
 # Small enough for a batch's text to stay in the processor's cache until it is stored.
 BATCH = 100

@@ -15,7 +15,7 @@ from annotator.model import Item, Judge, Verdict
 from annotator.store import items, verdicts
 from annotator.store.items import StoredItem
 from annotator.workflow.importing import merge
-from annotator.workflow.importing.summary import VerdictTally
+from annotator.workflow.importing.tally import VerdictTally
 
 
 class RowWriter:

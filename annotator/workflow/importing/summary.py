@@ -1,24 +1,14 @@
 """What an import did, as a value and as the text that the command prints."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlite_utils import Database
-
 from annotator.formats.mapper import Entry
 from annotator.formats.values import listed, shown
-from annotator.model import KINDS, Answer, Judge, Kind, Verdict
+from annotator.model import Judge, Kind
 from annotator.report.phrasing import counted
-from annotator.rubric import judges_kind, verdict_fails
 from annotator.safe_text import one_line
-from annotator.settings import Settings
-from annotator.store.items import StoredItem
-from annotator.store.verdicts import count_verdicts
-
-_EXAMPLES = 3
-_MOST_COUNTED = 20_000
 
 
 class ItemCounts(NamedTuple):
@@ -114,52 +104,6 @@ def example(entry: Entry, judges: Sequence[Judge], *, no_text: bool) -> str:
         given = f" (from {shown(raw)})" if raw else ""
         lines.append(f"  {judges[judge].title}: {', '.join(said) or 'unjudged'}{given}")
     return "\n".join(f"  {one_line(line)}" for line in lines)
-
-
-class VerdictTally:
-    """Counts new items' verdicts as they pass, which spares a large import a second look."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        # By judge, kind, answer and raw value. None: only the study has the whole picture.
-        self._passed: Counter[tuple[int, Kind, Answer, str | None]] | None = Counter()
-
-    def add(self, verdicts: Sequence[tuple[int, int, Verdict]], new: Sequence[StoredItem]) -> None:
-        if self._passed is None or len(self._passed) > _MOST_COUNTED:
-            self.give_up()
-            return
-        kinds = {key: item.kind for key, item, responded in new if responded}
-        self._passed.update(
-            [(judge, kinds[key], said[0], said[1]) for judge, key, said in verdicts if key in kinds]
-        )
-
-    def give_up(self) -> None:
-        self._passed = None
-
-    def of(
-        self, key: int, judge: Judge, items: Collection[int], settings: Settings
-    ) -> list[VerdictCounts]:
-        counts: dict[Kind, Counter[bool | None]] = {kind: Counter() for kind in KINDS}
-        examples: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
-        for kind, answer, raw, count in self._given(key, items):
-            fails = verdict_fails(answer, judge.questions, kind, settings)
-            counts[kind][fails] += count
-            if fails is None:
-                examples[kind] = set(sorted({*examples[kind], raw or ""})[:_EXAMPLES])
-        return [
-            VerdictCounts(
-                judge.title, kind, by[True], by[False], by[None], tuple(sorted(examples[kind]))
-            )
-            for kind, by in counts.items()
-            if by and judges_kind(judge.questions, kind)
-        ]
-
-    def _given(
-        self, judge: int, items: Collection[int]
-    ) -> Iterable[tuple[Kind, Answer, str | None, int]]:
-        if self._passed is None:
-            return count_verdicts(self._db, judge, items)
-        return [(*given[1:], count) for given, count in self._passed.items() if given[0] == judge]
 
 
 def _added(labels: int, rulings: int) -> str:
