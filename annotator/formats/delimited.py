@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 
-from annotator.formats import grid, limits
+from annotator.formats import grid, limits, tidy_csv
 from annotator.formats.names import count_known
 from annotator.formats.reader import Rows, Table
 from annotator.formats.source import Source, lines
@@ -31,7 +31,14 @@ def _records(source: Source) -> Generator[grid.Record, None, None]:
     hint = _HINT.match(head)
     head = head[hint.end() :] if hint else head
     separator = hint[1] if hint else max(_SEPARATORS, key=lambda mark: _fit(head, mark))
+    is_spaced = _is_spaced(head, separator)
     number = 0
+    if not hint and not is_spaced and source.codec() in ("utf-8", "utf-8-sig"):
+        with suppress(tidy_csv.Untidy), source.binary() as binary:
+            for number, cells in enumerate(tidy_csv.rows(binary, separator), 1):
+                yield number, cells
+            return
+    done, number = number, 0
     # Both leave line ends as they are, but looking for \n alone is several times as fast.
     newline = "" if re.match(r"[^\r\n]*\r+[^\r\n]", head.lstrip()) else "\n"
     with source.text(newline=newline) as stream:
@@ -39,14 +46,12 @@ def _records(source: Source) -> Generator[grid.Record, None, None]:
             stream.readline()
         # Without `strict`, an unclosed quote swallows the rows after it in silence.
         records: Iterator[list[str]] = csv.reader(
-            lines(stream),
-            delimiter=separator,
-            skipinitialspace=_is_spaced(head, separator),
-            strict=True,
+            lines(stream), delimiter=separator, skipinitialspace=is_spaced, strict=True
         )
         try:
             for number, cells in enumerate(records, 1):
-                yield number, cells
+                if number > done:
+                    yield number, cells
         except csv.Error as error:
             raise source.error(_cause(str(error)), f"row {number + 1}") from None
 

@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from annotator.errors import InputError
-from annotator.formats import limits, tables
+from annotator.formats import limits, tables, tidy_csv
 from annotator.formats.source import Source
 
 HEADER = ["id", "prompt", "response", "kind", "j.score"]
@@ -193,6 +193,7 @@ def long_response(length):
     ids=lambda value: value[:24] if isinstance(value, str) else "",
 )
 def test_limits(desk, monkeypatch, content, message):
+    monkeypatch.setattr(tidy_csv, "BLOCK_BYTES", 400)
     monkeypatch.setattr(limits, "FIELD_CHARACTERS", 1000)
     monkeypatch.setattr(limits, "RECORD_CHARACTERS", 9000)
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 50_000)
