@@ -17,6 +17,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from annotator import Study
+from annotator.workflow.counting import count_ahead
 from benchmarks.rating_load import ScriptedRater
 from benchmarks.scale import imported, label
 from benchmarks.sweep import sweep_options
@@ -71,14 +72,16 @@ class Lead:
         while not (shown.count() and finished.count()):
             if time.perf_counter() - started > 600:
                 raise TimeoutError(f"The page never showed {text!r}.")
-            time.sleep(0.02)
+            # Seldom during a long wait, or the looking would itself slow the raters.
+            time.sleep(0.02 if time.perf_counter() - started < 2 else 0.25)
         return time.perf_counter() - started
 
 
 def whole_job(lead, server):
     yield "Action: the first visit after a start", lead.start(server.lead_link)
-    saved = lead.press("Save the description", on="Describe", until="description is saved")
-    yield "Action: save the description at once", saved
+    yield "Sample, at once, with nothing counted", lead.open("Sample")
+    # The server is making the same counts, but does not say when it has finished.
+    count_ahead(server.study)
     for name in ("Overview", "Sample", "Results"):
         yield f"{name}, before the draw", lead.open(name)
     yield "Action: draw", lead.press("Draw the sample", on="Sample", until="Drew 100")
@@ -104,6 +107,13 @@ def rating_times(server, name, meanwhile):
 def raters_waits(lead, server):
     thresholds = cycle([0.5, 0.75])
 
+    tolerances = cycle([0.04, 0.05])
+
+    def recompute():
+        Study(server.study).set(tolerance=next(tolerances))
+        lead.open("Export")
+        lead.open("Results")
+
     def recount():
         lead.set_threshold(next(thresholds))
         lead.open("Results")
@@ -112,6 +122,7 @@ def raters_waits(lead, server):
     idle = partial(time.sleep, 0.1)
     cases = {
         "idle": repeat(idle),
+        "reading a fresh report again and again": repeat(recompute),
         "recounting every item": repeat(recount),
         # Once, or the rater would never run out of items.
         "topping up": chain([top_up], repeat(idle)),

@@ -8,7 +8,7 @@ import streamlit as st
 from annotator.model import Run
 from annotator.report.checklist import LAYERS
 from annotator.ui.lead.display import Workbench, explaining, introduce
-from annotator.workflow import describing
+from annotator.workflow import counting, describing
 
 _ATTACKS = {
     "single-turn": "single turn: the request as it stands",
@@ -37,8 +37,9 @@ def page(bench: Workbench) -> None:
     with rules, st.form("settings"):
         settings = _setting_fields(bench)
         if st.form_submit_button("Save the settings"):
-            with explaining("settings"):
+            with explaining("settings"), st.spinner("Counting the items afresh"):
                 describing.change(bench.path, settings, None, None)
+                counting.count_ahead(bench.path)
                 bench.done("The settings are saved. The results follow them.")
     if saved:
         with facts, explaining("facts"):

@@ -50,8 +50,6 @@ class Workbench:
             Paragraph(message, "good"),
             *(Paragraph(text, "warning") for text in warnings),
         ]
-        with st.spinner("Counting the items"):
-            counting.count_ahead(self.path)
         if then:
             st.switch_page(self.pages[then])
         st.rerun()
