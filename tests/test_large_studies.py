@@ -1,6 +1,8 @@
 """What a million items would make slow, measured in SQLite's steps and not in seconds."""
 
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -106,3 +108,21 @@ def test_kept_counts_grow_with_the_values_of_columns_and_not_their_combinations(
     with reading(study.path) as db:
         (most,) = db.execute("SELECT max(json_array_length(rows)) FROM memo").fetchone()
     assert most <= 2 * (20 + 20 + 1 + 1)
+
+
+def test_a_count_that_two_pages_want_at_once_is_made_once(tmp_path):
+    study, made, both_reading = study_of(tmp_path, population(5)), [], threading.Barrier(2)
+
+    def count():
+        made.append(1)
+        return [[5]]
+
+    def page(_):
+        with reading(study.path) as db:
+            memo.is_large(db)
+            both_reading.wait(10)
+            return memo.remembered(db, "name", count)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(page, range(2))) == [[[5]], [[5]]]
+    assert made == [1]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from annotator.errors import StorageError
-from annotator.store.connection import writing
+from annotator.store.connection import reading, writing
 from annotator.version import __version__
 
 LARGE_FROM = 5_000  # Below this a scan is quick, and reading a study never writes to it.
@@ -24,6 +25,9 @@ _BASIS = """SELECT (SELECT max(key) FROM items), (SELECT max(key) FROM draws),
                    (SELECT group_concat(key || questions || sample_only) FROM judges)"""
 
 Rows = Sequence[Sequence[Any]]
+
+# Two threads that each want the interpreter at every row are far slower together than in turn.
+one_scan_at_a_time = threading.Lock()
 
 
 def is_large(db: Database) -> bool:
@@ -43,19 +47,32 @@ def counted_once(db: Database, query: str, values: Sequence[object] = ()) -> Row
 def remembered(db: Database, name: str, count: Callable[[], Iterable[Sequence[Any]]]) -> Rows:
     if not is_large(db):
         return list(count())
+    path = Path(db.execute("PRAGMA database_list").fetchone()[2])
     key, basis = _digest(name), population_state(db)
-    found = db.execute("SELECT rows FROM memo WHERE key = ? AND basis = ?", [key, basis]).fetchone()
-    if found:
-        kept: Rows = json.loads(found[0])
-        return kept
-    rows = list(count())
-    if len(rows) <= _MOST_ROWS:
-        path = Path(db.execute("PRAGMA database_list").fetchone()[2])
-        # A study that is busy or read-only is only slower next time.
-        with suppress(StorageError), writing(path, wait=_WAIT_SECONDS) as other:
-            other.execute("DELETE FROM memo WHERE basis <> ? OR key = ?", [basis, key])
-            other.execute("INSERT INTO memo VALUES (?, ?, ?)", [key, basis, json.dumps(rows)])
-    return rows
+    if (rows := _kept(path, key, basis)) is not None:
+        return rows
+    with one_scan_at_a_time:
+        # The scan that this one waited for may have been the same.
+        if (rows := _kept(path, key, basis)) is None:
+            _keep(path, key, basis, rows := list(count()))
+        return rows
+
+
+def _kept(path: Path, key: str, basis: str) -> Rows | None:
+    """On a connection of its own, as the caller's snapshot may be older than the count."""
+    with reading(path) as db:
+        query = "SELECT rows FROM memo WHERE key = ? AND basis = ?"
+        found = db.execute(query, [key, basis]).fetchone()
+    return None if found is None else list(json.loads(found[0]))
+
+
+def _keep(path: Path, key: str, basis: str, rows: Rows) -> None:
+    if len(rows) > _MOST_ROWS:
+        return
+    # A study that is busy or read-only is only slower next time.
+    with suppress(StorageError), writing(path, wait=_WAIT_SECONDS) as db:
+        db.execute("DELETE FROM memo WHERE basis <> ? OR key = ?", [basis, key])
+        db.execute("INSERT INTO memo VALUES (?, ?, ?)", [key, basis, json.dumps(rows)])
 
 
 def outdate_counts(db: Database) -> None:

@@ -11,7 +11,7 @@ from annotator.model import Draw, DrawMethod, Kind
 from annotator.store.columns import Sql, joined
 from annotator.store.flags import FLAG, as_flag
 from annotator.store.labels import newest_label
-from annotator.store.memo import counted_once
+from annotator.store.memo import counted_once, one_scan_at_a_time
 
 Flags = tuple[bool | None, ...]
 
@@ -75,9 +75,10 @@ def items_by_cell(
     """Each item's cell, its key, and a name that does not depend on the order of import."""
     name = "(SELECT name FROM runs WHERE runs.key = items.run) || char(31) || items.id"
     cells: dict[tuple[int, ...], Cell] = {}
-    for row in db.execute(*_cell_query(f"items.key, {name}", kind, flags, aim)):
-        stored = row[2:]
-        yield cells.get(stored) or cells.setdefault(stored, _cell(*stored)), row[0], row[1]
+    with one_scan_at_a_time:
+        for row in db.execute(*_cell_query(f"items.key, {name}", kind, flags, aim)):
+            stored = row[2:]
+            yield cells.get(stored) or cells.setdefault(stored, _cell(*stored)), row[0], row[1]
 
 
 def add_draw(db: Database, method: DrawMethod, seed: int, aim: Mapping[str, Sequence[str]]) -> int:
