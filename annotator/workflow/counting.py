@@ -39,4 +39,5 @@ def count_ahead(path: Path) -> None:
 
 def count_in_background(path: Path) -> None:
     if not _counting.locked():
-        threading.Thread(target=count_ahead, args=[path], daemon=True).start()
+        # No daemon: a connection that is never closed would leave labels in the write-ahead log.
+        threading.Thread(target=count_ahead, args=[path], daemon=False).start()

@@ -72,16 +72,15 @@ def _column(place: Any, label: str, preview: Preview, chosen: str | None, key: s
 
 
 def _text(preview: Preview, choices: Choices, key: str) -> None:
-    for place, (name, label) in zip(
-        st.columns(len(_TEXT_FIELDS)), _TEXT_FIELDS.items(), strict=True
-    ):
+    places = st.columns(len(_TEXT_FIELDS))
+    for place, (name, label) in zip(places, _TEXT_FIELDS.items(), strict=True):
         found = preview.fields.get(name)
         column = _column(place, label, preview, found, f"{key}-{name}")
         if column and column != found:
             choices.map.append(map_option(name, column))
         elif not column and name in ("prompt", "response") and "messages" not in preview.fields:
             choices.missing[name] = f"the column of the {name}"
-        elif found and not column:
+        elif found in preview.columns and not column:
             choices.map.append(f"metadata={found}")
 
 
@@ -104,8 +103,9 @@ def _kind(preview: Preview, choices: Choices, key: str) -> None:
     elif column != found or (
         column.casefold().strip() == "kind" and _unread_kinds(preview, column)
     ):
-        unread = _unread_kinds(preview, column)
-        meanings = _meanings(preview, column, _MEANINGS["kind"], f"{key}-k") if unread else {}
+        # Keyed by column, or the meanings chosen for one would carry over to the next.
+        unread, key = _unread_kinds(preview, column), f"{key}-kind-{preview.columns.index(column)}"
+        meanings = _meanings(preview, column, _MEANINGS["kind"], key) if unread else {}
         choices.translate("kind", column, meanings)
 
 
