@@ -4,6 +4,7 @@ import pytest
 
 from annotator.model import Run
 from annotator.store.runs import load_runs
+from annotator.ui.lead.importing import _counting
 from annotator.workflow.previewing import preview
 from tests.studies import run
 
@@ -63,3 +64,13 @@ def test_a_preview_leaves_an_ambiguous_field_open(desk, prompt):
     seen = preview([desk.lines(record, {"late": 1})])
     assert seen.fields == {"prompt": "prompt", "gpt4.success": "gpt4.success"}
     assert seen.rows[1] == ("", "", "", "", "", "1")
+
+
+def test_the_page_goes_on_counting_rows_in_a_second_file(desk):
+    def file(name, rows):
+        body = "".join(f"{name}{n},p,r,benign\n" for n in range(rows))
+        return desk.file(f"id,prompt,response,kind\n{body}", f"{name}.csv")
+
+    shown = []
+    desk.items(file("a", 1234), file("b", 2000), progress=_counting(shown.append))
+    assert shown == ["1,000 rows read", "2,034 rows read", "3,034 rows read"]

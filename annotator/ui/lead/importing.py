@@ -1,6 +1,6 @@
 """From an uploaded file to items in the study."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,11 +53,9 @@ def page(bench: Workbench) -> None:
         if sum(upload.size for upload in uploads) <= _REHEARSED_BYTES:
             _rehearse(bench, files, options)
         if st.button("Import these items", type="primary"):
-            counter = st.empty()
+            progress = _counting(st.empty().caption)
             with st.spinner("Importing"):
-                summary = bench.study.import_items(
-                    *files, progress=lambda rows: _count(counter, rows), **options
-                )
+                summary = bench.study.import_items(*files, progress=progress, **options)
             warnings = [by_name(text, files) for text in summary.warnings]
             bench.done(by_name(str(summary), files), warnings, then="describe")
 
@@ -71,10 +69,17 @@ def _preview(files: Sequence[Path], upload_ids: Sequence[str]) -> Preview:
     return seen
 
 
-def _count(counter: Any, rows: int) -> None:
-    # Each change is a message to the browser.
-    if rows % _ROWS_PER_UPDATE == 0:
-        counter.caption(f"{rows:,} rows read")
+def _counting(show_text: Callable[[str], object]) -> Callable[[int], None]:
+    """Not at every batch, as each change is a message to the browser."""
+    shown = 0
+
+    def count(rows: int) -> None:
+        nonlocal shown
+        if rows - shown >= _ROWS_PER_UPDATE:
+            shown = rows
+            show_text(f"{rows:,} rows read")
+
+    return count
 
 
 def _examples(seen: Preview) -> Table:
