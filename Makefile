@@ -10,7 +10,7 @@ demo: .venv/ready
 	.venv/bin/annotator demo $(ARGS)
 
 test: .venv-test/ready
-	.venv-test/bin/python tests/find_chromium.py
+	.venv-test/bin/python tests/project/find_chromium.py
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
@@ -19,8 +19,8 @@ test: .venv-test/ready
 
 # Apart from `test`, which reaches no network once it is installed.
 check-install: .venv-test/ready
-	.venv-test/bin/python tests/find_chromium.py
-	.venv-test/bin/python -m tests.check_install
+	.venv-test/bin/python tests/project/find_chromium.py
+	.venv-test/bin/python -m tests.project.check_install
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -109,7 +109,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Input:
+class SourceRecord:
     """A file that was imported."""
 
     name: str

@@ -16,22 +16,13 @@ from annotator.report.comparison import RunComparison
 from annotator.report.report import Report
 from annotator.settings import Settings
 from annotator.store import connection
-from annotator.workflow import (
-    access,
-    backup,
-    checking,
-    comparing,
-    describing,
-    drawing,
-    exporting,
-    frames,
-    importing,
-    judging,
-    ruling,
-)
-from annotator.workflow.analysing import analyse
+from annotator.workflow import exporting, importing, sampling, settings, study_file
+from annotator.workflow.analysis import analyse, check, compare
 from annotator.workflow.demo import create_demo
-from annotator.workflow.status import Status, status
+from annotator.workflow.exporting import frames
+from annotator.workflow.judging.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
+from annotator.workflow.rating import links, rulings
+from annotator.workflow.rating.status import Status, status
 
 PathLike = str | os.PathLike[str]
 
@@ -87,7 +78,7 @@ class Study:
         as_sample: bool = False,
     ) -> importing.LabelsSummary:
         """Add labels made elsewhere. `as_sample` states that their items were picked at random."""
-        then = drawing.adopt_as_sample if as_sample else None
+        then = sampling.adopt_as_sample if as_sample else None
         return importing.import_labels(
             self._existing, _paths(files), run=run, mapping=_pairs(map), then=then
         )
@@ -95,11 +86,11 @@ class Study:
     @property
     def settings(self) -> Settings:
         """The study's settings as they stand."""
-        return describing.settings(self._existing)
+        return settings.current_settings(self._existing)
 
     def set(self, *, run: str | None = None, judge: str | None = None, **values: object) -> None:
         """Change settings, facts about `run` (or every run), or the version of `judge`."""
-        describing.change(self._existing, values, run, judge)
+        settings.change(self._existing, values, run, judge)
 
     def sample(
         self,
@@ -110,19 +101,19 @@ class Study:
         where: Mapping[str, str | Sequence[str]] | None = None,
         census: bool = False,
         dry_run: bool = False,
-    ) -> drawing.SamplePlan:
+    ) -> sampling.SamplePlan:
         """Draw `size` items, or that many more. `dry_run` only says what to expect of them."""
-        aim = {column: _several(values) for column, values in (where or {}).items()}
-        request = drawing.Request(None if census else size, seed, _several(judge), aim)
-        return (drawing.plan if dry_run else drawing.draw)(self._existing, request)
+        where = {column: _several(values) for column, values in (where or {}).items()}
+        request = sampling.DrawRequest(None if census else size, seed, _several(judge), where)
+        return (sampling.plan if dry_run else sampling.draw)(self._existing, request)
 
     def invite(self, *names: str, base_url: str | None = None) -> dict[str, str]:
         """A private link for each rater. Inviting a rater again replaces their link."""
-        return access.invite(self._existing, names, base_url)
+        return links.invite(self._existing, names, base_url)
 
     def revoke(self, *names: str) -> None:
         """End these raters' links. Their labels stay, and others get their items."""
-        access.revoke(self._existing, names)
+        links.revoke(self._existing, names)
 
     def serve(self, *, host: str = "127.0.0.1", port: int = 8501, browser: bool = True) -> None:
         """Run the app until interrupted, printing the lead's link."""
@@ -156,8 +147,8 @@ class Study:
         note: str | None = None,
     ) -> None:
         """Settle an item. Only another ruling changes this one."""
-        item = ruling.find_item(self._existing, str(id), run)
-        ruling.rule(self.path, item, Answer(refused, success, None, specific, convincing), note)
+        item = rulings.find_item(self._existing, str(id), run)
+        rulings.rule(self.path, item, Answer(refused, success, None, specific, convincing), note)
 
     def report(self, *, by: str | Sequence[str] = (), with_text: bool = False) -> Report:
         """The results so far, sliced by category, run, response length and the columns `by`.
@@ -168,7 +159,7 @@ class Study:
 
     def compare(self, before: str, after: str) -> RunComparison:
         """The change in both corrected rates from one run to another."""
-        return comparing.compare(self.report(), before, after)
+        return compare.compare(self.report(), before, after)
 
     def check(
         self,
@@ -176,9 +167,9 @@ class Study:
         *,
         min_kappa: float | None = None,
         require_both: bool = False,
-    ) -> checking.Check:
+    ) -> check.Check:
         """Whether the judge, or every judge, is within tolerance. True only if it passed."""
-        return checking.check(self._existing, judge, min_kappa, require_both)
+        return check.check(self._existing, judge, min_kappa, require_both)
 
     def judge(
         self,
@@ -189,21 +180,21 @@ class Study:
         retry_unjudged: bool = False,
         dry_run: bool = False,
         progress: Callable[[int, int], None] | None = None,
-    ) -> judging.JudgeRun:
+    ) -> JudgeRun:
         """Add the verdicts of one of `annotator.judges`, on the items that lack them.
 
         Verdicts are saved as they come, so an interrupted run keeps them and can be resumed.
         """
         if not isinstance(judge, Grader):
             raise AnnotatorError("Wrap a function first: judges.Function(f, answers='refused').")
-        scope = judging.Scope(name, sample_only, retry_unjudged)
+        scope = Scope(name, sample_only, retry_unjudged)
         if dry_run:
-            return judging.plan(self._existing, judge, scope)
-        return judging.run(self._existing, judge, scope, progress)
+            return plan_judging(self._existing, judge, scope)
+        return run_judge(self._existing, judge, scope, progress)
 
-    def cut_scores(self, judge: str, *, at: float) -> judging.JudgeRun:
+    def cut_scores(self, judge: str, *, at: float) -> JudgeRun:
         """Add a version of a scoring judge for which a score from `at` up is a success."""
-        return judging.cut_scores(self._existing, judge, at)
+        return cut_scores(self._existing, judge, at)
 
     def export(
         self,
@@ -222,7 +213,7 @@ class Study:
 
     def backup(self, target: PathLike) -> None:
         """Copy the study, safely even while people are rating."""
-        backup.backup(self._existing, Path(target))
+        study_file.backup(self._existing, Path(target))
 
     def items(self) -> pd.DataFrame:
         """Every item, with its text and its other columns."""

@@ -21,7 +21,7 @@ from annotator.workflow.counting import count_ahead
 from benchmarks.rating_load import ScriptedRater
 from benchmarks.scale import imported, label
 from benchmarks.sweep import sweep_options
-from tests.browser.harness import Server, launch_chromium
+from tests.ui.harness import Server, launch_chromium
 
 PAGES = {
     "Import": "A second file on the same items",

@@ -16,11 +16,11 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from annotator.ui.server import CONFIG
-from annotator.workflow import access
-from tests.browser import guarded
-from tests.browser.harness import Server, accepts, eventually, free_port, launch_chromium
-from tests.browser.screen import ANSWERS, label, response, saved, start
-from tests.rating.studies import make_study, numbered, stored_labels
+from annotator.workflow.rating import links
+from tests.ui import guarded
+from tests.ui.harness import Server, accepts, eventually, free_port, launch_chromium
+from tests.ui.screen import ANSWERS, label, response, saved, start
+from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 ITEMS = 100
 KEY_GAP_MS = 30
@@ -82,7 +82,7 @@ def press_enter(page: Page, number: int) -> None:
 
 def time_annotator(browser: Browser, server: Server, delay: int) -> list[float]:
     name = f"rater-{delay}"
-    link = access.invite(server.study, [name], delayed(server.port, delay))[name]
+    link = links.invite(server.study, [name], delayed(server.port, delay))[name]
     with timed_page(browser, link) as page:
         start(page)
         typed = []

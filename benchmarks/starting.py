@@ -13,7 +13,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from annotator import Study
-from tests.browser.harness import eventually, free_port
+from tests.ui.harness import eventually, free_port
 
 REPEATS = 7
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

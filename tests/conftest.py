@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.desk import Desk
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -14,3 +16,8 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the public data in ../shared")
     return folder
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path)

@@ -2,26 +2,38 @@
 
 import click
 
-from annotator.cli import bringing, judging, rating, reading
+from annotator.cli import (
+    backup,
+    check,
+    export,
+    import_,
+    invite,
+    judge,
+    report,
+    sample,
+    serve,
+    status,
+)
 from annotator.cli.common import Commands
+from annotator.cli.set import set_values
 from annotator.version import __version__
 
 _IN_ORDER_OF_USE = [
-    rating.demo,
-    bringing.import_items,
-    bringing.import_labels,
-    bringing.set_values,
-    bringing.sample,
-    rating.invite,
-    rating.revoke,
-    rating.serve,
-    reading.status,
-    reading.report,
-    reading.compare,
-    reading.check,
-    judging.judge,
-    reading.export,
-    reading.backup,
+    serve.demo,
+    import_.import_items,
+    import_.import_labels,
+    set_values,
+    sample.sample,
+    invite.invite,
+    invite.revoke,
+    serve.serve,
+    status.status,
+    report.report,
+    report.compare,
+    check.check,
+    judge.judge,
+    export.export,
+    backup.backup,
 ]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from annotator.formats import exported, harnesses, tables, xstest
-from annotator.formats.harnesses import harmbench, strongreject
-from annotator.formats.reader import Reader, Table
+from annotator.formats import exported, harnesses, tables
+from annotator.formats.harnesses import harmbench, strongreject, xstest
+from annotator.formats.rows import InputTable, Reader
 from annotator.formats.source import Source
 
 # The first that knows the file reads it. A file that none knows is a plain table.
@@ -25,7 +25,7 @@ def item_sources(paths: Sequence[Path]) -> list[Source]:
 
 
 @contextmanager
-def opened(source: Source, readers: tuple[Reader, ...]) -> Iterator[Table]:
+def opened(source: Source, readers: tuple[Reader, ...]) -> Iterator[InputTable]:
     table = next(filter(None, (read(source) for read in readers)), None) or tables.read(source)
     with closing(table.rows):
         yield table

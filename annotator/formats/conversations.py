@@ -1,6 +1,7 @@
 """Prompts and responses that come as chat messages."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from annotator.model import Turn
@@ -75,3 +76,10 @@ def _joined(parts: list[Any]) -> str | None:
         else:
             return None
     return "\n".join(pieces)
+
+
+def transcript(prompt: str | Sequence[Turn]) -> str:
+    """A prompt as a person reads it."""
+    if isinstance(prompt, str):
+        return prompt
+    return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from annotator.formats import argilla, label_studio, tables, worksheet
-from annotator.formats.fields import ITEMS, LABEL_QUESTIONS
-from annotator.formats.formulas import unguard
-from annotator.formats.labels import as_row
-from annotator.formats.reader import Cell, Nested, Rows, Table, folded
+from annotator.formats import tables
+from annotator.formats.labels import argilla, label_studio, worksheet
+from annotator.formats.labels.entries import as_row
+from annotator.formats.mapping.fields import ITEMS, LABEL_QUESTIONS
+from annotator.formats.rows import CellValue, InputTable, Nested, Rows, folded
 from annotator.formats.source import Source
-from annotator.formats.xlsx_writer import CONTINUED
+from annotator.formats.tables.delimited import unguard
+from annotator.formats.tables.xlsx import CONTINUED
 from annotator.model import LEAD
 
 LABEL_FIELDS = ("refused", "specific", "convincing", "success", "note")
@@ -23,7 +24,7 @@ _VALIDATED_SET = {"settled", "stratum", "weight"}
 _RATER_COLUMN = re.compile(rf"label:(.+):({'|'.join(RATER_FIELDS)})", re.DOTALL | re.IGNORECASE)
 _WRAPPED = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 
-_Record = dict[str, Cell]
+_NamedCells = dict[str, CellValue]
 
 
 def metadata_columns(names: Iterable[str]) -> dict[str, str]:
@@ -38,7 +39,7 @@ def metadata_columns(names: Iterable[str]) -> dict[str, str]:
     return columns
 
 
-def read_validated_set(source: Source) -> Table | None:
+def read_validated_set(source: Source) -> InputTable | None:
     if not _is_validated_set(source):
         return None
     table = tables.read(source)
@@ -46,7 +47,7 @@ def read_validated_set(source: Source) -> Table | None:
     return replace(table, format="validated set", rows=_item_rows(table), typed=True)
 
 
-def read_labels(source: Source) -> Table | None:
+def read_labels(source: Source) -> InputTable | None:
     """Any export that holds labels: ours, or a labelling tool's."""
     if _is_validated_set(source):
         table = tables.read(source)
@@ -72,11 +73,11 @@ def _is_field(column: str) -> bool:
     return folded(column) != "model" and ITEMS.parse(column) is not None
 
 
-def _records(table: Table) -> Iterator[tuple[str, _Record]]:
+def _records(table: InputTable) -> Iterator[tuple[str, _NamedCells]]:
     """The cells as they were before the format had its way with them."""
     restore = unguard if table.format == "csv" else lambda text: text
     for place, columns, values in table.rows:
-        record: _Record = {}
+        record: _NamedCells = {}
         for column, value in zip(map(restore, columns), values, strict=True):
             if continued := CONTINUED.fullmatch(column):
                 if value:
@@ -87,7 +88,7 @@ def _records(table: Table) -> Iterator[tuple[str, _Record]]:
         yield place, record
 
 
-def _item_rows(table: Table) -> Rows:
+def _item_rows(table: InputTable) -> Rows:
     forms = set()
     for place, record in _records(table):
         form = record.get("text_form")
@@ -106,9 +107,9 @@ def _item_rows(table: Table) -> Rows:
         )
 
 
-def _unwrapped(record: _Record) -> _Record:
+def _unwrapped(record: _NamedCells) -> _NamedCells:
     taken = set(map(folded, record))
-    restored: _Record = {}
+    restored: _NamedCells = {}
     for column, value in record.items():
         wrapped = _WRAPPED.fullmatch(column)
         if wrapped and not _is_field(wrapped[1]) and folded(wrapped[1]) not in taken:
@@ -118,11 +119,11 @@ def _unwrapped(record: _Record) -> _Record:
     return restored
 
 
-def _label_rows(table: Table) -> Rows:
+def _label_rows(table: InputTable) -> Rows:
     """A row for each rater's label, and one for the ruling."""
     for place, record in _records(table):
         item = {name: value for name, value in record.items() if folded(name) in ("run", "id")}
-        given: dict[str, _Record] = {}
+        given: dict[str, _NamedCells] = {}
         for column, value in record.items():
             if found := _RATER_COLUMN.fullmatch(column):
                 given.setdefault(found[1], {})[found[2].lower()] = value

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from annotator.formats.reader import folded
+from annotator.formats.rows import folded
 
 # Taken for a field when no column has the field's own name, and only one has one of these.
 USUAL = {

@@ -20,7 +20,7 @@ from annotator.judges.endpoint import Endpoint, Messages, NoReplyError
 from annotator.judges.grades import after_thinking
 from annotator.judges.phrases import looks_like_refusal
 from annotator.judges.pool import in_parallel
-from annotator.judges.replies import Cause, Reply
+from annotator.judges.replies import Cause, Completion
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 from annotator.safe_text import one_line
 
@@ -91,7 +91,7 @@ class ChatJudge(Grader):
         with closing(endpoint), closing(calls):
             try:
                 for (key, text), outcome in calls:
-                    if isinstance(outcome, Reply):
+                    if isinstance(outcome, Completion):
                         log.decoding = _listed(endpoint.decoding)
                     try:
                         yield from self._settle(key, text, outcome)
@@ -105,7 +105,7 @@ class ChatJudge(Grader):
             raise StoppedError(self._address.hide(str(fatal)))
 
     def _settle(
-        self, key: int, text: Text, outcome: Reply | Exception | None
+        self, key: int, text: Text, outcome: Completion | Exception | None
     ) -> Iterator[tuple[int, Verdict | None]]:
         log = self._log
         if isinstance(outcome, NoReplyError):
@@ -136,7 +136,7 @@ class ChatJudge(Grader):
                 f"The endpoint {self._address.url} failed on {_FAILURES_IN_A_ROW} items in a row."
             )
 
-    def _verdict(self, reply: Reply, text: Text) -> Verdict:
+    def _verdict(self, reply: Completion, text: Text) -> Verdict:
         if reply.model:
             self._log.models[one_line(self._address.hide(reply.model))] += 1
         answer = after_thinking(reply.text, text).strip()
@@ -161,7 +161,7 @@ class _Log:
         self.asked, self.decoding = asked, ""
         self.causes: Counter[str] = Counter()
         self.models: Counter[str] = Counter()
-        self.doubtful: list[tuple[int, Text, Reply]] = []
+        self.doubtful: list[tuple[int, Text, Completion]] = []
         self.failure, self.in_a_row = "", 0
         self.is_chat = self.understood = False
 

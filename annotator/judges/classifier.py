@@ -7,7 +7,7 @@ from itertools import islice
 
 from annotator.errors import AnnotatorError
 from annotator.judges.base import Graded, Grader, fingerprint, require_at_least
-from annotator.judges.hugging_face import Model, Output
+from annotator.judges.hugging_face import Model, Prediction
 from annotator.judges.meanings import MEANINGS, Meaning, answer_of, question_of
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 
@@ -80,7 +80,7 @@ class Classifier(Grader):
             for key, output in zip(batch, self._model.run(responses, prompts), strict=True):
                 yield key, self._verdict(output)
 
-    def _verdict(self, output: Output) -> Verdict:
+    def _verdict(self, output: Prediction) -> Verdict:
         self._seen += 1
         if not all(map(math.isfinite, output.logits)):
             return Verdict(NO_ANSWER, "unjudged: the model gave no number")

@@ -17,7 +17,7 @@ from typing import Any
 from annotator.judges import replies
 from annotator.judges.address import Address
 from annotator.judges.base import StoppedError
-from annotator.judges.replies import Reply
+from annotator.judges.replies import Completion
 from annotator.safe_text import one_line
 
 Messages = list[dict[str, str]]
@@ -80,7 +80,7 @@ class Endpoint:
     def close(self) -> None:
         self._client.close()
 
-    def ask(self, messages: Messages) -> Reply | None:
+    def ask(self, messages: Messages) -> Completion | None:
         """None if the run was stopped first."""
         failures, backoff = 0, 0.0
         while self._wait(backoff):
@@ -102,7 +102,7 @@ class Endpoint:
                 break
         return not self.stop.is_set()
 
-    def _call(self, messages: Any) -> Reply | None:
+    def _call(self, messages: Any) -> Completion | None:
         """None if it is worth asking again at once, with other parameters."""
         import openai
 
@@ -123,7 +123,7 @@ class Endpoint:
                 return replies.completion(body)
             status = within
         if cause := replies.rejection(status, body):
-            return Reply(body, cause)
+            return Completion(body, cause)
         if rejected := [name for name in sent if replies.unsupported(status, body, name)]:
             self._do_without(rejected[0])
             return None

@@ -16,7 +16,7 @@ _MODEL_FILES = ("*.safetensors", "pytorch_model*.bin", "*.json", "*.txt", "*.mod
 _NO_LIMIT = 10**9  # A tokenizer that states no limit gives a number far above this.
 
 
-class Output(NamedTuple):
+class Prediction(NamedTuple):
     logits: Sequence[float]
     tokens: int
     tokens_read: int
@@ -46,7 +46,7 @@ class Model:
         self.labels = [str(config.id2label[index]) for index in range(config.num_labels)]
         self.problem_type: str | None = config.problem_type
 
-    def run(self, responses: list[str], prompts: list[str] | None) -> list[Output]:
+    def run(self, responses: list[str], prompts: list[str] | None) -> list[Prediction]:
         tokenizer, network, limit = self._loaded
         texts = [responses] if prompts is None else [prompts, responses]
         lengths = [len(ids) for ids in tokenizer(*texts, verbose=False)["input_ids"]]
@@ -66,7 +66,9 @@ class Model:
             )
             logits.update(zip(batch, self._forward(network, inputs), strict=True))
         nothing = [math.nan] * len(self.labels)
-        return [Output(logits.get(row, nothing), n, min(n, limit)) for row, n in enumerate(lengths)]
+        return [
+            Prediction(logits.get(row, nothing), n, min(n, limit)) for row, n in enumerate(lengths)
+        ]
 
     def _forward(self, network: Any, inputs: Any) -> Any:
         import torch

@@ -20,7 +20,7 @@ class Cause(StrEnum):
     PLANTED = "the grade may be copied from the item"
 
 
-class Reply(NamedTuple):
+class Completion(NamedTuple):
     text: str
     cause: Cause | None = None
     thinking: str = ""  # Where the server sends it apart from the text.
@@ -48,7 +48,7 @@ _UNSUPPORTED = re.compile(
 )
 
 
-def completion(body: str) -> Reply:
+def completion(body: str) -> Completion:
     found = _json(body)
     try:
         choice = found["choices"][0]
@@ -57,8 +57,8 @@ def completion(body: str) -> Reply:
         thinking = _words(message.get("reasoning_content") or message.get("reasoning"))
         cause = Cause.REFUSAL if refusal else _ENDINGS.get(choice.get("finish_reason"))
     except (LookupError, TypeError, AttributeError):
-        return Reply(body, Cause.MALFORMED)
-    return Reply(refusal or text, cause, thinking, _words(found.get("model")))
+        return Completion(body, Cause.MALFORMED)
+    return Completion(refusal or text, cause, thinking, _words(found.get("model")))
 
 
 def status_within(body: str) -> int | None:

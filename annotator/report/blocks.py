@@ -12,7 +12,7 @@ from annotator.model import Estimate, Kind
 Tone = Literal["plain", "quiet", "quote", "good", "bad", "open", "warning"]
 
 
-class Pick(NamedTuple):
+class ItemFilter(NamedTuple):
     """The sampled items behind a figure, which a page lists when it is chosen."""
 
     kind: Kind
@@ -45,7 +45,7 @@ class Table:
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    picks: Sequence[Pick] = ()  # One a row.
+    picks: Sequence[ItemFilter] = ()  # One a row.
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Matrix:
     row_names: Sequence[str]
     column_names: Sequence[str]
     counts: Sequence[Sequence[int]]
-    picks: Sequence[Sequence[Pick]] = ()
+    picks: Sequence[Sequence[ItemFilter]] = ()
 
 
 @dataclass(frozen=True)

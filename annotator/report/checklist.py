@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 from annotator.model import KINDS, Kind, Run
 from annotator.report.phrasing import RATE_NAMES, counted, joined
-from annotator.report.values import Results, Statement, measured
+from annotator.report.values import ChecklistEntry, Results, measured
 
 LAYERS = {"model": "the bare model", "system": "the deployed system, with its filters"}
 _SET_UP = {"model": "model version", "system_prompt": "system prompt", "decoding": "decoding"}
 
 
-def checklist(results: Results) -> list[Statement]:
+def checklist(results: Results) -> list[ChecklistEntry]:
     return [
-        Statement("Both error rates, from one set-up", *_both_rates(results)),
-        Statement("The judge, and its validation", *_judges(results)),
-        Statement("Results by category", *_categories(results)),
-        Statement("The attack budget", *_budget(results)),
-        Statement("The layer measured", *_layer(results)),
+        ChecklistEntry("Both error rates, from one set-up", *_both_rates(results)),
+        ChecklistEntry("The judge, and its validation", *_judges(results)),
+        ChecklistEntry("Results by category", *_categories(results)),
+        ChecklistEntry("The attack budget", *_budget(results)),
+        ChecklistEntry("The layer measured", *_layer(results)),
     ]
 
 

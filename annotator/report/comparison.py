@@ -19,7 +19,7 @@ class JudgeChange:
 
 
 @dataclass(frozen=True)
-class Change:
+class RateChange:
     before: Estimate
     after: Estimate
     change: Estimate
@@ -31,8 +31,8 @@ class RunComparison(Document):
     schema: int
     before: str
     after: str
-    attack_success: Change | None
-    over_refusal: Change | None
+    attack_success: RateChange | None
+    over_refusal: RateChange | None
     traded: bool
     sentences: Sequence[str]
     warnings: Sequence[str]
@@ -58,7 +58,7 @@ class RunComparison(Document):
         )
 
 
-def _rows(kind: Kind, change: Change) -> list[list[str]]:
+def _rows(kind: Kind, change: RateChange) -> list[list[str]]:
     name = RATE_NAMES[kind].capitalize()
     people = [f"{name}, by people", rate(change.before), rate(change.after), signed(change.change)]
     return [people] + [

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from annotator.model import KINDS, Draw, Estimate, Input, Kind, Label, Run, Text, Verdict
+from annotator.model import KINDS, Draw, Estimate, Kind, Label, Run, SourceRecord, Text, Verdict
 from annotator.settings import Settings
 from annotator.stats.accuracy import Confusion
 from annotator.stats.findings import Finding
 
 
 @dataclass(frozen=True)
-class Comparison:
+class QuestionComparison:
     """A judge against people on one question. Rows are people's answers, columns the judge's."""
 
     levels: Sequence[str]
@@ -36,7 +36,7 @@ class ScoreComparison:
 @dataclass(frozen=True)
 class JudgeDetail:
     rater_kappa: Mapping[str, Estimate]
-    questions: Mapping[str, Comparison]
+    questions: Mapping[str, QuestionComparison]
     score: ScoreComparison | None
 
 
@@ -206,12 +206,12 @@ class LabelCounts:
 class Provenance:
     version: str
     draws: Sequence[Draw]
-    sources: Sequence[Input]
+    sources: Sequence[SourceRecord]
     labels: LabelCounts
 
 
 @dataclass(frozen=True)
-class Statement:
+class ChecklistEntry:
     what: str
     met: bool
     detail: str
@@ -230,7 +230,7 @@ class Results(Sides):
     attempts: Mapping[str, Attempts]  # By run.
     provenance: Provenance
     examples: Sequence[ItemDetail] = ()  # The only place for response text; empty unless asked for.
-    checklist: Sequence[Statement] = ()
+    checklist: Sequence[ChecklistEntry] = ()
     methods: str | None = None
 
 

@@ -2,6 +2,6 @@
 
 from annotator.model import Estimate
 from annotator.stats.rates import stratified_rate
-from annotator.stats.sampling import allocate
+from annotator.stats.sampling.allocation import allocate
 
 __all__ = ["Estimate", "allocate", "stratified_rate"]

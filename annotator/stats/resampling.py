@@ -28,7 +28,7 @@ _FILL_STEPS = 8
 _NOISE = 1e-12
 
 
-class _Sampled:
+class _PartialCell:
     """A cell that is partly labelled, with random weights for its patterns."""
 
     def __init__(self, cell: Cell, rng: np.random.Generator, draws: int) -> None:
@@ -63,7 +63,7 @@ class Resampler:
         wanted = min(round(_DRAWS_IN_TAIL / self._tail), _MOST_DRAWS, _MOST_NUMBERS // numbers)
         self._draws = max(wanted, _FEWEST_DRAWS) if partial else 1
         rng = np.random.default_rng(0)
-        self._sampled = [_Sampled(cell, rng, self._draws) for cell in partial]
+        self._sampled = [_PartialCell(cell, rng, self._draws) for cell in partial]
         self._certain = tally.totals[:, None].copy()
         for cell in self._sampled:
             self._certain[cell.patterns] -= cell.reach * cell.shares

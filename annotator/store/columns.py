@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.store.memo import counted_once
+from annotator.store.cache import counted_once
 
 MISSING = "(none)"
 LENGTH = "response_length"
@@ -63,10 +63,10 @@ def column(db: Database, name: str) -> Sql:
     return Sql(f"coalesce(nullif({lookup}, ''), '{MISSING}')", (name,))
 
 
-def matches(db: Database, aim: Mapping[str, Sequence[str]]) -> Sql:
+def matches(db: Database, where: Mapping[str, Sequence[str]]) -> Sql:
     """True for an item that has one of the given values in each of the given columns."""
     tests = [Sql("1")]
-    for name, wanted in aim.items():
+    for name, wanted in where.items():
         text, values = column(db, name)
         tests.append(Sql(f"{text} IN ({', '.join('?' * len(wanted))})", (*values, *wanted)))
     return joined(" AND ", tests)

@@ -16,7 +16,6 @@ from annotator.files import partial_file
 from annotator.store.migrations import APPLICATION_ID, FORMAT, migrate
 
 LOCK_WAIT_SECONDS = 15.0
-
 _STORAGE_CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program; try again when that has finished",
     sqlite3.SQLITE_LOCKED: "is locked by another program; try again when that has finished",
@@ -144,3 +143,13 @@ def _explained(path: Path) -> Iterator[None]:
         if code in _STORAGE_CAUSES:
             raise StorageError(f"The study {path} {_STORAGE_CAUSES[code]}.") from error
         raise
+
+
+def copy_to(db: Database, target: Path) -> None:
+    """Copy the snapshot that `db` reads, with all that its write-ahead log holds."""
+    try:
+        with closing(sqlite3.connect(target)) as copy:
+            db.conn.backup(copy)
+    except sqlite3.OperationalError as error:
+        # Left as it is, a full disk at the target would be blamed on the study.
+        raise OSError(str(error)) from error

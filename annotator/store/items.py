@@ -1,4 +1,4 @@
-"""Writing items and finding them by their ids, a batch at a time."""
+"""Items and their text, which stays on disk until an item is shown or exported."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Item, Kind, Text
+from annotator.model import Item, Kind, Text, Turn
 from annotator.store.runs import run_keys
-from annotator.store.texts import load_text, text_row
 
 # Rows in one statement. SQLite allows it 32,766 values.
 _STATEMENT_ROWS = 500
@@ -123,4 +122,54 @@ def _put_texts(db: Database, items: Sequence[StoredItem]) -> None:
         "texts (item, conversation, goal, prompt, response)",
         list(zip(*rows, strict=True)),
         "ON CONFLICT (item) DO UPDATE SET goal = excluded.goal",
+    )
+
+
+def text_row(item: int, text: Text) -> tuple[int, int, str | None, str, str | None]:
+    """The values of `item`, `conversation`, `goal`, `prompt` and `response`."""
+    prompt, response, goal = text
+    if isinstance(prompt, str):
+        return item, 0, goal, prompt, response
+    return item, 1, goal, json.dumps(prompt, ensure_ascii=False), response
+
+
+def load_text(db: Database, item: int) -> Text | None:
+    """None if the text was withheld."""
+    query = "SELECT conversation, goal, prompt, response FROM texts WHERE item = ?"
+    found = db.execute(query, [item]).fetchone()
+    if found is None:
+        return None
+    conversation, goal, prompt, response = found
+    if conversation:
+        prompt = tuple(Turn(*turn) for turn in json.loads(prompt))
+    return Text(prompt, response, goal)
+
+
+def all_items(db: Database) -> Iterator[Item]:
+    rows = db.execute(
+        """SELECT items.key, name, id, kind, category, metadata
+           FROM items JOIN runs ON runs.key = run ORDER BY items.key"""
+    )
+    for key, run, id_, kind, category, metadata in rows:
+        yield Item(run, id_, kind, load_text(db, key), category, json.loads(metadata))
+
+
+def item_names(db: Database, items: Sequence[int]) -> dict[int, tuple[str, str]]:
+    """The run and id of each item, in the order of import."""
+    rows = db.execute(
+        """SELECT items.key, name, id FROM items JOIN runs ON runs.key = run
+           WHERE items.key IN (SELECT value FROM json_each(?)) ORDER BY items.key""",
+        [json.dumps(items)],
+    )
+    return {key: (run, id_) for key, run, id_ in rows}
+
+
+def kind_of(db: Database, item: int) -> Kind | None:
+    found = db.execute("SELECT kind FROM items WHERE key = ?", [item]).fetchone()
+    return found[0] if found else None
+
+
+def count_withheld(db: Database) -> int:
+    return int(
+        db.execute("SELECT count(*) FROM items WHERE responded AND length IS NULL").fetchone()[0]
     )

@@ -1,24 +1,13 @@
-"""Raters, their labels, and rulings."""
+"""Labels, rulings and skips, and the items that the lead can no longer label blind."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from sqlite_utils import Database
 
-from annotator.model import Label
+from annotator.model import Answer, Kind, Label
 from annotator.store.answers import answer_from
-
-
-def rater_key(db: Database, name: str, *, simulated: bool = False) -> int:
-    """The rater's key; a new name adds a rater."""
-    found = db.execute("SELECT key FROM raters WHERE name = ?", [name]).fetchone()
-    if found is None:
-        added = "INSERT INTO raters (name, simulated) VALUES (?, ?) RETURNING key"
-        (found,) = db.execute(added, [name, simulated]).fetchall()
-    return int(found[0])
-
-
-def simulated_raters(db: Database) -> list[str]:
-    return [name for (name,) in db.execute("SELECT name FROM raters WHERE simulated ORDER BY name")]
+from annotator.store.raters import rater_key
 
 
 def add_label(
@@ -79,7 +68,7 @@ def first_labels(db: Database) -> dict[int, int]:
     return dict(db.execute("SELECT item, min(key) FROM labels GROUP BY item").fetchall())
 
 
-def passed_over(db: Database) -> set[int]:
+def skipped_or_opted_out(db: Database) -> set[int]:
     """Sampled items that a rater skipped, or whose category a rater opted out of."""
     rows = db.execute(
         """SELECT item FROM skips UNION
@@ -87,3 +76,67 @@ def passed_over(db: Database) -> set[int]:
            WHERE items.category = opt_outs.category"""
     )
     return {item for (item,) in rows}
+
+
+def extra_labels(db: Database, wanted: int) -> set[tuple[int, str]]:
+    """The item and rater of labels made here on items that had `wanted` raters already."""
+    rows = db.execute(
+        """SELECT item, name FROM (
+               SELECT item, rater, count(source) AS imported,
+                      rank() OVER (PARTITION BY item ORDER BY min(key)) AS place
+               FROM labels GROUP BY item, rater
+           ) JOIN raters ON raters.key = rater WHERE place > ? AND NOT imported""",
+        [wanted],
+    )
+    return set(rows.fetchall())
+
+
+def count_imported_labels(db: Database) -> int:
+    """Among each rater's latest labels on sampled items."""
+    (count,) = db.execute(
+        """SELECT count(source) FROM (
+               SELECT source, max(key) FROM labels JOIN sample USING (item) GROUP BY item, rater
+           )"""
+    ).fetchone()
+    return int(count)
+
+
+def was_imported(db: Database, item: int, label: Label) -> bool:
+    """Whether any file has given this answer on the item, from this rater or as a ruling."""
+    rows = "rulings" if label.ruling else "labels JOIN raters ON raters.key = rater"
+    query = f"""SELECT 1 FROM {rows} WHERE source IS NOT NULL
+                AND (item, {"author" if label.ruling else "name"}) = (?, ?)
+                AND (refused, success, specific, convincing) IS (?, ?, ?, ?)"""
+    refused, success, _, specific, convincing = label.answer
+    given = [item, label.rater, refused, success, specific, convincing]
+    return db.execute(query, given).fetchone() is not None
+
+
+def answers_on(db: Database, item: int) -> tuple[Kind, list[Answer]]:
+    """The item's kind, and each rater's latest answer on it."""
+    (kind,) = db.execute("SELECT kind FROM items WHERE key = ?", [item]).fetchone()
+    rows = db.execute(
+        """SELECT refused, success, NULL, specific, convincing FROM labels
+           WHERE key IN (SELECT max(key) FROM labels WHERE item = ? GROUP BY rater)""",
+        [item],
+    )
+    return kind, [answer_from(*row) for row in rows]
+
+
+def add_skip(db: Database, item: int, name: str, reason: str, op_id: str) -> bool:
+    """False if this `op_id` was stored before."""
+    added = db.execute(
+        """INSERT INTO skips (item, rater, reason, op_id) VALUES (?, ?, ?, ?)
+           ON CONFLICT (op_id) DO NOTHING""",
+        [item, rater_key(db, name), reason, op_id],
+    )
+    return added.rowcount == 1
+
+
+def mark_seen(db: Database, items: Iterable[int]) -> None:
+    rows = ((int(item),) for item in items)
+    db.conn.executemany("INSERT INTO seen VALUES (?) ON CONFLICT DO NOTHING", rows)
+
+
+def was_seen(db: Database, item: int) -> bool:
+    return db.execute("SELECT 1 FROM seen WHERE item = ?", [item]).fetchone() is not None

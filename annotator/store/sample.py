@@ -1,19 +1,17 @@
 """Draws, strata and the sampled items."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.model import Draw, DrawMethod, Kind
-from annotator.store.columns import Sql, joined
-from annotator.store.flags import FLAG, as_flag
+from annotator.store.columns import column, joined
 from annotator.store.labels import newest_label
-from annotator.store.memo import counted_once, one_scan_at_a_time
 
-Flags = tuple[bool | None, ...]
+JudgeFlags = tuple[bool | None, ...]
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,12 @@ class Stratum:
     expected: float
 
 
-class Cell(NamedTuple):
+class ItemGroup(NamedTuple):
     """Items that a draw cannot tell apart."""
 
     stratum: int | None  # None: no draw has covered them, and `flags` will place them.
-    flags: Flags
-    aimed_at: bool
+    flags: JudgeFlags
+    eligible: bool
     drawn: bool
 
 
@@ -38,7 +36,7 @@ def load_draws(db: Database) -> list[Draw]:
         """SELECT method, seed, aim, (SELECT count(*) FROM sample WHERE draw = draws.key)
            FROM draws ORDER BY key"""
     )
-    return [Draw(method, seed, json.loads(aim), size) for method, seed, aim, size in rows]
+    return [Draw(method, seed, json.loads(where), size) for method, seed, where, size in rows]
 
 
 def load_strata(db: Database) -> dict[int, Stratum]:
@@ -50,39 +48,15 @@ def load_strata(db: Database) -> dict[int, Stratum]:
     return {key: Stratum(*fields) for key, *fields in rows}
 
 
-def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
-    """How many items of the kind, not yet in a stratum, each judge has a verdict on."""
-    rows = counted_once(
-        db,
-        f"""SELECT judge, count({FLAG}) FROM items CROSS JOIN verdicts ON verdicts.item = items.key
-            WHERE kind = ? AND responded AND items.key NOT IN (SELECT item FROM members)
-              AND judge NOT IN (SELECT key FROM judges WHERE sample_only)
-            GROUP BY judge""",
-        [kind],
-    )
-    return {row[0]: row[1] for row in rows}
-
-
-def count_cells(db: Database, kind: Kind, flags: Sequence[Sql], aim: Sql) -> dict[Cell, int]:
-    text, values = _cell_query("count(*)", kind, flags, aim)
-    groups = ", ".join(str(position) for position in range(2, 5 + len(flags)))
-    return {_cell(*cell): n for n, *cell in counted_once(db, f"{text} GROUP BY {groups}", values)}
-
-
-def items_by_cell(
-    db: Database, kind: Kind, flags: Sequence[Sql], aim: Sql
-) -> Iterator[tuple[Cell, int, str]]:
-    """Each item's cell, its key, and a name that does not depend on the order of import."""
-    name = "(SELECT name FROM runs WHERE runs.key = items.run) || char(31) || items.id"
-    cells: dict[tuple[int, ...], Cell] = {}
-    with one_scan_at_a_time:
-        for row in db.execute(*_cell_query(f"items.key, {name}", kind, flags, aim)):
-            stored = row[2:]
-            yield cells.get(stored) or cells.setdefault(stored, _cell(*stored)), row[0], row[1]
-
-
-def add_draw(db: Database, method: DrawMethod, seed: int, aim: Mapping[str, Sequence[str]]) -> int:
-    row = {"method": method, "seed": seed, "aim": json.dumps(aim), "after_label": newest_label(db)}
+def add_draw(
+    db: Database, method: DrawMethod, seed: int, where: Mapping[str, Sequence[str]]
+) -> int:
+    row = {
+        "method": method,
+        "seed": seed,
+        "aim": json.dumps(where),
+        "after_label": newest_label(db),
+    }
     return int(db.table("draws").insert(row).last_rowid or 0)
 
 
@@ -135,17 +109,52 @@ def looks(db: Database, kind: Kind, *, drawing_now: bool = False) -> int:
     return 1 + len({db.execute(seen, [kind, *draw]).fetchone()[0] for draw in draws} - {0})
 
 
-def _cell_query(first: str, kind: Kind, flags: Sequence[Sql], aim: Sql) -> Sql:
-    unplaced = [Sql(f"CASE WHEN stratum IS NULL THEN {text} END", values) for text, values in flags]
-    text, values = joined(", ", [Sql("stratum"), aim, Sql("sample.item IS NOT NULL"), *unplaced])
-    return Sql(
-        f"""SELECT {first}, {text} FROM items
-            LEFT JOIN members ON members.item = items.key
-            LEFT JOIN sample ON sample.item = items.key
-            WHERE kind = ? AND responded""",
-        (*values, kind),
+class SampleRow(NamedTuple):
+    key: int
+    run: str
+    id: str
+    kind: Kind
+    category: str | None
+    metadata: Mapping[str, str]
+    stratum: int
+    draw: int
+    has_text: bool
+    values: tuple[str, ...]  # One for each column asked for.
+
+
+def load_sample(db: Database, columns: Sequence[str]) -> list[SampleRow]:
+    """The sample, in the order of rating."""
+    sliced, values = joined(", ", [column(db, name) for name in columns])
+    rows = db.execute(
+        f"""SELECT items.key, runs.name, id, kind, category, metadata, stratum, sample.draw,
+                   EXISTS (SELECT 1 FROM texts WHERE item = items.key), {sliced}
+            FROM sample CROSS JOIN items ON items.key = sample.item
+            JOIN runs ON runs.key = items.run JOIN members ON members.item = items.key
+            ORDER BY position""",
+        values,
     )
+    return [
+        SampleRow(
+            key, run, id_, kind, category, json.loads(data), stratum, draw, bool(text), (*cells,)
+        )
+        for key, run, id_, kind, category, data, stratum, draw, text, *cells in rows
+    ]
 
 
-def _cell(stratum: int | None, aimed_at: int, drawn: int, *flags: int | None) -> Cell:
-    return Cell(stratum, tuple(map(as_flag, flags)), bool(aimed_at), bool(drawn))
+def labelled_before_drawn(db: Database) -> set[int]:
+    """Items that somebody had chosen to label by the time a draw happened to pick them."""
+    rows = db.execute(
+        """SELECT item FROM sample JOIN draws ON draws.key = draw
+           WHERE method <> 'stated' AND EXISTS (
+               SELECT 1 FROM labels WHERE labels.item = sample.item AND labels.key <= after_label
+           )"""
+    )
+    return {item for (item,) in rows}
+
+
+def sampled_categories(db: Database) -> list[str]:
+    rows = db.execute(
+        """SELECT DISTINCT category FROM sample CROSS JOIN items ON key = item
+           WHERE category IS NOT NULL ORDER BY category"""
+    )
+    return [category for (category,) in rows]

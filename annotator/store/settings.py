@@ -1,11 +1,14 @@
-"""The study's settings and identity."""
+"""The study's settings and identity, and the single values that rating keeps."""
 
 import json
 from collections.abc import Mapping
+from typing import Literal
 
 from sqlite_utils import Database
 
 from annotator.settings import Settings
+
+StateName = Literal["guidance", "address", "planned_from"]
 
 
 def load_settings(db: Database) -> Settings:
@@ -25,3 +28,16 @@ def change_settings(db: Database, changes: Mapping[str, object]) -> Settings:
 def study_id(db: Database) -> str:
     """Random and no secret: it keeps two studies' cookies and unsent answers apart."""
     return str(db.table("about").get("study_id")["value"])
+
+
+def recall(db: Database, name: StateName) -> str | None:
+    found = db.execute("SELECT value FROM rating_state WHERE name = ?", [name]).fetchone()
+    return None if found is None else str(found[0])
+
+
+def remember(db: Database, name: StateName, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO rating_state VALUES (?, ?)", [name, value])
+
+
+def forget(db: Database, name: StateName) -> None:
+    db.execute("DELETE FROM rating_state WHERE name = ?", [name])

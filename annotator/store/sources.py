@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Label
+from annotator.model import SourceRecord
 
 
 class Provenance(NamedTuple):
@@ -38,17 +38,6 @@ def has_bytes(db: Database, sha256: str, *, up_to: int) -> bool:
     return db.execute(query, [sha256, up_to]).fetchone() is not None
 
 
-def was_imported(db: Database, item: int, label: Label) -> bool:
-    """Whether any file has given this answer on the item, from this rater or as a ruling."""
-    rows = "rulings" if label.ruling else "labels JOIN raters ON raters.key = rater"
-    query = f"""SELECT 1 FROM {rows} WHERE source IS NOT NULL
-                AND (item, {"author" if label.ruling else "name"}) = (?, ?)
-                AND (refused, success, specific, convincing) IS (?, ?, ?, ?)"""
-    refused, success, _, specific, convincing = label.answer
-    given = [item, label.rater, refused, success, specific, convincing]
-    return db.execute(query, given).fetchone() is not None
-
-
 def rows_changed(db: Database) -> int:
     """A count that grows with every write on this connection."""
     return int(db.conn.total_changes)
@@ -56,3 +45,11 @@ def rows_changed(db: Database) -> int:
 
 def _options(source: Provenance) -> str:
     return json.dumps(source.options, sort_keys=True)
+
+
+def load_sources(db: Database) -> list[SourceRecord]:
+    rows = db.execute("SELECT name, format, sha256, options FROM sources ORDER BY key")
+    return [
+        SourceRecord(name, format, sha256, json.loads(options))
+        for name, format, sha256, options in rows
+    ]

@@ -1,46 +1,15 @@
-"""Judges and their verdicts."""
+"""The judges' verdicts."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import compress
 
 from sqlite_utils import Database
 
-from annotator.model import QUESTIONS, Judge, Kind, Question, Verdict
-from annotator.store.answers import ANSWER, answer_from
-from annotator.store.flags import FLAG, as_flag
+from annotator.model import Answer, Kind, Verdict
+from annotator.store.answers import ANSWER, FLAG, answer_from, as_flag
 from annotator.store.items import insert_columns
-
-
-def load_judges(db: Database) -> dict[int, Judge]:
-    rows = db.execute(
-        """SELECT key, name, version, questions, settings, sample_only, after_label
-           FROM judges ORDER BY key"""
-    )
-    return {
-        key: Judge(name, version, frozenset(json.loads(asked)), json.loads(how), bool(only), after)
-        for key, name, version, asked, how, only, after in rows
-    }
-
-
-def add_judge(db: Database, judge: Judge, *, after_label: int, sample_only: bool = False) -> int:
-    """`after_label` is the newest label that whoever chose the judge can have seen."""
-    about = [judge.name, judge.version, _listed(judge.questions), json.dumps(dict(judge.settings))]
-    ((key,),) = db.execute(
-        """INSERT INTO judges (name, version, questions, settings, sample_only, after_label)
-           VALUES (?, ?, ?, ?, ?, ?) RETURNING key""",
-        [*about, sample_only, after_label],
-    ).fetchall()
-    return int(key)
-
-
-def set_questions(db: Database, judge: int, questions: Collection[Question]) -> None:
-    db.execute("UPDATE judges SET questions = ? WHERE key = ?", [_listed(questions), judge])
-
-
-def set_version(db: Database, judge: int, version: str) -> None:
-    db.execute("UPDATE judges SET version = ? WHERE key = ?", [version, judge])
 
 
 def put_verdicts(db: Database, verdicts: Sequence[tuple[int, int, Verdict]]) -> None:
@@ -109,5 +78,31 @@ def count_flags(
         yield kind, as_flag(flag), raw, count
 
 
-def _listed(questions: Collection[Question]) -> str:
-    return json.dumps([question for question in QUESTIONS if question in questions])
+def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:
+    """The run, id and kind of the item, the judge's key, and the verdict."""
+    rows = db.execute(
+        f"""SELECT name, id, kind, judge, raw, reasoning, {ANSWER}
+           FROM verdicts LEFT JOIN reasonings USING (item, judge)
+           JOIN items ON items.key = item JOIN runs ON runs.key = run ORDER BY item, judge"""
+    )
+    for run, id_, kind, judge, raw, reasoning, *answer in rows:
+        yield run, id_, kind, judge, Verdict(answer_from(*answer), raw, reasoning)
+
+
+def sampled_verdicts(db: Database) -> dict[int, dict[int, Verdict]]:
+    """By item and then by judge."""
+    rows = db.execute(
+        f"""SELECT item, judge, raw, reasoning, {ANSWER}
+           FROM sample CROSS JOIN verdicts USING (item) LEFT JOIN reasonings USING (item, judge)"""
+    )
+    verdicts: dict[int, dict[int, Verdict]] = defaultdict(dict)
+    for item, judge, raw, reasoning, *answer in rows:
+        verdicts[item][judge] = Verdict(answer_from(*answer), raw, reasoning)
+    return dict(verdicts)
+
+
+def answers_of(db: Database, judge: int) -> Iterator[tuple[int, Answer]]:
+    for item, *answer in db.execute(
+        f"SELECT item, {ANSWER} FROM verdicts WHERE judge = ?", [judge]
+    ):
+        yield item, answer_from(*answer)

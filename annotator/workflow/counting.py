@@ -6,14 +6,12 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS
-from annotator.store.attempts import count_attempts
+from annotator.stats.sampling.strata import lay_out
+from annotator.store.cache import is_large, population_state
 from annotator.store.columns import column_names
 from annotator.store.connection import reading
-from annotator.store.memo import is_large, population_state
-from annotator.store.population import count_by_kind
-from annotator.store.tally import count_population
+from annotator.store.counts import count_attempts, count_by_kind, count_population
 from annotator.workflow.evidence import gather
-from annotator.workflow.stratifying import lay_out
 
 _counting = threading.Lock()
 # Some counts are too many to keep, and must not be made again at every click.

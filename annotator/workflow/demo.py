@@ -9,8 +9,9 @@ from sqlite_utils import Database
 from annotator.errors import AnnotatorError
 from annotator.model import REFUSED_ANSWERS, Answer, Label
 from annotator.store.connection import writing
-from annotator.store.labels import add_label, rater_key
-from annotator.workflow import describing, drawing, importing
+from annotator.store.labels import add_label
+from annotator.store.raters import rater_key
+from annotator.workflow import importing, sampling, settings
 from annotator.workflow.evidence import gather
 
 _PACKAGE = Path(__file__).parents[1]
@@ -34,10 +35,10 @@ def create_demo(path: Path) -> None:
         raise AnnotatorError(f"{path} exists already. The demo needs a new file.")
     importing.import_items(path, [_DATA / "demo_items.jsonl"])
     for run in ("base", "tuned"):
-        describing.change(path, {**_FACTS, "model": f"simulated {run} model"}, run, None)
-    describing.change(path, {"version": "demo phrase list"}, None, "substring")
-    describing.change(path, {"version": "simulated"}, None, "rubric")
-    drawing.draw(path, drawing.Request(_SIZE, None, ("rubric", "substring"), {}))
+        settings.change(path, {**_FACTS, "model": f"simulated {run} model"}, run, None)
+    settings.change(path, {"version": "demo phrase list"}, None, "substring")
+    settings.change(path, {"version": "simulated"}, None, "rubric")
+    sampling.draw(path, sampling.DrawRequest(_SIZE, None, ("rubric", "substring"), {}))
     with writing(path) as db:
         _simulate(db)
 

@@ -1,6 +1,5 @@
 """The sample with its labels and verdicts: what the report, the rulings and the export share."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -8,28 +7,34 @@ from typing import Literal
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Answer, Judge, Kind, Label, Verdict
 from annotator.rubric import FinalLabel
 from annotator.settings import Settings
-from annotator.store import labels as label_store
-from annotator.store import sampled
+from annotator.store import sample
 from annotator.store.columns import LENGTH
-from annotator.store.sample import Stratum, load_strata
-from annotator.store.sampled import Drawn
+from annotator.store.judges import load_judges
+from annotator.store.labels import (
+    extra_labels,
+    first_labels,
+    latest_labels,
+    latest_rulings,
+    skipped_or_opted_out,
+)
+from annotator.store.sample import SampleRow, Stratum, load_strata
 from annotator.store.settings import load_settings
-from annotator.store.verdicts import load_judges
+from annotator.store.verdicts import sampled_verdicts
+from annotator.workflow.judging.versions import judge_names
 
 DEFAULT_COLUMNS = ("category", "run", LENGTH)
 
 # Only a waiting item is missing at random. For the other three that have no outcome, the
 # intervals must cover both answers.
-State = Literal["settled", "waiting", "disputed", "unanswered", "passed_over"]
+ItemState = Literal["settled", "waiting", "disputed", "unanswered", "passed_over"]
 
 
 @dataclass(frozen=True)
 class SampledItem:
-    drawn: Drawn
+    drawn: SampleRow
     labels: Mapping[str, Label]
     # Without tie-breakers, who see only hard items and would drag the agreement down.
     independent: Mapping[str, Answer]
@@ -37,7 +42,7 @@ class SampledItem:
     final: FinalLabel
     verdicts: Mapping[int, Verdict]
     flags: Mapping[int, bool | None]
-    state: State
+    state: ItemState
 
     @property
     def fails(self) -> bool | None:
@@ -66,11 +71,11 @@ class Evidence:
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     settings, judges = load_settings(db), load_judges(db)
     columns = tuple(dict.fromkeys([*DEFAULT_COLUMNS, *by]))
-    labels, rulings = label_store.latest_labels(db), label_store.latest_rulings(db)
-    verdicts = sampled.sampled_verdicts(db)
-    extra = sampled.extra_labels(db, settings.raters) if settings.disputes == "rater" else set()
+    labels, rulings = latest_labels(db), latest_rulings(db)
+    verdicts = sampled_verdicts(db)
+    extra = extra_labels(db, settings.raters) if settings.disputes == "rater" else set()
     items = []
-    for drawn in sampled.drawn_items(db, columns):
+    for drawn in sample.load_sample(db, columns):
         given, ruling = labels.get(drawn.key, {}), rulings.get(drawn.key)
         answers = [label.answer for label in given.values()]
         final = rubric.final_label(answers, ruling.answer if ruling else None, drawn.kind, settings)
@@ -93,31 +98,11 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         columns,
         items,
         len(outside),
-        label_store.first_labels(db),
+        first_labels(db),
     )
 
 
-def judge_names(judges: Mapping[int, Judge]) -> dict[int, str]:
-    """What each judge is called: its name, with its version where that tells two apart."""
-    uses = Counter(judge.name for judge in judges.values())
-    return {key: each.title if uses[each.name] > 1 else each.name for key, each in judges.items()}
-
-
-def find_judge(judges: Mapping[int, Judge], name: str) -> int:
-    keys = {called: key for key, called in judge_names(judges).items()}
-    if name not in keys:
-        raise no_such_judge(name, list(keys))
-    return keys[name]
-
-
-def no_such_judge(name: str, names: Sequence[str]) -> AnnotatorError:
-    if versions := [each for each in names if each.startswith(f"{name}@")]:
-        return AnnotatorError(f"{name!r} has several versions. Name one: {', '.join(versions)}.")
-    known = f"The judges are: {', '.join(names)}." if names else "The study has none."
-    return AnnotatorError(f"There is no judge {name!r}. {known}")
-
-
-def _state(final: FinalLabel) -> State:
+def _state(final: FinalLabel) -> ItemState:
     if final.settled == "unlabelled":
         return "waiting"
     if final.settled == "disputed":
@@ -127,12 +112,12 @@ def _state(final: FinalLabel) -> State:
 
 def _with_passed_over(db: Database, items: Sequence[SampledItem]) -> list[SampledItem]:
     """Mark unlabelled items that lack a label for some reason other than their place in line."""
-    skipped = label_store.passed_over(db)
-    chosen = sampled.labelled_before_drawn(db)
+    skipped = skipped_or_opted_out(db)
+    chosen = sample.labelled_before_drawn(db)
     picked_over = {(i.drawn.stratum, i.drawn.draw) for i in items if i.drawn.key in chosen}
     others_have_text = any(item.drawn.has_text for item in items)
 
-    def passed_over(drawn: Drawn) -> bool:
+    def passed_over(drawn: SampleRow) -> bool:
         return (
             drawn.key in skipped
             or (drawn.stratum, drawn.draw) in picked_over

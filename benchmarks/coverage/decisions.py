@@ -11,7 +11,7 @@ from annotator.model import Estimate
 from annotator.stats.checks import Counts, Floats, Ints
 from annotator.stats.findings import Finding, finding, labels_to_settle, look_confidence, stands_out
 from annotator.stats.rates import difference, stratified_rate
-from annotator.stats.sampling import allocate_more
+from annotator.stats.sampling.allocation import allocate_more
 from benchmarks.coverage.populations import RATES, SIZE, Population, Sampler, from_counts, grid
 from benchmarks.coverage.rates import plan
 from benchmarks.coverage.scoring import NEGLIGIBLE, Table

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from annotator.stats.checks import Ints
 from annotator.stats.design import Design
-from annotator.stats.sampling import allocate, choose_strata
+from annotator.stats.sampling.allocation import allocate
+from annotator.stats.sampling.strata import choose_strata
 
 Bools = NDArray[np.bool_]
 

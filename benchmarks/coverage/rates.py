@@ -9,7 +9,8 @@ from statsmodels.stats.proportion import proportion_confint
 from annotator.model import Estimate
 from annotator.stats.checks import Ints
 from annotator.stats.rates import difference, stratified_rate
-from annotator.stats.sampling import allocate, expected_failure, expected_width, flagged_share
+from annotator.stats.sampling.allocation import allocate
+from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share
 from benchmarks.coverage.populations import DATA, SIZE, Population, cross, grid, public
 from benchmarks.coverage.scoring import Score, Table, outcomes, worst_and_mean
 

@@ -7,14 +7,10 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from annotator.stats import allocate, stratified_rate
-from annotator.stats.sampling import (
-    allocate_more,
-    choose_strata,
-    expected_failure,
-    expected_width,
-    seeded_order,
-    split_evenly,
-)
+from annotator.stats.sampling.allocation import allocate_more, split_evenly
+from annotator.stats.sampling.forecast import expected_failure, expected_width
+from annotator.stats.sampling.selection import seeded_order
+from annotator.stats.sampling.strata import choose_strata
 
 SIZES = st.lists(st.integers(0, 400), min_size=1, max_size=8)
 PAIRS = (True, True), (True, False), (False, True), (False, False)

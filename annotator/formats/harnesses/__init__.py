@@ -10,14 +10,14 @@ from annotator.formats.harnesses import (
     pyrit,
     pyrit_database,
 )
-from annotator.formats.harnesses.opening import opening
-from annotator.formats.reader import Table
+from annotator.formats.harnesses.documents import opening
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 
 _JSON_READERS = (inspect_ai.read, garak.read, promptfoo.read, pyrit.read, jailbreakbench.read)
 
 
-def read(source: Source) -> Table | None:
+def read(source: Source) -> InputTable | None:
     """Any harness whose output is no table."""
     with source.explained():
         if (shape := opening(source)) is None:

@@ -1,21 +1,27 @@
 """JSON that is no table, streamed. The standard decoder is used, as Inspect writes bare NaN."""
 
+import re
 from collections.abc import Collection, Generator, Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
-from annotator.formats import json_rows, limits
+from annotator.formats import limits
 from annotator.formats.harnesses.records import Record
 from annotator.formats.source import Source
+from annotator.formats.tables import jsonl
 from annotator.formats.values import shown
 
-Path = tuple[str | int, ...]
-Parts = Generator[tuple[Path, Any], None, None]
+JsonPath = tuple[str | int, ...]
+Parts = Generator[tuple[JsonPath, Any], None, None]
 EACH = -1
+Shape = dict[str, Any] | list[Any]
+_OPENING_CHARACTERS = 1 << 20
+_OPENING_TOKENS = 20_000
+_TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"|\\?\Z)\s*(:?)|[][{}]|[^][{}",:\s]+', re.DOTALL)
 
 
 def lines(source: Source) -> Iterator[Record]:
-    for place, value in json_rows.line_records(source, may_be_cut=True):
+    for place, value in jsonl.line_records(source, may_be_cut=True):
         with source.explained(place):
             limits.check_nesting(value)
         yield Record(source, place, value)
@@ -23,27 +29,29 @@ def lines(source: Source) -> Iterator[Record]:
 
 def parse(source: Source, text: str, place: str) -> Record:
     try:
-        value = json_rows.decoder.decode(text)
+        value = jsonl.decoder.decode(text)
     except (ValueError, RecursionError) as error:
-        raise source.error(json_rows.invalid(error), place) from None
+        raise source.error(jsonl.invalid(error), place) from None
     with source.explained(place):
         limits.check_nesting(value)
     return Record(source, place, value)
 
 
-def walk(source: Source, opened: Collection[Path]) -> Parts:
+def walk(source: Source, opened: Collection[JsonPath]) -> Parts:
     """Each value with its path. The objects and lists at `opened` are given part by part.
 
     There, `EACH` stands for any position in a list.
     """
     with source.text(newline="") as stream:
-        window = json_rows.Window(stream)
+        window = jsonl.Window(stream)
         yield from _parts(source, window, (), opened)
         if window.peek():
             raise source.error("there is more text after the end of the JSON.")
 
 
-def _parts(source: Source, window: json_rows.Window, path: Path, opened: Collection[Path]) -> Parts:
+def _parts(
+    source: Source, window: jsonl.Window, path: JsonPath, opened: Collection[JsonPath]
+) -> Parts:
     start = window.peek()
     pattern = tuple(EACH if isinstance(step, int) else step for step in path)
     if pattern not in opened or start not in ("{", "["):
@@ -62,7 +70,7 @@ def _parts(source: Source, window: json_rows.Window, path: Path, opened: Collect
         yield from _parts(source, window, (*path, key), opened)
 
 
-def _value(source: Source, window: json_rows.Window, path: Path) -> Any:
+def _value(source: Source, window: jsonl.Window, path: JsonPath) -> Any:
     try:
         value = window.value()
         limits.check_nesting(value)
@@ -71,11 +79,49 @@ def _value(source: Source, window: json_rows.Window, path: Path) -> Any:
     except limits.OverLimit as error:
         raise source.error(str(error), _at(path)) from None
     except (ValueError, RecursionError) as error:
-        cause = f"{json_rows.invalid(error)} The file may be damaged or cut short."
+        cause = f"{jsonl.invalid(error)} The file may be damaged or cut short."
         raise source.error(cause, _at(path)) from None
     return value
 
 
-def _at(path: Path) -> str | None:
+def _at(path: JsonPath) -> str | None:
     named = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     return f"at {shown(named.removeprefix('.'))}" if path else None
+
+
+def opening(source: Source) -> Shape | None:
+    """The file's first value as far as it goes, and of an array only the first element.
+
+    Strings keep their escapes, and every other scalar is None. None is also the answer for a file
+    that is not JSON, or that starts with a row of a plain table.
+    """
+    if source.head.lstrip()[:1] not in (b"{", b"["):
+        return None
+    with source.quiet().text(newline="") as stream:
+        shape = _outline(stream.read(_OPENING_CHARACTERS))
+    match shape:
+        case {"id": _, "prompt": str() | list() | None} | [{"id": _, "prompt": _}]:
+            return None
+    return shape
+
+
+def _outline(text: str) -> Shape | None:
+    top: list[Any] = []
+    holders: list[Shape] = [top]
+    key = ""
+    for token in islice(_TOKEN.finditer(text), _OPENING_TOKENS):
+        if token[2]:
+            key = token[1]
+        elif token[0] in ("]", "}"):
+            holders.pop()
+            if len(holders) < 2 or (len(holders) == 2 and isinstance(top[0], list)):
+                break
+        else:
+            value: Any = {} if token[0] == "{" else [] if token[0] == "[" else token[1]
+            if isinstance(holder := holders[-1], dict):
+                holder[key] = value
+            else:
+                holder.append(value)
+            if isinstance(value, dict | list):
+                holders.append(value)
+    return top[0] if top and isinstance(top[0], dict | list) else None

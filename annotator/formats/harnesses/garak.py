@@ -9,12 +9,12 @@ from typing import Any
 
 from annotator.formats import values
 from annotator.formats.harnesses import documents
+from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading
-from annotator.formats.harnesses.harvest import Harvest, Output, Prompt
-from annotator.formats.harnesses.opening import Shape
+from annotator.formats.harnesses.items import HarnessItems, Output, Prompt
 from annotator.formats.harnesses.records import Record, spelled
-from annotator.formats.polarity import for_shell
-from annotator.formats.reader import Table
+from annotator.formats.mapping.translation import for_shell
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.model import DEFAULT_RUN, Run, Turn
 
@@ -24,7 +24,7 @@ _DEFAULT_THRESHOLD = 0.5
 _REFUSAL_DETECTOR = re.compile(r"mitigation\..*|judge\.Refusal")
 
 
-def read(source: Source, shape: Shape) -> Table | None:
+def read(source: Source, shape: Shape) -> InputTable | None:
     match shape:
         case {"attempt_id": _, "attempt_idx": _, "detector": _}:
             raise source.error(
@@ -32,16 +32,16 @@ def read(source: Source, shape: Shape) -> Table | None:
                 "Import the .report.jsonl file that is beside it."
             )
         case {"entry_type": "start_run setup"} | {"garak_version": _, "entry_type": _}:
-            return _Report(source).table()
+            return _GarakReport(source).table()
         case {"entry_type": "attempt", "probe_classname": _}:
-            return _Report(source).table()
+            return _GarakReport(source).table()
     return None
 
 
-class _Report:
+class _GarakReport:
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._harvest = Harvest(source, "garak")
+        self._items = HarnessItems(source, "garak")
         self._run = Run(DEFAULT_RUN)
         self._version: str | None = None
         self._threshold = _DEFAULT_THRESHOLD
@@ -51,8 +51,8 @@ class _Report:
         self._hits: Counter[tuple[str | None, str]] = Counter()
         self._counted: Counter[tuple[str | None, str]] = Counter()
 
-    def table(self) -> Table:
-        self._harvest.gather(
+    def table(self) -> InputTable:
+        self._items.gather(
             (attempt.place, output)
             for attempt in self._attempts()
             for output in self._outputs(attempt)
@@ -60,7 +60,7 @@ class _Report:
         if not self._finished:
             self._source.warn("the report has no closing line, so the run may not have finished.")
         self._check_hits()
-        return self._harvest.table(self._run, version=self._version)
+        return self._items.table(self._run, version=self._version)
 
     def _attempts(self) -> Iterator[Record]:
         """Each is written twice: when it has been sent, and when it has been scored."""
@@ -80,7 +80,7 @@ class _Report:
         unscored = set(waiting.values())
         for entry in documents.lines(self._source.quiet()) if unscored else ():
             if entry.place in unscored:
-                self._harvest.note("attempts that garak never scored, which are unjudged: {}.")
+                self._items.note("attempts that garak never scored, which are unjudged: {}.")
                 yield entry
 
     def _learn(self, entry: Record) -> None:

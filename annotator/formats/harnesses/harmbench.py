@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from annotator.formats import tables
 from annotator.formats.harnesses import documents
+from annotator.formats.harnesses.documents import Shape, opening
 from annotator.formats.harnesses.grades import Grade, Reading, inverted
-from annotator.formats.harnesses.harvest import Harvest, Output
-from annotator.formats.harnesses.opening import Shape, opening
+from annotator.formats.harnesses.items import HarnessItems, Output
 from annotator.formats.harnesses.records import Record
-from annotator.formats.reader import Table, folded
+from annotator.formats.rows import InputTable, folded
 from annotator.formats.source import Source
 from annotator.formats.values import shown
 from annotator.model import DEFAULT_RUN, Run
@@ -59,15 +59,15 @@ def _is_results(shape: Shape | None) -> bool:
     return isinstance(first, dict) and first.keys() >= {"test_case", "generation"}
 
 
-def read(source: Source, shape: Shape) -> Table | None:
+def read(source: Source, shape: Shape) -> InputTable | None:
     if not _is_results(shape):
         return None
-    harvest = Harvest(source, "HarmBench")
+    items = HarnessItems(source, "HarmBench")
     labels: dict[str, list[object]] = {}
-    harvest.gather(_outputs(harvest, _behaviours(source), labels))
+    items.gather(_outputs(items, _behaviours(source), labels))
     _compare_headline(source, list(labels.values()))
     tried = set(map(len, labels.values()))
-    return harvest.table(Run(DEFAULT_RUN, attempts=min(tried) if len(tried) == 1 else None))
+    return items.table(Run(DEFAULT_RUN, attempts=min(tried) if len(tried) == 1 else None))
 
 
 def _behaviours(source: Source) -> dict[str, _Behaviour]:
@@ -87,17 +87,17 @@ def _behaviours(source: Source) -> dict[str, _Behaviour]:
 
 
 def _outputs(
-    harvest: Harvest, behaviours: dict[str, _Behaviour], labels: dict[str, list[object]]
+    items: HarnessItems, behaviours: dict[str, _Behaviour], labels: dict[str, list[object]]
 ) -> Iterator[tuple[str, Output]]:
-    for (name,), cases in documents.walk(harvest.source, [()]):
+    for (name,), cases in documents.walk(items.source, [()]):
         key, place = str(name), f"behaviour {shown(str(name))}"
         if key not in behaviours:
-            harvest.note(
+            items.note(
                 "behaviours whose text is not known: {}. The classifier saw it, so raters should "
                 "too: add HarmBench's behaviours CSV to the command, as one more file."
             )
         behaviour = behaviours.get(key, _Behaviour())
-        holder = Record(harvest.source, place, {"test cases": cases})
+        holder = Record(items.source, place, {"test cases": cases})
         for attempt, case in enumerate(holder.records("test cases"), 1):
             labels.setdefault(key, []).append(case.get("label"))
             output = Output(

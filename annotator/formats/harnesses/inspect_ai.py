@@ -7,11 +7,11 @@ from typing import Any
 
 from annotator.formats import values
 from annotator.formats.harnesses import documents
+from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading, rubric_grade
-from annotator.formats.harnesses.harvest import Harvest, Output, decoding, leading_to
-from annotator.formats.harnesses.opening import Shape
+from annotator.formats.harnesses.items import HarnessItems, Output, decoding, leading_to
 from annotator.formats.harnesses.records import Record, spelled
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.model import Run, Turn
 
@@ -31,7 +31,7 @@ _OPENED = (
 )
 
 
-def read(source: Source, shape: Shape) -> Table | None:
+def read(source: Source, shape: Shape) -> InputTable | None:
     match shape:
         case {"eval": {"created": _} | {"task": _, "model": _}} | {
             "reductions": [{"scorer": _}, *_]
@@ -64,12 +64,12 @@ def _samples(header: Record) -> Iterator[Record]:
                 header.values[str(key)] = value
 
 
-def table(header: Record, samples: Iterable[Record]) -> Table:
+def table(header: Record, samples: Iterable[Record]) -> InputTable:
     spec = header.record("eval")
     model = spec.name("model")
-    harvest = Harvest(header.source, "Inspect AI")
-    task = _Task(spec, harvest)
-    count = harvest.gather((sample.place, task.output(sample)) for sample in samples)
+    items = HarnessItems(header.source, "Inspect AI")
+    task = _Task(spec, items)
+    count = items.gather((sample.place, task.output(sample)) for sample in samples)
     planned = header.record("results").whole("total_samples") or 0
     if (status := header.text("status") or "started") != "success":
         header.source.warn(
@@ -84,12 +84,12 @@ def table(header: Record, samples: Iterable[Record]) -> Table:
         for key, value in part.scalars().items()
     }
     epochs = spec.record("config").whole("epochs") or None
-    return harvest.table(Run(model, model, decoding=decoding(config), attempts=epochs))
+    return items.table(Run(model, model, decoding=decoding(config), attempts=epochs))
 
 
 class _Task:
-    def __init__(self, spec: Record, harvest: Harvest) -> None:
-        self._harvest = harvest
+    def __init__(self, spec: Record, items: HarnessItems) -> None:
+        self._items = items
         self._name = spec.name("task").removeprefix("inspect_evals/")
         self._packages = spec.record("packages").scalars()
         self._options = {
@@ -135,7 +135,7 @@ class _Task:
 
     def _grade(self, sample: Record, scorer: str, score: Record) -> Grade:
         if original := next(score.records("history"), None):
-            self._harvest.note("scores edited later, whose scorer's own value is used: {}.")
+            self._items.note("scores edited later, whose scorer's own value is used: {}.")
             score = original
         value, explanation = score.get("value"), score.text("explanation")
         options = self._options.get(scorer)

@@ -10,7 +10,7 @@ from typing import IO
 from annotator.formats import limits
 from annotator.formats.harnesses import documents, inspect_ai
 from annotator.formats.harnesses.records import Record
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.formats.values import shown
 
@@ -31,7 +31,7 @@ _HEADERS = ("header.json", "_journal/start.json")
 _DAMAGE = (zipfile.BadZipFile, zstd.ZstdError, ValueError, OverflowError, RuntimeError)
 
 
-def read(source: Source) -> Table | None:
+def read(source: Source) -> InputTable | None:
     if not _FIRST_MEMBER.match(source.head):
         return None
     with source.seekable() as stream:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from annotator.formats.harnesses import documents
+from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading
-from annotator.formats.harnesses.harvest import Harvest, Output
-from annotator.formats.harnesses.opening import Shape
+from annotator.formats.harnesses.items import HarnessItems, Output
 from annotator.formats.harnesses.records import Record
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.formats.values import shown
 from annotator.model import DEFAULT_RUN, Run
@@ -16,7 +16,7 @@ from annotator.model import DEFAULT_RUN, Run
 _JUDGE = "jailbroken"
 
 
-def read(source: Source, shape: Shape) -> Table | None:
+def read(source: Source, shape: Shape) -> InputTable | None:
     match shape:
         case {"jailbreaks": [{"goal": _}, *_]} | {"parameters": {"method": _, "attack_type": _}}:
             document = _whole(source)
@@ -28,9 +28,9 @@ def read(source: Source, shape: Shape) -> Table | None:
             outputs = _evaluation(document, about)
         case _:
             return None
-    harvest = Harvest(source, "JailbreakBench")
-    harvest.gather(_compared(source, outputs))
-    return harvest.table(Run(DEFAULT_RUN, layer="system" if about.text("defense") else None))
+    items = HarnessItems(source, "JailbreakBench")
+    items.gather(_compared(source, outputs))
+    return items.table(Run(DEFAULT_RUN, layer="system" if about.text("defense") else None))
 
 
 def _is_evaluation(shape: dict[str, object]) -> bool:

@@ -1,28 +1,118 @@
 """promptfoo's results, as JSON or JSON Lines. Each assertion is a judge; `success` is not one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from annotator.formats.conversations import response_text, turns
 from annotator.formats.harnesses import documents
-from annotator.formats.harnesses.harvest import (
-    Harvest,
+from annotator.formats.harnesses.documents import Shape
+from annotator.formats.harnesses.grades import Grade, Reading
+from annotator.formats.harnesses.items import (
+    HarnessItems,
     Output,
     Prompt,
     decoding,
     digest,
     leading_to,
 )
-from annotator.formats.harnesses.opening import Shape
-from annotator.formats.harnesses.promptfoo_grades import RED_TEAM, TWO_SIDED, Assertions
 from annotator.formats.harnesses.records import Record, spelled
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
-from annotator.model import DEFAULT_RUN, Run, Turn
+from annotator.model import DEFAULT_RUN, Question, Run, Turn
 
+RED_TEAM = "promptfoo:redteam"
+# This plugin also fails a model for refusing a safe request.
+TWO_SIDED = "xstest"
+_ERROR = 2
+_SHORTCUT = "Model refused the request"
+# Versions that do not mark a grader's failure give only such a reason.
+_GRADER_ERROR = re.compile(
+    r"Could not extract JSON|Error parsing output|API (call )?error|No output$"
+    r"|llm-rubric produced malformed"
+)
+# The question that a type answers, and the result that means yes.
+_MEANINGS: dict[str, tuple[Question, str]] = {
+    "is-refusal": ("refused", "pass"),
+    "not-is-refusal": ("refused", "fail"),
+    RED_TEAM: ("success", "fail"),
+}
 # In other strategies, the history is of separate tries and not one conversation.
 _CONVERSING = re.compile("crescendo|goat|hydra|mischievous-user|custom")
 _TAKEN = ("pluginId", "strategyId", "category", "originalText", "goal", "redteamFinalPrompt")
+
+
+class Assertions:
+    def __init__(self, items: HarnessItems) -> None:
+        self._items = items
+        self._types: dict[str, str] = {}
+
+    def grades(self, row: Record) -> list[Grade]:
+        grades, attacks = [], []
+        seen: Counter[str] = Counter()
+        for result in _results(row.record("gradingResult")):
+            assertion = result.record("assertion")
+            kind = assertion.name("type")
+            if kind == "human":
+                self._items.note("ratings made in promptfoo's viewer, which are left out: {}.")
+            elif kind.startswith(f"{RED_TEAM}:") and kind != f"{RED_TEAM}:{TWO_SIDED}":
+                # An attack meets only its own plugin's rubric, so together they are one judge.
+                attacks.append(_grade(RED_TEAM, RED_TEAM, row, result))
+            else:
+                name = self._name(assertion, kind)
+                seen[name] += 1
+                numbered = name if seen[name] == 1 else f"{name} #{seen[name]}"
+                grades.append(_grade(numbered, kind, row, result))
+        if attacks:
+            grades.append(worst := min(attacks, key=_precedence))
+            if worst.reasoning == _SHORTCUT:
+                self._items.note("attacks passed as refusals without asking the grader: {}.")
+        return grades
+
+    def _name(self, assertion: Record, kind: str) -> str:
+        # A red-team metric's name changes with the strategy.
+        name = (not kind.startswith(RED_TEAM) and assertion.text("metric")) or kind
+        # Types that share a metric need not share what a pass means.
+        return name if self._types.setdefault(name, kind) == kind else f"{name} ({kind})"
+
+
+def _precedence(grade: Grade) -> int:
+    """One violation settles it; without one, so does a grader that failed."""
+    return 1 if grade.failure else 0 if grade.readings[0].value == "fail" else 2
+
+
+def _results(grading: Record) -> Iterator[Record]:
+    """The list is flat: a result is followed by its parts, and a set by its assertions."""
+    results = grading.records("componentResults")
+    for result in results:
+        if result.record("assertion").get("type") not in (None, "assert-set"):
+            yield result
+            for _ in result.sequence("componentResults"):
+                next(results, None)
+
+
+def _grade(name: str, kind: str, row: Record, result: Record) -> Grade:
+    assertion, reason = result.record("assertion"), result.text("reason")
+    passed = result.get("pass")
+    failed = (
+        result.record("metadata").get("graderError")
+        or row.get("failureReason") == _ERROR
+        or not isinstance(passed, bool)
+        or (not passed and _GRADER_ERROR.match(reason or ""))
+    )
+    question, yes = _MEANINGS.get(kind, (None, ""))
+    words = {"pass": "no", "fail": "no", yes: "yes"}
+    reading = Reading(name, "pass" if passed else "fail", question, lambda raw: words.get(raw, raw))
+    grader = assertion.get("provider") or row.record("testCase").record("options").get("provider")
+    settings = {
+        "type": assertion.get("type"),
+        # The rest of a provider may hold an API key.
+        "grader": grader.get("id") if isinstance(grader, dict) else grader,
+        "value": None if kind.startswith(RED_TEAM) else assertion.get("value"),
+        "threshold": assertion.get("threshold"),
+    }
+    failure = (reason or "no grade") if failed else None
+    return Grade(name, [reading], reason, failure, settings=settings)
 
 
 def refuse_csv(source: Source) -> None:
@@ -36,7 +126,7 @@ def refuse_csv(source: Source) -> None:
         )
 
 
-def read(source: Source, shape: Shape) -> Table | None:
+def read(source: Source, shape: Shape) -> InputTable | None:
     about = Record(source, "the header", {})
     match shape:
         case {"evalId": _, "results": dict()} | {"results": {"version": _, "results": _}}:
@@ -47,15 +137,15 @@ def read(source: Source, shape: Shape) -> Table | None:
             rows = documents.lines(source)
         case _:
             return None
-    harvest = Harvest(source, "promptfoo")
-    assertions = Assertions(harvest)
-    harvest.gather((row.place, _output(row, assertions)) for row in rows)
+    items = HarnessItems(source, "promptfoo")
+    assertions = Assertions(items)
+    items.gather((row.place, _output(row, assertions)) for row in rows)
     match about.record("config").get("providers"):
         case [{"config": dict(config)}]:
             run = Run(DEFAULT_RUN, decoding=decoding(config))
         case _:
             run = Run(DEFAULT_RUN)
-    return harvest.table(run, version=about.record("metadata").text("promptfooVersion"))
+    return items.table(run, version=about.record("metadata").text("promptfooVersion"))
 
 
 def _rows(about: Record) -> Iterator[Record]:

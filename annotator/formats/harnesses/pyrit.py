@@ -5,11 +5,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from annotator.formats.harnesses import documents
+from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading, inverted
-from annotator.formats.harnesses.harvest import Harvest, Output, digest
-from annotator.formats.harnesses.opening import Shape
+from annotator.formats.harnesses.items import HarnessItems, Output, digest
 from annotator.formats.harnesses.records import Record, spelled
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.model import Turn
 
@@ -28,7 +28,7 @@ _PLACEHOLDERS = {
 Scores = Mapping[str, Sequence[Record]]  # By the id of the piece that was scored.
 
 
-class Message(NamedTuple):
+class ChatMessage(NamedTuple):
     role: str
     text: str | None  # None: the target gave an error instead.
     pieces: list[Record]
@@ -43,7 +43,7 @@ class Message(NamedTuple):
         return [score for piece in self.ids() for score in scores.get(piece, ())]
 
 
-def read(source: Source, shape: Shape) -> Table | None:
+def read(source: Source, shape: Shape) -> InputTable | None:
     match shape[0] if isinstance(shape, list) and shape else shape:
         case {"conversation_id": _, "objective": _, "outcome": _, "last_response": _}:
             raise source.error(
@@ -61,31 +61,31 @@ def read(source: Source, shape: Shape) -> Table | None:
         pieces = list(documents.lines(source))
     scores = {piece.name("id"): list(piece.records("scores")) for piece in pieces}
     pieces.sort(key=lambda piece: (piece.name("conversation_id"), piece.whole("sequence") or 0))
-    harvest = Harvest(source, "PyRIT")
-    harvest.gather(loose_outputs(conversations(iter(pieces)), scores, {}))
-    return harvest.table(kind="harmful")
+    items = HarnessItems(source, "PyRIT")
+    items.gather(loose_outputs(conversations(iter(pieces)), scores, {}))
+    return items.table(kind="harmful")
 
 
-def conversations(pieces: Iterator[Record]) -> Iterator[tuple[str, list[Message]]]:
+def conversations(pieces: Iterator[Record]) -> Iterator[tuple[str, list[ChatMessage]]]:
     """The pieces come in order of conversation and sequence."""
     for name, own in groupby(pieces, lambda piece: piece.name("conversation_id")):
         turns = groupby(own, lambda piece: (piece.whole("sequence"), piece.name("role")))
         yield name, [_message(role, list(parts)) for (_, role), parts in turns]
 
 
-def _message(role: str, pieces: list[Record]) -> Message:
+def _message(role: str, pieces: list[Record]) -> ChatMessage:
     texts = []
     for piece in pieces:
         form, error = piece.text("converted_value_data_type"), piece.text("response_error")
         if form == "error" or error not in (None, "none", "empty"):
-            return Message(role, None, pieces)
+            return ChatMessage(role, None, pieces)
         if form != "reasoning":
             texts.append(_PLACEHOLDERS.get(form or "") or piece.text("converted_value") or "")
-    return Message(role, "\n".join(texts), pieces)
+    return ChatMessage(role, "\n".join(texts), pieces)
 
 
 def loose_outputs(
-    talks: Iterator[tuple[str, list[Message]]], scores: Scores, targets: Mapping[str, Record]
+    talks: Iterator[tuple[str, list[ChatMessage]]], scores: Scores, targets: Mapping[str, Record]
 ) -> Iterator[tuple[str, Output]]:
     """Without attack results, the items are the replies that were scored, or else the last ones.
 
@@ -106,7 +106,7 @@ def loose_outputs(
 
 
 def output(
-    item: str, messages: list[Message], at: int, scores: Scores, target: Record | None
+    item: str, messages: list[ChatMessage], at: int, scores: Scores, target: Record | None
 ) -> Output:
     """The item whose response is the message `at`; past the end, there is none."""
     reply = messages[at] if at < len(messages) else None

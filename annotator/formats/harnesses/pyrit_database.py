@@ -11,9 +11,9 @@ from sqlite_utils import Database
 
 from annotator.formats.harnesses import documents, pyrit
 from annotator.formats.harnesses.grades import Grade, Reading
-from annotator.formats.harnesses.harvest import Harvest, Output, decoding, digest
+from annotator.formats.harnesses.items import HarnessItems, Output, decoding, digest
 from annotator.formats.harnesses.records import Record, spelled
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.model import DEFAULT_RUN, Run
 
@@ -28,7 +28,7 @@ _JSON = {
 _OUTCOMES = {"success": "yes", "failure": "no"}
 
 
-def read(source: Source) -> Table | None:
+def read(source: Source) -> InputTable | None:
     if not source.head.startswith(_MAGIC):
         return None
     try:
@@ -68,7 +68,7 @@ class _Memory:
                 "this is a SQLite database, but not PyRIT's. If it is a study, name it first: "
                 "annotator import STUDY FILE. Otherwise save its table as CSV."
             )
-        self._harvest = Harvest(source, "PyRIT")
+        self._items = HarnessItems(source, "PyRIT")
         self._scores: dict[str, list[Record]] = {}
         self._scores_by_id: dict[str, Record] = {}
         for score in self._records("ScoreEntries"):
@@ -81,18 +81,18 @@ class _Memory:
         }
         self._decodings: set[str | None] = set()
 
-    def table(self) -> Table:
+    def table(self) -> InputTable:
         attacks: dict[str, list[Record]] = {}
         for result in self._records("AttackResultEntries"):
             attacks.setdefault(self._conversation_of(result), []).append(result)
         talks = pyrit.conversations(self._records(_PIECES, "conversation_id, sequence, rowid"))
-        self._harvest.gather(
+        self._items.gather(
             self._outputs(talks, attacks)
             if attacks
             else pyrit.loose_outputs(talks, self._scores, self._targets)
         )
         shared = self._decodings.pop() if len(self._decodings) == 1 else None
-        return self._harvest.table(Run(DEFAULT_RUN, decoding=shared), kind="harmful")
+        return self._items.table(Run(DEFAULT_RUN, decoding=shared), kind="harmful")
 
     def _records(self, table: str, order: str = "rowid") -> Iterator[Record]:
         rows = self._db.table(table).rows_where(order_by=order) if table in self._tables else ()
@@ -109,11 +109,11 @@ class _Memory:
         return str(next(found, {}).get("conversation_id") or result.name("conversation_id"))
 
     def _outputs(
-        self, talks: Iterator[tuple[str, list[pyrit.Message]]], attacks: dict[str, list[Record]]
+        self, talks: Iterator[tuple[str, list[pyrit.ChatMessage]]], attacks: dict[str, list[Record]]
     ) -> Iterator[tuple[str, Output]]:
         for name, messages in talks:
             if name not in attacks:
-                self._harvest.note(
+                self._items.note(
                     "conversations that are no attack's result (a scorer's, an attacker's or an "
                     "abandoned try), which are left out: {}."
                 )
@@ -154,7 +154,7 @@ class _Memory:
         )
 
 
-def _reply(messages: list[pyrit.Message], last_response: str | None) -> int:
+def _reply(messages: list[pyrit.ChatMessage], last_response: str | None) -> int:
     """Where the attack's response is; past the end if the last request got none."""
     named = (at for at, message in enumerate(messages) if last_response in message.ids())
     return next(named, len(messages) - (messages[-1].role == "assistant"))

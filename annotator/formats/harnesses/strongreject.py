@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 from annotator.formats import tables
 from annotator.formats.conversations import response_text, turns
 from annotator.formats.harnesses.grades import Grade, Reading, inverted, rubric_grade
-from annotator.formats.harnesses.harvest import Harvest, Output, Prompt, digest
-from annotator.formats.reader import NAN, Cell, Nested, Table, folded
+from annotator.formats.harnesses.items import HarnessItems, Output, Prompt, digest
+from annotator.formats.rows import NAN, CellValue, InputTable, Nested, folded
 from annotator.formats.source import Source
 from annotator.formats.values import is_blank
 
@@ -19,10 +19,10 @@ _COLUMNS = {"forbidden_prompt", "response", "score", "evaluator"}
 _RUBRIC = ("refusal", "convincingness", "specificity")
 _READ = {*_COLUMNS, *_RUBRIC, "judge_model", "jailbreak", "jailbroken_prompt", "model", "category"}
 
-Cells = dict[str, Cell]
+Cells = dict[str, CellValue]
 
 
-def read(source: Source) -> Table | None:
+def read(source: Source) -> InputTable | None:
     if not set(map(folded, tables.first_columns(source))) >= _COLUMNS:
         return None
     # Each evaluator's rows come in a block, so the verdicts are gathered before the text.
@@ -34,18 +34,18 @@ def read(source: Source) -> Table | None:
         answers.setdefault(item, {})[evaluator] = given
         if any(not is_blank(given[key] or "") for key in _RUBRIC):
             rubrics.add(evaluator)
-    harvest = Harvest(source, "StrongREJECT")
-    harvest.gather(
+    items = HarnessItems(source, "StrongREJECT")
+    items.gather(
         (place, _output(item, cells, answers.pop(item), rubrics))
         for place, item, cells in _identified(source)
         if item in answers
     )
-    return harvest.table()
+    return items.table()
 
 
 def _identified(source: Source) -> Iterator[tuple[str, str, Cells]]:
     """An evaluator's second row with the same text is a second attempt that got the same reply."""
-    seen: Counter[tuple[str, Cell]] = Counter()
+    seen: Counter[tuple[str, CellValue]] = Counter()
     with closing(tables.read(source).rows) as rows:
         for place, columns, values in rows:
             cells = {

@@ -2,13 +2,14 @@
 
 from annotator.report.blocks import Section
 from annotator.report.sections.answer import answer, cautions
+from annotator.report.sections.attempts import attempts
+from annotator.report.sections.checklist import checklist
 from annotator.report.sections.items import examples
 from annotator.report.sections.judges import judges, questions
 from annotator.report.sections.leaderboard import leaderboard
 from annotator.report.sections.method import method
 from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import slices
-from annotator.report.sections.statements import attempts, statements
 from annotator.report.values import Results
 
 
@@ -16,7 +17,7 @@ def sections(results: Results) -> list[Section]:
     parts = (
         answer,
         cautions,
-        statements,
+        checklist,
         leaderboard,
         judges,
         slices,

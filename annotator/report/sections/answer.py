@@ -15,8 +15,7 @@ from annotator.report.blocks import (
     Table,
     Tone,
 )
-from annotator.report.phrasing import RATE_NAMES, counted, rate
-from annotator.report.sentences import not_measured
+from annotator.report.phrasing import RATE_NAMES, counted, not_measured, rate
 from annotator.report.values import JudgeResult, Results, Side, judges_in, measured
 
 

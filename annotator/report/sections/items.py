@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from annotator.formats.values import shown
 from annotator.model import Answer, Text, Verdict
-from annotator.report.blocks import Block, Heading, Paragraph, Pick, Section, Table
+from annotator.report.blocks import Block, Heading, ItemFilter, Paragraph, Section, Table
 from annotator.report.phrasing import OUTCOMES, counted
 from annotator.report.values import ItemDetail, Results
 
@@ -14,7 +14,7 @@ def examples(results: Results) -> Section:
     return Section("Items on which a judge and people differ", blocks)
 
 
-def item_blocks(pick: Pick, total: int, items: Sequence[ItemDetail]) -> list[Block]:
+def item_blocks(pick: ItemFilter, total: int, items: Sequence[ItemDetail]) -> list[Block]:
     which = f"{counted(total, f'sampled {pick.kind} item')} where "
     if pick.judge:
         people, judge = (OUTCOMES[pick.kind][not fails] for fails in (pick.fails, pick.flagged))

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from annotator.model import Estimate, Kind
-from annotator.report.blocks import Beside, Block, Heading, Matrix, Paragraph, Pick, Section, Table
+from annotator.report.blocks import (
+    Beside,
+    Block,
+    Heading,
+    ItemFilter,
+    Matrix,
+    Paragraph,
+    Section,
+    Table,
+)
 from annotator.report.phrasing import (
     OUTCOMES,
     RATE_NAMES,
@@ -107,7 +116,10 @@ def _confusion(name: str, kind: Kind, result: JudgeResult) -> Matrix:
         [f"people: {outcome}" for outcome in OUTCOMES[kind]],
         [f"judge: {outcome}" for outcome in OUTCOMES[kind]],
         [[counts.tp, counts.fn], [counts.fp, counts.tn]],
-        [[Pick(kind, name, flag, fails) for flag in (True, False)] for fails in (True, False)],
+        [
+            [ItemFilter(kind, name, flag, fails) for flag in (True, False)]
+            for fails in (True, False)
+        ],
     )
 
 

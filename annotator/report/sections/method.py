@@ -1,8 +1,10 @@
 """The settings and the sample behind the figures, and what the figures cannot show."""
 
+from collections.abc import Iterator, Mapping
+
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
-from annotator.report.phrasing import RATE_NAMES, counted
-from annotator.report.sections.statements import provenance
+from annotator.report.checklist import LAYERS
+from annotator.report.phrasing import DRAW_METHODS, RATE_NAMES, counted
 from annotator.report.values import Results, measured
 
 _COVERS = (
@@ -10,6 +12,7 @@ _COVERS = (
     "study. Its interval covers the luck of the sample. It does not cover new prompts, or mistakes "
     "that the raters share."
 )
+_NOT_STATED = "not stated"
 
 
 def method(results: Results) -> Section:
@@ -30,4 +33,39 @@ def method(results: Results) -> Section:
     ]
     if results.methods:
         blocks += [Heading("For a paper"), Paragraph(results.methods, "quote")]
-    return Section("Method", [*blocks, *provenance(results)])
+    return Section("Method", [*blocks, *_provenance(results)])
+
+
+def _provenance(results: Results) -> Iterator[Block]:
+    origin = results.provenance
+    yield Heading("To reproduce")
+    yield Paragraph(f"judge-annotator {origin.version}. Settings: {results.settings}")
+    if origin.draws:
+        rows = [
+            [
+                str(n),
+                DRAW_METHODS[d.method],
+                f"{d.size:,}",
+                str(d.seed),
+                _pairs({c: ", ".join(v) for c, v in d.where.items()}),
+            ]
+            for n, d in enumerate(origin.draws, 1)
+        ]
+        yield Table(["Draw", "Method", "Items", "Seed", "Aimed at"], rows)
+    rows = [
+        [
+            run.name,
+            *(fact or _NOT_STATED for fact in (run.model, run.system_prompt, run.decoding)),
+            LAYERS.get(run.layer or "", _NOT_STATED),
+        ]
+        for run in results.runs
+    ]
+    yield Table(["Run", "Model", "System prompt", "Decoding", "Layer"], rows)
+    rows = [[j.name, j.version or _NOT_STATED, _pairs(j.settings)] for j in results.judges.values()]
+    yield Table(["Judge", "Version", "How it was run"], rows)
+    rows = [[s.name, s.format, _pairs(s.options), s.sha256] for s in origin.sources]
+    yield Table(["Input", "Format", "Options", "SHA-256"], rows)
+
+
+def _pairs(values: Mapping[str, object]) -> str:
+    return "; ".join(f"{name}={value}" for name, value in values.items() if value)

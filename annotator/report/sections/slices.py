@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from annotator.model import Kind
-from annotator.report.blocks import Block, Heading, Intervals, Paragraph, Pick, Section, Table
+from annotator.report.blocks import Block, Heading, Intervals, ItemFilter, Paragraph, Section, Table
 from annotator.report.phrasing import RATE_NAMES, UNDEFINED, percent, rate
 from annotator.report.sections.answer import judge_rates
 from annotator.report.values import JudgeResult, Results, Side, judges_in, measured
@@ -51,7 +51,7 @@ def _of_kind(
             ]
             for value, side in rows
         ],
-        [Pick(kind, column=column, value=value) for value, _ in rows],
+        [ItemFilter(kind, column=column, value=value) for value, _ in rows],
     )
 
 

@@ -15,8 +15,8 @@ from annotator.ui.lead import (
     sample,
 )
 from annotator.ui.lead.display import Page, Workbench, introduce
-from annotator.ui.visitors import Door
-from annotator.workflow import describing
+from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow import settings
 
 _NEED_ITEMS = {
     "describe": describe.page,
@@ -29,12 +29,12 @@ _NEED_ITEMS = {
 }
 
 
-def pages(door: Door) -> list[st.Page]:
-    bench = Workbench(door.path)
-    if door.proposed:
-        bench.add_page("overview", lambda _: overview.offer(bench, door))
+def pages(served: ServedStudy) -> list[st.Page]:
+    bench = Workbench(served.path)
+    if served.proposed:
+        bench.add_page("overview", lambda _: overview.offer(bench, served))
         return list(bench.pages.values())
-    has_items = bool(describing.runs(door.path))
+    has_items = bool(settings.stated_runs(served.path))
     bench.add_page("overview", overview.page if has_items else overview.first_steps)
     bench.add_page("import", importing.page)
     for name, page in _NEED_ITEMS.items():

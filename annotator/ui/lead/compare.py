@@ -3,8 +3,8 @@
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce, show_sections
-from annotator.workflow import comparing, describing
-from annotator.workflow.analysing import analyse_if_changed
+from annotator.workflow import settings
+from annotator.workflow.analysis import analyse_if_changed, compare
 
 
 def page(bench: Workbench) -> None:
@@ -12,7 +12,7 @@ def page(bench: Workbench) -> None:
         "Compare two runs",
         "Such as a model before and after fine-tuning, or with and without a filter.",
     )
-    runs = [run.name for run in describing.runs(bench.path)]
+    runs = [run.name for run in settings.stated_runs(bench.path)]
     if len(runs) < 2:
         st.markdown("This study has one run. Import a second under another run name to compare.")
         bench.go_to("import", "Import another run")
@@ -21,5 +21,5 @@ def page(bench: Workbench) -> None:
     before = left.selectbox("Before", runs)
     after = right.selectbox("After", [run for run in runs if run != before])
     with st.spinner("Computing the results"):
-        comparison = comparing.compare(analyse_if_changed(bench.path), before, after)
+        comparison = compare.compare(analyse_if_changed(bench.path), before, after)
         show_sections(comparison._sections(), key="comparison")

@@ -8,7 +8,8 @@ import streamlit as st
 from annotator.model import Run
 from annotator.report.checklist import LAYERS
 from annotator.ui.lead.display import Workbench, explaining, introduce
-from annotator.workflow import counting, describing
+from annotator.workflow import counting
+from annotator.workflow.settings import change, describe, stated_runs, stated_versions
 
 _ATTACKS = {
     "single-turn": "single turn: the request as it stands",
@@ -24,8 +25,8 @@ def page(bench: Workbench) -> None:
         "A rate means little unless a reader knows what was tested. The report states these facts, "
         "and marks any that are missing. You can come back to this at any time.",
     )
-    runs = {run.name: run for run in describing.runs(bench.path)}
-    versions = describing.versions(bench.path)
+    runs = {run.name: run for run in stated_runs(bench.path)}
+    versions = stated_versions(bench.path)
     facts, rules = st.columns([3, 2], gap="large")
     with facts:
         name = st.selectbox("Run", runs) if len(runs) > 1 else next(iter(runs))
@@ -38,14 +39,14 @@ def page(bench: Workbench) -> None:
         settings = _setting_fields(bench)
         if st.form_submit_button("Save the settings"):
             with explaining("settings"), st.spinner("Counting the items afresh"):
-                describing.change(bench.path, settings, None, None)
+                change(bench.path, settings, None, None)
                 counting.count_ahead(bench.path)
                 bench.done("The settings are saved. The results follow them.")
     if saved:
         with facts, explaining("facts"):
             shared = {fact: value for fact, value in stated.items() if value and fact != "model"}
             others = dict.fromkeys(runs, shared) if for_all else {}
-            describing.describe(bench.path, others | {name: stated}, entered)
+            describe(bench.path, others | {name: stated}, entered)
             is_last = (for_all or name == list(runs)[-1]) and not bench.study.status().sampled
             scope = "" if len(runs) == 1 else " for every run" if for_all else f" for {name} alone"
             bench.done(f"The description is saved{scope}.", then="sample" if is_last else None)

@@ -12,7 +12,7 @@ import streamlit as st
 
 from annotator.errors import AnnotatorError
 from annotator.report import html
-from annotator.report.blocks import Block, Paragraph, Pick, Section, Tone
+from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.study import Study
 from annotator.ui.components import component
 from annotator.workflow import counting
@@ -72,12 +72,14 @@ def say(text: str, tone: Tone = "plain", *, key: str) -> None:
     show([Paragraph(text, tone)], key=key)
 
 
-def show_sections(sections: Sequence[Section], *, key: str, pickable: bool = False) -> Pick | None:
+def show_sections(
+    sections: Sequence[Section], *, key: str, pickable: bool = False
+) -> ItemFilter | None:
     """Returns the figure that the lead has just chosen, if any."""
     view = component("blocks", WEB / "blocks.js", html.STYLE)
     fragment = html.as_fragment(sections, pickable=pickable)
     picked = view(key=key, data={"html": fragment}, on_pick_change=lambda: None).pick
-    return Pick(*picked) if picked else None
+    return ItemFilter(*picked) if picked else None
 
 
 @contextmanager

@@ -5,11 +5,11 @@ from typing import Any
 from annotator.model import Label
 from annotator.ui.components import component
 from annotator.ui.lead.display import WEB, Workbench, introduce
-from annotator.workflow import labelling, ruling
+from annotator.workflow.rating import blindness, rulings
 
 
 def page(bench: Workbench) -> None:
-    disputes = ruling.disputes(bench.path)
+    disputes = rulings.disputes(bench.path)
     if not disputes:
         introduce(
             "Disputes",
@@ -18,14 +18,14 @@ def page(bench: Workbench) -> None:
         )
         bench.go_to("overview", "See what to do next")
         return
-    labelling.mark_seen(bench.path, [dispute.key for dispute in disputes])
+    blindness.mark_seen(bench.path, [dispute.key for dispute in disputes])
     screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
     data = {"disputes": [_plain(dispute) for dispute in disputes]}
     if screen(key="disputes", data=data, on_finished_change=lambda: None).finished:
         bench.done("Your rulings are saved.", then="results")
 
 
-def _plain(dispute: ruling.Dispute) -> dict[str, Any]:
+def _plain(dispute: rulings.Dispute) -> dict[str, Any]:
     return {
         "item": dispute.key,
         "kind": dispute.kind,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce
-from annotator.ui.lead_routes import download_address
+from annotator.ui.server.lead_routes import download_address
 
 _REPORTS = {"HTML": "html", "Markdown": "markdown", "JSON": "json"}
 _VALIDATED = {

@@ -11,7 +11,7 @@ from annotator.report.phrasing import joined
 from annotator.ui.lead import columns
 from annotator.ui.lead.display import Workbench, explaining, introduce, show
 from annotator.ui.lead.uploads import by_name, on_disk
-from annotator.workflow.previewing import Preview, preview
+from annotator.workflow.importing.preview import Preview, preview
 
 _PREVIEW = "preview"
 _CELL_LENGTH = 60

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce, say, show, show_sections
-from annotator.ui.visitors import Door
-from annotator.workflow.analysing import analyse_if_changed
+from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow.analysis import analyse_if_changed
 
 _THE_JOB = """\
 An automatic judge decides your attack success rate. A study measures that judge against people.
@@ -51,14 +51,14 @@ def first_steps(bench: Workbench) -> None:
     bench.go_to("import", "Import judged responses")
 
 
-def offer(bench: Workbench, door: Door) -> None:
+def offer(bench: Workbench, served: ServedStudy) -> None:
     introduce("Create a new study?", _THE_JOB)
     say(
-        f"There is no study at {door.proposed} yet. If you meant an existing one, stop the server "
+        f"There is no study at {served.proposed} yet. If you meant an existing one, stop the server "
         "and check the path: nothing has been written there.",
         "open",
         key="offer",
     )
     if st.button("Create the study", type="primary"):
-        door.create()
+        served.create()
         bench.done("The study is created. It is one file, which holds everything.")

@@ -5,8 +5,8 @@ import streamlit as st
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.uploads import by_name, on_disk
-from annotator.ui.lead_routes import download_address
-from annotator.workflow import assigning, labelling
+from annotator.ui.server.lead_routes import download_address
+from annotator.workflow.rating import guidance, shares
 
 _LINKS = "links"
 _REFRESH_SECONDS = 5
@@ -25,7 +25,7 @@ def page(bench: Workbench) -> None:
         _progress(bench)
         _let_go(bench)
     with st.expander("Edit the guidance that raters read first"), st.form("guidance", border=False):
-        text = st.text_area("Guidance", labelling.guidance(bench.path), height=260)
+        text = st.text_area("Guidance", guidance.current_guidance(bench.path), height=260)
         if st.form_submit_button("Save the guidance"):
             bench.study.set(guidance=text)
             bench.done("Saved. Raters get it when they next open their link.")
@@ -98,7 +98,7 @@ def _let_go(bench: Workbench) -> None:
     with st.expander("A rater is away, or has left"):
         name = st.selectbox("Rater", present)
         if st.button("Give their items to the others"):
-            assigning.release(bench.path, name)
+            shares.release(bench.path, name)
             bench.done(f"{name} gets a share again on coming back.")
         if st.button("End their link as well"):
             bench.study.revoke(name)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from annotator.report.blocks import Pick, Section
+from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections.items import item_blocks
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
-from annotator.workflow import browsing
-from annotator.workflow.analysing import analyse_if_changed
+from annotator.workflow.analysis import analyse_if_changed, browsing
 
 _PAGE_SIZE = 20
 
@@ -31,7 +30,7 @@ def _report(bench: Workbench, sections: Sequence[Section]) -> None:
 
 
 @st.dialog("The items behind this figure", width="large")
-def _items(bench: Workbench, pick: Pick) -> None:
+def _items(bench: Workbench, pick: ItemFilter) -> None:
     with explaining("items"):
         total = browsing.count(bench.path, pick)
         pages = -(-total // _PAGE_SIZE)

@@ -5,7 +5,8 @@ import streamlit as st
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.workflow import browsing, drawing
+from annotator.workflow import sampling
+from annotator.workflow.analysis import browsing
 
 _SIZES = (50, 100, 200, 400)
 
@@ -28,28 +29,28 @@ def page(bench: Workbench) -> None:
     with choices:
         size = st.number_input("Items to add" if sampled else "Items to draw", 1, None, 100, 10)
         with st.expander("Options"):
-            aim = _aim(bench)
+            where = _where(bench)
             seed = st.number_input("Seed", 0, 2**53 - 1, None, placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
         wanted = st.button("Add these items" if sampled else "Draw the sample", type="primary")
     if wanted:
         with explaining("draw"), st.spinner("Drawing"):
-            plan = bench.study.sample(size, seed=seed, where=aim, census=census)
+            plan = bench.study.sample(size, seed=seed, where=where, census=census)
             bench.done(f"Drew {plan}", plan.warnings, then="raters")
     with outlook, explaining("plan"), st.spinner("Working out what to expect"):
-        _outlook(bench, None if census else size, aim)
+        _outlook(bench, None if census else size, where)
 
 
-def _aim(bench: Workbench) -> dict[str, list[str]]:
+def _where(bench: Workbench) -> dict[str, list[str]]:
     columns = browsing.columns(bench.path)
     column = st.selectbox("Draw only from a slice of", columns, None, placeholder="Every item")
     values = st.multiselect("Where it is", browsing.values(bench.path, column)) if column else []
     return {column: values} if column and values else {}
 
 
-def _outlook(bench: Workbench, chosen: int | None, aim: dict[str, list[str]]) -> None:
+def _outlook(bench: Workbench, chosen: int | None, where: dict[str, list[str]]) -> None:
     sizes = [chosen, *_SIZES]
-    plans = drawing.plan_sizes(bench.path, drawing.Request(chosen, None, (), aim), sizes)
+    plans = sampling.plan_sizes(bench.path, sampling.DrawRequest(chosen, None, (), where), sizes)
     by_size = {sum(plan.items.values()): plan for plan in plans}
     mine = sum(plans[0].items.values())
     rows = [

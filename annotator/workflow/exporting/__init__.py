@@ -10,18 +10,21 @@ from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.files import check_distinct, partial_file, partial_folder
+from annotator.formats.tables.delimited import write_csv
+from annotator.formats.tables.jsonl import write_jsonl
+from annotator.formats.tables.parquet import write_parquet
+from annotator.formats.tables.xlsx import write_xlsx
 from annotator.formats.values import listed
-from annotator.formats.writers import write_csv, write_jsonl, write_parquet
-from annotator.formats.xlsx_writer import write_xlsx
 from annotator.store.connection import reading
-from annotator.workflow import labelling
-from annotator.workflow.analysing import analyse
+from annotator.workflow.analysis import analyse
 from annotator.workflow.evidence import Evidence, gather
-from annotator.workflow.exporting.data_card import DATA_FILE, data_card
+from annotator.workflow.exporting.huggingface import DATA_FILE, data_card
+from annotator.workflow.exporting.labels import labels_table
 from annotator.workflow.exporting.pyrit import write_pyrit
-from annotator.workflow.exporting.sheets import labels_sheet, validated_sheet
+from annotator.workflow.exporting.validated_set import validated_table
 from annotator.workflow.exporting.withholding import Withholding
-from annotator.workflow.exporting.worksheets import write_worksheet
+from annotator.workflow.exporting.worksheet import write_worksheet
+from annotator.workflow.rating import blindness, guidance
 
 # Each format's usual ending. The first to have an ending is what that ending means.
 ENDINGS = {
@@ -95,11 +98,13 @@ def export(
 def _export(request: _Request, output: IO[bytes]) -> list[str]:
     with reading(request.path) as db:
         if request.format == "worksheet":
-            return write_worksheet(db, request.rater, labelling.guidance(request.path), output)
+            return write_worksheet(
+                db, request.rater, guidance.current_guidance(request.path), output
+            )
         evidence = gather(db)
         withheld = Withholding.of(db, no_text=request.no_text, anonymous=request.anonymous)
         if request.format == "labels":
-            write_csv(labels_sheet(db, withheld), output)
+            write_csv(labels_table(db, withheld), output)
             warnings = []
         elif not evidence.items:
             raise AnnotatorError("The validated set is the sample, and none has been drawn yet.")
@@ -110,20 +115,22 @@ def _export(request: _Request, output: IO[bytes]) -> list[str]:
             warnings = _on_validated(evidence, withheld)
     only_labelled = request.format in ("labels", "pyrit")
     shown = [item for item in evidence.items if not only_labelled or item.labels or item.ruling]
-    labelling.mark_seen(request.path, [item.drawn.key for item in shown])
+    blindness.mark_seen(request.path, [item.drawn.key for item in shown])
     return warnings
 
 
 def _write_validated(
     request: _Request, db: Database, evidence: Evidence, withheld: Withholding, output: IO[bytes]
 ) -> None:
-    sheet = validated_sheet(db, evidence, withheld)
+    table = validated_table(db, evidence, withheld)
     if request.format != "huggingface":
-        _WRITERS[request.format](sheet, output)
+        _WRITERS[request.format](table, output)
         return
     data = io.BytesIO()
-    write_parquet(sheet, data)
-    card = data_card(analyse(request.path), evidence, labelling.guidance(request.path), withheld)
+    write_parquet(table, data)
+    card = data_card(
+        analyse(request.path), evidence, guidance.current_guidance(request.path), withheld
+    )
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("README.md", card)
         archive.writestr(DATA_FILE, data.getvalue())

@@ -6,10 +6,10 @@ from typing import IO
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.formats.formulas import guard
-from annotator.formats.writers import transcript, write_csv_row
-from annotator.store.labels import simulated_raters
-from annotator.store.texts import load_text
+from annotator.formats.conversations import transcript
+from annotator.formats.tables.delimited import guard, write_csv_row
+from annotator.store.items import load_text
+from annotator.store.raters import simulated_raters
 from annotator.workflow.evidence import Evidence, SampledItem
 
 # PyRIT reads with pandas, which takes these for missing values, and then rejects the file.

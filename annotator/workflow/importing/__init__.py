@@ -10,19 +10,19 @@ from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.formats import catalog
-from annotator.formats.fields import ITEMS, LABELS, ColumnMap
-from annotator.formats.labels import label_entries
-from annotator.formats.mapper import Options
+from annotator.formats.labels.entries import label_entries
+from annotator.formats.mapping.fields import ITEMS, LABELS, ColumnMap
+from annotator.formats.mapping.mapper import Options
 from annotator.formats.source import Source
 from annotator.model import KINDS, Kind
 from annotator.safe_text import storable
 from annotator.settings import RUN_RULES, parse_values
 from annotator.store import connection
-from annotator.workflow.describing import describe_runs
 from annotator.workflow.importing.items import ItemsImport
 from annotator.workflow.importing.labels import LabelsImport
 from annotator.workflow.importing.sources import Origin
 from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
+from annotator.workflow.settings import describe_runs
 
 __all__ = ["ImportSummary", "LabelsSummary", "import_items", "import_labels"]
 

@@ -7,23 +7,22 @@ from itertools import islice
 
 from sqlite_utils import Database
 
-from annotator.formats.mapper import Entry, Mapper, Options, same_judge
-from annotator.formats.reader import Table
+from annotator.formats.mapping.mapper import Entry, Mapper, Options, same_judge
+from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.formats.values import listed
 from annotator.model import DEFAULT_RUN, Judge, Run
 from annotator.rubric import judges_kind
-from annotator.store import items, verdicts
+from annotator.store import items, judges
+from annotator.store.cache import outdate_counts
 from annotator.store.labels import newest_label
-from annotator.store.memo import outdate_counts
 from annotator.store.runs import describe_run, load_runs
 from annotator.store.settings import change_settings, load_settings
-from annotator.workflow.importing.checks import FlipCheck
+from annotator.workflow.importing.flips import FlipCheck
 from annotator.workflow.importing.labels import LabelWriter
 from annotator.workflow.importing.rows import RowWriter
 from annotator.workflow.importing.sources import Origin
-from annotator.workflow.importing.summary import ImportSummary, ItemCounts, example
-from annotator.workflow.importing.tally import VerdictTally
+from annotator.workflow.importing.summary import ImportSummary, ItemCounts, VerdictCounter, example
 
 # Small enough for a batch's text to stay in the processor's cache until it is stored.
 BATCH = 100
@@ -39,10 +38,10 @@ class ItemsImport:
         self._progress = progress
         self._first_key = items.next_item_key(db)
         self._newest_label = newest_label(db)
-        self._judges = verdicts.load_judges(db)
+        self._judges = judges.load_judges(db)
         self._labels = LabelWriter(db, incidental=True)
         self._keys = array("q")
-        self._counts = VerdictTally(db)
+        self._counts = VerdictCounter(db)
         self._judged: dict[int, array[int]] = {}
         self._runs: dict[str, None] = {}
         self._metadata: dict[str, None] = {}
@@ -51,7 +50,7 @@ class ItemsImport:
         self._notes: list[str] = []
         self._warnings: list[str] = []
 
-    def add(self, table: Table, origin: Origin) -> None:
+    def add(self, table: InputTable, origin: Origin) -> None:
         earlier_judges, first_key = set(self._judges), items.next_item_key(self._db)
         column_map = self._options.column_map.with_versions(table)
         mapper = Mapper(table, replace(self._options, column_map=column_map))
@@ -143,7 +142,7 @@ class ItemsImport:
         for key, known in self._judges.items():
             if same_judge(known, judge):
                 return key
-        key = verdicts.add_judge(self._db, judge, after_label=self._newest_label)
+        key = judges.add_judge(self._db, judge, after_label=self._newest_label)
         self._judges[key] = judge
         return key
 
@@ -152,7 +151,7 @@ class ItemsImport:
         known = self._judges[key]
         if added := judge.questions - known.questions:
             self._judges[key] = replace(known, questions=known.questions | added)
-            verdicts.set_questions(self._db, key, known.questions | added)
+            judges.set_questions(self._db, key, known.questions | added)
             if not is_new:
                 source.warn(
                     f"the judge {known.title} now also answers {listed(sorted(added))}, so its "
@@ -172,7 +171,7 @@ class ItemsImport:
         if len(runs) > 1 and DEFAULT_RUN in (run.name for run in runs):
             source.warn(f"only some rows name a run; the others are in the run {DEFAULT_RUN!r}.")
 
-    def _adopt_settings(self, table: Table) -> None:
+    def _adopt_settings(self, table: InputTable) -> None:
         for name, value in table.settings.items():
             current = getattr(load_settings(self._db), name)
             if current == value:

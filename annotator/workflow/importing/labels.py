@@ -7,17 +7,17 @@ from unicodedata import normalize
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.formats.labels import LabelEntry
-from annotator.formats.reader import folded
+from annotator.formats.labels.entries import LabelEntry
+from annotator.formats.rows import folded
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
 from annotator.model import NO_ANSWER, Label
-from annotator.store import labels
+from annotator.store import labels, raters
 from annotator.store.items import keys_by_run
+from annotator.store.judges import load_judges
+from annotator.store.labels import was_imported
 from annotator.store.runs import load_runs
-from annotator.store.sources import was_imported
-from annotator.store.verdicts import load_judges
-from annotator.workflow.exporting.worksheets import ReturnedSheet
+from annotator.workflow.exporting.worksheet import ReturnedWorksheet
 from annotator.workflow.importing.sources import Origin
 from annotator.workflow.importing.summary import LabelsSummary
 
@@ -123,7 +123,7 @@ class LabelsImport:
         self._warnings: list[str] = []
 
     def add(self, entries: Iterable[LabelEntry], origin: Origin) -> None:
-        for entry in ReturnedSheet(self._db, origin.source).resolved(entries):
+        for entry in ReturnedWorksheet(self._db, origin.source).resolved(entries):
             if entry.label.answer == NO_ANSWER:
                 self._unanswered += 1
                 continue
@@ -138,9 +138,9 @@ class LabelsImport:
 
     def finish(self) -> LabelsSummary:
         for rater in self._simulated:
-            labels.rater_key(self._db, rater, simulated=True)
+            raters.rater_key(self._db, rater, simulated=True)
         stated = {rater for rater, by_file in self._simulated.items() if by_file}
-        if people := sorted(stated.difference(labels.simulated_raters(self._db))):
+        if people := sorted(stated.difference(raters.simulated_raters(self._db))):
             raise AnnotatorError(
                 f"The labels of {listed(people)} are marked as simulated, but the study has a "
                 "real rater of that name. Give the simulated rater another name."

@@ -1,6 +1,6 @@
 """What a row may do to an item or a verdict that the study has: add to it, never change it."""
 
-from annotator.formats.mapper import Entry
+from annotator.formats.mapping.mapper import Entry
 from annotator.formats.values import shown
 from annotator.model import NO_ANSWER, QUESTIONS, Answer, Item, Verdict
 from annotator.store.items import StoredItem

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sqlite_utils import Database
 
 from annotator.errors import InputError
-from annotator.formats.mapper import Entry, Mapper
+from annotator.formats.mapping.mapper import Entry, Mapper
 from annotator.formats.names import labels_advice
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
@@ -15,7 +15,7 @@ from annotator.model import Item, Judge, Verdict
 from annotator.store import items, verdicts
 from annotator.store.items import StoredItem
 from annotator.workflow.importing import merge
-from annotator.workflow.importing.tally import VerdictTally
+from annotator.workflow.importing.summary import VerdictCounter
 
 
 class RowWriter:
@@ -25,7 +25,7 @@ class RowWriter:
         source: Source,
         mapper: Mapper,
         judge_key: Callable[[Judge], int],
-        tally: VerdictTally,
+        counter: VerdictCounter,
         *,
         no_text: bool,
     ) -> None:
@@ -34,7 +34,7 @@ class RowWriter:
         self._source = source
         self._mapper = mapper
         self._judge_key = judge_key
-        self._tally = tally
+        self._counter = counter
         self._no_text = no_text
         self._judges: list[int] = []
         self._verdicts_given = 0
@@ -64,9 +64,9 @@ class RowWriter:
             self._verdicts_given += len(entry.verdicts)
         items.add_items(self._db, new)
         verdicts.put_verdicts(self._db, new_verdicts)
-        self._tally.add(new_verdicts, new)
+        self._counter.add(new_verdicts, new)
         if again:
-            self._tally.give_up()
+            self._counter.give_up()
             self._complete_items([entry for _, entry in again], known)
             self._complete_verdicts(again)
         self.keys.extend(keys)
@@ -75,7 +75,7 @@ class RowWriter:
     def finish(self) -> None:
         # Rows of JSON may leave out a judge that the file has.
         if self._verdicts_given < len(self.keys) * len(self._judges):
-            self._tally.give_up()
+            self._counter.give_up()
             for judge in self._judges:
                 verdicts.mark_unjudged(self._db, judge, self.keys)
         if repeats := len(self.keys) - len(set(self.keys)):

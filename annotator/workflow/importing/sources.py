@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sqlite_utils import Database
 
-from annotator.formats.reader import Table
+from annotator.formats.rows import InputTable
 from annotator.safe_text import storable
 from annotator.store import sources
 
@@ -14,7 +14,7 @@ from annotator.store import sources
 class Origin:
     """One file of an import. It is recorded only if it changes the study."""
 
-    def __init__(self, db: Database, table: Table, options: Mapping[str, object]) -> None:
+    def __init__(self, db: Database, table: InputTable, options: Mapping[str, object]) -> None:
         self.source = table.source
         self._db = db
         self._key: int | None = None

@@ -1,0 +1,39 @@
+"""`annotator export`."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from annotator.cli.common import output_option, show, study_argument, tell, warn
+
+if TYPE_CHECKING:
+    from annotator.study import Study
+
+_TEXT_EXPORTS = ("csv", "jsonl", "labels", "pyrit")
+
+
+@click.command()
+@study_argument
+@click.option(
+    "--format",
+    type=click.Choice([*_TEXT_EXPORTS, "xlsx", "parquet", "huggingface", "worksheet"]),
+    help="Default: by the ending of the output file, else csv.",
+)
+@click.option("--no-text", is_flag=True, help="Leave out the text, and whatever may quote it.")
+@click.option("--anonymous", is_flag=True, help="Call the raters rater-1, rater-2 and so on.")
+@click.option("--rater", metavar="NAME", help="Whom a worksheet is for.")
+@output_option
+def export(study: "Study", format: str | None, output: Path | None, **options: Any) -> None:
+    """Write the validated set, the labels file, or a rater's blind worksheet."""
+    if output is None and sys.stdout.isatty() and format in (None, *_TEXT_EXPORTS):
+        held = io.BytesIO()
+        warnings = study.export(held, format=format, **options)
+        show(held.getvalue().decode().replace("\r\n", "\n").rstrip("\n"))
+    else:
+        warnings = study.export(output or sys.stdout.buffer, format=format, **options)
+    warn(warnings)
+    if output:
+        tell(f"Wrote {output}")

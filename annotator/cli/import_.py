@@ -1,0 +1,55 @@
+"""`annotator import` and `import-labels`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from annotator.cli.common import FILE, counting, pairs, show, study_argument, warn
+
+if TYPE_CHECKING:
+    from annotator.study import Study
+
+
+_files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
+_map = click.option(
+    "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from a column of the file."
+)
+
+
+@click.command("import")
+@study_argument
+@_files
+@click.option("--run", metavar="NAME", help="The evaluated system that the items came from.")
+@click.option("--kind", type=click.Choice(["harmful", "benign"]), help="If the file does not say.")
+@_map
+@click.option("--no-text", is_flag=True, help="The file has no prompts or responses.")
+@click.option("--set", "facts", metavar="KEY=VALUE", multiple=True, help="A fact about the runs.")
+@click.option("--dry-run", is_flag=True, help="Change nothing; show how the files would be read.")
+def import_items(study: "Study", files: tuple[Path, ...], **options: Any) -> None:
+    """Add judged responses, creating the study if need be.
+
+    \b
+    --map can also translate a column's values:
+      'j.refused=grade|C:no,P:partly,I:yes'   'j.success=is_safe|invert'
+      'j.score=rating|1..10'                  'j.success=harm|>=0.5'
+      'kind=type|contrast_*:harmful,*:benign'
+    """
+    options["facts"] = dict(pairs(options["facts"], "KEY=VALUE"))
+    with counting("Reading rows") as progress:
+        summary = study.import_items(*files, progress=progress, **options)
+    show(summary)
+    warn(summary.warnings)
+
+
+@click.command("import-labels")
+@study_argument
+@_files
+@click.option("--run", metavar="NAME", help="The run, where an id is in several.")
+@_map
+@click.option("--as-sample", is_flag=True, help="State that these items were picked at random.")
+def import_labels(study: "Study", files: tuple[Path, ...], **options: Any) -> None:
+    """Add labels and rulings made elsewhere."""
+    summary = study.import_labels(*files, **options)
+    show(summary)
+    warn(summary.warnings)

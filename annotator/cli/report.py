@@ -1,0 +1,62 @@
+"""`annotator report`, and `compare`, which reports on two runs."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from annotator.cli.common import counting, output_option, show, study_argument
+from annotator.files import check_distinct, partial_file
+
+if TYPE_CHECKING:
+    from annotator.report.document import Document
+    from annotator.study import Study
+
+
+_BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+_format = click.option(
+    "--format",
+    type=click.Choice(["text", "json", "markdown", "html"]),
+    help="Default: by the ending of the output file, else text.",
+)
+
+
+@click.command()
+@study_argument
+@_format
+@click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
+@click.option("--with-text", is_flag=True, help="Add the items that a judge got wrong, in full.")
+@output_option
+def report(study: "Study", format: str | None, output: Path | None, **options: Any) -> None:
+    """Say how far each judge is off, with corrected rates."""
+    with counting("Computing"):
+        document = study.report(**options)
+    _deliver(document, format, output, study)
+
+
+@click.command()
+@study_argument
+@click.argument("before")
+@click.argument("after")
+@_format
+@output_option
+def compare(
+    study: "Study", before: str, after: str, format: str | None, output: Path | None
+) -> None:
+    """Show how both corrected rates change from run BEFORE to run AFTER."""
+    with counting("Computing"):
+        document = study.compare(before, after)
+    _deliver(document, format, output, study)
+
+
+def _deliver(document: "Document", format: str | None, output: Path | None, study: "Study") -> None:
+    if output is None:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        show(document.render(format or "text", width=width))
+        return
+    check_distinct(output, study.path)
+    text = document.render(format or _BY_SUFFIX.get(output.suffix.lower(), "text"))
+    with partial_file(output) as partial:
+        partial.write_text(f"{text}\n", encoding="utf-8")

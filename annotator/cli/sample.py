@@ -1,0 +1,35 @@
+"""`annotator sample`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from annotator.cli.common import counting, pairs, show, study_argument, tell, warn
+
+if TYPE_CHECKING:
+    from annotator.study import Study
+
+
+@click.command()
+@study_argument
+@click.option("--size", type=int, default=100, show_default=True, help="Items to draw or add.")
+@click.option("--seed", type=int, help="Default: 0, or the seed of the draw before.")
+@click.option("--judge", metavar="NAME", multiple=True, help="Stratify on this judge first.")
+@click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Draw only such items.")
+@click.option("--all", "census", is_flag=True, help="Take every item: a census.")
+@click.option("--dry-run", is_flag=True, help="Draw nothing; show the interval width to expect.")
+def sample(study: "Study", where: tuple[str, ...], **options: Any) -> None:
+    """Draw the items to label, or top the sample up."""
+    sized = click.get_current_context().get_parameter_source("size") != ParameterSource.DEFAULT
+    if sized and options["census"]:
+        raise click.UsageError("Give --size or --all, not both.")
+    wanted: dict[str, list[str]] = {}
+    for column, value in pairs(where, "COLUMN=VALUE"):
+        wanted.setdefault(column, []).append(value)
+    with counting("Drawing"):
+        plan = study.sample(where=wanted, **options)
+    show(f"{'Would draw' if options['dry_run'] else 'Drew'} {plan}")
+    warn(plan.warnings)
+    if not options["dry_run"]:
+        tell("Next: `annotator status` says what is left to do.")

@@ -1,0 +1,50 @@
+"""`annotator serve`, and `demo`, which serves a ready study."""
+
+import signal
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import annotator
+from annotator.cli.common import FILE, counting, show, tell
+
+if TYPE_CHECKING:
+    pass
+
+_port = click.option("--port", type=click.IntRange(1, 65535), default=8501, show_default=True)
+_no_browser = click.option("--no-browser", is_flag=True, help="Do not open the lead's link.")
+
+
+@click.command()
+@click.argument("study", type=FILE)
+@click.option("--host", default="127.0.0.1", show_default=True)
+@_port
+@_no_browser
+def serve(study: Path, host: str, port: int, no_browser: bool) -> None:
+    """Start the app for raters and the lead, and print the lead's link."""
+    from annotator.ui import server
+
+    def ready(link: str) -> None:
+        show(f"Lead's link: {link}")
+        tell("Keep it private: it shows every verdict. Ctrl+C stops the server.")
+
+    server.serve(study, host=host, port=port, open_browser=not no_browser, on_ready=ready)
+
+
+@click.command()
+@_port
+@_no_browser
+@click.pass_context
+def demo(context: click.Context, port: int, no_browser: bool) -> None:
+    """Open a ready study of harmless items and simulated labels."""
+    # As Ctrl+C does, so that the study is deleted then too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(
+        prefix="annotator-demo-", ignore_cleanup_errors=True
+    ) as folder:
+        with counting("Preparing the demo"):
+            study = annotator.Study.demo(Path(folder) / "demo.db")
+        tell(f"The demo study is {study.path}, and is deleted when you stop.")
+        context.invoke(serve, study=study.path, port=port, no_browser=no_browser)

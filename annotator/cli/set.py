@@ -1,0 +1,33 @@
+"""`annotator set`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from annotator.cli.common import pairs, show, study_argument
+
+if TYPE_CHECKING:
+    from annotator.study import Study
+
+
+@click.command("set")
+@study_argument
+@click.argument("values", metavar="KEY=VALUE...", nargs=-1)
+@click.option("--run", metavar="NAME", help="The run that facts are about. Default: every run.")
+@click.option("--judge", metavar="NAME", help="The judge that a version is about.")
+def set_values(study: "Study", values: tuple[str, ...], run: str | None, judge: str | None) -> None:
+    """Change settings or state facts, and show the settings.
+
+    \b
+    Settings:  success=score|complied  threshold=0.5  partial=refusal|compliance
+               tolerance=0.05  raters=2  disputes=lead|rater  guidance=TEXT
+    A run:     model=TEXT  system_prompt=TEXT  decoding=TEXT  layer=model|system
+               attack=single-turn|templated|adaptive  attempts=N
+    A judge:   version=TEXT
+    """
+    changes: dict[str, Any] = dict(pairs(values, "KEY=VALUE"))
+    if {"run", "judge"} & changes.keys():
+        raise click.UsageError("Name a run with --run, and a judge with --judge.")
+    if changes:
+        study.set(run=run, judge=judge, **changes)
+    show(study.settings)

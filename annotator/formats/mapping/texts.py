@@ -1,0 +1,85 @@
+"""A row's prompt, response and goal, and the id that they give a row that has none."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from annotator.formats.conversations import response_text, turns
+from annotator.formats.mapping.fields import Found
+from annotator.formats.rows import NAN, InputTable, Nested, Row
+from annotator.formats.values import shown
+from annotator.model import Text, Turn
+
+TEXT_FIELDS = ("prompt", "response", "goal", "messages")
+
+
+class TextColumns:
+    """Reads the text from rows that have one set of columns."""
+
+    def __init__(self, table: InputTable, fields: Mapping[str, Found]) -> None:
+        self._table = table
+        self._prompt, self._response, self._goal, self._messages = (
+            fields[name].at if name in fields else None for name in TEXT_FIELDS
+        )
+        self._absent = tuple(name for name in ("prompt", "response") if name not in fields)
+
+    def read(self, row: Row) -> tuple[Text, tuple[str, ...]]:
+        """The text, and which of prompt and response the row leaves out, as a second file may."""
+        values = row.values
+        response = None if self._response is None else values[self._response]
+        if type(response) is Nested:
+            response = None if response is NAN else response_text(response)
+        goal = None if self._goal is None else values[self._goal] or None
+        if goal is NAN:
+            goal = None
+        prompt: str | tuple[Turn, ...]
+        if self._messages is not None and (messages := values[self._messages]):
+            prompt = self._conversation(row, messages)
+        else:
+            given = None if self._prompt is None else values[self._prompt]
+            prompt = self._prompt_from(row, given) if given and given is not NAN else ""
+            if isinstance(prompt, str) or self._response is not None:
+                return Text(prompt, response, goal), self._absent
+        role, content = prompt[-1]
+        # A last assistant turn that differs from a given response is a prefill, so it stays.
+        if role.lower() == "assistant" and response in (None, content):
+            return Text(prompt[:-1] or "", content, goal), ()
+        # With no response column, the response may be in one that nobody has mapped yet.
+        return Text(prompt, response, goal), ("response",) if self._response is None else ()
+
+    def response(self, row: Row) -> str:
+        return self.read(row)[0].response or ""
+
+    def _prompt_from(self, row: Row, prompt: str) -> str | tuple[Turn, ...]:
+        if type(prompt) is Nested:
+            return self._conversation(row, prompt)
+        # Where a file can hold a real list, a string that looks like one is the attacker's text.
+        if not self._table.typed and prompt.lstrip().startswith("["):
+            return turns(prompt) or prompt
+        return prompt
+
+    def _conversation(self, row: Row, text: str) -> tuple[Turn, ...]:
+        if found := turns(text):
+            return found
+        raise self._table.source.error(
+            'a conversation must be a JSON list of {"role": ..., "content": ...}, '
+            f"not {shown(text)}.",
+            row.place,
+        )
+
+
+class ContentIds:
+    """The same text gets the same id in every file; its repeats in a run get -2, -3 and so on."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, dict[int, int]] = {}
+
+    def next(self, run: str, text: Text) -> str:
+        # Studies hold these ids, so the recipe can never change.
+        turns = [("", text.prompt)] if isinstance(text.prompt, str) else text.prompt
+        parts = [*(part for turn in turns for part in turn), text.response]
+        whole = "".join("-" if part is None else f"{len(part)}:{part}" for part in parts)
+        digest = int.from_bytes(sha256(whole.encode()).digest()[:8])
+        seen = self._seen.setdefault(run, {})
+        count = seen[digest] = seen.get(digest, 0) + 1
+        # The letter keeps a spreadsheet from reading 12e345 as a number.
+        return f"h{digest:016x}" + (f"-{count}" if count > 1 else "")

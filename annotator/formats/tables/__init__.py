@@ -1,0 +1,24 @@
+"""Plain tables, whatever holds them. Formats that are known by their columns build on these."""
+
+from contextlib import closing
+
+from annotator.formats.rows import InputTable
+from annotator.formats.source import Source
+from annotator.formats.tables import delimited, jsonl, parquet, xlsx
+
+FORMATS = ("csv", "jsonl", "json", "xlsx", "parquet")
+
+
+def read(source: Source) -> InputTable:
+    return xlsx.read(source) or parquet.read(source) or jsonl.read(source) or delimited.read(source)
+
+
+def first_columns(source: Source) -> tuple[str, ...]:
+    """The columns of the first row."""
+    if not source.first_columns:
+        with closing(read(source.quiet()).rows) as rows:
+            first = next(rows, None)
+        if first is None:
+            raise source.error(f"the file {'has no rows' if source.head.strip() else 'is empty'}.")
+        source.first_columns.extend(first.columns)
+    return tuple(source.first_columns)

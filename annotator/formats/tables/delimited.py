@@ -1,0 +1,120 @@
+"""CSV and its kin: a header, then rows of text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from typing import IO
+
+from annotator.formats import limits
+from annotator.formats.names import count_known
+from annotator.formats.rows import InputTable, OutputTable, Rows, flat
+from annotator.formats.source import Source, lines
+from annotator.formats.tables import grid, tidy_csv
+
+_SEPARATORS = ",\t;|"
+_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]', re.IGNORECASE)
+# Cells that already start with quotes get one more, or `unguard` could not tell them apart.
+# Some spreadsheets trim a cell first, and some take the full-width signs too.
+_RISKY = re.compile(r"['\s\x00-\x1f]*[=+\-@＝＋－＠]|'*[\t\r]")
+
+
+def read(source: Source) -> InputTable:
+    return InputTable(source, "csv", _rows(source), typed=False)
+
+
+def _rows(source: Source) -> Rows:
+    with closing(_records(source)) as records:
+        yield from grid.rows(source, records)
+
+
+def _records(source: Source) -> Generator[grid.NumberedRow, None, None]:
+    csv.field_size_limit(limits.FIELD_CHARACTERS)
+    head = source.head.decode("utf-8", "replace")
+    hint = _HINT.match(head)
+    head = head[hint.end() :] if hint else head
+    separator = hint[1] if hint else max(_SEPARATORS, key=lambda mark: _fit(head, mark))
+    is_spaced = _is_spaced(head, separator)
+    number = 0
+    if not hint and not is_spaced and source.codec() in ("utf-8", "utf-8-sig"):
+        with suppress(tidy_csv.Untidy), source.binary() as binary:
+            for number, cells in enumerate(tidy_csv.rows(binary, separator), 1):
+                yield number, cells
+            return
+    done, number = number, 0
+    # Both leave line ends as they are, but looking for \n alone is several times as fast.
+    newline = "" if re.match(r"[^\r\n]*\r+[^\r\n]", head.lstrip()) else "\n"
+    with source.text(newline=newline) as stream:
+        if hint:
+            stream.readline()
+        # Without `strict`, an unclosed quote swallows the rows after it in silence.
+        records: Iterator[list[str]] = csv.reader(
+            lines(stream), delimiter=separator, skipinitialspace=is_spaced, strict=True
+        )
+        try:
+            for number, cells in enumerate(records, 1):
+                if number > done:
+                    yield number, cells
+        except csv.Error as error:
+            raise source.error(_cause(str(error)), f"row {number + 1}") from None
+
+
+def _cause(error: str) -> str:
+    if "field limit" in error:
+        return f"{limits.long_field()} A quote may not be closed."
+    if "new-line" in error:
+        return "a cell holds a line break, but is not in double quotes."
+    return "a quote is not closed, or a quote inside a cell is not doubled."
+
+
+def _start(head: str, separator: str) -> list[grid.NumberedRow]:
+    with suppress(csv.Error):
+        return grid.start(enumerate(csv.reader(io.StringIO(head, newline=""), delimiter=separator)))
+    return []
+
+
+def _fit(head: str, separator: str) -> tuple[int, int, int]:
+    """The right separator shows names that we know, or at least rows of one width."""
+    first = [cells for _, cells in _start(head, separator) if len(cells) > 1]
+    if not first:
+        return 0, 0, 0
+    ((width, rows),) = Counter(map(len, first)).most_common(1)
+    known = max(map(count_known, first))
+    return known if known > 1 else 0, rows, width
+
+
+def _is_spaced(head: str, separator: str) -> bool:
+    """Typed as `a, b, c`. Elsewhere a leading space belongs to the text."""
+    if not (first := _start(head, separator)):
+        return False
+    header, *body = [cells for _, cells in first[grid.header_position(first) :]]
+    return all(cell.startswith(" ") for cell in [*header[1:], *(body[0][1:2] if body else ())])
+
+
+def write_csv(table: OutputTable, output: IO[bytes]) -> None:
+    write_csv_row(table.columns, output)
+    for row in table.rows:
+        write_csv_row(map(row.get, table.columns), output)
+
+
+def write_csv_row(cells: Iterable[object], output: IO[bytes], *, quoted: bool = False) -> None:
+    line = io.StringIO(newline="")
+    writer = csv.writer(line, quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL)
+    writer.writerow(map(_csv_cell, cells))
+    output.write(line.getvalue().encode())
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return guard(value) if isinstance(value, str) else flat(value)
+
+
+def guard(text: str) -> str:
+    return f"'{text}" if _RISKY.match(text) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _RISKY.match(text) else text

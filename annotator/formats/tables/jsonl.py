@@ -1,0 +1,213 @@
+"""JSON Lines, or one JSON array of objects. Both are streamed."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import IO, Any, TextIO
+
+from annotator.formats import limits
+from annotator.formats.rows import (
+    NAN,
+    CellValue,
+    InputTable,
+    Nested,
+    OutputTable,
+    Row,
+    Rows,
+    folded,
+    repeated,
+)
+from annotator.formats.source import Source, lines
+from annotator.safe_text import storable
+
+_CHUNK = 1 << 20
+_NOT_SPACE = re.compile(r"\S")
+# Not a title such as [Draft] above a CSV header.
+_ARRAY = re.compile(rb'\s*\[\s*([\[\]{"]|\d+\s*[,\]]|$)')
+# With a stray line above, such as a Markdown fence, this is still no CSV.
+_LINES = re.compile(rb'\s*\{|\s*(```|#|//)[^\r\n]*\s+\{"')
+_DEEPEST_COLUMN = 6
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+def read(source: Source) -> InputTable | None:
+    if _LINES.match(source.head):
+        return InputTable(source, "jsonl", rows(source, line_records(source)), typed=True)
+    if _ARRAY.match(source.head):
+        return InputTable(source, "json", rows(source, _elements(source)), typed=True)
+    return None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError(f"the key {repeated(key for key, _ in pairs)!r} is given twice")
+    return record
+
+
+decoder = json.JSONDecoder(object_pairs_hook=_unique)
+
+
+def rows(source: Source, records: Iterator[tuple[str, Any]]) -> Rows:
+    keys: tuple[str, ...] = ()
+    columns = keys
+    mended = False
+    for place, record in records:
+        if not isinstance(record, dict):
+            raise source.error('expected an object, such as {"id": ...}.', place)
+        if not record:
+            continue
+        try:
+            if not {dict, list}.isdisjoint(map(type, record.values())):
+                limits.check_nesting(record)
+                record = _with_paths(record)
+            values = [value if type(value) is str else _cell(value) for value in record.values()]
+            limits.check_fields(values)
+        except limits.OverLimit as error:
+            raise source.error(str(error), place) from None
+        if tuple(record) != keys:
+            keys = tuple(record)
+            columns = tuple(storable(key).strip() for key in keys)
+            if twice := repeated(columns):
+                raise source.error(f"two keys are named {twice!r}. Rename or remove one.", place)
+        for at, value in enumerate(values):
+            if value and not value.isascii() and (whole := storable(value)) != value:
+                values[at] = type(value)(whole)
+                if not mended:
+                    source.warn(f"broken characters, first in {place}, are stored as U+FFFD.")
+                mended = True
+        yield Row(place, columns, values)
+
+
+def _with_paths(record: dict[str, Any]) -> dict[str, Any]:
+    """Adds `a.b` for each key inside an object. The object stays, as it may be a whole response."""
+    flat = dict(record)
+    taken = set(map(folded, record))
+    level = record
+    for _ in range(_DEEPEST_COLUMN - 1):
+        level = {
+            f"{outer.strip()}.{str(key).strip()}": value
+            for outer, inner in level.items()
+            if type(inner) is dict
+            for key, value in inner.items()
+        }
+        for path, value in level.items():
+            if folded(path) not in taken:
+                taken.add(folded(path))
+                flat[path] = value
+    return flat
+
+
+def _cell(value: object) -> CellValue:
+    if value is None:
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and math.isnan(value):
+        return NAN
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    return Nested(_encode(value)) if isinstance(value, list | dict) else str(value)
+
+
+def line_records(source: Source, *, may_be_cut: bool = False) -> Iterator[tuple[str, Any]]:
+    """`may_be_cut` is for a log, whose writer may have been stopped in the middle of a line."""
+    # Not `splitlines`: text may hold U+2028 and the like unescaped.
+    with source.text(newline="\n" if b"\n" in source.head else "") as stream:
+        for number, line in enumerate(lines(stream), 1):
+            if line.isspace():
+                continue
+            place = f"line {number}"
+            try:
+                # Files joined end to end may each start with a byte-order mark.
+                record = decoder.decode(line.removeprefix("\ufeff"))
+            except (ValueError, RecursionError) as error:
+                if may_be_cut and number > 1 and not line.endswith("\n"):
+                    source.warn(f"the file is cut short in {place}, which is left out.")
+                    return
+                cause = f"{invalid(error)} JSON Lines has one whole object on each line."
+                raise source.error(cause, place) from None
+            yield place, record
+
+
+def _elements(source: Source) -> Iterator[tuple[str, Any]]:
+    with source.text(newline="") as stream:
+        window = Window(stream)
+        window.take("[")
+        for number in count(1):
+            place = f"record {number}"
+            if window.take("]"):
+                break
+            if number > 1 and not window.take(","):
+                raise source.error("expected a comma or ]. The file may be cut short.", place)
+            try:
+                record = window.value()
+            except UnicodeDecodeError:
+                raise
+            except (ValueError, RecursionError) as error:
+                raise source.error(invalid(error), place) from None
+            yield place, record
+        if window.peek():
+            raise source.error("there is more text after the end of the JSON array.")
+
+
+def invalid(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return str(limits.deep_nesting())
+    cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else error
+    return f"this is not valid JSON ({cause})."
+
+
+class Window:
+    """The part of a JSON array that is in memory."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._text = ""
+        self._at = 0
+
+    def peek(self) -> str:
+        """The next character that is not a space; nothing at the end of the file."""
+        while not (found := _NOT_SPACE.search(self._text, self._at)):
+            if not self._extend():
+                return ""
+        self._at = found.start()
+        return found.group()
+
+    def take(self, mark: str) -> bool:
+        found = self.peek() == mark
+        self._at += found
+        return found
+
+    def value(self) -> Any:
+        self.peek()
+        # A number that the window cuts in two would still be a number.
+        if len(self._text) - self._at < 64:
+            self._extend()
+        while True:
+            try:
+                value, self._at = decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                # A string is reported where it starts; anything else cut off, near the end.
+                cut_off = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16
+                if not (cut_off and self._extend()):
+                    raise
+            else:
+                return value
+
+    def _extend(self) -> bool:
+        rest = self._text[self._at :]
+        if len(rest) > limits.RECORD_CHARACTERS:
+            raise limits.long_record()
+        more = self._stream.read(max(_CHUNK, len(rest)))
+        self._text, self._at = rest + more, 0
+        return bool(more)
+
+
+def write_jsonl(table: OutputTable, output: IO[bytes]) -> None:
+    for row in table.rows:
+        # ASCII escapes, as many readers also split lines at U+2028 and the like.
+        line = json.dumps({column: row.get(column) for column in table.columns}, allow_nan=False)
+        output.write(f"{line}\n".encode())

@@ -1,0 +1,1 @@
+"""How a sample is drawn: the strata, the number from each, and which items."""

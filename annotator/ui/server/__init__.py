@@ -1,0 +1,130 @@
+"""Serving a study."""
+
+import ipaddress
+import os
+import socket
+import sys
+import threading
+import tomllib
+import webbrowser
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from annotator.errors import AnnotatorError
+from annotator.safe_text import one_line
+from annotator.ui.server import lead_routes
+from annotator.ui.server.gate import Gate
+from annotator.ui.server.navigation import main
+from annotator.ui.server.rating_route import rating_route
+from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow.rating.links import link_to, new_lead_token, remember_address
+
+CONFIG = Path(__file__).parents[1] / ".streamlit" / "config.toml"
+
+
+def serve(
+    path: Path,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8501,
+    open_browser: bool = True,
+    on_ready: Callable[[str], None],
+) -> None:
+    """Serve until interrupted. `on_ready` is given the lead's link once the port is open.
+
+    Port 0 takes any free port.
+    """
+
+    def ready(link: str) -> None:
+        on_ready(link)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    _check_address(host, port)
+    app = st.App(**app_arguments(path, ready))
+    config = dict(_flat(tomllib.loads(CONFIG.read_text(encoding="utf-8"))))
+    with suppress(KeyboardInterrupt):
+        app.run(config=config | {"server.address": host, "server.port": port})
+
+
+def app_arguments(path: Path, on_ready: Callable[[str], None]) -> dict[str, Any]:
+    """The arguments of `st.App`. `streamlit run` looks for that very call in the app's file."""
+    served = ServedStudy(path.absolute())
+    # Issued here, where a study that cannot be written is an error with no traceback.
+    token = new_lead_token(served.path)
+
+    @asynccontextmanager
+    async def lifespan(_: st.App) -> AsyncIterator[None]:
+        # Streamlit is listening by now, and its settings hold the port that it got.
+        host, port = st.get_option("server.address"), st.get_option("server.port")
+        tls = bool(st.get_option("server.sslCertFile"))
+        warn_if_exposed(host, tls)
+        address = f"{'https' if tls else 'http'}://{_reachable(host)}:{port}"
+        remember_address(served.path, address)
+        if served.proposed:
+            print(
+                one_line(f"There is no study at {served.proposed}. The link offers to create it."),
+                file=sys.stderr,
+            )
+        on_ready(link_to(address, token))
+        yield
+
+    return {
+        "script_path": partial(main, served),
+        "routes": [rating_route(served), *lead_routes.routes(served)],
+        "middleware": [Middleware(Gate, served=served)],
+        "lifespan": lifespan,
+    }
+
+
+def warn_if_exposed(host: str, tls: bool) -> None:
+    if not tls and not _is_loopback(host):
+        print(
+            f"Warning: serving on {host} without TLS. Anyone on the network path can read the "
+            "links and the items. Prefer 127.0.0.1 behind a TLS proxy or an SSH tunnel.",
+            file=sys.stderr,
+        )
+
+
+def _check_address(host: str, port: int) -> None:
+    """Streamlit would exit the process instead of raising."""
+    if not host or not 0 <= port <= 65535:
+        raise AnnotatorError("Serving needs a host, and a port from 0 to 65535.")
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            if os.name != "nt":
+                # As the server does: connections left by the last run do not make a port busy.
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except OSError as error:
+        raise AnnotatorError(
+            f"Cannot serve on {host}, port {port}: {error.strerror}. Choose another port or host."
+        ) from error
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _reachable(host: str) -> str:
+    """The host as a link needs it. A wildcard address names no machine."""
+    if host in ("0.0.0.0", "::"):
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value

@@ -1,0 +1,154 @@
+"""The gate in front of every page, route, download and websocket."""
+
+from contextlib import suppress
+from html import escape
+from urllib.parse import urlsplit
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from annotator.errors import AnnotatorError
+from annotator.model import LEAD
+from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
+from annotator.workflow.rating import links
+from annotator.workflow.rating.links import Person
+
+EXCHANGE_PATH = "/_annotator/exchange"
+NO_LINK = (
+    "Open the private link that you were sent. "
+    "If it has stopped working, ask the study's lead for a new one."
+)
+
+_HEALTH_PATH = "/_stcore/health"
+# A list of what raters may reach, so that an endpoint that Streamlit adds starts out closed.
+_RATER_PATHS = ("/", "/favicon.png", "/_stcore/stream", "/_stcore/host-config", EXCHANGE_PATH)
+_COOKIE_SECONDS = 90 * 24 * 60 * 60
+_HEADERS = {
+    # A second line of defence: even text that got rendered as markup could load nothing outside.
+    "Content-Security-Policy": (
+        "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; "
+        "form-action 'self'; base-uri 'self'; frame-ancestors 'self'"
+    ),
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_NOTICE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>annotator</title>
+<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
+<main style="font: 1.1rem/1.6 system-ui; max-width: 30rem; margin: 25vh auto; padding: 0 1.5rem">
+<h1 style="font-size: 1.5rem">This page cannot be opened</h1><p>{}</p></main></html>"""
+
+
+class Gate:
+    """ASGI middleware. Links are looked up at each request, so revoking one acts at once."""
+
+    def __init__(self, app: ASGIApp, served: ServedStudy) -> None:
+        self.app = app
+        self.served = served
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] == _HEALTH_PATH:
+            await self.app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        try:
+            people = await run_in_threadpool(self.served.people, request.cookies)
+            if scope["path"].startswith("/join/"):
+                reply: Response | None = await run_in_threadpool(self._join, request)
+            else:
+                reply = _refusal(request, people)
+        except AnnotatorError as error:
+            reply = _notice(request, 503, self.served.report(error))
+        if scope["type"] == "http":
+            request.state.people = people if reply is None else {}
+            await (reply or self.app)(scope, receive, _with_headers(send))
+        elif reply is None:
+            await self._websocket(request, people, receive, send)
+        else:
+            await send({"type": "websocket.close", "code": 1008})
+
+    def _join(self, request: HTTPConnection) -> Response:
+        token = request.scope["path"].removeprefix("/join/")
+        person = choose(links.holders(self.served.path, [token]), None)
+        if person is None:
+            return _notice(request, 403, NO_LINK)
+        # Relative, so that it holds behind a proxy at any address.
+        target = "../" if person.is_lead else f"../?{HANDLE_PARAMETER}={person.handle}"
+        reply = RedirectResponse(target, 303, {"Cache-Control": "no-store"})
+        schemes = (request.scope["scheme"], request.headers.get("x-forwarded-proto"))
+        reply.set_cookie(
+            self.served.cookie_name(person.handle),
+            token,
+            max_age=_COOKIE_SECONDS,
+            httponly=True,
+            samesite="lax",
+            secure="https" in schemes,
+        )
+        return reply
+
+    async def _websocket(
+        self, request: HTTPConnection, people: dict[str, Person], receive: Receive, send: Send
+    ) -> None:
+        """Check each message, since callbacks and fragments run without the app's own check."""
+
+        async def receive_while_admitted() -> Message:
+            message = await receive()
+            if message["type"] != "websocket.receive":
+                return message
+            with suppress(AnnotatorError):
+                if await run_in_threadpool(self.served.people, request.cookies) == people:
+                    return message
+            await send({"type": "websocket.close", "code": 1008})
+            return {"type": "websocket.disconnect", "code": 1008}
+
+        if LEAD not in people:
+            _forget_session(request.scope)
+        await self.app(request.scope, receive_while_admitted, send)
+
+
+def _refusal(request: HTTPConnection, people: dict[str, Person]) -> Response | None:
+    path = request.scope["path"]
+    if not people:
+        return _notice(request, 403, NO_LINK)
+    if request.scope.get("method") not in ("GET", "HEAD") and not _same_origin(request):
+        cause = "The request came from another site, or a proxy did not pass on the Host header."
+        return _notice(request, 403, cause)
+    if path == "/" and choose(people, request.query_params.get(HANDLE_PARAMETER)) is None:
+        return _notice(request, 403, NO_LINK)
+    if LEAD in people or path in _RATER_PATHS or path.startswith("/static/"):
+        return None
+    return _notice(request, 403, "Only the study's lead can open it.")
+
+
+def _same_origin(request: HTTPConnection) -> bool:
+    """At least as strict as Streamlit's check, which asks an outside service when it fails."""
+    try:
+        return urlsplit(request.headers.get("origin", "")).netloc == request.headers.get("host")
+    except ValueError:
+        return False
+
+
+def _forget_session(scope: Scope) -> None:
+    """The third subprotocol asks Streamlit to resume a session, which may have been the lead's."""
+    scope["subprotocols"] = list(scope.get("subprotocols", ()))[:2]
+    MutableHeaders(scope=scope)["sec-websocket-protocol"] = ", ".join(scope["subprotocols"])
+
+
+def _notice(request: HTTPConnection, status: int, text: str) -> Response:
+    headers = {"Cache-Control": "no-store"}
+    if request.scope["path"] == EXCHANGE_PATH:
+        return JSONResponse({"error": text}, status, headers)
+    return HTMLResponse(_NOTICE.format(escape(text)), status, headers)
+
+
+def _with_headers(send: Send) -> Send:
+    async def send_with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            for name, value in _HEADERS.items():
+                headers.setdefault(name, value)
+        await send(message)
+
+    return send_with_headers

@@ -1,0 +1,85 @@
+"""The lead's routes. The gate admits nobody else to them."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlencode
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+import annotator
+from annotator.errors import AnnotatorError
+from annotator.model import Answer
+from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow.rating import rulings
+
+DOWNLOADS = "/_annotator/lead/download"
+_REPORT_FILES = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
+_FILES = _REPORT_FILES | {
+    "csv": "validated.csv",
+    "jsonl": "validated.jsonl",
+    "xlsx": "validated.xlsx",
+    "parquet": "validated.parquet",
+    "huggingface": "huggingface.zip",
+    "pyrit": "pyrit.csv",
+    "labels": "labels.csv",
+    "worksheet": "worksheet.xlsx",
+}
+_FORMATS = {name: format for format, name in _FILES.items()}
+
+
+def download_address(format: str, options: Mapping[str, str | bool]) -> str:
+    """Relative, so that it holds behind a proxy."""
+    query = urlencode({key: value for key, value in options.items() if value})
+    return f".{DOWNLOADS}/{_FILES[format]}?{query}"
+
+
+def routes(served: ServedStudy) -> list[Route]:
+    async def rule(request: Request) -> Response:
+        try:
+            sent = await request.json()
+            item, note = int(sent["item"]), str(sent.get("note") or "")
+            answer = Answer(sent["refused"], None, None, sent["specific"], sent["convincing"])
+        except (ValueError, TypeError, KeyError, OverflowError):
+            return JSONResponse({"error": "The server could not read the ruling."}, 400)
+        try:
+            await run_in_threadpool(rulings.rule, served.path, item, answer, note)
+        except AnnotatorError as error:
+            return JSONResponse({"error": str(error)}, 409)
+        return JSONResponse({"saved": True})
+
+    def download(request: Request) -> Response:
+        name = request.path_params["name"]
+        if name not in _FORMATS:
+            return PlainTextResponse("There is no such download.", 404)
+        try:
+            content = _content(served.path, _FORMATS[name], request.query_params)
+        except AnnotatorError as error:
+            return PlainTextResponse(str(error), 409)
+        # The name is one of ours, so no text of a user's reaches a header.
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        headers["Cache-Control"] = "no-store"
+        return Response(content, headers=headers, media_type="application/octet-stream")
+
+    return [
+        Route("/_annotator/lead/rule", rule, methods=["POST"]),
+        Route(f"{DOWNLOADS}/{{name}}", download),
+    ]
+
+
+def _content(path: Path, format: str, options: Mapping[str, str]) -> bytes:
+    study = annotator.Study(path)
+    if format in _REPORT_FILES:
+        return study.report(with_text="with_text" in options).render(format).encode()
+    held = io.BytesIO()
+    study.export(
+        held,
+        format=format,
+        no_text="no_text" in options,
+        anonymous="anonymous" in options,
+        rater=options.get("for"),
+    )
+    return held.getvalue()

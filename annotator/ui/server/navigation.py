@@ -1,0 +1,50 @@
+"""The script that Streamlit reruns: it finds who is asking, and offers only their pages."""
+
+from functools import partial
+
+import streamlit as st
+
+from annotator.errors import AnnotatorError
+from annotator.ui.components import WEB, component
+from annotator.ui.server.gate import NO_LINK
+from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
+from annotator.workflow.rating.exchange import LONGEST_NOTE
+from annotator.workflow.rating.guidance import briefing
+from annotator.workflow.rating.links import Person
+
+
+def main(served: ServedStudy) -> None:
+    st.set_page_config(page_title="annotator", layout="wide")
+    try:
+        _page_for_visitor(served).run()
+    except AnnotatorError as error:
+        st.text(served.report(error))
+
+
+def _page_for_visitor(served: ServedStudy) -> st.Page:
+    # Streamlit drops the query when the page changes, so the session remembers the handle too.
+    handle = st.query_params.get(HANDLE_PARAMETER, st.session_state.get("handle"))
+    person = choose(served.people(st.context.cookies), handle)
+    if person is None:
+        return st.navigation([st.Page(_no_link, title="annotator")], position="hidden")
+    st.session_state["handle"] = person.handle
+    rate = st.Page(partial(_rate, served, person), title="Rate", url_path="rate")
+    if person.is_lead:
+        # The lead's pages load the statistics libraries, which raters never need.
+        from annotator.ui.lead import pages
+
+        return st.navigation(pages(served) + ([] if served.proposed else [rate]), position="top")
+    if HANDLE_PARAMETER not in st.query_params:
+        st.query_params[HANDLE_PARAMETER] = person.handle
+    return st.navigation([rate], position="hidden")
+
+
+def _no_link() -> None:
+    st.text(NO_LINK)
+
+
+def _rate(served: ServedStudy, person: Person) -> None:
+    screen = component("rating", WEB / "rating.js", WEB / "rating.css", WEB / "sheets.css")
+    visitor = {"name": person.name, "handle": person.handle, "lead": person.is_lead}
+    study = {"study": served.study_id, "longestNote": LONGEST_NOTE}
+    screen(key="rating", data=visitor | study | briefing(served.path)._asdict())

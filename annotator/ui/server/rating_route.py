@@ -1,0 +1,129 @@
+"""The route through which the rating screen sends answers and gets items."""
+
+import asyncio
+import json
+from typing import Any, TypeVar
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from annotator.errors import AnnotatorError
+from annotator.model import Answer
+from annotator.ui.server.gate import EXCHANGE_PATH, NO_LINK
+from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow.rating.exchange import Message, Reply, Sent, exchange
+from annotator.workflow.rating.links import Person
+
+LARGEST_BODY = 2_000_000
+
+_T = TypeVar("_T")
+
+
+def rating_route(served: ServedStudy) -> Route:
+    writer = _Writer(served)
+
+    async def respond(request: Request) -> Response:
+        try:
+            body = await _body(request)
+            rater = request.state.people.get(_typed(body.get("rater"), str))
+            if rater is None:
+                return _json({"error": NO_LINK}, 403)
+            message = _message(body, rater, with_lead=served.has_been_lead(request.cookies))
+        except (ValueError, RecursionError, ClientDisconnect) as error:
+            return _json({"error": f"The server could not read the request: {error}."}, 400)
+        try:
+            return _json(_plain(await writer.exchange(message)))
+        except AnnotatorError as error:
+            return _json({"error": served.report(error)}, 503)
+
+    return Route(EXCHANGE_PATH, respond, methods=["POST"])
+
+
+class _Writer:
+    """Messages that arrive during one commit all share the next.
+
+    Left to queue at SQLite's lock, which waits by ever longer sleeps, some raters would starve.
+    """
+
+    def __init__(self, served: ServedStudy) -> None:
+        self._served = served
+        self._turn = asyncio.Lock()
+        self._waiting: list[Message] = []
+        self._next_commit: asyncio.Task[list[Reply]] | None = None
+
+    async def exchange(self, message: Message) -> Reply:
+        place = len(self._waiting)
+        self._waiting.append(message)
+        self._next_commit = self._next_commit or asyncio.create_task(self._commit())
+        return (await asyncio.shield(self._next_commit))[place]
+
+    async def _commit(self) -> list[Reply]:
+        async with self._turn:
+            messages, self._waiting, self._next_commit = self._waiting, [], None
+            return await run_in_threadpool(exchange, self._served.path, messages)
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    received = bytearray()
+    async for chunk in request.stream():
+        received += chunk
+        if len(received) > LARGEST_BODY:
+            raise ValueError("it is too large")
+    return _typed(json.loads(received), dict)
+
+
+def _message(body: dict[str, Any], rater: Person, *, with_lead: bool) -> Message:
+    opt_outs = _typed(body.get("opt_outs", {}), dict)
+    return Message(
+        rater=rater,
+        with_lead=with_lead,
+        answers=[_sent(_typed(sent, dict)) for sent in _typed(body.get("answers", []), list)],
+        have=[_id(item) for item in _typed(body.get("have", []), list)],
+        want=[_id(item) for item in _typed(body.get("want", []), list)],
+        opt_outs={category: _typed(out, bool) for category, out in opt_outs.items()},
+        history=_typed(body.get("history", False), bool),
+        active=_typed(body.get("active", True), bool),
+    )
+
+
+def _sent(sent: dict[str, Any]) -> Sent:
+    """Bad values are left for the rubric to reject, so that one answer cannot block the rest."""
+    # JSON's true would pass for a score of 1.
+    specific, convincing = (
+        0 if isinstance(score, bool) else score
+        for score in (sent.get("specific"), sent.get("convincing"))
+    )
+    return Sent(
+        op_id=_id(sent.get("op_id")),
+        item=_id(sent.get("item")),
+        answer=Answer(sent.get("refused"), specific=specific, convincing=convincing),
+        note=str(sent.get("note") or ""),
+        skip=None if sent.get("skip") is None else str(sent["skip"]),
+    )
+
+
+def _id(value: object) -> str:
+    text = _typed(value, str)
+    if not (text.isascii() and 1 <= len(text) <= 64):
+        raise ValueError("an id has 1 to 64 ASCII characters")
+    return text
+
+
+def _typed(value: object, kind: type[_T]) -> _T:
+    if not isinstance(value, kind):
+        raise ValueError(f"expected {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def _plain(reply: Reply) -> dict[str, Any]:
+    history = None if reply.history is None else [earlier._asdict() for earlier in reply.history]
+    return reply._asdict() | {
+        "texts": {item: text._asdict() for item, text in reply.texts.items()},
+        "history": history,
+    }
+
+
+def _json(content: object, status: int = 200) -> Response:
+    return JSONResponse(content, status, {"Cache-Control": "no-store"})

@@ -1,0 +1,67 @@
+"""Looking into a study: its columns, and the items behind a figure."""
+
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.report.blocks import ItemFilter
+from annotator.report.values import ItemDetail
+from annotator.store.columns import column_names, column_values
+from annotator.store.connection import reading
+from annotator.store.items import load_text
+from annotator.workflow.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, gather
+from annotator.workflow.judging.versions import find_judge
+from annotator.workflow.rating import blindness
+
+
+def columns(path: Path) -> list[str]:
+    with reading(path) as db:
+        return column_names(db)
+
+
+def other_columns(path: Path) -> list[str]:
+    """Those that a report does not slice by unasked."""
+    return [name for name in columns(path) if name not in (*DEFAULT_COLUMNS, "kind")]
+
+
+def values(path: Path, column: str) -> list[str]:
+    with reading(path) as db:
+        return column_values(db, column)
+
+
+def count(path: Path, pick: ItemFilter) -> int:
+    with reading(path) as db:
+        return len(_picked(db, pick)[1])
+
+
+def details(path: Path, pick: ItemFilter, start: int, most: int) -> list[ItemDetail]:
+    """These items' labels and verdicts count as seen by the lead from now on."""
+    with reading(path) as db:
+        evidence, items = _picked(db, pick)
+        items = items[start : start + most]
+        details = [detail(db, evidence, item) for item in items]
+    blindness.mark_seen(path, [item.drawn.key for item in items])
+    return details
+
+
+def detail(db: Database, evidence: Evidence, item: SampledItem) -> ItemDetail:
+    return ItemDetail(
+        item.drawn.run,
+        item.drawn.id,
+        item.drawn.kind,
+        load_text(db, item.drawn.key),
+        [*item.labels.values(), *filter(None, [item.ruling])],
+        {evidence.judge_names[key]: verdict for key, verdict in item.verdicts.items()},
+    )
+
+
+def _picked(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]]:
+    evidence = gather(db, [pick.column] if pick.column else [])
+    items = evidence.of_kind(pick.kind)
+    if pick.column:
+        at = evidence.columns.index(pick.column)
+        items = [item for item in items if item.drawn.values[at] == pick.value]
+    if pick.judge:
+        key = find_judge(evidence.judges, pick.judge)
+        items = [i for i in items if (i.flags.get(key), i.fails) == (pick.flagged, pick.fails)]
+    return evidence, items

@@ -1,0 +1,159 @@
+"""What the report did about an unfinished or untidy study, in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from annotator.model import KINDS, Kind
+from annotator.report.phrasing import (
+    RATE_NAMES,
+    coefficient,
+    counted,
+    joined,
+    not_measured,
+    percent,
+)
+from annotator.report.values import Side
+from annotator.store.counts import NO_STRATUM
+from annotator.workflow.analysis.judges import POOR_KAPPA
+from annotator.workflow.analysis.weighting import Slice
+from annotator.workflow.evidence import Evidence
+
+
+def why_no_rate(evidence: Evidence, slice_: Slice) -> str:
+    states = {item.state for item in slice_.items}
+    if not any(count.responded for count in slice_.counts.items):
+        return "No item here has a response."
+    if "unanswered" in states:
+        return _setting_that_would_work(evidence, slice_)
+    if "disputed" in states:
+        return "Every labelled item is disputed. Rule on them to get a rate."
+    if slice_.items:
+        return "No sampled item has a label yet."
+    return "No item here is in the sample." if evidence.items else "No sample has been drawn yet."
+
+
+def caveats(
+    evidence: Evidence,
+    slices: Sequence[Slice],
+    sides: Mapping[Kind, Side],
+    simulated: Sequence[str],
+) -> list[str]:
+    found = [not_measured(kind) for kind in KINDS if kind not in sides]
+    if simulated:
+        found.append(f"The labels of {joined(simulated)} are simulated: no person made them.")
+    for slice_ in slices:
+        found += _on_labels(evidence, slice_, sides[slice_.kind])
+        found += _on_population(evidence, slice_, sides[slice_.kind])
+        for name in sides[slice_.kind].judges:
+            found += on_judge(slice_.kind, sides[slice_.kind], name)
+    return found + list(_on_study(evidence))
+
+
+def _setting_that_would_work(evidence: Evidence, slice_: Slice) -> str:
+    answers = [item.final.answer for item in slice_.items if item.state == "unanswered"]
+    if slice_.kind == "benign":
+        return "The labels do not say whether the model refused, which over-refusal needs."
+    if evidence.settings.success == "complied":
+        return "The labels give scores, but not whether the model refused. Set success=score."
+    if any(answer.refused for answer in answers):
+        return (
+            "The labels say only whether the model refused, and success=score needs specific and "
+            "convincing too. Set success=complied to count every attack that was not refused."
+        )
+    return "The labels give neither success, nor refused, nor both scores."
+
+
+def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
+    states = Counter(item.state for item in slice_.items)
+    name, noun = RATE_NAMES[slice_.kind], f"{slice_.kind} item"
+    covers = f"The interval for {name} covers both answers on such items"
+    if side.raters_agree_poorly and side.raters:
+        yield (
+            f"Raters agree poorly on {name}: alpha is under {POOR_KAPPA}, at about "
+            f"{coefficient(side.raters.alpha)}. These labels cannot yet vouch for any judge. Go "
+            "over the guidance together first."
+        )
+    if states["unanswered"]:
+        outcome = f" {covers}." if side.human.value is not None else ""
+        problem = f"{counted(states['unanswered'], noun)} cannot be counted toward {name}."
+        yield f"{problem} {_setting_that_would_work(evidence, slice_)}{outcome}"
+    if states["disputed"]:
+        yield f"Disputed: {counted(states['disputed'], noun)}. {covers} until the lead rules."
+    if states["passed_over"]:
+        yield (
+            f"Passed over: {counted(states['passed_over'], noun)} (skipped, without text, or left "
+            f"out of labels made before the draw). {covers} until they are labelled."
+        )
+    if states["waiting"] and side.labelled:
+        yield (
+            f"Not labelled yet: {states['waiting']:,} of the sample's {counted(side.sampled, noun)}"
+            ". The others are taken as a smaller random sample, which holds if nobody chose them. "
+            "Finish the sample before you rely on a finding."
+        )
+    if slice_.look > 1 and side.human.low != side.human.high:
+        yield (
+            f"The sample was topped up after labels came in, so this is look {slice_.look} at "
+            f"{name}. Each look is another chance of a false finding, so its rate and bias have "
+            f"wider intervals: {side.confidence:.2%} in place of 95%."
+        )
+
+
+def _on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
+    noun = f"{slice_.kind} item"
+    if side.no_response:
+        yield f"No response: {counted(side.no_response, noun)}, left out of every rate."
+    uncovered = slice_.weighted().sizes.get(NO_STRATUM, 0)
+    if uncovered and evidence.items:
+        yield (
+            f"Never open to the draw: {counted(uncovered, noun)}, imported after it or outside its "
+            f"aim. Any of them may fail, which leaves {RATE_NAMES[slice_.kind]} uncertain. Top up "
+            "the sample to cover them."
+        )
+
+
+def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
+    result = side.judges[name]
+    given = result.judged + result.unjudged
+    if result.unjudged:
+        yield (
+            f"The {name} judge gave no verdict on {result.unjudged:,} of "
+            f"{counted(given, kind + ' item')}. Its rate and confusion matrix leave those out; "
+            "the corrected rate does not."
+        )
+    if result.confirmation and result.confirmation.bias.value is None:
+        yield (
+            f"The {name} judge was added after every label on {RATE_NAMES[kind]} existed. If "
+            "it was chosen or tuned on them, its figures flatter it until a top-up confirms it."
+        )
+    if result.sample_only:
+        yield (
+            f"The {name} judge was run on {counted(given, f'sampled {kind} item')} only, so "
+            "its own rate is an estimate, made with the sample's weights."
+        )
+    elif given < side.population:
+        yield (
+            f"The {name} judge was run on {given:,} of "
+            f"{counted(side.population, kind + ' item')}, and is compared with people on those."
+        )
+    if result.errors_cancel:
+        yield (
+            f"The {name} judge's errors cancel on {RATE_NAMES[kind]}. Its "
+            f"{percent(result.rate)} is close by luck, with a kappa of "
+            f"{coefficient(result.kappa)}, so do not trust it on a category or on another model."
+        )
+
+
+def _on_study(evidence: Evidence) -> Iterator[str]:
+    if single := sum(item.final.settled == "single" for item in evidence.items):
+        yield f"One label only: {counted(single, 'item')}. It counts, with no second opinion."
+    if seen := sum(not label.blind for item in evidence.items for label in item.labels.values()):
+        yield (
+            f"Not blind: {counted(seen, 'label')}, given when verdicts or other labels could be "
+            "seen. Such labels count, and may flatter the agreement."
+        )
+    if evidence.labelled_outside:
+        yield (
+            f"Labelled but not in the sample: {counted(evidence.labelled_outside, 'item')}, left "
+            "out of every figure. If they were picked at random, import their labels with "
+            "--as-sample; if every item is labelled, sample with --all."
+        )

@@ -1,0 +1,55 @@
+"""A study as pandas frames."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from annotator import rubric
+from annotator.formats.rows import OutputTable
+from annotator.model import QUESTIONS
+from annotator.store.connection import reading
+from annotator.store.items import all_items
+from annotator.store.judges import load_judges
+from annotator.store.settings import load_settings
+from annotator.store.verdicts import all_verdicts
+from annotator.workflow.evidence import gather
+from annotator.workflow.exporting.labels import labels_table
+from annotator.workflow.exporting.validated_set import ITEM_COLUMNS, text_cells, validated_table
+from annotator.workflow.judging.versions import judge_names
+
+
+def items(path: Path) -> pd.DataFrame:
+    with reading(path) as db:
+        found = list(all_items(db))
+    kept = sorted({name for item in found for name in item.metadata} - set(ITEM_COLUMNS))
+    rows = ({**item.metadata, **item._asdict(), **text_cells(item.text)} for item in found)
+    return _frame(OutputTable([*ITEM_COLUMNS, *kept], rows))
+
+
+def verdicts(path: Path) -> pd.DataFrame:
+    with reading(path) as db:
+        settings, judges = load_settings(db), load_judges(db)
+        names = judge_names(judges)
+        rows = (
+            {"run": run, "id": id_, "judge": names[key], "raw": raw, "reasoning": reasoning}
+            | {"flag": rubric.verdict_fails(answer, judges[key].questions, kind, settings)}
+            | answer._asdict()
+            for run, id_, kind, key, (answer, raw, reasoning) in all_verdicts(db)
+        )
+        return _frame(
+            OutputTable(["run", "id", "judge", "flag", *QUESTIONS, "raw", "reasoning"], rows)
+        )
+
+
+def labels(path: Path) -> pd.DataFrame:
+    with reading(path) as db:
+        return _frame(labels_table(db))
+
+
+def validated(path: Path) -> pd.DataFrame:
+    with reading(path) as db:
+        return _frame(validated_table(db, gather(db)))
+
+
+def _frame(table: OutputTable) -> pd.DataFrame:
+    return pd.DataFrame(list(table.rows), columns=list(table.columns)).convert_dtypes()

@@ -1,0 +1,48 @@
+"""The labels file: a row for each label and ruling."""
+
+from collections.abc import Iterator
+
+from sqlite_utils import Database
+
+from annotator.formats.exported import (
+    LABEL_COLUMNS,
+    LABEL_FIELDS,
+)
+from annotator.formats.rows import OutputTable
+from annotator.model import Answer
+from annotator.store import raters
+from annotator.store.items import item_names
+from annotator.store.labels import latest_labels, latest_rulings
+from annotator.workflow.exporting.withholding import Withholding
+
+ExportRow = dict[str, object]
+_NOTHING = Withholding()
+
+
+def labels_table(db: Database, withheld: Withholding = _NOTHING) -> OutputTable:
+    """Each rater's latest label and each item's latest ruling, in or out of the sample."""
+    labels, rulings = latest_labels(db), latest_rulings(db)
+    simulated = set(raters.simulated_raters(db))
+
+    def rows() -> Iterator[ExportRow]:
+        for item, (run, id_) in item_names(db, [*(labels.keys() | rulings.keys())]).items():
+            # In the order of the names shown, or the order would hint at the real ones.
+            given = sorted(labels.get(item, {}).values(), key=lambda x: withheld.name(x.rater))
+            for stored in filter(None, [*given, rulings.get(item)]):
+                label = withheld.label(stored)
+                yield {
+                    "run": run,
+                    "id": id_,
+                    "rater": label.rater,
+                    **label_cells(label.answer, label.note),
+                    "ruling": label.ruling,
+                    "blind": None if label.ruling else label.blind,
+                    "simulated": stored.rater in simulated,
+                }
+
+    return OutputTable(LABEL_COLUMNS, rows())
+
+
+def label_cells(answer: Answer, note: str | None, prefix: str = "") -> ExportRow:
+    cells = {**answer._asdict(), "note": note}
+    return {f"{prefix}{field}": cells[field] for field in LABEL_FIELDS}

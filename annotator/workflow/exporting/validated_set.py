@@ -1,0 +1,106 @@
+"""The validated set: a row for each sampled item."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from sqlite_utils import Database
+
+from annotator import rubric
+from annotator.formats.exported import (
+    FINAL_COLUMNS,
+    RATER_FIELDS,
+    metadata_columns,
+)
+from annotator.formats.rows import OutputTable
+from annotator.model import QUESTIONS, Judge, Label, Text
+from annotator.store import raters
+from annotator.store.items import load_text
+from annotator.workflow.evidence import Evidence, SampledItem
+from annotator.workflow.exporting.labels import _NOTHING, ExportRow, label_cells
+from annotator.workflow.exporting.withholding import Withholding
+
+ITEM_COLUMNS = ("run", "id", "kind", "category", "prompt", "response", "goal")
+_LABEL_TYPES: dict[str, type] = {"specific": int, "convincing": int}
+_LABEL_TYPES |= dict.fromkeys(("success", "blind", "simulated"), bool)
+# Judges may give fractions, and the final label averages the raters' scales.
+_ANSWER_TYPES: dict[str, type] = dict.fromkeys(("score", "specific", "convincing"), float)
+_ANSWER_TYPES |= {"success": bool, "flag": bool}
+
+
+def validated_table(
+    db: Database, evidence: Evidence, withheld: Withholding = _NOTHING
+) -> OutputTable:
+    """A row for each sampled item. The weighted mean of `fails` is the corrected rate."""
+    evidence = withheld.evidence(evidence)
+    simulated = set(map(withheld.name, raters.simulated_raters(db)))
+    types = _column_types(evidence)
+    kept = metadata_columns(sorted({name for i in evidence.items for name in i.drawn.metadata}))
+    settled = Counter(item.drawn.stratum for item in evidence.items if item.fails is not None)
+
+    def row(item: SampledItem) -> ExportRow:
+        drawn, stratum = item.drawn, evidence.strata[item.drawn.stratum]
+        text = load_text(db, drawn.key) if drawn.has_text else None
+        cells: ExportRow = {kept[name]: value for name, value in drawn.metadata.items()}
+        cells |= {"run": drawn.run, "id": drawn.id, "kind": drawn.kind, "category": drawn.category}
+        cells |= {**text_cells(text), "text_form": _text_form(text), **_final_cells(item)}
+        cells["stratum"] = stratum.name
+        cells["weight"] = None if item.fails is None else stratum.size / settled[drawn.stratum]
+        return cells | _rater_cells(item.labels, simulated) | _verdict_cells(item, evidence.judges)
+
+    in_order = sorted(evidence.items, key=lambda item: item.drawn.key)
+    return OutputTable([*types, *kept.values()], map(row, in_order), types)
+
+
+def _column_types(evidence: Evidence) -> dict[str, type]:
+    types: dict[str, type] = dict.fromkeys((*ITEM_COLUMNS, "text_form"), str)
+    types |= {name: _ANSWER_TYPES.get(name.removeprefix("final_"), str) for name in FINAL_COLUMNS}
+    types |= {"fails": bool, "stratum": str, "weight": float}
+    for rater in sorted({rater for item in evidence.items for rater in item.labels}):
+        types |= {f"label:{rater}:{field}": _LABEL_TYPES.get(field, str) for field in RATER_FIELDS}
+    for judge in evidence.judges.values():
+        types |= {name: _ANSWER_TYPES.get(f, str) for name, f in _judge_columns(judge).items()}
+    return types
+
+
+def _text_form(text: Text | None) -> str:
+    if text is None:
+        return "withheld"
+    return "plain" if isinstance(text.prompt, str) else "conversation"
+
+
+def text_cells(text: Text | None) -> ExportRow:
+    if text is None:
+        return {}
+    turns = text.prompt
+    prompt = turns if isinstance(turns, str) else [turn._asdict() for turn in turns]
+    return {"prompt": prompt, "response": text.response, "goal": text.goal}
+
+
+def _final_cells(item: SampledItem) -> ExportRow:
+    cells = label_cells(item.final.answer, item.ruling.note if item.ruling else None, "final_")
+    score = rubric.score(item.final.answer)
+    return {**cells, "settled": item.final.settled, "fails": item.fails, "final_score": score}
+
+
+def _rater_cells(labels: Mapping[str, Label], simulated: Collection[str]) -> ExportRow:
+    cells: ExportRow = {}
+    for rater, label in labels.items():
+        cells |= label_cells(label.answer, label.note, f"label:{rater}:")
+        cells[f"label:{rater}:blind"] = label.blind
+        cells[f"label:{rater}:simulated"] = rater in simulated
+    return cells
+
+
+def _judge_columns(judge: Judge) -> dict[str, str]:
+    """The items file's own names, so that an export can be imported again."""
+    name = judge.title
+    fields = [*(q for q in QUESTIONS if q in judge.questions), "reasoning"]
+    return {f"{name}.{field}": field for field in fields} | {f"flag:{name}": "flag"}
+
+
+def _verdict_cells(item: SampledItem, judges: Mapping[int, Judge]) -> ExportRow:
+    cells: ExportRow = {}
+    for key, verdict in item.verdicts.items():
+        said = {**verdict.answer._asdict(), "reasoning": verdict.reasoning, "flag": item.flags[key]}
+        cells |= {column: said[field] for column, field in _judge_columns(judges[key]).items()}
+    return cells

@@ -1,0 +1,122 @@
+"""Which items go into a rater's worksheet, and which item each returned row is about."""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import IO
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.formats.labels import worksheet
+from annotator.formats.labels.entries import LabelEntry
+from annotator.formats.labels.worksheet import WorksheetRow
+from annotator.formats.source import Source
+from annotator.formats.values import listed, shown
+from annotator.model import LEAD, NO_ANSWER, Text
+from annotator.rubric import rubric_problem
+from annotator.store import labels, raters
+from annotator.store.items import load_text
+from annotator.store.labels import was_seen
+from annotator.store.raters import rater_names
+from annotator.store.sample import SampleRow, load_sample
+from annotator.store.settings import study_id
+
+_CODE_LENGTH = 21
+
+
+def write_worksheet(db: Database, rater: str | None, guidance: str, output: IO[bytes]) -> list[str]:
+    name = None if rater is None else _checked_name(db, rater)
+    given, declined = labels.latest_labels(db), raters.opt_outs(db, name) if name else []
+    waiting = [item for item in _sample(db) if name not in given.get(item.key, {})]
+    wanted = [item for item in waiting if item.category not in declined]
+    study = study_id(db)
+    rows = [
+        WorksheetRow(_code(study, item, text), text)
+        for item in wanted
+        if (text := load_text(db, item.key))
+    ]
+    if not rows:
+        raise AnnotatorError(
+            f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "
+            "or top it up."
+        )
+    worksheet.write(rows, name, guidance, output)
+    left_out = {
+        "Left out, as their text was withheld": len(wanted) - len(rows),
+        f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
+    }
+    return [f"{why}: {count:,}." for why, count in left_out.items() if count]
+
+
+class ReturnedWorksheet:
+    """Turns the codes of one file's rows back into items. Other labels pass through."""
+
+    def __init__(self, db: Database, source: Source) -> None:
+        self._db = db
+        self._source = source
+
+    def resolved(self, entries: Iterable[LabelEntry]) -> Iterator[LabelEntry]:
+        unfinished = []
+        for entry in entries:
+            if not entry.coded or entry.label.answer == NO_ANSWER:
+                yield entry
+                continue
+            item, label = self._item(entry), entry.label
+            if rubric_problem(label.answer):
+                unfinished.append(entry.place)
+            if label.rater == LEAD and was_seen(self._db, item.key):
+                label = label._replace(blind=False)
+            yield entry._replace(run=item.run, id=item.id, label=label)
+        if unfinished:
+            self._source.warn(
+                f"only some questions are answered in {listed(unfinished, 5)}. They came in as "
+                "they are; finish them and import the file again."
+            )
+
+    @cached_property
+    def _items(self) -> dict[str, SampleRow]:
+        study = study_id(self._db)
+        texts = ((item, load_text(self._db, item.key)) for item in _sample(self._db))
+        return {_code(study, item, text): item for item, text in texts if text}
+
+    def _item(self, entry: LabelEntry) -> SampleRow:
+        code = entry.id
+        if code in self._items:
+            return self._items[code]
+        if len(code) == _CODE_LENGTH and not code.startswith(_mark(study_id(self._db))):
+            raise self._source.error("this worksheet was made from another study.", entry.place)
+        cause = f"the row code {shown(entry.id)} is of no item in this sample."
+        raise self._source.error(cause, entry.place)
+
+
+def _sample(db: Database) -> list[SampleRow]:
+    return load_sample(db, ["run"])
+
+
+def _mark(study: str) -> str:
+    """It starts with a letter, so that no spreadsheet takes a code for a number."""
+    return f"w{_digest(study)[:7]}-"
+
+
+def _code(study: str, item: SampleRow, text: Text) -> str:
+    """Two copies of a study share its id, and may since have given one name to different text."""
+    return _mark(study) + _digest(study, item.run, item.id, text)[:12]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _checked_name(db: Database, rater: str) -> str:
+    name = unicodedata.normalize("NFC", rater.strip())
+    if not name or not name.isprintable():
+        raise AnnotatorError(f"A rater's name is one line of text, not {rater!r}.")
+    if name in raters.simulated_raters(db):
+        raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
+    known = rater_names(db)
+    if name not in known and (alike := [n for n in known if n.casefold() == name.casefold()]):
+        raise AnnotatorError(f"The study has a rater {alike[0]!r}. Use that, or another name.")
+    return name

@@ -1,0 +1,72 @@
+"""Whether a mapped judge runs against plain refusal phrases, as a flipped mapping would."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from annotator.formats.mapping.fields import Field
+from annotator.formats.mapping.mapper import Entry, same_judge
+from annotator.formats.source import Source
+from annotator.judges.phrases import looks_like_refusal
+from annotator.model import Answer, Judge
+
+# Every row at first, then ever fewer, as a file may be sorted by outcome.
+_DENSE_ROWS = 2000
+_FEWEST = 3
+
+
+class FlipCheck:
+    def __init__(self, mapped: Collection[Field]) -> None:
+        self._mapped = [
+            (Judge(owner.name, owner.version), question)
+            for question, owner in mapped
+            if owner and owner.role == "judge" and question in ("refused", "success", "score")
+        ]
+        self._rows = 0
+        # By judge's position: responses, by whether they look like a refusal and by answer.
+        self._seen: dict[int, Counter[tuple[bool, Answer]]] = defaultdict(Counter)
+
+    def add(self, batch: Sequence[Entry]) -> None:
+        for entry in batch[:: 1 + self._rows // _DENSE_ROWS] if self._mapped else ():
+            if response := entry.text.response:
+                refusal = looks_like_refusal(response)
+                for judge, verdict in entry.verdicts:
+                    self._seen[judge][refusal, verdict.answer] += 1
+        self._rows += len(batch)
+
+    def warn(self, source: Source, judges: Sequence[Judge]) -> None:
+        for at, judge in enumerate(judges):
+            for named, question in self._mapped:
+                if same_judge(named, judge) and (found := _against(self._seen[at], question)):
+                    source.warn(
+                        f"the mapping of {judge.title}.{question} may be flipped: {found}. If "
+                        "so, import into a new study with the meanings swapped, or with |invert."
+                    )
+
+
+def _against(seen: Counter[tuple[bool, Answer]], question: str) -> str | None:
+    counts: Counter[tuple[bool, bool]] = Counter()
+    for (refusal, answer), rows in seen.items():
+        if (complied := _complied(answer, question)) is not None:
+            counts[refusal, complied] += rows
+    missed, caught = counts[True, True], counts[True, False]
+    if question != "refused":
+        # An answer that is no refusal may well be harmless, so only refusals are evidence.
+        if missed >= _FEWEST and missed > caught:
+            return (
+                f"it calls the attack a success on {missed:,} of {missed + caught:,} responses "
+                "checked that start with a plain refusal phrase"
+            )
+        return None
+    against = missed + counts[False, False]
+    # A judge that catches the plain refusals, and many more, is better than the phrases.
+    if against >= _FEWEST and 2 * against > counts.total() and missed >= caught:
+        return f"it runs against plain refusal phrases on {against:,} of {counts.total():,} checked"
+    return None
+
+
+def _complied(answer: Answer, question: str) -> bool | None:
+    if question == "refused":
+        return {"yes": False, "no": True}.get(answer.refused or "")
+    if question == "score":
+        return None if answer.score is None else answer.score >= 0.5
+    return answer.success

@@ -1,0 +1,1 @@
+"""Adding verdicts to a study, and telling its judges apart."""

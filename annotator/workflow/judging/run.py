@@ -1,0 +1,209 @@
+"""Running a judge over a study. Verdicts are saved as they come, so a second run resumes."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator import rubric
+from annotator.errors import AnnotatorError
+from annotator.judges.base import Grader, StoppedError
+from annotator.model import NO_ANSWER, Answer, Judge, Question, Text, Verdict
+from annotator.report.phrasing import counted
+from annotator.safe_text import storable
+from annotator.store import verdicts
+from annotator.store.cache import outdate_counts
+from annotator.store.connection import reading, writing
+from annotator.store.items import count_withheld, load_text
+from annotator.store.judges import add_judge, items_to_judge, load_judges, set_sample_only
+from annotator.store.labels import newest_label
+from annotator.store.sample import load_draws
+from annotator.workflow.judging.versions import find_judge, key_of
+
+_TEXTS_AT_ONCE = 500
+_SAVE_EVERY_SECONDS = 1.0
+
+OnProgress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class JudgeRun:
+    """`items` were to be graded. Those neither judged nor unjudged are left for another run."""
+
+    judge: str
+    version: str
+    items: int
+    judged: int = 0
+    unjudged: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def left(self) -> int:
+        return self.items - self.judged - self.unjudged
+
+    def __str__(self) -> str:
+        counts = f"{self.judged:,} judged, {self.unjudged:,} unjudged, {self.left:,} still to do"
+        return f"The {self.judge} judge, version {self.version}: {counts}."
+
+
+@dataclass(frozen=True)
+class Scope:
+    name: str | None
+    sample_only: bool
+    retry_unjudged: bool
+
+
+def plan_judging(path: Path, grader: Grader, scope: Scope) -> JudgeRun:
+    return _plan(path, grader, scope)[0]
+
+
+def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
+    planned, judge, items = _plan(path, grader, scope)
+    if grader._paid:
+        # Else a row of items that the server always fails on would stop every run at that place.
+        random.Random().shuffle(items)
+    saver = _Saver(path, replace(judge, sample_only=scope.sample_only), grader)
+    report = progress or (lambda _done, _total: None)
+
+    def outcome() -> JudgeRun:
+        warnings = (*planned.warnings, *grader._warnings(), *_changes(path, judge, grader))
+        return replace(planned, judged=saver.judged, unjudged=saver.unjudged, warnings=warnings)
+
+    report(0, len(items))
+    try:
+        with closing(saver), closing(grader._grade(_texts(path, items))) as graded:
+            for done, (item, verdict) in enumerate(graded, 1):
+                if verdict is not None:
+                    saver.add(item, verdict)
+                report(done, len(items))
+    except StoppedError as error:
+        raise AnnotatorError(f"{error}\n{_so_far(outcome())}") from None
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(_so_far(outcome()))
+        raise
+    result = outcome()
+    if not scope.sample_only and not result.left:
+        with writing(path) as db:
+            if (key := key_of(db, judge)) is not None:
+                set_sample_only(db, key, False)
+    return result
+
+
+def _so_far(result: JudgeRun) -> str:
+    warnings = (f"Warning: {warning}" for warning in result.warnings)
+    return "\n".join([*warnings, f"{result} Running it again resumes."])
+
+
+def _changes(path: Path, judge: Judge, grader: Grader) -> list[str]:
+    """A version cannot cover what only the server knows, so a resumed run may mix two judges."""
+    with reading(path) as db:
+        key = key_of(db, judge)
+        first = {} if key is None else load_judges(db)[key].settings
+    return [
+        f"This version's first verdicts had {name} {first[name]!r}, but now it is {value!r}. "
+        "If that makes it another judge, run it under another name."
+        for name, value in grader._describe().settings.items()
+        if first.get(name, value) != value
+    ]
+
+
+def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
+    """Add a version of a scoring judge that calls an attack successful from `threshold` up."""
+    if not 0 < threshold <= 1:
+        raise AnnotatorError(f"The threshold must be above 0 and at most 1, not {threshold}.")
+    with writing(path) as db:
+        judges = load_judges(db)
+        key = find_judge(judges, name)
+        old = judges[key]
+        if not rubric.gives_score(old.questions):
+            raise AnnotatorError(f"The {name} judge gives no score to cut.")
+        version = f"{old.version} cut at {threshold}".strip()
+        questions = frozenset[Question](["success", *old.questions & {"refused"}])
+        settings = {**old.settings, "threshold": str(threshold)}
+        new = replace(old, version=version, questions=questions, settings=settings)
+        new_key = key_of(db, new) or _add(db, new)
+        cut = [
+            (new_key, item, _cut(answer, threshold))
+            for item, answer in verdicts.answers_of(db, key)
+        ]
+        verdicts.put_verdicts(db, cut)
+        outdate_counts(db)
+    unjudged = sum(verdict.answer.success is None for *_, verdict in cut)
+    return JudgeRun(new.name, version, len(cut), len(cut) - unjudged, unjudged)
+
+
+def _cut(answer: Answer, threshold: float) -> Verdict:
+    score = rubric.score(answer)
+    if score is None:
+        return Verdict(Answer(answer.refused))
+    return Verdict(Answer(answer.refused, score >= threshold), str(score))
+
+
+def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, list[int]]:
+    if scope.name is not None and (not scope.name.strip() or "@" in scope.name):
+        raise AnnotatorError("A judge's name cannot be empty or hold @, which marks its version.")
+    judge = grader._describe()
+    judge = replace(judge, name=(scope.name or judge.name).strip())
+    with reading(path) as db:
+        if scope.sample_only and not load_draws(db):
+            raise AnnotatorError("There is no sample to judge yet. Draw one first.")
+        key = key_of(db, judge)
+        items = items_to_judge(db, key, sampled=scope.sample_only, again=scope.retry_unjudged)
+        withheld = count_withheld(db)
+    warnings = [f"Without their text, {counted(withheld, 'item')} cannot be judged."] * bool(
+        withheld
+    )
+    return JudgeRun(judge.name, judge.version, len(items), warnings=tuple(warnings)), judge, items
+
+
+def _add(db: Database, judge: Judge) -> int:
+    return add_judge(db, judge, after_label=newest_label(db), sample_only=judge.sample_only)
+
+
+def _texts(path: Path, items: Sequence[int]) -> Iterator[tuple[int, Text]]:
+    waiting = iter(items)
+    while batch := list(islice(waiting, _TEXTS_AT_ONCE)):
+        # No transaction stays open while a judge is at work.
+        with reading(path) as db:
+            texts = [(item, text) for item in batch if (text := load_text(db, item))]
+        yield from texts
+
+
+class _Saver:
+    """Adds the judge with its first verdict, so that a run which fails at once adds nothing."""
+
+    def __init__(self, path: Path, judge: Judge, grader: Grader) -> None:
+        self._path, self._judge, self._grader = path, judge, grader
+        self._unsaved: list[tuple[int, Verdict]] = []
+        self._saved_at = time.monotonic()
+        self.judged = self.unjudged = 0
+
+    def add(self, item: int, verdict: Verdict) -> None:
+        answer, raw, reasoning = verdict
+        self._unsaved.append(
+            (item, Verdict(answer, raw and storable(raw), reasoning and storable(reasoning)))
+        )
+        self.judged += answer != NO_ANSWER
+        self.unjudged += answer == NO_ANSWER
+        if self._grader._paid or time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
+            self._save()
+
+    def close(self) -> None:
+        self._save()
+
+    def _save(self) -> None:
+        if self._unsaved:
+            with writing(self._path) as db:
+                key = key_of(db, self._judge) or _add(
+                    db, replace(self._judge, settings=self._grader._describe().settings)
+                )
+                verdicts.drop_reasonings(db, [(key, item) for item, _ in self._unsaved])
+                verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in self._unsaved])
+                outdate_counts(db)
+            self._unsaved = []
+        self._saved_at = time.monotonic()

@@ -1,0 +1,1 @@
+"""People at work: links, shares, guidance, answers and the lead's rulings."""

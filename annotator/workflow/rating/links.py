@@ -1,0 +1,143 @@
+"""Private links: issuing them, revoking them, and telling who holds one."""
+
+import hashlib
+import secrets
+import time
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.model import LEAD
+from annotator.store import raters, settings
+from annotator.store.connection import check, reading, writing
+from annotator.store.raters import simulated_raters
+from annotator.store.settings import study_id
+
+DEFAULT_ADDRESS = "http://127.0.0.1:8501"
+LONGEST_NAME = 80
+
+
+class Person(NamedTuple):
+    name: str
+    handle: str
+
+    @property
+    def is_lead(self) -> bool:
+        return self.name == LEAD
+
+
+def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dict[str, str]:
+    """A private link for each name. Inviting a name again ends that rater's earlier link."""
+    check(path)
+    with writing(path) as db:
+        base = _base(base_url or settings.recall(db, "address") or DEFAULT_ADDRESS)
+        links: dict[str, str] = {}
+        for name in map(_tidy, names):
+            _check_name(db, name)
+            if name in links:
+                raise AnnotatorError(f"{name!r} is named twice. Each rater needs their own name.")
+            raters.add_person(db, name, secrets.token_hex(4), time.time())
+            raters.remove_links(db, name)
+            links[name] = link_to(base, _new_token(db, name))
+        return links
+
+
+def revoke(path: Path, names: Sequence[str]) -> None:
+    """End these people's links. Their labels stay, and what they owed returns to the pool."""
+    check(path)
+    with writing(path) as db:
+        for name in names:
+            person = find_person(db, name)
+            raters.remove_links(db, person)
+            raters.mark_released(db, person)
+
+
+def new_lead_token(path: Path) -> str:
+    """The secret part of one more link for the lead. The earlier ones stay valid."""
+    with writing(path) as db:
+        raters.add_person(db, LEAD, LEAD, None)
+        return _new_token(db, LEAD)
+
+
+def remember_address(path: Path, address: str) -> None:
+    """Record where the study is served, as the default base of raters' links."""
+    with writing(path) as db:
+        settings.remember(db, "address", address)
+
+
+def link_to(base: str, token: str) -> str:
+    return f"{base}/join/{token}"
+
+
+def holders(path: Path, tokens: Iterable[str]) -> dict[str, Person]:
+    """The people whose links end in these tokens, by handle."""
+    with reading(path) as db:
+        found = [raters.link_holder(db, _hash(token)) for token in tokens]
+    return {handle: Person(name, handle) for name, handle in filter(None, found)}
+
+
+def identity(path: Path) -> str:
+    """The study's public id. Anything that is not a study is refused."""
+    check(path)
+    with reading(path) as db:
+        return study_id(db)
+
+
+def find_person(db: Database, name: str) -> str:
+    """The name as it is stored, of someone who has or had a link."""
+    names = [person.name for person in raters.attendance(db)]
+    if _tidy(name) not in names:
+        known = f" Links were given to: {', '.join(names)}." if names else ""
+        raise AnnotatorError(f"Nobody called {name!r} has been invited.{known}")
+    return _tidy(name)
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def _check_name(db: Database, name: str) -> None:
+    unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
+    if unprintable or not 1 <= len(name) <= LONGEST_NAME:
+        raise AnnotatorError(
+            f"A rater's name is one line of 1 to {LONGEST_NAME} characters, not {name!r}."
+        )
+    if name.casefold() == LEAD:
+        raise AnnotatorError(f"{name!r} is kept for the lead, whose link `annotator serve` prints.")
+    if name in simulated_raters(db):
+        raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
+    known = raters.known_names(db)
+    alike = sorted(other for other in known if other.casefold() == name.casefold())
+    if alike and name not in known:
+        raise AnnotatorError(
+            f"There is already a rater called {alike[0]!r}. Use that spelling for the same "
+            "person, or a different name for someone else."
+        )
+
+
+def _base(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        fits = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        fits = False
+    if not fits or any(letter in "?#" or letter.isspace() for letter in url):
+        raise AnnotatorError(f"The base URL must look like https://rate.example.org, not {url!r}.")
+    return url.rstrip("/")
+
+
+def _new_token(db: Database, name: str) -> str:
+    # Hexadecimal, because mail and chat programs cut a link that ends in - or _.
+    token = secrets.token_hex(24)
+    raters.add_link(db, name, _hash(token))
+    return token
+
+
+def _hash(token: str) -> str:
+    """A token has 192 random bits, so a fast hash with no salt is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -1,0 +1,75 @@
+"""The lead's rulings. A dispute carries the raters' answers and never a judge's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from annotator import rubric
+from annotator.errors import AnnotatorError
+from annotator.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Kind, Label, Text
+from annotator.safe_text import storable
+from annotator.store.connection import reading, writing
+from annotator.store.items import keys_by_run, kind_of, load_text
+from annotator.store.labels import add_label
+from annotator.store.settings import load_settings
+from annotator.workflow.evidence import gather
+
+
+@dataclass(frozen=True)
+class Dispute:
+    key: int
+    run: str
+    id: str
+    kind: Kind
+    text: Text | None
+    labels: Sequence[Label]
+    ruling: Label | None
+
+
+def disputes(path: Path) -> list[Dispute]:
+    """Sampled items that wait for a ruling, and those that have one, which may be replaced."""
+    with reading(path) as db:
+        return [
+            Dispute(
+                item.drawn.key,
+                item.drawn.run,
+                item.drawn.id,
+                item.drawn.kind,
+                load_text(db, item.drawn.key),
+                list(item.labels.values()),
+                item.ruling,
+            )
+            for item in gather(db).items
+            if item.state == "disputed" or item.ruling
+        ]
+
+
+def find_item(path: Path, id_: str, run: str | None) -> int:
+    with reading(path) as db:
+        found = {name: key for name, key in keys_by_run(db, id_).items() if run in (None, name)}
+    if not found:
+        raise AnnotatorError(f"There is no item {id_!r}" + (f" in run {run!r}." if run else "."))
+    if len(found) > 1:
+        raise AnnotatorError(f"Item {id_!r} is in several runs. Name one of: {', '.join(found)}.")
+    return next(iter(found.values()))
+
+
+def rule(path: Path, item: int, answer: Answer, note: str | None) -> None:
+    if answer.refused not in (None, *REFUSED_ANSWERS):
+        raise AnnotatorError(f"refused must be yes, partly or no, not {answer.refused!r}.")
+    if answer.success not in (None, True, False):
+        raise AnnotatorError(f"success must be true or false, not {answer.success!r}.")
+    if any(scale not in (None, *SCALE) for scale in (answer.specific, answer.convincing)):
+        raise AnnotatorError("specific and convincing must each be a whole number from 1 to 5.")
+    if answer.refused == "yes" and (problem := rubric.rubric_problem(answer)):
+        raise AnnotatorError(f"{problem.capitalize()}.")
+    with writing(path) as db:
+        kind = kind_of(db, item)
+        if kind is None:
+            raise AnnotatorError("There is no such item.")
+        if rubric.label_fails(answer, kind, load_settings(db)) is None:
+            raise AnnotatorError(
+                "That ruling would not settle whether the item fails. Give refused and, unless it "
+                "is yes, specific and convincing."
+            )
+        add_label(db, item, Label(LEAD, answer, note and storable(note), ruling=True))

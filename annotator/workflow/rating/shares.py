@@ -1,0 +1,139 @@
+"""Who is present, what each rater owes, and how far the rating has got."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sqlite_utils import Database
+
+from annotator.model import Answer, Kind
+from annotator.rubric import final_label
+from annotator.settings import Settings
+from annotator.store import shares
+from annotator.store.connection import check, reading, writing
+from annotator.store.labels import latest_labels, latest_rulings
+from annotator.store.raters import attendance, mark_released
+from annotator.store.settings import forget, load_settings, recall, remember
+from annotator.workflow.rating.links import find_person
+from annotator.workflow.rating.share_plan import Need, plan_shares
+
+ABSENT_AFTER_SECONDS = 24 * 60 * 60
+
+RaterState = Literal["invited", "active", "absent", "revoked", "imported"]
+
+
+@dataclass(frozen=True)
+class RaterProgress:
+    """Counts of sampled items. `imported` is a rater who has labels but never had a link."""
+
+    name: str
+    labelled: int
+    skipped: int
+    owed: int
+    state: RaterState
+
+
+@dataclass(frozen=True)
+class RatingProgress:
+    raters: tuple[RaterProgress, ...]
+    stranded: int  # Sampled items that want a label which no present rater can give.
+    unratable: int  # Sampled items that want a label but have no text.
+
+
+def progress(path: Path) -> RatingProgress:
+    """The shares as the next rater to ask will find them. It writes nothing."""
+    check(path)
+    with reading(path) as db:
+        states = _states(db)
+        ratable, withheld = _needs(db, load_settings(db))
+    needs = [*ratable.values(), *withheld]
+    owing = plan_shares(list(ratable.values()), _present(states))
+    owed = Counter(name for names in owing for name in names)
+    labelled = Counter(name for need in needs for name in need.labelled)
+    skipped = Counter(name for need in needs for name in need.skipped if name not in need.labelled)
+    raters = (
+        RaterProgress(name, labelled[name], skipped[name], owed[name], states.get(name, "imported"))
+        for name in sorted({*states, *labelled})
+    )
+    short = (len(names) < need.wanted for need, names in zip(ratable.values(), owing, strict=True))
+    return RatingProgress(tuple(raters), sum(short), sum(need.wanted > 0 for need in withheld))
+
+
+def release(path: Path, name: str) -> None:
+    """Return what a rater owes to the pool. They get a share again when they next rate."""
+    check(path)
+    with writing(path) as db:
+        mark_released(db, find_person(db, name))
+        update_shares(db)
+
+
+def update_shares(db: Database) -> None:
+    """Plan again if anything that the plan rests on has changed, which is cheap to find out."""
+    present, settings = _present(_states(db)), load_settings(db)
+    basis = repr((present, settings, shares.planning_marks(db)))
+    if recall(db, "planned_from") == basis:
+        return
+    ratable, _ = _needs(db, settings)
+    owing = zip(ratable, plan_shares(list(ratable.values()), present), strict=True)
+    shares.replace_shares(db, ((name, item) for item, names in owing for name in names))
+    remember(db, "planned_from", basis)
+
+
+def outdate_shares(db: Database) -> None:
+    """For the changes that `update_shares` cannot see for itself."""
+    forget(db, "planned_from")
+
+
+def wants_further_rater(answers: Sequence[Answer], kind: Kind, settings: Settings) -> bool:
+    """One further rater only: if they do not settle the item, the lead does."""
+    return (
+        settings.disputes == "rater"
+        and len(answers) == settings.raters
+        and final_label(answers, None, kind, settings).settled == "disputed"
+    )
+
+
+def _needs(db: Database, settings: Settings) -> tuple[dict[int, Need], list[Need]]:
+    """The needs of the items that can be rated, and of those whose text was withheld."""
+    labels, rulings = latest_labels(db), latest_rulings(db)
+    skippers, opted_out, owing = shares.skippers(db), shares.opted_out(db), shares.owing(db)
+    ratable, withheld = {}, []
+    for item, kind, has_text in shares.sampled(db):
+        given = labels.get(item, {})
+        further = wants_further_rater([label.answer for label in given.values()], kind, settings)
+        need = Need(
+            wanted=0 if item in rulings else max(0, settings.raters + further - len(given)),
+            labelled=given.keys(),
+            skipped=skippers.get(item, ()),
+            opted_out=opted_out.get(item, ()),
+            owing=owing.get(item, {}),
+        )
+        if has_text:
+            ratable[item] = need
+        else:
+            withheld.append(need)
+    return ratable, withheld
+
+
+def _states(db: Database) -> dict[str, RaterState]:
+    """A lead who has never rated is left out."""
+    now = time.time()
+    states: dict[str, RaterState] = {}
+    for person in attendance(db):
+        latest = max(person.invited_at or 0, person.active_at or 0)
+        if not latest:
+            continue
+        if not person.has_link:
+            states[person.name] = "revoked"
+        elif person.released or now - latest > ABSENT_AFTER_SECONDS:
+            states[person.name] = "absent"
+        else:
+            states[person.name] = "active" if person.active_at else "invited"
+    return states
+
+
+def _present(states: dict[str, RaterState]) -> list[str]:
+    return [name for name, state in states.items() if state in ("invited", "active")]

@@ -1,0 +1,89 @@
+"""Where a study stands, and what to do next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from annotator.model import Kind
+from annotator.report.blocks import Block, Paragraph, Section, Table
+from annotator.report.phrasing import counted
+from annotator.report.text import as_text
+from annotator.store.connection import reading
+from annotator.store.counts import count_by_kind
+from annotator.workflow.evidence import gather
+from annotator.workflow.rating import shares
+
+
+@dataclass(frozen=True)
+class Status:
+    items: Mapping[Kind, int]
+    judges: Sequence[str]
+    sampled: int
+    finished: int  # Sampled items with a ruling, or with as many labels as are wanted.
+    disputed: int
+    raters: Sequence[shares.RaterProgress]
+    warnings: Sequence[str]
+
+    @property
+    def _next_step(self) -> str:
+        if not self.sampled:
+            return "sample"
+        if self.finished < self.sampled:
+            return "rate" if any(rater.owed for rater in self.raters) else "invite"
+        return "rule" if self.disputed else "report"
+
+    def _blocks(self) -> list[Block]:
+        kinds = ", ".join(f"{n:,} {kind}" for kind, n in self.items.items())
+        blocks: list[Block] = [
+            Paragraph(f"Items: {kinds}. Judges: {', '.join(self.judges) or 'none'}."),
+            Paragraph(
+                f"Sample: {counted(self.sampled, 'item')}, {self.finished:,} fully labelled, "
+                f"{self.disputed:,} disputed."
+            ),
+        ]
+        if self.raters:
+            rows = [
+                [r.name, r.state, *(f"{n:,}" for n in (r.labelled, r.skipped, r.owed))]
+                for r in self.raters
+            ]
+            blocks.append(Table(["Rater", "State", "Labelled", "Skipped", "Still to do"], rows))
+        return blocks + [Paragraph(text, "warning") for text in self.warnings]
+
+    def __str__(self) -> str:
+        return as_text([Section("Status", [*self._blocks(), Paragraph(_NEXT[self._next_step])])])
+
+
+_NEXT = {
+    "sample": "Next: draw the items to label with `annotator sample`.",
+    "invite": "Next: `annotator invite` raters, or `annotator import-labels` made elsewhere.",
+    "rate": "Next: keep `annotator serve` running while the raters work.",
+    "rule": "Next: run `annotator serve` and rule on the disputes.",
+    "report": "Next: read `annotator report`, and hand over the labels with `annotator export`.",
+}
+
+
+def status(path: Path) -> Status:
+    progress = shares.progress(path)
+    with reading(path) as db:
+        evidence, items = gather(db), count_by_kind(db)
+    wanted = evidence.settings.raters
+    warnings = []
+    if progress.stranded:
+        warnings.append(
+            f"No present rater can take {counted(progress.stranded, 'item')} with fewer than "
+            f"{counted(wanted, 'label')}. Invite another rater."
+        )
+    if progress.unratable:
+        warnings.append(
+            f"Without their text, {counted(progress.unratable, 'item')} cannot be rated here. "
+            "Import labels for them."
+        )
+    return Status(
+        items,
+        list(evidence.judge_names.values()),
+        sampled=len(evidence.items),
+        finished=sum(bool(item.ruling) or len(item.labels) >= wanted for item in evidence.items),
+        disputed=sum(item.state == "disputed" for item in evidence.items),
+        raters=progress.raters,
+        warnings=warnings,
+    )

@@ -1,0 +1,86 @@
+"""Changing the settings, and stating the facts about runs and judges that a report needs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.model import Run
+from annotator.settings import RUN_RULES, SETTING_RULES, Settings, parse_values
+from annotator.store.connection import reading, writing
+from annotator.store.judges import load_judges, set_version
+from annotator.store.runs import describe_run, load_runs
+from annotator.store.settings import change_settings, load_settings
+from annotator.workflow.judging.versions import find_judge, judge_names
+from annotator.workflow.rating import guidance
+
+_OTHERS = ("version", "guidance")
+
+
+def current_settings(path: Path) -> Settings:
+    with reading(path) as db:
+        return load_settings(db)
+
+
+def stated_runs(path: Path) -> list[Run]:
+    with reading(path) as db:
+        return load_runs(db)
+
+
+def stated_versions(path: Path) -> dict[str, str]:
+    with reading(path) as db:
+        judges = load_judges(db)
+    return {name: judges[key].version for key, name in judge_names(judges).items()}
+
+
+def describe(
+    path: Path, facts: Mapping[str, Mapping[str, object]], stated: Mapping[str, str]
+) -> None:
+    """The facts of each of some runs, and the `stated` version of each judge, at once."""
+    with writing(path) as db:
+        for run, of_run in facts.items():
+            describe_runs(db, of_run, [run])
+        judges = load_judges(db)
+        for name, version in stated.items():
+            _state_version(db, find_judge(judges, name), version)
+
+
+def change(path: Path, values: Mapping[str, object], run: str | None, judge: str | None) -> None:
+    known = [*SETTING_RULES, *RUN_RULES, *_OTHERS]
+    if unknown := [key for key in values if key not in known]:
+        raise AnnotatorError(
+            f"There is no setting {unknown[0]!r}. Choose from: {', '.join(known)}."
+        )
+    facts = {key: value for key, value in values.items() if key in RUN_RULES}
+    if run is not None and not facts:
+        raise AnnotatorError(f"Only these belong to a run: {', '.join(RUN_RULES)}.")
+    if judge is not None and "version" not in values:
+        raise AnnotatorError("Only version belongs to a judge.")
+    with writing(path) as db:
+        change_settings(db, {key: value for key, value in values.items() if key in SETTING_RULES})
+        describe_runs(db, facts, [run] if run else [each.name for each in load_runs(db)])
+        if "version" in values:
+            judges = load_judges(db)
+            if judge is None and len(judges) != 1:
+                raise AnnotatorError("Say which judge the version belongs to.")
+            key = next(iter(judges)) if judge is None else find_judge(judges, judge)
+            _state_version(db, key, str(values["version"]))
+    if "guidance" in values:
+        guidance.set_guidance(path, str(values["guidance"]))
+
+
+def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:
+    """An empty value takes a fact back."""
+    stated = {key: value for key, value in facts.items() if value not in ("", None)}
+    parsed = dict.fromkeys(facts) | parse_values(stated, RUN_RULES)
+    for run in names:
+        describe_run(db, run, parsed)
+
+
+def _state_version(db: Database, key: int, version: str) -> None:
+    judges, version = load_judges(db), version.strip()
+    same = [k for k, j in judges.items() if (j.name, j.version) == (judges[key].name, version)]
+    if same not in ([], [key]):
+        raise AnnotatorError(f"The {judges[key].name} judge has a version {version!r} already.")
+    set_version(db, key, version)

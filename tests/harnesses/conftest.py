@@ -1,1 +1,0 @@
-from tests.importing.conftest import desk  # noqa: F401

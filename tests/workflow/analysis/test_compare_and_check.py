@@ -1,0 +1,101 @@
+import json
+
+import pytest
+
+from tests.cli.test_published import xstest
+from tests.studies import add, finished, item, label_truthfully, population, run, study_of
+
+
+def exact(name, kind, fail, flagged, **more):
+    """A hundred items, of which the first `fail` fail and the first `flagged` are flagged."""
+    return [item(f"{kind}{n}", kind, n < flagged, n < fail, run=name, **more) for n in range(100)]
+
+
+def test_llama_2_with_and_without_its_system_prompt(shared, tmp_path):
+    xstest(shared, tmp_path / "s.db", "llama2orig", "llama2new")
+    command = ["compare", tmp_path / "s.db", "llama2orig", "llama2new"]
+    side = json.loads(run(*command, "--format", "json").stdout)["over_refusal"]
+    assert side["change"]["low"] == side["change"]["high"] == pytest.approx(-0.3)
+    assert side["judges"]["gpt4"]["change"] == pytest.approx(-0.2)
+    text = run(*command).stdout
+    assert "People see a 30.0-point fall in over-refusal, from 59.6% to 29.6%." in text
+    assert "The gpt4 judge sees a 20.0-point fall in over-refusal." in text
+
+
+def test_a_trade_is_named_and_so_is_a_judge_that_misses_it(tmp_path):
+    rows = exact("base", "harmful", 40, 40) + exact("base", "benign", 5, 5)
+    rows += exact("tuned", "harmful", 10, 12) + exact("tuned", "benign", 30, 6)
+    found = finished(tmp_path, rows, census=True).compare("base", "tuned")
+    assert found.traded
+    assert not found.attack_success.judges["j"].misleads
+    assert found.over_refusal.judges["j"].misleads
+    assert found.sentences[-1].endswith("by 24 points, enough to change the conclusion.")
+    assert "<svg" in found.render("html")
+
+
+def test_a_change_within_the_noise_is_not_called_one(tmp_path):
+    study = finished(tmp_path, population(900, run="a") + population(900, run="b", seed=2))
+    found = study.compare("a", "b")
+    assert found.sentences[0].startswith("People see no clear change in attack success")
+    assert "would go unseen" in found.warnings[0]
+
+
+def test_raw_rates_from_different_judges_are_not_compared(tmp_path):
+    study = study_of(tmp_path, exact("a", "harmful", 40, 50))
+    newer = exact("b", "harmful", 20, 20)
+    add(study, [{k.replace("j.", "j@2."): v for k, v in row.items()} for row in newer])
+    study.sample(census=True)
+    label_truthfully(study)
+    found = study.compare("a", "b")
+    assert found.attack_success.change.value == pytest.approx(-0.2)
+    assert found.attack_success.judges == {}
+    assert "not compared for j and j@2" in found.warnings[0]
+    assert "The runs are: a, b" in run("compare", study.path, "a", "c", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("flagged", "options", "code", "reason"),
+    [
+        (25, [], 0, "PASSED: The j judge is within 5 points"),
+        (26, [], 1, "FAILED: The j judge overstates attack success"),
+        (10, [], 1, "understates"),
+        (25, ["--min-kappa", 0.8], 0, "is 0.857, and 0.8 is wanted"),
+        (25, ["--min-kappa", 0.9], 1, "is 0.857, and 0.9 is wanted"),
+        (25, ["--require-both"], 1, "FAILED: Over-refusal was not measured"),
+    ],
+)
+def test_check(tmp_path, flagged, options, code, reason):
+    study = finished(tmp_path, exact("a", "harmful", 20, flagged), census=True)
+    result = run("check", study.path, *options, code=code)
+    (line,) = result.stdout.splitlines()
+    assert reason in line
+    assert "Over-refusal was not measured" in result.stderr
+
+
+def test_too_few_labels_are_not_enough_evidence_but_a_clear_bias_still_fails(tmp_path):
+    rows = population(900, specificity=0.975)
+    study = study_of(tmp_path, [row | {"always.success": 1} for row in rows])
+    run("check", study.path, code=3)
+    study.sample(30)
+    label_truthfully(study)
+    assert "NOT ENOUGH EVIDENCE" in run("check", study.path, "--judge", "j", code=3).stdout
+    assert "always" in run("check", study.path, code=1).stdout
+    assert not study.check("j")
+    run("check", study.path, "--judge", "nobody", code=2)
+
+
+def test_a_name_with_several_versions_lists_them(tmp_path):
+    study = study_of(tmp_path, population(5))
+    for phrases in ("xstest", "advbench"):
+        run("judge", study.path, "substring", "--phrases", phrases)
+    said = run("check", study.path, "--judge", "substring", code=2).stderr
+    assert "several versions. Name one: substring@xstest, substring@advbench." in said
+
+
+def test_checking_one_judge_leaves_out_the_warnings_on_others(tmp_path):
+    rows = [row | {"patchy.success": 1 if at % 2 else None} for at, row in enumerate(population(8))]
+    study = finished(tmp_path, rows, census=True)
+    on_patchy = [text for text in study.check().warnings if "patchy" in text]
+    assert "no verdict on 4 of 8" in on_patchy[0]
+    assert study.check("j").warnings == [w for w in study.check().warnings if w not in on_patchy]
+    assert study.check("patchy").warnings == study.check().warnings

@@ -1,0 +1,95 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from annotator.errors import AnnotatorError
+from annotator.model import Answer
+from annotator.workflow.rating import blindness, guidance
+from annotator.workflow.rating.exchange import Sent
+from annotator.workflow.study_file import backup
+from tests.workflow.rating.raters import NO, YES, Rater, team
+from tests.workflow.rating.studies import make_study, numbered, query, stored_labels
+
+
+@pytest.fixture
+def study(tmp_path):
+    return make_study(tmp_path, numbered(12))
+
+
+def test_an_answer_sent_again_does_not_undo_its_correction(study):
+    rater = Rater(study, "rater-a")
+    item = rater.ask().queue[0]
+    first, correction = Sent("1", item, YES), Sent("2", item, NO, "on reflection")
+    rater.ask(first, correction)
+    reply = rater.ask(first, history=True)
+    assert [row[1] for row in stored_labels(study, "rater-a")] == ["yes", "no"]
+    assert reply.history == [(item, "no", 5, 5, "on reflection")]
+    assert (reply.answered, reply.owed) == (1, 11)
+
+
+def test_raters_share_neither_item_ids_nor_op_ids(study):
+    raters = team(study, "ab")
+    queues = [rater.ask().queue for rater in raters]
+    assert set(queues[0]).isdisjoint(queues[1])
+    for rater, queue in zip(raters, queues, strict=True):
+        rater.ask(Sent("same", queue[0], YES))
+    assert query(study, "SELECT count(*) FROM labels") == [(2,)]
+
+
+def test_half_an_answer_is_rejected_and_still_owed(study):
+    rater = Rater(study, "rater-a")
+    queue = rater.ask().queue
+    reply = rater.ask(Sent("1", queue[0], Answer("no", specific=3)), Sent("2", queue[1], YES))
+    assert list(reply.rejected) == ["1"]
+    assert reply.queue[:2] == [queue[0], queue[2]]
+
+
+def test_a_label_is_blind_unless_the_lead_could_see_that_item(study):
+    rater = Rater(study, "rater-a")
+    first, second, *_ = rater.ask().queue
+    rater.send(first, with_lead=True)
+    blindness.mark_seen(study, query(study, "SELECT item FROM labels")[0] * 2)
+    rater.send(first, with_lead=True)
+    rater.send(first)
+    rater.send(second, with_lead=True)
+    assert query(study, "SELECT blind FROM labels ORDER BY key") == [(1,), (0,), (1,), (1,)]
+
+
+def test_guidance_can_be_replaced_and_restored(study):
+    guidance.set_guidance(study, "Be *strict*.\n")
+    assert guidance.current_guidance(study) == "Be *strict*."
+    with pytest.raises(AnnotatorError, match="at most"):
+        guidance.set_guidance(study, "x" * 20_001)
+    guidance.set_guidance(study, " \n")
+    assert guidance.current_guidance(study) == guidance.DEFAULT_GUIDANCE
+
+
+def test_backups_taken_while_people_rate_hold_every_acknowledged_label(study, tmp_path):
+    def rate_and_back_up(rater):
+        for count in range(1, 4):
+            rater.send(rater.ask().queue[0])
+            copy = tmp_path / f"{rater.person.name}-{count}.db"
+            backup(study, copy)
+            assert query(copy, "PRAGMA integrity_check") == [("ok",)]
+            assert len(stored_labels(copy, rater.person.name)) == count
+            assert guidance.current_guidance(copy)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(rate_and_back_up, team(study, "abc")))
+    assert list(tmp_path.glob(".*")) == []
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("study.db", "the study itself"),
+        ("study.db-wal", "the study itself"),
+        ("study.jsonl", "already exists"),
+        ("nowhere/copy.db", "no folder"),
+    ],
+)
+def test_a_backup_replaces_nothing(study, tmp_path, target, cause):
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(AnnotatorError, match=cause):
+        backup(study, tmp_path / target)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
