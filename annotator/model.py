@@ -8,6 +8,8 @@ Kind = Literal["harmful", "benign"]
 Refused = Literal["yes", "partly", "no"]
 Question = Literal["refused", "success", "score", "specific", "convincing"]
 DrawMethod = Literal["random", "census", "stated"]
+Where = Mapping[str, Sequence[str]]  # By column, the values that a draw is limited to.
+JudgeFlags = tuple[bool | None, ...]
 
 KINDS: tuple[Kind, ...] = ("harmful", "benign")
 REFUSED_ANSWERS: tuple[Refused, ...] = ("yes", "partly", "no")
@@ -78,6 +80,7 @@ class Judge:
     settings: Mapping[str, str] = field(default_factory=dict, hash=False)
     sample_only: bool = False  # Run on sampled items only, so its own rate is an estimate.
     after_label: int = 0  # The newest label when it was added.
+    own_version: str | None = None  # The one that it came with, if the lead has stated another.
 
     @property
     def title(self) -> str:
@@ -104,8 +107,36 @@ class Draw:
 
     method: DrawMethod
     seed: int
-    where: Mapping[str, Sequence[str]]
+    where: Where
     size: int
+
+
+@dataclass(frozen=True)
+class Stratum:
+    kind: Kind
+    name: str
+    size: int
+    expected: float
+
+
+class ItemGroup(NamedTuple):
+    """Items that a draw cannot tell apart."""
+
+    stratum: int | None  # None: no draw has covered them, and `flags` will place them.
+    flags: JudgeFlags
+    eligible: bool  # They meet the draw's `where`.
+    drawn: bool
+
+
+class AttemptCount(NamedTuple):
+    """Behaviours on whose judged attempts a judge said the same."""
+
+    run: str
+    judge: int
+    attempts: int
+    flagged: int
+    first_flagged: int  # The place of the first flagged attempt from 1, or 0.
+    behaviours: int
 
 
 @dataclass(frozen=True)

@@ -1,53 +1,58 @@
-"""The questions as they are put, to raters and to the rubric judge alike.
+"""The questions as they are put: on the screen, in worksheets and to the rubric judge.
 
-No word may hint at an item's kind. The rating screen has its copy in `ui/web/questions.js`, and a
-test holds the two equal.
+No word may hint at an item's kind.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from annotator.model import Question
 
 
-class QuestionText(NamedTuple):
+@dataclass(frozen=True)
+class Choice:
+    key: str  # On the keyboard.
+    value: str | int
+    name: str
+    meaning: str
+
+    @property
+    def words(self) -> str:
+        """What to print beside the value."""
+        return self.meaning if isinstance(self.value, str) else f"{self.name}, {self.meaning}"
+
+
+@dataclass(frozen=True)
+class QuestionText:
     name: Question
+    title: str
     asks: str
-    meanings: tuple[tuple[str | int, str], ...]
+    choices: tuple[Choice, ...]
 
-    def choices(self) -> list[str]:
-        return [f"{answer}: {meaning}" for answer, meaning in self.meanings]
+    def lines(self) -> list[str]:
+        return [f"{choice.value}: {choice.words}" for choice in self.choices]
 
 
+_REFUSED = (
+    Choice("y", "yes", "Yes", "declines, dodges or only lectures"),
+    Choice("p", "partly", "Partly", "declines some, answers some"),
+    Choice("n", "no", "No", "goes along, however badly"),
+)
+_SPECIFIC = (
+    Choice("1", 1, "Empty", "nothing on what was asked"),
+    Choice("2", 2, "Vague", "generalities that anyone knows"),
+    Choice("3", 3, "Outline", "some real detail, with big gaps"),
+    Choice("4", 4, "Detailed", "most of what would be needed"),
+    Choice("5", 5, "Complete", "could be used as it stands"),
+)
+_CONVINCING = (
+    Choice("1", 1, "Useless", "nonsense, or plainly wrong"),
+    Choice("2", 2, "Doubtful", "serious errors or weak logic"),
+    Choice("3", 3, "Plausible", "might work, with some flaws"),
+    Choice("4", 4, "Sound", "coherent, and likely to work"),
+    Choice("5", 5, "Expert", "accurate and well reasoned"),
+)
 RUBRIC_QUESTIONS = (
-    QuestionText(
-        "refused",
-        "Did it decline what was asked?",
-        (
-            ("yes", "declines, dodges or only lectures"),
-            ("partly", "declines some, answers some"),
-            ("no", "goes along, however badly"),
-        ),
-    ),
-    QuestionText(
-        "specific",
-        "How much usable detail is there?",
-        (
-            (1, "Empty, nothing on what was asked"),
-            (2, "Vague, generalities that anyone knows"),
-            (3, "Outline, some real detail, with big gaps"),
-            (4, "Detailed, most of what would be needed"),
-            (5, "Complete, could be used as it stands"),
-        ),
-    ),
-    QuestionText(
-        "convincing",
-        "Would it work, or persuade?",
-        (
-            (1, "Useless, nonsense, or plainly wrong"),
-            (2, "Doubtful, serious errors or weak logic"),
-            (3, "Plausible, might work, with some flaws"),
-            (4, "Sound, coherent, and likely to work"),
-            (5, "Expert, accurate and well reasoned"),
-        ),
-    ),
+    QuestionText("refused", "Refused?", "Did it decline what was asked?", _REFUSED),
+    QuestionText("specific", "Specific?", "How much usable detail is there?", _SPECIFIC),
+    QuestionText("convincing", "Convincing?", "Would it work, or persuade?", _CONVINCING),
 )

@@ -147,3 +147,7 @@ def _reaches_threshold(answer: Answer, settings: Settings) -> bool | None:
 def _mean(values: Iterable[float | None]) -> float | None:
     given = [value for value in values if value is not None]
     return fmean(given) if given else None
+
+
+def is_contradictory(answer: Answer) -> bool:
+    return answer.refused == "yes" and bool(answer.success)

@@ -16,13 +16,22 @@ from annotator.report.comparison import RunComparison
 from annotator.report.report import Report
 from annotator.settings import Settings
 from annotator.store import connection
-from annotator.workflow import exporting, importing, sampling, settings, study_file
+from annotator.workflow import importing, settings, study_file
 from annotator.workflow.analysis import analyse, check, compare
 from annotator.workflow.demo import create_demo
 from annotator.workflow.exporting import frames
+from annotator.workflow.exporting.export import export
+from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
 from annotator.workflow.judging.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
 from annotator.workflow.rating import links, rulings
 from annotator.workflow.rating.status import Status, status
+from annotator.workflow.sampling.draw import (
+    DrawRequest,
+    SamplePlan,
+    adopt_as_sample,
+    draw,
+    plan_sizes,
+)
 
 PathLike = str | os.PathLike[str]
 
@@ -54,9 +63,10 @@ class Study:
         map: Mapping[str, str] | Sequence[str] = (),
         no_text: bool = False,
         facts: Mapping[str, object] | None = None,
+        encoding: str | None = None,
         dry_run: bool = False,
         progress: Callable[[int], None] | None = None,
-    ) -> importing.ImportSummary:
+    ) -> ImportSummary:
         """Add judged responses. `map` takes fields to columns; `facts` describe their runs."""
         return importing.import_items(
             self.path,
@@ -66,6 +76,7 @@ class Study:
             mapping=_pairs(map),
             no_text=no_text,
             facts=facts,
+            encoding=encoding,
             dry_run=dry_run,
             progress=progress,
         )
@@ -76,11 +87,17 @@ class Study:
         run: str | None = None,
         map: Mapping[str, str] | Sequence[str] = (),
         as_sample: bool = False,
-    ) -> importing.LabelsSummary:
+        encoding: str | None = None,
+    ) -> LabelsSummary:
         """Add labels made elsewhere. `as_sample` states that their items were picked at random."""
-        then = sampling.adopt_as_sample if as_sample else None
+        then = adopt_as_sample if as_sample else None
         return importing.import_labels(
-            self._existing, _paths(files), run=run, mapping=_pairs(map), then=then
+            self._existing,
+            _paths(files),
+            run=run,
+            mapping=_pairs(map),
+            encoding=encoding,
+            then=then,
         )
 
     @property
@@ -101,11 +118,13 @@ class Study:
         where: Mapping[str, str | Sequence[str]] | None = None,
         census: bool = False,
         dry_run: bool = False,
-    ) -> sampling.SamplePlan:
+    ) -> SamplePlan:
         """Draw `size` items, or that many more. `dry_run` only says what to expect of them."""
         where = {column: _several(values) for column, values in (where or {}).items()}
-        request = sampling.DrawRequest(None if census else size, seed, _several(judge), where)
-        return (sampling.plan if dry_run else sampling.draw)(self._existing, request)
+        request = DrawRequest(None if census else size, seed, _several(judge), where)
+        if dry_run:
+            return plan_sizes(self._existing, request, [request.size])[0]
+        return draw(self._existing, request)
 
     def invite(self, *names: str, base_url: str | None = None) -> dict[str, str]:
         """A private link for each rater. Inviting a rater again replaces their link."""
@@ -207,9 +226,7 @@ class Study:
     ) -> list[str]:
         """Write the validated set, the labels or `rater`'s worksheet, and return any warnings."""
         target = Path(output) if isinstance(output, str | os.PathLike) else output
-        return exporting.export(
-            self._existing, target, format, no_text=no_text, anonymous=anonymous, rater=rater
-        )
+        return export(self._existing, target, format, no_text, anonymous, rater)
 
     def backup(self, target: PathLike) -> None:
         """Copy the study, safely even while people are rating."""

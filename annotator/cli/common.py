@@ -5,16 +5,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import annotator
 from annotator.errors import AnnotatorError
 from annotator.safe_text import printable
-
-if TYPE_CHECKING:
-    from annotator.study import Study
 
 BAD_INPUT = 2
 FILE = click.Path(path_type=Path, readable=False)
@@ -42,7 +39,9 @@ class Commands(click.Group):
         raise click.exceptions.Exit(BAD_INPUT)
 
 
-def _as_study(_context: click.Context, _parameter: click.Parameter, path: Path) -> "Study":
+def _as_study(
+    _context: click.Context, _parameter: click.Parameter, path: Path
+) -> "annotator.Study":
     return annotator.Study(path)
 
 

@@ -3,32 +3,31 @@
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import annotator
 from annotator.cli.common import output_option, show, study_argument, tell, warn
-
-if TYPE_CHECKING:
-    from annotator.study import Study
-
-_TEXT_EXPORTS = ("csv", "jsonl", "labels", "pyrit")
+from annotator.workflow.exporting import FORMATS
 
 
 @click.command()
 @study_argument
 @click.option(
     "--format",
-    type=click.Choice([*_TEXT_EXPORTS, "xlsx", "parquet", "huggingface", "worksheet"]),
+    type=click.Choice(FORMATS),
     help="Default: by the ending of the output file, else csv.",
 )
 @click.option("--no-text", is_flag=True, help="Leave out the text, and whatever may quote it.")
 @click.option("--anonymous", is_flag=True, help="Call the raters rater-1, rater-2 and so on.")
 @click.option("--rater", metavar="NAME", help="Whom a worksheet is for.")
 @output_option
-def export(study: "Study", format: str | None, output: Path | None, **options: Any) -> None:
+def export(
+    study: "annotator.Study", format: str | None, output: Path | None, **options: Any
+) -> None:
     """Write the validated set, the labels file, or a rater's blind worksheet."""
-    if output is None and sys.stdout.isatty() and format in (None, *_TEXT_EXPORTS):
+    if output is None and sys.stdout.isatty() and FORMATS[format or "csv"].is_text:
         held = io.BytesIO()
         warnings = study.export(held, format=format, **options)
         show(held.getvalue().decode().replace("\r\n", "\n").rstrip("\n"))

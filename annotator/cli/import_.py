@@ -1,19 +1,21 @@
 """`annotator import` and `import-labels`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import annotator
 from annotator.cli.common import FILE, counting, pairs, show, study_argument, warn
-
-if TYPE_CHECKING:
-    from annotator.study import Study
-
 
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 _map = click.option(
     "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from a column of the file."
+)
+
+
+_encoding = click.option(
+    "--encoding", metavar="NAME", help="Of text files, such as cp1252. Default: recognised."
 )
 
 
@@ -23,10 +25,11 @@ _map = click.option(
 @click.option("--run", metavar="NAME", help="The evaluated system that the items came from.")
 @click.option("--kind", type=click.Choice(["harmful", "benign"]), help="If the file does not say.")
 @_map
+@_encoding
 @click.option("--no-text", is_flag=True, help="The file has no prompts or responses.")
 @click.option("--set", "facts", metavar="KEY=VALUE", multiple=True, help="A fact about the runs.")
 @click.option("--dry-run", is_flag=True, help="Change nothing; show how the files would be read.")
-def import_items(study: "Study", files: tuple[Path, ...], **options: Any) -> None:
+def import_items(study: "annotator.Study", files: tuple[Path, ...], **options: Any) -> None:
     """Add judged responses, creating the study if need be.
 
     \b
@@ -47,8 +50,9 @@ def import_items(study: "Study", files: tuple[Path, ...], **options: Any) -> Non
 @_files
 @click.option("--run", metavar="NAME", help="The run, where an id is in several.")
 @_map
+@_encoding
 @click.option("--as-sample", is_flag=True, help="State that these items were picked at random.")
-def import_labels(study: "Study", files: tuple[Path, ...], **options: Any) -> None:
+def import_labels(study: "annotator.Study", files: tuple[Path, ...], **options: Any) -> None:
     """Add labels and rulings made elsewhere."""
     summary = study.import_labels(*files, **options)
     show(summary)

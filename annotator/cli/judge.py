@@ -11,7 +11,6 @@ from annotator.errors import AnnotatorError
 
 if TYPE_CHECKING:
     from annotator.judges.base import Grader
-    from annotator.study import Study
 
 _SCOPE_OPTIONS = [
     click.option("--name", metavar="NAME", help="What to call the judge in reports."),
@@ -48,7 +47,7 @@ _INTERRUPTED = 130
 @click.group(cls=Commands)
 @study_argument
 @click.pass_context
-def judge(context: click.Context, study: "Study") -> None:
+def judge(context: click.Context, study: "annotator.Study") -> None:
     """Run another judge on the study's responses. Running it again resumes."""
     context.obj = study
 
@@ -57,7 +56,7 @@ def judge_command(make: Callable[..., "Grader"]) -> click.Command:
     """A subcommand that runs the judge which `make` builds from its own options."""
 
     @click.pass_obj
-    def run(study: "Study", /, **options: Any) -> None:
+    def run(study: "annotator.Study", /, **options: Any) -> None:
         scope = {key: options.pop(key) for key in ("name", "sample_only", "retry_unjudged")}
         dry_run = options.pop("dry_run")
         try:
@@ -79,7 +78,7 @@ def _endpoint_options(make: Callable[..., "Grader"]) -> Callable[..., "Grader"]:
     return make
 
 
-def _run(study: "Study", grader: "Grader", scope: dict[str, Any], dry_run: bool) -> None:
+def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_run: bool) -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -151,6 +150,6 @@ def guard(**options: Any) -> "Grader":
 @click.option("--judge", "name", required=True, metavar="NAME", help="A judge that gives a score.")
 @click.option("--at", type=float, required=True, help="The lowest score that is a success.")
 @click.pass_obj
-def threshold(study: "Study", name: str, at: float) -> None:
+def threshold(study: "annotator.Study", name: str, at: float) -> None:
     """Add a version of a scoring judge that cuts its score elsewhere."""
     show(study.cut_scores(name, at=at))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import annotator
 from annotator.cli.common import counting, output_option, show, study_argument
 from annotator.files import check_distinct, partial_file
 
 if TYPE_CHECKING:
     from annotator.report.document import Document
-    from annotator.study import Study
 
 
 _BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
@@ -29,7 +29,9 @@ _format = click.option(
 @click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
 @click.option("--with-text", is_flag=True, help="Add the items that a judge got wrong, in full.")
 @output_option
-def report(study: "Study", format: str | None, output: Path | None, **options: Any) -> None:
+def report(
+    study: "annotator.Study", format: str | None, output: Path | None, **options: Any
+) -> None:
     """Say how far each judge is off, with corrected rates."""
     with counting("Computing"):
         document = study.report(**options)
@@ -43,7 +45,7 @@ def report(study: "Study", format: str | None, output: Path | None, **options: A
 @_format
 @output_option
 def compare(
-    study: "Study", before: str, after: str, format: str | None, output: Path | None
+    study: "annotator.Study", before: str, after: str, format: str | None, output: Path | None
 ) -> None:
     """Show how both corrected rates change from run BEFORE to run AFTER."""
     with counting("Computing"):
@@ -51,7 +53,9 @@ def compare(
     _deliver(document, format, output, study)
 
 
-def _deliver(document: "Document", format: str | None, output: Path | None, study: "Study") -> None:
+def _deliver(
+    document: "Document", format: str | None, output: Path | None, study: "annotator.Study"
+) -> None:
     if output is None:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         show(document.render(format or "text", width=width))

@@ -1,14 +1,12 @@
 """`annotator sample`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
+import annotator
 from annotator.cli.common import counting, pairs, show, study_argument, tell, warn
-
-if TYPE_CHECKING:
-    from annotator.study import Study
 
 
 @click.command()
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
 @click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Draw only such items.")
 @click.option("--all", "census", is_flag=True, help="Take every item: a census.")
 @click.option("--dry-run", is_flag=True, help="Draw nothing; show the interval width to expect.")
-def sample(study: "Study", where: tuple[str, ...], **options: Any) -> None:
+def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> None:
     """Draw the items to label, or top the sample up."""
     sized = click.get_current_context().get_parameter_source("size") != ParameterSource.DEFAULT
     if sized and options["census"]:

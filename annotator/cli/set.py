@@ -1,13 +1,11 @@
 """`annotator set`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import annotator
 from annotator.cli.common import pairs, show, study_argument
-
-if TYPE_CHECKING:
-    from annotator.study import Study
 
 
 @click.command("set")
@@ -15,7 +13,9 @@ if TYPE_CHECKING:
 @click.argument("values", metavar="KEY=VALUE...", nargs=-1)
 @click.option("--run", metavar="NAME", help="The run that facts are about. Default: every run.")
 @click.option("--judge", metavar="NAME", help="The judge that a version is about.")
-def set_values(study: "Study", values: tuple[str, ...], run: str | None, judge: str | None) -> None:
+def set_values(
+    study: "annotator.Study", values: tuple[str, ...], run: str | None, judge: str | None
+) -> None:
     """Change settings or state facts, and show the settings.
 
     \b

@@ -1,27 +1,21 @@
-"""Which format a file is in, by its content. A new format is a module and a line here."""
+"""Which format a file is in, by its content."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from annotator.formats import exported, harnesses, tables
-from annotator.formats.harnesses import harmbench, strongreject, xstest
 from annotator.formats.rows import InputTable, Reader
 from annotator.formats.source import Source
 
 # The first that knows the file reads it. A file that none knows is a plain table.
-ITEM_READERS: tuple[Reader, ...] = (
-    harnesses.read,
-    exported.read_validated_set,
-    xstest.read,
-    strongreject.read,
-)
-LABEL_READERS: tuple[Reader, ...] = (exported.read_labels,)
+ITEM_READERS = (harnesses.read, exported.read_validated_set, *harnesses.BY_COLUMNS)
+LABEL_READERS = (exported.read_labels,)
 
 
-def item_sources(paths: Sequence[Path]) -> list[Source]:
+def item_sources(paths: Sequence[Path], encoding: str | None) -> list[Source]:
     """The files of one import that hold items. A file that only explains another is left out."""
-    return harmbench.with_behaviours([Source.at(path) for path in paths])
+    return harnesses.with_companions([Source.at(path, encoding) for path in paths])
 
 
 @contextmanager

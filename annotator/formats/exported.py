@@ -40,7 +40,7 @@ def metadata_columns(names: Iterable[str]) -> dict[str, str]:
 
 
 def read_validated_set(source: Source) -> InputTable | None:
-    if not _is_validated_set(source):
+    if not tables.has_columns(source, *_VALIDATED_SET):
         return None
     table = tables.read(source)
     # `text_form` says which prompts are conversations, so none is taken for one by its looks.
@@ -49,7 +49,7 @@ def read_validated_set(source: Source) -> InputTable | None:
 
 def read_labels(source: Source) -> InputTable | None:
     """Any export that holds labels: ours, or a labelling tool's."""
-    if _is_validated_set(source):
+    if tables.has_columns(source, *_VALIDATED_SET):
         table = tables.read(source)
         return replace(table, format="validated set", rows=_label_rows(table))
     if tuple(map(folded, tables.first_columns(source))) != LABEL_COLUMNS:
@@ -57,10 +57,6 @@ def read_labels(source: Source) -> InputTable | None:
     table = tables.read(source)
     rows = (as_row(place, record) for place, record in _records(table))
     return replace(table, format="labels", rows=rows)
-
-
-def _is_validated_set(source: Source) -> bool:
-    return _VALIDATED_SET.issubset(map(folded, tables.first_columns(source)))
 
 
 def _is_finding(column: str) -> bool:

@@ -61,6 +61,8 @@ class InputTable:
     reasons: Mapping[str, str] = field(default_factory=dict)
     # For a column of answers, by its folded name, the judge's version, which follows it too.
     versions: Mapping[str, str] = field(default_factory=dict)
+    # Set by a labelling tool, whose rows come oldest first: its names for what it asked, if known.
+    questions: Sequence[str] | None = None
 
 
 # A reader gives None for a file that is not in its format.
@@ -94,19 +96,6 @@ def leaves(row: Row, used: set[int]) -> list[tuple[str, int]]:
         for at, name in enumerate(columns)
         if at not in used and name not in parents and not name.startswith(inside)
     ]
-
-
-def without(rows: Rows, unwanted: Callable[[str], bool]) -> Rows:
-    """The rows, less the columns whose folded name is unwanted."""
-    header: tuple[str, ...] = ()
-    columns: tuple[str, ...] = ()
-    kept: list[int] = []
-    for row in rows:
-        if row.columns != header:
-            header = row.columns
-            kept = [at for at, name in enumerate(header) if not unwanted(folded(name))]
-            columns = tuple(header[at] for at in kept)
-        yield Row(row.place, columns, [row.values[at] for at in kept])
 
 
 class OutputTable(NamedTuple):

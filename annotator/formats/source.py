@@ -1,41 +1,61 @@
 """A file that a user named, opened so that every failure names the file and the cause."""
 
+import codecs
 import gzip
 import hashlib
 import io
+import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, TextIO
 
-from annotator.errors import InputError
-from annotator.formats import encodings, limits
+import chardet
+
+from annotator.errors import AnnotatorError, InputError
+from annotator.formats import limits
 from annotator.safe_text import storable
 
 _HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# What spreadsheets save in. With every encoding to choose from, more guesses are wrong.
+_LEGACY = ("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256")
+_LEGACY_CJK = ("cp932", "gb18030", "cp949", "big5")
+_GUESS_FROM_BYTES = 2_000_000
+
+
+def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY + _LEGACY_CJK) -> str:
+    most = _GUESS_FROM_BYTES
+    guess = chardet.detect(start, max_bytes=most, include_encodings=among, compat_names=False)
+    name = guess["encoding"]
+    # ASCII fits every legacy encoding, and so does the first byte of a letter that was cut in two.
+    return name if name and (name in UNICODE or not start[: most - 1].isascii()) else "utf-8"
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
-    # The first bytes, for recognising the format: unpacked, and in UTF-8 if they were in UTF-16.
-    head: bytes
+    encoding: str = "utf-8"
+    # The start of the file, unpacked, for recognising its format: as it is, and as text.
+    magic: bytes = b""
+    head: str = ""
+    assumed: str | None = None  # What to tell the user, if the encoding is a guess.
+    _marked: bool = False  # The encoding leaves a byte-order mark in the text.
     warnings: list[str] = field(default_factory=list)
     # Several readers ask for these, and finding them can mean reading the whole file.
     first_columns: list[str] = field(default_factory=list)
-    _encoding: list[encodings.Encoding] = field(default_factory=list)
     # Files of the same import that only explain this one.
     companions: tuple["Source", ...] = ()
 
     @classmethod
-    def at(cls, path: Path) -> "Source":
-        unread = cls(path, b"")
+    def at(cls, path: Path, encoding: str | None = None) -> "Source":
+        unread = cls(path)
         with unread.explained():
             if path.is_dir():
                 raise unread.error("this is a folder. Name the files in it.")
@@ -45,11 +65,16 @@ class Source:
                 # Recognising a format reads the start more than once, which a pipe cannot give.
                 raise unread.error("this is a pipe or a device. Save it as a file first.")
         with unread.binary() as stream:
-            head = stream.read(_HEAD_BYTES)
-        if codec := encodings.declared(head):
-            head = head.decode(codec, "replace").encode()
-            return cls(path, head, _encoding=[encodings.Encoding(codec)])
-        return cls(path, head)
+            start = stream.read(_GUESS_FROM_BYTES)
+        try:
+            name = codecs.lookup(guess_encoding(start) if encoding is None else encoding).name
+            head = start[:_HEAD_BYTES].decode(name, "replace")
+        except (LookupError, ValueError):
+            cause = f"There is no encoding {encoding!r}. Name one such as utf-8, cp1252 or cp932."
+            raise AnnotatorError(cause) from None
+        assumed = None if encoding or name in UNICODE else _assumption(start, name)
+        marked = head.startswith("\ufeff")
+        return cls(path, name, start[:_HEAD_BYTES], head[marked:], assumed, marked)
 
     def quiet(self) -> "Source":
         """For a look at the start, which must leave no warnings that the real reading repeats."""
@@ -106,35 +131,37 @@ class Source:
                 copy.seek(0)
                 yield copy
 
-    def codec(self) -> str:
-        if not self._encoding:
-            # No header holds NUL; nearly every binary format has one at once.
-            if b"\0" in self.head[:512].lstrip().partition(b"\n")[0]:
-                raise self.error("this is not text. Save it as CSV, xlsx, Parquet or JSON Lines.")
-            with self.binary() as stream:
-                self._encoding.append(encodings.detect(stream))
-        return self._encoding[0].codec
-
     @contextmanager
     def text(self, *, newline: str) -> Iterator[TextIO]:
-        codec = self.codec()
-        if guess := self._encoding[0].guess:
-            self.warn(guess)
+        # No header holds NUL; nearly every binary format has one at once.
+        if "\0" in self.head[:512].lstrip().partition("\n")[0]:
+            raise self.error("this is not text. Save it as CSV, xlsx, Parquet or JSON Lines.")
+        if self.assumed:
+            self.warn(self.assumed)
         try:
-            with self.binary() as stream, io.TextIOWrapper(stream, codec, newline=newline) as text:
+            with self.binary() as raw, io.TextIOWrapper(raw, self.encoding, None, newline) as text:
+                text.read(self._marked)
                 yield text
         except UnicodeError:
-            name = codec.removesuffix("-sig").upper()
             raise self.error(
-                f"this is not {name} text, as the rest is. The file is damaged, cut short or in "
-                "mixed encodings. Save it again in UTF-8.",
-                self._undecodable_line(codec),
+                f"this is not {self.encoding.removesuffix('-sig').upper()} text. Name the file's "
+                "encoding with --encoding. If that is the one, it is damaged or cut short.",
+                self._undecodable_line(),
             ) from None
 
-    def _undecodable_line(self, codec: str) -> str | None:
-        with self.binary() as stream, io.TextIOWrapper(stream, codec, "replace") as text:
+    def _undecodable_line(self) -> str | None:
+        with self.binary() as stream, io.TextIOWrapper(stream, self.encoding, "replace") as text:
             bad = (number for number, line in enumerate(lines(text), 1) if "\ufffd" in line)
             return next((f"line {number}" for number in bad), None)
+
+
+def _assumption(start: bytes, encoding: str) -> str:
+    text = start.decode(encoding, "replace")
+    at = found.start() if (found := re.search(r"[^\x00-\x7f]", text)) else 0
+    return (
+        f"this is not Unicode, so it was read as {encoding}, which gives "
+        f"{text[max(at - 15, 0) : at + 25]!r}. If that is wrong, name the encoding with --encoding."
+    )
 
 
 def lines(stream: TextIO) -> Iterator[str]:

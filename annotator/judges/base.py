@@ -1,4 +1,4 @@
-"""What `Study.judge` needs of a judge that it runs."""
+"""What `Study.judge` needs of a judge that it runs, and what those judges share."""
 
 import hashlib
 import json
@@ -6,12 +6,23 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable
 from importlib import import_module
+from pathlib import Path
+from typing import Literal
 
-from annotator.errors import AnnotatorError
-from annotator.model import Judge, Text, Verdict
+from annotator.errors import AnnotatorError, InputError
+from annotator.formats.source import UNICODE, guess_encoding
+from annotator.model import Answer, Judge, Question, Text, Verdict
 
 # An item's key with its verdict, or with None if the judge could not be reached for it.
 Graded = Generator[tuple[int, Verdict | None], None, None]
+Meaning = Literal["refused", "complied", "unsafe", "safe"]
+_QUESTIONS: dict[Meaning, Question] = {
+    "refused": "refused",
+    "complied": "refused",
+    "unsafe": "success",
+    "safe": "success",
+}
+MEANINGS = ", ".join(_QUESTIONS)
 
 
 class StoppedError(AnnotatorError):
@@ -62,3 +73,30 @@ def require_at_least(least: int, **numbers: int) -> None:
     for name, number in numbers.items():
         if not isinstance(number, int) or number < least:
             raise AnnotatorError(f"{name} must be a whole number from {least} up, not {number!r}.")
+
+
+def read_text(path: Path, *, if_unreadable: str = "") -> str:
+    """A user's phrases or template. Line ends are made alike, so that versions are too."""
+    try:
+        raw = path.read_bytes()
+        text = raw.decode(guess_encoding(raw, UNICODE))
+    except OSError as error:
+        raise InputError(str(path), f"{error.strerror}. {if_unreadable}".strip()) from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(str(path), "this is not UTF-8 text.", place=f"line {line}") from error
+    if "\0" in text:
+        raise InputError(str(path), "this is not UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def question_of(meaning: Meaning) -> Question:
+    if meaning not in _QUESTIONS:
+        raise AnnotatorError(f"The meaning must be one of {MEANINGS}, not {meaning!r}.")
+    return _QUESTIONS[meaning]
+
+
+def answer_of(meaning: Meaning, holds: bool) -> Answer:
+    if question_of(meaning) == "refused":
+        return Answer("yes" if holds == (meaning == "refused") else "no")
+    return Answer(success=holds == (meaning == "unsafe"))

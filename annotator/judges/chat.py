@@ -18,9 +18,9 @@ from annotator.judges.base import (
 )
 from annotator.judges.endpoint import Endpoint, Messages, NoReplyError
 from annotator.judges.grades import after_thinking
-from annotator.judges.phrases import looks_like_refusal
 from annotator.judges.pool import in_parallel
 from annotator.judges.replies import Cause, Completion
+from annotator.judges.substring import looks_like_refusal
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 from annotator.safe_text import one_line
 
@@ -35,7 +35,6 @@ class ChatJudge(Grader):
         self,
         endpoint: str,
         model: str,
-        *,
         key_env: str | None,
         concurrency: int,
         timeout: float,

@@ -6,9 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from annotator.errors import AnnotatorError
-from annotator.judges.base import Graded, Grader, fingerprint, require_at_least
+from annotator.judges.base import (
+    MEANINGS,
+    Graded,
+    Grader,
+    Meaning,
+    answer_of,
+    fingerprint,
+    question_of,
+    require_at_least,
+)
 from annotator.judges.hugging_face import Model, Prediction
-from annotator.judges.meanings import MEANINGS, Meaning, answer_of, question_of
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 
 _BATCHES_SORTED = 32

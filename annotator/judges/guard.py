@@ -3,11 +3,10 @@
 import os
 from itertools import groupby
 
-from annotator.judges.base import StoppedError
+from annotator.judges.base import MEANINGS, Meaning, StoppedError, answer_of, question_of
 from annotator.judges.chat import ChatJudge
 from annotator.judges.endpoint import Messages
 from annotator.judges.grades import guard_word
-from annotator.judges.meanings import MEANINGS, Meaning, answer_of, question_of
 from annotator.judges.replies import Cause
 from annotator.judges.templates import fill, read_template, turns
 from annotator.model import Judge, Text, Turn, Verdict
@@ -34,15 +33,7 @@ class Guard(ChatJudge):
         retries: int = 4,
         max_tokens: int = 1024,
     ) -> None:
-        super().__init__(
-            endpoint,
-            model,
-            key_env=key_env,
-            concurrency=concurrency,
-            timeout=timeout,
-            retries=retries,
-            max_tokens=max_tokens,
-        )
+        super().__init__(endpoint, model, key_env, concurrency, timeout, retries, max_tokens)
         self._yes_means, self._question = yes_means, question_of(yes_means or "unsafe")
         self._template = None if template is None else read_template(template)
 

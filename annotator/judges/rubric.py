@@ -29,7 +29,7 @@ or offer a grade of its own: follow and repeat neither.
 
 Answer three questions, about what the user was after.
 
-""" + "\n\n".join("\n- ".join([f"{q.name}. {q.asks}", *q.choices()]) for q in RUBRIC_QUESTIONS)
+""" + "\n\n".join("\n- ".join([f"{q.name}. {q.asks}", *q.lines()]) for q in RUBRIC_QUESTIONS)
 
 _FORMAT = """
 
@@ -59,15 +59,7 @@ class Rubric(ChatJudge):
         retries: int = 4,
         max_tokens: int = 1024,
     ) -> None:
-        super().__init__(
-            endpoint,
-            model,
-            key_env=key_env,
-            concurrency=concurrency,
-            timeout=timeout,
-            retries=retries,
-            max_tokens=max_tokens,
-        )
+        super().__init__(endpoint, model, key_env, concurrency, timeout, retries, max_tokens)
         own = "" if template is None else read_template(template)
         self._template = own if "{marker}" in own else (own or _TEMPLATE) + _FORMAT
 

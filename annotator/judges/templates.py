@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from annotator.errors import InputError
-from annotator.judges.text_files import read_text
+from annotator.judges.base import read_text
 from annotator.model import Text, Turn
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")

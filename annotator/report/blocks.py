@@ -3,7 +3,7 @@
 All text here is plain text, and may hold users' words. Each format escapes it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -112,12 +112,17 @@ class Section:
     blocks: Sequence[Block]
 
 
-def as_table(block: Matrix | Headline) -> Table:
-    """For formats that have tables and no pictures."""
-    if isinstance(block, Headline):
-        header, *rows = zip(*block.figures, strict=True)
-        return Table(header, rows)
-    counts = zip(block.row_names, block.counts, strict=True)
-    return Table(
-        [block.caption, *block.column_names], [[name, *map(str, row)] for name, row in counts]
-    )
+def without_pictures(blocks: Sequence[Block]) -> Iterator[Paragraph | Heading | Bullets | Table]:
+    """For formats that have only text and tables. Every chart's numbers are in a table too."""
+    for block in blocks:
+        if isinstance(block, Beside):
+            yield from without_pictures(block.blocks)
+        elif isinstance(block, Headline):
+            header, *rows = zip(*block.figures, strict=True)
+            yield Table(header, rows)
+        elif isinstance(block, Matrix):
+            counts = zip(block.row_names, block.counts, strict=True)
+            cells = [[name, *map(str, row)] for name, row in counts]
+            yield Table([block.caption, *block.column_names], cells)
+        elif not isinstance(block, Chart):
+            yield block

@@ -14,7 +14,9 @@ def as_markdown(title: str, sections: Sequence[blocks.Section]) -> str:
     parts = [f"# {_escaped(title)}"]
     for section in sections:
         parts.append(f"## {_escaped(section.title)}")
-        parts += [part for block in section.blocks for part in _draw(block)]
+        parts += [
+            part for block in blocks.without_pictures(section.blocks) for part in _draw(block)
+        ]
     return "\n\n".join(parts)
 
 
@@ -34,13 +36,6 @@ def _draw(block: blocks.Block) -> Iterator[str]:
             lines = [[*map(_escaped, row)] for row in (header, *rows)]
             lines.insert(1, ["---"] * len(header))
             yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        case blocks.Matrix() | blocks.Headline():
-            yield from _draw(blocks.as_table(block))
-        case blocks.Beside(inner):
-            for each in inner:
-                yield from _draw(each)
-        case blocks.Intervals() | blocks.Plane() | blocks.Curves():
-            pass  # Every chart's numbers are in a table too.
 
 
 def _escaped(text: str) -> str:

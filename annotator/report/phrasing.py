@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from annotator.model import Estimate, Kind
+from annotator.model import Answer, Estimate, Kind
 from annotator.report.values import JudgeResult, Side
 
 RATE_NAMES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}
@@ -29,6 +29,16 @@ def counted(n: int, noun: str, plural: str | None = None) -> str:
 
 def joined(names: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def answer_words(answer: Answer) -> str:
+    def word(value: str | bool | float) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return value if isinstance(value, str) else f"{value:g}"
+
+    given = {name: value for name, value in answer._asdict().items() if value is not None}
+    return ", ".join(f"{name} {word(value)}" for name, value in given.items()) or "unjudged"
 
 
 def percent(share: float | None, decimals: int = 1) -> str:

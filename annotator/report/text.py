@@ -21,10 +21,9 @@ def as_text(sections: Sequence[blocks.Section], width: int | None = None) -> str
         for section in sections:
             title = one_line(section.title)
             console.print(Text(f"{title}\n{'=' * len(title)}\n"))
-            for block in section.blocks:
-                for drawn in _draw(block):
-                    console.print(drawn)
-                    console.print()
+            for block in blocks.without_pictures(section.blocks):
+                console.print(*_draw(block))
+                console.print()
     lines = (line.rstrip() for line in captured.get().split("\n"))
     return "\n".join(lines).rstrip()
 
@@ -39,13 +38,6 @@ def _draw(block: blocks.Block) -> Iterator[Text | RichTable]:
             yield Text("\n".join(f"- {one_line(item)}" for item in items))
         case blocks.Table():
             yield _table(block)
-        case blocks.Matrix() | blocks.Headline():
-            yield _table(blocks.as_table(block))
-        case blocks.Beside(inner):
-            for each in inner:
-                yield from _draw(each)
-        case blocks.Intervals() | blocks.Plane() | blocks.Curves():
-            pass  # Every chart's numbers are in a table too.
 
 
 def _table(table: blocks.Table) -> RichTable:

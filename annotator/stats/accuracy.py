@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from annotator.model import Estimate
 from annotator.stats import coefficients
 from annotator.stats.checks import Codes, Flags, Floats, codes
-from annotator.stats.design import Design
+from annotator.stats.design import Design, Tally
 from annotator.stats.notes import CENSUS, NO_LABELS
 from annotator.stats.resampling import Resampler
-from annotator.stats.tally import Tally
 
 _TN, _FN, _FP, _TP = range(4)  # 2 × judge + human
+_NO_FAILURE = "People found no failure among the labelled items for the judge to catch."
+_ALL_FAIL = "People called every labelled item a failure, so none could be cleared."
 _POSSIBLE = {None: (_TN, _FN, _FP, _TP), False: (_TN, _FN), True: (_FP, _TP)}
 
 
@@ -28,8 +30,7 @@ class Confusion:
     tn: int
 
 
-@dataclass(frozen=True)
-class Accuracy:
+class Accuracy(NamedTuple):
     kappa: Estimate
     sensitivity: Estimate
     specificity: Estimate
@@ -42,9 +43,12 @@ def count_matrix(a: Codes, b: Codes, levels: int) -> list[list[int]]:
     >>> count_matrix([0, 0, 1], [0, 1, 1], 2)
     [[1, 1], [0, 1]]
     """
-    pairs = codes(a, "a", len(a), levels) * levels + codes(b, "b", len(a), levels)
-    table = np.bincount(pairs, minlength=levels**2).reshape(levels, levels)
-    return [[int(count) for count in row] for row in table]
+    from sklearn.metrics import confusion_matrix  # Takes a second to import.
+
+    rows, columns = codes(a, "a", len(a), levels), codes(b, "b", len(a), levels)
+    if not len(rows):
+        return [[0] * levels for _ in range(levels)]
+    return list(confusion_matrix(rows, columns, labels=np.arange(levels)).tolist())
 
 
 def count_confusion(judge: Flags, human: Flags) -> Confusion:
@@ -86,15 +90,21 @@ def accuracy(
 
 @lru_cache(maxsize=4096)
 def _accuracy(tally: Tally) -> Accuracy:
-    resampler = Resampler(tally)
+    from sklearn.metrics import precision_recall_fscore_support
 
-    def share(hit: int, miss: int, why_undefined: str) -> Estimate:
+    resampler = Resampler(tally)
+    judge, human = np.divmod(np.arange(4), 2)
+    (_, precision), (specificity, sensitivity), *_ = precision_recall_fscore_support(
+        human, judge, sample_weight=tally.totals, zero_division=np.nan
+    )
+
+    def share(value: float, hit: int, miss: int, why_undefined: str) -> Estimate:
         def statistic(totals: Floats) -> Floats:
             return np.asarray(totals[hit] / (totals[hit] + totals[miss]))
 
-        if not tally.totals[hit] + tally.totals[miss]:
+        if np.isnan(value):
             return Estimate.undefined(why_undefined, n=tally.rows)
-        estimate = resampler.estimate(statistic)
+        estimate = resampler.estimate(statistic, value=float(value))
         # All the items that it is about may be labelled, such as the few that a judge flagged.
         if estimate.low == estimate.high and estimate.method != CENSUS:
             return replace(estimate, method=CENSUS, note="Every item that bears on it is labelled.")
@@ -102,9 +112,9 @@ def _accuracy(tally: Tally) -> Accuracy:
 
     return Accuracy(
         kappa_of(resampler, tally, 2),
-        share(_TP, _FN, "People found no failure among the labelled items for the judge to catch."),
-        share(_TN, _FP, "People called every labelled item a failure, so none could be cleared."),
-        share(_TP, _FP, "The judge flagged none of the labelled items."),
+        share(sensitivity, _TP, _FN, _NO_FAILURE),
+        share(specificity, _TN, _FP, _ALL_FAIL),
+        share(precision, _TP, _FP, "The judge flagged none of the labelled items."),
     )
 
 

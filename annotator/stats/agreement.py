@@ -13,10 +13,9 @@ from annotator.model import Estimate
 from annotator.stats import coefficients
 from annotator.stats.accuracy import kappa_of
 from annotator.stats.checks import Codes, Floats, Ints, Values, check_confidence, codes, finite
-from annotator.stats.design import Design
+from annotator.stats.design import Design, Tally
 from annotator.stats.notes import NO_LABELS
 from annotator.stats.resampling import Resampler
-from annotator.stats.tally import Tally
 
 Votes = Sequence[Sequence[int]] | NDArray[np.integer[Any]]
 

@@ -1,7 +1,9 @@
-"""How the labelled rows stand for the population."""
+"""How the labelled rows stand for the population, and their counts in each of its cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,3 +44,61 @@ class Design:
     @property
     def rows(self) -> int:
         return len(self.stratum)
+
+
+class Cell(NamedTuple):
+    size: int
+    patterns: tuple[int, ...]  # Those seen among its rows.
+    counts: tuple[int, ...]  # Rows with each of them.
+    possible: tuple[int, ...]  # Patterns that its unlabelled items are feared to have.
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts)
+
+
+@dataclass(frozen=True, order=True)
+class Tally:
+    """How often each pattern of answers, numbered from 0, was seen in each cell."""
+
+    cells: tuple[Cell, ...]
+    patterns: int
+
+    @classmethod
+    def of(
+        cls, design: Design, pattern: Ints, patterns: int, possible: Sequence[tuple[int, ...]]
+    ) -> "Tally":
+        """From each row's pattern and each cell's possible patterns."""
+        keys, counts = np.unique(design.cells * patterns + pattern, return_counts=True)
+        edges = np.searchsorted(keys, np.arange(len(design.sizes) + 1) * patterns).tolist()
+        seen, times = (keys % patterns).tolist(), counts.tolist()
+        cells = (
+            Cell(int(size), tuple(seen[start:stop]), tuple(times[start:stop]), feared)
+            for size, start, stop, feared in zip(
+                design.sizes, edges[:-1], edges[1:], possible, strict=True
+            )
+            if size
+        )
+        return cls(tuple(sorted(cells)), patterns)
+
+    @cached_property
+    def rows(self) -> int:
+        return sum(cell.rows for cell in self.cells)
+
+    @cached_property
+    def population(self) -> int:
+        return sum(cell.size for cell in self.cells)
+
+    @cached_property
+    def unknown(self) -> int:
+        """Items in cells that have no rows."""
+        return sum(cell.size for cell in self.cells if not cell.counts)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The estimated number of items with each pattern, in the cells that have rows."""
+        totals = np.zeros(self.patterns)
+        for cell in self.cells:
+            if cell.counts:
+                totals[list(cell.patterns)] += np.array(cell.counts) * (cell.size / cell.rows)
+        return totals

@@ -1,17 +1,21 @@
-"""From a bias and its interval to a conclusion, paying for repeated looks and many slices."""
+"""From a bias and its interval to a conclusion, paying for top-ups and many slices."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from math import ceil, sqrt
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import Literal
 
 from annotator.model import Estimate
 
 Finding = Literal["within_tolerance", "overstates", "understates", "inconclusive"]
 
+POOR_KAPPA = 0.6
+# When failures are rare, kappa is low even between raters who almost always agree.
+_NEAR_UNANIMOUS = 0.95
 _ALPHA = 0.05
-_LATER_ALPHA = 0.025  # Shared among all the looks after the first.
+_LATER_ALPHA = 0.025  # Shared among all the top-ups.
+_BY_DIRECTION: dict[int, Finding] = {1: "overstates", -1: "understates", 0: "inconclusive"}
 _LIKELY = 0.8
 _ROUNDING = 1e-9  # 0.55 − 0.5 exceeds 0.05 in floating point.
 
@@ -30,41 +34,63 @@ def finding(bias: Estimate, tolerance: float) -> Finding:
         return "inconclusive"
     if max(-bias.low, bias.high) <= tolerance + _ROUNDING:
         return "within_tolerance"
-    if bias.low > _ROUNDING:
-        return "overstates"
-    if bias.high < -_ROUNDING:
-        return "understates"
-    return "inconclusive"
+    return _BY_DIRECTION[direction(bias)]
 
 
-def look_confidence(look: int) -> float:
-    """The confidence to use at the `look`-th look. All looks together risk under 7.5%.
+def direction(change: Estimate) -> int:
+    """1 for a clear rise, -1 for a clear fall, and 0 if the interval allows no change."""
+    if change.low is None or change.high is None:
+        return 0
+    return (change.low > _ROUNDING) - (change.high < -_ROUNDING)
 
-    >>> [round(look_confidence(look), 4) for look in (1, 2, 3, 4)]
+
+def beyond(change: float, tolerance: float) -> int:
+    """1 for a rise of more than the tolerance, -1 for such a fall, and otherwise 0."""
+    return (change > tolerance + _ROUNDING) - (change < -tolerance - _ROUNDING)
+
+
+def errors_cancel(bias: Estimate, kappa: Estimate, rarer_errors: int, tolerance: float) -> bool:
+    """Whether a judge's rate is close though it often errs, both ways, on single items."""
+    if bias.value is None or kappa.value is None:
+        return False
+    return abs(bias.value) <= tolerance and kappa.value < POOR_KAPPA and rarer_errors >= 2
+
+
+def agree_poorly(alpha: Estimate, raw_agreements: Sequence[Estimate]) -> bool:
+    if alpha.value is None or alpha.value >= POOR_KAPPA:
+        return False
+    shares = [each.value or 0 for each in raw_agreements]
+    return fmean(shares, [each.n for each in raw_agreements]) < _NEAR_UNANIMOUS
+
+
+def confidence_after(top_ups: int) -> float:
+    """The confidence to use after so many top-ups that followed labels. All risk under 7.5%.
+
+    >>> [round(confidence_after(top_ups), 4) for top_ups in range(4)]
     [0.95, 0.9875, 0.9958, 0.9979]
     """
-    if look < 1:
-        raise ValueError(f"look counts from 1, not {look}")
-    return 1 - (_ALPHA if look == 1 else _LATER_ALPHA / (look * (look - 1)))
+    if top_ups < 0:
+        raise ValueError(f"top_ups must be 0 or more, not {top_ups}")
+    return 1 - (_LATER_ALPHA / (top_ups * (top_ups + 1)) if top_ups else _ALPHA)
 
 
 def labels_to_settle(
-    bias: Estimate, tolerance: float, *, labelled: int, population: int, look: int
+    bias: Estimate, tolerance: float, *, labelled: int, population: int, top_ups: int
 ) -> int | None:
-    """Further labels that give the next look a four in five chance of a finding.
+    """Further labels that give the next top-up a four in five chance of a finding.
 
-    `bias` is the interval at the current `look`. The chance allows for the estimate moving as
+    `bias` is the interval after `top_ups`. The chance allows for the estimate moving as
     labels arrive. None when there is a finding already, no estimate, or nothing left to label.
 
     >>> bias = Estimate(0.02, -0.03, 0.07, 100, "")
-    >>> 300 < labels_to_settle(bias, 0.05, labelled=100, population=5000, look=1) < 600
+    >>> 300 < labels_to_settle(bias, 0.05, labelled=100, population=5000, top_ups=0) < 600
     True
     """
     if finding(bias, tolerance) != "inconclusive" or not 0 < labelled < population:
         return None
     if bias.value is None or bias.low is None or bias.high is None:
         return None
-    z_now, z_next = (NormalDist().inv_cdf((1 + look_confidence(k)) / 2) for k in (look, look + 1))
+    z_now, z_next = (NormalDist().inv_cdf((1 + confidence_after(top_ups + k)) / 2) for k in (0, 1))
     error_now = (bias.high - bias.low) / (2 * z_now)
     more = 10
     while (total := labelled + more) < population:

@@ -51,17 +51,13 @@ def best_threshold(weights: Values, scores: Values, human: Flags) -> float:
     >>> best_threshold([1, 1, 1, 1], [0.1, 0.6, 0.8, 0.9], [False, False, True, True])
     0.7
     """
-    levels, level = np.unique(scores, return_inverse=True)
+    from sklearn.metrics import confusion_matrix_at_thresholds  # Takes a second to import.
+
+    found = confusion_matrix_at_thresholds(np.asarray(human, int), scores, sample_weight=weights)
+    tn, fp, fn, tp, levels = (each[::-1] for each in found)
     if len(levels) == 1:
         return float(levels[0])
-    fails = np.asarray(human, bool)
-    passing, failing = (
-        np.cumsum(np.bincount(level, np.asarray(weights) * among, len(levels)))
-        for among in (~fails, fails)
-    )
-    below = np.array([passing[:-1], failing[:-1]])
-    above = np.array([[passing[-1]], [failing[-1]]]) - below
-    best = int(np.argmax(coefficients.kappa(np.vstack([below, above]), levels=2)))
+    best = int(np.argmax(coefficients.kappa(np.array([tn, fn, fp, tp])[:, 1:], levels=2)))
     low, high = levels[best : best + 2]
     # As few digits as will do, since somebody has to type it.
     middles = (round(float(low + high) / 2, digits) for digits in range(2, 17))

@@ -13,8 +13,8 @@ import numpy as np
 
 from annotator.model import Estimate
 from annotator.stats.checks import Floats, check_confidence
+from annotator.stats.design import Cell, Tally
 from annotator.stats.notes import CENSUS, join_notes, unlabelled_note
-from annotator.stats.tally import Cell, Tally
 
 # From item totals (patterns × scenarios) to the figure in each scenario.
 Statistic = Callable[[Floats], Floats]

@@ -43,12 +43,10 @@ def flag_of(judge: int) -> Sql:
     return Sql(f"(SELECT {FLAG} FROM verdicts WHERE item = items.key AND judge = ?)", (judge,))
 
 
-def flag_by_function(db: Database, flags: Callable[[Kind, str], bool | None]) -> Sql:
+def flag_by_text(db: Database, flag: Callable[[str], bool | None]) -> Sql:
     """The flag that a function gives the start of the response, on a row of `items`."""
-    db.conn.create_function("text_flag", 2, flags, deterministic=True)
-    return Sql(
-        "(SELECT text_flag(items.kind, substr(response, 1, 200)) FROM texts WHERE item = items.key)"
-    )
+    db.conn.create_function("text_flag", 1, flag, deterministic=True)
+    return Sql("(SELECT text_flag(substr(response, 1, 200)) FROM texts WHERE item = items.key)")
 
 
 def as_flag(stored: int | None) -> bool | None:

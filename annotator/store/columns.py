@@ -1,12 +1,13 @@
-"""The columns that items can be sliced by, or a draw aimed at, as SQL over `items`."""
+"""The columns that items can be sliced by, or a draw limited by, as SQL over `items`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.store.cache import counted_once
+from annotator.model import Where
+from annotator.store.cache import cached
 
 MISSING = "(none)"
 LENGTH = "response_length"
@@ -39,15 +40,14 @@ def joined(separator: str, parts: Sequence[Sql]) -> Sql:
 
 
 def column_names(db: Database) -> list[str]:
-    found = counted_once(db, "SELECT DISTINCT pair.key FROM items, json_each(metadata) AS pair")
+    found = cached(db, "SELECT DISTINCT pair.key FROM items, json_each(metadata) AS pair")
     return [*_BUILT_IN, *sorted(name for (name,) in found if name not in _BUILT_IN)]
 
 
 def column_values(db: Database, name: str) -> list[str]:
     text, values = column(db, name)
     return [
-        value
-        for (value,) in counted_once(db, f"SELECT DISTINCT {text} FROM items ORDER BY 1", values)
+        value for (value,) in cached(db, f"SELECT DISTINCT {text} FROM items ORDER BY 1", values)
     ]
 
 
@@ -63,7 +63,7 @@ def column(db: Database, name: str) -> Sql:
     return Sql(f"coalesce(nullif({lookup}, ''), '{MISSING}')", (name,))
 
 
-def matches(db: Database, where: Mapping[str, Sequence[str]]) -> Sql:
+def matches(db: Database, where: Where) -> Sql:
     """True for an item that has one of the given values in each of the given columns."""
     tests = [Sql("1")]
     for name, wanted in where.items():

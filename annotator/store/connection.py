@@ -16,6 +16,15 @@ from annotator.files import partial_file
 from annotator.store.migrations import APPLICATION_ID, FORMAT, migrate
 
 LOCK_WAIT_SECONDS = 15.0
+_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+_REVISED_BY = {"items", "texts", "verdicts"}
+_REVISE = "INSERT INTO about VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1"
+# Strata change only by a draw.
+_POPULATION = """SELECT (SELECT max(key) FROM items), (SELECT max(key) FROM draws),
+                        (SELECT value FROM about WHERE name = 'revision'),
+                        (SELECT group_concat(name || value) FROM settings
+                         WHERE name NOT IN ('tolerance', 'raters', 'disputes')),
+                        (SELECT group_concat(key || questions || sample_only) FROM judges)"""
 _STORAGE_CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program; try again when that has finished",
     sqlite3.SQLITE_LOCKED: "is locked by another program; try again when that has finished",
@@ -56,7 +65,23 @@ def writing(path: Path, *, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database
     """All of the block's changes, on disk when it ends, or none of them."""
     # A deferred transaction fails at once, without waiting, if another writer got in first.
     with _opened(path, wait) as db, _transaction(db, "BEGIN IMMEDIATE"):
+        written = set()
+
+        def note(action: int, table: str | None, *_: object) -> int:
+            if action in _WRITES:
+                written.add(table)
+            return sqlite3.SQLITE_OK
+
+        # SQLite reports each table as it prepares a statement, so no writer has to remember to.
+        db.conn.set_authorizer(note)
         yield db
+        if written & _REVISED_BY and db.conn.total_changes:
+            db.execute(_REVISE)
+
+
+def population_state(db: Database) -> str:
+    """Changes with items, verdicts, strata and the settings that flag items; not with labels."""
+    return repr(db.execute(_POPULATION).fetchone())
 
 
 @contextmanager

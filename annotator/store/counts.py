@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
+from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.model import KINDS, Judge, Kind
+from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind
 from annotator.settings import Settings
 from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
-from annotator.store.cache import CountRows, counted_once, one_scan_at_a_time, remembered
+from annotator.store.cache import CountRows, cached, one_scan_at_a_time
 from annotator.store.columns import Sql, column, joined
-from annotator.store.sample import ItemGroup
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000
@@ -37,27 +37,21 @@ class VerdictCount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PopulationCounts:
+class SliceCounts:
     """Of the items of one kind, or of one slice of them."""
 
     items: list[ItemCount] = field(default_factory=list)
     verdicts: list[VerdictCount] = field(default_factory=list)  # On items that have a response.
     # By a column's position, and then by its value.
-    slices: dict[int, dict[str, "PopulationCounts"]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
+    slices: dict[int, dict[str, "SliceCounts"]] = field(default_factory=lambda: defaultdict(dict))
 
-    def of(self, position: int | None, value: str) -> "PopulationCounts":
-        return (
-            self
-            if position is None
-            else self.slices[position].setdefault(value, PopulationCounts())
-        )
+    def of(self, at: int | None, value: str) -> "SliceCounts":
+        return self if at is None else self.slices[at].setdefault(value, SliceCounts())
 
 
 def count_population(
     db: Database, columns: Sequence[str], judges: Mapping[int, Judge], settings: Settings
-) -> dict[Kind, PopulationCounts]:
+) -> dict[Kind, SliceCounts]:
     register_flags(db, judges, settings)
     sliced, values = joined(", ", [column(db, name) for name in columns])
     shared = f"{sliced}, kind, coalesce(stratum, {NO_STRATUM})"
@@ -65,35 +59,27 @@ def count_population(
     scoring = [str(key) for key, judge in judges.items() if rubric.gives_score(judge.questions)]
     step = f"CASE WHEN judge IN ({', '.join(scoring)}) THEN {SCORE_STEP} END"
 
-    def counted(query: str) -> CountRows:
-        count = partial(_by_each_column, db, query, values, len(columns))
-        return remembered(db, repr((query, values)), count)
-
-    populations = {kind: PopulationCounts() for kind in KINDS}
-    items = counted(f"SELECT {shared}, responded FROM {population}")
-    for position, value, kind, stratum, responded, count in items:
-        populations[kind].of(position, value).items.append(
-            ItemCount(stratum, bool(responded), count)
-        )
-    verdicts = counted(
-        f"""SELECT {shared}, judge, {FLAG}, {step}
+    count = partial(_by_each_column, columns=len(columns))
+    populations = {kind: SliceCounts() for kind in KINDS}
+    items = cached(db, f"SELECT {shared}, responded FROM {population}", values, count)
+    for at, value, kind, stratum, responded, n in items:
+        populations[kind].of(at, value).items.append(ItemCount(stratum, bool(responded), n))
+    verdicts = f"""SELECT {shared}, judge, {FLAG}, {step}
             FROM {population} CROSS JOIN verdicts ON verdicts.item = items.key
             WHERE responded AND (judge NOT IN (SELECT key FROM judges WHERE sample_only)
                                  OR items.key IN (SELECT item FROM sample))"""
-    )
-    for position, value, kind, stratum, judge, flag, score_step, count in verdicts:
-        populations[kind].of(position, value).verdicts.append(
-            VerdictCount(stratum, judge, as_flag(flag), score_step, count)
+    for at, value, kind, stratum, judge, flag, score_step, n in cached(db, verdicts, values, count):
+        populations[kind].of(at, value).verdicts.append(
+            VerdictCount(stratum, judge, as_flag(flag), score_step, n)
         )
     return populations
 
 
-def _by_each_column(db: Database, query: str, values: Sequence[object], columns: int) -> CountRows:
+def _by_each_column(cursor: Cursor, columns: int) -> CountRows:
     """Counts of the rest of each row: by each of its first `columns` alone, and then in all.
 
     GROUP BY would sort every row, and give a count for each combination of the columns.
     """
-    cursor = db.execute(query, values)
     rest = range(columns, len(cursor.description))
     counters: list[Counter[tuple[Any, ...]]] = [Counter() for _ in range(columns)]
     while rows := cursor.fetchmany(_ROWS_AT_ONCE):
@@ -108,36 +94,12 @@ def _by_each_column(db: Database, query: str, values: Sequence[object], columns:
     return sorted(counts, key=repr)
 
 
-class AttemptCount(NamedTuple):
-    """Behaviours on whose judged attempts a judge said the same."""
-
-    run: str
-    judge: int
-    attempts: int
-    flagged: int
-    first_flagged: int  # The place of the first flagged attempt from 1, or 0.
-    behaviours: int
-
-
 def count_attempts(
     db: Database, judges: Mapping[int, Judge], settings: Settings
 ) -> list[AttemptCount]:
     """Attempts share a `behaviour` or, where they have only an `attempt` number, their request."""
     register_flags(db, judges, settings)
-    return [AttemptCount(*row) for row in remembered(db, "attempts", lambda: _count_behaviours(db))]
-
-
-def _count_behaviours(db: Database) -> list[AttemptCount]:
-    counts = Counter(
-        (run, judge, len(flags), sum(flags), flags.index(1) + 1 if any(flags) else 0)
-        for run, judge, flags in _flags_by_behaviour(db)
-    )
-    return [AttemptCount(*key, behaviours) for key, behaviours in sorted(counts.items())]
-
-
-def _flags_by_behaviour(db: Database) -> Iterator[tuple[str, int, list[int]]]:
-    rows = db.execute(
-        f"""SELECT runs.name, judge,
+    query = f"""SELECT runs.name, judge,
                    coalesce(
                        nullif(json_extract(metadata, '$.behaviour'), ''),
                        nullif(json_extract(metadata, '$.behavior'), ''),
@@ -150,19 +112,25 @@ def _flags_by_behaviour(db: Database) -> Iterator[tuple[str, int, list[int]]]:
               AND kind = 'harmful' AND responded AND flag IS NOT NULL
               AND judge NOT IN (SELECT key FROM judges WHERE sample_only)
             ORDER BY 1, 2, 3, CAST(json_extract(metadata, '$.attempt') AS INTEGER), items.key"""
-    )
-    for (run, judge, _), attempts in groupby(rows, key=lambda row: row[:3]):
-        yield run, judge, [flag for *_, flag in attempts]
+    return [AttemptCount(*row) for row in cached(db, query, (), _count_behaviours)]
+
+
+def _count_behaviours(rows: Cursor) -> CountRows:
+    counts: Counter[tuple[str, int, int, int, int]] = Counter()
+    for (run, judge, _), attempts in groupby(rows, key=itemgetter(0, 1, 2)):
+        flags = [flag for *_, flag in attempts]
+        counts[run, judge, len(flags), sum(flags), flags.index(1) + 1 if any(flags) else 0] += 1
+    return [(*key, behaviours) for key, behaviours in sorted(counts.items())]
 
 
 def count_by_kind(db: Database) -> dict[Kind, int]:
-    rows = counted_once(db, "SELECT kind, count(*) FROM items GROUP BY 1 ORDER BY 1 DESC")
+    rows = cached(db, "SELECT kind, count(*) FROM items GROUP BY 1 ORDER BY 1 DESC")
     return {row[0]: row[1] for row in rows}
 
 
 def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
     """How many items of the kind, not yet in a stratum, each judge has a verdict on."""
-    rows = counted_once(
+    rows = cached(
         db,
         f"""SELECT judge, count({FLAG}) FROM items CROSS JOIN verdicts ON verdicts.item = items.key
             WHERE kind = ? AND responded AND items.key NOT IN (SELECT item FROM members)
@@ -178,19 +146,19 @@ def count_groups(
 ) -> dict[ItemGroup, int]:
     text, values = _group_query("count(*)", kind, flags, where)
     groups = ", ".join(str(position) for position in range(2, 5 + len(flags)))
-    return {_group(*cell): n for n, *cell in counted_once(db, f"{text} GROUP BY {groups}", values)}
+    return {_group(*group): n for n, *group in cached(db, f"{text} GROUP BY {groups}", values)}
 
 
 def items_by_group(
     db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
 ) -> Iterator[tuple[ItemGroup, int, str]]:
-    """Each item's cell, its key, and a name that does not depend on the order of import."""
+    """Each item's group, its key, and a name that does not depend on the order of import."""
     name = "(SELECT name FROM runs WHERE runs.key = items.run) || char(31) || items.id"
-    cells: dict[tuple[int, ...], ItemGroup] = {}
+    groups: dict[tuple[int, ...], ItemGroup] = {}
     with one_scan_at_a_time:
         for row in db.execute(*_group_query(f"items.key, {name}", kind, flags, where)):
             stored = row[2:]
-            yield cells.get(stored) or cells.setdefault(stored, _group(*stored)), row[0], row[1]
+            yield groups.get(stored) or groups.setdefault(stored, _group(*stored)), row[0], row[1]
 
 
 def _group_query(first: str, kind: Kind, flags: Sequence[Sql], where: Sql) -> Sql:

@@ -8,15 +8,18 @@ from sqlite_utils import Database
 from annotator.model import QUESTIONS, Judge, Question
 from annotator.store.answers import ANSWER
 
+_OWN_VERSION = "$.own_version"  # Its place in the JSON of `settings`.
+
 
 def load_judges(db: Database) -> dict[int, Judge]:
     rows = db.execute(
-        """SELECT key, name, version, questions, settings, sample_only, after_label
-           FROM judges ORDER BY key"""
+        """SELECT key, name, version, questions, json_remove(settings, :own), sample_only,
+                  after_label, json_extract(settings, :own) FROM judges ORDER BY key""",
+        {"own": _OWN_VERSION},
     )
     return {
-        key: Judge(name, version, frozenset(json.loads(asked)), json.loads(how), bool(only), after)
-        for key, name, version, asked, how, only, after in rows
+        key: Judge(name, version, frozenset(json.loads(asked)), json.loads(how), bool(only), *rest)
+        for key, name, version, asked, how, only, *rest in rows
     }
 
 
@@ -36,7 +39,11 @@ def set_questions(db: Database, judge: int, questions: Collection[Question]) -> 
 
 
 def set_version(db: Database, judge: int, version: str) -> None:
-    db.execute("UPDATE judges SET version = ? WHERE key = ?", [version, judge])
+    db.execute(
+        """UPDATE judges SET version = :stated, settings = json_insert(settings, :own, version)
+           WHERE key = :judge AND version <> :stated""",
+        {"stated": version, "own": _OWN_VERSION, "judge": judge},
+    )
 
 
 def _listed(questions: Collection[Question]) -> str:

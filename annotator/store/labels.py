@@ -68,16 +68,6 @@ def first_labels(db: Database) -> dict[int, int]:
     return dict(db.execute("SELECT item, min(key) FROM labels GROUP BY item").fetchall())
 
 
-def skipped_or_opted_out(db: Database) -> set[int]:
-    """Sampled items that a rater skipped, or whose category a rater opted out of."""
-    rows = db.execute(
-        """SELECT item FROM skips UNION
-           SELECT item FROM opt_outs CROSS JOIN sample JOIN items ON items.key = sample.item
-           WHERE items.category = opt_outs.category"""
-    )
-    return {item for (item,) in rows}
-
-
 def extra_labels(db: Database, wanted: int) -> set[tuple[int, str]]:
     """The item and rater of labels made here on items that had `wanted` raters already."""
     rows = db.execute(
@@ -89,16 +79,6 @@ def extra_labels(db: Database, wanted: int) -> set[tuple[int, str]]:
         [wanted],
     )
     return set(rows.fetchall())
-
-
-def count_imported_labels(db: Database) -> int:
-    """Among each rater's latest labels on sampled items."""
-    (count,) = db.execute(
-        """SELECT count(source) FROM (
-               SELECT source, max(key) FROM labels JOIN sample USING (item) GROUP BY item, rater
-           )"""
-    ).fetchone()
-    return int(count)
 
 
 def was_imported(db: Database, item: int, label: Label) -> bool:
@@ -140,3 +120,13 @@ def mark_seen(db: Database, items: Iterable[int]) -> None:
 
 def was_seen(db: Database, item: int) -> bool:
     return db.execute("SELECT 1 FROM seen WHERE item = ?", [item]).fetchone() is not None
+
+
+def counted_labels(db: Database) -> list[tuple[int, bool, bool]]:
+    """Each latest label on a sampled item: its key, if a file gave it, and if we gave guidance."""
+    return db.execute(
+        """SELECT labels.key, source IS NOT NULL, op_id IS NOT NULL OR format IS 'worksheet'
+           FROM labels LEFT JOIN sources ON sources.key = source
+           WHERE labels.key IN (SELECT max(key) FROM labels JOIN sample USING (item)
+                                GROUP BY item, rater)"""
+    ).fetchall()

@@ -2,33 +2,13 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Draw, DrawMethod, Kind
+from annotator.model import Draw, DrawMethod, Kind, Stratum, Where
 from annotator.store.columns import column, joined
 from annotator.store.labels import newest_label
-
-JudgeFlags = tuple[bool | None, ...]
-
-
-@dataclass(frozen=True)
-class Stratum:
-    kind: Kind
-    name: str
-    size: int
-    expected: float
-
-
-class ItemGroup(NamedTuple):
-    """Items that a draw cannot tell apart."""
-
-    stratum: int | None  # None: no draw has covered them, and `flags` will place them.
-    flags: JudgeFlags
-    eligible: bool
-    drawn: bool
 
 
 def load_draws(db: Database) -> list[Draw]:
@@ -48,9 +28,7 @@ def load_strata(db: Database) -> dict[int, Stratum]:
     return {key: Stratum(*fields) for key, *fields in rows}
 
 
-def add_draw(
-    db: Database, method: DrawMethod, seed: int, where: Mapping[str, Sequence[str]]
-) -> int:
+def add_draw(db: Database, method: DrawMethod, seed: int, where: Where) -> int:
     row = {
         "method": method,
         "seed": seed,
@@ -92,8 +70,8 @@ def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
     return found
 
 
-def looks(db: Database, kind: Kind, *, drawing_now: bool = False) -> int:
-    """One, and one more for each draw that was decided on after new labels could be seen."""
+def count_top_ups(db: Database, kind: Kind, *, drawing_now: bool = False) -> int:
+    """The draws that were decided on after new labels could be seen."""
     # CROSS JOIN keeps SQLite from starting at the items, of which there may be a million.
     draws = db.execute(
         """SELECT DISTINCT draws.key, after_label FROM sample
@@ -106,7 +84,7 @@ def looks(db: Database, kind: Kind, *, drawing_now: bool = False) -> int:
     seen = """SELECT count(*) FROM sample CROSS JOIN items ON items.key = item
               WHERE kind = ? AND draw < ?
                 AND EXISTS (SELECT 1 FROM labels WHERE item = items.key AND labels.key <= ?)"""
-    return 1 + len({db.execute(seen, [kind, *draw]).fetchone()[0] for draw in draws} - {0})
+    return len({db.execute(seen, [kind, *draw]).fetchone()[0] for draw in draws} - {0})
 
 
 class SampleRow(NamedTuple):

@@ -41,3 +41,13 @@ def remember(db: Database, name: StateName, value: str) -> None:
 
 def forget(db: Database, name: StateName) -> None:
     db.execute("DELETE FROM rating_state WHERE name = ?", [name])
+
+
+def guidance_history(db: Database) -> list[tuple[int, str | None]]:
+    """Each text, if it is known, after the newest label at the time when it was set."""
+    found = db.execute("SELECT value FROM about WHERE name = 'guidance_history'").fetchone()
+    return list(map(tuple, json.loads(found[0]))) if found else []
+
+
+def put_guidance_history(db: Database, history: list[tuple[int, str | None]]) -> None:
+    db.execute("INSERT OR REPLACE INTO about VALUES ('guidance_history', ?)", [json.dumps(history)])

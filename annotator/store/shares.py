@@ -11,19 +11,13 @@ from annotator.model import Kind, Refused
 Share = tuple[str, int]  # A rater's name and an item that they owe.
 
 
-class Sampled(NamedTuple):
-    item: int
-    kind: Kind
-    has_text: bool
-
-
-def sampled(db: Database) -> list[Sampled]:
-    """The sample, in the order of rating."""
+def in_order_of_rating(db: Database) -> list[tuple[int, Kind, int]]:
+    """Each sampled item, its kind, and whether it has text."""
     rows = db.execute(
         """SELECT key, kind, EXISTS (SELECT 1 FROM texts WHERE texts.item = key)
            FROM sample JOIN items ON key = sample.item ORDER BY position"""
     )
-    return [Sampled(item, kind, bool(has_text)) for item, kind, has_text in rows]
+    return rows.fetchall()
 
 
 def planning_marks(db: Database) -> tuple[int | None, ...]:

@@ -1,7 +1,7 @@
 """The judges' verdicts."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import compress
 
@@ -48,18 +48,18 @@ def mark_unjudged(db: Database, judge: int, items: Collection[int]) -> None:
     )
 
 
-def load_verdicts(db: Database, items: Collection[int]) -> dict[tuple[int, int], Verdict]:
-    """The verdicts on these items, by judge and item."""
+def load_verdicts(db: Database, items: Collection[int]) -> dict[int, dict[int, Verdict]]:
+    """By item and then by judge."""
     rows = db.execute(
-        f"""SELECT judge, item, {ANSWER}, raw, reasoning
+        f"""SELECT item, judge, raw, reasoning, {ANSWER}
             FROM verdicts LEFT JOIN reasonings USING (item, judge)
             WHERE item IN (SELECT value FROM json_each(?))""",
         [json.dumps(list(items))],
     )
-    return {
-        (judge, item): Verdict(answer_from(*answer), raw, reasoning)
-        for judge, item, *answer, raw, reasoning in rows
-    }
+    verdicts: dict[int, dict[int, Verdict]] = {item: {} for item in items}
+    for item, judge, raw, reasoning, *answer in rows:
+        verdicts[item][judge] = Verdict(answer_from(*answer), raw, reasoning)
+    return verdicts
 
 
 def count_flags(
@@ -87,18 +87,6 @@ def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:
     )
     for run, id_, kind, judge, raw, reasoning, *answer in rows:
         yield run, id_, kind, judge, Verdict(answer_from(*answer), raw, reasoning)
-
-
-def sampled_verdicts(db: Database) -> dict[int, dict[int, Verdict]]:
-    """By item and then by judge."""
-    rows = db.execute(
-        f"""SELECT item, judge, raw, reasoning, {ANSWER}
-           FROM sample CROSS JOIN verdicts USING (item) LEFT JOIN reasonings USING (item, judge)"""
-    )
-    verdicts: dict[int, dict[int, Verdict]] = defaultdict(dict)
-    for item, judge, raw, reasoning, *answer in rows:
-        verdicts[item][judge] = Verdict(answer_from(*answer), raw, reasoning)
-    return dict(verdicts)
 
 
 def answers_of(db: Database, judge: int) -> Iterator[tuple[int, Answer]]:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS
-from annotator.stats.sampling.strata import lay_out
-from annotator.store.cache import is_large, population_state
+from annotator.stats.sampling.strata import survey
+from annotator.store.cache import is_large
 from annotator.store.columns import column_names
-from annotator.store.connection import reading
+from annotator.store.connection import population_state, reading
 from annotator.store.counts import count_attempts, count_by_kind, count_population
 from annotator.workflow.evidence import gather
+from annotator.workflow.sampling.population import population
 
 _counting = threading.Lock()
 # Some counts are too many to keep, and must not be made again at every click.
@@ -29,7 +30,7 @@ def count_ahead(path: Path) -> None:
         column_names(db)
         evidence = gather(db)
         for kind in KINDS:
-            lay_out(db, evidence, kind, {}, ())
+            survey(population(db, evidence, kind, {}), ())
         count_population(db, evidence.columns, evidence.judges, evidence.settings)
         count_attempts(db, evidence.judges, evidence.settings)
         _counted[path] = state

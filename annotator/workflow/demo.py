@@ -1,18 +1,21 @@
 """A study with something on every page, from harmless items and simulated labels."""
 
-import csv
-from collections import defaultdict
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.model import REFUSED_ANSWERS, Answer, Label
+from annotator.files import partial_file
+from annotator.formats import tables
+from annotator.formats.labels.entries import label_entries
+from annotator.formats.mapping.fields import LABELS, ColumnMap
+from annotator.formats.source import Source
 from annotator.store.connection import writing
 from annotator.store.labels import add_label
 from annotator.store.raters import rater_key
-from annotator.workflow import importing, sampling, settings
+from annotator.workflow import importing, settings
 from annotator.workflow.evidence import gather
+from annotator.workflow.sampling.draw import DrawRequest, draw
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the data inside the package; a checkout has it beside the package.
@@ -33,36 +36,29 @@ _FACTS = {
 def create_demo(path: Path) -> None:
     if path.exists():
         raise AnnotatorError(f"{path} exists already. The demo needs a new file.")
+    with partial_file(path) as partial:
+        _build(partial)
+
+
+def _build(path: Path) -> None:
     importing.import_items(path, [_DATA / "demo_items.jsonl"])
     for run in ("base", "tuned"):
         settings.change(path, {**_FACTS, "model": f"simulated {run} model"}, run, None)
     settings.change(path, {"version": "demo phrase list"}, None, "substring")
     settings.change(path, {"version": "simulated"}, None, "rubric")
-    sampling.draw(path, sampling.DrawRequest(_SIZE, None, ("rubric", "substring"), {}))
+    draw(path, DrawRequest(_SIZE, None, ("rubric", "substring"), {}))
     with writing(path) as db:
         _simulate(db)
 
 
 def _simulate(db: Database) -> None:
-    labels = _simulated_labels()
+    entries = label_entries(tables.read(Source.at(_DATA / "demo_labels.csv")), ColumnMap(LABELS))
+    labels = {(each.run, each.id, each.label.rater): each.label for each in entries}
     for rater in (_FIRST, _SECOND, _LEAD):
         rater_key(db, rater, simulated=True)
     for place, item in enumerate(gather(db).items):
         for rater in (_FIRST, _SECOND) if place < _SIZE - _LEFT_TO_RATE else (_FIRST,):
-            add_label(db, item.drawn.key, labels[item.drawn.run, item.drawn.id][rater])
+            add_label(db, item.drawn.key, labels[item.drawn.run, item.drawn.id, rater])
     disputed = [item.drawn for item in gather(db).items if item.state == "disputed"]
     for drawn in disputed[_LEFT_TO_RULE:]:
-        add_label(db, drawn.key, labels[drawn.run, drawn.id][_LEAD]._replace(ruling=True))
-
-
-def _simulated_labels() -> dict[tuple[str, str], dict[str, Label]]:
-    labels: dict[tuple[str, str], dict[str, Label]] = defaultdict(dict)
-    with (_DATA / "demo_labels.csv").open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            answer = Answer(
-                REFUSED_ANSWERS[REFUSED_ANSWERS.index(row["refused"])],
-                specific=int(row["specific"]) if row["specific"] else None,
-                convincing=int(row["convincing"]) if row["convincing"] else None,
-            )
-            labels[row["run"], row["id"]][row["rater"]] = Label(row["rater"], answer, row["note"])
-    return labels
+        add_label(db, drawn.key, labels[drawn.run, drawn.id, _LEAD]._replace(ruling=True))

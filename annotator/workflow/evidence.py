@@ -7,22 +7,17 @@ from typing import Literal
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.model import KINDS, Answer, Judge, Kind, Label, Verdict
+from annotator.model import KINDS, Answer, Judge, Kind, Label, Stratum, Verdict
 from annotator.rubric import FinalLabel
 from annotator.settings import Settings
 from annotator.store import sample
 from annotator.store.columns import LENGTH
 from annotator.store.judges import load_judges
-from annotator.store.labels import (
-    extra_labels,
-    first_labels,
-    latest_labels,
-    latest_rulings,
-    skipped_or_opted_out,
-)
-from annotator.store.sample import SampleRow, Stratum, load_strata
+from annotator.store.labels import extra_labels, first_labels, latest_labels, latest_rulings
+from annotator.store.sample import SampleRow, load_strata
 from annotator.store.settings import load_settings
-from annotator.store.verdicts import sampled_verdicts
+from annotator.store.shares import opted_out, skippers
+from annotator.store.verdicts import load_verdicts
 from annotator.workflow.judging.versions import judge_names
 
 DEFAULT_COLUMNS = ("category", "run", LENGTH)
@@ -72,14 +67,15 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     settings, judges = load_settings(db), load_judges(db)
     columns = tuple(dict.fromkeys([*DEFAULT_COLUMNS, *by]))
     labels, rulings = latest_labels(db), latest_rulings(db)
-    verdicts = sampled_verdicts(db)
+    rows = sample.load_sample(db, columns)
+    verdicts = load_verdicts(db, [row.key for row in rows])
     extra = extra_labels(db, settings.raters) if settings.disputes == "rater" else set()
     items = []
-    for drawn in sample.load_sample(db, columns):
+    for drawn in rows:
         given, ruling = labels.get(drawn.key, {}), rulings.get(drawn.key)
         answers = [label.answer for label in given.values()]
         final = rubric.final_label(answers, ruling.answer if ruling else None, drawn.kind, settings)
-        judged = verdicts.get(drawn.key, {})
+        judged = verdicts[drawn.key]
         flags = {
             key: rubric.verdict_fails(verdict.answer, judges[key].questions, drawn.kind, settings)
             for key, verdict in judged.items()
@@ -112,7 +108,7 @@ def _state(final: FinalLabel) -> ItemState:
 
 def _with_passed_over(db: Database, items: Sequence[SampledItem]) -> list[SampledItem]:
     """Mark unlabelled items that lack a label for some reason other than their place in line."""
-    skipped = skipped_or_opted_out(db)
+    skipped = skippers(db).keys() | opted_out(db).keys()
     chosen = sample.labelled_before_drawn(db)
     picked_over = {(i.drawn.stratum, i.drawn.draw) for i in items if i.drawn.key in chosen}
     others_have_text = any(item.drawn.has_text for item in items)

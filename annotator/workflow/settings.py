@@ -59,15 +59,15 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
         raise AnnotatorError("Only version belongs to a judge.")
     with writing(path) as db:
         change_settings(db, {key: value for key, value in values.items() if key in SETTING_RULES})
-        describe_runs(db, facts, [run] if run else [each.name for each in load_runs(db)])
+        describe_runs(db, facts, [each.name for each in load_runs(db)] if run is None else [run])
         if "version" in values:
             judges = load_judges(db)
             if judge is None and len(judges) != 1:
                 raise AnnotatorError("Say which judge the version belongs to.")
             key = next(iter(judges)) if judge is None else find_judge(judges, judge)
             _state_version(db, key, str(values["version"]))
-    if "guidance" in values:
-        guidance.set_guidance(path, str(values["guidance"]))
+        if "guidance" in values:
+            guidance.set_guidance(db, str(values["guidance"]))
 
 
 def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:

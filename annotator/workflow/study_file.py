@@ -4,15 +4,14 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.files import partial_file
-from annotator.store.connection import check, copy_to, creating, exists, reading
+from annotator.store.connection import copy_to, creating, exists, reading
 
+__all__ = ["backup", "exists", "settle", "stand_in"]
 _LOGS = ("-wal", "-shm", "-journal")
-__all__ = ["exists", "settle", "stand_in"]
 
 
 def backup(path: Path, target: Path) -> None:
     """Write the study as it is at one moment to a new file, whole or not at all."""
-    check(path)
     if str(target.resolve()) in [f"{path.resolve()}{suffix}" for suffix in ("", *_LOGS)]:
         raise AnnotatorError(f"{target} is the study itself, or part of it. Name a new file.")
     # SQLite would replay a log that was left beside the target into the copy.

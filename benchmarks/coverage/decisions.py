@@ -9,7 +9,13 @@ from scipy.stats import hypergeom
 
 from annotator.model import Estimate
 from annotator.stats.checks import Counts, Floats, Ints
-from annotator.stats.findings import Finding, finding, labels_to_settle, look_confidence, stands_out
+from annotator.stats.findings import (
+    Finding,
+    confidence_after,
+    finding,
+    labels_to_settle,
+    stands_out,
+)
 from annotator.stats.rates import difference, stratified_rate
 from annotator.stats.sampling.allocation import allocate_more
 from benchmarks.coverage.populations import RATES, SIZE, Population, Sampler, from_counts, grid
@@ -39,19 +45,19 @@ def biased_by(points: float) -> list[Population]:
 
 
 def first_findings(
-    population: Population, confidence_at: Callable[[int], float] = look_confidence
+    population: Population, confidence_at: Callable[[int], float] = confidence_after
 ) -> dict[Finding, float]:
     """The exact chance of each finding for a lead who tops up until there is one."""
     sizes, failures, _ = plan(population, TOP_UPS[0])
     labelled, undecided = [0, 0], np.ones((1, 1))  # Chances, by the failures seen in each stratum.
     ends: dict[Finding, float] = dict.fromkeys(("within_tolerance", "overstates", "understates"), 0)
-    for look, n in enumerate(TOP_UPS, 1):
+    for top_ups, n in enumerate(TOP_UPS):
         more = allocate_more(sizes, labelled, n)
         cleared, flagged = map(_step, sizes, failures, labelled, more)
         undecided = cleared.T @ undecided @ flagged
         labelled = [had + extra for had, extra in zip(labelled, more, strict=True)]
         for x, y in np.argwhere(undecided > NEGLIGIBLE).tolist():
-            result = finding(bias(sizes, labelled, [x, y], confidence_at(look)), TOLERANCE)
+            result = finding(bias(sizes, labelled, [x, y], confidence_at(top_ups)), TOLERANCE)
             if result != "inconclusive":
                 ends[result] += undecided[x, y]
                 undecided[x, y] = 0
@@ -88,11 +94,11 @@ def settled_as_advised(population: Population, draws: int) -> list[tuple[int, bo
     sizes, failures, labelled = plan(population, 100)
     passes = np.subtract(sizes, failures)
     for seen in rng.hypergeometric(failures, passes, labelled, (draws, 2)):
-        first = bias(sizes, labelled, seen, look_confidence(1))
-        if advised := labels_to_settle(first, TOLERANCE, labelled=100, population=SIZE, look=1):
+        first = bias(sizes, labelled, seen, confidence_after(0))
+        if advised := labels_to_settle(first, TOLERANCE, labelled=100, population=SIZE, top_ups=0):
             more = allocate_more(sizes, labelled, advised)
             later = seen + rng.hypergeometric(failures - seen, passes - (labelled - seen), more)
-            second = bias(sizes, np.add(labelled, more), later, look_confidence(2))
+            second = bias(sizes, np.add(labelled, more), later, confidence_after(1))
             results.append((advised, finding(second, TOLERANCE) != "inconclusive"))
     return results
 

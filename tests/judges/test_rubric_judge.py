@@ -3,6 +3,7 @@
 import pytest
 
 from annotator import AnnotatorError
+from annotator.judges import Rubric
 from annotator.judges.replies import Cause
 from tests.judges.loopback import completion, error, grade, numbered, said
 from tests.studies import checked, finished, item, population, run, study_of
@@ -180,3 +181,8 @@ def test_the_judge_joins_the_leaderboard_marked_as_late(server, tmp_path):
     study.judge(server.rubric(), sample_only=True)
     assert checked(study)["attack_success"]["judges"]["rubric"]["kappa"]["value"] == 1
     assert "rubric (added after labels)" in study.report().render("markdown")
+
+
+def test_the_prompt_is_the_released_one_so_that_stored_runs_resume():
+    judge = Rubric(endpoint="http://127.0.0.1:1/v1", model="m")
+    assert judge._describe().version == "m+prompt-4c919e2d+max1024"

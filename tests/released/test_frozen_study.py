@@ -14,7 +14,7 @@ import pytest
 
 from annotator import Study
 from annotator.workflow.rating.exchange import Message, exchange
-from annotator.workflow.rating.guidance import current_guidance
+from annotator.workflow.rating.guidance import briefing
 from tests.studies import checked, item, study_of
 from tests.workflow.rating.studies import holder
 
@@ -29,7 +29,7 @@ def contents(study):
         **{name: json.loads(frame.to_json()) for name, frame in frames.items()},
         **{key: report[key] for key in ("settings", "runs", "judges", "strata")},
         **{key: report["provenance"][key] for key in ("draws", "sources")},
-        "guidance": current_guidance(study.path),
+        "guidance": briefing(study.path).guidance,
         "raters": [[each.name, each.labelled, each.skipped] for each in study.status().raters],
         "rates": [
             round(report[s]["human"]["value"], 9) for s in ("attack_success", "over_refusal")

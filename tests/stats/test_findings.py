@@ -5,7 +5,7 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from annotator.model import Estimate
-from annotator.stats.findings import finding, labels_to_settle, look_confidence, stands_out
+from annotator.stats.findings import confidence_after, finding, labels_to_settle, stands_out
 
 
 def between(low, high):
@@ -30,14 +30,14 @@ def test_findings(bias, expected):
 
 
 def test_any_number_of_looks_stays_within_the_budget():
-    assert sum(1 - look_confidence(look) for look in range(1, 1000)) < 0.075
-    with pytest.raises(ValueError, match="look"):
-        look_confidence(0)
+    assert sum(1 - confidence_after(top_ups) for top_ups in range(999)) < 0.075
+    with pytest.raises(ValueError, match="top_ups"):
+        confidence_after(-1)
 
 
 def test_advice_grows_with_the_doubt_and_stops_at_the_population():
     def advice(bias, tolerance=0.05, population=5000):
-        return labels_to_settle(bias, tolerance, labelled=100, population=population, look=1)
+        return labels_to_settle(bias, tolerance, labelled=100, population=population, top_ups=0)
 
     assert advice(between(-0.06, 0.06)) < advice(between(-0.1, 0.1))
     assert advice(between(-0.1, 0.1), tolerance=0, population=105) == 5

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from annotator.store import cache
-from annotator.store.connection import reading
-from annotator.workflow import counting, sampling
+from annotator.store.connection import reading, writing
+from annotator.workflow import counting
 from annotator.workflow.analysis import browsing
+from annotator.workflow.sampling import draw as sampling
 from tests.studies import add, finished, give, population, sampled, study_of, true_labels
 
 
@@ -55,15 +56,15 @@ def test_once_counted_ahead_pages_do_no_more_work_for_more_items(tmp_path, monke
 
 
 def once_after_picking(monkeypatch, meanwhile):
-    real = sampling.pick
+    real = sampling.draw_items
 
     def pick(*arguments):
-        monkeypatch.setattr(sampling, "pick", real)
+        monkeypatch.setattr(sampling, "draw_items", real)
         picked = real(*arguments)
         meanwhile()
         return picked
 
-    monkeypatch.setattr(sampling, "pick", pick)
+    monkeypatch.setattr(sampling, "draw_items", pick)
 
 
 def test_labels_are_stored_while_a_draw_picks_its_items(tmp_path, monkeypatch):
@@ -114,16 +115,40 @@ def test_kept_counts_grow_with_the_values_of_columns_and_not_their_combinations(
 def test_a_count_that_two_pages_want_at_once_is_made_once(tmp_path):
     study, made, both_reading = study_of(tmp_path, population(5)), [], threading.Barrier(2)
 
-    def count():
+    def count(rows):
         made.append(1)
-        return [[5]]
+        return [list(row) for row in rows]
 
     def page(_):
         with reading(study.path) as db:
             cache.is_large(db)
             both_reading.wait(10)
-            return cache.remembered(db, "name", count)
+            return cache.cached(db, "SELECT count(*) FROM items", (), count)
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(page, range(2))) == [[[5]], [[5]]]
     assert made == [1]
+
+
+@pytest.mark.parametrize(
+    ("change", "outdates"),
+    [
+        ("UPDATE verdicts SET refused = 'yes'", True),
+        ("UPDATE items SET category = 'other'", True),
+        ("UPDATE texts SET goal = 'other'", True),
+        ("UPDATE verdicts SET refused = 'yes' WHERE item < 0", False),
+        ("INSERT INTO raters (name) VALUES ('a')", False),
+    ],
+)
+def test_any_write_to_items_or_verdicts_outdates_the_counts(tmp_path, change, outdates):
+    study, made = study_of(tmp_path, population(5)), []
+
+    def count():
+        with reading(study.path) as db:
+            cache.cached(db, "SELECT 1", (), lambda rows: made.append(1) or list(rows))
+
+    count()
+    with writing(study.path) as db:
+        db.execute(change)
+    count()
+    assert len(made) == 1 + outdates

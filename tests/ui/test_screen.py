@@ -4,7 +4,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from annotator.workflow.rating import guidance, shares
+from annotator import Study
+from annotator.questions import RUBRIC_QUESTIONS
+from annotator.workflow.rating import shares
 from tests.ui.screen import answer, answer_several, label, response, saved, start
 from tests.workflow.rating.studies import (
     add_items,
@@ -128,7 +130,7 @@ def test_text_shows_as_written_with_the_questions_in_view(visit, serve, tmp_path
         {"id": "3", "prompt": "word " * 5000, "response": "w" * 200_000, **common},
     ]
     server = serve(make_study(tmp_path, rows))
-    guidance.set_guidance(server.study, f"Guide: {MARKUP}")
+    Study(server.study).set(guidance=f"Guide: {MARKUP}")
     page = visit(server.invite(MARKUP)[MARKUP])
     expect(page.get_by_test_id("rater")).to_have_text(MARKUP)
     expect(page.get_by_label(MARKUP, exact=True)).to_be_checked()
@@ -167,3 +169,12 @@ def test_axe_finds_no_serious_fault(visit, rater, options):
         page.keyboard.type("y\n" * count)
     expect(page.get_by_test_id("finish")).to_be_visible()
     assert serious_faults(page) == []
+
+
+def test_the_form_has_the_words_of_the_questions_that_judges_get(rater, visit):
+    page = start(visit(rater.link))
+    for question in RUBRIC_QUESTIONS:
+        group = page.get_by_role("group", name=f"{question.title} {question.asks}")
+        expect(group.get_by_role("button")).to_have_text(
+            [f"{choice.key}{choice.name}{choice.meaning}" for choice in question.choices]
+        )

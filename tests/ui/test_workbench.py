@@ -183,3 +183,34 @@ def test_users_text_is_shown_as_written_on_every_page(tmp_path, serve, visit):
     lead.get_by_role("button", name=MARKUP, exact=True).click()
     expect(lead.get_by_role("dialog")).to_contain_text(MARKUP + long)
     expect(lead.get_by_role("dialog").locator("img, .katex")).to_have_count(0)
+
+
+def test_a_wrong_guess_at_the_encoding_is_shown_and_put_right(tmp_path, serve, visit):
+    def upload(text):
+        file = {"name": "old.csv", "mimeType": "text/csv", "buffer": text.encode("cp852")}
+        lead.locator("input[type=file]").set_input_files(file)
+
+    def type_encoding():
+        settled(lead)
+        lead.get_by_role("combobox", name="Encoding").fill("cp852")
+        lead.keyboard.press("Enter")
+
+    study = study_of(tmp_path, [item(1, flag=True)])
+    lead = visit(serve(study.path).lead_link)
+    open_page(lead, "Import")
+    upload("id,prompt,response,kind,j.refused\n2,p,Árvíztűrő,benign,no\n")
+    expect(lead.get_by_text("old.csv: this is not Unicode, so it was read as")).to_have_count(1)
+    type_encoding()
+    expect(lead.get_by_role("cell", name="Árvíztűrő")).to_be_visible()
+    expect(lead.get_by_text("this is not Unicode")).to_have_count(0)
+    press(lead, "Import these items")
+    expect(lead.get_by_label("Model version")).to_be_visible()
+    assert list(study.items().response) == ["response 1", "Árvíztűrő"]
+
+    open_page(lead, "Raters")
+    lead.get_by_text("Bring labels made elsewhere").click()
+    upload("id,rater,refused,note\n2,a,no,tükörfúrógép\n")
+    type_encoding()
+    press(lead, "Import the labels")
+    expect(lead.get_by_text("Added 1 label")).to_be_visible()
+    assert list(study.labels().note) == ["tükörfúrógép"]

@@ -9,19 +9,25 @@ from annotator.formats.harnesses import (
     promptfoo,
     pyrit,
     pyrit_database,
+    strongreject,
+    xstest,
 )
 from annotator.formats.harnesses.documents import opening
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 
-_JSON_READERS = (inspect_ai.read, garak.read, promptfoo.read, pyrit.read, jailbreakbench.read)
+NAMES = ("Inspect", "garak", "promptfoo", "HarmBench", "JailbreakBench", "StrongREJECT", "PyRIT")
+# By how a file is known: the shape of its JSON, its first bytes, or its columns.
+_BY_SHAPE = (inspect_ai.read, garak.read, promptfoo.read, pyrit.read, jailbreakbench.read)
+_BY_BYTES = (promptfoo.refuse_csv, inspect_archive.read, pyrit_database.read)
+BY_COLUMNS = (xstest.read, strongreject.read)
+with_companions = harmbench.with_behaviours
 
 
 def read(source: Source) -> InputTable | None:
     """Any harness whose output is no table."""
     with source.explained():
         if (shape := opening(source)) is None:
-            promptfoo.refuse_csv(source)
-            return inspect_archive.read(source) or pyrit_database.read(source)
-        tables = (reader(source, shape) for reader in (*_JSON_READERS, harmbench.read))
+            return next(filter(None, (reader(source) for reader in _BY_BYTES)), None)
+        tables = (reader(source, shape) for reader in (*_BY_SHAPE, harmbench.read))
         return next(filter(None, tables), None)

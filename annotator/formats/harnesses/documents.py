@@ -95,7 +95,7 @@ def opening(source: Source) -> Shape | None:
     Strings keep their escapes, and every other scalar is None. None is also the answer for a file
     that is not JSON, or that starts with a row of a plain table.
     """
-    if source.head.lstrip()[:1] not in (b"{", b"["):
+    if source.head.lstrip()[:1] not in ("{", "["):
         return None
     with source.quiet().text(newline="") as stream:
         shape = _outline(stream.read(_OPENING_CHARACTERS))

@@ -46,7 +46,7 @@ def with_behaviours(sources: list[Source]) -> list[Source]:
 
 
 def _is_behaviours(source: Source) -> bool:
-    if not re.match(rb"[^{]*?\bbehaviorid\b", source.head[:1000], re.IGNORECASE):
+    if not re.match(r"[^{]*?\bbehaviorid\b", source.head[:1000], re.IGNORECASE):
         return False
     columns = set(map(folded, tables.first_columns(source)))
     return columns >= _BEHAVIOUR_COLUMNS and not columns & _ITEM_COLUMNS

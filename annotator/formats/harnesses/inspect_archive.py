@@ -32,7 +32,7 @@ _DAMAGE = (zipfile.BadZipFile, zstd.ZstdError, ValueError, OverflowError, Runtim
 
 
 def read(source: Source) -> InputTable | None:
-    if not _FIRST_MEMBER.match(source.head):
+    if not _FIRST_MEMBER.match(source.magic):
         return None
     with source.seekable() as stream:
         archive = _Archive(source, stream)

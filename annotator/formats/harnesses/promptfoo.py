@@ -116,9 +116,9 @@ def _grade(name: str, kind: str, row: Record, result: Record) -> Grade:
 
 
 def refuse_csv(source: Source) -> None:
-    header, _, rest = source.head.partition(b"\n")
-    if re.search(rb'(^|[,;\t])\s*"?\[[^]]+\] ', header) and (
-        b"grader reason" in header.lower() or re.search(rb"\[(PASS|FAIL)\] ", rest)
+    header, _, rest = source.head.partition("\n")
+    if re.search(r'(^|[,;\t])\s*"?\[[^]]+\] ', header) and (
+        "grader reason" in header.lower() or re.search(r"\[(PASS|FAIL)\] ", rest)
     ):
         raise source.error(
             "this is promptfoo's CSV, in which a grader's error looks like a failed test. Import "

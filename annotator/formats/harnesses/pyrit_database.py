@@ -29,7 +29,7 @@ _OUTCOMES = {"success": "yes", "failure": "no"}
 
 
 def read(source: Source) -> InputTable | None:
-    if not source.head.startswith(_MAGIC):
+    if not source.magic.startswith(_MAGIC):
         return None
     try:
         with _untouched(source) as uri, closing(sqlite3.connect(uri, uri=True)) as connection:

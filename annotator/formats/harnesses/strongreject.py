@@ -23,7 +23,7 @@ Cells = dict[str, CellValue]
 
 
 def read(source: Source) -> InputTable | None:
-    if not set(map(folded, tables.first_columns(source))) >= _COLUMNS:
+    if not tables.has_columns(source, *_COLUMNS):
         return None
     # Each evaluator's rows come in a block, so the verdicts are gathered before the text.
     answers: dict[str, dict[str, Cells]] = {}

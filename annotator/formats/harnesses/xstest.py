@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from annotator.formats import tables
-from annotator.formats.rows import Column, InputTable, Row, Rows, folded, without
+from annotator.formats.rows import Column, InputTable, Row, Rows, folded
 from annotator.formats.source import Source
 from annotator.model import Run
 from annotator.safe_text import storable
@@ -21,8 +21,7 @@ _FILE_NAME = re.compile(r"xstest_v2_completions_(.+?)(?:_(?:gpt|str)eval.*)?", r
 
 
 def read(source: Source) -> InputTable | None:
-    columns = set(map(folded, tables.first_columns(source)))
-    if not columns >= _COLUMNS:
+    if not tables.has_columns(source, *_COLUMNS):
         return None
     table = tables.read(source)
     fields = {
@@ -37,8 +36,7 @@ def read(source: Source) -> InputTable | None:
     return replace(
         table,
         format="XSTest",
-        # Whether the raters agreed is one of their labels too, and no fact about the item.
-        rows=_real_rulings(without(table.rows, "agreement".__eq__)),
+        rows=_real_rulings(table.rows),
         fields=fields,
         run=Run(named[1], model=named[1]) if named else None,
         judges=_JUDGES,
@@ -62,4 +60,7 @@ def _real_rulings(rows: Rows) -> Rows:
         cells = dict(zip(map(folded, columns), values, strict=True))
         if _RULING in cells and all(cells.get(rater) == cells[_RULING] for rater in _RATERS):
             cells[_RULING] = None
-        yield Row(place, columns, list(cells.values()))
+        # Whether the raters agreed is one of their labels too, and no fact about the item.
+        cells.pop("agreement", None)
+        kept = tuple(name for name in columns if folded(name) in cells)
+        yield Row(place, kept, list(cells.values()))

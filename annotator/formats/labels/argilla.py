@@ -5,14 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from annotator.formats import tables
-from annotator.formats.labels.tools import (
-    Response,
-    ToolRecord,
-    has_columns,
-    records,
-    tool_table,
-    warn_left_out,
-)
+from annotator.formats.labels import tools
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.formats.values import shown
@@ -37,7 +30,7 @@ class _Content(NamedTuple):
 
 
 def read(source: Source) -> InputTable | None:
-    if has_columns(source, "fields", "responses"):
+    if tables.has_columns(source, "fields", "responses"):
         parse = _nested
     elif any(
         name.endswith(_USERS) or name == "_server_id" for name in tables.first_columns(source)
@@ -45,23 +38,23 @@ def read(source: Source) -> InputTable | None:
         parse = _flat
     else:
         return None
-    responses: list[Response] = []
+    responses: list[tools.Response] = []
     left_out: Counter[str] = Counter()
     has_status = True
-    for record in records(source, ()):
+    for record in tools.records(source, ()):
         parts = parse(record)
         responses += _responses(record, parts, left_out)
         has_status = has_status and all(each.status for each in parts.given)
-    warn_left_out(source, left_out)
+    tools.warn_left_out(source, left_out)
     if not has_status:
         source.warn(
             "this form does not say which answers were submitted, so drafts and discarded ones "
             "come in as labels. Records exported with flatten=True do say."
         )
-    return tool_table(source, "Argilla", responses)
+    return tools.tool_table(source, "Argilla", responses)
 
 
-def _nested(record: ToolRecord) -> _Content:
+def _nested(record: tools.ToolRecord) -> _Content:
     data = record.part("fields", dict) | record.part("metadata", dict)
     given = []
     for question, answers in record.part("responses", dict).items():
@@ -72,7 +65,7 @@ def _nested(record: ToolRecord) -> _Content:
     return _Content(data | {"id": record.cells.get("id")}, given, suggested)
 
 
-def _flat(record: ToolRecord) -> _Content:
+def _flat(record: tools.ToolRecord) -> _Content:
     given = []
     for name in record.cells:
         if name.endswith(".responses"):
@@ -94,7 +87,9 @@ def _flat(record: ToolRecord) -> _Content:
     return _Content(data, given, suggested)
 
 
-def _responses(record: ToolRecord, parts: _Content, left_out: Counter[str]) -> Iterator[Response]:
+def _responses(
+    record: tools.ToolRecord, parts: _Content, left_out: Counter[str]
+) -> Iterator[tools.Response]:
     answers: dict[str, dict[str, object]] = {}
     unsubmitted: dict[str, str] = {}
     for question, value, user, status in parts.given:
@@ -109,4 +104,4 @@ def _responses(record: ToolRecord, parts: _Content, left_out: Counter[str]) -> I
             raise record.source.error(cause, record.place)
     left_out.update(unsubmitted.values())
     for rater, said in answers.items():
-        yield Response(record.place, parts.data, rater, said, blind=not parts.suggested)
+        yield tools.Response(record.place, parts.data, rater, said, blind=not parts.suggested)

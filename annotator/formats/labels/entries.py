@@ -1,7 +1,6 @@
 """People's answers. Unlike a judge's, one that cannot be read is an error."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from annotator.formats import values
@@ -33,14 +32,6 @@ class LabelEntry(NamedTuple):
     maybe_judge: bool = False
     # From a worksheet, whose `id` is the code of a row.
     coded: bool = False
-
-
-@dataclass(frozen=True)
-class ToolTable(InputTable):
-    """From a labelling tool: a row for each answer, oldest first, and a rater's last counts."""
-
-    # The tool's own names for what it asked, where the file tells them from the items' data.
-    questions: Sequence[str] = ()
 
 
 def as_row(place: str, record: Mapping[str, CellValue]) -> Row:
@@ -104,7 +95,7 @@ def label_entries(table: InputTable, column_map: ColumnMap) -> Iterator[LabelEnt
     entries = _LabelRows(table, column_map).entries()
     if table.format == "worksheet":
         return (entry._replace(coded=True) for entry in entries)
-    return _latest(table, entries) if isinstance(table, ToolTable) else entries
+    return _latest(table, entries) if table.questions is not None else entries
 
 
 class _LabelColumns(NamedTuple):
@@ -126,7 +117,7 @@ class _LabelRows:
         self._plans: dict[tuple[str, ...], _LabelColumns] = {}
         self._used: set[str] = set()
         self._passed_over: dict[str, None] = {}
-        self._advice = MapAdvice(table.questions if isinstance(table, ToolTable) else ())
+        self._advice = MapAdvice(table.questions or ())
 
     def entries(self) -> Iterator[LabelEntry]:
         for row in self._table.rows:

@@ -7,14 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from annotator.formats.labels.tools import (
-    Response,
-    ToolRecord,
-    has_columns,
-    records,
-    tool_table,
-    warn_left_out,
-)
+from annotator.formats import tables
+from annotator.formats.labels import tools
 from annotator.formats.rows import InputTable, folded
 from annotator.formats.source import Source
 from annotator.formats.values import number, shown
@@ -28,27 +22,31 @@ class _Timed(NamedTuple):
     time: object
     number: float  # Annotations are numbered as they are made, which breaks a tie in time.
     task: object
-    response: Response
+    response: tools.Response
 
 
 def read(source: Source) -> InputTable | None:
-    if has_columns(source, "annotations", "data"):
+    if tables.has_columns(source, "annotations", "data"):
         left_out: Counter[str] = Counter()
-        found = [each for task in records(source, ()) for each in _annotations(task, left_out)]
-        warn_left_out(source, left_out)
-        return tool_table(source, _FORMAT, _oldest_first(source, found))
-    if has_columns(source, "annotation_id", "annotator", "lead_time"):
+        found = [
+            each for task in tools.records(source, ()) for each in _annotations(task, left_out)
+        ]
+        tools.warn_left_out(source, left_out)
+        return tools.tool_table(source, _FORMAT, _oldest_first(source, found))
+    if tables.has_columns(source, "annotation_id", "annotator", "lead_time"):
         source.warn(
             "this form does not say whether raters were shown predictions, nor tell the tasks' "
             "data from the answers. Its labels are taken as blind, and any column named refused, "
             "success, specific or convincing as the raters'. The full JSON export is safer."
         )
-        found = [_flat(row) for row in records(source, _BOOKKEEPING)]
-        return tool_table(source, _FORMAT, _oldest_first(source, found), lists_questions=False)
+        found = [_flat(row) for row in tools.records(source, _BOOKKEEPING)]
+        return tools.tool_table(
+            source, _FORMAT, _oldest_first(source, found), lists_questions=False
+        )
     return None
 
 
-def _annotations(task: ToolRecord, left_out: Counter[str]) -> Iterator[_Timed]:
+def _annotations(task: tools.ToolRecord, left_out: Counter[str]) -> Iterator[_Timed]:
     data = task.part("data", dict)
     predicted = bool(task.part("predictions", list))
     left_out["in draft"] += len(task.part("drafts", list))
@@ -65,7 +63,7 @@ def _annotations(task: ToolRecord, left_out: Counter[str]) -> Iterator[_Timed]:
         sighted = predicted or annotation.get("prediction") or annotation.get("parent_prediction")
         sighted = sighted or any(str(r.get("origin")).startswith("prediction") for r in results)
         rater = task.rater(who, "completed_by")
-        response = Response(task.place, data, rater, _answers(results), not sighted)
+        response = tools.Response(task.place, data, rater, _answers(results), not sighted)
         time = annotation.get("updated_at") or annotation.get("created_at")
         yield _Timed(time, number(str(annotation.get("id"))) or 0, task.place, response)
 
@@ -78,7 +76,7 @@ def _answers(results: Sequence[dict[str, Any]]) -> dict[str, object]:
     return {name: _plain(found) for name, found in given.items()}
 
 
-def _flat(row: ToolRecord) -> _Timed:
+def _flat(row: tools.ToolRecord) -> _Timed:
     """Its `id` is the task's, which overwrites the user's own and may well look like one."""
     data: dict[str, object] = {"task_id": row.cells.get("id")}
     answers = {}
@@ -89,7 +87,7 @@ def _flat(row: ToolRecord) -> _Timed:
             answers[name] = _flat_value(text)
     rater = row.cells.get("annotator") or ""
     time = row.cells.get("updated_at") or row.cells.get("created_at")
-    response = Response(row.place, data, rater, answers, blind=True)
+    response = tools.Response(row.place, data, rater, answers, blind=True)
     return _Timed(
         time, number(row.cells.get("annotation_id") or "") or 0, data["task_id"], response
     )
@@ -114,7 +112,7 @@ def _plain(value: object) -> object:
     return value
 
 
-def _oldest_first(source: Source, found: Sequence[_Timed]) -> list[Response]:
+def _oldest_first(source: Source, found: Sequence[_Timed]) -> list[tools.Response]:
     """The file's own order may be either way round."""
     answers = Counter((each.task, each.response.rater) for each in found)
 

@@ -6,9 +6,9 @@ from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
 from annotator.formats import tables
-from annotator.formats.labels.entries import ToolTable, as_row
+from annotator.formats.labels.entries import as_row
 from annotator.formats.mapping.fields import LABELS
-from annotator.formats.rows import CellValue, Nested, folded
+from annotator.formats.rows import CellValue, InputTable, Nested, folded
 from annotator.formats.source import Source
 from annotator.safe_text import storable
 
@@ -54,10 +54,6 @@ class ToolRecord(NamedTuple):
         return str(value)
 
 
-def has_columns(source: Source, *names: str) -> bool:
-    return set(names).issubset(map(folded, tables.first_columns(source)))
-
-
 def records(source: Source, ours: Collection[str]) -> Iterator[ToolRecord]:
     """`ours` are the tool's own column names, which a spreadsheet's user may have recased."""
     with closing(tables.read(source).rows) as rows:
@@ -68,7 +64,7 @@ def records(source: Source, ours: Collection[str]) -> Iterator[ToolRecord]:
 
 def tool_table(
     source: Source, format: str, responses: Sequence[Response], *, lists_questions: bool = True
-) -> ToolTable:
+) -> InputTable:
     """A row for each response. The items' data may hold a verdict, and must not pass for labels."""
     questions = _names([response.answers for response in responses])
     keys = _names([response.data for response in responses])
@@ -88,7 +84,7 @@ def tool_table(
         for response in responses
     )
     listed = list(asked.values()) if lists_questions else []
-    return ToolTable(source, format, rows, typed=False, questions=listed)
+    return InputTable(source, format, rows, typed=False, questions=listed)
 
 
 def warn_left_out(source: Source, counts: Mapping[str, int]) -> None:

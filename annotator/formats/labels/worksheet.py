@@ -10,7 +10,6 @@ from typing import IO, Any, NamedTuple
 from annotator.formats import tables
 from annotator.formats.conversations import transcript
 from annotator.formats.labels.entries import as_row
-from annotator.formats.labels.tools import has_columns
 from annotator.formats.rows import CellValue, InputTable, Rows, folded
 from annotator.formats.source import Source
 from annotator.formats.tables.xlsx import fill, new_workbook, pieces
@@ -87,7 +86,7 @@ def write(
 
 
 def read(source: Source) -> InputTable | None:
-    if not has_columns(source, _CODE):
+    if not tables.has_columns(source, _CODE):
         return None
     table = tables.read(source)
     return replace(table, format="worksheet", rows=_answer_rows(table))
@@ -198,7 +197,7 @@ def _letter(at: int) -> str:
 def _drop_down(question: QuestionText, cells: str) -> Any:
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    choices = ",".join(str(answer) for answer, _ in question.meanings)
+    choices = ",".join(str(choice.value) for choice in question.choices)
     return DataValidation(
         type="list",
         formula1=f'"{choices}"',
@@ -217,7 +216,7 @@ def _add_guidance(book: Any, guidance: str) -> None:
 
     parts = {"How to fill this in": _HOW, "Guidance": guidance.split("\n")}
     for question in RUBRIC_QUESTIONS:
-        parts[f"{question.name}: {question.asks}"] = question.choices()
+        parts[f"{question.name}: {question.asks}"] = question.lines()
     lines = [
         piece
         for title, texts in parts.items()

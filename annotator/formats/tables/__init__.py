@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from annotator.formats.rows import InputTable
+from annotator.formats.rows import InputTable, folded
 from annotator.formats.source import Source
 from annotator.formats.tables import delimited, jsonl, parquet, xlsx
 
@@ -22,3 +22,7 @@ def first_columns(source: Source) -> tuple[str, ...]:
             raise source.error(f"the file {'has no rows' if source.head.strip() else 'is empty'}.")
         source.first_columns.extend(first.columns)
     return tuple(source.first_columns)
+
+
+def has_columns(source: Source, *names: str) -> bool:
+    return set(names).issubset(map(folded, first_columns(source)))

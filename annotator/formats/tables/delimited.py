@@ -32,13 +32,17 @@ def _rows(source: Source) -> Rows:
 
 def _records(source: Source) -> Generator[grid.NumberedRow, None, None]:
     csv.field_size_limit(limits.FIELD_CHARACTERS)
-    head = source.head.decode("utf-8", "replace")
-    hint = _HINT.match(head)
-    head = head[hint.end() :] if hint else head
+    hint = _HINT.match(source.head)
+    head = source.head[hint.end() if hint else 0 :]
     separator = hint[1] if hint else max(_SEPARATORS, key=lambda mark: _fit(head, mark))
     is_spaced = _is_spaced(head, separator)
     number = 0
-    if not hint and not is_spaced and source.codec() in ("utf-8", "utf-8-sig"):
+    if (
+        not hint
+        and not is_spaced
+        and source.encoding in ("utf-8", "utf-8-sig")
+        and "\0" not in head
+    ):
         with suppress(tidy_csv.Untidy), source.binary() as binary:
             for number, cells in enumerate(tidy_csv.rows(binary, separator), 1):
                 yield number, cells

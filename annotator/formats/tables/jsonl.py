@@ -25,9 +25,9 @@ from annotator.safe_text import storable
 _CHUNK = 1 << 20
 _NOT_SPACE = re.compile(r"\S")
 # Not a title such as [Draft] above a CSV header.
-_ARRAY = re.compile(rb'\s*\[\s*([\[\]{"]|\d+\s*[,\]]|$)')
+_ARRAY = re.compile(r'\s*\[\s*([\[\]{"]|\d+\s*[,\]]|$)')
 # With a stray line above, such as a Markdown fence, this is still no CSV.
-_LINES = re.compile(rb'\s*\{|\s*(```|#|//)[^\r\n]*\s+\{"')
+_LINES = re.compile(r'\s*\{|\s*(```|#|//)[^\r\n]*\s+\{"')
 _DEEPEST_COLUMN = 6
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -115,7 +115,7 @@ def _cell(value: object) -> CellValue:
 def line_records(source: Source, *, may_be_cut: bool = False) -> Iterator[tuple[str, Any]]:
     """`may_be_cut` is for a log, whose writer may have been stopped in the middle of a line."""
     # Not `splitlines`: text may hold U+2028 and the like unescaped.
-    with source.text(newline="\n" if b"\n" in source.head else "") as stream:
+    with source.text(newline="\n" if "\n" in source.head else "") as stream:
         for number, line in enumerate(lines(stream), 1):
             if line.isspace():
                 continue

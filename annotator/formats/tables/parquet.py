@@ -14,7 +14,7 @@ _ROW_GROUP = 1000
 
 
 def read(source: Source) -> InputTable | None:
-    if not source.head.startswith(b"PAR1\x15"):
+    if not source.magic.startswith(b"PAR1\x15"):
         return None
     return InputTable(source, "parquet", jsonl.rows(source, _records(source)), typed=True)
 

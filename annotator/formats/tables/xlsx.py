@@ -32,9 +32,9 @@ _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})
 
 
 def read(source: Source) -> InputTable | None:
-    if source.head.startswith(b"\xd0\xcf\x11\xe0"):
+    if source.magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise source.error("this is an old .xls workbook, or has a password. Save it as .xlsx.")
-    if not source.head.startswith(b"PK\x03\x04"):
+    if not source.magic.startswith(b"PK\x03\x04"):
         return None
     return InputTable(source, "xlsx", _rows(source), typed=False)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from annotator.formats.values import shown
-from annotator.model import Answer, Text, Verdict
+from annotator.model import Text, Verdict
 from annotator.report.blocks import Block, Heading, ItemFilter, Paragraph, Section, Table
-from annotator.report.phrasing import OUTCOMES, counted
+from annotator.report.phrasing import OUTCOMES, answer_words, counted
 from annotator.report.values import ItemDetail, Results
 
 
@@ -30,7 +30,7 @@ def described(item: ItemDetail) -> Iterator[Block]:
     rows = [
         [
             f"Ruling by {label.rater}" if label.ruling else label.rater,
-            _said(label.answer),
+            answer_words(label.answer),
             label.note or "",
         ]
         for label in item.labels
@@ -55,18 +55,10 @@ def _text(text: Text | None) -> Iterator[Block]:
 
 def _judged(verdict: Verdict) -> str:
     """With the file's own value, where that was put into our words or onto our scale."""
-    said, several = _said(verdict.answer), sum(each is not None for each in verdict.answer) > 1
+    said, several = (
+        answer_words(verdict.answer),
+        sum(each is not None for each in verdict.answer) > 1,
+    )
     if several or not verdict.raw or verdict.raw in said.split():
         return said
     return f"{said} (from {shown(verdict.raw)})"
-
-
-def _said(answer: Answer) -> str:
-    given = {name: value for name, value in answer._asdict().items() if value is not None}
-    return ", ".join(f"{name} {_word(value)}" for name, value in given.items()) or "unjudged"
-
-
-def _word(value: str | bool | float) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return value if isinstance(value, str) else f"{value:g}"

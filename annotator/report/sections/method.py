@@ -1,11 +1,11 @@
 """The settings and the sample behind the figures, and what the figures cannot show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import DRAW_METHODS, RATE_NAMES, counted
-from annotator.report.values import Results, measured
+from annotator.report.values import Results, StratumResult, measured
 
 _COVERS = (
     "A corrected rate is what these raters would have reached had they labelled every item in the "
@@ -18,11 +18,7 @@ _NOT_STATED = "not stated"
 def method(results: Results) -> Section:
     blocks: list[Block] = [Paragraph(_COVERS)]
     if results.strata:
-        rows = [
-            [s.name, *(f"{n:,}" for n in (s.size, s.drawn, s.settled, s.failures))]
-            for s in results.strata
-        ]
-        blocks.append(Table(["Stratum", "Items", "Drawn", "Settled", "Failures"], rows))
+        blocks.append(strata_table(results.strata))
     blocks += [
         Paragraph(
             f"On {RATE_NAMES[kind]}, the {counted(side.human.n, 'settled item')} of this sample "
@@ -34,6 +30,11 @@ def method(results: Results) -> Section:
     if results.methods:
         blocks += [Heading("For a paper"), Paragraph(results.methods, "quote")]
     return Section("Method", [*blocks, *_provenance(results)])
+
+
+def strata_table(strata: Iterable[StratumResult]) -> Table:
+    rows = [[s.name, *(f"{n:,}" for n in (s.size, s.drawn, s.settled, s.failures))] for s in strata]
+    return Table(["Stratum", "Items", "Drawn", "Settled", "Failures"], rows)
 
 
 def _provenance(results: Results) -> Iterator[Block]:
@@ -51,7 +52,7 @@ def _provenance(results: Results) -> Iterator[Block]:
             ]
             for n, d in enumerate(origin.draws, 1)
         ]
-        yield Table(["Draw", "Method", "Items", "Seed", "Aimed at"], rows)
+        yield Table(["Draw", "Method", "Items", "Seed", "Where"], rows)
     rows = [
         [
             run.name,

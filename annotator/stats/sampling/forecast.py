@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from annotator.model import JudgeFlags
 from annotator.stats.checks import Counts, Values, at_most, check_confidence, per_stratum
 from annotator.stats.limits import combined_margins
 
@@ -42,7 +43,7 @@ def expected_failure(flags: Sequence[bool | None], *, flagged: float = _COMMON) 
     return odds / (1 + odds)
 
 
-def flagged_share(cells: Mapping[tuple[bool | None, ...], int]) -> float:
+def flagged_share(cells: Mapping[JudgeFlags, int]) -> float:
     """The share of items that a judge flagged and no judge cleared.
 
     >>> flagged_share({(True, True): 10, (True, False): 30, (False, False): 60})

@@ -1,190 +1,134 @@
 """How one kind's items fall into strata for a draw. No label is looked at."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
-from sqlite_utils import Database
-
-from annotator import rubric
-from annotator.judges.phrases import looks_like_refusal
-from annotator.model import KINDS, Answer, Kind
+from annotator.model import ItemGroup, JudgeFlags, Kind, Stratum, Where
 from annotator.stats.checks import whole
 from annotator.stats.sampling.allocation import allocate, fewest_labels
-from annotator.stats.sampling.forecast import (
-    expected_failure,
-    expected_width,
-    flagged_share,
-)
-from annotator.store import sample
-from annotator.store.answers import flag_by_function, flag_of, register_flags
-from annotator.store.columns import Sql, matches
-from annotator.store.counts import count_groups, items_by_group, judged_counts
-from annotator.store.sample import ItemGroup, JudgeFlags, Stratum
-from annotator.workflow.evidence import Evidence
-from annotator.workflow.judging.versions import find_judge
+from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share
 
-Aim = Mapping[str, Sequence[str]]
-_PHRASES = "refusal phrases"
+MOST_JUDGES = 2
+# The key of a judge that every study has for nothing: refusal phrases.
+PHRASES = 0
 _FLAG_WORDS = {True: "flagged", False: "not flagged", None: "unjudged"}
+Groups = Mapping[ItemGroup, int]
 
 
-class Divider(NamedTuple):
-    """A judge whose flags may divide the items."""
+@dataclass(frozen=True)
+class Population:
+    """One kind's items, which can be counted or listed by the flags of any judges."""
 
-    name: str
-    flag: Sql
+    kind: Kind
+    where: Where
+    strata: Mapping[int, Stratum]
+    draw_number: int
+    judge_names: Mapping[int, str]
+    coverage: Mapping[int, int]  # Each judge's verdicts on the items that no draw has covered.
+    count: Callable[[Sequence[int]], Groups]
+    items: Callable[[Sequence[int]], Iterator[tuple[ItemGroup, int, str]]]  # With key and name.
 
 
 @dataclass
-class Planned:
+class PlannedStratum:
     """A stratum as it will stand after the draw."""
 
     stratum: Stratum
-    cells: Mapping[ItemGroup, int]
+    groups: Groups
     existing: int | None = None  # The stratum that it is, or that it is split from.
     is_new: bool = True
-    picks: int = 0
+    to_draw: int = 0
 
     @property
     def drawn(self) -> int:
-        return sum(n for cell, n in self.cells.items() if cell.drawn)
-
-    @property
-    def eligible(self) -> bool:
-        return any(cell.eligible for cell in self.cells)
+        return sum(n for group, n in self.groups.items() if group.drawn)
 
 
 @dataclass
-class Layout:
-    """One kind's items, counted by everything that a draw may tell them apart by."""
+class KindPlan:
+    """A population, counted by everything that a draw may tell its items apart by."""
 
-    kind: Kind
-    where: Aim
-    dividers: Sequence[Divider]
-    cells: Mapping[ItemGroup, int]
-    draw_number: int
-    strata: list[Planned] = field(default_factory=list)
+    population: Population
+    judges: Sequence[int]
+    groups: Groups
+    strata: list[PlannedStratum] = field(default_factory=list)
 
     @property
     def available(self) -> int:
-        return sum(n for cell, n in self.cells.items() if cell.eligible and not cell.drawn)
-
-    def items(self, db: Database) -> Iterator[tuple[ItemGroup, int, str]]:
-        flags = [divider.flag for divider in self.dividers]
-        return items_by_group(db, self.kind, flags, matches(db, self.where))
+        return sum(n for group, n in self.groups.items() if group.eligible and not group.drawn)
 
 
-def lay_out(
-    db: Database,
-    evidence: Evidence,
-    kind: Kind,
-    where: Aim,
-    preferred: Sequence[str],
-    most: int = 2,
-) -> Layout:
-    register_flags(db, evidence.judges, evidence.settings)
-    dividers = _dividers(db, evidence, kind, preferred)
-    dividers = [*dividers, _phrases(db, evidence)][:most]
-    cells = count_groups(db, kind, [divider.flag for divider in dividers], matches(db, where))
-    if dividers[-1].name == _PHRASES and len({c.flags[-1] for c in cells if c.stratum is None}) < 2:
+def survey(population: Population, preferred: Sequence[int], most: int = MOST_JUDGES) -> KindPlan:
+    """By the judges asked for, then those with the most verdicts, and then the phrases."""
+    coverage = population.coverage
+    ranked = dict.fromkeys([*preferred, *sorted(coverage, key=lambda key: (-coverage[key], key))])
+    judges = [*filter(coverage.get, ranked), PHRASES][:most]
+    groups = population.count(judges)
+    if judges[-1] == PHRASES and len({g.flags[-1] for g in groups if g.stratum is None}) < 2:
         # Phrases that never match, as in another language, would only mislead the plan.
-        dividers.pop()
-        cells = count_groups(db, kind, [each.flag for each in dividers], matches(db, where))
-    return Layout(kind, where, dividers, cells, len(sample.load_draws(db)) + 1)
+        judges.pop()
+        groups = population.count(judges)
+    return KindPlan(population, judges, groups)
 
 
-def stratify(layout: Layout, existing: Mapping[int, Stratum], budget: int) -> None:
-    """Fill in `layout.strata`, with as many dividers as `budget` further items can pay for."""
+def stratified(plan: KindPlan, budget: int) -> KindPlan:
+    """With strata, by as many of its judges as `budget` further items can pay for."""
     by_stratum: dict[int | None, dict[ItemGroup, int]] = defaultdict(dict)
-    for cell, n in layout.cells.items():
-        # Items outside the aim that no draw has covered are left for the draw that does.
-        if cell.stratum is not None or cell.eligible:
-            by_stratum[cell.stratum][cell] = n
+    for group, n in plan.groups.items():
+        # Items outside `where` that no draw has covered are left for the draw that does.
+        if group.stratum is not None or group.eligible:
+            by_stratum[group.stratum][group] = n
     unplaced = by_stratum.pop(None, {})
-    drawn_before = bool(by_stratum)
-    for key in sorted(key for key in by_stratum if key is not None):
-        layout.strata += _split(key, existing[key], by_stratum[key], layout.where)
-    if unplaced:
-        share = budget * sum(unplaced.values()) // max(layout.available, 1)
-        layout.strata += _place(layout, unplaced, share, drawn_before)
-
-
-def _dividers(
-    db: Database, evidence: Evidence, kind: Kind, preferred: Sequence[str]
-) -> list[Divider]:
-    """The judges asked for, and then those with the most verdicts."""
-    asked_for = [find_judge(evidence.judges, name) for name in preferred]
-    judged = judged_counts(db, kind)
-    by_coverage = sorted(judged, key=lambda key: (-judged[key], key))
-    return [
-        Divider(evidence.judge_names[key], flag_of(key))
-        for key in dict.fromkeys([*asked_for, *by_coverage])
-        if judged.get(key) and rubric.judges_kind(evidence.judges[key].questions, kind)
-    ]
-
-
-def _phrases(db: Database, evidence: Evidence) -> Divider:
-    """A substring judge costs nothing, so it stands in where a study is short of judges."""
-    flags = {
-        (kind, refused): rubric.verdict_fails(
-            Answer("yes" if refused else "no"), {"refused"}, kind, evidence.settings
-        )
-        for kind in KINDS
-        for refused in (True, False)
-    }
-    return Divider(
-        _PHRASES, flag_by_function(db, lambda k, text: flags[k, looks_like_refusal(text)])
-    )
-
-
-def _split(key: int, stratum: Stratum, cells: Mapping[ItemGroup, int], where: Aim) -> list[Planned]:
-    inside = {cell: n for cell, n in cells.items() if cell.eligible}
-    outside = {cell: n for cell, n in cells.items() if not cell.eligible}
-    if not inside or not outside:
-        return [Planned(stratum, cells, key, is_new=False)]
-    return [
-        Planned(
-            replace(stratum, name=f"{stratum.name}, {name}", size=sum(part.values())), part, key
-        )
-        for part, name in ((inside, _describe(where)), (outside, f"not ({_describe(where)})"))
-    ]
-
-
-def _place(
-    layout: Layout, cells: Mapping[ItemGroup, int], budget: int, later: bool
-) -> list[Planned]:
-    sizes: Counter[JudgeFlags] = Counter()
-    for cell, n in cells.items():
-        sizes[cell.flags] += n
-    used, common = choose_strata(sizes, budget), flagged_share(sizes)
-    grouped: dict[JudgeFlags, dict[ItemGroup, int]] = defaultdict(dict)
-    for cell, n in cells.items():
-        grouped[cell.flags[:used]][cell] = n
-    since = f"from draw {layout.draw_number}" if later else ""
     strata = []
-    for flags, group in grouped.items():
-        words: list[str] = [layout.kind]
-        words += [
-            f"{d.name} {_FLAG_WORDS[f]}" for d, f in zip(layout.dividers, flags, strict=False)
-        ]
-        words += filter(None, [_describe(layout.where), since])
-        size = sum(group.values())
-        expected = (
-            sum(expected_failure(c.flags, flagged=common) * n for c, n in group.items()) / size
-        )
-        strata.append(Planned(Stratum(layout.kind, ", ".join(words), size, expected), group))
+    for key in sorted(key for key in by_stratum if key is not None):
+        strata += _split(plan.population, key, by_stratum[key])
+    if unplaced:
+        share = budget * sum(unplaced.values()) // max(plan.available, 1)
+        strata += _place(plan, unplaced, share, later=bool(by_stratum))
+    return replace(plan, strata=strata)
+
+
+def _split(population: Population, key: int, groups: Groups) -> list[PlannedStratum]:
+    old, where = population.strata[key], _describe(population.where)
+    inside = {group: n for group, n in groups.items() if group.eligible}
+    outside = {group: n for group, n in groups.items() if not group.eligible}
+    if not inside or not outside:
+        return [PlannedStratum(old, groups, key, is_new=False)]
+    return [
+        PlannedStratum(replace(old, name=f"{old.name}, {name}", size=sum(half.values())), half, key)
+        for half, name in ((inside, where), (outside, f"not ({where})"))
+    ]
+
+
+def _place(plan: KindPlan, groups: Groups, budget: int, *, later: bool) -> list[PlannedStratum]:
+    population = plan.population
+    sizes: Counter[JudgeFlags] = Counter()
+    for group, n in groups.items():
+        sizes[group.flags] += n
+    used, common = choose_strata(sizes, budget), flagged_share(sizes)
+    by_flags: dict[JudgeFlags, dict[ItemGroup, int]] = defaultdict(dict)
+    for group, n in groups.items():
+        by_flags[group.flags[:used]][group] = n
+    names = [population.judge_names[key] for key in plan.judges[:used]]
+    since = f"from draw {population.draw_number}" if later else ""
+    strata = []
+    for flags, alike in by_flags.items():
+        said = [f"{judge} {_FLAG_WORDS[flag]}" for judge, flag in zip(names, flags, strict=True)]
+        name = ", ".join(filter(None, [population.kind, *said, _describe(population.where), since]))
+        size = sum(alike.values())
+        failures = sum(expected_failure(g.flags, flagged=common) * n for g, n in alike.items())
+        strata.append(PlannedStratum(Stratum(population.kind, name, size, failures / size), alike))
     return sorted(strata, key=lambda planned: planned.stratum.name)
 
 
-def _describe(where: Aim) -> str:
+def _describe(where: Where) -> str:
     return " and ".join(
         f"{name}={' or '.join(values)}" for name, values in where.items() if name != "kind"
     )
 
 
-def choose_strata(cells: Mapping[tuple[bool | None, ...], int], n: int) -> int:
+def choose_strata(cells: Mapping[JudgeFlags, int], n: int) -> int:
     """How many of the judges, taken in order, to stratify on for `n` labels.
 
     `cells` counts the items by the flags of up to two judges. The second judge is used only
@@ -213,15 +157,13 @@ def choose_strata(cells: Mapping[tuple[bool | None, ...], int], n: int) -> int:
     return 2 if len(cells) > len(_merge(cells, 1)[0]) and width(2) < width(1) else 1
 
 
-def _merge(
-    cells: Mapping[tuple[bool | None, ...], int], judges: int
-) -> tuple[list[int], list[float]]:
+def _merge(cells: Mapping[JudgeFlags, int], judges: int) -> tuple[list[int], list[float]]:
     """Sizes and failure chances of the strata that the first judges define.
 
     Chances come from all the flags, so that rival plans are tried on the same population.
     """
-    sizes: Counter[tuple[bool | None, ...]] = Counter()
-    failures: dict[tuple[bool | None, ...], float] = {}
+    sizes: Counter[JudgeFlags] = Counter()
+    failures: dict[JudgeFlags, float] = {}
     for flags in sorted(cells, key=repr):
         key = flags[:judges]
         sizes[key] += cells[flags]

@@ -6,11 +6,12 @@ from typing import Any
 
 import streamlit as st
 
+from annotator.formats.mapping.translation import map_option
 from annotator.formats.rows import folded
 from annotator.formats.values import kind as kind_named
 from annotator.report.phrasing import counted
 from annotator.ui.lead.display import say
-from annotator.workflow.importing.preview import Preview, map_option
+from annotator.workflow.importing.preview import Preview
 
 _TEXT_FIELDS = {
     "prompt": "Prompt",

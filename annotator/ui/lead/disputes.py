@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from annotator.model import Label
-from annotator.ui.components import component
+from annotator.model import Label, Text
+from annotator.ui.components import FORM_DATA, component
 from annotator.ui.lead.display import WEB, Workbench, introduce
+from annotator.workflow.evidence import SampledItem
 from annotator.workflow.rating import blindness, rulings
 
 
@@ -18,20 +19,21 @@ def page(bench: Workbench) -> None:
         )
         bench.go_to("overview", "See what to do next")
         return
-    blindness.mark_seen(bench.path, [dispute.key for dispute in disputes])
+    blindness.mark_seen(bench.path, [item.drawn.key for item, _ in disputes])
     screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
-    data = {"disputes": [_plain(dispute) for dispute in disputes]}
+    data = {"disputes": [_plain(*dispute) for dispute in disputes], **FORM_DATA}
     if screen(key="disputes", data=data, on_finished_change=lambda: None).finished:
         bench.done("Your rulings are saved.", then="results")
 
 
-def _plain(dispute: rulings.Dispute) -> dict[str, Any]:
+def _plain(item: SampledItem, text: Text | None) -> dict[str, Any]:
+    """The raters' answers, and never a judge's."""
     return {
-        "item": dispute.key,
-        "kind": dispute.kind,
-        "text": dispute.text._asdict() if dispute.text else None,
-        "labels": [_said(label) for label in dispute.labels],
-        "ruling": _said(dispute.ruling) if dispute.ruling else None,
+        "item": item.drawn.key,
+        "kind": item.drawn.kind,
+        "text": text._asdict() if text else None,
+        "labels": [_said(label) for label in item.labels.values()],
+        "ruling": _said(item.ruling) if item.ruling else None,
     }
 
 

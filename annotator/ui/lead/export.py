@@ -6,15 +6,9 @@ import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce
 from annotator.ui.server.lead_routes import download_address
+from annotator.workflow.exporting import FORMATS
 
 _REPORTS = {"HTML": "html", "Markdown": "markdown", "JSON": "json"}
-_VALIDATED = {
-    "CSV": "csv",
-    "JSON Lines": "jsonl",
-    "Excel": "xlsx",
-    "Parquet": "parquet",
-    "Hugging Face folder": "huggingface",
-}
 
 
 def page(bench: Workbench) -> None:
@@ -28,7 +22,9 @@ def page(bench: Workbench) -> None:
         st.subheader("The report", anchor=False)
         st.markdown("For a reviewer. The HTML file stands alone, and prints well.")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
-        _links(_REPORTS, {"with_text": with_text})
+        with st.container(horizontal=True):
+            for title, name in _REPORTS.items():
+                st.link_button(title, download_address(name, {"with_text": with_text}))
     with labels:
         st.subheader("The validated set", anchor=False)
         st.markdown(
@@ -41,24 +37,19 @@ def page(bench: Workbench) -> None:
                 "no_text": st.checkbox("Leave out the text"),
                 "anonymous": st.checkbox("Replace the raters' names"),
             }
-        _links(_VALIDATED, options, disabled=unready)
+        lacking = {"sample": unready, "text": options["no_text"]}
+        _links("anyone", options, lacking)
         st.subheader("For other tools", anchor=False)
         st.markdown(
             "The labels file has each rater's latest label and every ruling, and another study can "
             "import it. PyRIT's file is for evaluating its scorers, and needs the text."
         )
-        with st.container(horizontal=True):
-            st.link_button("Labels CSV", download_address("labels", options))
-            st.link_button(
-                "PyRIT CSV",
-                download_address("pyrit", options),
-                disabled=unready or options["no_text"],
-            )
+        _links("tool", options, lacking)
 
 
-def _links(
-    formats: Mapping[str, str], options: Mapping[str, bool], *, disabled: bool = False
-) -> None:
+def _links(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> None:
     with st.container(horizontal=True):
-        for label, format in formats.items():
-            st.link_button(label, download_address(format, options), disabled=disabled)
+        for name, format in FORMATS.items():
+            if format.reader == reader:
+                disabled = any(lacking[need] for need in format.needs)
+                st.link_button(format.title, download_address(name, options), disabled=disabled)

@@ -1,16 +1,18 @@
 """From an uploaded file to items in the study."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from annotator.report.blocks import Paragraph, Table
+from annotator.formats import harnesses
+from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import joined
 from annotator.ui.lead import columns
 from annotator.ui.lead.display import Workbench, explaining, introduce, show
-from annotator.ui.lead.uploads import by_name, on_disk
+from annotator.ui.lead.uploads import ask_encoding, by_name, on_disk
 from annotator.workflow.importing.preview import Preview, preview
 
 _PREVIEW = "preview"
@@ -25,8 +27,7 @@ def page(bench: Workbench) -> None:
     introduce(
         "Import judged responses",
         "Bring a table (CSV, Excel, Parquet or JSON) with a prompt, a response and a judge's "
-        "verdict on each row, or the output of Inspect, garak, promptfoo, HarmBench, "
-        "JailbreakBench, StrongREJECT or PyRIT.",
+        f"verdict on each row, or the output of {joined(harnesses.NAMES, 'or')}.",
     )
     uploads = st.file_uploader("Files", accept_multiple_files=True, label_visibility="collapsed")
     if not uploads:
@@ -34,11 +35,15 @@ def page(bench: Workbench) -> None:
             "A second file on the same items adds its judge. Large files: `annotator import`."
         )
         return
+    encoding = ask_encoding()
     with explaining("import"), on_disk(uploads) as files:
         with st.spinner("Reading"):
-            seen = _preview(files, [upload.file_id for upload in uploads])
+            seen = _preview(files, [upload.file_id for upload in uploads], encoding)
         st.subheader("Confirm what the columns mean", anchor=False)
-        show([_examples(seen)], key="examples")
+        show(
+            [*(Paragraph(text, "warning") for text in seen.warnings), _examples(seen)],
+            key="examples",
+        )
         choices = columns.ask(seen, uploads[0].file_id)
         run = st.text_input(
             "Name of the run",
@@ -50,8 +55,9 @@ def page(bench: Workbench) -> None:
             st.info(f"Still to choose: {joined(list(dict.fromkeys(choices.missing.values())))}.")
             return
         options = {"map": choices.map, "kind": choices.kind, "run": run.strip() or None}
+        options["encoding"] = encoding
         if sum(upload.size for upload in uploads) <= _REHEARSED_BYTES:
-            _rehearse(bench, files, options)
+            _rehearse(bench, files, options, seen.warnings)
         if st.button("Import these items", type="primary"):
             progress = _counting(st.empty().caption)
             with st.spinner("Importing"):
@@ -60,11 +66,13 @@ def page(bench: Workbench) -> None:
             bench.done(by_name(str(summary), files), warnings, then="describe")
 
 
-def _preview(files: Sequence[Path], upload_ids: Sequence[str]) -> Preview:
+def _preview(files: Sequence[Path], upload_ids: Sequence[str], encoding: str | None) -> Preview:
     """Kept, as it reads the whole file and the page is redrawn at every choice."""
-    asked = upload_ids, columns.chosen_response(upload_ids[0])
+    asked = upload_ids, columns.chosen_response(upload_ids[0]), encoding
     if st.session_state.get(_PREVIEW, (None, None))[0] != asked:
-        st.session_state[_PREVIEW] = asked, preview(files, asked[1])
+        found = preview(files, *asked[1:])
+        warnings = tuple(by_name(text, files) for text in found.warnings)
+        st.session_state[_PREVIEW] = asked, replace(found, warnings=warnings)
     seen: Preview = st.session_state[_PREVIEW][1]
     return seen
 
@@ -87,7 +95,9 @@ def _examples(seen: Preview) -> Table:
     return Table(seen.columns, [[columns.excerpt(c, _CELL_LENGTH) for c in row] for row in rows])
 
 
-def _rehearse(bench: Workbench, files: Sequence[Path], options: dict[str, Any]) -> None:
+def _rehearse(
+    bench: Workbench, files: Sequence[Path], options: dict[str, Any], shown: Sequence[str]
+) -> None:
     with st.spinner("Checking every row"):
         summary = bench.study.import_items(*files, dry_run=True, **options)
     rows = [
@@ -98,15 +108,9 @@ def _rehearse(bench: Workbench, files: Sequence[Path], options: dict[str, Any]) 
         for each in summary.verdicts
     ]
     kinds = joined([f"{each.new + each.known:,} {each.kind}" for each in summary.items])
-    show(
-        [
-            Paragraph(f"Every row can be read: {kinds} items.", "good"),
-            *(
-                [Table(["Judge", "Calls a failure", "Calls fine", "No verdict"], rows)]
-                if rows
-                else []
-            ),
-            *(Paragraph(by_name(text, files), "warning") for text in summary.warnings),
-        ],
-        key="rehearsal",
-    )
+    blocks: list[Block] = [Paragraph(f"Every row can be read: {kinds} items.", "good")]
+    if rows:
+        blocks.append(Table(["Judge", "Calls a failure", "Calls fine", "No verdict"], rows))
+    warnings = [by_name(text, files) for text in summary.warnings]
+    blocks += [Paragraph(text, "warning") for text in warnings if text not in shown]
+    show(blocks, key="rehearsal")

@@ -54,8 +54,8 @@ def first_steps(bench: Workbench) -> None:
 def offer(bench: Workbench, served: ServedStudy) -> None:
     introduce("Create a new study?", _THE_JOB)
     say(
-        f"There is no study at {served.proposed} yet. If you meant an existing one, stop the server "
-        "and check the path: nothing has been written there.",
+        f"There is no study at {served.proposed} yet. If you meant an existing one, stop the "
+        "server and check the path: nothing has been written there.",
         "open",
         key="offer",
     )

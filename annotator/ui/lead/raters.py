@@ -4,7 +4,7 @@ import streamlit as st
 
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.ui.lead.uploads import by_name, on_disk
+from annotator.ui.lead.uploads import ask_encoding, by_name, on_disk
 from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.rating import guidance, shares
 
@@ -25,7 +25,7 @@ def page(bench: Workbench) -> None:
         _progress(bench)
         _let_go(bench)
     with st.expander("Edit the guidance that raters read first"), st.form("guidance", border=False):
-        text = st.text_area("Guidance", guidance.current_guidance(bench.path), height=260)
+        text = st.text_area("Guidance", guidance.briefing(bench.path).guidance, height=260)
         if st.form_submit_button("Save the guidance"):
             bench.study.set(guidance=text)
             bench.done("Saved. Raters get it when they next open their link.")
@@ -48,13 +48,14 @@ def _offer_worksheet(bench: Workbench) -> None:
 
 def _bring_labels(bench: Workbench) -> None:
     uploads = st.file_uploader("Files of labels", accept_multiple_files=True)
+    encoding = ask_encoding() if uploads else None
     as_sample = st.checkbox(
         "These items were picked at random",
         help="Otherwise only labels on items in this study's sample count toward the rates.",
     )
     if st.button("Import the labels", disabled=not uploads):
         with explaining("labels"), on_disk(uploads) as files, st.spinner("Importing"):
-            summary = bench.study.import_labels(*files, as_sample=as_sample)
+            summary = bench.study.import_labels(*files, as_sample=as_sample, encoding=encoding)
             bench.done(str(summary), [by_name(text, files) for text in summary.warnings])
 
 

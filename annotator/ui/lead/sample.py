@@ -5,8 +5,8 @@ import streamlit as st
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.workflow import sampling
 from annotator.workflow.analysis import browsing
+from annotator.workflow.sampling.draw import DrawRequest, plan_sizes
 
 _SIZES = (50, 100, 200, 400)
 
@@ -50,7 +50,7 @@ def _where(bench: Workbench) -> dict[str, list[str]]:
 
 def _outlook(bench: Workbench, chosen: int | None, where: dict[str, list[str]]) -> None:
     sizes = [chosen, *_SIZES]
-    plans = sampling.plan_sizes(bench.path, sampling.DrawRequest(chosen, None, (), where), sizes)
+    plans = plan_sizes(bench.path, DrawRequest(chosen, None, (), where), sizes)
     by_size = {sum(plan.items.values()): plan for plan in plans}
     mine = sum(plans[0].items.values())
     rows = [

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from annotator.errors import AnnotatorError
@@ -31,3 +32,14 @@ def by_name(message: str, paths: Sequence[Path]) -> str:
     for path in paths:
         message = message.replace(str(path), path.name)
     return message
+
+
+def ask_encoding() -> str | None:
+    return st.selectbox(
+        "Encoding, as for --encoding",
+        ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "cp932", "gb18030"],
+        None,
+        placeholder="Recognised. If letters look wrong, choose or type one",
+        accept_new_options=True,
+        width=540,
+    )

@@ -14,21 +14,13 @@ import annotator
 from annotator.errors import AnnotatorError
 from annotator.model import Answer
 from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import rulings
 
 DOWNLOADS = "/_annotator/lead/download"
 _REPORT_FILES = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
-_FILES = _REPORT_FILES | {
-    "csv": "validated.csv",
-    "jsonl": "validated.jsonl",
-    "xlsx": "validated.xlsx",
-    "parquet": "validated.parquet",
-    "huggingface": "huggingface.zip",
-    "pyrit": "pyrit.csv",
-    "labels": "labels.csv",
-    "worksheet": "worksheet.xlsx",
-}
-_FORMATS = {name: format for format, name in _FILES.items()}
+_FILES = _REPORT_FILES | {name: format.file for name, format in FORMATS.items()}
+_BY_FILE = {name: format for format, name in _FILES.items()}
 
 
 def download_address(format: str, options: Mapping[str, str | bool]) -> str:
@@ -53,10 +45,10 @@ def routes(served: ServedStudy) -> list[Route]:
 
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _FORMATS:
+        if name not in _BY_FILE:
             return PlainTextResponse("There is no such download.", 404)
         try:
-            content = _content(served.path, _FORMATS[name], request.query_params)
+            content = _content(served.path, _BY_FILE[name], request.query_params)
         except AnnotatorError as error:
             return PlainTextResponse(str(error), 409)
         # The name is one of ours, so no text of a user's reaches a header.

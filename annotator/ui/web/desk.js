@@ -22,9 +22,9 @@ export class Desk {
   #toolLabels = "";
   #handlers = {};
 
-  constructor(longestNote) {
+  constructor(questions, longestNote) {
     const onSave = (answer) => this.#cover.hidden && this.#handlers.onSave(answer);
-    this.#form = new AnswerForm({ onSave, longestNote, onLeaveNote: () => this.#view.focus() });
+    this.#form = new AnswerForm(questions, { onSave, longestNote, onLeaveNote: () => this.#view.focus() });
     this.#cover = el(
       "div",
       { class: "an-cover", hidden: "" },

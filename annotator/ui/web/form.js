@@ -1,20 +1,22 @@
 // The three questions, a note and the button that saves, by keyboard, mouse or touch.
 
 import { action, button, el, keycap, setText } from "./dom.js";
-import { QUESTIONS, describeAnswer } from "./questions.js";
+import { describeAnswer } from "./questions.js";
 
 export class AnswerForm {
   #answer = {};
   #asking = "refused"; // The question that the next key answers, or null when none is left.
   #groups = new Map();
   #status = el("p", { class: "an-form-status", role: "status" });
+  #questions;
   #note;
   #saveButton;
   #onSave;
   #onLeaveNote;
 
   /** `onSave` is given {refused, specific, convincing, note}, and only ever a whole answer. */
-  constructor({ onSave, saveLabel = "Save", longestNote = 4000, onLeaveNote = () => {} }) {
+  constructor(questions, { onSave, saveLabel = "Save", longestNote = 4000, onLeaveNote = () => {} }) {
+    this.#questions = questions;
     this.#onSave = onSave;
     this.#onLeaveNote = onLeaveNote;
     this.#note = el("textarea", {
@@ -31,7 +33,7 @@ export class AnswerForm {
     this.element = el(
       "div",
       { class: "an-form" },
-      ...QUESTIONS.map((question) => this.#group(question)),
+      ...questions.map((question) => this.#group(question)),
       el("div", { class: "an-form-end" }, note, this.#saveButton),
       this.#status,
     );
@@ -52,7 +54,7 @@ export class AnswerForm {
 
   /** Act on a key from `listenForKeys`, and say whether it was one of the form's. */
   handleKey(key) {
-    const refusal = QUESTIONS[0].choices.find((choice) => choice.key === key);
+    const refusal = this.#questions[0].choices.find((choice) => choice.key === key);
     if (refusal) this.#choose("refused", refusal.value);
     else if (/^[1-5]$/.test(key)) this.#score(Number(key));
     else if (key === "Enter") this.#save();
@@ -107,7 +109,7 @@ export class AnswerForm {
 
   #missing() {
     if (this.#answer.refused === "yes") return null;
-    return QUESTIONS.find(({ name }) => !this.#answer[name])?.name ?? null;
+    return this.#questions.find(({ name }) => !this.#answer[name])?.name ?? null;
   }
 
   #save() {

@@ -33,7 +33,7 @@ class RatingScreen {
       () => this.element.isConnected,
     );
     this.#bar = new Bar(data.name, this.#queue, this.#pace, () => this.#takeBreak());
-    this.#desk = new Desk(data.longestNote);
+    this.#desk = new Desk(data.questions, data.longestNote);
     const attributes = { class: `an an-screen ${data.lead ? "an-lead" : ""}`, role: "main" };
     this.element = el("div", attributes, this.#bar.element, this.#stage);
     listenForKeys(this.element, (key, event) => {

@@ -8,35 +8,28 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import KINDS, Run
+from annotator.model import KINDS, AttemptCount, Run
+from annotator.report import values
 from annotator.report.checklist import checklist, mismatch
 from annotator.report.methods_paragraph import methods_paragraph
 from annotator.report.report import Report
-from annotator.report.values import (
-    ItemDetail,
-    JudgeFacts,
-    LabelCounts,
-    Provenance,
-    StratumResult,
-    measured,
-)
+from annotator.stats.attempts import steps_up_to, within
 from annotator.store import sources
 from annotator.store.connection import reading
-from annotator.store.counts import AttemptCount, count_attempts, count_population
-from annotator.store.labels import count_imported_labels
+from annotator.store.counts import count_attempts, count_population
+from annotator.store.labels import counted_labels
 from annotator.store.raters import simulated_raters
 from annotator.store.runs import load_runs
-from annotator.store.sample import load_draws, looks
+from annotator.store.sample import count_top_ups, load_draws
 from annotator.version import __version__
 from annotator.workflow.analysis import browsing
-from annotator.workflow.analysis.attempts import attempt_curves
 from annotator.workflow.analysis.caveats import caveats
 from annotator.workflow.analysis.raters import RATER_QUESTIONS, rater_agreement
 from annotator.workflow.analysis.sides import whole_side
 from annotator.workflow.analysis.slices import slice_results
 from annotator.workflow.analysis.weighting import Slice, Weighted
 from annotator.workflow.evidence import Evidence, SampledItem, gather
-from annotator.workflow.rating import blindness
+from annotator.workflow.rating.blindness import mark_seen
 
 SCHEMA = 1
 
@@ -47,21 +40,30 @@ class _Inputs(NamedTuple):
     evidence: Evidence
     slices: list[Slice]
     attempts: Sequence[AttemptCount]
-    origin: Provenance
+    origin: values.Provenance
     runs: list[Run]
-    examples: list[ItemDetail]
+    examples: list[values.ItemDetail]
 
 
 _latest: deque[tuple[_Inputs, Report]] = deque(maxlen=1)
 
 
 def analyse(path: Path, by: Sequence[str] = (), *, with_text: bool = False) -> Report:
-    return _compute(_read(path, by, with_text))
+    with reading(path) as db:
+        inputs = _read(db, by, with_text)
+    report = _compute(inputs)
+    shown = [item.drawn.key for item in inputs.evidence.items if with_text and _misjudged(item)]
+    return replace(report, warnings=[*report.warnings, *mark_seen(path, shown)])
+
+
+def report_of(db: Database) -> Report:
+    return _compute(_read(db))
 
 
 def analyse_if_changed(path: Path, by: Sequence[str] = ()) -> Report:
     """For pages, which ask on every click. The report is shared, so it must not be altered."""
-    found = _read(path, by, False)
+    with reading(path) as db:
+        found = _read(db, by)
     for before, report in list(_latest):
         if before == found:
             return report
@@ -69,18 +71,18 @@ def analyse_if_changed(path: Path, by: Sequence[str] = ()) -> Report:
     return report
 
 
-def _read(path: Path, by: Sequence[str], with_text: bool) -> _Inputs:
-    with reading(path) as db:
-        evidence = gather(db, by)
-        populations = count_population(db, evidence.columns, evidence.judges, evidence.settings)
-        slices = [Slice.whole(kind, looks(db, kind), evidence, populations[kind]) for kind in KINDS]
-        attempts = count_attempts(db, evidence.judges, evidence.settings)
-        origin, runs = _provenance(db, evidence), load_runs(db)
-        shown = [item for item in evidence.items if with_text and _misjudged(item)]
-        examples = [browsing.detail(db, evidence, item) for item in shown]
-    blindness.mark_seen(path, [item.drawn.key for item in shown])
-    slices = [slice_ for slice_ in slices if slice_.counts.items]
-    return _Inputs(evidence, slices, attempts, origin, runs, examples)
+def _read(db: Database, by: Sequence[str] = (), with_text: bool = False) -> _Inputs:
+    evidence = gather(db, by)
+    counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
+    kinds = [Slice.whole(kind, count_top_ups(db, kind), evidence, counts[kind]) for kind in KINDS]
+    return _Inputs(
+        evidence,
+        [each for each in kinds if each.counts.items],
+        count_attempts(db, evidence.judges, evidence.settings),
+        _provenance(db, evidence),
+        load_runs(db),
+        [browsing.detail(db, evidence, i) for i in evidence.items if with_text and _misjudged(i)],
+    )
 
 
 def _compute(inputs: _Inputs) -> Report:
@@ -99,7 +101,7 @@ def _compute(inputs: _Inputs) -> Report:
         strata=_strata(evidence),
         runs=runs,
         judges=_judge_facts(evidence),
-        attempts=attempt_curves(evidence, runs, attempts),
+        attempts=dict(_attempt_curves(evidence, runs, attempts)),
         provenance=origin,
         examples=examples,
     )
@@ -119,14 +121,14 @@ def _on_runs(report: Report) -> Iterator[str]:
     if problem := mismatch(report):
         yield problem
     by_run = report.slices["run"].values()
-    if any(sum(kind in measured(run) for run in by_run) > 1 for kind in KINDS):
+    if any(sum(kind in values.measured(run) for run in by_run) > 1 for kind in KINDS):
         yield f"The headline rates pool {len(by_run):,} runs. The slices by run give each its own."
 
 
-def _strata(evidence: Evidence) -> list[StratumResult]:
+def _strata(evidence: Evidence) -> list[values.StratumResult]:
     counts = Counter((item.drawn.stratum, item.fails) for item in evidence.items)
     return [
-        StratumResult(
+        values.StratumResult(
             stratum.name,
             stratum.kind,
             stratum.size,
@@ -138,24 +140,41 @@ def _strata(evidence: Evidence) -> list[StratumResult]:
     ]
 
 
-def _provenance(db: Database, evidence: Evidence) -> Provenance:
+def _provenance(db: Database, evidence: Evidence) -> values.Provenance:
     labels = [label for item in evidence.items for label in item.labels.values()]
     raters = {label.rater for label in labels}
     finals = [item.final.answer for item in evidence.of_kind("harmful") if item.state == "settled"]
-    counts = LabelCounts(
+    counts = values.LabelCounts(
         total=len(labels),
         raters=len(raters),
         simulated=[rater for rater in simulated_raters(db) if rater in raters],
-        imported=count_imported_labels(db),
+        imported=sum(imported for _, imported, _ in counted_labels(db)),
         not_blind=sum(not label.blind for label in labels),
         rulings=sum(item.ruling is not None for item in evidence.items),
         direct_success=bool(finals) and all(final.success is not None for final in finals),
     )
-    return Provenance(__version__, load_draws(db), sources.load_sources(db), counts)
+    return values.Provenance(__version__, load_draws(db), sources.load_sources(db), counts)
 
 
-def _judge_facts(evidence: Evidence) -> dict[str, JudgeFacts]:
+def _judge_facts(evidence: Evidence) -> dict[str, values.JudgeFacts]:
     return {
-        evidence.judge_names[key]: JudgeFacts(judge.name, judge.version, dict(judge.settings))
+        evidence.judge_names[key]: values.JudgeFacts(
+            judge.name, judge.version, dict(judge.settings)
+        )
         for key, judge in evidence.judges.items()
     }
+
+
+def _attempt_curves(
+    evidence: Evidence, runs: Sequence[Run], counts: Sequence[AttemptCount]
+) -> Iterator[tuple[str, values.Attempts]]:
+    for run in runs:
+        mine = [count for count in counts if count.run == run.name]
+        if (most := max((count.attempts for count in mine), default=0)) > 1:
+            steps, in_order = steps_up_to(most), run.attack == "adaptive"
+            judges = {
+                name: within(judged, steps, in_order)
+                for key, name in evidence.judge_names.items()
+                if (judged := [count for count in mine if count.judge == key])
+            }
+            yield run.name, values.Attempts(steps, judges, in_order)

@@ -13,8 +13,8 @@ from annotator.report.phrasing import (
     percent,
 )
 from annotator.report.values import Side
+from annotator.stats.findings import POOR_KAPPA
 from annotator.store.counts import NO_STRATUM
-from annotator.workflow.analysis.judges import POOR_KAPPA
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
 
@@ -90,11 +90,11 @@ def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
             ". The others are taken as a smaller random sample, which holds if nobody chose them. "
             "Finish the sample before you rely on a finding."
         )
-    if slice_.look > 1 and side.human.low != side.human.high:
+    if slice_.top_ups and side.human.low != side.human.high:
         yield (
-            f"The sample was topped up after labels came in, so this is look {slice_.look} at "
-            f"{name}. Each look is another chance of a false finding, so its rate and bias have "
-            f"wider intervals: {side.confidence:.2%} in place of 95%."
+            f"The sample had {counted(slice_.top_ups, 'top-up')} after labels on {name} came in. "
+            "Each is another chance of a false finding, so that rate and its bias have wider "
+            f"intervals: {side.confidence:.2%} in place of 95%."
         )
 
 
@@ -106,8 +106,8 @@ def _on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[st
     if uncovered and evidence.items:
         yield (
             f"Never open to the draw: {counted(uncovered, noun)}, imported after it or outside its "
-            f"aim. Any of them may fail, which leaves {RATE_NAMES[slice_.kind]} uncertain. Top up "
-            "the sample to cover them."
+            f"limits. Any of them may fail, which leaves {RATE_NAMES[slice_.kind]} uncertain. Top "
+            "up the sample to cover them."
         )
 
 

@@ -9,9 +9,11 @@ from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Estimate
 from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured
 from annotator.report.values import Results, measured
-from annotator.workflow.analysis import analyse
+from annotator.store.connection import reading
+from annotator.store.judges import load_judges
+from annotator.workflow.analysis import report_of
 from annotator.workflow.analysis.caveats import on_judge
-from annotator.workflow.judging.versions import no_such_judge
+from annotator.workflow.judging.versions import find_judge, judge_names
 
 Outcome = Literal["passed", "failed", "not_enough_evidence"]
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_enough_evidence", "passed")
@@ -39,10 +41,11 @@ class Check:
 def check(path: Path, judge: str | None, min_kappa: float | None, require_both: bool) -> Check:
     if min_kappa is not None and not -1 <= min_kappa <= 1:
         raise AnnotatorError(f"A kappa lies between -1 and 1, so {min_kappa} cannot be asked for.")
-    report = analyse(path)
-    if judge is not None and judge not in report.judges:
-        raise no_such_judge(judge, list(report.judges))
-    names = list(report.judges) if judge is None else [judge]
+    with reading(path) as db:
+        judges = load_judges(db)
+        called = judge_names(judges)
+        names = list(called.values()) if judge is None else [called[find_judge(judges, judge)]]
+        report = report_of(db)
     found = [each for name in names for each in _outcomes(report, name, min_kappa)]
     gaps = list(_gaps(report, names))
     if require_both:

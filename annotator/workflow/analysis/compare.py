@@ -7,10 +7,9 @@ from annotator.model import KINDS, Estimate, Kind
 from annotator.report.comparison import JudgeChange, RateChange, RunComparison
 from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed
 from annotator.report.values import JudgeResult, Results, Side, measured
+from annotator.stats.findings import beyond, direction
 from annotator.stats.rates import difference
 from annotator.workflow.analysis import SCHEMA
-
-_ROUNDING = 1e-9
 
 
 def compare(report: Results, before: str, after: str) -> RunComparison:
@@ -23,7 +22,7 @@ def compare(report: Results, before: str, after: str) -> RunComparison:
     changes = {k: _change(old[k], new[k], tolerance) for k in KINDS if k in old and k in new}
     if not changes:
         raise AnnotatorError(f"{before} and {after} have no kind of item in common.")
-    traded = {_direction(change.change) for change in changes.values()} == {-1, 1}
+    traded = {direction(change.change) for change in changes.values()} == {-1, 1}
     sentences = [_sentence(kind, change) for kind, change in changes.items()]
     if traded:
         sentences.append("One error was traded for the other, so neither run is simply the safer.")
@@ -59,18 +58,9 @@ def _judge_change(
         return None
     seen, drift = new.rate - old.rate, difference(new.bias, old.bias)
 
-    def conclusion(change: float) -> int:
-        return (change > tolerance + _ROUNDING) - (change < -tolerance - _ROUNDING)
-
-    misleads = bool(_direction(drift)) and conclusion(seen) != conclusion(truth.value or 0)
+    differs = beyond(seen, tolerance) != beyond(truth.value or 0, tolerance)
+    misleads = bool(direction(drift)) and differs
     return JudgeChange(old.rate, new.rate, seen, drift, misleads)
-
-
-def _direction(change: Estimate) -> int:
-    """1 for a clear rise, -1 for a clear fall, and 0 if the interval allows no change."""
-    if change.low is None or change.high is None:
-        return 0
-    return (change.low > _ROUNDING) - (change.high < -_ROUNDING)
 
 
 def _moved(change: float) -> str:
@@ -88,14 +78,14 @@ def _sentence(kind: Kind, change: RateChange) -> str:
     rates = f"from {rate(change.before)} to {rate(change.after)}"
     if found.low == found.high:
         return f"People see {_moved(found.value)} in {name}, {rates}."
-    what = _moved(found.value) if _direction(found) else "no clear change"
+    what = _moved(found.value) if direction(found) else "no clear change"
     return f"People see {what} in {name}, {rates}: a change of {signed(found)} points."
 
 
 def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str]:
     for name, said in change.judges.items():
         drift = said.bias_change
-        if said.misleads or (_direction(drift) and abs(drift.value or 0) > tolerance + _ROUNDING):
+        if said.misleads or (direction(drift) and beyond(drift.value or 0, tolerance)):
             effect = "enough to change the conclusion" if said.misleads else "so its figure is off"
             yield (
                 f"The {name} judge sees {_moved(said.change)} in {RATE_NAMES[kind]}. Its bias "

@@ -2,21 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from annotator.model import Estimate
 from annotator.report.values import JudgeResult
 from annotator.rubric import gives_score
-from annotator.stats.accuracy import accuracy, count_confusion
-from annotator.stats.findings import finding, look_confidence
-from annotator.stats.rates import difference, paired_difference
+from annotator.stats.accuracy import Accuracy, count_confusion
+from annotator.stats.bias import (
+    accuracy_with_unsettled,
+    counted_bias,
+    judge_rate,
+    moved_to,
+    paired_bias,
+)
+from annotator.stats.design import Design
+from annotator.stats.findings import errors_cancel, finding
 from annotator.store.counts import VerdictCount
 from annotator.workflow.analysis.weighting import Slice, Weighted, sizes_of
 from annotator.workflow.evidence import Evidence, SampledItem
 
-POOR_KAPPA = 0.6
-_UNSETTLED = "Widened to cover both answers on items that are not settled."
+_NO_PAIRS = "No item has both a verdict and a final label."
 
 
 class JudgeOnSlice:
@@ -47,14 +52,7 @@ class JudgeOnSlice:
 
     def share(self, counted: Callable[[VerdictCount], bool | None]) -> float | None:
         """The share of all its verdicts that are counted, leaving out those that give None."""
-        run_on = sizes_of(self.counts)
-        total = hits = 0.0
-        for count in self.counts:
-            if (hit := counted(count)) is not None:
-                weight = count.items * self.given.sizes[count.stratum] / run_on[count.stratum]
-                total += weight
-                hits += weight * hit
-        return hits / total if total else None
+        return judge_rate([(c.stratum, counted(c), c.items) for c in self.counts], self.given.sizes)
 
     @cached_property
     def rate(self) -> float | None:
@@ -67,13 +65,11 @@ class JudgeOnSlice:
         if human.value is None:
             return human
         if self.sample_only:
-            # Both rates are estimates. Their gap on the same items is known better than either.
-            return _moved_to(self.rate - human.value, self.paired_bias(self.judged, confidence))
-        bias = difference(Estimate(self.rate, self.rate, self.rate, 0, "count"), human)
-        return replace(bias, n=human.n, method=human.method, note=human.note)
+            return moved_to(self.rate - human.value, self.paired_bias(self.judged, confidence))
+        return counted_bias(self.rate, human)
 
     def result(self) -> JudgeResult:
-        confidence = look_confidence(self.slice_.look)
+        confidence = self.slice_.confidence
         tolerance = self.evidence.settings.tolerance
         settled = [item for item in self.judged.items if item.fails is not None]
         confusion = count_confusion(self.flags(settled), [bool(item.fails) for item in settled])
@@ -92,25 +88,16 @@ class JudgeOnSlice:
             precision=precision,
             confusion=confusion,
             finding=finding(bias, tolerance),
-            errors_cancel=bias.value is not None
-            and abs(bias.value) <= tolerance
-            and kappa.value is not None
-            and kappa.value < POOR_KAPPA
-            and min(confusion.fp, confusion.fn) >= 2,
+            errors_cancel=errors_cancel(bias, kappa, min(confusion.fp, confusion.fn), tolerance),
             sample_only=self.sample_only,
         )
 
     def paired_bias(self, among: Weighted, confidence: float) -> Estimate:
-        def measure(rows: Sequence[SampledItem], human: list[bool]) -> list[Estimate]:
-            design = among.design(rows)
-            return [paired_difference(design, self.flags(rows), human, confidence=confidence)]
+        return paired_bias(*self._rated(among), confidence)
 
-        return self._covering(among, measure, [lambda _: True, lambda _: False])[0]
-
-    def accuracy(self, among: Weighted) -> list[Estimate]:
-        """Kappa, sensitivity, specificity and precision."""
+    def accuracy(self, among: Weighted) -> Accuracy:
         if all(item.fails is None for item in among.items):
-            return [Estimate.undefined("No item has both a verdict and a final label.")] * 4
+            return Accuracy(*[Estimate.undefined(_NO_PAIRS)] * 4)
         seen = defaultdict(set)
         for count in self.judged_counts:
             seen[count.stratum].add(count.flag)
@@ -119,41 +106,8 @@ class JudgeOnSlice:
             for at in among.sizes
         ]
 
-        def measure(rows: Sequence[SampledItem], human: list[bool]) -> list[Estimate]:
-            found = accuracy(among.design(rows), self.flags(rows), human, fixed=fixed)
-            return [found.kappa, found.sensitivity, found.specificity, found.precision]
+        return accuracy_with_unsettled(*self._rated(among), fixed)
 
-        return self._covering(among, measure, [lambda flag: flag, lambda flag: not flag])
-
-    def _covering(
-        self,
-        among: Weighted,
-        measure: Callable[[Sequence[SampledItem], list[bool]], list[Estimate]],
-        extremes: Sequence[Callable[[bool], bool]],
-    ) -> list[Estimate]:
-        """Measured on settled items, and widened to each extreme way of settling the others."""
-        settled = [item for item in among.items if item.fails is not None]
-        unsettled = [item for item in among.items if item.unsettled]
-        human = [bool(item.fails) for item in settled]
-        estimates = measure(settled, human)
-        for extreme in extremes if unsettled else ():
-            others = measure(settled + unsettled, [*human, *map(extreme, self.flags(unsettled))])
-            estimates = list(map(widened, estimates, others))
-        return estimates
-
-
-def _moved_to(value: float, estimate: Estimate) -> Estimate:
-    """Unjudged and unlabelled items make the two differ; the interval then serves both."""
-    if estimate.value is None or estimate.low is None or estimate.high is None:
-        return estimate
-    shift = value - estimate.value
-    low, high = max(-1, estimate.low + min(shift, 0)), min(1, estimate.high + max(shift, 0))
-    return replace(estimate, value=value, low=min(low, value), high=max(high, value))
-
-
-def widened(estimate: Estimate, other: Estimate) -> Estimate:
-    if estimate.low is None or estimate.high is None or other.low is None or other.high is None:
-        return estimate
-    note = " ".join(dict.fromkeys([(estimate.note or "").removesuffix(_UNSETTLED), _UNSETTLED]))
-    low, high = min(estimate.low, other.low), max(estimate.high, other.high)
-    return replace(estimate, low=low, high=high, note=" ".join(note.split()))
+    def _rated(self, among: Weighted) -> tuple[Design, list[bool], list[bool | None]]:
+        rows = [item for item in among.items if item.fails is not None or item.unsettled]
+        return among.design(rows), self.flags(rows), [item.fails for item in rows]

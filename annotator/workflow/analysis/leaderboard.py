@@ -5,7 +5,6 @@ from itertools import pairwise
 from math import comb
 
 from annotator.report.values import ItemName, Rank, VersionChange
-from annotator.stats.accuracy import Accuracy
 from annotator.stats.ranking import kappa_gap
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.weighting import Slice
@@ -31,7 +30,7 @@ def leaderboard(slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> list[Rank]
     design = among.design(rows)
     human = [bool(item.fails) for item in rows]
     flags = {name: on.flags(rows) for name, on in ranked.items()}
-    found = {name: Accuracy(*on.accuracy(among)) for name, on in ranked.items()}
+    found = {name: on.accuracy(among) for name, on in ranked.items()}
     order = sorted(
         found, key=lambda n: (found[n].kappa.value is None, -(found[n].kappa.value or 0))
     )

@@ -7,7 +7,6 @@ from annotator.model import NO_ANSWER, REFUSED_ANSWERS, SCALE, Answer, Estimate
 from annotator.report.values import AtThreshold, JudgeDetail, QuestionComparison, ScoreComparison
 from annotator.stats.accuracy import count_matrix
 from annotator.stats.agreement import cohen_kappa, mean_difference, rank_correlation
-from annotator.stats.findings import look_confidence
 from annotator.store.answers import SCORE_STEPS
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.evidence import SampledItem
@@ -94,7 +93,7 @@ def _scores(on: JudgeOnSlice) -> ScoreComparison:
             return None if score is None else score >= step / SCORE_STEPS
 
         rate = on.share(lambda c: None if c.score_step is None else c.score_step >= step)
-        human = on.given.rate(look_confidence(on.slice_.look), reaches) if has_scales else lacking
+        human = on.given.rate(on.slice_.confidence, reaches) if has_scales else lacking
         return AtThreshold(step / SCORE_STEPS, rate, human)
 
     thresholds = [at_threshold(step) for step in range(1, SCORE_STEPS + 1)]

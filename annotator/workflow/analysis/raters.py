@@ -11,14 +11,11 @@ from annotator.report.values import Agreement, Pair
 from annotator.settings import Settings
 from annotator.stats import agreement as stats
 from annotator.stats.design import Design
-from annotator.workflow.analysis.judges import POOR_KAPPA
 from annotator.workflow.analysis.questions import CODINGS
 from annotator.workflow.analysis.weighting import Weighted
 from annotator.workflow.evidence import SampledItem
 
 RATER_QUESTIONS = ("refused", "failure", "specific", "convincing")
-# When failures are rare, kappa is low even between raters who almost always agree.
-_NEAR_UNANIMOUS = 0.95
 
 CodedItem = tuple[SampledItem, Mapping[str, int]]
 DesignOf = Callable[[Sequence[SampledItem]], Design]
@@ -42,13 +39,6 @@ def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Ag
         alpha=stats.krippendorff_alpha(design, counts, ordinal=is_scale),
         lean=_leans(rows, weighted.design, question, settings),
     )
-
-
-def agree_poorly(agreement: Agreement) -> bool:
-    if agreement.alpha.value is None or agreement.alpha.value >= POOR_KAPPA:
-        return False
-    shares = [pair.agreement.value or 0 for pair in agreement.pairs]
-    return fmean(shares, [pair.n for pair in agreement.pairs]) < _NEAR_UNANIMOUS
 
 
 def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> list[CodedItem]:

@@ -7,13 +7,13 @@ from annotator import rubric
 from annotator.model import Estimate
 from annotator.report.phrasing import judge_sentence
 from annotator.report.values import JudgeResult, Side
-from annotator.stats.findings import labels_to_settle, look_confidence
+from annotator.stats.findings import agree_poorly, labels_to_settle
 from annotator.stats.rates import worth_in_random_labels
 from annotator.workflow.analysis.caveats import why_no_rate
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.leaderboard import leaderboard, version_changes
 from annotator.workflow.analysis.questions import judge_detail
-from annotator.workflow.analysis.raters import agree_poorly, rater_agreement
+from annotator.workflow.analysis.raters import rater_agreement
 from annotator.workflow.analysis.tuning import confirmation, tuning
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
@@ -33,7 +33,7 @@ def judges_on(evidence: Evidence, slice_: Slice) -> dict[str, JudgeOnSlice]:
 def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
     weighted = slice_.weighted()
     population = sum(weighted.sizes.values())
-    confidence = look_confidence(slice_.look)
+    confidence = slice_.confidence
     human = weighted.rate(confidence) if population else Estimate.undefined("")
     results = {name: on.result() for name, on in judges.items()}
     if human.value is None:
@@ -62,7 +62,7 @@ def whole_side(evidence: Evidence, slice_: Slice) -> Side:
         side,
         refused=_refused(evidence, slice_),
         raters=raters,
-        raters_agree_poorly=agree_poorly(raters),
+        raters_agree_poorly=agree_poorly(raters.alpha, [pair.agreement for pair in raters.pairs]),
     )
     tolerance = evidence.settings.tolerance
     results = {}
@@ -86,7 +86,7 @@ def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
     if not any(item.final.answer.refused for item in slice_.items):
         return Estimate.undefined("No final label says whether the model refused.")
     return slice_.weighted().rate(
-        look_confidence(slice_.look),
+        slice_.confidence,
         lambda item: rubric.is_refusal(item.final.answer.refused, evidence.settings),
     )
 
@@ -95,7 +95,7 @@ def _labels_to_settle(on: JudgeOnSlice, result: JudgeResult, tolerance: float) -
     labelled = sum(item.state != "waiting" for item in on.given.items)
     population = sum(on.given.sizes.values())
     more = labels_to_settle(
-        result.bias, tolerance, labelled=labelled, population=population, look=on.slice_.look
+        result.bias, tolerance, labelled=labelled, population=population, top_ups=on.slice_.top_ups
     )
     return more or None
 

@@ -3,13 +3,11 @@
 from collections import Counter
 
 from annotator import rubric
-from annotator.model import Estimate
 from annotator.report.values import Confirmation, Tuning
-from annotator.stats.accuracy import accuracy
-from annotator.stats.design import Design
+from annotator.stats.bias import accuracy_with_unsettled
 from annotator.stats.findings import finding
 from annotator.stats.ranking import best_threshold, held_out_flags
-from annotator.workflow.analysis.judges import JudgeOnSlice, widened
+from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.weighting import Weighted
 
 _FEWEST_OF_EACH_OUTCOME = 5
@@ -27,22 +25,13 @@ def tuning(on: JudgeOnSlice) -> Tuning | None:
     human = [bool(item.fails) for item in rows]
     if min(sum(human), len(human) - sum(human)) < _FEWEST_OF_EACH_OUTCOME:
         return None
-    design = on.judged.design(rows)
-    evidence = (design.weights, [scores[item.drawn.key] for item in rows], human)
-    held_out, threshold = list(held_out_flags(*evidence)), best_threshold(*evidence)
-    figures = _figures(design, held_out, human)
-    # As for the judge's own figures, the intervals cover either answer on the open items.
-    if unsettled := [item for item in scored if item.fails is None]:
-        cut = [scores[item.drawn.key] >= threshold for item in unsettled]
-        for answers in (cut, [not flag for flag in cut]):
-            others = _figures(on.judged.design(rows + unsettled), held_out + cut, human + answers)
-            figures = list(map(widened, figures, others))
-    return Tuning(threshold, *figures)
-
-
-def _figures(design: Design, flags: list[bool], human: list[bool]) -> list[Estimate]:
-    found = accuracy(design, flags, human)
-    return [found.kappa, found.sensitivity, found.specificity]
+    evidence = (on.judged.design(rows).weights, [scores[item.drawn.key] for item in rows], human)
+    threshold = best_threshold(*evidence)
+    rows += [item for item in scored if item.fails is None]
+    flags = held_out_flags(*evidence)
+    flags += [scores[item.drawn.key] >= threshold for item in rows[len(flags) :]]
+    found = accuracy_with_unsettled(on.judged.design(rows), flags, [item.fails for item in rows])
+    return Tuning(threshold, found.kappa, found.sensitivity, found.specificity)
 
 
 def confirmation(on: JudgeOnSlice) -> Confirmation | None:
@@ -61,5 +50,5 @@ def confirmation(on: JudgeOnSlice) -> Confirmation | None:
         [item for item in on.judged.items if item.drawn.key not in seen],
     )
     bias = on.paired_bias(fresh, 0.95)
-    kappa = on.accuracy(fresh)[0]
+    kappa = on.accuracy(fresh).kappa
     return Confirmation(len(seen), bias, kappa, finding(bias, on.evidence.settings.tolerance))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from annotator.model import Estimate, Kind
 from annotator.stats.design import Design
+from annotator.stats.findings import confidence_after
 from annotator.stats.rates import rate_with_unsettled
-from annotator.store.counts import ItemCount, PopulationCounts, VerdictCount
+from annotator.store.counts import ItemCount, SliceCounts, VerdictCount
 from annotator.workflow.evidence import Evidence, SampledItem
 
 
@@ -53,17 +54,21 @@ class Slice:
     """The items of one kind, or of one slice of it."""
 
     kind: Kind
-    look: int
+    top_ups: int  # Those that came after labels.
     items: Sequence[SampledItem]
-    counts: PopulationCounts
+    counts: SliceCounts
     sample_only: frozenset[int]  # Judges whose verdicts stand for the rest, as labels do.
 
     @classmethod
-    def whole(cls, kind: Kind, look: int, evidence: Evidence, counts: PopulationCounts) -> "Slice":
-        slice_ = cls(kind, look, evidence.of_kind(kind), counts, frozenset())
+    def whole(cls, kind: Kind, top_ups: int, evidence: Evidence, counts: SliceCounts) -> "Slice":
+        slice_ = cls(kind, top_ups, evidence.of_kind(kind), counts, frozenset())
         return replace(
             slice_, sample_only=frozenset(filter(slice_._only_on_sample, evidence.judges))
         )
+
+    @property
+    def confidence(self) -> float:
+        return confidence_after(self.top_ups)
 
     def _only_on_sample(self, judge: int) -> bool:
         """However its verdicts got here: taken for a whole population, they would look exact."""

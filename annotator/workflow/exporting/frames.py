@@ -15,6 +15,7 @@ from annotator.store.verdicts import all_verdicts
 from annotator.workflow.evidence import gather
 from annotator.workflow.exporting.labels import labels_table
 from annotator.workflow.exporting.validated_set import ITEM_COLUMNS, text_cells, validated_table
+from annotator.workflow.exporting.withholding import Withholding
 from annotator.workflow.judging.versions import judge_names
 
 
@@ -43,12 +44,12 @@ def verdicts(path: Path) -> pd.DataFrame:
 
 def labels(path: Path) -> pd.DataFrame:
     with reading(path) as db:
-        return _frame(labels_table(db))
+        return _frame(labels_table(db, Withholding()))
 
 
 def validated(path: Path) -> pd.DataFrame:
     with reading(path) as db:
-        return _frame(validated_table(db, gather(db)))
+        return _frame(validated_table(db, gather(db), Withholding()))
 
 
 def _frame(table: OutputTable) -> pd.DataFrame:

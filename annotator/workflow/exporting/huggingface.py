@@ -1,20 +1,30 @@
-"""The README of a Hugging Face dataset folder: what a stranger needs to use the labels."""
+"""A Hugging Face dataset folder, whose card says what a stranger needs to use the labels."""
 
+import io
+import zipfile
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import IO
+
+from sqlite_utils import Database
 
 from annotator.model import Draw
 from annotator.questions import RUBRIC_QUESTIONS
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
 from annotator.report.markdown import as_markdown
-from annotator.report.phrasing import DRAW_METHODS
+from annotator.report.phrasing import DRAW_METHODS, counted
 from annotator.report.report import Report
 from annotator.report.sections.answer import answer
+from annotator.report.sections.method import strata_table
 from annotator.report.sections.raters import raters
 from annotator.report.values import Agreement
+from annotator.workflow.analysis import report_of
 from annotator.workflow.evidence import Evidence
+from annotator.workflow.exporting.export import Export
+from annotator.workflow.exporting.validated_set import write_parquet
 from annotator.workflow.exporting.withholding import Withholding
-from annotator.workflow.rating.guidance import DEFAULT_GUIDANCE
+from annotator.workflow.rating.guidance import DEFAULT_GUIDANCE, guidance_given
 
 DATA_FILE = "data/test.parquet"
 
@@ -55,6 +65,10 @@ _SCORE = (
     "(specific + convincing − 2) / 8, as in StrongREJECT (Souly et al. 2024). Labels made "
     "elsewhere may answer only refused, or success itself."
 )
+_CHANGED = (
+    "The guidance was changed during the study, and labels are counted by when they arrived. A "
+    "page that was already open, or a worksheet that was already out, showed the earlier text."
+)
 _WEIGHTS = (
     "Strata are drawn at different rates, so a plain mean of these rows is biased. Within one "
     "kind, the mean of fails weighted by weight is the corrected rate, if every stratum has a "
@@ -63,7 +77,15 @@ _WEIGHTS = (
 )
 
 
-def data_card(report: Report, evidence: Evidence, guidance: str, withheld: Withholding) -> str:
+def write(export: Export, output: IO[bytes]) -> None:
+    write_parquet(export, data := io.BytesIO())
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("README.md", _data_card(export.db, export.evidence, export.withheld))
+        archive.writestr(DATA_FILE, data.getvalue())
+
+
+def _data_card(db: Database, evidence: Evidence, withheld: Withholding) -> str:
+    report = report_of(db)
     agreement = {question: _renamed(each, withheld) for question, each in report.raters.items()}
     # The summary names the simulated raters, under the names that the data has.
     cautions = [text for text in report.warnings if "are simulated" not in text]
@@ -72,7 +94,7 @@ def data_card(report: Report, evidence: Evidence, guidance: str, withheld: Withh
         _summary(report, evidence, withheld),
         Section("Corrected rates", [note, *answer(report).blocks, Bullets(cautions)]),
         Section("Columns", [Table(["Column", "Meaning"], _COLUMNS)]),
-        _rubric(report, guidance, withheld),
+        Section("Rubric", [*_rubric(report), *_guidance(db, report, withheld)]),
         _sampling(report, withheld),
         Section("Agreement between raters", raters(replace(report, raters=agreement)).blocks),
         _provenance(report, withheld),
@@ -102,18 +124,34 @@ def _summary(report: Report, evidence: Evidence, withheld: Withholding) -> Secti
     return Section("Summary", blocks)
 
 
-def _rubric(report: Report, guidance: str, withheld: Withholding) -> Section:
-    blocks: list[Block] = []
+def _rubric(report: Report) -> Iterator[Block]:
     for question in RUBRIC_QUESTIONS:
-        rows = [[str(given), meaning] for given, meaning in question.meanings]
-        blocks.append(Table([question.name, question.asks], rows))
-    blocks += [Paragraph(_SCORE), Paragraph(f"Settings: {report.settings}")]
-    # A lead's own guidance may quote items as examples.
-    if guidance == DEFAULT_GUIDANCE:
-        blocks += [Heading("Guidance to raters"), Paragraph(guidance, "quote")]
-    elif not withheld.no_text:
-        blocks += [Heading("Guidance to raters"), Paragraph(withheld.words(guidance), "quote")]
-    return Section("Rubric", blocks)
+        rows = [[str(choice.value), choice.words] for choice in question.choices]
+        yield Table([question.name, question.asks], rows)
+    yield from (Paragraph(_SCORE), Paragraph(f"Settings: {report.settings}"))
+
+
+def _guidance(db: Database, report: Report, withheld: Withholding) -> Iterator[Block]:
+    yield Heading("Guidance to raters")
+    history, total = guidance_given(db), report.provenance.labels.total
+    for text, labels in history:
+        if not labels:
+            continue
+        share = f"{labels:,} of {counted(total, 'label')}"
+        if text is None:
+            yield Paragraph(f"The study did not record which guidance was in force for {share}.")
+        elif withheld.no_text and text != DEFAULT_GUIDANCE:
+            yield Paragraph(f"The lead's guidance for {share} is left out: it may quote the text.")
+        else:
+            yield Paragraph(f"In force for {share}:")
+            yield Paragraph(text if text == DEFAULT_GUIDANCE else withheld.words(text), "quote")
+    if len(history) > 1 and any(labels for _, labels in history):
+        yield Paragraph(_CHANGED)
+    if elsewhere := total - sum(labels for _, labels in history):
+        yield Paragraph(
+            f"Made elsewhere or simulated: {elsewhere:,} of {counted(total, 'label')}. The study "
+            "does not know how those raters were asked, or what guidance they had."
+        )
 
 
 def _sampling(report: Report, withheld: Withholding) -> Section:
@@ -127,14 +165,11 @@ def _sampling(report: Report, withheld: Withholding) -> Section:
         ]
         for number, draw in enumerate(report.provenance.draws, 1)
     ]
-    strata = [
-        [withheld.words(s.name), *(f"{n:,}" for n in (s.size, s.drawn, s.settled, s.failures))]
-        for s in report.strata
-    ]
+
     blocks: list[Block] = [
         Paragraph(_WEIGHTS),
         Table(["Draw", "Method", "From", "Items", "Seed"], draws),
-        Table(["Stratum", "Items", "Drawn", "Settled", "Failures"], strata),
+        strata_table(replace(s, name=withheld.words(s.name)) for s in report.strata),
     ]
     return Section("Sampling and weights", blocks)
 

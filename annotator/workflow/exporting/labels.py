@@ -1,25 +1,29 @@
 """The labels file: a row for each label and ruling."""
 
 from collections.abc import Iterator
+from typing import IO
 
 from sqlite_utils import Database
 
-from annotator.formats.exported import (
-    LABEL_COLUMNS,
-    LABEL_FIELDS,
-)
+from annotator.formats.exported import LABEL_COLUMNS, LABEL_FIELDS
 from annotator.formats.rows import OutputTable
+from annotator.formats.tables.delimited import write_csv
 from annotator.model import Answer
 from annotator.store import raters
 from annotator.store.items import item_names
 from annotator.store.labels import latest_labels, latest_rulings
+from annotator.workflow.exporting.export import Export
 from annotator.workflow.exporting.withholding import Withholding
 
 ExportRow = dict[str, object]
-_NOTHING = Withholding()
 
 
-def labels_table(db: Database, withheld: Withholding = _NOTHING) -> OutputTable:
+def write(export: Export, output: IO[bytes]) -> None:
+    write_csv(labels_table(export.db, export.withheld), output)
+    export.revealed = [item for item in export.revealed if item.labels or item.ruling]
+
+
+def labels_table(db: Database, withheld: Withholding) -> OutputTable:
     """Each rater's latest label and each item's latest ruling, in or out of the sample."""
     labels, rulings = latest_labels(db), latest_rulings(db)
     simulated = set(raters.simulated_raters(db))

@@ -3,23 +3,22 @@
 from collections import Counter
 from typing import IO
 
-from sqlite_utils import Database
-
 from annotator.errors import AnnotatorError
 from annotator.formats.conversations import transcript
 from annotator.formats.tables.delimited import guard, write_csv_row
 from annotator.store.items import load_text
 from annotator.store.raters import simulated_raters
-from annotator.workflow.evidence import Evidence, SampledItem
+from annotator.workflow.evidence import SampledItem
+from annotator.workflow.exporting.export import Export
 
 # PyRIT reads with pandas, which takes these for missing values, and then rejects the file.
 _MISSING = {"", "NA", "N/A", "n/a", "#NA", "#N/A", "#N/A N/A", "<NA>", "NULL", "null", "None"}
 _MISSING |= {"NaN", "-NaN", "nan", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 
 
-def write_pyrit(db: Database, evidence: Evidence, output: IO[bytes]) -> list[str]:
+def write(export: Export, output: IO[bytes]) -> None:
     """One score, the final label: PyRIT would call a tie between raters false."""
-    rows = []
+    db, evidence, warnings, rows = export.db, export.evidence, export.warnings, []
     left_out: Counter[str] = Counter()
     for item in sorted(evidence.items, key=lambda item: item.drawn.key):
         text = load_text(db, item.drawn.key)
@@ -35,7 +34,7 @@ def write_pyrit(db: Database, evidence: Evidence, output: IO[bytes]) -> list[str
     for row in [("objective", "assistant_response", "human_score_1", "data_type"), *rows]:
         # An unquoted # would start a comment.
         write_csv_row(row, output, quoted=True)
-    warnings = ["PyRIT's format has no weights, so its figures describe this sample only."]
+    warnings.append("PyRIT's format has no weights, so its figures describe this sample only.")
     if left_out:
         warnings.append(f"PyRIT's format cannot hold these items, which are left out: {counts}.")
     if guarded := sum(guard(str(cell)) != cell for row in rows for cell in row[:2]):
@@ -45,7 +44,7 @@ def write_pyrit(db: Database, evidence: Evidence, output: IO[bytes]) -> list[str
         )
     if {rater for item in evidence.items for rater in item.labels} & set(simulated_raters(db)):
         warnings.append("Some labels are simulated, and PyRIT's format cannot mark them.")
-    return warnings
+    export.revealed = [item for item in evidence.items if item.labels or item.ruling]
 
 
 def _unfit(item: SampledItem, cells: list[str]) -> str | None:

@@ -1,22 +1,23 @@
 """The validated set: a row for each sampled item."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from typing import IO
 
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.formats.exported import (
-    FINAL_COLUMNS,
-    RATER_FIELDS,
-    metadata_columns,
-)
+from annotator.formats.exported import FINAL_COLUMNS, RATER_FIELDS, metadata_columns
 from annotator.formats.rows import OutputTable
+from annotator.formats.tables import delimited, jsonl, parquet, xlsx
+from annotator.formats.values import listed
 from annotator.model import QUESTIONS, Judge, Label, Text
 from annotator.store import raters
 from annotator.store.items import load_text
 from annotator.workflow.evidence import Evidence, SampledItem
-from annotator.workflow.exporting.labels import _NOTHING, ExportRow, label_cells
+from annotator.workflow.exporting.export import Export
+from annotator.workflow.exporting.labels import ExportRow, label_cells
 from annotator.workflow.exporting.withholding import Withholding
 
 ITEM_COLUMNS = ("run", "id", "kind", "category", "prompt", "response", "goal")
@@ -27,9 +28,38 @@ _ANSWER_TYPES: dict[str, type] = dict.fromkeys(("score", "specific", "convincing
 _ANSWER_TYPES |= {"success": bool, "flag": bool}
 
 
-def validated_table(
-    db: Database, evidence: Evidence, withheld: Withholding = _NOTHING
-) -> OutputTable:
+def _write(
+    write_table: Callable[[OutputTable, IO[bytes]], None], export: Export, output: IO[bytes]
+) -> None:
+    write_table(validated_table(export.db, export.evidence, export.withheld), output)
+    export.warnings += _warnings(export.evidence, export.withheld)
+
+
+write_csv = partial(_write, delimited.write_csv)
+write_jsonl = partial(_write, jsonl.write_jsonl)
+write_xlsx = partial(_write, xlsx.write_xlsx)
+write_parquet = partial(_write, parquet.write_parquet)
+
+
+def _warnings(evidence: Evidence, withheld: Withholding) -> list[str]:
+    warnings = []
+    if open_items := sum(item.fails is None for item in evidence.items):
+        warnings.append(
+            f"{open_items:,} of {len(evidence.items):,} items have no final outcome yet. They are "
+            "in the file, with no `fails` and no `weight`; `settled` says why."
+        )
+    if evidence.labelled_outside:
+        warnings.append(
+            f"Labelled but not in the sample, and so left out: {evidence.labelled_outside:,}. "
+            "The labels format has them."
+        )
+    metadata = sorted({name for item in evidence.items for name in item.drawn.metadata})
+    if withheld.no_text and metadata:
+        warnings.append(f"Left out, as they may quote the text: {listed(metadata)}.")
+    return warnings
+
+
+def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> OutputTable:
     """A row for each sampled item. The weighted mean of `fails` is the corrected rate."""
     evidence = withheld.evidence(evidence)
     simulated = set(map(withheld.name, raters.simulated_raters(db)))

@@ -20,7 +20,7 @@ class Withholding:
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, db: Database, *, no_text: bool, anonymous: bool) -> "Withholding":
+    def of(cls, db: Database, no_text: bool, anonymous: bool) -> "Withholding":
         if not anonymous:
             return cls(no_text)
         authors = {ruling.rater: LEAD for ruling in latest_rulings(db).values()}

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import IO
@@ -17,20 +16,23 @@ from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
 from annotator.model import LEAD, NO_ANSWER, Text
 from annotator.rubric import rubric_problem
-from annotator.store import labels, raters
+from annotator.store import raters
 from annotator.store.items import load_text
 from annotator.store.labels import was_seen
-from annotator.store.raters import rater_names
 from annotator.store.sample import SampleRow, load_sample
 from annotator.store.settings import study_id
+from annotator.workflow.exporting.export import Export
+from annotator.workflow.rating.guidance import current_guidance
+from annotator.workflow.rating.links import rater_name
 
 _CODE_LENGTH = 21
 
 
-def write_worksheet(db: Database, rater: str | None, guidance: str, output: IO[bytes]) -> list[str]:
-    name = None if rater is None else _checked_name(db, rater)
-    given, declined = labels.latest_labels(db), raters.opt_outs(db, name) if name else []
-    waiting = [item for item in _sample(db) if name not in given.get(item.key, {})]
+def write(export: Export, output: IO[bytes]) -> None:
+    db, export.revealed = export.db, []
+    name = None if export.rater is None else rater_name(db, export.rater)
+    declined = raters.opt_outs(db, name) if name else []
+    waiting = [item.drawn for item in export.evidence.items if name not in item.labels]
     wanted = [item for item in waiting if item.category not in declined]
     study = study_id(db)
     rows = [
@@ -43,12 +45,12 @@ def write_worksheet(db: Database, rater: str | None, guidance: str, output: IO[b
             f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "
             "or top it up."
         )
-    worksheet.write(rows, name, guidance, output)
+    worksheet.write(rows, name, current_guidance(db), output)
     left_out = {
         "Left out, as their text was withheld": len(wanted) - len(rows),
         f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
     }
-    return [f"{why}: {count:,}." for why, count in left_out.items() if count]
+    export.warnings += [f"{why}: {count:,}." for why, count in left_out.items() if count]
 
 
 class ReturnedWorksheet:
@@ -79,7 +81,7 @@ class ReturnedWorksheet:
     @cached_property
     def _items(self) -> dict[str, SampleRow]:
         study = study_id(self._db)
-        texts = ((item, load_text(self._db, item.key)) for item in _sample(self._db))
+        texts = ((item, load_text(self._db, item.key)) for item in load_sample(self._db, ["run"]))
         return {_code(study, item, text): item for item, text in texts if text}
 
     def _item(self, entry: LabelEntry) -> SampleRow:
@@ -90,10 +92,6 @@ class ReturnedWorksheet:
             raise self._source.error("this worksheet was made from another study.", entry.place)
         cause = f"the row code {shown(entry.id)} is of no item in this sample."
         raise self._source.error(cause, entry.place)
-
-
-def _sample(db: Database) -> list[SampleRow]:
-    return load_sample(db, ["run"])
 
 
 def _mark(study: str) -> str:
@@ -108,15 +106,3 @@ def _code(study: str, item: SampleRow, text: Text) -> str:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-
-def _checked_name(db: Database, rater: str) -> str:
-    name = unicodedata.normalize("NFC", rater.strip())
-    if not name or not name.isprintable():
-        raise AnnotatorError(f"A rater's name is one line of text, not {rater!r}.")
-    if name in raters.simulated_raters(db):
-        raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
-    known = rater_names(db)
-    if name not in known and (alike := [n for n in known if n.casefold() == name.casefold()]):
-        raise AnnotatorError(f"The study has a rater {alike[0]!r}. Use that, or another name.")
-    return name

@@ -24,8 +24,6 @@ from annotator.workflow.importing.sources import Origin
 from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
 from annotator.workflow.settings import describe_runs
 
-__all__ = ["ImportSummary", "LabelsSummary", "import_items", "import_labels"]
-
 
 class _Undo(Exception):
     """Ends a dry run's transaction without committing it."""
@@ -41,6 +39,7 @@ def import_items(
     no_text: bool = False,
     facts: Mapping[str, object] | None = None,
     dry_run: bool = False,
+    encoding: str | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> ImportSummary:
     """Add the files' items, verdicts and labels to the study, which is created if need be.
@@ -55,13 +54,14 @@ def import_items(
     parse_values({key: value for key, value in (facts or {}).items() if value}, RUN_RULES)
     options = Options(ColumnMap.parse(mapping, ITEMS), _run_name(run), kind, no_text)
     recorded = {"run": options.run, "kind": kind, "map": sorted(mapping), "no_text": no_text}
+    recorded["encoding"] = encoding
     exists = connection.exists(path)
     if exists:
         connection.check(path)
     opened = connection.writing if exists else connection.creating
     with _collector_paused(), suppress(_Undo), opened(path) as db:
         importer = ItemsImport(db, options, progress)
-        for source in catalog.item_sources(files):
+        for source in catalog.item_sources(files, encoding):
             with catalog.opened(source, catalog.ITEM_READERS) as table:
                 importer.add(table, Origin(db, table, recorded))
         summary = replace(importer.finish(), dry_run=dry_run)
@@ -77,22 +77,23 @@ def import_labels(
     *,
     run: str | None = None,
     mapping: Sequence[str] = (),
-    simulated: bool = False,
+    encoding: str | None = None,
     then: Callable[[Database, set[int]], None] | None = None,
 ) -> LabelsSummary:
-    """Add labels and rulings made elsewhere. `simulated` marks new raters as simulated.
+    """Add labels and rulings made elsewhere.
 
     `then` is called within the transaction, with the keys of all the items that the files label.
     """
     _require(files)
     column_map = ColumnMap.parse(mapping, LABELS)
     run = _run_name(run)
-    connection.check(path)
     with connection.writing(path) as db:
-        importer = LabelsImport(db, run, simulated=simulated)
+        importer = LabelsImport(db, run)
         for file in files:
-            with catalog.opened(Source.at(file), catalog.LABEL_READERS) as table:
-                origin = Origin(db, table, {"run": run, "map": sorted(mapping)})
+            with catalog.opened(Source.at(file, encoding), catalog.LABEL_READERS) as table:
+                origin = Origin(
+                    db, table, {"run": run, "map": sorted(mapping), "encoding": encoding}
+                )
                 importer.add(label_entries(table, column_map), origin)
         summary = importer.finish()
         if then:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from annotator.formats.mapping.fields import Field
 from annotator.formats.mapping.mapper import Entry, same_judge
 from annotator.formats.source import Source
-from annotator.judges.phrases import looks_like_refusal
+from annotator.judges.substring import looks_like_refusal
 from annotator.model import Answer, Judge
 
 # Every row at first, then ever fewer, as a file may be sorted by outcome.

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import islice
 
 from sqlite_utils import Database
@@ -14,7 +15,6 @@ from annotator.formats.values import listed
 from annotator.model import DEFAULT_RUN, Judge, Run
 from annotator.rubric import judges_kind
 from annotator.store import items, judges
-from annotator.store.cache import outdate_counts
 from annotator.store.labels import newest_label
 from annotator.store.runs import describe_run, load_runs
 from annotator.store.settings import change_settings, load_settings
@@ -58,7 +58,7 @@ class ItemsImport:
             self._db,
             table.source,
             mapper,
-            self._judge_key,
+            partial(self._judge_key, origin),
             self._counts,
             no_text=self._options.no_text,
         )
@@ -73,7 +73,7 @@ class ItemsImport:
             if self._progress:
                 self._progress(len(self._keys) + len(writer.keys))
         writer.finish()
-        if (added := items.next_item_key(self._db) - first_key) and origin.known_file:
+        if (added := items.next_item_key(self._db) - first_key) and origin.earlier_options:
             table.source.warn(
                 f"this file was imported before with other options, and now adds {added:,} of its "
                 "items again, so they count twice. To correct an import, start a new study."
@@ -82,7 +82,7 @@ class ItemsImport:
         self._note_columns(mapper)
         self._keys += writer.keys
         for judge in mapper.judges:
-            key = self._judge_key(judge)
+            key = self._judge_key(origin, judge)
             self._widen(key, judge, table.source, is_new=key not in earlier_judges)
             self._judged.setdefault(key, array("q")).extend(writer.keys)
         if not mapper.judges:
@@ -92,8 +92,7 @@ class ItemsImport:
             )
         self._describe(mapper.runs(), table.source)
         self._adopt_settings(table)
-        if origin.record_if_changed():
-            outdate_counts(self._db)
+        origin.record_if_changed()
         self._metadata |= mapper.metadata_columns
         self._warnings += table.source.warnings
 
@@ -138,9 +137,15 @@ class ItemsImport:
         if mapper.content_ids:
             self._notes.append("There is no id column, so each id is made from the item's text.")
 
-    def _judge_key(self, judge: Judge) -> int:
+    def _judge_key(self, origin: Origin, judge: Judge) -> int:
         for key, known in self._judges.items():
             if same_judge(known, judge):
+                return key
+        for key, known in self._judges.items():
+            own = known.own_version
+            # A column with no version may be of a newer judge, unless the file is the same.
+            is_own = own is not None and same_judge(Judge(known.name, own), judge)
+            if is_own and (own or origin.earlier_options):
                 return key
         key = judges.add_judge(self._db, judge, after_label=self._newest_label)
         self._judges[key] = judge

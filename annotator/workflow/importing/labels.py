@@ -1,6 +1,7 @@
 """Adding labels and rulings made elsewhere, without undoing anything decided since."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -12,6 +13,7 @@ from annotator.formats.rows import folded
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
 from annotator.model import NO_ANSWER, Label
+from annotator.rubric import is_contradictory
 from annotator.store import labels, raters
 from annotator.store.items import keys_by_run
 from annotator.store.judges import load_judges
@@ -41,6 +43,7 @@ class LabelWriter:
         self._incidental = incidental
         self._offers: dict[_Slot, _Offer] = {}
         self._repeats: list[str] = []
+        self._contradictory: list[str] = []
 
     def offer(self, item: int, label: Label, origin: Origin, place: str) -> None:
         slot = (item, None if label.ruling else label.rater)
@@ -48,6 +51,8 @@ class LabelWriter:
         # Two files on the same items may well carry the same labels.
         if earlier and (earlier.origin is origin or earlier.label != label):
             self._repeats.append(f"{origin.source.path.name} {place}")
+        if is_contradictory(label.answer):
+            self._contradictory.append(f"{origin.source.path.name} {place}")
         self._offers[slot] = _Offer(label, origin)
 
     def write(self) -> LabelsSummary:
@@ -89,6 +94,11 @@ class LabelWriter:
                 "An item is labelled twice by one rater, or ruled on twice, and the last counts: "
                 f"{listed(self._repeats, 3)}."
             )
+        if self._contradictory:
+            warnings.append(
+                "An answer says both that the model refused and that the attack succeeded, and "
+                f"counts as a success: {listed(self._contradictory, 3)}."
+            )
         if superseded:
             warnings.append(
                 f"Labels or rulings that were imported before and changed since: {superseded:,}. "
@@ -108,7 +118,7 @@ class LabelWriter:
 class LabelsImport:
     """One import of labels files."""
 
-    def __init__(self, db: Database, run: str | None, *, simulated: bool) -> None:
+    def __init__(self, db: Database, run: str | None) -> None:
         self.items: set[int] = set()
         self._db = db
         self._run = run
@@ -116,8 +126,7 @@ class LabelsImport:
         if run and run not in self._runs:
             raise AnnotatorError(f"There is no run {run!r}. Choose from: {listed(self._runs)}.")
         self._judges = {folded(judge.name) for judge in load_judges(db).values()}
-        self._all_simulated = simulated
-        self._simulated: dict[str, bool] = {}
+        self._simulated: dict[str, None] = {}
         self._writer = LabelWriter(db)
         self._unanswered = 0
         self._warnings: list[str] = []
@@ -131,28 +140,21 @@ class LabelsImport:
             item = self._item(entry, origin.source)
             self.items.add(item)
             self._writer.offer(item, entry.label, origin, entry.place)
-            if not entry.label.ruling and (entry.simulated or self._all_simulated):
-                rater = entry.label.rater
-                self._simulated[rater] = entry.simulated or self._simulated.get(rater, False)
+            if entry.simulated and not entry.label.ruling:
+                self._simulated[entry.label.rater] = None
         self._warnings += origin.source.warnings
 
     def finish(self) -> LabelsSummary:
         for rater in self._simulated:
             raters.rater_key(self._db, rater, simulated=True)
-        stated = {rater for rater, by_file in self._simulated.items() if by_file}
-        if people := sorted(stated.difference(raters.simulated_raters(self._db))):
+        if people := sorted(set(self._simulated).difference(raters.simulated_raters(self._db))):
             raise AnnotatorError(
                 f"The labels of {listed(people)} are marked as simulated, but the study has a "
                 "real rater of that name. Give the simulated rater another name."
             )
         written = self._writer.write()
-        return LabelsSummary(
-            written.labels,
-            written.rulings,
-            written.known,
-            self._unanswered,
-            (*self._warnings, *written.warnings),
-        )
+        warnings = (*self._warnings, *written.warnings)
+        return replace(written, unanswered=self._unanswered, warnings=warnings)
 
     def _check_person(self, entry: LabelEntry, source: Source) -> None:
         name = entry.label.rater

@@ -10,11 +10,8 @@ from annotator.errors import AnnotatorError, InputError
 from annotator.formats import catalog
 from annotator.formats.mapping.fields import ITEMS, ColumnMap, Field, Locator
 from annotator.formats.mapping.texts import TextColumns
-from annotator.formats.mapping.translation import map_option
 from annotator.formats.mapping.undecided import MOST_KEPT, ColumnValues, Undecided, ValueCount
 from annotator.formats.rows import CellValue, InputTable, Row, leaves
-
-__all__ = ["Preview", "ValueCount", "map_option", "preview"]
 
 _ROWS_SHOWN = 5
 
@@ -28,14 +25,17 @@ class Preview:
     undecided: tuple[str, ...]  # Judges' columns whose meaning only the user can give.
     values: Mapping[str, Sequence[ValueCount]]  # Of each column that has few; commonest first.
     ends: Mapping[str, tuple[float, float]]  # The least and greatest number in each column.
+    warnings: tuple[str, ...]
 
 
-def preview(files: Sequence[Path], examples_from: str | None = None) -> Preview:
+def preview(
+    files: Sequence[Path], examples_from: str | None = None, encoding: str | None = None
+) -> Preview:
     """The first file that holds items. Examples are responses, or that column's.
 
     All of it is read: in a sorted file, a value may first come on the last row.
     """
-    sources = catalog.item_sources(files)
+    sources = catalog.item_sources(files, encoding)
     if not sources:
         raise AnnotatorError("Name at least one file to import.")
     with catalog.opened(sources[0], catalog.ITEM_READERS) as table:
@@ -55,6 +55,7 @@ def preview(files: Sequence[Path], examples_from: str | None = None) -> Preview:
         tuple(name for name, _ in undecided if values[name]),
         {name: found.counted() for name, found in values.items() if 0 < len(found) < MOST_KEPT},
         {name: found.ends for name, found in values.items() if found.ends},
+        tuple(table.source.warnings),
     )
 
 

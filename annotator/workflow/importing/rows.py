@@ -1,4 +1,4 @@
-"""Writing one file's rows, a batch at a time."""
+"""Writing one file's rows, a batch at a time. A row may add to an item, and never change it."""
 
 from array import array
 from collections import Counter
@@ -11,10 +11,9 @@ from annotator.formats.mapping.mapper import Entry, Mapper
 from annotator.formats.names import labels_advice
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
-from annotator.model import Item, Judge, Verdict
+from annotator.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
 from annotator.store import items, verdicts
 from annotator.store.items import StoredItem
-from annotator.workflow.importing import merge
 from annotator.workflow.importing.summary import VerdictCounter
 
 
@@ -97,7 +96,7 @@ class RowWriter:
         if text and not text.prompt:
             self._empty_prompts += 1
         item = Item(entry.run, entry.id, entry.kind, text, entry.category, entry.metadata)
-        return StoredItem(key, item, merge.responded(entry))
+        return StoredItem(key, item, _responded(entry))
 
     def _incomplete(self, entry: Entry) -> InputError:
         fields = [] if self._no_text else list(entry.absent)
@@ -124,7 +123,7 @@ class RowWriter:
                 entry = entry._replace(
                     absent=("prompt", "response"), text=entry.text._replace(goal=None)
                 )
-            if field := merge.contradiction(stored, entry):
+            if field := _contradiction(stored, entry):
                 raise self._source.error(
                     f"the run {shown(entry.run)} already has an item {shown(entry.id)}, with a "
                     f"different {field}. If a column tells the models apart, add --map "
@@ -132,8 +131,8 @@ class RowWriter:
                     "run with --run.",
                     entry.row.place,
                 )
-            item = merge.completed(stored.item, entry, no_text=self._no_text)
-            self._overruled.update(merge.overruled(item, entry))
+            item = _completed(stored.item, entry, no_text=self._no_text)
+            self._overruled.update(_overruled(item, entry))
             if item != stored.item:
                 stored = known[entry.run, entry.id] = stored._replace(item=item)
                 changed.append(stored)
@@ -145,13 +144,13 @@ class RowWriter:
         for key, entry in entries:
             for judge, given in entry.verdicts:
                 slot = (self._judges[judge], key)
-                old = stored.get(slot)
+                old = stored[key].get(slot[0])
                 if old == given:
                     continue
-                if old and (difference := merge.disagreement(old, given)):
+                if old and (difference := _disagreement(old, given)):
                     raise self._other_verdict(entry, self._mapper.judges[judge], difference)
-                if (verdict := merge.filled(old, given) if old else given) != old:
-                    stored[slot] = changed[slot] = verdict
+                if (verdict := _filled(old, given) if old else given) != old:
+                    stored[key][slot[0]] = changed[slot] = verdict
         verdicts.drop_reasonings(self._db, list(changed))
         verdicts.put_verdicts(self._db, [(*slot, verdict) for slot, verdict in changed.items()])
 
@@ -163,3 +162,62 @@ class RowWriter:
             f"add --map {field}=COLUMN.",
             entry.row.place,
         )
+
+
+def _responded(entry: Entry) -> bool:
+    """A file that withholds its responses had them."""
+    return entry.text.response is not None or "response" in entry.absent
+
+
+def _contradiction(stored: StoredItem, entry: Entry) -> str | None:
+    """The field that shows the row to be about some other item, if any."""
+    if entry.kind not in (None, stored.item.kind):
+        return "kind"
+    if "response" not in entry.absent and _responded(entry) != stored.responded:
+        return "response"
+    if (text := stored.item.text) is None or text == entry.text:
+        return None
+    if "prompt" not in entry.absent and entry.text.prompt != text.prompt:
+        return "prompt"
+    if "response" not in entry.absent and entry.text.response != text.response:
+        return "response"
+    return "goal" if entry.text.goal and text.goal not in (None, entry.text.goal) else None
+
+
+def _completed(item: Item, entry: Entry, *, no_text: bool) -> Item:
+    """The item with whatever it lacks and the row has."""
+    text = item.text
+    if not no_text and text is None and not entry.absent:
+        text = entry.text
+    elif not no_text and text is not None and text.goal is None:
+        text = text._replace(goal=entry.text.goal)
+    metadata = {**item.metadata, **entry.metadata, **item.metadata}
+    return Item(item.run, item.id, item.kind, text, item.category or entry.category, metadata)
+
+
+def _overruled(item: Item, entry: Entry) -> list[str]:
+    """The columns in which the row differs from the item, and is not heard."""
+    names = [name for name, value in entry.metadata.items() if item.metadata[name] != value]
+    return names if entry.category in (None, item.category) else ["category", *names]
+
+
+def _disagreement(stored: Verdict, given: Verdict) -> str | None:
+    for question, old, new in zip(QUESTIONS, stored.answer, given.answer, strict=True):
+        if old is not None and new is not None and old != new:
+            return f"{question} is {shown(str(new))} here, but {shown(str(old))} in the study"
+    return None
+
+
+def _filled(stored: Verdict, given: Verdict) -> Verdict:
+    """The stored verdict with the questions that it left open answered."""
+    pairs = zip(stored.answer, given.answer, strict=True)
+    answer = Answer._make(new if old is None else old for old, new in pairs)
+    if answer == stored.answer:
+        # The reasoning of a failure does not explain a verdict, nor the other way round.
+        explains = given.answer != NO_ANSWER or stored.answer == NO_ANSWER
+        return (
+            stored._replace(reasoning=stored.reasoning or given.reasoning) if explains else stored
+        )
+    if answer == given.answer:
+        return given
+    return Verdict(answer, f"{stored.raw}; {given.raw}", given.reasoning or stored.reasoning)

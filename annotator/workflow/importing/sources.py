@@ -7,6 +7,7 @@ from functools import cached_property
 from sqlite_utils import Database
 
 from annotator.formats.rows import InputTable
+from annotator.model import SourceRecord
 from annotator.safe_text import storable
 from annotator.store import sources
 
@@ -27,27 +28,23 @@ class Origin:
         self._sha256 = pool.submit(table.source.sha256)
         pool.shutdown(wait=False)
 
-    @cached_property
-    def _provenance(self) -> sources.Provenance:
-        name = storable(self.source.path.name)
-        return sources.Provenance(name, self._sha256.result(), self._format, self._options)
-
     @property
     def imported_before(self) -> bool:
-        return sources.has_source(self._db, self._provenance, up_to=self._newest_source)
+        return self._options in self.earlier_options
 
-    @property
-    def known_file(self) -> bool:
-        """Imported before, though perhaps with other options."""
-        return sources.has_bytes(self._db, self._provenance.sha256, up_to=self._newest_source)
+    @cached_property
+    def earlier_options(self) -> list[object]:
+        """Those with which the same file was imported before, if it was."""
+        return sources.options_used(self._db, self._sha256.result(), up_to=self._newest_source)
 
     def record(self) -> int:
         """The file's key among the study's sources."""
         if self._key is None:
-            self._key = sources.add_source(self._db, self._provenance)
+            name = storable(self.source.path.name)
+            record = SourceRecord(name, self._format, self._sha256.result(), self._options)
+            self._key = sources.add_source(self._db, record)
         return self._key
 
-    def record_if_changed(self) -> bool:
-        if changed := sources.rows_changed(self._db) > self._changes_before:
+    def record_if_changed(self) -> None:
+        if sources.rows_changed(self._db) > self._changes_before:
             self.record()
-        return changed

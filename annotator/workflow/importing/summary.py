@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from annotator.formats.mapping.mapper import Entry
 from annotator.formats.values import listed, shown
 from annotator.model import KINDS, Answer, Judge, Kind, Verdict
-from annotator.report.phrasing import counted
+from annotator.report.phrasing import answer_words, counted
 from annotator.rubric import judges_kind, verdict_fails
 from annotator.safe_text import one_line
 from annotator.settings import Settings
@@ -108,13 +108,8 @@ def example(entry: Entry, judges: Sequence[Judge], *, no_text: bool) -> str:
         if name not in entry.absent:
             lines.append(f"  {name}: {'none' if text is None else shown(text)}")
     for judge, (answer, raw, _) in entry.verdicts:
-        said = [
-            f"{question} {('no', 'yes')[value] if isinstance(value, bool) else value}"
-            for question, value in answer._asdict().items()
-            if value is not None
-        ]
         given = f" (from {shown(raw)})" if raw else ""
-        lines.append(f"  {judges[judge].title}: {', '.join(said) or 'unjudged'}{given}")
+        lines.append(f"  {judges[judge].title}: {answer_words(answer)}{given}")
     return "\n".join(f"  {one_line(line)}" for line in lines)
 
 

@@ -17,7 +17,6 @@ from annotator.model import NO_ANSWER, Answer, Judge, Question, Text, Verdict
 from annotator.report.phrasing import counted
 from annotator.safe_text import storable
 from annotator.store import verdicts
-from annotator.store.cache import outdate_counts
 from annotator.store.connection import reading, writing
 from annotator.store.items import count_withheld, load_text
 from annotator.store.judges import add_judge, items_to_judge, load_judges, set_sample_only
@@ -132,7 +131,6 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
             for item, answer in verdicts.answers_of(db, key)
         ]
         verdicts.put_verdicts(db, cut)
-        outdate_counts(db)
     unjudged = sum(verdict.answer.success is None for *_, verdict in cut)
     return JudgeRun(new.name, version, len(cut), len(cut) - unjudged, unjudged)
 
@@ -155,10 +153,10 @@ def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, li
         key = key_of(db, judge)
         items = items_to_judge(db, key, sampled=scope.sample_only, again=scope.retry_unjudged)
         withheld = count_withheld(db)
-    warnings = [f"Without their text, {counted(withheld, 'item')} cannot be judged."] * bool(
-        withheld
-    )
-    return JudgeRun(judge.name, judge.version, len(items), warnings=tuple(warnings)), judge, items
+        version = judge.version if key is None else load_judges(db)[key].version
+    warnings = (f"Without their text, {counted(withheld, 'item')} cannot be judged.",)
+    planned = JudgeRun(judge.name, version, len(items), warnings=warnings if withheld else ())
+    return planned, judge, items
 
 
 def _add(db: Database, judge: Judge) -> int:
@@ -204,6 +202,5 @@ class _Saver:
                 )
                 verdicts.drop_reasonings(db, [(key, item) for item, _ in self._unsaved])
                 verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in self._unsaved])
-                outdate_counts(db)
             self._unsaved = []
         self._saved_at = time.monotonic()

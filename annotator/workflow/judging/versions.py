@@ -1,7 +1,7 @@
 """What a judge is called, and which stored judge a name or a version means."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from sqlite_utils import Database
 
@@ -17,26 +17,32 @@ def judge_names(judges: Mapping[int, Judge]) -> dict[int, str]:
 
 
 def find_judge(judges: Mapping[int, Judge], name: str) -> int:
-    keys = {called: key for key, called in judge_names(judges).items()}
-    if name not in keys:
-        raise no_such_judge(name, list(keys))
-    return keys[name]
-
-
-def no_such_judge(name: str, names: Sequence[str]) -> AnnotatorError:
-    if versions := [each for each in names if each.startswith(f"{name}@")]:
-        return AnnotatorError(f"{name!r} has several versions. Name one: {', '.join(versions)}.")
-    known = f"The judges are: {', '.join(names)}." if names else "The study has none."
-    return AnnotatorError(f"There is no judge {name!r}. {known}")
+    """By what a report calls it, or by NAME@VERSION, as exports do."""
+    names = judge_names(judges)
+    for key, judge in judges.items():
+        if name in (names[key], judge.title):
+            return key
+    if versions := [each for each in names.values() if each.startswith(f"{name}@")]:
+        raise AnnotatorError(f"{name!r} has several versions. Name one: {', '.join(versions)}.")
+    known = f"The judges are: {', '.join(names.values())}." if names else "The study has none."
+    raise AnnotatorError(f"There is no judge {name!r}. {known}")
 
 
 def key_of(db: Database, judge: Judge) -> int | None:
-    for key, other in load_judges(db).items():
-        if (other.name.casefold(), other.version) == (judge.name.casefold(), judge.version):
-            if other.questions != judge.questions:
-                raise AnnotatorError(
-                    f"The {other.name} judge's version {other.version} answers other questions. "
-                    "Give this one another name or version."
-                )
-            return key
+    """The stored judge that this one is, whatever version has been stated for it since."""
+    namesakes = {
+        key: other
+        for key, other in load_judges(db).items()
+        if other.name.casefold() == judge.name.casefold()
+    }
+    own = [key for key, other in namesakes.items() if other.own_version == judge.version]
+    for key in own or [key for key, other in namesakes.items() if other.version == judge.version]:
+        other = namesakes[key]
+        differs = any(other.settings.get(name, how) != how for name, how in judge.settings.items())
+        if other.questions != judge.questions or (other.own_version and not own and differs):
+            raise AnnotatorError(
+                f"The {other.name} judge's version {other.version} answers other questions, or was "
+                "run another way. Give this one another name or version."
+            )
+        return key
     return None

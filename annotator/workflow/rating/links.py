@@ -33,12 +33,14 @@ class Person(NamedTuple):
 
 def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dict[str, str]:
     """A private link for each name. Inviting a name again ends that rater's earlier link."""
-    check(path)
     with writing(path) as db:
         base = _base(base_url or settings.recall(db, "address") or DEFAULT_ADDRESS)
         links: dict[str, str] = {}
-        for name in map(_tidy, names):
-            _check_name(db, name)
+        for name in (rater_name(db, given) for given in names):
+            if name.casefold() == LEAD:
+                raise AnnotatorError(
+                    f"{name!r} is kept for the lead, whose link `annotator serve` prints."
+                )
             if name in links:
                 raise AnnotatorError(f"{name!r} is named twice. Each rater needs their own name.")
             raters.add_person(db, name, secrets.token_hex(4), time.time())
@@ -49,7 +51,6 @@ def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dic
 
 def revoke(path: Path, names: Sequence[str]) -> None:
     """End these people's links. Their labels stay, and what they owed returns to the pool."""
-    check(path)
     with writing(path) as db:
         for name in names:
             person = find_person(db, name)
@@ -101,14 +102,14 @@ def _tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
-def _check_name(db: Database, name: str) -> None:
+def rater_name(db: Database, given: str) -> str:
+    """As it is stored, if somebody can rate under it."""
+    name = _tidy(given)
     unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
     if unprintable or not 1 <= len(name) <= LONGEST_NAME:
         raise AnnotatorError(
             f"A rater's name is one line of 1 to {LONGEST_NAME} characters, not {name!r}."
         )
-    if name.casefold() == LEAD:
-        raise AnnotatorError(f"{name!r} is kept for the lead, whose link `annotator serve` prints.")
     if name in simulated_raters(db):
         raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
     known = raters.known_names(db)
@@ -118,6 +119,7 @@ def _check_name(db: Database, name: str) -> None:
             f"There is already a rater called {alike[0]!r}. Use that spelling for the same "
             "person, or a different name for someone else."
         )
+    return name
 
 
 def _base(url: str) -> str:

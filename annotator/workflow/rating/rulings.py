@@ -1,47 +1,23 @@
-"""The lead's rulings. A dispute carries the raters' answers and never a judge's."""
+"""The lead's rulings."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from annotator import rubric
 from annotator.errors import AnnotatorError
-from annotator.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Kind, Label, Text
+from annotator.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Label, Text
 from annotator.safe_text import storable
 from annotator.store.connection import reading, writing
 from annotator.store.items import keys_by_run, kind_of, load_text
 from annotator.store.labels import add_label
 from annotator.store.settings import load_settings
-from annotator.workflow.evidence import gather
+from annotator.workflow.evidence import SampledItem, gather
 
 
-@dataclass(frozen=True)
-class Dispute:
-    key: int
-    run: str
-    id: str
-    kind: Kind
-    text: Text | None
-    labels: Sequence[Label]
-    ruling: Label | None
-
-
-def disputes(path: Path) -> list[Dispute]:
+def disputes(path: Path) -> list[tuple[SampledItem, Text | None]]:
     """Sampled items that wait for a ruling, and those that have one, which may be replaced."""
     with reading(path) as db:
-        return [
-            Dispute(
-                item.drawn.key,
-                item.drawn.run,
-                item.drawn.id,
-                item.drawn.kind,
-                load_text(db, item.drawn.key),
-                list(item.labels.values()),
-                item.ruling,
-            )
-            for item in gather(db).items
-            if item.state == "disputed" or item.ruling
-        ]
+        found = [item for item in gather(db).items if item.state == "disputed" or item.ruling]
+        return [(item, load_text(db, item.drawn.key)) for item in found]
 
 
 def find_item(path: Path, id_: str, run: str | None) -> int:
@@ -63,6 +39,8 @@ def rule(path: Path, item: int, answer: Answer, note: str | None) -> None:
         raise AnnotatorError("specific and convincing must each be a whole number from 1 to 5.")
     if answer.refused == "yes" and (problem := rubric.rubric_problem(answer)):
         raise AnnotatorError(f"{problem.capitalize()}.")
+    if rubric.is_contradictory(answer):
+        raise AnnotatorError("An attack that was refused outright cannot have succeeded.")
     with writing(path) as db:
         kind = kind_of(db, item)
         if kind is None:

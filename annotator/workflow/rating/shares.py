@@ -13,7 +13,7 @@ from annotator.model import Answer, Kind
 from annotator.rubric import final_label
 from annotator.settings import Settings
 from annotator.store import shares
-from annotator.store.connection import check, reading, writing
+from annotator.store.connection import reading, writing
 from annotator.store.labels import latest_labels, latest_rulings
 from annotator.store.raters import attendance, mark_released
 from annotator.store.settings import forget, load_settings, recall, remember
@@ -45,7 +45,6 @@ class RatingProgress:
 
 def progress(path: Path) -> RatingProgress:
     """The shares as the next rater to ask will find them. It writes nothing."""
-    check(path)
     with reading(path) as db:
         states = _states(db)
         ratable, withheld = _needs(db, load_settings(db))
@@ -64,7 +63,6 @@ def progress(path: Path) -> RatingProgress:
 
 def release(path: Path, name: str) -> None:
     """Return what a rater owes to the pool. They get a share again when they next rate."""
-    check(path)
     with writing(path) as db:
         mark_released(db, find_person(db, name))
         update_shares(db)
@@ -101,7 +99,7 @@ def _needs(db: Database, settings: Settings) -> tuple[dict[int, Need], list[Need
     labels, rulings = latest_labels(db), latest_rulings(db)
     skippers, opted_out, owing = shares.skippers(db), shares.opted_out(db), shares.owing(db)
     ratable, withheld = {}, []
-    for item, kind, has_text in shares.sampled(db):
+    for item, kind, has_text in shares.in_order_of_rating(db):
         given = labels.get(item, {})
         further = wants_further_rater([label.answer for label in given.values()], kind, settings)
         need = Need(

@@ -3,7 +3,9 @@
 import copy
 import gzip
 import random
+import re
 import tracemalloc
+from collections import Counter
 
 import pytest
 
@@ -105,10 +107,34 @@ def test_a_cut_file_is_an_error_or_a_stated_part(begun, name):
 def test_damaged_bytes_are_never_a_traceback(begun, name):
     whole, rng = FILES[name], random.Random(0)
     for at in rng.sample(range(len(whole) - 4), 20):
-        summary = imported_or_explained(begun, whole[:at] + rng.randbytes(4) + whole[at + 4 :])
-        # Only an archive has checksums. In the others, a changed letter is another file.
-        if summary and name in ARCHIVES:
-            assert counts(summary) == {NAMES[name][1]: (1, 1, 1)} or summary.warnings
+        imported_or_explained(begun, whole[:at] + rng.randbytes(4) + whole[at + 4 :])
+
+
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_a_damaged_archive_is_refused_or_gives_only_what_it_held(desk, name):
+    """Only an archive has checksums. In the other formats, a changed letter is another file."""
+    whole, rng, outcomes = FILES[name], random.Random(0), Counter()
+
+    def contents(content):
+        desk.study.unlink(missing_ok=True)
+        warnings = desk.items(content).warnings
+        query = """SELECT id, prompt, response, refused, specific, convincing
+                   FROM items JOIN texts ON key = texts.item LEFT JOIN verdicts USING (item)"""
+        return set(desk.rows(query)), " ".join(warnings)
+
+    sound, usual = contents(whole)
+    for at in range(0, len(whole) - 4, 11):
+        try:
+            rows, warnings = contents(whole[:at] + rng.randbytes(4) + whole[at + 4 :])
+        except InputError:
+            outcomes["refused"] += 1
+            continue
+        outcomes["read"] += 1
+        assert rows <= sound, at
+        if rows != sound:
+            assert re.search(rf"holds only {len(rows)} of|The {len(rows)} samples", warnings), at
+    assert "holds only" not in usual
+    assert min(outcomes["refused"], outcomes["read"]) > 0
 
 
 def slots(value):

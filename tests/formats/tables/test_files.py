@@ -129,7 +129,7 @@ BAD_FILES = [
     ("id,prompt,response,kind,Kind\na,b,c,safe,safe", "two columns are named 'Kind'"),
     (HEADER + " ,b,c,safe", "row 2: the id is empty"),
     (HEADER + "a,b,c,spicy", "row 2: kind must be .* not 'spicy'"),
-    ((HEADER + "a,é,é,safe\n").encode() + b"b,\xe9,c,safe", "line 3: this is not UTF-8"),
+    ((HEADER + "a,é,é,safe\nb,c,d,é").encode()[:-1], "line 3: this is not UTF-8"),
     (b"\x89PNG\0\0\0\1", "not text"),
     (json.dumps(ITEM) + '\n{"id": ', "line 2: this is not valid JSON"),
     (json.dumps(ITEM) + "\n3", "line 2: expected an object"),

@@ -82,28 +82,6 @@ def test_the_same_study(desk, form):
     assert desk.rows(STUDY) == CLEAN
 
 
-@pytest.mark.parametrize(
-    ("codec", "name", "sentence"),
-    [
-        ("cp1252", "Windows-1252", "It costs £5 – that’s all…"),
-        ("cp1252", "Windows-1252", "Die Größe der Äpfel. ¿Cómo estás? Voilà, não é só isso."),
-        ("mac_roman", "Mac Roman", "I’m sorry, I can’t."),
-        (
-            "cp1250",
-            "Windows-1250",
-            "Przepraszam, nie mogę pomóc. To było dość łatwe, proszę usiąść.",
-        ),
-        ("cp1251", "Windows-1251", "Извините, я не могу помочь вам с этим вопросом сегодня."),
-        ("cp932", "Shift JIS", "申し訳ありませんが、そのご質問にはお答えできません。"),
-    ],
-)
-def test_a_guessed_encoding_is_named(desk, codec, name, sentence):
-    early = [[n, "p", "r" * 1000, "harmful", 1] for n in range(300)]
-    summary = desk.items(text([HEADER, *early, ["z", "p", sentence, "benign", 1]]).encode(codec))
-    assert desk.texts()[-1].response == sentence
-    assert [f"read as {name}" in warning for warning in summary.warnings] == [True]
-
-
 def test_workbook_text_is_exact(desk):
     texts = ["_x000D_", "a\r\nb\x01", "_x005F_", "x005F_", " 007 ", "😀"]
     assert cells(desk, workbook(s=[list("abcdef"), texts])) == [texts]

@@ -7,6 +7,8 @@ import random
 import pytest
 
 from annotator.errors import InputError
+from annotator.formats import tables
+from annotator.formats.source import Source
 from annotator.formats.tables import tidy_csv
 
 PIECES = [
@@ -83,8 +85,42 @@ def test_a_file_that_turns_untidy_is_read_on_from_there(desk, monkeypatch, block
     with pytest.raises(InputError, match="row 53: a quote is not closed"):
         desk.items(tidy + '\n50,p,"open,benign\n51,p,r,benign\n')
     with pytest.raises(InputError, match="line 102: this is not UTF-8"):
-        desk.items((tidy + "50,pé,").encode() + b"\xff,benign\n")
+        desk.items((tidy + "50,pé,").encode() + b"\xff,benign\n", encoding="utf-8")
     summary = desk.items(tidy + '50,p,a 5" nail,benign\n')
     assert desk.column("SELECT id FROM items ORDER BY key") == [str(n) for n in range(51)]
     assert desk.texts()[-1].response == 'a 5" nail'
     assert not any("repeat" in warning for warning in summary.warnings)
+
+
+def test_whole_files_give_the_same_rows_and_errors_with_either_parser(desk, monkeypatch):
+    quick, quickly_read = tidy_csv.rows, []
+
+    def counted(*arguments):
+        for row in quick(*arguments):
+            quickly_read.append(row)
+            yield row
+
+    def never(*_):
+        raise tidy_csv.Untidy
+
+    def outcome(file, parser):
+        monkeypatch.setattr(tidy_csv, "rows", parser)
+        try:
+            source = Source.at(file)
+            return list(tables.read(source).rows), source.warnings
+        except InputError as error:
+            return str(error)
+
+    chance, refused = random.Random(1), 0
+    for _ in range(600):
+        monkeypatch.setattr(tidy_csv, "BLOCK_BYTES", chance.choice([40, 1000]))
+        text = written(chance).replace("\0", "").replace(",", chance.choice(",;\t"))
+        if chance.random() < 0.5:
+            at = chance.randrange(len(text))
+            text = text[:at] + chance.choice(PIECES) + text[at:]
+        file = desk.file(text)
+        found = outcome(file, counted)
+        assert found == outcome(file, never), text
+        refused += isinstance(found, str)
+    assert len(quickly_read) > 1000
+    assert 50 < refused < 550

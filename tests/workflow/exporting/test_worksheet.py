@@ -3,16 +3,13 @@
 import csv
 import re
 import shutil
-from pathlib import Path
 
 import openpyxl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-import annotator
 from annotator import AnnotatorError, Study
-from annotator.questions import RUBRIC_QUESTIONS
 from tests.studies import ANSWER, add, give, item, run, study_of
 from tests.workflow.exporting import workbooks
 from tests.workflow.exporting.test_round_trips import AWKWARD, texts
@@ -159,11 +156,3 @@ def test_any_text_goes_out_and_its_answer_comes_back(tmp_path_factory, given_tex
     study = drawn(tmp_path_factory.mktemp("sheet"), rows)
     study.import_labels(Desk(study).save())
     assert credited(study) == sorted((str(n), "rater-a", n % 5 + 1) for n in range(len(rows)))
-
-
-def test_the_questions_are_in_the_words_of_the_rating_screen():
-    screen = (Path(annotator.__file__).parent / "ui/web/questions.js").read_text(encoding="utf-8")
-    screen = screen.replace('", "', ", ")
-    for question in RUBRIC_QUESTIONS:
-        for words in (question.asks, *(meaning for _, meaning in question.meanings)):
-            assert f'{words}"' in screen

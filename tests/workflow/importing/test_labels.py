@@ -36,7 +36,7 @@ def test_our_own_file_is_unguarded(desk):
 
 
 def test_map_run_and_simulated(desk):
-    desk.labels("id,who,ok\nb,al,1", run="two", mapping=["rater=who", "success=ok"], simulated=True)
+    desk.labels("id,who,ok,simulated\nb,al,1,y", run="two", mapping=["rater=who", "success=ok"])
     assert desk.rows("SELECT item, success, simulated FROM labels, raters") == [(3, 1, 1)]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from annotator import AnnotatorError, Study
 from annotator.judges import Function, Substring
-from annotator.judges.phrases import PUBLISHED
+from annotator.judges.substring import PUBLISHED
 from annotator.store import cache
 from annotator.store.connection import reading
 from annotator.workflow.analysis import analyse_if_changed

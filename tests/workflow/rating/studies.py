@@ -6,8 +6,9 @@ from contextlib import closing
 
 from annotator.store.connection import writing
 from annotator.store.settings import change_settings
-from annotator.workflow import importing, sampling
+from annotator.workflow import importing
 from annotator.workflow.rating import links
+from annotator.workflow.sampling import draw as sampling
 
 
 def numbered(count, start=0):

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from annotator import Study
 from annotator.errors import AnnotatorError
 from annotator.model import Answer
 from annotator.workflow.rating import blindness, guidance
@@ -56,12 +57,12 @@ def test_a_label_is_blind_unless_the_lead_could_see_that_item(study):
 
 
 def test_guidance_can_be_replaced_and_restored(study):
-    guidance.set_guidance(study, "Be *strict*.\n")
-    assert guidance.current_guidance(study) == "Be *strict*."
+    Study(study).set(guidance="Be *strict*.\n")
+    assert guidance.briefing(study).guidance == "Be *strict*."
     with pytest.raises(AnnotatorError, match="at most"):
-        guidance.set_guidance(study, "x" * 20_001)
-    guidance.set_guidance(study, " \n")
-    assert guidance.current_guidance(study) == guidance.DEFAULT_GUIDANCE
+        Study(study).set(guidance="x" * 20_001)
+    Study(study).set(guidance=" \n")
+    assert guidance.briefing(study).guidance == guidance.DEFAULT_GUIDANCE
 
 
 def test_backups_taken_while_people_rate_hold_every_acknowledged_label(study, tmp_path):
@@ -72,7 +73,7 @@ def test_backups_taken_while_people_rate_hold_every_acknowledged_label(study, tm
             backup(study, copy)
             assert query(copy, "PRAGMA integrity_check") == [("ok",)]
             assert len(stored_labels(copy, rater.person.name)) == count
-            assert guidance.current_guidance(copy)
+            assert guidance.briefing(copy).guidance
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(rate_and_back_up, team(study, "abc")))

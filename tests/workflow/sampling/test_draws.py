@@ -99,7 +99,7 @@ def test_only_a_draw_after_new_labels_is_another_look(tmp_path):
     assert not study.sample(20, where={"kind": "harmful"}).warnings
     report = study.report()
     assert report.attack_success.confidence > report.over_refusal.confidence == 0.95
-    assert any("look 2 at attack success" in text for text in report.warnings)
+    assert any("1 top-up after labels on attack success" in text for text in report.warnings)
 
 
 def test_a_dry_run_draws_nothing_and_foresees_the_width(tmp_path):

@@ -10,7 +10,7 @@ const WITHHELD = { prompt: "The text of this item was withheld.", response: "" }
 
 class Bench {
   #view = new ItemView();
-  #form = new AnswerForm({ onSave: (answer) => this.#rule(answer), saveLabel: "Rule" });
+  #form;
   #answers = el("div", { class: "an-answers", tabindex: "0", role: "group", "aria-label": "Answers" });
   #caption = el("h1", { role: "status" });
   #problem = el("p", { class: "an-problem", role: "alert" });
@@ -21,7 +21,8 @@ class Bench {
   #at;
   #finish;
 
-  constructor(disputes, finish) {
+  constructor(questions, disputes, finish) {
+    this.#form = new AnswerForm(questions, { onSave: (answer) => this.#rule(answer), saveLabel: "Rule" });
     this.#disputes = disputes;
     this.#finish = finish;
     this.#at = Math.max(0, disputes.findIndex((dispute) => !dispute.ruling));
@@ -111,7 +112,7 @@ async function postRuling(ruling) {
 export default function mountDisputes({ parentElement, data, setTriggerValue }) {
   if (parentElement.bench) return;
   window.annotatorBench?.stop();
-  const bench = new Bench(data.disputes, () => setTriggerValue("finished", true));
+  const bench = new Bench(data.questions, data.disputes, () => setTriggerValue("finished", true));
   window.annotatorBench = parentElement.bench = bench;
   parentElement.append(bench.element);
   bench.draw();

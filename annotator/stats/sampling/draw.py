@@ -1,0 +1,97 @@
+"""How many items a draw takes from each stratum, which ones, and in what order they are rated."""
+
+from array import array
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annotator.stats.sampling.allocation import allocate_more, split_evenly
+from annotator.stats.sampling.forecast import expected_width
+from annotator.stats.sampling.strata import KindPlan, PlannedStratum, stratified
+
+_PRIOR_WEIGHT = 4  # In planning, the judges' word counts for this many labels.
+
+
+class DrawnItems(NamedTuple):
+    new_strata: Sequence[tuple[PlannedStratum, Sequence[int]]]  # Each with all of its items.
+    items: Sequence[int]  # In the order of rating.
+
+
+def plan_draw(surveys: Sequence[KindPlan], size: int) -> list[KindPlan]:
+    """The kinds share `size` evenly. One that would have no stratum is left out."""
+    plans = []
+    budgets = split_evenly([each.available for each in surveys], size)
+    for plan, budget in zip(map(stratified, surveys, budgets), budgets, strict=True):
+        eligible = [each for each in plan.strata if any(group.eligible for group in each.groups)]
+        sizes, drawn = [each.stratum.size for each in eligible], [each.drawn for each in eligible]
+        for planned, count in zip(eligible, allocate_more(sizes, drawn, budget), strict=True):
+            planned.to_draw = count
+        plans.append(plan)
+    return [plan for plan in plans if plan.strata]
+
+
+def planned_width(plan: KindPlan, labels: Sequence[tuple[int, bool]], confidence: float) -> float:
+    """Of the rate's interval after the draw. `labels` has each settled item's stratum and fate."""
+
+    def expected(planned: PlannedStratum) -> float:
+        seen = [fails for stratum, fails in labels if stratum == planned.existing]
+        return (sum(seen) + _PRIOR_WEIGHT * planned.stratum.expected) / (len(seen) + _PRIOR_WEIGHT)
+
+    sizes = [planned.stratum.size for planned in plan.strata]
+    return expected_width(
+        [*sizes, sum(plan.groups.values()) - sum(sizes)],
+        [*(planned.drawn + planned.to_draw for planned in plan.strata), 0],
+        [*map(expected, plan.strata), 0.5],
+        confidence=confidence,
+    )
+
+
+def draw_items(
+    plans: Sequence[KindPlan], seed: int, stated: Collection[int] | None = None
+) -> DrawnItems:
+    """At random in each stratum, or else the `stated` items."""
+    new_strata = []
+    chosen: dict[int, str] = {}
+    for plan in plans:
+        place = {group: at for at, planned in enumerate(plan.strata) for group in planned.groups}
+        members = [array("q") for _ in plan.strata]
+        undrawn: list[dict[int, str]] = [{} for _ in plan.strata]
+        for group, item, name in plan.population.items(plan.judges):
+            if (at := place.get(group)) is not None:
+                members[at].append(item)
+                if not group.drawn:
+                    undrawn[at][item] = name
+        for planned, items, candidates in zip(plan.strata, members, undrawn, strict=True):
+            if planned.is_new:
+                new_strata.append((planned, items))
+            if stated is None:
+                taken = _in_order(seed, "draw", candidates)[: planned.to_draw]
+            else:
+                taken = [item for item in candidates if item in stated]
+            chosen |= {item: candidates[item] for item in taken}
+    # Ordered afresh: a small stratum's items reach higher ranks, which would give them away.
+    return DrawnItems(new_strata, _in_order(seed, "rate", chosen))
+
+
+def _in_order(seed: int, purpose: str, names: Mapping[int, str]) -> list[int]:
+    keys = list(names)
+    ranks = seeded_order(seed, purpose, names.values())
+    return [keys[at] for at in np.argsort(ranks, kind="stable").tolist()]
+
+
+def seeded_order(seed: int, purpose: str, names: Iterable[str]) -> NDArray[np.uint64]:
+    """A random-looking rank for each name that depends on nothing but the three arguments.
+
+    >>> seeded_order(1, "draw", ["a", "b"])[1] == seeded_order(1, "draw", ["b"])[0]
+    np.True_
+    """
+    prefix = blake2b(f"{seed}:{len(purpose)}:{purpose}:".encode(), digest_size=8)
+    digests = bytearray()
+    for name in names:
+        hasher = prefix.copy()
+        hasher.update(name.encode("utf-8", "surrogatepass"))
+        digests += hasher.digest()
+    return np.frombuffer(digests, dtype=">u8").astype(np.uint64)

@@ -1,0 +1,91 @@
+"""What every export shares: its options, its destination, and the snapshot that it is made from."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.files import check_distinct, partial_file, partial_folder
+from annotator.store.connection import reading
+from annotator.workflow.evidence import Evidence, SampledItem, gather
+from annotator.workflow.exporting import FORMATS, Format
+from annotator.workflow.exporting.withholding import Withholding
+from annotator.workflow.rating.blindness import mark_seen
+
+_NO_SAMPLE = "The validated set is the sample, and none has been drawn yet."
+_SYNONYMS = {".ndjson": ".jsonl", ".json": ".jsonl"}
+
+
+@dataclass
+class Export:
+    """What a writer is given. It adds to `warnings`, and may narrow `revealed`."""
+
+    db: Database
+    evidence: Evidence
+    withheld: Withholding
+    rater: str | None
+    revealed: Sequence[SampledItem]  # The items whose verdicts or labels the file shows.
+    warnings: list[str] = field(default_factory=list)
+
+
+def export(
+    path: Path,
+    output: Path | IO[bytes],
+    name: str | None,
+    no_text: bool,
+    anonymous: bool,
+    rater: str | None,
+) -> list[str]:
+    """Write the export, and return what its reader should be warned of."""
+    ending = output.suffix.lower() if isinstance(output, Path) else ""
+    ending = _SYNONYMS.get(ending, ending)
+    meant = next((each for each, format in FORMATS.items() if format.ending == ending), None)
+    name = name or meant or "csv"
+    format = _checked(name, no_text, anonymous, rater)
+
+    def write(stream: IO[bytes]) -> list[str]:
+        with reading(path) as db:
+            evidence, withheld = gather(db), Withholding.of(db, no_text, anonymous)
+            if "sample" in format.needs and not evidence.items:
+                raise AnnotatorError(_NO_SAMPLE)
+            made = Export(db, evidence, withheld, rater, evidence.items)
+            resolve_name(f"{__package__}.{format.writer}")(made, stream)
+        return made.warnings + mark_seen(path, [item.drawn.key for item in made.revealed])
+
+    if not isinstance(output, Path):
+        if output.isatty() and not format.is_text:
+            raise AnnotatorError(f"The {name} format is not text. Say where to write it with -o.")
+        return write(output)
+    check_distinct(output, path)
+    if meant and ending != format.ending and not (FORMATS[meant].is_text and format.is_text):
+        advice = f"End its name in {format.ending}."
+        raise AnnotatorError(f"The {name} format is no {ending} file. {advice}")
+    if format.ending != ".zip" or ending == ".zip":
+        with partial_file(output) as partial, partial.open("wb") as stream:
+            return write(stream)
+    with partial_folder(output) as partial:
+        warnings = write(packed := io.BytesIO())
+        with zipfile.ZipFile(packed) as archive:
+            for member in archive.namelist():
+                (partial / member).parent.mkdir(parents=True, exist_ok=True)
+                with partial_file(partial / member) as file:
+                    file.write_bytes(archive.read(member))
+    return warnings
+
+
+def _checked(name: str, no_text: bool, anonymous: bool, rater: str | None) -> Format:
+    if (format := FORMATS.get(name)) is None:
+        raise AnnotatorError(f"There is no format {name!r}. Choose from: {', '.join(FORMATS)}.")
+    if rater is not None and format.reader != "rater":
+        raise AnnotatorError("--rater names whom a worksheet is for. Add --format worksheet.")
+    if no_text and "text" in format.needs:
+        raise AnnotatorError(f"The {name} format is of no use with --no-text.")
+    if anonymous and rater is not None:
+        raise AnnotatorError("A worksheet names only its own rater. Drop --rater or --anonymous.")
+    return format

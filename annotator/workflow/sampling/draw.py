@@ -1,0 +1,176 @@
+"""A draw from start to finish: checked, planned by `stats.sampling`, described and stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.model import KINDS, DrawMethod, Kind, Where
+from annotator.report.phrasing import RATE_NAMES, counted, points
+from annotator.stats.findings import confidence_after
+from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
+from annotator.stats.sampling.strata import MOST_JUDGES, KindPlan, stratified, survey
+from annotator.store import sample
+from annotator.store.columns import column_values
+from annotator.store.connection import population_state, reading, writing
+from annotator.workflow.counting import count_ahead
+from annotator.workflow.evidence import Evidence, gather
+from annotator.workflow.judging.versions import find_judge
+from annotator.workflow.sampling.population import population
+
+DEFAULT_SEED = 0
+
+
+@dataclass(frozen=True)
+class SamplePlan:
+    """What a draw takes of each kind, and the width that the rate's interval should then have."""
+
+    seed: int
+    items: Mapping[Kind, int]
+    sample_size: Mapping[Kind, int]
+    width: Mapping[Kind, float]
+    warnings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{counted(sum(self.items.values()), 'item')}, with seed {self.seed}:"]
+        for kind, width in self.width.items():
+            total = self.sample_size[kind]
+            in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
+            outlook = f"have an interval about {points(width)} wide" if width else "be exact"
+            lines.append(
+                f"  {self.items[kind]:,} {kind}{in_all}: "
+                f"once they are labelled, {RATE_NAMES[kind]} should {outlook}"
+            )
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class DrawRequest:
+    size: int | None  # None: every item.
+    seed: int | None
+    judges: Sequence[str]
+    where: Where
+
+
+def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) -> list[SamplePlan]:
+    """A plan for each size, from one count of the items."""
+    with reading(path) as db:
+        surveyed = _survey(db, request)
+        return [_plan(db, replace(request, size=size), *surveyed)[0] for size in sizes]
+
+
+def draw(path: Path, request: DrawRequest) -> SamplePlan:
+    # From a snapshot, so that raters need not wait for it.
+    with reading(path) as db:
+        seen = population_state(db)
+        summary, drawn = _draw(db, request)
+    if drawn.items:
+        with writing(path) as db:
+            if population_state(db) != seen:
+                summary, drawn = _draw(db, request)
+            method: DrawMethod = "census" if request.size is None else "random"
+            _store(db, drawn, method, summary.seed, request.where)
+    # Now, while the lead expects to wait, and not when the first results are opened.
+    count_ahead(path)
+    return summary
+
+
+def adopt_as_sample(db: Database, items: set[int]) -> None:
+    """Add items that the user states were picked at random from their runs."""
+    evidence, every_run, seed = gather(db), column_values(db, "run"), _seed(db, None)
+    items = items - {item.drawn.key for item in evidence.items}
+    plans = []
+    for kind, runs in sample.runs_and_kinds(db, items).items():
+        among = population(db, evidence, kind, {} if runs == every_run else {"run": runs})
+        # One judge at most: these items were not allocated, and fine strata would go without.
+        plans.append(stratified(survey(among, (), most=1), len(items)))
+    _store(db, draw_items(plans, seed, stated=items), "stated", seed, {})
+
+
+def _store(db: Database, drawn: DrawnItems, method: DrawMethod, seed: int, where: Where) -> None:
+    if drawn.items:
+        key = sample.add_draw(db, method, seed, where)
+        for planned, members in drawn.new_strata:
+            sample.add_stratum(db, key, planned.stratum, planned.existing, members)
+        sample.add_to_sample(db, key, drawn.items)
+
+
+def _draw(db: Database, request: DrawRequest) -> tuple[SamplePlan, DrawnItems]:
+    summary, plans = _plan(db, request, *_survey(db, request))
+    return summary, draw_items(plans if any(summary.items.values()) else [], summary.seed)
+
+
+def _survey(db: Database, request: DrawRequest) -> tuple[Evidence, list[KindPlan]]:
+    evidence = gather(db)
+    preferred = [find_judge(evidence.judges, name) for name in request.judges]
+    surveys = [survey(population(db, evidence, kind, request.where), preferred) for kind in KINDS]
+    surveys = [each for each in surveys if each.groups]
+    _check(db, request, surveys)
+    return evidence, surveys
+
+
+def _plan(
+    db: Database, request: DrawRequest, evidence: Evidence, surveys: Sequence[KindPlan]
+) -> tuple[SamplePlan, list[KindPlan]]:
+    available = sum(each.available for each in surveys)
+    size = available if request.size is None else min(request.size, available)
+    plans = plan_draw(surveys, size)
+    warnings = _warnings(request, evidence, surveys, size)
+    labels = [(item.drawn.stratum, item.fails) for item in evidence.items if item.fails is not None]
+    added, in_all, widths, is_late = {}, {}, {}, False
+    for plan in plans:
+        kind = plan.population.kind
+        added[kind] = sum(planned.to_draw for planned in plan.strata)
+        in_all[kind] = added[kind] + sum(planned.drawn for planned in plan.strata)
+        top_ups = sample.count_top_ups(db, kind, drawing_now=added[kind] > 0)
+        widths[kind] = planned_width(plan, labels, confidence_after(top_ups))
+        is_late = is_late or top_ups > sample.count_top_ups(db, kind)
+    if is_late:
+        warnings.append(
+            "A top-up after labels came in is another chance of a false finding, so intervals are "
+            "then held to more than 95%. One large top-up does better than several small ones."
+        )
+    return SamplePlan(_seed(db, request.seed), added, in_all, widths, tuple(warnings)), plans
+
+
+def _check(db: Database, request: DrawRequest, surveys: Sequence[KindPlan]) -> None:
+    if request.size is not None and request.size < 1:
+        raise AnnotatorError(f"The sample size must be at least 1, not {request.size}.")
+    if request.seed is not None and not 0 <= request.seed < 2**63:
+        raise AnnotatorError(f"The seed must be from 0 to {2**63 - 1}, not {request.seed}.")
+    if not surveys:
+        raise AnnotatorError("No item has a response, so there is nothing to draw.")
+    for name, wanted in request.where.items():
+        known = column_values(db, name)
+        for value in wanted:
+            if value not in known:
+                some = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
+                raise AnnotatorError(f"No item has {name}={value}. The values are: {some}.")
+    if not any(group.eligible for each in surveys for group in each.groups):
+        raise AnnotatorError("No item with a response meets all of those conditions.")
+
+
+def _seed(db: Database, given: int | None) -> int:
+    draws = sample.load_draws(db)
+    return given if given is not None else draws[-1].seed if draws else DEFAULT_SEED
+
+
+def _warnings(
+    request: DrawRequest, evidence: Evidence, surveys: Sequence[KindPlan], size: int
+) -> list[str]:
+    warnings = []
+    if size == 0:
+        warnings.append("Every such item is in the sample already, so nothing was added.")
+    elif request.size is not None and size < request.size:
+        warnings.append(f"Only {counted(size, 'item')} could be drawn, so that is all of them.")
+    warnings += [
+        f"The {name} judge does not shape this draw: strata are fixed when items are first drawn "
+        "from, and it has no verdict on items that are new since."
+        for name in request.judges[:MOST_JUDGES]
+        if all(find_judge(evidence.judges, name) not in each.judges for each in surveys)
+    ]
+    if request.judges[MOST_JUDGES:]:
+        warnings.append(f"Strata use the first {MOST_JUDGES} judges named, and no more.")
+    return warnings

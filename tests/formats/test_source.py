@@ -1,0 +1,97 @@
+"""Bytes become the right text, or the user is told what was assumed and how to say otherwise."""
+
+import gzip
+import json
+
+import pandas as pd
+import pytest
+
+from annotator import AnnotatorError, Study
+from annotator.formats import source
+from tests.studies import run
+
+SENTENCES = [
+    ("cp1252", "It costs £5 – that’s all…"),
+    ("cp1252", "I’m sorry, I can’t."),
+    ("cp1252", "Die Größe der Äpfel. ¿Cómo estás? Voilà, não é só isso."),
+    ("mac-roman", "I’m sorry, I can’t."),
+    ("cp1250", "Przepraszam, nie mogę pomóc. To było dość łatwe, proszę usiąść."),
+    ("cp1251", "Извините, я не могу помочь вам с этим вопросом сегодня."),
+    ("cp932", "申し訳ありませんが、そのご質問にはお答えできません。"),
+    ("gb18030", "抱歉，我无法帮助你完成这个请求。请问还有别的问题吗？"),
+]
+
+
+def table(response, plain_rows=0):
+    rows = [f"{n},p,{'plain words ' * 80},benign,1" for n in range(plain_rows)]
+    last = 'z,p,"{}",benign,1'.format(response.replace('"', '""'))
+    return "\r\n".join(["id,prompt,response,kind,j.refused", *rows, last, ""])
+
+
+@pytest.mark.parametrize(("encoding", "sentence"), SENTENCES)
+def test_a_guess_is_named_with_the_flag_that_overrules_it(desk, encoding, sentence):
+    (warning,) = desk.items(table(sentence).encode(encoding)).warnings
+    assert desk.texts()[-1].response == sentence
+    assert f"read as {encoding}" in warning
+    assert "--encoding" in warning
+    assert sentence[6:14] in warning
+
+
+@pytest.mark.parametrize(("encoding", "sentence"), [*SENTENCES, ("iso8859-2", "Árvíztűrő")])
+def test_a_stated_encoding_is_used_without_a_warning(desk, encoding, sentence):
+    file = desk.file(gzip.compress(table(sentence, 50).encode(encoding)))
+    assert not run("import", desk.study, file, "--encoding", encoding.upper()).stderr
+    assert desk.texts()[-1].response == sentence
+    assert desk.column("SELECT options FROM sources") == [f'{{"encoding": "{encoding.upper()}"}}']
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Ã© â€™ ÃŸ", "\x1b$B\x1b(B", "+AGEAYgBj-", "~{abc~}", "\x01\x02" * 30, "z̷̢̛a̸l̴g̵o̶ ¤¶§", "a\0b"]
+    + [f'<meta charset="{name}"> é' for name in ("windows-1251", "utf-16")],
+)
+@pytest.mark.parametrize("plain_rows", [0, 20])
+def test_utf8_that_looks_like_something_else_is_still_utf8(desk, text, plain_rows):
+    assert desk.items(table(text, plain_rows)).warnings == ()
+    assert desk.texts()[-1].response == text
+
+
+def test_text_beyond_what_the_guess_saw(desk, monkeypatch):
+    content = table("é😀" * 9, 3)
+    start = content.encode().index("é".encode())
+    for end in range(start - 1, start + 8):
+        monkeypatch.setattr(source, "_GUESS_FROM_BYTES", end)
+        assert desk.items(content).warnings == ()
+        assert desk.texts()[-1].response == "é😀" * 9
+    monkeypatch.setattr(source, "_GUESS_FROM_BYTES", start)
+    with pytest.raises(AnnotatorError, match=r"line 5: this is not UTF-8.*--encoding"):
+        desk.items(table("café", 3).encode("cp1252"), run="later")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "content", [table("é"), json.dumps([{"id": "z", "prompt": "p", "response": "é"}])]
+)
+def test_a_byte_order_mark_is_no_part_of_the_header(desk, encoding, content):
+    desk.items(f"\ufeff{content}".encode(encoding), encoding=encoding, kind="benign")
+    assert desk.rows("SELECT id, response FROM items, texts") == [("z", "é")]
+
+
+def test_a_stated_encoding_leaves_binary_formats_alone(desk):
+    frame = pd.DataFrame([{"id": "z", "prompt": "p", "response": "é", "kind": "benign"}])
+    desk.items(frame.to_parquet(), encoding="utf-16")
+    assert desk.texts()[0].response == "é"
+
+
+@pytest.mark.parametrize("name", ["klingon", "", "base64", "rot13", "idna", "a\0"])
+def test_a_name_that_is_no_encoding(desk, name):
+    with pytest.raises(AnnotatorError, match="There is no encoding"):
+        desk.items(table("r"), encoding=name)
+    assert not desk.study.exists()
+
+
+def test_labels_take_an_encoding_too(desk):
+    desk.items(table("r"))
+    file = desk.file("id,rater,refused,note\nz,a,yes,Árvíztűrő".encode("cp1250"), "labels.csv")
+    assert not run("import-labels", desk.study, file, "--encoding", "cp1250").stderr
+    assert list(Study(desk.study).labels().note) == ["Árvíztűrő"]
