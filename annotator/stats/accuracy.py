@@ -15,8 +15,6 @@ from annotator.stats.notes import CENSUS, NO_LABELS
 from annotator.stats.resampling import Resampler
 
 _TN, _FN, _FP, _TP = range(4)  # 2 × judge + human
-_NO_FAILURE = "People found no failure among the labelled items for the judge to catch."
-_ALL_FAIL = "People called every labelled item a failure, so none could be cleared."
 _POSSIBLE = {None: (_TN, _FN, _FP, _TP), False: (_TN, _FN), True: (_FP, _TP)}
 
 
@@ -90,21 +88,15 @@ def accuracy(
 
 @lru_cache(maxsize=4096)
 def _accuracy(tally: Tally) -> Accuracy:
-    from sklearn.metrics import precision_recall_fscore_support
-
     resampler = Resampler(tally)
-    judge, human = np.divmod(np.arange(4), 2)
-    (_, precision), (specificity, sensitivity), *_ = precision_recall_fscore_support(
-        human, judge, sample_weight=tally.totals, zero_division=np.nan
-    )
 
-    def share(value: float, hit: int, miss: int, why_undefined: str) -> Estimate:
+    def share(hit: int, miss: int, why_undefined: str) -> Estimate:
         def statistic(totals: Floats) -> Floats:
             return np.asarray(totals[hit] / (totals[hit] + totals[miss]))
 
-        if np.isnan(value):
+        if not tally.totals[hit] + tally.totals[miss]:
             return Estimate.undefined(why_undefined, n=tally.rows)
-        estimate = resampler.estimate(statistic, value=float(value))
+        estimate = resampler.estimate(statistic)
         # All the items that it is about may be labelled, such as the few that a judge flagged.
         if estimate.low == estimate.high and estimate.method != CENSUS:
             return replace(estimate, method=CENSUS, note="Every item that bears on it is labelled.")
@@ -112,9 +104,9 @@ def _accuracy(tally: Tally) -> Accuracy:
 
     return Accuracy(
         kappa_of(resampler, tally, 2),
-        share(sensitivity, _TP, _FN, _NO_FAILURE),
-        share(specificity, _TN, _FP, _ALL_FAIL),
-        share(precision, _TP, _FP, "The judge flagged none of the labelled items."),
+        share(_TP, _FN, "People found no failure among the labelled items for the judge to catch."),
+        share(_TN, _FP, "People called every labelled item a failure, so none could be cleared."),
+        share(_TP, _FP, "The judge flagged none of the labelled items."),
     )
 
 

@@ -21,7 +21,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "sweep": rates.sweep_table,
     "judges": judges.judges_table,
     "raters": raters.raters_table,
-    "looks": decisions.looks_table,
+    "top-ups": decisions.top_ups_table,
     "advice": decisions.advice_table,
     "flags": decisions.flags_table,
 }

@@ -1,4 +1,4 @@
-"""Findings under repeated looks, the advice on further labels, and flags on slices."""
+"""Findings under repeated top-ups, the advice on further labels, and flags on slices."""
 
 from collections.abc import Callable
 from functools import partial
@@ -76,7 +76,7 @@ def _step(size: int, failures: int, had: int, more: int) -> Floats:
     return step
 
 
-def looks_table() -> Table:
+def top_ups_table() -> Table:
     table: Table = [("true bias", "outcome", "judges", "lowest", "mean", "highest")]
     for points in (0.0, TOLERANCE, -TOLERANCE, 0.10):
         ends = [first_findings(population) for population in biased_by(points)]
@@ -89,7 +89,7 @@ def looks_table() -> Table:
 
 
 def settled_as_advised(population: Population, draws: int) -> list[tuple[int, bool]]:
-    """For each inconclusive first look, the labels advised and whether they gave a finding."""
+    """For each inconclusive first sample, the labels advised and whether they gave a finding."""
     rng, results = np.random.default_rng(10), []
     sizes, failures, labelled = plan(population, 100)
     passes = np.subtract(sizes, failures)
@@ -104,7 +104,7 @@ def settled_as_advised(population: Population, draws: int) -> list[tuple[int, bo
 
 
 def advice_table(draws: int = 300) -> Table:
-    table: Table = [("true bias", "inconclusive looks", "median advice", "settled")]
+    table: Table = [("true bias", "inconclusive samples", "median advice", "settled")]
     for points in (0.0, 0.025, TOLERANCE, 0.10):
         results = np.array([r for p in biased_by(points) for r in settled_as_advised(p, draws)])
         advice, settled = np.median(results[:, 0]), results[:, 1].mean()

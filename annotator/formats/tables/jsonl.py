@@ -27,7 +27,7 @@ _NOT_SPACE = re.compile(r"\S")
 # Not a title such as [Draft] above a CSV header.
 _ARRAY = re.compile(r'\s*\[\s*([\[\]{"]|\d+\s*[,\]]|$)')
 # With a stray line above, such as a Markdown fence, this is still no CSV.
-_LINES = re.compile(r'\s*\{|\s*(```|#|//)[^\r\n]*\s+\{"')
+_LINES = re.compile(r'\s*\{|\s*(```|#|//)[^\r\n]*\s+(\[\s*)?\{\s*"')
 _DEEPEST_COLUMN = 6
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
