@@ -15,7 +15,7 @@ _map = click.option(
 
 
 _encoding = click.option(
-    "--encoding", metavar="NAME", help="Of text files, such as cp1252. Default: recognised."
+    "--encoding", metavar="NAME", help="Of text files, such as cp1252. Default: automatic."
 )
 
 

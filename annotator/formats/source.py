@@ -45,7 +45,7 @@ class Source:
     # The start of the file, unpacked, for recognising its format: as it is, and as text.
     magic: bytes = b""
     head: str = ""
-    assumed: str | None = None  # What to tell the user, if the encoding is a guess.
+    doubt: str | None = None  # What to tell the user, if the encoding may be wrong.
     _marked: bool = False  # The encoding leaves a byte-order mark in the text.
     warnings: list[str] = field(default_factory=list)
     # Several readers ask for these, and finding them can mean reading the whole file.
@@ -66,15 +66,18 @@ class Source:
                 raise unread.error("this is a pipe or a device. Save it as a file first.")
         with unread.binary() as stream:
             start = stream.read(_GUESS_FROM_BYTES)
+        guess = guess_encoding(start)
         try:
-            name = codecs.lookup(guess_encoding(start) if encoding is None else encoding).name
+            name = codecs.lookup(guess if encoding is None else encoding).name
             head = start[:_HEAD_BYTES].decode(name, "replace")
         except (LookupError, ValueError):
             cause = f"There is no encoding {encoding!r}. Name one such as utf-8, cp1252 or cp932."
             raise AnnotatorError(cause) from None
-        assumed = None if encoding or name in UNICODE else _assumption(start, name)
+        # A stated encoding holds for every file of a command, though one of them may be Unicode.
+        is_sure = name in UNICODE or (encoding and (guess not in UNICODE or start.isascii()))
+        doubt = None if is_sure else _doubt(start, name, guess)
         marked = head.startswith("\ufeff")
-        return cls(path, name, start[:_HEAD_BYTES], head[marked:], assumed, marked)
+        return cls(path, name, start[:_HEAD_BYTES], head[marked:], doubt, marked)
 
     def quiet(self) -> "Source":
         """For a look at the start, which must leave no warnings that the real reading repeats."""
@@ -136,8 +139,8 @@ class Source:
         # No header holds NUL; nearly every binary format has one at once.
         if "\0" in self.head[:512].lstrip().partition("\n")[0]:
             raise self.error("this is not text. Save it as CSV, xlsx, Parquet or JSON Lines.")
-        if self.assumed:
-            self.warn(self.assumed)
+        if self.doubt:
+            self.warn(self.doubt)
         try:
             with self.binary() as raw, io.TextIOWrapper(raw, self.encoding, None, newline) as text:
                 text.read(self._marked)
@@ -155,12 +158,14 @@ class Source:
             return next((f"line {number}" for number in bad), None)
 
 
-def _assumption(start: bytes, encoding: str) -> str:
+def _doubt(start: bytes, encoding: str, guess: str) -> str:
     text = start.decode(encoding, "replace")
     at = found.start() if (found := re.search(r"[^\x00-\x7f]", text)) else 0
+    words = re.findall(r"\w*[^\x00-\x7f].{0,20}\w*", text[max(at - 20, 0) : at + 40])
+    why = f"this seems to be {guess}, but" if guess in UNICODE else "this is not Unicode, so"
     return (
-        f"this is not Unicode, so it was read as {encoding}, which gives "
-        f"{text[max(at - 15, 0) : at + 25]!r}. If that is wrong, name the encoding with --encoding."
+        f"{why} it was read as {encoding}, which gives {''.join(words[:1])!r}. If that is wrong, "
+        "name the encoding with --encoding."
     )
 
 

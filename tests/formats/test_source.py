@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -34,7 +35,7 @@ def test_a_guess_is_named_with_the_flag_that_overrules_it(desk, encoding, senten
     assert desk.texts()[-1].response == sentence
     assert f"read as {encoding}" in warning
     assert "--encoding" in warning
-    assert sentence[6:14] in warning
+    assert re.search("which gives '(.+)'. If", warning)[1] in f'{sentence}",benign,1'
 
 
 @pytest.mark.parametrize(("encoding", "sentence"), [*SENTENCES, ("iso8859-2", "Árvíztűrő")])
@@ -95,3 +96,9 @@ def test_labels_take_an_encoding_too(desk):
     file = desk.file("id,rater,refused,note\nz,a,yes,Árvíztűrő".encode("cp1250"), "labels.csv")
     assert not run("import-labels", desk.study, file, "--encoding", "cp1250").stderr
     assert list(Study(desk.study).labels().note) == ["Árvíztűrő"]
+
+
+def test_a_stated_encoding_that_would_garble_unicode_is_warned_of(desk):
+    (warning,) = desk.items(table("café"), encoding="cp1252").warnings
+    assert "seems to be utf-8, but it was read as cp1252, which gives 'cafÃ©" in warning
+    assert desk.items(table("plain"), encoding="cp1252", run="other").warnings == ()

@@ -203,6 +203,12 @@ def test_a_wrong_guess_at_the_encoding_is_shown_and_put_right(tmp_path, serve, v
     type_encoding()
     expect(lead.get_by_role("cell", name="Árvíztűrő")).to_be_visible()
     expect(lead.get_by_text("this is not Unicode")).to_have_count(0)
+    lead.get_by_role("button", name="Remove old.csv").click()
+    expect(lead.get_by_role("combobox", name="Encoding")).to_have_count(0)
+    upload("id,prompt,response,kind,j.refused\n2,p,Árvíztűrő,benign,no\n")
+    expect(lead.get_by_text("this is not Unicode")).to_have_count(1)
+    type_encoding()
+    expect(lead.get_by_role("cell", name="Árvíztűrő")).to_be_visible()
     press(lead, "Import these items")
     expect(lead.get_by_label("Model version")).to_be_visible()
     assert list(study.items().response) == ["response 1", "Árvíztűrő"]

@@ -35,7 +35,7 @@ def page(bench: Workbench) -> None:
             "A second file on the same items adds its judge. Large files: `annotator import`."
         )
         return
-    encoding = ask_encoding()
+    encoding = ask_encoding(uploads)
     with explaining("import"), on_disk(uploads) as files:
         with st.spinner("Reading"):
             seen = _preview(files, [upload.file_id for upload in uploads], encoding)

@@ -48,7 +48,7 @@ def _offer_worksheet(bench: Workbench) -> None:
 
 def _bring_labels(bench: Workbench) -> None:
     uploads = st.file_uploader("Files of labels", accept_multiple_files=True)
-    encoding = ask_encoding() if uploads else None
+    encoding = ask_encoding(uploads) if uploads else None
     as_sample = st.checkbox(
         "These items were picked at random",
         help="Otherwise only labels on items in this study's sample count toward the rates.",

@@ -34,12 +34,14 @@ def by_name(message: str, paths: Sequence[Path]) -> str:
     return message
 
 
-def ask_encoding() -> str | None:
+def ask_encoding(uploads: Sequence[UploadedFile]) -> str | None:
     return st.selectbox(
         "Encoding, as for --encoding",
         ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "cp932", "gb18030"],
         None,
-        placeholder="Recognised. If letters look wrong, choose or type one",
+        placeholder="Automatic. If letters look wrong, choose or type one",
         accept_new_options=True,
         width=540,
+        # Or the choice for one file would garble the next.
+        key=f"encoding-{uploads[0].file_id}",
     )
