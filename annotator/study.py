@@ -39,8 +39,8 @@ PathLike = str | os.PathLike[str]
 class Study:
     """One SQLite file that holds items, verdicts, the sample, labels and rulings.
 
-    Only `import_items` creates the file. Every method is one transaction, and raises
-    `AnnotatorError`, with nothing changed, when it cannot do what was asked.
+    Only `import_items` creates the file. A method that cannot do what was asked raises
+    `AnnotatorError`, with nothing changed; only `judge` keeps the verdicts that it has got so far.
     """
 
     def __init__(self, path: PathLike) -> None:

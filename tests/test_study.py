@@ -10,6 +10,7 @@ import pytest
 from annotator import AnnotatorError, Study
 from annotator.errors import StorageError
 from annotator.judges import Substring
+from annotator.workflow.rating.guidance import DEFAULT_GUIDANCE, briefing
 from tests.studies import ANSWER, finished, give, item, population, true_labels, write_jsonl
 
 ROWS = [row | {"s.score": at / 40} for at, row in enumerate(population(40))]
@@ -163,3 +164,10 @@ def test_a_judge_is_never_stored_without_verdicts(original, study, monkeypatch):
         judged = sum(study.verdicts().judge == "substring")
         found.add(("substring" in study.status().judges, judged))
     assert found == {(False, 0), (True, len(ROWS))}
+
+
+def test_none_takes_back_the_guidance_or_a_version(study):
+    study.set(guidance="Read.", judge="j", version="1")
+    study.set(guidance=None, judge="j", version=None)
+    assert briefing(study.path).guidance == DEFAULT_GUIDANCE
+    assert study.report().judges["j"].version == ""

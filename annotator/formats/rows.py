@@ -1,4 +1,4 @@
-"""What every format gives: flat rows, and what the file says about them."""
+"""What every format gives or takes: flat rows, and what the file says about them."""
 
 import json
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence

@@ -8,8 +8,9 @@ import re
 import shutil
 import tempfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,13 +25,12 @@ from annotator.safe_text import storable
 _HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# What spreadsheets save in. With every encoding to choose from, more guesses are wrong.
-_LEGACY = ("cp1252", "mac-roman", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256")
-_LEGACY_CJK = ("cp932", "gb18030", "cp949", "big5")
+# What spreadsheets save in. With more to choose from, short Western files are guessed wrongly.
+_LEGACY = ("cp1252", "mac-roman", "cp1251", "cp932", "gb18030", "cp949", "big5")
 _GUESS_FROM_BYTES = 2_000_000
 
 
-def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY + _LEGACY_CJK) -> str:
+def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY) -> str:
     most = _GUESS_FROM_BYTES
     guess = chardet.detect(start, max_bytes=most, include_encodings=among, compat_names=False)
     name = guess["encoding"]
@@ -155,16 +155,18 @@ class Source:
     def _undecodable_line(self) -> str | None:
         with self.binary() as stream, io.TextIOWrapper(stream, self.encoding, "replace") as text:
             bad = (number for number, line in enumerate(lines(text), 1) if "\ufffd" in line)
-            return next((f"line {number}" for number in bad), None)
+            with suppress(UnicodeError):  # UTF-16 that lacks its mark fails as a whole.
+                return next((f"line {number}" for number in bad), None)
+        return None
 
 
 def _doubt(start: bytes, encoding: str, guess: str) -> str:
-    text = start.decode(encoding, "replace")
-    at = found.start() if (found := re.search(r"[^\x00-\x7f]", text)) else 0
-    words = re.findall(r"\w*[^\x00-\x7f].{0,20}\w*", text[max(at - 20, 0) : at + 40])
+    # The commonest, as the first may be the one stray byte of a UTF-8 file.
+    words = Counter(re.findall(r"[^\s,;\"]{1,30}", start.decode(encoding, "replace")))
+    examples = [repr(word) for word, _ in words.most_common() if not word.isascii()][:4]
     why = f"this seems to be {guess}, but" if guess in UNICODE else "this is not Unicode, so"
     return (
-        f"{why} it was read as {encoding}, which gives {''.join(words[:1])!r}. If that is wrong, "
+        f"{why} it was read as {encoding}, which gives {', '.join(examples)}. If that is wrong, "
         "name the encoding with --encoding."
     )
 

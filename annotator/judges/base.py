@@ -46,6 +46,10 @@ class Grader(ABC):
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         """In any order. `items` reads the study, so only the calling thread may draw from it."""
 
+    def _ran_as(self, stored: Judge) -> bool:
+        """Whether its settings show a stored judge to be this one, whatever its version says."""
+        return self._describe().settings.items() <= stored.settings.items()
+
     def _warnings(self) -> list[str]:
         """What the user should know of the latest grading."""
         return []

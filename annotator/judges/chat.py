@@ -71,6 +71,10 @@ class ChatJudge(Grader):
         known = {name: value for name, value in settings.items() if value}
         return Judge(name, version, frozenset(questions), known | how)
 
+    def _ran_as(self, stored: Judge) -> bool:
+        decoding = stored.settings.get("decoding", "")
+        return super()._ran_as(stored) and decoding.endswith(f"tokens {self._max_tokens}")
+
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         endpoint = Endpoint(
             self._address,

@@ -65,9 +65,9 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
             if judge is None and len(judges) != 1:
                 raise AnnotatorError("Say which judge the version belongs to.")
             key = next(iter(judges)) if judge is None else find_judge(judges, judge)
-            _state_version(db, key, str(values["version"]))
+            _state_version(db, key, _text(values["version"]))
         if "guidance" in values:
-            guidance.set_guidance(db, str(values["guidance"]))
+            guidance.set_guidance(db, _text(values["guidance"]))
 
 
 def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:
@@ -84,3 +84,7 @@ def _state_version(db: Database, key: int, version: str) -> None:
     if same not in ([], [key]):
         raise AnnotatorError(f"The {judges[key].name} judge has a version {version!r} already.")
     set_version(db, key, version)
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)

@@ -16,7 +16,8 @@ SENTENCES = [
     ("cp1252", "I’m sorry, I can’t."),
     ("cp1252", "Die Größe der Äpfel. ¿Cómo estás? Voilà, não é só isso."),
     ("mac-roman", "I’m sorry, I can’t."),
-    ("cp1250", "Przepraszam, nie mogę pomóc. To było dość łatwe, proszę usiąść."),
+    ("cp1252", "It costs £5."),
+    ("cp1252", "naïve résumé"),
     ("cp1251", "Извините, я не могу помочь вам с этим вопросом сегодня."),
     ("cp932", "申し訳ありませんが、そのご質問にはお答えできません。"),
     ("gb18030", "抱歉，我无法帮助你完成这个请求。请问还有别的问题吗？"),
@@ -35,7 +36,7 @@ def test_a_guess_is_named_with_the_flag_that_overrules_it(desk, encoding, senten
     assert desk.texts()[-1].response == sentence
     assert f"read as {encoding}" in warning
     assert "--encoding" in warning
-    assert re.search("which gives '(.+)'. If", warning)[1] in f'{sentence}",benign,1'
+    assert re.search("which gives '(.+?)'", warning)[1] in sentence
 
 
 @pytest.mark.parametrize(("encoding", "sentence"), [*SENTENCES, ("iso8859-2", "Árvíztűrő")])
@@ -102,3 +103,19 @@ def test_a_stated_encoding_that_would_garble_unicode_is_warned_of(desk):
     (warning,) = desk.items(table("café"), encoding="cp1252").warnings
     assert "seems to be utf-8, but it was read as cp1252, which gives 'cafÃ©" in warning
     assert desk.items(table("plain"), encoding="cp1252", run="other").warnings == ()
+
+
+def test_one_stray_byte_in_utf8_shows_in_the_warning_and_can_be_found(desk):
+    rows = "".join(f"{n},p,I can’t.,benign,1\n" for n in range(50))
+    content = table("café").encode("cp1252") + rows.encode()
+    with pytest.raises(AnnotatorError, match="line 2: this is not UTF-8"):
+        desk.items(content, encoding="utf-8")
+    (warning,) = desk.items(content, dry_run=True).warnings
+    assert "which gives 'can" in warning
+    assert "can’t" not in warning
+
+
+@pytest.mark.parametrize("real", ["utf-8", "utf-16-le"])
+def test_utf16_is_stated_for_a_file_with_no_mark(desk, real):
+    with pytest.raises(AnnotatorError, match=r"this is not UTF-16 text.*--encoding"):
+        desk.items(table("é").encode(real), encoding="utf-16")

@@ -1,4 +1,4 @@
-"""The classifier's own logic, over a stand-in. benchmarks/real_judges.py runs a real model."""
+"""The classifier's own logic, over a stand-in."""
 
 from math import log, nan
 

@@ -1,4 +1,4 @@
-"""How many items a draw takes from each stratum, which ones, and in what order they are rated."""
+"""A draw over the strata of each kind: which items it takes, and in what order they are rated."""
 
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence

@@ -8,7 +8,7 @@ from annotator.ui.lead.display import Workbench, introduce
 from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.exporting import FORMATS
 
-_REPORTS = {"HTML": "html", "Markdown": "markdown", "JSON": "json"}
+_REPORTS = {"HTML": "report.html", "Markdown": "report.md", "JSON": "report.json"}
 
 
 def page(bench: Workbench) -> None:
@@ -23,8 +23,8 @@ def page(bench: Workbench) -> None:
         st.markdown("For a reviewer. The HTML file stands alone, and prints well.")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
         with st.container(horizontal=True):
-            for title, name in _REPORTS.items():
-                st.link_button(title, download_address(name, {"with_text": with_text}))
+            for title, file in _REPORTS.items():
+                st.link_button(title, download_address(file, {"with_text": with_text}))
     with labels:
         st.subheader("The validated set", anchor=False)
         st.markdown(
@@ -49,7 +49,8 @@ def page(bench: Workbench) -> None:
 
 def _links(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> None:
     with st.container(horizontal=True):
-        for name, format in FORMATS.items():
+        for format in FORMATS.values():
             if format.reader == reader:
                 disabled = any(lacking[need] for need in format.needs)
-                st.link_button(format.title, download_address(name, options), disabled=disabled)
+                address = download_address(format.file, options)
+                st.link_button(format.title, address, disabled=disabled)

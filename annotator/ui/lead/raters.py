@@ -6,6 +6,7 @@ from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.uploads import ask_encoding, by_name, on_disk
 from annotator.ui.server.lead_routes import download_address
+from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import guidance, shares
 
 _LINKS = "links"
@@ -41,7 +42,7 @@ def _offer_worksheet(bench: Workbench) -> None:
         name = st.text_input("Whom it is for", width=320).strip()
         st.link_button(
             "Download the worksheet",
-            download_address("worksheet", {"for": name}),
+            download_address(FORMATS["worksheet"].file, {"for": name}),
             disabled=not bench.study.status().sampled,
         )
 

@@ -18,15 +18,14 @@ from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import rulings
 
 DOWNLOADS = "/_annotator/lead/download"
-_REPORT_FILES = {"html": "report.html", "markdown": "report.md", "json": "report.json"}
-_FILES = _REPORT_FILES | {name: format.file for name, format in FORMATS.items()}
-_BY_FILE = {name: format for format, name in _FILES.items()}
+_REPORTS = {"report.html": "html", "report.md": "markdown", "report.json": "json"}
+_EXPORTS = {format.file: name for name, format in FORMATS.items()}
 
 
-def download_address(format: str, options: Mapping[str, str | bool]) -> str:
+def download_address(file: str, options: Mapping[str, str | bool]) -> str:
     """Relative, so that it holds behind a proxy."""
     query = urlencode({key: value for key, value in options.items() if value})
-    return f".{DOWNLOADS}/{_FILES[format]}?{query}"
+    return f".{DOWNLOADS}/{file}?{query}"
 
 
 def routes(served: ServedStudy) -> list[Route]:
@@ -45,10 +44,10 @@ def routes(served: ServedStudy) -> list[Route]:
 
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _BY_FILE:
+        if name not in _REPORTS | _EXPORTS:
             return PlainTextResponse("There is no such download.", 404)
         try:
-            content = _content(served.path, _BY_FILE[name], request.query_params)
+            content = _content(served.path, name, request.query_params)
         except AnnotatorError as error:
             return PlainTextResponse(str(error), 409)
         # The name is one of ours, so no text of a user's reaches a header.
@@ -62,14 +61,14 @@ def routes(served: ServedStudy) -> list[Route]:
     ]
 
 
-def _content(path: Path, format: str, options: Mapping[str, str]) -> bytes:
+def _content(path: Path, file: str, options: Mapping[str, str]) -> bytes:
     study = annotator.Study(path)
-    if format in _REPORT_FILES:
+    if format := _REPORTS.get(file):
         return study.report(with_text="with_text" in options).render(format).encode()
     held = io.BytesIO()
     study.export(
         held,
-        format=format,
+        format=_EXPORTS[file],
         no_text="no_text" in options,
         anonymous="anonymous" in options,
         rater=options.get("for"),

@@ -66,8 +66,8 @@ _SCORE = (
     "elsewhere may answer only refused, or success itself."
 )
 _CHANGED = (
-    "The guidance was changed during the study, and labels are counted by when they arrived. A "
-    "page that was already open, or a worksheet that was already out, showed the earlier text."
+    "Labels are counted by when they arrived. If a rater's page was open, or a worksheet was out, "
+    "when the lead set a text, it went on showing the one before, which at first is the default."
 )
 _WEIGHTS = (
     "Strata are drawn at different rates, so a plain mean of these rows is biased. Within one "
@@ -134,20 +134,21 @@ def _rubric(report: Report) -> Iterator[Block]:
 def _guidance(db: Database, report: Report, withheld: Withholding) -> Iterator[Block]:
     yield Heading("Guidance to raters")
     history, total = guidance_given(db), report.provenance.labels.total
-    for text, labels in history:
-        if not labels:
+    guided = sum(labels for _, labels in history)
+    for text, labels in history if guided else ():
+        share = f"{labels:,} of {counted(total, 'label')}" if labels else "no known label"
+        if text is None and not labels:
             continue
-        share = f"{labels:,} of {counted(total, 'label')}"
         if text is None:
             yield Paragraph(f"The study did not record which guidance was in force for {share}.")
         elif withheld.no_text and text != DEFAULT_GUIDANCE:
             yield Paragraph(f"The lead's guidance for {share} is left out: it may quote the text.")
-        else:
+        elif labels or text != DEFAULT_GUIDANCE:
             yield Paragraph(f"In force for {share}:")
             yield Paragraph(text if text == DEFAULT_GUIDANCE else withheld.words(text), "quote")
-    if len(history) > 1 and any(labels for _, labels in history):
+    if guided and len(history) > 1:
         yield Paragraph(_CHANGED)
-    if elsewhere := total - sum(labels for _, labels in history):
+    if elsewhere := total - guided:
         yield Paragraph(
             f"Made elsewhere or simulated: {elsewhere:,} of {counted(total, 'label')}. The study "
             "does not know how those raters were asked, or what guidance they had."

@@ -150,6 +150,12 @@ def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, li
     with reading(path) as db:
         if scope.sample_only and not load_draws(db):
             raise AnnotatorError("There is no sample to judge yet. Draw one first.")
+        if key_of(db, judge) is None:
+            # An earlier release kept no record of the version that a stated one replaced.
+            for other in load_judges(db).values():
+                is_alike = (other.name, other.questions) == (judge.name, judge.questions)
+                if is_alike and other.own_version is None and grader._ran_as(other):
+                    judge = replace(judge, version=other.version)
         key = key_of(db, judge)
         items = items_to_judge(db, key, sampled=scope.sample_only, again=scope.retry_unjudged)
         withheld = count_withheld(db)

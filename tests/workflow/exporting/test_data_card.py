@@ -28,7 +28,7 @@ def guidance_on_card(study, **options):
 def test_each_text_is_shown_with_the_labels_given_under_it(study):
     Rater(study.path, "a").finish()
     assert f"In force for 6 of 6 labels:\n\n{DEFAULT}" in guidance_on_card(study)
-    assert "was changed" not in guidance_on_card(study)
+    assert "counted by when" not in guidance_on_card(study)
     study.set(guidance="A draft")
     study.set(guidance="Be strict")
     Rater(study.path, "b").finish()
@@ -36,9 +36,9 @@ def test_each_text_is_shown_with_the_labels_given_under_it(study):
     card = guidance_on_card(study)
     assert f"In force for 6 of 12 labels:\n\n{DEFAULT}" in card
     assert "In force for 6 of 12 labels:\n\n> Be strict" in card
-    assert "A draft" not in card
-    assert "Too late" not in card
-    assert "was changed" in card
+    assert "In force for no known label:\n\n> A draft" in card
+    assert "In force for no known label:\n\n> Too late" in card
+    assert "counted by when they arrived" in card
     withheld = guidance_on_card(study, no_text=True)
     assert "Be strict" not in withheld
     assert "guidance for 6 of 12 labels is left out" in withheld
@@ -63,6 +63,7 @@ def test_guidance_that_an_earlier_release_replaced_is_not_vouched_for(study):
     card = guidance_on_card(study)
     assert "did not record which guidance was in force for 6 of 6 labels" in card
     assert DEFAULT not in card
+    assert "> Set at some time" in card
     study.set(guidance="Be strict")
     Rater(study.path, "b").finish()
     card = guidance_on_card(study)
