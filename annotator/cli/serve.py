@@ -3,15 +3,11 @@
 import signal
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 import annotator
 from annotator.cli.common import FILE, counting, show, tell
-
-if TYPE_CHECKING:
-    pass
 
 _port = click.option("--port", type=click.IntRange(1, 65535), default=8501, show_default=True)
 _no_browser = click.option("--no-browser", is_flag=True, help="Do not open the lead's link.")

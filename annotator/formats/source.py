@@ -16,8 +16,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, TextIO
 
-import chardet
-
 from annotator.errors import AnnotatorError, InputError
 from annotator.formats import limits
 from annotator.safe_text import storable
@@ -31,6 +29,8 @@ _GUESS_FROM_BYTES = 2_000_000
 
 
 def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY) -> str:
+    import chardet  # Commands that read no file need not load it.
+
     most = _GUESS_FROM_BYTES
     guess = chardet.detect(start, max_bytes=most, include_encodings=among, compat_names=False)
     name = guess["encoding"]

@@ -103,7 +103,8 @@ class Beside:
 
 
 Chart = Intervals | Plane | Curves
-Block = Paragraph | Heading | Bullets | Table | Headline | Matrix | Chart | Beside
+PlainBlock = Paragraph | Heading | Bullets | Table
+Block = PlainBlock | Headline | Matrix | Chart | Beside
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Section:
     blocks: Sequence[Block]
 
 
-def without_pictures(blocks: Sequence[Block]) -> Iterator[Paragraph | Heading | Bullets | Table]:
+def without_pictures(blocks: Sequence[Block]) -> Iterator[PlainBlock]:
     """For formats that have only text and tables. Every chart's numbers are in a table too."""
     for block in blocks:
         if isinstance(block, Beside):

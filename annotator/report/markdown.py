@@ -1,7 +1,7 @@
 """Blocks as Markdown."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from annotator.report import blocks
 from annotator.safe_text import one_line
@@ -14,28 +14,26 @@ def as_markdown(title: str, sections: Sequence[blocks.Section]) -> str:
     parts = [f"# {_escaped(title)}"]
     for section in sections:
         parts.append(f"## {_escaped(section.title)}")
-        parts += [
-            part for block in blocks.without_pictures(section.blocks) for part in _draw(block)
-        ]
+        parts += map(_draw, blocks.without_pictures(section.blocks))
     return "\n\n".join(parts)
 
 
-def _draw(block: blocks.Block) -> Iterator[str]:
+def _draw(block: blocks.PlainBlock) -> str:
     match block:
         case blocks.Paragraph(text, "warning"):
-            yield f"> **{_escaped(text)}**"
+            return f"> **{_escaped(text)}**"
         case blocks.Paragraph(text, "quote"):
-            yield "\n".join(f"> {_escaped(line.strip())}  " for line in text.split("\n"))
+            return "\n".join(f"> {_escaped(line.strip())}  " for line in text.split("\n"))
         case blocks.Paragraph(text):
-            yield _escaped(text)
+            return _escaped(text)
         case blocks.Heading(text):
-            yield f"### {_escaped(text)}"
+            return f"### {_escaped(text)}"
         case blocks.Bullets(items):
-            yield "\n".join(f"- {_escaped(item)}" for item in items)
+            return "\n".join(f"- {_escaped(item)}" for item in items)
         case blocks.Table(header, rows):
             lines = [[*map(_escaped, row)] for row in (header, *rows)]
             lines.insert(1, ["---"] * len(header))
-            yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _escaped(text: str) -> str:

@@ -1,7 +1,7 @@
 """Blocks as plain text for a terminal."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
@@ -22,22 +22,22 @@ def as_text(sections: Sequence[blocks.Section], width: int | None = None) -> str
             title = one_line(section.title)
             console.print(Text(f"{title}\n{'=' * len(title)}\n"))
             for block in blocks.without_pictures(section.blocks):
-                console.print(*_draw(block))
+                console.print(_draw(block))
                 console.print()
     lines = (line.rstrip() for line in captured.get().split("\n"))
     return "\n".join(lines).rstrip()
 
 
-def _draw(block: blocks.Block) -> Iterator[Text | RichTable]:
+def _draw(block: blocks.PlainBlock) -> Text | RichTable:
     match block:
         case blocks.Paragraph(text, tone):
-            yield Text(f"WARNING: {one_line(text)}" if tone == "warning" else one_line(text))
+            return Text(f"WARNING: {one_line(text)}" if tone == "warning" else one_line(text))
         case blocks.Heading(text):
-            yield Text(f"{one_line(text)}\n{'-' * len(one_line(text))}")
+            return Text(f"{one_line(text)}\n{'-' * len(one_line(text))}")
         case blocks.Bullets(items):
-            yield Text("\n".join(f"- {one_line(item)}" for item in items))
+            return Text("\n".join(f"- {one_line(item)}" for item in items))
         case blocks.Table():
-            yield _table(block)
+            return _table(block)
 
 
 def _table(table: blocks.Table) -> RichTable:

@@ -119,3 +119,10 @@ def test_one_stray_byte_in_utf8_shows_in_the_warning_and_can_be_found(desk):
 def test_utf16_is_stated_for_a_file_with_no_mark(desk, real):
     with pytest.raises(AnnotatorError, match=r"this is not UTF-16 text.*--encoding"):
         desk.items(table("é").encode(real), encoding="utf-16")
+
+
+@pytest.mark.parametrize("sentence", [text for encoding, text in SENTENCES if encoding == "cp1252"])
+def test_western_text_late_in_a_file_is_guessed_too(desk, sentence):
+    (warning,) = desk.items(table(sentence, 300).encode("cp1252")).warnings
+    assert desk.texts()[-1].response == sentence
+    assert "read as cp1252" in warning

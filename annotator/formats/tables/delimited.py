@@ -36,21 +36,16 @@ def _records(source: Source) -> Generator[grid.NumberedRow, None, None]:
     head = source.head[hint.end() if hint else 0 :]
     separator = hint[1] if hint else max(_SEPARATORS, key=lambda mark: _fit(head, mark))
     is_spaced = _is_spaced(head, separator)
-    number = 0
-    if (
-        not hint
-        and not is_spaced
-        and source.encoding in ("utf-8", "utf-8-sig")
-        and "\0" not in head
-    ):
-        with suppress(tidy_csv.Untidy), source.binary() as binary:
-            for number, cells in enumerate(tidy_csv.rows(binary, separator), 1):
-                yield number, cells
-            return
-    done, number = number, 0
     # Both leave line ends as they are, but looking for \n alone is several times as fast.
     newline = "" if re.match(r"[^\r\n]*\r+[^\r\n]", head.lstrip()) else "\n"
     with source.text(newline=newline) as stream:
+        number = 0
+        if not hint and not is_spaced and source.encoding in ("utf-8", "utf-8-sig"):
+            with suppress(tidy_csv.Untidy), source.binary() as binary:
+                for number, cells in enumerate(tidy_csv.rows(binary, separator), 1):
+                    yield number, cells
+                return
+        done, number = number, 0
         if hint:
             stream.readline()
         # Without `strict`, an unclosed quote swallows the rows after it in silence.

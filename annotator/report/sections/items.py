@@ -55,10 +55,8 @@ def _text(text: Text | None) -> Iterator[Block]:
 
 def _judged(verdict: Verdict) -> str:
     """With the file's own value, where that was put into our words or onto our scale."""
-    said, several = (
-        answer_words(verdict.answer),
-        sum(each is not None for each in verdict.answer) > 1,
-    )
+    said = answer_words(verdict.answer)
+    several = sum(each is not None for each in verdict.answer) > 1
     if several or not verdict.raw or verdict.raw in said.split():
         return said
     return f"{said} (from {shown(verdict.raw)})"

@@ -135,15 +135,15 @@ def _guidance(db: Database, report: Report, withheld: Withholding) -> Iterator[B
     yield Heading("Guidance to raters")
     history, total = guidance_given(db), report.provenance.labels.total
     guided = sum(labels for _, labels in history)
-    for text, labels in history if guided else ():
+    # The lead's own texts are shown even with no label, as an open page may have had them.
+    shown = [(text, n) for text, n in history if n or text not in (None, DEFAULT_GUIDANCE)]
+    for text, labels in shown if guided else ():
         share = f"{labels:,} of {counted(total, 'label')}" if labels else "no known label"
-        if text is None and not labels:
-            continue
         if text is None:
             yield Paragraph(f"The study did not record which guidance was in force for {share}.")
         elif withheld.no_text and text != DEFAULT_GUIDANCE:
             yield Paragraph(f"The lead's guidance for {share} is left out: it may quote the text.")
-        elif labels or text != DEFAULT_GUIDANCE:
+        else:
             yield Paragraph(f"In force for {share}:")
             yield Paragraph(text if text == DEFAULT_GUIDANCE else withheld.words(text), "quote")
     if guided and len(history) > 1:

@@ -88,7 +88,7 @@ def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | N
     result = outcome()
     if not scope.sample_only and not result.left:
         with writing(path) as db:
-            if (key := key_of(db, judge)) is not None:
+            if (key := key_of(load_judges(db), judge)) is not None:
                 set_sample_only(db, key, False)
     return result
 
@@ -101,8 +101,9 @@ def _so_far(result: JudgeRun) -> str:
 def _changes(path: Path, judge: Judge, grader: Grader) -> list[str]:
     """A version cannot cover what only the server knows, so a resumed run may mix two judges."""
     with reading(path) as db:
-        key = key_of(db, judge)
-        first = {} if key is None else load_judges(db)[key].settings
+        judges = load_judges(db)
+    key = key_of(judges, judge)
+    first = {} if key is None else judges[key].settings
     return [
         f"This version's first verdicts had {name} {first[name]!r}, but now it is {value!r}. "
         "If that makes it another judge, run it under another name."
@@ -125,7 +126,7 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         questions = frozenset[Question](["success", *old.questions & {"refused"}])
         settings = {**old.settings, "threshold": str(threshold)}
         new = replace(old, version=version, questions=questions, settings=settings)
-        new_key = key_of(db, new) or _add(db, new)
+        new_key = key_of(judges, new) or _add(db, new)
         cut = [
             (new_key, item, _cut(answer, threshold))
             for item, answer in verdicts.answers_of(db, key)
@@ -150,16 +151,16 @@ def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, li
     with reading(path) as db:
         if scope.sample_only and not load_draws(db):
             raise AnnotatorError("There is no sample to judge yet. Draw one first.")
-        if key_of(db, judge) is None:
+        judges = load_judges(db)
+        if (key := key_of(judges, judge)) is None:
             # An earlier release kept no record of the version that a stated one replaced.
-            for other in load_judges(db).values():
+            for stored, other in judges.items():
                 is_alike = (other.name, other.questions) == (judge.name, judge.questions)
                 if is_alike and other.own_version is None and grader._ran_as(other):
-                    judge = replace(judge, version=other.version)
-        key = key_of(db, judge)
+                    key, judge = stored, replace(judge, version=other.version)
         items = items_to_judge(db, key, sampled=scope.sample_only, again=scope.retry_unjudged)
         withheld = count_withheld(db)
-        version = judge.version if key is None else load_judges(db)[key].version
+        version = judge.version if key is None else judges[key].version
     warnings = (f"Without their text, {counted(withheld, 'item')} cannot be judged.",)
     planned = JudgeRun(judge.name, version, len(items), warnings=warnings if withheld else ())
     return planned, judge, items
@@ -203,7 +204,7 @@ class _Saver:
     def _save(self) -> None:
         if self._unsaved:
             with writing(self._path) as db:
-                key = key_of(db, self._judge) or _add(
+                key = key_of(load_judges(db), self._judge) or _add(
                     db, replace(self._judge, settings=self._grader._describe().settings)
                 )
                 verdicts.drop_reasonings(db, [(key, item) for item, _ in self._unsaved])

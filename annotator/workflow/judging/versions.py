@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from sqlite_utils import Database
-
 from annotator.errors import AnnotatorError
 from annotator.model import Judge
-from annotator.store.judges import load_judges
 
 
 def judge_names(judges: Mapping[int, Judge]) -> dict[int, str]:
@@ -28,11 +25,11 @@ def find_judge(judges: Mapping[int, Judge], name: str) -> int:
     raise AnnotatorError(f"There is no judge {name!r}. {known}")
 
 
-def key_of(db: Database, judge: Judge) -> int | None:
+def key_of(judges: Mapping[int, Judge], judge: Judge) -> int | None:
     """The stored judge that this one is, whatever version has been stated for it since."""
     namesakes = {
         key: other
-        for key, other in load_judges(db).items()
+        for key, other in judges.items()
         if other.name.casefold() == judge.name.casefold()
     }
     own = [key for key, other in namesakes.items() if other.own_version == judge.version]
