@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import IO
@@ -23,14 +24,14 @@ from annotator.store.sample import SampleRow, load_sample
 from annotator.store.settings import study_id
 from annotator.workflow.exporting.export import Export
 from annotator.workflow.rating.guidance import current_guidance
-from annotator.workflow.rating.links import rater_name
+from annotator.workflow.rating.links import check_unmistakable
 
 _CODE_LENGTH = 21
 
 
 def write(export: Export, output: IO[bytes]) -> None:
     db, export.revealed = export.db, []
-    name = None if export.rater is None else rater_name(db, export.rater)
+    name = None if export.rater is None else _checked_name(db, export.rater)
     declined = raters.opt_outs(db, name) if name else []
     waiting = [item.drawn for item in export.evidence.items if name not in item.labels]
     wanted = [item for item in waiting if item.category not in declined]
@@ -106,3 +107,12 @@ def _code(study: str, item: SampleRow, text: Text) -> str:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _checked_name(db: Database, rater: str) -> str:
+    """Of any length, unlike an invited rater's: it may have come from a labels file."""
+    name = unicodedata.normalize("NFC", rater.strip())
+    if not name or not name.isprintable():
+        raise AnnotatorError(f"A rater's name is one line of text, not {rater!r}.")
+    check_unmistakable(db, name, raters.rater_names(db))
+    return name

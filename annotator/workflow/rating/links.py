@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import time
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -36,11 +36,8 @@ def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dic
     with writing(path) as db:
         base = _base(base_url or settings.recall(db, "address") or DEFAULT_ADDRESS)
         links: dict[str, str] = {}
-        for name in (rater_name(db, given) for given in names):
-            if name.casefold() == LEAD:
-                raise AnnotatorError(
-                    f"{name!r} is kept for the lead, whose link `annotator serve` prints."
-                )
+        for name in map(_tidy, names):
+            _check_name(db, name)
             if name in links:
                 raise AnnotatorError(f"{name!r} is named twice. Each rater needs their own name.")
             raters.add_person(db, name, secrets.token_hex(4), time.time())
@@ -102,24 +99,26 @@ def _tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
-def rater_name(db: Database, given: str) -> str:
-    """As it is stored, if somebody can rate under it."""
-    name = _tidy(given)
+def _check_name(db: Database, name: str) -> None:
     unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
     if unprintable or not 1 <= len(name) <= LONGEST_NAME:
         raise AnnotatorError(
             f"A rater's name is one line of 1 to {LONGEST_NAME} characters, not {name!r}."
         )
+    if name.casefold() == LEAD:
+        raise AnnotatorError(f"{name!r} is kept for the lead, whose link `annotator serve` prints.")
+    check_unmistakable(db, name, raters.known_names(db))
+
+
+def check_unmistakable(db: Database, name: str, known: Collection[str]) -> None:
     if name in simulated_raters(db):
         raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
-    known = raters.known_names(db)
     alike = sorted(other for other in known if other.casefold() == name.casefold())
     if alike and name not in known:
         raise AnnotatorError(
             f"There is already a rater called {alike[0]!r}. Use that spelling for the same "
             "person, or a different name for someone else."
         )
-    return name
 
 
 def _base(url: str) -> str:

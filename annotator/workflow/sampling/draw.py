@@ -172,5 +172,5 @@ def _warnings(
         if all(find_judge(evidence.judges, name) not in each.judges for each in surveys)
     ]
     if request.judges[MOST_JUDGES:]:
-        warnings.append(f"Strata use the first {MOST_JUDGES} judges named, and no more.")
+        warnings.append("Strata use two judges at most, so only the first two named count.")
     return warnings

@@ -156,3 +156,12 @@ def test_any_text_goes_out_and_its_answer_comes_back(tmp_path_factory, given_tex
     study = drawn(tmp_path_factory.mktemp("sheet"), rows)
     study.import_labels(Desk(study).save())
     assert credited(study) == sorted((str(n), "rater-a", n % 5 + 1) for n in range(len(rows)))
+
+
+def test_a_name_may_be_long_but_not_invisible_or_mistakable(tmp_path):
+    study, long = drawn(tmp_path), "rater-" * 20
+    study.import_labels(Desk(study, long).save())
+    assert set(study.labels().rater) == {long}
+    for name, cause in (("a\u202eb", "one line of text"), (long.upper(), "already a rater")):
+        with pytest.raises(AnnotatorError, match=cause):
+            Desk(study, name)
