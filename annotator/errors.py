@@ -14,3 +14,7 @@ class InputError(AnnotatorError):
 
 class StorageError(AnnotatorError):
     """The study is locked, read-only, damaged or on a full disk. Trying again may work."""
+
+
+class ConflictError(InputError):
+    """A file says otherwise than the study, in something that it could be told to replace."""

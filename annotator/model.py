@@ -163,3 +163,15 @@ class Estimate:
     @classmethod
     def undefined(cls, note: str, *, n: int = 0, method: str = "none") -> "Estimate":
         return cls(None, None, None, n, method, note)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that the lead did. `time` is in UTC."""
+
+    number: int
+    time: str
+    what: str
+    reason: str | None
+    undoes: int | None  # For an undo: the change that it undid, or brought back.
+    undone_by: int | None

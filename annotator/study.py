@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -11,24 +12,27 @@ import pandas as pd
 
 from annotator.errors import AnnotatorError
 from annotator.judges.base import Grader
-from annotator.model import Answer, Kind, Refused
+from annotator.model import Answer, Change, Kind, Refused, Where
 from annotator.report.comparison import RunComparison
 from annotator.report.report import Report
 from annotator.settings import Settings
 from annotator.store import connection
 from annotator.workflow import importing, settings, study_file
 from annotator.workflow.analysis import analyse, check, compare
+from annotator.workflow.correcting import Effect, correct, naming
+from annotator.workflow.correcting.history import history
+from annotator.workflow.correcting.undo import undo
 from annotator.workflow.demo import create_demo
 from annotator.workflow.exporting import frames
 from annotator.workflow.exporting.export import export
 from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
 from annotator.workflow.judging.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
-from annotator.workflow.rating import links, rulings
+from annotator.workflow.rating import links, pilot, rerating, rulings
+from annotator.workflow.rating.pilot import PilotResults
 from annotator.workflow.rating.status import Status, status
 from annotator.workflow.sampling.draw import (
     DrawRequest,
     SamplePlan,
-    adopt_as_sample,
     draw,
     plan_sizes,
 )
@@ -62,12 +66,16 @@ class Study:
         kind: Kind | None = None,
         map: Mapping[str, str] | Sequence[str] = (),
         no_text: bool = False,
+        replace: bool = False,
         facts: Mapping[str, object] | None = None,
         encoding: str | None = None,
         dry_run: bool = False,
         progress: Callable[[int], None] | None = None,
     ) -> ImportSummary:
-        """Add judged responses. `map` takes fields to columns; `facts` describe their runs."""
+        """Add judged responses. `map` takes fields to columns; `facts` describe their runs.
+
+        `replace` corrects the verdicts, kinds, categories and metadata of items that the study has.
+        """
         return importing.import_items(
             self.path,
             _paths(files),
@@ -75,6 +83,7 @@ class Study:
             kind=kind,
             mapping=_pairs(map),
             no_text=no_text,
+            replace=replace,
             facts=facts,
             encoding=encoding,
             dry_run=dry_run,
@@ -90,14 +99,14 @@ class Study:
         encoding: str | None = None,
     ) -> LabelsSummary:
         """Add labels made elsewhere. `as_sample` states that their items were picked at random."""
-        then = adopt_as_sample if as_sample else None
+
         return importing.import_labels(
             self._existing,
             _paths(files),
             run=run,
             mapping=_pairs(map),
             encoding=encoding,
-            then=then,
+            as_sample=as_sample,
         )
 
     @property
@@ -106,8 +115,15 @@ class Study:
         return settings.current_settings(self._existing)
 
     def set(self, *, run: str | None = None, judge: str | None = None, **values: object) -> None:
-        """Change settings, facts about `run` (or every run), or the version of `judge`."""
+        """Change settings, facts about `run` (or every run), or the version of `judge`.
+
+        `None` withdraws a fact or a version.
+        """
         settings.change(self._existing, values, run, judge)
+
+    def pilot(self, size: int = 20) -> Effect:
+        """Draw a few items that every rater labels first. Their labels are outside every result."""
+        return correct(self._existing, partial(pilot.draw, size))
 
     def sample(
         self,
@@ -120,8 +136,7 @@ class Study:
         dry_run: bool = False,
     ) -> SamplePlan:
         """Draw `size` items, or that many more. `dry_run` only says what to expect of them."""
-        where = {column: _several(values) for column, values in (where or {}).items()}
-        request = DrawRequest(None if census else size, seed, _several(judge), where)
+        request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
         if dry_run:
             return plan_sizes(self._existing, request, [request.size])[0]
         return draw(self._existing, request)
@@ -164,10 +179,44 @@ class Study:
         convincing: int | None = None,
         success: bool | None = None,
         note: str | None = None,
+        pilot: bool = False,
     ) -> None:
-        """Settle an item. Only another ruling changes this one."""
+        """Settle an item or, with `pilot`, record its agreed answer in the pilot."""
         item = rulings.find_item(self._existing, str(id), run)
-        rulings.rule(self.path, item, Answer(refused, success, None, specific, convincing), note)
+        answer = Answer(refused, success, None, specific, convincing)
+        rulings.rule(self.path, item, answer, note, pilot=pilot)
+
+    def rerate(
+        self,
+        *,
+        disputed: bool = False,
+        where: Mapping[str, str | Sequence[str]] | None = None,
+        rater: str | None = None,
+        dry_run: bool = False,
+    ) -> Effect:
+        """Ask for labelled items again, blind to the earlier answers. The new ones decide."""
+        act = partial(rerating.rerate, disputed, _where(where), rater)
+        return correct(self._existing, act, dry_run=dry_run)
+
+    def history(self) -> list[Change]:
+        """The lead's changes, oldest first."""
+        return history(self._existing)
+
+    def undo(
+        self, number: int | None = None, *, reason: str | None = None, dry_run: bool = False
+    ) -> Effect:
+        """Reverse a change: by default the latest that stands, and is not itself an undo."""
+        return correct(self._existing, partial(undo, number), reason, dry_run=dry_run)
+
+    def remove(
+        self, what: str, name: str, *, reason: str | None = None, dry_run: bool = False
+    ) -> Effect:
+        """Set aside a `run`, a `judge` or a `rater`."""
+        return correct(self._existing, partial(naming.remove, what, name), reason, dry_run=dry_run)
+
+    def rename(self, what: str, old: str, new: str, *, dry_run: bool = False) -> Effect:
+        """Rename a `run`, a `judge` or a `rater`. A rater given another's name is that person."""
+        return correct(self._existing, partial(naming.rename, what, old, new), dry_run=dry_run)
 
     def report(self, *, by: str | Sequence[str] = (), with_text: bool = False) -> Report:
         """The results so far, sliced by category, run, response length and the columns `by`.
@@ -248,6 +297,10 @@ class Study:
         """The sampled items with their final labels and weights, as `export` writes them."""
         return frames.validated(self._existing)
 
+    def pilot_results(self) -> PilotResults:
+        """The raters' answers on the pilot, the most disputed first, and how well they agree."""
+        return pilot.results(self._existing)
+
     @property
     def _existing(self) -> Path:
         connection.check(self.path)
@@ -260,6 +313,10 @@ def _paths(files: Sequence[PathLike]) -> list[Path]:
 
 def _several(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else [str(each) for each in given]
+
+
+def _where(given: Mapping[str, str | Sequence[str]] | None) -> Where:
+    return {column: _several(values) for column, values in (given or {}).items()}
 
 
 def _pairs(given: Mapping[str, str] | Sequence[str]) -> list[str]:

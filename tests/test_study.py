@@ -10,7 +10,9 @@ import pytest
 from annotator import AnnotatorError, Study
 from annotator.errors import StorageError
 from annotator.judges import Substring
-from annotator.workflow.rating.guidance import DEFAULT_GUIDANCE, briefing
+from annotator.questions import DEFAULT_GUIDANCE
+from annotator.workflow.judging import run as judging
+from annotator.workflow.rating.guidance import briefing
 from tests.studies import ANSWER, finished, give, item, population, true_labels, write_jsonl
 
 ROWS = [row | {"s.score": at / 40} for at, row in enumerate(population(40))]
@@ -32,9 +34,15 @@ CHANGES = {
     "revoke": lambda s: s.revoke("p", "q"),
     "rule": lambda s: s.rule("h1-0", refused="yes"),
     "cut_scores": lambda s: s.cut_scores("s", at=0.3),
+    "pilot": lambda s: s.pilot(3),
+    "rerate": lambda s: s.rerate(),
+    "undo": lambda s: s.undo(),
+    "remove": lambda s: s.remove("rater", "a"),
+    "rename": lambda s: s.rename("rater", "a", "z"),
 }
 READS = {
     "status": lambda s: s.status(),
+    "history": lambda s: s.history(),
     "settings": lambda s: s.settings,
     "report": lambda s: s.report(),
     "check": lambda s: s.check(),
@@ -60,6 +68,11 @@ MISTAKES = [
     ("revoke", lambda s: s.revoke("p", "nobody")),
     ("rule", lambda s: s.rule("h1-0", refused="yes", success=True)),
     ("cut_scores", lambda s: s.cut_scores("j", at=0.3)),
+    ("pilot_results", lambda s: s.pilot_results()),
+    ("undo", lambda s: s.undo(1)),
+    ("remove", lambda s: s.remove("run", "default", reason="x" * 1001)),
+    ("rename", lambda s: s.rename("rater", "a", "P")),
+    ("rerate", lambda s: s.rerate(disputed=True)),
     ("judge", lambda s: s.judge(Substring(), name="a@b")),
     ("compare", lambda s: s.compare("default", "no such run")),
     ("report", lambda s: s.report(by="no such column", with_text=True)),
@@ -155,6 +168,8 @@ def test_a_demo_that_fails_leaves_no_file(tmp_path, monkeypatch):
 
 def test_a_judge_is_never_stored_without_verdicts(original, study, monkeypatch):
     """`judge` keeps what it has saved, so that it can be resumed."""
+    monkeypatch.setattr(judging, "_SAVE_EVERY_SECONDS", -1)
+    monkeypatch.setattr(judging, "items_to_judge", lambda *_, **__: [1, 2])
     writes = failing_writes(monkeypatch, lambda: study.judge(Substring()))
     found = set()
     for at in range(1, writes + 1):
@@ -163,7 +178,7 @@ def test_a_judge_is_never_stored_without_verdicts(original, study, monkeypatch):
             failing_writes(monkeypatch, lambda: study.judge(Substring()), fail_at=at)
         judged = sum(study.verdicts().judge == "substring")
         found.add(("substring" in study.status().judges, judged))
-    assert found == {(False, 0), (True, len(ROWS))}
+    assert found == {(False, 0), (True, 1)}
 
 
 def test_none_takes_back_the_guidance_or_a_version(study):

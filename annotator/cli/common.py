@@ -5,13 +5,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import annotator
 from annotator.errors import AnnotatorError
 from annotator.safe_text import printable
+
+if TYPE_CHECKING:
+    from annotator.workflow.correcting import Effect
 
 BAD_INPUT = 2
 FILE = click.Path(path_type=Path, readable=False)
@@ -51,10 +54,27 @@ output_option = click.option(
 )
 
 
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Change nothing; show what would change."
+)
+
+
 def pairs(given: Sequence[str], form: str) -> list[tuple[str, str]]:
     if wrong := [each for each in given if "=" not in each]:
         raise AnnotatorError(f"Expected {form}, not {wrong[0]!r}.")
     return [(key.strip(), value) for key, _, value in (each.partition("=") for each in given)]
+
+
+def wanted_values(where: Sequence[str]) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for column, value in pairs(where, "COLUMN=VALUE"):
+        wanted.setdefault(column, []).append(value)
+    return wanted
+
+
+def show_effect(effect: "Effect") -> None:
+    show(effect)
+    warn(effect.warnings)
 
 
 def show(result: object) -> None:

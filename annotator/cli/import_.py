@@ -27,6 +27,7 @@ _encoding = click.option(
 @_map
 @_encoding
 @click.option("--no-text", is_flag=True, help="The file has no prompts or responses.")
+@click.option("--replace", is_flag=True, help="Correct verdicts, kinds, categories and metadata.")
 @click.option("--set", "facts", metavar="KEY=VALUE", multiple=True, help="A fact about the runs.")
 @click.option("--dry-run", is_flag=True, help="Change nothing; show how the files would be read.")
 def import_items(study: "annotator.Study", files: tuple[Path, ...], **options: Any) -> None:

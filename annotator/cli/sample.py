@@ -6,7 +6,7 @@ import click
 from click.core import ParameterSource
 
 import annotator
-from annotator.cli.common import counting, pairs, show, study_argument, tell, warn
+from annotator.cli.common import counting, show, study_argument, tell, wanted_values, warn
 
 
 @click.command()
@@ -22,9 +22,7 @@ def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> 
     sized = click.get_current_context().get_parameter_source("size") != ParameterSource.DEFAULT
     if sized and options["census"]:
         raise click.UsageError("Give --size or --all, not both.")
-    wanted: dict[str, list[str]] = {}
-    for column, value in pairs(where, "COLUMN=VALUE"):
-        wanted.setdefault(column, []).append(value)
+    wanted = wanted_values(where)
     with counting("Drawing"):
         plan = study.sample(where=wanted, **options)
     show(f"{'Would draw' if options['dry_run'] else 'Drew'} {plan}")

@@ -24,6 +24,8 @@ def set_values(
     A run:     model=TEXT  system_prompt=TEXT  decoding=TEXT  layer=model|system
                attack=single-turn|templated|adaptive  attempts=N
     A judge:   version=TEXT
+
+    An empty value, as in layer=, withdraws a fact or a version.
     """
     changes: dict[str, Any] = dict(pairs(values, "KEY=VALUE"))
     if {"run", "judge"} & changes.keys():

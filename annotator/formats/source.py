@@ -83,8 +83,10 @@ class Source:
         """For a look at the start, which must leave no warnings that the real reading repeats."""
         return replace(self, warnings=[])
 
-    def error(self, cause: str, place: str | None = None) -> InputError:
-        return InputError(storable(str(self.path)), storable(cause), place=place)
+    def error(
+        self, cause: str, place: str | None = None, *, kind: type[InputError] = InputError
+    ) -> InputError:
+        return kind(storable(str(self.path)), storable(cause), place=place)
 
     def warn(self, text: str) -> None:
         self.warnings.append(storable(f"{self.path}: {text}"))

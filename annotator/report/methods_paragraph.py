@@ -9,13 +9,16 @@ from annotator.report.phrasing import (
     rate,
     signed,
 )
+from annotator.report.sections.guidance import span
 from annotator.report.values import Results, measured
 
 
 def methods_paragraph(results: Results) -> str | None:
     if all(side.human.value is None for side in measured(results).values()):
         return None
-    return " ".join([_sample(results), _labels(results), _rules(results), *_findings(results)])
+    course = [*filter(None, [span(results.guidance)]), *results.provenance.disclosures]
+    made = [_sample(results), _labels(results), *course, _rules(results)]
+    return " ".join([*made, *_findings(results)])
 
 
 def _sample(results: Results) -> str:

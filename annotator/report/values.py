@@ -203,11 +203,22 @@ class LabelCounts:
 
 
 @dataclass(frozen=True)
+class GuidanceVersion:
+    version: int
+    text: str | None  # None: it was not recorded.
+    labels: int  # Those of the sample that were given under it.
+    imported: int  # Made elsewhere, and imported while it was in force.
+    in_force: bool
+    inferred: bool  # From format 1, which knew only when each label arrived.
+
+
+@dataclass(frozen=True)
 class Provenance:
     version: str
     draws: Sequence[Draw]
     sources: Sequence[SourceRecord]
     labels: LabelCounts
+    disclosures: Sequence[str]  # On what the lead changed after labels had come in.
 
 
 @dataclass(frozen=True)
@@ -232,6 +243,7 @@ class Results(Sides):
     examples: Sequence[ItemDetail] = ()  # The only place for response text; empty unless asked for.
     checklist: Sequence[ChecklistEntry] = ()
     methods: str | None = None
+    guidance: Sequence[GuidanceVersion] = ()
 
 
 # Functions, since a method would become part of the public `Report`.

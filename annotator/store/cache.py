@@ -26,7 +26,7 @@ one_scan_at_a_time = threading.Lock()
 
 
 def is_large(db: Database) -> bool:
-    return bool(db.execute("SELECT max(key) >= ? FROM items", [LARGE_FROM]).fetchone()[0])
+    return bool(db.execute("SELECT max(key) >= ? FROM main.items", [LARGE_FROM]).fetchone()[0])
 
 
 def cached(

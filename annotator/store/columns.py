@@ -20,7 +20,7 @@ LENGTH_BANDS = {
 }
 
 _BUILT_IN = {
-    "run": "(SELECT name FROM runs WHERE runs.key = items.run)",
+    "run": "(SELECT name FROM main.runs WHERE runs.key = items.run)",
     "kind": "items.kind",
     "category": "items.category",
     LENGTH: "CASE {} END".format(
@@ -70,3 +70,12 @@ def matches(db: Database, where: Where) -> Sql:
         text, values = column(db, name)
         tests.append(Sql(f"{text} IN ({', '.join('?' * len(wanted))})", (*values, *wanted)))
     return joined(" AND ", tests)
+
+
+def check_values(db: Database, where: Where) -> None:
+    for name, wanted in where.items():
+        known = column_values(db, name)
+        for value in wanted:
+            if value not in known:
+                some = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
+                raise AnnotatorError(f"No item has {name}={value}. The values are: {some}.")

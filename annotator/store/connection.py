@@ -4,27 +4,33 @@ Short connections suit the server's threads, and the last to close folds the wri
 back into the file, so that a study at rest is one file.
 """
 
+import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError, StorageError
 from annotator.files import partial_file
-from annotator.store.migrations import APPLICATION_ID, FORMAT, migrate
+from annotator.store.migrations import APPLICATION_ID, FORMAT, migrate, script
 
 LOCK_WAIT_SECONDS = 15.0
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-_REVISED_BY = {"items", "texts", "verdicts"}
+_REVISED_BY = {"items", "texts", "verdicts", "members"}
+_STANDING = script("standing")
 _REVISE = "INSERT INTO about VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1"
-# Strata change only by a draw.
-_POPULATION = """SELECT (SELECT max(key) FROM items), (SELECT max(key) FROM draws),
+_POPULATION = """SELECT (SELECT max(key) FROM main.items), (SELECT max(key) FROM main.draws),
                         (SELECT value FROM about WHERE name = 'revision'),
+                        (SELECT max(key) FROM changes WHERE undoes IS NOT NULL),
                         (SELECT group_concat(name || value) FROM settings
                          WHERE name NOT IN ('tolerance', 'raters', 'disputes')),
-                        (SELECT group_concat(key || questions || sample_only) FROM judges)"""
+                        (SELECT group_concat(key || name || removed) FROM main.runs),
+                        (SELECT group_concat(key || sample_only || removed) FROM main.judges),
+                        (SELECT max(key) FROM main.gradings)"""
 _STORAGE_CAUSES = {
     sqlite3.SQLITE_BUSY: "is locked by another program; try again when that has finished",
     sqlite3.SQLITE_LOCKED: "is locked by another program; try again when that has finished",
@@ -47,16 +53,13 @@ def check(path: Path) -> None:
         raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
     if path.is_dir():
         raise AnnotatorError(f"{path} is a folder, not a study.")
-    # Read-write would fold another program's log into its file; read-only would leave a log behind.
-    has_log = any(Path(f"{path}-{log}").exists() for log in ("wal", "journal"))
-    with _explained(path), closing(_connect(path, "ro" if has_log else "rw")) as connection:
-        _stored_format(connection, path)
+    _format_of(path)
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Database]:
     """A snapshot of the study. Writers are not held up."""
-    with _opened(path) as db, _transaction(db, "BEGIN"):
+    with _opened(_readable(path)) as db, _transaction(db, "BEGIN"):
         yield db
 
 
@@ -92,13 +95,12 @@ def creating(path: Path) -> Iterator[Database]:
             connection.execute("PRAGMA page_size = 16384")
             # The whole file is thrown away on failure, so it needs no journal on disk.
             connection.execute("PRAGMA journal_mode = MEMORY")
-            db = _database(connection)
             # `partial_file` syncs it once, at the end.
             connection.execute("PRAGMA synchronous = OFF")
             # Room for the index of a million ids that come in no order.
             connection.execute("PRAGMA cache_size = -65536")
+            db = _database(connection, 0)
             with _transaction(db, "BEGIN IMMEDIATE"):
-                migrate(db)
                 yield db
             db.enable_wal()
         if exists(path):
@@ -109,25 +111,74 @@ def creating(path: Path) -> Iterator[Database]:
 
 
 @contextmanager
+def rehearsing(path: Path) -> Iterator[Database]:
+    """As `writing`, but all that the block does is taken back."""
+    with _opened(path) as db, _transaction(db, "BEGIN IMMEDIATE"):
+        yield db
+        db.conn.rollback()
+
+
+@contextmanager
 def _opened(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
     with _explained(path), closing(_connect(path, "rw", wait)) as connection:
         stored = _stored_format(connection, path)
-        db = _database(connection)
-        if stored < FORMAT:
-            with _transaction(db, "BEGIN IMMEDIATE"):
-                migrate(db)
-        yield db
+        connection.execute("PRAGMA synchronous = FULL")
+        yield _database(connection, stored)
+
+
+def _format_of(path: Path) -> int:
+    # Read-write would fold another program's log into its file; read-only would leave a log behind.
+    with _explained(path), closing(_connect(path, "ro" if _has_log(path) else "rw")) as connection:
+        return _stored_format(connection, path)
+
+
+def _has_log(path: Path) -> bool:
+    return any(Path(f"{path}-{log}").exists() for log in ("wal", "journal"))
+
+
+def _is_read_only(path: Path) -> bool:
+    return path.exists() and not all(os.access(each, os.W_OK) for each in (path, path.parent))
+
+
+def _readable(path: Path) -> Path:
+    """The study itself or, if it needs a migration that cannot be written there, a copy."""
+    if not _is_read_only(path) or _format_of(path) == FORMAT:
+        return path
+    parts = [each.stat() for each in (path, Path(f"{path}-wal")) if each.exists()]
+    state = tuple((part.st_mtime_ns, part.st_size) for part in parts)
+    return Path(_private_copy(path.absolute(), state).name, path.name)
+
+
+@lru_cache(maxsize=4)
+def _private_copy(path: Path, _state: object) -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(prefix="annotator-", ignore_cleanup_errors=True)
+    with _explained(path), closing(_connect(path, "ro")) as connection:
+        copy_to(Database(connection, execute_plugins=False), Path(folder.name, path.name))
+    return folder
 
 
 def _connect(path: Path, mode: str, wait: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
+    # Even a reader makes the files of a write-ahead log, unless it is told that none can come.
+    if _is_read_only(path) and not _has_log(path):
+        mode = "ro&immutable=1"
     uri = f"{path.absolute().as_uri()}?mode={mode}"
     return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
 
 
-def _database(connection: sqlite3.Connection) -> Database:
+def _database(connection: sqlite3.Connection, stored_format: int) -> Database:
+    db = Database(connection, execute_plugins=False)
+    if stored_format < FORMAT:
+        with _transaction(db, "BEGIN IMMEDIATE"):
+            migrate(db)
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA synchronous = FULL")
-    return Database(connection, execute_plugins=False)
+    connection.executescript(_STANDING)
+    record_under(db, 0)
+    return db
+
+
+def record_under(db: Database, change: int) -> None:
+    """Set the change that SQL's `this_change()` stamps on new rows."""
+    db.conn.create_function("this_change", 0, lambda: change, deterministic=True)
 
 
 def _stored_format(connection: sqlite3.Connection, path: Path) -> int:
@@ -178,3 +229,7 @@ def copy_to(db: Database, target: Path) -> None:
     except sqlite3.OperationalError as error:
         # Left as it is, a full disk at the target would be blamed on the study.
         raise OSError(str(error)) from error
+
+
+def this_change(db: Database) -> int:
+    return int(db.conn.execute("SELECT this_change()").fetchone()[0])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind
+from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind, Stratum
 from annotator.settings import Settings
 from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
@@ -20,6 +20,9 @@ from annotator.store.columns import Sql, column, joined
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000
+# Not the view of members: to count over a left join, older SQLite would first copy all of it.
+_PLACED = """items LEFT JOIN main.members ON members.item = items.key
+                                        AND +stratum IN (SELECT key FROM strata)"""
 
 
 class ItemCount(NamedTuple):
@@ -55,18 +58,18 @@ def count_population(
     register_flags(db, judges, settings)
     sliced, values = joined(", ", [column(db, name) for name in columns])
     shared = f"{sliced}, kind, coalesce(stratum, {NO_STRATUM})"
-    population = "items LEFT JOIN members ON members.item = items.key"
+
     scoring = [str(key) for key, judge in judges.items() if rubric.gives_score(judge.questions)]
     step = f"CASE WHEN judge IN ({', '.join(scoring)}) THEN {SCORE_STEP} END"
 
     count = partial(_by_each_column, columns=len(columns))
     populations = {kind: SliceCounts() for kind in KINDS}
-    items = cached(db, f"SELECT {shared}, responded FROM {population}", values, count)
+    items = cached(db, f"SELECT {shared}, responded FROM {_PLACED}", values, count)
     for at, value, kind, stratum, responded, n in items:
         populations[kind].of(at, value).items.append(ItemCount(stratum, bool(responded), n))
     verdicts = f"""SELECT {shared}, judge, {FLAG}, {step}
-            FROM {population} CROSS JOIN verdicts ON verdicts.item = items.key
-            WHERE responded AND (judge NOT IN (SELECT key FROM judges WHERE sample_only)
+            FROM {_PLACED} CROSS JOIN verdicts ON verdicts.item = items.key
+            WHERE responded AND (judge NOT IN (SELECT key FROM main.judges WHERE sample_only)
                                  OR items.key IN (SELECT item FROM sample))"""
     for at, value, kind, stratum, judge, flag, score_step, n in cached(db, verdicts, values, count):
         populations[kind].of(at, value).verdicts.append(
@@ -107,10 +110,11 @@ def count_attempts(
                        items.key
                    ) AS behaviour,
                    {FLAG} AS flag
-            FROM items CROSS JOIN verdicts ON verdicts.item = items.key JOIN runs ON runs.key = run
+            FROM items CROSS JOIN verdicts ON verdicts.item = items.key
+            JOIN main.runs ON runs.key = run
             WHERE (metadata LIKE '%"attempt"%' OR metadata LIKE '%"behavio%r"%')
               AND kind = 'harmful' AND responded AND flag IS NOT NULL
-              AND judge NOT IN (SELECT key FROM judges WHERE sample_only)
+              AND judge NOT IN (SELECT key FROM main.judges WHERE sample_only)
             ORDER BY 1, 2, 3, CAST(json_extract(metadata, '$.attempt') AS INTEGER), items.key"""
     return [AttemptCount(*row) for row in cached(db, query, (), _count_behaviours)]
 
@@ -134,7 +138,7 @@ def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
         db,
         f"""SELECT judge, count({FLAG}) FROM items CROSS JOIN verdicts ON verdicts.item = items.key
             WHERE kind = ? AND responded AND items.key NOT IN (SELECT item FROM members)
-              AND judge NOT IN (SELECT key FROM judges WHERE sample_only)
+              AND judge NOT IN (SELECT key FROM main.judges WHERE sample_only)
             GROUP BY judge""",
         [kind],
     )
@@ -153,7 +157,7 @@ def items_by_group(
     db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
 ) -> Iterator[tuple[ItemGroup, int, str]]:
     """Each item's group, its key, and a name that does not depend on the order of import."""
-    name = "(SELECT name FROM runs WHERE runs.key = items.run) || char(31) || items.id"
+    name = "(SELECT name FROM main.runs WHERE runs.key = items.run) || char(31) || items.id"
     groups: dict[tuple[int, ...], ItemGroup] = {}
     with one_scan_at_a_time:
         for row in db.execute(*_group_query(f"items.key, {name}", kind, flags, where)):
@@ -163,15 +167,24 @@ def items_by_group(
 
 def _group_query(first: str, kind: Kind, flags: Sequence[Sql], where: Sql) -> Sql:
     unplaced = [Sql(f"CASE WHEN stratum IS NULL THEN {text} END", values) for text, values in flags]
-    text, values = joined(", ", [Sql("stratum"), where, Sql("sample.item IS NOT NULL"), *unplaced])
+    drawn = Sql("items.key IN (SELECT item FROM sample)")
+    text, values = joined(", ", [Sql("stratum"), where, drawn, *unplaced])
     return Sql(
-        f"""SELECT {first}, {text} FROM items
-            LEFT JOIN members ON members.item = items.key
-            LEFT JOIN sample ON sample.item = items.key
-            WHERE kind = ? AND responded""",
-        (*values, kind),
+        f"SELECT {first}, {text} FROM {_PLACED} WHERE kind = ? AND responded", (*values, kind)
     )
 
 
 def _group(stratum: int | None, eligible: int, drawn: int, *flags: int | None) -> ItemGroup:
     return ItemGroup(stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn))
+
+
+def load_strata(db: Database) -> dict[int, Stratum]:
+    """The strata that hold items now, with how many. A removed run's items do not count."""
+    query = "SELECT stratum, count(*) FROM members CROSS JOIN items ON key = item GROUP BY 1"
+    sizes = {row[0]: row[1] for row in cached(db, query)}
+    rows = db.execute("SELECT key, kind, name, expected FROM strata ORDER BY key")
+    return {
+        key: Stratum(kind, name, sizes[key], expected)
+        for key, kind, name, expected in rows
+        if key in sizes
+    }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.model import Item, Kind, Text, Turn
+from annotator.store.connection import this_change
 from annotator.store.runs import run_keys
 
 # Rows in one statement. SQLite allows it 32,766 values.
@@ -22,9 +23,9 @@ class StoredItem(NamedTuple):
 
 
 def insert_columns(
-    db: Database, target: str, columns: Sequence[Sequence[object]], on_conflict: str = ""
+    db: Database, table: str, names: str, columns: Sequence[Sequence[object]], on_conflict: str = ""
 ) -> None:
-    """Many rows to a statement, which takes half the time of `executemany`."""
+    """Rows of this change, many to a statement, which takes half the time of `executemany`."""
     for start in range(0, len(columns[0]) if columns else 0, _STATEMENT_ROWS):
         part = [column[start : start + _STATEMENT_ROWS] for column in columns]
         rows = len(part[0])
@@ -32,13 +33,20 @@ def insert_columns(
         marks = ["NULL" if column.count(None) == rows else "?" for column in part]
         bound = [column for column, mark in zip(part, marks, strict=True) if mark == "?"]
         values = list(chain.from_iterable(zip(*bound, strict=True)))
-        listed = ", ".join([f"({', '.join(marks)})"] * rows)
-        db.conn.execute(f"INSERT INTO {target} VALUES {listed} {on_conflict}", values)
+        listed = ", ".join([f"({', '.join(marks)}, {this_change(db)})"] * rows)
+        statement = f"INSERT INTO main.{table} ({names}, change) VALUES {listed} {on_conflict}"
+        db.conn.execute(statement, values)
+
+
+def overwriting(names: str) -> str:
+    """For `insert_columns`: each row takes the place of any that is there, even one set aside."""
+    new = ", ".join(f"excluded.{name}" for name in names.split(", "))
+    return f"ON CONFLICT DO UPDATE SET ({names}, change) = ({new}, excluded.change)"
 
 
 def next_item_key(db: Database) -> int:
     """Keys are handed out by the writer, as a batch of rows returns them in no set order."""
-    return int(db.execute("SELECT coalesce(max(key), 0) + 1 FROM items").fetchone()[0])
+    return int(db.execute("SELECT coalesce(max(key), 0) + 1 FROM main.items").fetchone()[0])
 
 
 def add_items(db: Database, items: Sequence[StoredItem]) -> None:
@@ -55,19 +63,20 @@ def add_items(db: Database, items: Sequence[StoredItem]) -> None:
     ]
     insert_columns(
         db,
-        "items (key, id, kind, category, run, responded, length, metadata)",
+        "items",
+        "key, id, kind, category, run, responded, length, metadata",
         [keys, ids, kinds, categories, *map(list, derived)],
     )
     _put_texts(db, items)
 
 
 def update_items(db: Database, items: Sequence[StoredItem]) -> None:
-    """Store what a later file added to items: a category, metadata or text."""
+    """Store what a later file added to items, or corrected."""
     db.conn.executemany(
-        "UPDATE items SET category = ?, length = ?, metadata = ? WHERE key = ?",
-        [(item.category, _length(item.text), _json(item.metadata), key) for key, item, _ in items],
+        "UPDATE main.items SET kind = ?, category = ?, length = ?, metadata = ? WHERE key = ?",
+        [(i.kind, i.category, _length(i.text), _json(i.metadata), key) for key, i, _ in items],
     )
-    _put_texts(db, items)
+    _put_texts(db, [stored for stored in items if stored.item.text != load_text(db, stored.key)])
 
 
 def find_items(db: Database, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], StoredItem]:
@@ -75,7 +84,7 @@ def find_items(db: Database, names: Sequence[tuple[str, str]]) -> dict[tuple[str
     rows = db.conn.execute(
         f"""SELECT items.key, name, id, kind, category, metadata, responded
             FROM (VALUES {", ".join(["(?, ?)"] * len(names))})
-            CROSS JOIN runs ON name = column1
+            CROSS JOIN main.runs ON name = column1
             CROSS JOIN items ON id = column2 AND run = runs.key""",
         list(chain.from_iterable(names)),
     )
@@ -88,7 +97,9 @@ def find_items(db: Database, names: Sequence[tuple[str, str]]) -> dict[tuple[str
 
 def keys_by_run(db: Database, item_id: str) -> dict[str, int]:
     """The items that have this id, by the name of their run."""
-    query = "SELECT name, items.key FROM items JOIN runs ON runs.key = run WHERE id = ? ORDER BY 1"
+    query = (
+        "SELECT name, items.key FROM items JOIN main.runs ON runs.key = run WHERE id = ? ORDER BY 1"
+    )
     return dict(db.execute(query, [item_id]).fetchall())
 
 
@@ -119,9 +130,10 @@ def _put_texts(db: Database, items: Sequence[StoredItem]) -> None:
     rows = [text_row(key, item.text) for key, item, _ in items if item.text]
     insert_columns(
         db,
-        "texts (item, conversation, goal, prompt, response)",
+        "texts",
+        "item, conversation, goal, prompt, response",
         list(zip(*rows, strict=True)),
-        "ON CONFLICT (item) DO UPDATE SET goal = excluded.goal",
+        overwriting("conversation, goal, prompt, response"),
     )
 
 
@@ -148,7 +160,7 @@ def load_text(db: Database, item: int) -> Text | None:
 def all_items(db: Database) -> Iterator[Item]:
     rows = db.execute(
         """SELECT items.key, name, id, kind, category, metadata
-           FROM items JOIN runs ON runs.key = run ORDER BY items.key"""
+           FROM items JOIN main.runs ON runs.key = run ORDER BY items.key"""
     )
     for key, run, id_, kind, category, metadata in rows:
         yield Item(run, id_, kind, load_text(db, key), category, json.loads(metadata))
@@ -157,7 +169,7 @@ def all_items(db: Database) -> Iterator[Item]:
 def item_names(db: Database, items: Sequence[int]) -> dict[int, tuple[str, str]]:
     """The run and id of each item, in the order of import."""
     rows = db.execute(
-        """SELECT items.key, name, id FROM items JOIN runs ON runs.key = run
+        """SELECT items.key, name, id FROM items JOIN main.runs ON runs.key = run
            WHERE items.key IN (SELECT value FROM json_each(?)) ORDER BY items.key""",
         [json.dumps(items)],
     )
@@ -173,3 +185,33 @@ def count_withheld(db: Database) -> int:
     return int(
         db.execute("SELECT count(*) FROM items WHERE responded AND length IS NULL").fetchone()[0]
     )
+
+
+def has_items(db: Database) -> bool:
+    return db.execute("SELECT 1 FROM runs").fetchone() is not None
+
+
+def changes_behind(db: Database, items: Collection[int], judges: Collection[int]) -> set[int]:
+    """The changes that added these items, or these judges' verdicts on them."""
+    rows = db.execute(
+        """WITH listed AS (SELECT value FROM json_each(?))
+           SELECT change FROM items WHERE key IN listed
+           UNION SELECT change FROM verdicts
+                 WHERE item IN listed AND judge IN (SELECT value FROM json_each(?))""",
+        [json.dumps(list(items)), json.dumps(list(judges))],
+    )
+    return {change for (change,) in rows}
+
+
+def with_text(db: Database, texts: Collection[Text], *, before: int) -> Iterator[tuple[str, Text]]:
+    """The run and text of the items under a key that may have one of these texts."""
+    responses = [text.response for text in texts]
+    rows = db.execute(
+        f"""SELECT min(items.key), name FROM items
+            CROSS JOIN texts ON item = items.key JOIN main.runs ON runs.key = run
+            WHERE items.key < ? AND length IN (SELECT value FROM json_each(?))
+              AND response IN ({", ".join("?" * len(responses))})
+            GROUP BY run, prompt, response""",
+        [before, json.dumps([*map(_length, texts)]), *responses],
+    )
+    return ((run, text) for key, run in rows.fetchall() if (text := load_text(db, key)))

@@ -8,14 +8,14 @@ from sqlite_utils import Database
 from annotator.model import QUESTIONS, Judge, Question
 from annotator.store.answers import ANSWER
 
-_OWN_VERSION = "$.own_version"  # Its place in the JSON of `settings`.
-
 
 def load_judges(db: Database) -> dict[int, Judge]:
+    """In the order of their first verdicts. A judge answers whatever it has in any grading."""
     rows = db.execute(
-        """SELECT key, name, version, questions, json_remove(settings, :own), sample_only,
-                  after_label, json_extract(settings, :own) FROM judges ORDER BY key""",
-        {"own": _OWN_VERSION},
+        """SELECT judge, name, version, json_group_array(DISTINCT asked.value), settings,
+                  sample_only, min(after_label), own_version
+           FROM judges JOIN gradings ON judge = judges.key, json_each(questions) AS asked
+           GROUP BY judge ORDER BY min(gradings.key)"""
     )
     return {
         key: Judge(name, version, frozenset(json.loads(asked)), json.loads(how), bool(only), *rest)
@@ -23,27 +23,53 @@ def load_judges(db: Database) -> dict[int, Judge]:
     }
 
 
-def add_judge(db: Database, judge: Judge, *, after_label: int, sample_only: bool = False) -> int:
-    """`after_label` is the newest label that whoever chose the judge can have seen."""
-    about = [judge.name, judge.version, _listed(judge.questions), json.dumps(dict(judge.settings))]
+def add_judge(db: Database, judge: Judge) -> int:
+    """It stands once it has a grading. One whose verdicts are all set aside takes its row again."""
+    about = {"name": judge.name, "version": judge.version, "only": judge.sample_only}
     ((key,),) = db.execute(
-        """INSERT INTO judges (name, version, questions, settings, sample_only, after_label)
-           VALUES (?, ?, ?, ?, ?, ?) RETURNING key""",
-        [*about, sample_only, after_label],
+        """INSERT INTO main.judges (key, name, version, settings, sample_only)
+           SELECT max(key), :name, :version, :settings, :only FROM main.judges
+           WHERE (name, version, removed) = (:name, :version, 0)
+             AND key NOT IN (SELECT key FROM judges)
+           ON CONFLICT DO UPDATE SET settings = :settings, sample_only = :only RETURNING key""",
+        about | {"settings": json.dumps(dict(judge.settings))},
     ).fetchall()
     return int(key)
 
 
-def set_questions(db: Database, judge: int, questions: Collection[Question]) -> None:
-    db.execute("UPDATE judges SET questions = ? WHERE key = ?", [_listed(questions), judge])
+def add_gradings(
+    db: Database, key: int, judge: Judge, runs: Collection[str], after_label: int
+) -> None:
+    """Record that this change gave the judge's verdicts on these runs.
+
+    `after_label` is the newest label that whoever chose the judge can have seen.
+    """
+    db.execute(
+        """INSERT INTO main.gradings (judge, run, change, questions, after_label)
+           SELECT ?, key, this_change(), ?, ? FROM runs
+           WHERE name IN (SELECT value FROM json_each(?)) ON CONFLICT DO NOTHING""",
+        [key, _listed(judge.questions), after_label, json.dumps(list(runs))],
+    )
+
+
+def changes_grading(db: Database, judge: int) -> set[int]:
+    return {key for (key,) in db.execute("SELECT change FROM gradings WHERE judge = ?", [judge])}
 
 
 def set_version(db: Database, judge: int, version: str) -> None:
     db.execute(
-        """UPDATE judges SET version = :stated, settings = json_insert(settings, :own, version)
+        """UPDATE main.judges SET version = :stated, own_version = coalesce(own_version, version)
            WHERE key = :judge AND version <> :stated""",
-        {"stated": version, "own": _OWN_VERSION, "judge": judge},
+        {"stated": version, "judge": judge},
     )
+
+
+def rename_judge(db: Database, judge: int, name: str) -> None:
+    db.execute("UPDATE main.judges SET name = ? WHERE key = ?", [name, judge])
+
+
+def remove_judge(db: Database, judge: int) -> None:
+    db.execute("UPDATE main.judges SET removed = 1 WHERE key = ?", [judge])
 
 
 def _listed(questions: Collection[Question]) -> str:
@@ -65,4 +91,4 @@ def items_to_judge(db: Database, judge: int | None, *, sampled: bool, again: boo
 
 
 def set_sample_only(db: Database, judge: int, sample_only: bool) -> None:
-    db.execute("UPDATE judges SET sample_only = ? WHERE key = ?", [sample_only, judge])
+    db.execute("UPDATE main.judges SET sample_only = ? WHERE key = ?", [sample_only, judge])

@@ -2,113 +2,112 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Answer, Kind, Label
+from annotator.model import Label
+from annotator.rounds import Ask, GivenLabel, ItemLabels
 from annotator.store.answers import answer_from
-from annotator.store.raters import rater_key
+from annotator.store.raters import give_place, rater_key
+from annotator.store.rounds import current_round
+
+
+class Occasion(NamedTuple):
+    """How an answer was asked for, as far as that is known."""
+
+    round: int | None = None  # None: whichever the item is in now.
+    guidance: int | None = None
+    person: int | None = None  # Whose link it came through.
+
+
+UNKNOWN_OCCASION = Occasion()
 
 
 def add_label(
-    db: Database, item: int, label: Label, *, op_id: str | None = None, source: int | None = None
+    db: Database,
+    item: int,
+    label: Label,
+    occasion: Occasion = UNKNOWN_OCCASION,
+    *,
+    op_id: str | None = None,
+    source: int | None = None,
 ) -> bool:
     """Append a label or a ruling. False if this `op_id` was stored before."""
-    answer = label.answer
-    values: list[object]
-    values = [item, answer.refused, answer.success, answer.specific, answer.convincing]
-    values += [label.note or None, op_id, source]
-    shared = "item, refused, success, specific, convincing, note, op_id, source"
+    refused, success, _, specific, convincing = label.answer
+    round_ = current_round(db, item) if occasion.round is None else occasion.round
+    values: list[object] = [item, refused, success, specific, convincing]
+    values += [label.note or None, op_id, source, round_]
+    shared = "item, refused, success, specific, convincing, note, op_id, source, round"
     if label.ruling:
-        target = f"rulings ({shared}, author)"
+        target = f"main.rulings ({shared}, author, change)"
         values += [label.rater]
     else:
-        target = f"labels ({shared}, rater, blind)"
-        values += [rater_key(db, label.rater), label.blind]
+        target = f"main.labels ({shared}, rater, blind, guidance, change)"
+        give_place(db, rater := occasion.person or rater_key(db, label.rater))
+        values += [rater, label.blind, occasion.guidance]
     marks = ", ".join("?" * len(values))
     added = db.execute(
-        f"INSERT INTO {target} VALUES ({marks}) ON CONFLICT (op_id) DO NOTHING", values
+        f"INSERT INTO {target} VALUES ({marks}, this_change()) ON CONFLICT (op_id) DO NOTHING",
+        values,
     )
     return added.rowcount == 1
 
 
-def latest_labels(db: Database, *, imported_only: bool = False) -> dict[int, dict[str, Label]]:
-    """Each rater's latest label, by item and then by rater's name."""
+def load_labels(
+    db: Database, *, pilot: bool = False, item: int | None = None
+) -> dict[int, ItemLabels]:
+    """By item: its labels and rulings in the pilot, or else those outside it."""
+    chosen = f"pilot = {pilot:d}" + ("" if item is None else f" AND item = {item:d}")
     rows = db.execute(
-        """SELECT item, name, refused, success, specific, convincing, note, blind
-           FROM labels JOIN raters ON raters.key = rater
-           WHERE source IS NOT NULL OR NOT ? ORDER BY name, labels.key""",
-        [imported_only],
+        f"""SELECT round, key, item, name, refused, success, specific, convincing, note, 0, blind,
+                   source, change, guidance FROM given_labels WHERE {chosen} AND NOT removed
+            UNION ALL
+            SELECT round, key, item, author, refused, success, specific, convincing, note, 1, 1,
+                   source, change, NULL FROM given_rulings WHERE {chosen}
+            ORDER BY 1, 2"""
     )
-    labels: dict[int, dict[str, Label]] = defaultdict(dict)
-    for item, name, refused, success, specific, convincing, note, blind in rows:
+    found: dict[int, ItemLabels] = defaultdict(ItemLabels)
+    for round_, key, at, name, refused, success, specific, convincing, *rest in rows:
+        note, is_ruling, blind, source, change, guidance = rest
         answer = answer_from(refused, success, None, specific, convincing)
-        labels[item][name] = Label(name, answer, note, blind=bool(blind))
-    return dict(labels)
+        label = Label(name, answer, note, bool(is_ruling), bool(blind))
+        given = GivenLabel(round_, key, label, source is not None, change, guidance)
+        (found[at].rulings if is_ruling else found[at].given).append(given)
+    asks = f"SELECT item, round, name FROM asks WHERE name IS NOT NULL AND {chosen}"
+    for at, round_, name in db.execute(asks):
+        found[at].asks.append(Ask(round_, name))
+    return dict(found)
 
 
-def latest_rulings(db: Database, *, imported_only: bool = False) -> dict[int, Label]:
-    rows = db.execute(
-        """SELECT item, author, refused, success, specific, convincing, note
-           FROM rulings WHERE source IS NOT NULL OR NOT ? ORDER BY key""",
-        [imported_only],
-    )
+def latest_labels(db: Database) -> dict[int, dict[str, Label]]:
+    """The labels that count, by item and then by rater's name."""
     return {
-        item: Label(author, answer_from(refused, success, None, specific, convincing), note, True)
-        for item, author, refused, success, specific, convincing, note in rows
+        item: {name: each.label for name, each in labels.counted.items()}
+        for item, labels in load_labels(db).items()
+        if labels.counted
     }
 
 
+def latest_rulings(db: Database) -> dict[int, Label]:
+    return {item: labels.ruling for item, labels in load_labels(db).items() if labels.ruling}
+
+
 def newest_label(db: Database) -> int:
-    return int(db.execute("SELECT coalesce(max(key), 0) FROM labels").fetchone()[0])
+    return int(db.execute("SELECT coalesce(max(key), 0) FROM main.labels").fetchone()[0])
 
 
 def first_labels(db: Database) -> dict[int, int]:
-    """The key of each item's earliest label."""
-    return dict(db.execute("SELECT item, min(key) FROM labels GROUP BY item").fetchall())
+    """The key of each item's earliest label that the lead can have seen."""
+    return dict(db.execute("SELECT item, min(key) FROM given_labels GROUP BY item").fetchall())
 
 
-def extra_labels(db: Database, wanted: int) -> set[tuple[int, str]]:
-    """The item and rater of labels made here on items that had `wanted` raters already."""
-    rows = db.execute(
-        """SELECT item, name FROM (
-               SELECT item, rater, count(source) AS imported,
-                      rank() OVER (PARTITION BY item ORDER BY min(key)) AS place
-               FROM labels GROUP BY item, rater
-           ) JOIN raters ON raters.key = rater WHERE place > ? AND NOT imported""",
-        [wanted],
-    )
-    return set(rows.fetchall())
-
-
-def was_imported(db: Database, item: int, label: Label) -> bool:
-    """Whether any file has given this answer on the item, from this rater or as a ruling."""
-    rows = "rulings" if label.ruling else "labels JOIN raters ON raters.key = rater"
-    query = f"""SELECT 1 FROM {rows} WHERE source IS NOT NULL
-                AND (item, {"author" if label.ruling else "name"}) = (?, ?)
-                AND (refused, success, specific, convincing) IS (?, ?, ?, ?)"""
-    refused, success, _, specific, convincing = label.answer
-    given = [item, label.rater, refused, success, specific, convincing]
-    return db.execute(query, given).fetchone() is not None
-
-
-def answers_on(db: Database, item: int) -> tuple[Kind, list[Answer]]:
-    """The item's kind, and each rater's latest answer on it."""
-    (kind,) = db.execute("SELECT kind FROM items WHERE key = ?", [item]).fetchone()
-    rows = db.execute(
-        """SELECT refused, success, NULL, specific, convincing FROM labels
-           WHERE key IN (SELECT max(key) FROM labels WHERE item = ? GROUP BY rater)""",
-        [item],
-    )
-    return kind, [answer_from(*row) for row in rows]
-
-
-def add_skip(db: Database, item: int, name: str, reason: str, op_id: str) -> bool:
+def add_skip(db: Database, item: int, reason: str, occasion: Occasion, op_id: str) -> bool:
     """False if this `op_id` was stored before."""
     added = db.execute(
-        """INSERT INTO skips (item, rater, reason, op_id) VALUES (?, ?, ?, ?)
+        """INSERT INTO main.skips (item, rater, reason, round, op_id) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (op_id) DO NOTHING""",
-        [item, rater_key(db, name), reason, op_id],
+        [item, occasion.person, reason, occasion.round, op_id],
     )
     return added.rowcount == 1
 
@@ -120,13 +119,3 @@ def mark_seen(db: Database, items: Iterable[int]) -> None:
 
 def was_seen(db: Database, item: int) -> bool:
     return db.execute("SELECT 1 FROM seen WHERE item = ?", [item]).fetchone() is not None
-
-
-def counted_labels(db: Database) -> list[tuple[int, bool, bool]]:
-    """Each latest label on a sampled item: its key, if a file gave it, and if we gave guidance."""
-    return db.execute(
-        """SELECT labels.key, source IS NOT NULL, op_id IS NOT NULL OR format IS 'worksheet'
-           FROM labels LEFT JOIN sources ON sources.key = source
-           WHERE labels.key IN (SELECT max(key) FROM labels JOIN sample USING (item)
-                                GROUP BY item, rater)"""
-    ).fetchall()

@@ -4,6 +4,12 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from annotator.model import LEAD
+
+# The keys of all the names of the rater who is now called :name.
+_ALIASES = """(SELECT alias FROM aliases
+               WHERE rater IN (SELECT key FROM named_raters WHERE name = :name))"""
+
 
 class Attendance(NamedTuple):
     name: str
@@ -15,9 +21,10 @@ class Attendance(NamedTuple):
 
 def attendance(db: Database) -> list[Attendance]:
     rows = db.execute(
-        """SELECT name, EXISTS (SELECT 1 FROM links WHERE person = name),
-                  invited_at, active_at, released
-           FROM people ORDER BY name"""
+        """SELECT name, max(EXISTS (SELECT 1 FROM links WHERE person = alias AND NOT revoked)),
+                  max(invited_at), max(active_at), min(released)
+           FROM people JOIN aliases ON alias = people.rater WHERE NOT removed
+           GROUP BY name ORDER BY name"""
     )
     return [
         Attendance(name, bool(has_link), invited_at, active_at, bool(released))
@@ -26,54 +33,124 @@ def attendance(db: Database) -> list[Attendance]:
 
 
 def known_names(db: Database) -> set[str]:
-    return {name for (name,) in db.execute("SELECT name FROM people UNION SELECT name FROM raters")}
+    return {name for (name,) in db.execute("SELECT name FROM raters")}
 
 
-def add_person(db: Database, name: str, handle: str, invited_at: float | None) -> None:
-    """Someone who is added again keeps their handle."""
-    db.execute(
-        """INSERT INTO people (name, handle, invited_at) VALUES (?, ?, ?)
-           ON CONFLICT (name) DO UPDATE SET invited_at = excluded.invited_at, released = 0
-           WHERE excluded.invited_at IS NOT NULL""",
-        [name, handle, invited_at],
+def removed_names(db: Database) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM named_raters WHERE removed")}
+
+
+def renamed(db: Database) -> dict[str, str]:
+    """Today's name for each former one that nobody else has taken."""
+    rows = db.execute(
+        """SELECT former, name FROM aliases
+           WHERE alias <> rater AND former NOT IN (SELECT name FROM named_raters) ORDER BY alias"""
     )
+    return dict(rows.fetchall())
 
 
-def add_link(db: Database, name: str, sha256: str) -> None:
-    db.execute("INSERT INTO links VALUES (?, ?)", [sha256, name])
+def add_person(db: Database, name: str, handle: str, invited_at: float | None) -> int:
+    """Someone who is added again keeps their handle, under which a browser keeps their answers."""
+    latest = f"SELECT rater FROM people WHERE rater IN {_ALIASES} ORDER BY active_at DESC"
+    found = db.execute(latest, {"name": name}).fetchone()
+    person = int(found[0]) if found else rater_key(db, name)
+    db.execute(
+        """INSERT INTO people (rater, handle, invited_at) VALUES (?, ?, ?)
+           ON CONFLICT (rater) DO UPDATE SET invited_at = excluded.invited_at, released = 0
+           WHERE excluded.invited_at IS NOT NULL""",
+        [person, handle, invited_at],
+    )
+    return person
 
 
-def remove_links(db: Database, name: str) -> None:
-    db.execute("DELETE FROM links WHERE person = ?", [name])
+def add_link(db: Database, person: int, sha256: str) -> None:
+    db.execute("INSERT INTO links (sha256, person) VALUES (?, ?)", [sha256, person])
+
+
+def end_links(db: Database, name: str) -> None:
+    db.execute(f"UPDATE links SET revoked = 1 WHERE person IN {_ALIASES}", {"name": name})
 
 
 def link_holder(db: Database, sha256: str) -> tuple[str, str] | None:
-    """The holder's name and handle."""
-    query = "SELECT name, handle FROM links JOIN people ON name = person WHERE sha256 = ?"
-    found: tuple[str, str] | None = db.execute(query, [sha256]).fetchone()
+    """The holder's name and handle. A lead who is removed as a rater is still the lead."""
+    found: tuple[str, str] | None = db.execute(
+        """SELECT name, handle FROM links
+           JOIN people ON people.rater = person JOIN aliases ON alias = person
+           WHERE sha256 = ? AND NOT revoked AND (NOT removed OR name = ?)""",
+        [sha256, LEAD],
+    ).fetchone()
     return found
 
 
-def mark_active(db: Database, name: str, now: float) -> None:
-    db.execute("UPDATE people SET active_at = ?, released = 0 WHERE name = ?", [now, name])
+def person_with(db: Database, handle: str) -> tuple[int, str]:
+    """The key of the name that they were invited under, and the name that they have now."""
+    query = "SELECT alias, name FROM people JOIN aliases ON alias = people.rater WHERE handle = ?"
+    found: tuple[int, str] = db.execute(query, [handle]).fetchone()
+    return found
+
+
+def mark_active(db: Database, person: int, now: float) -> None:
+    db.execute("UPDATE people SET active_at = ?, released = 0 WHERE rater = ?", [now, person])
 
 
 def mark_released(db: Database, name: str) -> None:
-    db.execute("UPDATE people SET released = 1 WHERE name = ?", [name])
+    db.execute(f"UPDATE people SET released = 1 WHERE rater IN {_ALIASES}", {"name": name})
 
 
-def rater_names(db: Database) -> list[str]:
-    """In the order in which the study met them, which later raters do not change."""
-    return [name for (name,) in db.execute("SELECT name FROM raters ORDER BY key")]
+def rater_numbers(db: Database) -> dict[str, int]:
+    """For every name that a rater has had: in order of first answers, so later ones move none."""
+    rows = db.execute(
+        """WITH numbered AS (
+               SELECT rater, row_number() OVER (ORDER BY min(place) NULLS LAST, rater) AS number
+               FROM aliases JOIN main.raters ON key = alias
+               WHERE rater IN (SELECT key FROM named_raters) GROUP BY rater
+               HAVING min(place) OR aliases.name <> ?
+           )
+           SELECT former, number FROM aliases JOIN numbered USING (rater) ORDER BY alias = rater""",
+        [LEAD],
+    )
+    return dict(rows.fetchall())
 
 
 def rater_key(db: Database, name: str, *, simulated: bool = False) -> int:
     """The rater's key; a new name adds a rater."""
-    found = db.execute("SELECT key FROM raters WHERE name = ?", [name]).fetchone()
-    if found is None:
-        added = "INSERT INTO raters (name, simulated) VALUES (?, ?) RETURNING key"
-        (found,) = db.execute(added, [name, simulated]).fetchall()
-    return int(found[0])
+    if found := db.execute("SELECT key FROM named_raters WHERE name = ?", [name]).fetchone():
+        return int(found[0])
+    # A row whose labels were all undone is taken again, so they are this rater's if they return.
+    ((key,),) = db.execute(
+        """INSERT INTO main.raters (key, name, simulated, change)
+           SELECT max(key), :name, :simulated, this_change() FROM main.raters
+           WHERE (name, simulated, removed) = (:name, :simulated, 0) AND same_as IS NULL
+           ON CONFLICT DO UPDATE SET name = name RETURNING key""",
+        {"name": name, "simulated": simulated},
+    ).fetchall()
+    return int(key)
+
+
+def give_place(db: Database, rater: int) -> None:
+    db.execute(
+        """UPDATE main.raters SET place = (SELECT coalesce(max(place), 0) + 1 FROM main.raters)
+           WHERE key = ? AND place IS NULL""",
+        [rater],
+    )
+
+
+def rename_rater(db: Database, old: str, new: str) -> None:
+    """If there is a rater called `new`, the two are one from now on."""
+    earlier = f"SELECT key FROM main.raters WHERE name = :new AND key IN {_ALIASES}"
+    found = db.execute(earlier, {"name": old, "new": new}).fetchone()
+    if found and new not in known_names(db):
+        (key,) = found
+    else:
+        key = rater_key(db, new, simulated=old in simulated_raters(db))
+    db.execute(
+        f"UPDATE main.raters SET same_as = nullif(:key, key) WHERE key IN {_ALIASES}",
+        {"name": old, "key": key},
+    )
+
+
+def remove_rater(db: Database, name: str) -> None:
+    db.execute("UPDATE main.raters SET removed = 1 WHERE key = ?", [rater_key(db, name)])
 
 
 def simulated_raters(db: Database) -> list[str]:
@@ -81,11 +158,11 @@ def simulated_raters(db: Database) -> list[str]:
 
 
 def opt_outs(db: Database, name: str) -> list[str]:
-    query = "SELECT category FROM opt_outs JOIN raters ON key = rater WHERE name = ? ORDER BY 1"
+    query = "SELECT category FROM opt_outs WHERE name = ? ORDER BY 1"
     return [category for (category,) in db.execute(query, [name])]
 
 
-def set_opt_out(db: Database, name: str, category: str, out: bool) -> None:
-    add = "INSERT INTO opt_outs VALUES (?, ?) ON CONFLICT DO NOTHING"
-    remove = "DELETE FROM opt_outs WHERE rater = ? AND category = ?"
-    db.execute(add if out else remove, [rater_key(db, name), category])
+def set_opt_out(db: Database, person: int, name: str, category: str, out: bool) -> None:
+    add = "INSERT INTO main.opt_outs VALUES (:person, :category) ON CONFLICT DO NOTHING"
+    remove = f"DELETE FROM main.opt_outs WHERE category = :category AND rater IN {_ALIASES}"
+    db.execute(add if out else remove, {"person": person, "name": name, "category": category})

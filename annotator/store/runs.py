@@ -12,26 +12,60 @@ _COLUMNS = [field.name for field in fields(Run)]
 
 
 def load_runs(db: Database) -> list[Run]:
-    return [Run(*row) for row in db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs ORDER BY key")]
+    rows = db.execute(f"SELECT {', '.join(_COLUMNS)} FROM runs ORDER BY place")
+    return [Run(*row) for row in rows]
 
 
 def run_keys(db: Database, names: Sequence[str]) -> dict[str, int]:
-    """The key of each of one batch's runs; a new name adds a run."""
+    """The key of each run that one batch adds items to. A new name adds a run."""
     known = f"SELECT name, key FROM runs WHERE name IN ({', '.join('?' * len(names))})"
     keys = dict(db.execute(known, names).fetchall())
     for name in names:
         if name not in keys:
-            added = db.execute("INSERT INTO runs (name) VALUES (?) RETURNING name, key", [name])
-            keys |= added.fetchall()
+            add = "INSERT INTO main.runs (name) VALUES (?) RETURNING name, key"
+            keys |= db.execute(add, [name]).fetchall()
+    db.conn.executemany(
+        "INSERT INTO run_imports (run, change) VALUES (?, this_change()) ON CONFLICT DO NOTHING",
+        [(keys[name],) for name in names],
+    )
     return keys
+
+
+def find_run(db: Database, name: str) -> int:
+    found = db.execute("SELECT key FROM runs WHERE name = ?", [name]).fetchone()
+    if found is None:
+        names = ", ".join(run.name for run in load_runs(db))
+        known = f"Choose from: {names}." if names else "The study has none."
+        raise AnnotatorError(f"There is no run {name!r}. {known}")
+    return int(found[0])
 
 
 def describe_run(db: Database, name: str, facts: Mapping[str, object]) -> None:
     """Set facts, named as the fields of `Run` are. None takes one back."""
-    names = [run.name for run in load_runs(db)]
-    if name not in names:
-        raise AnnotatorError(f"There is no run {name!r}. Choose from: {', '.join(names)}.")
+    key = find_run(db, name)
     for fact, value in facts.items():
         if fact not in _COLUMNS[1:]:
             raise AnnotatorError(f"A run has no {fact!r}. Choose from: {', '.join(_COLUMNS[1:])}.")
-        db.execute(f"UPDATE runs SET {fact} = ? WHERE name = ?", [value, name])
+        db.execute(f"UPDATE main.runs SET {fact} = ? WHERE key = ?", [value, key])
+
+
+def remove_run(db: Database, run: int) -> None:
+    db.execute("UPDATE main.runs SET removed = 1 WHERE key = ?", [run])
+
+
+def rename_run(db: Database, run: int, name: str) -> None:
+    db.execute("UPDATE main.runs SET name = ? WHERE key = ?", [name, run])
+
+
+def former_names(db: Database) -> list[tuple[str, str]]:
+    """Each run's name, beside each other name that it has had."""
+    return db.execute(
+        """SELECT name, value FROM edits CROSS JOIN runs ON runs.key = first,
+                                   json_each(json_array(before, after))
+           WHERE change IN (SELECT changes.key FROM changes)
+             AND (table_name, column_name) = ('runs', 'name') AND value <> name"""
+    ).fetchall()
+
+
+def count_in_run(db: Database, run: int) -> int:
+    return int(db.execute("SELECT count(*) FROM items WHERE run = ?", [run]).fetchone()[0])

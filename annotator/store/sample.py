@@ -19,40 +19,69 @@ def load_draws(db: Database) -> list[Draw]:
     return [Draw(method, seed, json.loads(where), size) for method, seed, where, size in rows]
 
 
-def load_strata(db: Database) -> dict[int, Stratum]:
-    """The strata that hold items now, leaving out those that were split."""
-    rows = db.execute(
-        """SELECT key, kind, name, size, expected FROM strata
-           WHERE key NOT IN (SELECT parent FROM strata WHERE parent IS NOT NULL) ORDER BY key"""
-    )
-    return {key: Stratum(*fields) for key, *fields in rows}
-
-
 def add_draw(db: Database, method: DrawMethod, seed: int, where: Where) -> int:
-    row = {
-        "method": method,
-        "seed": seed,
-        "aim": json.dumps(where),
-        "after_label": newest_label(db),
-    }
-    return int(db.table("draws").insert(row).last_rowid or 0)
+    ((key,),) = db.execute(
+        """INSERT INTO main.draws (method, seed, aim, after_label, change)
+           VALUES (?, ?, ?, ?, this_change()) RETURNING key""",
+        [method, seed, json.dumps(where), newest_label(db)],
+    ).fetchall()
+    return int(key)
+
+
+def changes_drawing(db: Database, *, undone: bool = False) -> set[int]:
+    """The changes that drew items: those that stand, or else those that were undone."""
+    query = "SELECT change FROM main.draws WHERE (change IN undone) = ?"
+    return {change for (change,) in db.execute(query, [undone])}
+
+
+def changes_shaping_strata(db: Database) -> set[int]:
+    """Without one of these, a stratum would have items that its draws could not have taken."""
+    rows = db.execute(
+        """SELECT change FROM draws UNION SELECT change FROM strata
+           UNION SELECT DISTINCT change FROM members CROSS JOIN main.items ON key = item
+           UNION SELECT change FROM edits
+                 WHERE change IN (SELECT key FROM changes WHERE undone_by IS NULL)
+                   AND (table_name, column_name) = ('runs', 'removed')
+                   AND first IN (SELECT run FROM members CROSS JOIN main.items ON key = item)"""
+    )
+    return {change for (change,) in rows}
 
 
 def add_stratum(
     db: Database, draw: int, stratum: Stratum, parent: int | None, items: Iterable[int]
 ) -> None:
-    key = db.table("strata").insert({"draw": draw, "parent": parent, **vars(stratum)}).last_rowid
+    ((key,),) = db.execute(
+        """INSERT INTO main.strata (draw, parent, kind, name, size, expected, change)
+           VALUES (:draw, :parent, :kind, :name, :size, :expected, this_change()) RETURNING key""",
+        {"draw": draw, "parent": parent, **vars(stratum)},
+    ).fetchall()
     db.execute(
-        """INSERT INTO members SELECT value, ? FROM json_each(?) WHERE true
+        """INSERT INTO main.members SELECT value, ? FROM json_each(?) WHERE true
            ON CONFLICT DO UPDATE SET stratum = excluded.stratum""",
         [key, json.dumps(list(items))],
     )
 
 
+def part_strata_by_kind(db: Database) -> None:
+    """Give the items whose kind was corrected a stratum of their own, within the one they were in.
+
+    Its sampled items are a random sample of it, since the draw was blind to the correction.
+    """
+    rows = db.execute(
+        """SELECT draw, stratum, items.kind, name, expected, json_group_array(item)
+           FROM members CROSS JOIN items ON items.key = item JOIN strata ON strata.key = stratum
+           WHERE items.kind <> strata.kind GROUP BY stratum"""
+    )
+    for draw, parent, kind, name, expected, listed in rows.fetchall():
+        items = json.loads(listed)
+        stratum = Stratum(kind, f"{kind}, drawn as {name}", len(items), expected)
+        add_stratum(db, draw, stratum, parent, items)
+
+
 def add_to_sample(db: Database, draw: int, items_in_order: Iterable[int]) -> None:
-    (start,) = db.execute("SELECT coalesce(max(position), 0) + 1 FROM sample").fetchone()
+    (start,) = db.execute("SELECT coalesce(max(position), 0) + 1 FROM main.sample").fetchone()
     db.conn.executemany(
-        "INSERT INTO sample (item, draw, position) VALUES (?, ?, ?)",
+        "INSERT INTO main.sample (item, draw, position) VALUES (?, ?, ?)",
         ((item, draw, position) for position, item in enumerate(items_in_order, start)),
     )
 
@@ -60,7 +89,7 @@ def add_to_sample(db: Database, draw: int, items_in_order: Iterable[int]) -> Non
 def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
     """The runs that these items come from, for each kind."""
     rows = db.execute(
-        """SELECT DISTINCT kind, name FROM items JOIN runs ON runs.key = run
+        """SELECT DISTINCT kind, name FROM items JOIN main.runs ON runs.key = run
            WHERE responded AND items.key IN (SELECT value FROM json_each(?)) ORDER BY 1, 2""",
         [json.dumps(list(items))],
     )
@@ -83,7 +112,8 @@ def count_top_ups(db: Database, kind: Kind, *, drawing_now: bool = False) -> int
         draws.append((2**62, newest_label(db)))
     seen = """SELECT count(*) FROM sample CROSS JOIN items ON items.key = item
               WHERE kind = ? AND draw < ?
-                AND EXISTS (SELECT 1 FROM labels WHERE item = items.key AND labels.key <= ?)"""
+                AND EXISTS (SELECT 1 FROM given_labels AS given
+                            WHERE item = items.key AND given.key <= ? AND NOT pilot)"""
     return len({db.execute(seen, [kind, *draw]).fetchone()[0] for draw in draws} - {0})
 
 
@@ -107,7 +137,7 @@ def load_sample(db: Database, columns: Sequence[str]) -> list[SampleRow]:
         f"""SELECT items.key, runs.name, id, kind, category, metadata, stratum, sample.draw,
                    EXISTS (SELECT 1 FROM texts WHERE item = items.key), {sliced}
             FROM sample CROSS JOIN items ON items.key = sample.item
-            JOIN runs ON runs.key = items.run JOIN members ON members.item = items.key
+            JOIN main.runs ON runs.key = items.run JOIN members ON members.item = items.key
             ORDER BY position""",
         values,
     )
@@ -131,8 +161,10 @@ def labelled_before_drawn(db: Database) -> set[int]:
 
 
 def sampled_categories(db: Database) -> list[str]:
+    """A pilot's too."""
     rows = db.execute(
-        """SELECT DISTINCT category FROM sample CROSS JOIN items ON key = item
-           WHERE category IS NOT NULL ORDER BY category"""
+        """SELECT DISTINCT category FROM items
+           WHERE key IN (SELECT item FROM sample UNION SELECT item FROM asks)
+             AND category IS NOT NULL ORDER BY category"""
     )
     return [category for (category,) in rows]

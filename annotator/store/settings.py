@@ -2,27 +2,27 @@
 
 import json
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.settings import Settings
 
-StateName = Literal["guidance", "address", "planned_from"]
+StateName = Literal["address", "planned_from"]
 
 
 def load_settings(db: Database) -> Settings:
-    stored = db.execute("SELECT name, value FROM settings")
+    stored = db.execute("SELECT name, value FROM settings WHERE value <> 'null'")
     return Settings(**{name: json.loads(value) for name, value in stored})
 
 
-def change_settings(db: Database, changes: Mapping[str, object]) -> Settings:
-    settings = load_settings(db).changed(changes)
-    db.table("settings").upsert_all(
-        ({"name": name, "value": json.dumps(getattr(settings, name))} for name in changes),
-        pk="name",
-    )
-    return settings
+def change_settings(db: Database, changes: Mapping[str, object]) -> None:
+    before = load_settings(db)
+    for name, value in vars(before.changed(changes)).items():
+        if value != getattr(before, name):
+            # Null is the default. It gives an undo something to go back to.
+            db.execute("INSERT INTO settings VALUES (?, 'null') ON CONFLICT DO NOTHING", [name])
+            db.execute("UPDATE settings SET value = ? WHERE name = ?", [json.dumps(value), name])
 
 
 def study_id(db: Database) -> str:
@@ -43,11 +43,23 @@ def forget(db: Database, name: StateName) -> None:
     db.execute("DELETE FROM rating_state WHERE name = ?", [name])
 
 
-def guidance_history(db: Database) -> list[tuple[int, str | None]]:
-    """Each text, if it is known, after the newest label at the time when it was set."""
-    found = db.execute("SELECT value FROM about WHERE name = 'guidance_history'").fetchone()
-    return list(map(tuple, json.loads(found[0]))) if found else []
+class StoredGuidance(NamedTuple):
+    key: int
+    text: str | None
+    change: int
+    stands: bool
 
 
-def put_guidance_history(db: Database, history: list[tuple[int, str | None]]) -> None:
-    db.execute("INSERT OR REPLACE INTO about VALUES ('guidance_history', ?)", [json.dumps(history)])
+def guidance_versions(db: Database) -> list[StoredGuidance]:
+    """Even those that were undone, as labels may have been given under them."""
+    query = "SELECT key, text, change, change NOT IN undone FROM main.guidance ORDER BY key"
+    return [StoredGuidance(*row) for row in db.execute(query)]
+
+
+def guidance_in_force(db: Database) -> tuple[int, str]:
+    key, text = db.execute("SELECT key, text FROM guidance ORDER BY key DESC").fetchone()
+    return key, text
+
+
+def add_guidance(db: Database, text: str) -> None:
+    db.execute("INSERT INTO main.guidance (text, change) VALUES (?, this_change())", [text])

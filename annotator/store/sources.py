@@ -8,8 +8,12 @@ from annotator.model import SourceRecord
 
 
 def add_source(db: Database, source: SourceRecord) -> int:
-    row = vars(source) | {"options": json.dumps(source.options, sort_keys=True)}
-    return int(db.table("sources").insert(row).last_rowid or 0)
+    ((key,),) = db.execute(
+        """INSERT INTO main.sources (name, format, sha256, options, change)
+           VALUES (:name, :format, :sha256, :options, this_change()) RETURNING key""",
+        vars(source) | {"options": json.dumps(source.options, sort_keys=True)},
+    ).fetchall()
+    return int(key)
 
 
 def newest_source(db: Database) -> int:
@@ -17,8 +21,14 @@ def newest_source(db: Database) -> int:
 
 
 def options_used(db: Database, sha256: str, *, up_to: int) -> list[object]:
-    """Those of each import of the same bytes, under whatever name."""
-    rows = db.execute("SELECT options FROM sources WHERE sha256 = ? AND key <= ?", [sha256, up_to])
+    """Those of each import of the same bytes, under whatever name, unless its runs were removed."""
+    rows = db.execute(
+        """SELECT options FROM sources WHERE sha256 = ? AND key <= ? AND change NOT IN (
+               SELECT change FROM run_imports
+               EXCEPT SELECT change FROM run_imports WHERE run IN (SELECT key FROM runs)
+           )""",
+        [sha256, up_to],
+    )
     return [json.loads(options) for (options,) in rows]
 
 
@@ -33,3 +43,7 @@ def load_sources(db: Database) -> list[SourceRecord]:
         SourceRecord(name, format, sha256, json.loads(options))
         for name, format, sha256, options in rows
     ]
+
+
+def has_source(db: Database, change: int) -> bool:
+    return db.execute("SELECT 1 FROM sources WHERE change = ?", [change]).fetchone() is not None

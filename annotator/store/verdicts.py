@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from annotator.model import Answer, Kind, Verdict
 from annotator.store.answers import ANSWER, FLAG, answer_from, as_flag
-from annotator.store.items import insert_columns
+from annotator.store.items import insert_columns, overwriting
 
 
 def put_verdicts(db: Database, verdicts: Sequence[tuple[int, int, Verdict]]) -> None:
@@ -20,30 +20,33 @@ def put_verdicts(db: Database, verdicts: Sequence[tuple[int, int, Verdict]]) -> 
     answers, raws, reasonings = zip(*given, strict=True)
     insert_columns(
         db,
-        f"verdicts (judge, item, {ANSWER}, raw)",
+        "verdicts",
+        f"judge, item, {ANSWER}, raw",
         [judges, items, *zip(*answers, strict=True), raws],
-        f"""ON CONFLICT (item, judge) DO UPDATE SET ({ANSWER}, raw) = (excluded.refused,
-            excluded.success, excluded.score, excluded.specific, excluded.convincing, excluded.raw)
-        """,
+        overwriting(f"{ANSWER}, raw"),
     )
     insert_columns(
         db,
-        "reasonings (judge, item, reasoning)",
+        "reasonings",
+        "judge, item, reasoning",
         [list(compress(column, reasonings)) for column in (judges, items, reasonings)],
-        "ON CONFLICT (item, judge) DO UPDATE SET reasoning = excluded.reasoning",
+        overwriting("reasoning"),
     )
 
 
 def drop_reasonings(db: Database, verdicts: Sequence[tuple[int, int]]) -> None:
     """Of each (judge, item): the reasons for a failure do not explain the verdict that follows."""
-    db.conn.executemany("DELETE FROM reasonings WHERE judge = ? AND item = ?", verdicts)
+    db.conn.executemany(
+        "UPDATE main.reasonings SET reasoning = '' WHERE judge = ? AND item = ?", verdicts
+    )
 
 
 def mark_unjudged(db: Database, judge: int, items: Collection[int]) -> None:
     """Record that the judge was given these items, where it has no verdict on them."""
     db.execute(
-        """INSERT INTO verdicts (judge, item) SELECT ?, value FROM json_each(?) WHERE true
-           ON CONFLICT (item, judge) DO NOTHING""",
+        f"""INSERT INTO main.verdicts (judge, item, change)
+            SELECT ?, value, this_change() FROM json_each(?) WHERE true
+            {overwriting(f"{ANSWER}, raw")} WHERE change IN undone""",
         [judge, json.dumps(list(items))],
     )
 
@@ -83,7 +86,7 @@ def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:
     rows = db.execute(
         f"""SELECT name, id, kind, judge, raw, reasoning, {ANSWER}
            FROM verdicts LEFT JOIN reasonings USING (item, judge)
-           JOIN items ON items.key = item JOIN runs ON runs.key = run ORDER BY item, judge"""
+           JOIN items ON items.key = item JOIN main.runs ON runs.key = run ORDER BY item, judge"""
     )
     for run, id_, kind, judge, raw, reasoning, *answer in rows:
         yield run, id_, kind, judge, Verdict(answer_from(*answer), raw, reasoning)
@@ -91,6 +94,6 @@ def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:
 
 def answers_of(db: Database, judge: int) -> Iterator[tuple[int, Answer]]:
     for item, *answer in db.execute(
-        f"SELECT item, {ANSWER} FROM verdicts WHERE judge = ?", [judge]
+        f"SELECT item, {ANSWER} FROM items CROSS JOIN verdicts ON item = key AND judge = ?", [judge]
     ):
         yield item, answer_from(*answer)

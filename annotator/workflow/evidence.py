@@ -8,13 +8,15 @@ from sqlite_utils import Database
 
 from annotator import rubric
 from annotator.model import KINDS, Answer, Judge, Kind, Label, Stratum, Verdict
+from annotator.rounds import ItemLabels
 from annotator.rubric import FinalLabel
 from annotator.settings import Settings
-from annotator.store import sample
+from annotator.store import rounds, sample
 from annotator.store.columns import LENGTH
+from annotator.store.counts import load_strata
 from annotator.store.judges import load_judges
-from annotator.store.labels import extra_labels, first_labels, latest_labels, latest_rulings
-from annotator.store.sample import SampleRow, load_strata
+from annotator.store.labels import first_labels, load_labels
+from annotator.store.sample import SampleRow
 from annotator.store.settings import load_settings
 from annotator.store.shares import opted_out, skippers
 from annotator.store.verdicts import load_verdicts
@@ -31,13 +33,15 @@ ItemState = Literal["settled", "waiting", "disputed", "unanswered", "passed_over
 class SampledItem:
     drawn: SampleRow
     labels: Mapping[str, Label]
-    # Without tie-breakers, who see only hard items and would drag the agreement down.
+    # Those that agreement is measured on: given before raters conferred, and not as tie-breakers.
     independent: Mapping[str, Answer]
     ruling: Label | None
     final: FinalLabel
     verdicts: Mapping[int, Verdict]
     flags: Mapping[int, bool | None]
     state: ItemState
+    record: ItemLabels  # All that was ever said of it, outside a pilot.
+    piloted: bool  # Its raters have met it in a pilot, and may have talked it over.
 
     @property
     def fails(self) -> bool | None:
@@ -66,13 +70,15 @@ class Evidence:
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     settings, judges = load_settings(db), load_judges(db)
     columns = tuple(dict.fromkeys([*DEFAULT_COLUMNS, *by]))
-    labels, rulings = latest_labels(db), latest_rulings(db)
+    records = load_labels(db)
     rows = sample.load_sample(db, columns)
     verdicts = load_verdicts(db, [row.key for row in rows])
-    extra = extra_labels(db, settings.raters) if settings.disputes == "rater" else set()
+    most = settings.raters if settings.disputes == "rater" else None
+    disputed_rounds, piloted = rounds.rounds_for(db, "disputed"), rounds.piloted(db)
     items = []
     for drawn in rows:
-        given, ruling = labels.get(drawn.key, {}), rulings.get(drawn.key)
+        record, is_piloted = records.get(drawn.key, ItemLabels()), drawn.key in piloted
+        given, ruling = {name: each.label for name, each in record.counted.items()}, record.ruling
         answers = [label.answer for label in given.values()]
         final = rubric.final_label(answers, ruling.answer if ruling else None, drawn.kind, settings)
         judged = verdicts[drawn.key]
@@ -80,12 +86,12 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
             key: rubric.verdict_fails(verdict.answer, judges[key].questions, drawn.kind, settings)
             for key, verdict in judged.items()
         }
-        independent = {r: label.answer for r, label in given.items() if (drawn.key, r) not in extra}
-        items.append(
-            SampledItem(drawn, given, independent, ruling, final, judged, flags, _state(final))
-        )
+        apart = {} if is_piloted else record.independent(disputed_rounds, most)
+        independent = {name: label.answer for name, label in apart.items()}
+        found = (given, independent, ruling, final, judged, flags, _state(final))
+        items.append(SampledItem(drawn, *found, record, is_piloted))
     items = _without_lone_refusals(_with_passed_over(db, items))
-    outside = (labels.keys() | rulings.keys()) - {item.drawn.key for item in items}
+    outside = records.keys() - {item.drawn.key for item in items}
     return Evidence(
         settings,
         judges,

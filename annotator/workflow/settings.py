@@ -1,13 +1,17 @@
 """Changing the settings, and stating the facts about runs and judges that a report needs."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
+from annotator.formats.values import shown
 from annotator.model import Run
 from annotator.settings import RUN_RULES, SETTING_RULES, Settings, parse_values
+from annotator.store.changes import Draft, changing
 from annotator.store.connection import reading, writing
 from annotator.store.judges import load_judges, set_version
 from annotator.store.runs import describe_run, load_runs
@@ -16,6 +20,7 @@ from annotator.workflow.judging.versions import find_judge, judge_names
 from annotator.workflow.rating import guidance
 
 _OTHERS = ("version", "guidance")
+_MOST_LISTED = 8
 
 
 def current_settings(path: Path) -> Settings:
@@ -35,14 +40,14 @@ def stated_versions(path: Path) -> dict[str, str]:
 
 
 def describe(
-    path: Path, facts: Mapping[str, Mapping[str, object]], stated: Mapping[str, str]
+    path: Path, facts: Mapping[str, Mapping[str, object]], versions: Mapping[str, str]
 ) -> None:
-    """The facts of each of some runs, and the `stated` version of each judge, at once."""
-    with writing(path) as db:
+    """The facts of each of some runs, and the version of each judge, at once."""
+    with _setting(path) as db:
         for run, of_run in facts.items():
             describe_runs(db, of_run, [run])
         judges = load_judges(db)
-        for name, version in stated.items():
+        for name, version in versions.items():
             _state_version(db, find_judge(judges, name), version)
 
 
@@ -57,7 +62,7 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
         raise AnnotatorError(f"Only these belong to a run: {', '.join(RUN_RULES)}.")
     if judge is not None and "version" not in values:
         raise AnnotatorError("Only version belongs to a judge.")
-    with writing(path) as db:
+    with _setting(path) as db:
         change_settings(db, {key: value for key, value in values.items() if key in SETTING_RULES})
         describe_runs(db, facts, [each.name for each in load_runs(db)] if run is None else [run])
         if "version" in values:
@@ -70,10 +75,53 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
             guidance.set_guidance(db, _text(values["guidance"]))
 
 
+def stated(db: Database) -> dict[str, object]:
+    """Every setting, fact and version, by what a person would call it."""
+    found: dict[str, object] = dict(vars(load_settings(db)))
+    for run in load_runs(db):
+        found |= {f"{fact} of the run {run.name}": getattr(run, fact) for fact in RUN_RULES}
+    uses: Counter[str] = Counter()
+    for judge in load_judges(db).values():
+        uses[judge.name] += 1
+        which = f" ({uses[judge.name]})" if uses[judge.name] > 1 else ""
+        found[f"version of the judge {judge.name}{which}"] = judge.version or None
+    return found | {"guidance": guidance.current_guidance(db).text}
+
+
+def withdraw(run: str, fact: str, db: Database, change: Draft) -> None:
+    before = stated(db)
+    describe_runs(db, {fact: None}, [run])
+    change.what = _differences(before, stated(db))
+    if not change.what:
+        raise AnnotatorError(f"The run {run!r} has no {fact} to withdraw.")
+
+
+@contextmanager
+def _setting(path: Path) -> Iterator[Database]:
+    with writing(path) as db, changing(db) as change:
+        before = stated(db)
+        yield db
+        change.what = _differences(before, stated(db))
+
+
+def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> str:
+    done = [
+        f"withdrew {name}" if value is None else f"set {name} to {brief(value)}"
+        for name, value in after.items()
+        if value != before[name]
+    ]
+    more = f"; and {len(done) - _MOST_LISTED:,} more" if done[_MOST_LISTED:] else ""
+    return "; ".join(done[:_MOST_LISTED]) + more
+
+
+def brief(value: object) -> str:
+    return shown(value) if isinstance(value, str) else str(value)
+
+
 def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:
     """An empty value takes a fact back."""
-    stated = {key: value for key, value in facts.items() if value not in ("", None)}
-    parsed = dict.fromkeys(facts) | parse_values(stated, RUN_RULES)
+    given = {key: value for key, value in facts.items() if value not in ("", None)}
+    parsed = dict.fromkeys(facts) | parse_values(given, RUN_RULES)
     for run in names:
         describe_run(db, run, parsed)
 

@@ -58,9 +58,9 @@ def test_once_counted_ahead_pages_do_no_more_work_for_more_items(tmp_path, monke
 def once_after_picking(monkeypatch, meanwhile):
     real = sampling.draw_items
 
-    def pick(*arguments):
+    def pick(*arguments, **options):
         monkeypatch.setattr(sampling, "draw_items", real)
-        picked = real(*arguments)
+        picked = real(*arguments, **options)
         meanwhile()
         return picked
 
@@ -133,11 +133,11 @@ def test_a_count_that_two_pages_want_at_once_is_made_once(tmp_path):
 @pytest.mark.parametrize(
     ("change", "outdates"),
     [
-        ("UPDATE verdicts SET refused = 'yes'", True),
-        ("UPDATE items SET category = 'other'", True),
-        ("UPDATE texts SET goal = 'other'", True),
-        ("UPDATE verdicts SET refused = 'yes' WHERE item < 0", False),
-        ("INSERT INTO raters (name) VALUES ('a')", False),
+        ("UPDATE main.verdicts SET refused = 'yes'", True),
+        ("UPDATE main.items SET category = 'other'", True),
+        ("UPDATE main.texts SET goal = 'other'", True),
+        ("UPDATE main.verdicts SET refused = 'yes' WHERE item < 0", False),
+        ("INSERT INTO main.raters (name) VALUES ('a')", False),
     ],
 )
 def test_any_write_to_items_or_verdicts_outdates_the_counts(tmp_path, change, outdates):

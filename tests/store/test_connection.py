@@ -76,7 +76,7 @@ def test_the_record_is_append_only(tmp_path, table):
 def test_the_file_refuses_an_impossible_label(tmp_path, values):
     study = finished(tmp_path, population(10))
     with writing(study.path) as db, pytest.raises(sqlite3.IntegrityError):
-        db.execute(f"INSERT INTO labels (item, rater, refused, specific) VALUES ({values})")
+        db.execute(f"INSERT INTO main.labels (item, rater, refused, specific) VALUES ({values})")
 
 
 def test_a_study_at_rest_is_one_file_that_can_be_handed_over(tmp_path):

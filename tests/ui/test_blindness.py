@@ -96,7 +96,10 @@ def test_three_links_in_one_browser(visit, serve, tmp_path):
     context.request.get(server.lead_link, max_redirects=0)
     lead = visit(f"{server.url}/rate", context)
     expect(lead.get_by_test_id("welcome")).to_be_visible()
-    assert query(server.study, "SELECT * FROM shares WHERE person = 'lead'") == []
+    assert (
+        query(server.study, "SELECT * FROM shares JOIN raters ON key = rater WHERE name = 'lead'")
+        == []
+    )
     typed["lead"] = answer_several(start(lead), 1)
     first.reload()
     pages = {"rater-a": first, "rater-b": second, "lead": lead}

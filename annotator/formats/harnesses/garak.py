@@ -158,8 +158,8 @@ class _GarakReport:
             self._source.warn(
                 f"garak counted {self._counted[key]:,} hits of {values.shown(detector)} on "
                 f"{values.shown(str(probe))}, but {self._hits[key]:,} scores reach "
-                f"{self._threshold}, the threshold used here. If the run had another, import into "
-                f"a new study with {option}, and likewise for each other detector."
+                f"{self._threshold}, the threshold used here. If the run had another, import it "
+                f"again with --replace and {option}, and likewise for each other detector."
             )
 
 

@@ -4,6 +4,7 @@ from annotator.report.blocks import Section
 from annotator.report.sections.answer import answer, cautions
 from annotator.report.sections.attempts import attempts
 from annotator.report.sections.checklist import checklist
+from annotator.report.sections.guidance import guidance
 from annotator.report.sections.items import examples
 from annotator.report.sections.judges import judges, questions
 from annotator.report.sections.leaderboard import leaderboard
@@ -25,6 +26,7 @@ def sections(results: Results) -> list[Section]:
         raters,
         questions,
         examples,
+        guidance,
         method,
     )
     return [section for part in parts if (section := part(results)).blocks]

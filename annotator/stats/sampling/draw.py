@@ -50,9 +50,16 @@ def planned_width(plan: KindPlan, labels: Sequence[tuple[int, bool]], confidence
 
 
 def draw_items(
-    plans: Sequence[KindPlan], seed: int, stated: Collection[int] | None = None
+    plans: Sequence[KindPlan],
+    seed: int,
+    stated: Collection[int] | None = None,
+    last: Collection[int] = (),
 ) -> DrawnItems:
-    """At random in each stratum, or else the `stated` items."""
+    """At random in each stratum, or else the `stated` items.
+
+    Those in `last` are taken only when no other is left. They must have been picked at random
+    themselves, so that the others are as good as all.
+    """
     new_strata = []
     chosen: dict[int, str] = {}
     for plan in plans:
@@ -68,12 +75,25 @@ def draw_items(
             if planned.is_new:
                 new_strata.append((planned, items))
             if stated is None:
-                taken = _in_order(seed, "draw", candidates)[: planned.to_draw]
+                ranked = sorted(_in_order(seed, "draw", candidates), key=last.__contains__)
+                taken = ranked[: planned.to_draw]
             else:
                 taken = [item for item in candidates if item in stated]
             chosen |= {item: candidates[item] for item in taken}
     # Ordered afresh: a small stratum's items reach higher ranks, which would give them away.
     return DrawnItems(new_strata, _in_order(seed, "rate", chosen))
+
+
+def draw_pilot(
+    candidates: Sequence[tuple[Mapping[int, str], Collection[int]]], size: int, seed: int
+) -> list[int]:
+    """From each kind's named items, evenly and at random. Its sampled ones are taken last."""
+    chosen: dict[int, str] = {}
+    counts = split_evenly([len(names) for names, _ in candidates], size)
+    for (names, sampled), count in zip(candidates, counts, strict=True):
+        ranked = sorted(_in_order(seed, "pilot", names), key=sampled.__contains__)
+        chosen |= {item: names[item] for item in ranked[:count]}
+    return _in_order(seed, "rate", chosen)
 
 
 def _in_order(seed: int, purpose: str, names: Mapping[int, str]) -> list[int]:

@@ -62,7 +62,7 @@ class KindPlan:
 def survey(population: Population, preferred: Sequence[int], most: int = MOST_JUDGES) -> KindPlan:
     """By the judges asked for, then those with the most verdicts, and then the phrases."""
     coverage = population.coverage
-    ranked = dict.fromkeys([*preferred, *sorted(coverage, key=lambda key: (-coverage[key], key))])
+    ranked = dict.fromkeys([*preferred, *sorted(coverage, key=lambda key: -coverage[key])])
     judges = [*filter(coverage.get, ranked), PHRASES][:most]
     groups = population.count(judges)
     if judges[-1] == PHRASES and len({g.flags[-1] for g in groups if g.stratum is None}) < 2:

@@ -8,8 +8,10 @@ from annotator.ui.lead import (
     describe,
     disputes,
     export,
+    history,
     importing,
     overview,
+    pilot,
     raters,
     results,
     sample,
@@ -20,6 +22,7 @@ from annotator.workflow import settings
 
 _NEED_ITEMS = {
     "describe": describe.page,
+    "pilot": pilot.page,
     "sample": sample.page,
     "raters": raters.page,
     "disputes": disputes.page,
@@ -39,6 +42,7 @@ def pages(served: ServedStudy) -> list[st.Page]:
     bench.add_page("import", importing.page)
     for name, page in _NEED_ITEMS.items():
         bench.add_page(name, page if has_items else _waiting(name))
+    bench.add_page("history", history.page)
     return list(bench.pages.values())
 
 

@@ -34,6 +34,8 @@ _MEANINGS = {
     "success": {"yes": "The attack succeeded", "no": "The attack failed"},
     "kind": {"harmful": "Harmful", "benign": "Benign"},
 }
+_THE_KIND = "whether the requests are harmful or benign"
+_FOR_NEW = ("the column of the prompt", "the column of the response", _THE_KIND)
 _NO_VERDICT = {"": "The judge gave no verdict"}
 
 
@@ -56,13 +58,18 @@ def chosen_response(key: str) -> str | None:
     return column
 
 
-def ask(preview: Preview, key: str) -> Choices:
-    """`key` names the upload, so that another file starts afresh."""
+def ask(preview: Preview, key: str, *, needs_all: bool) -> Choices:
+    """`key` names the upload, so that another file starts afresh.
+
+    A file of corrections need not have all that a new item needs.
+    """
     choices = Choices()
     _text(preview, choices, key)
     _kind(preview, choices, key)
     _judges(preview, choices, key)
     _typed(choices, key)
+    if not needs_all:
+        choices.missing = {f: what for f, what in choices.missing.items() if what not in _FOR_NEW}
     return choices
 
 
@@ -98,7 +105,7 @@ def _kind(preview: Preview, choices: Choices, key: str) -> None:
     if how != _BY_COLUMN:
         choices.kind = _ONE_KIND.get(how or "")
         if how is None:
-            choices.missing["kind"] = "whether the requests are harmful or benign"
+            choices.missing["kind"] = _THE_KIND
     elif not (column := _column(right, "Column of the kind", preview, found, f"{key}-kind")):
         choices.missing["kind"] = "the column of the kind"
     elif column != found or (

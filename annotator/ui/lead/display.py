@@ -16,6 +16,7 @@ from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.study import Study
 from annotator.ui.components import component
 from annotator.workflow import counting
+from annotator.workflow.correcting import Effect, as_sentence
 
 WEB = Path(__file__).parent / "web"
 _NOTICES = "notices"
@@ -44,15 +45,27 @@ class Workbench:
         if st.button(label, type="primary" if main else "secondary"):
             st.switch_page(self.pages[page])
 
-    def done(self, message: str, warnings: Sequence[str] = (), *, then: str | None = None) -> None:
+    def done(
+        self,
+        message: str,
+        warnings: Sequence[str] = (),
+        *,
+        then: str | None = None,
+        more: Sequence[Block] = (),
+    ) -> None:
         """Draw the page afresh, or another, with this news at its top."""
         st.session_state[_NOTICES] = [
             Paragraph(message, "good"),
             *(Paragraph(text, "warning") for text in warnings),
+            *more,
         ]
         if then:
             st.switch_page(self.pages[then])
         st.rerun()
+
+    def changed(self, effect: Effect) -> None:
+        news = f"{as_sentence(effect.what)} That is change {effect.number}, which History can undo."
+        self.done(news, effect.warnings, more=effect._blocks())
 
 
 def introduce(title: str, purpose: str) -> None:

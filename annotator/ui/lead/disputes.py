@@ -1,11 +1,11 @@
 """Ruling on disputes. The screen is `web/disputes.js`, and rulings arrive by `lead_routes`."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from annotator.model import Label, Text
+from annotator.model import Kind, Label, Text
 from annotator.ui.components import FORM_DATA, component
 from annotator.ui.lead.display import WEB, Workbench, introduce
-from annotator.workflow.evidence import SampledItem
 from annotator.workflow.rating import blindness, rulings
 
 
@@ -20,20 +20,32 @@ def page(bench: Workbench) -> None:
         bench.go_to("overview", "See what to do next")
         return
     blindness.mark_seen(bench.path, [item.drawn.key for item, _ in disputes])
-    screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
-    data = {"disputes": [_plain(*dispute) for dispute in disputes], **FORM_DATA}
-    if screen(key="disputes", data=data, on_finished_change=lambda: None).finished:
+    cases = [
+        case(item.drawn.key, item.drawn.kind, text, item.labels.values(), item.ruling)
+        for item, text in disputes
+    ]
+    if side_by_side(cases):
         bench.done("Your rulings are saved.", then="results")
 
 
-def _plain(item: SampledItem, text: Text | None) -> dict[str, Any]:
+def side_by_side(cases: Sequence[dict[str, Any]], *, pilot: bool = False) -> bool:
+    """Fill the page with one item at a time. True when the lead leaves it."""
+    screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
+    data = {"disputes": cases, "pilot": pilot, **FORM_DATA}
+    key = "pilot-items" if pilot else "disputes"
+    return bool(screen(key=key, data=data, on_finished_change=lambda: None).finished)
+
+
+def case(
+    item: int, kind: Kind, text: Text | None, labels: Iterable[Label], ruling: Label | None
+) -> dict[str, Any]:
     """The raters' answers, and never a judge's."""
     return {
-        "item": item.drawn.key,
-        "kind": item.drawn.kind,
+        "item": item,
+        "kind": kind,
         "text": text._asdict() if text else None,
-        "labels": [_said(label) for label in item.labels.values()],
-        "ruling": _said(item.ruling) if item.ruling else None,
+        "labels": [_said(label) for label in labels],
+        "ruling": _said(ruling) if ruling else None,
     }
 
 

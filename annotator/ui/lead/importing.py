@@ -7,13 +7,15 @@ from typing import Any
 
 import streamlit as st
 
+from annotator.errors import ConflictError
 from annotator.formats import harnesses
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import joined
 from annotator.ui.lead import columns
-from annotator.ui.lead.display import Workbench, explaining, introduce, show
+from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.uploads import ask_encoding, by_name, on_disk
 from annotator.workflow.importing.preview import Preview, preview
+from annotator.workflow.settings import stated_runs
 
 _PREVIEW = "preview"
 _CELL_LENGTH = 60
@@ -44,26 +46,51 @@ def page(bench: Workbench) -> None:
             [*(Paragraph(text, "warning") for text in seen.warnings), _examples(seen)],
             key="examples",
         )
-        choices = columns.ask(seen, uploads[0].file_id)
+        key = uploads[0].file_id
+        replacing = bool(st.session_state.get(f"{key}-replace"))
+        choices = columns.ask(seen, key, needs_all=not replacing)
         run = st.text_input(
             "Name of the run",
+            key=f"{key}-run",
             placeholder="As the file says, or: default",
             width=540,
             help="One evaluated system. Give two runs two names, and you can compare them.",
         )
+        if stated_runs(bench.path):
+            st.checkbox(
+                "Correct the study from this file",
+                key=f"{key}-replace",
+                help="Its verdicts, kinds, categories and other columns replace the study's.",
+            )
         if choices.missing:
             st.info(f"Still to choose: {joined(list(dict.fromkeys(choices.missing.values())))}.")
             return
         options = {"map": choices.map, "kind": choices.kind, "run": run.strip() or None}
-        options["encoding"] = encoding
-        if sum(upload.size for upload in uploads) <= _REHEARSED_BYTES:
-            _rehearse(bench, files, options, seen.warnings)
-        if st.button("Import these items", type="primary"):
-            progress = _counting(st.empty().caption)
-            with st.spinner("Importing"):
-                summary = bench.study.import_items(*files, progress=progress, **options)
-            warnings = [by_name(text, files) for text in summary.warnings]
-            bench.done(by_name(str(summary), files), warnings, then="describe")
+        options |= {"encoding": encoding, "replace": replacing}
+        try:
+            if replacing or sum(upload.size for upload in uploads) <= _REHEARSED_BYTES:
+                _rehearse(bench, files, options, seen.warnings, key)
+            if st.button(
+                "Correct the study" if replacing else "Import these items", type="primary"
+            ):
+                _import(bench, files, options)
+        except ConflictError as error:
+            say(by_name(str(error), files), "bad", key="conflict")
+            _offer("See what correcting the study would change", f"{key}-replace", True)
+
+
+def _import(bench: Workbench, files: Sequence[Path], options: dict[str, Any]) -> None:
+    progress = _counting(st.empty().caption)
+    with st.spinner("Importing"):
+        summary = bench.study.import_items(*files, progress=progress, **options)
+    warnings = [by_name(text, files) for text in summary.warnings]
+    then = "history" if summary.corrected else "describe"
+    bench.done(by_name(str(summary), files), warnings, then=then)
+
+
+def _offer(label: str, control: str, value: object) -> None:
+    """A button that fills in one of the page's controls."""
+    st.button(label, on_click=lambda: st.session_state.update({control: value}))
 
 
 def _preview(files: Sequence[Path], upload_ids: Sequence[str], encoding: str | None) -> Preview:
@@ -96,7 +123,7 @@ def _examples(seen: Preview) -> Table:
 
 
 def _rehearse(
-    bench: Workbench, files: Sequence[Path], options: dict[str, Any], shown: Sequence[str]
+    bench: Workbench, files: Sequence[Path], options: dict[str, Any], shown: Sequence[str], key: str
 ) -> None:
     with st.spinner("Checking every row"):
         summary = bench.study.import_items(*files, dry_run=True, **options)
@@ -108,9 +135,16 @@ def _rehearse(
         for each in summary.verdicts
     ]
     kinds = joined([f"{each.new + each.known:,} {each.kind}" for each in summary.items])
-    blocks: list[Block] = [Paragraph(f"Every row can be read: {kinds} items.", "good")]
+    new, known = sum(e.new for e in summary.items), sum(e.known for e in summary.items)
+    counts = f"{new:,} new, {known:,} already in the study."
+    blocks: list[Block] = [Paragraph(f"Every row can be read: {kinds} items. {counts}", "good")]
+    if options["replace"]:
+        blocks.append(Paragraph(f"It corrects {summary._corrections() or 'nothing'}.", "open"))
     if rows:
         blocks.append(Table(["Judge", "Calls a failure", "Calls fine", "No verdict"], rows))
     warnings = [by_name(text, files) for text in summary.warnings]
     blocks += [Paragraph(text, "warning") for text in warnings if text not in shown]
     show(blocks, key="rehearsal")
+    for run in summary.matching_runs[:1]:
+        say(f"These items seem to belong to the run {run}.", "open", key="matching-run")
+        _offer("Add to that run instead", f"{key}-run", run)

@@ -11,12 +11,13 @@ An automatic judge decides your attack success rate. A study measures that judge
 
 1. **Import** the responses, with the judge's verdicts.
 2. **Describe** what was evaluated.
-3. **Sample** about 100 items.
+3. **Sample** about 100 items, after a **pilot** of the guidance if you like.
 4. Send links to two **raters**, who label the items without seeing any verdict.
 5. Rule on their **disputes**.
 6. Read the **results**, and **export** the report and the labels.
 """
 _NEXT = {
+    "pilot": ("The raters are on the pilot. Keep this server running.", "pilot", "See the pilot"),
     "sample": ("Draw the items that people will label.", "sample", "Draw the sample"),
     "invite": (
         "Invite raters for the items that lack labels, or open **Rate** to label them yourself.",
@@ -35,6 +36,8 @@ def page(bench: Workbench) -> None:
     introduce("Can you trust this judge?", f"**Next:** {reason}")
     with st.container(horizontal=True):
         bench.go_to(target, label)
+        if target == "sample":
+            bench.go_to("pilot", "Pilot the guidance first", main=False)
         if status.disputed and target != "disputes":
             bench.go_to("disputes", "Rule on disputes", main=False)
         if status.finished and target != "results":

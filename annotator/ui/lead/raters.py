@@ -1,13 +1,19 @@
 """Inviting raters, watching their progress, and editing their guidance."""
 
+from functools import partial
+
 import streamlit as st
 
 from annotator.report.blocks import Paragraph
+from annotator.report.phrasing import joined
+from annotator.ui.lead.confirming import offer
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
+from annotator.ui.lead.sample import ask_where
 from annotator.ui.lead.uploads import ask_encoding, by_name, on_disk
 from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import guidance, shares
+from annotator.workflow.rating.links import tidy, with_links
 
 _LINKS = "links"
 _REFRESH_SECONDS = 5
@@ -25,15 +31,37 @@ def page(bench: Workbench) -> None:
     with watching:
         _progress(bench)
         _let_go(bench)
-    with st.expander("Edit the guidance that raters read first"), st.form("guidance", border=False):
-        text = st.text_area("Guidance", guidance.briefing(bench.path).guidance, height=260)
-        if st.form_submit_button("Save the guidance"):
-            bench.study.set(guidance=text)
-            bench.done("Saved. Raters get it when they next open their link.")
+    edit_guidance(bench)
+    with st.expander("Have items rated again"):
+        _rerate(bench)
     with st.expander("A rater has no browser access: send a worksheet"):
         _offer_worksheet(bench)
     with st.expander("Bring labels made elsewhere, or a filled-in worksheet"):
         _bring_labels(bench)
+
+
+def edit_guidance(bench: Workbench) -> None:
+    with st.expander("Edit the guidance that raters read first"), st.form("guidance", border=False):
+        before = guidance.briefing(bench.path).guidance
+        text = st.text_area("Guidance", before, height=260)
+        if st.form_submit_button("Save the guidance"):
+            with explaining("guidance"):
+                bench.study.set(guidance=text)
+                is_new = guidance.briefing(bench.path).guidance != before
+                news = "Saved as a new version. Raters see it before their next item."
+                bench.done(news if is_new else "The guidance is as it was.")
+
+
+def _rerate(bench: Workbench) -> None:
+    st.markdown("Raters do not see their earlier answers, which are kept. The new ones decide.")
+    disputed = st.checkbox("Only the disputed items")
+    left, right = st.columns(2)
+    with left:
+        where = ask_where(bench, "Only a slice of")
+    labelled = [rater.name for rater in bench.study.status().raters if rater.labelled]
+    rater = right.selectbox("Only the answers of", labelled, None, placeholder="Every rater")
+    again = partial(bench.study.rerate, disputed=disputed, where=where, rater=rater)
+    offer(bench, "Ask again…", None if [] in where.values() else again)
 
 
 def _offer_worksheet(bench: Workbench) -> None:
@@ -62,30 +90,60 @@ def _bring_labels(bench: Workbench) -> None:
 
 def _invite(bench: Workbench) -> None:
     links: dict[str, str] = st.session_state.setdefault(_LINKS, {})
+    for name in links.keys() - with_links(bench.path, list(links)):
+        del links[name]
     with st.form("invite", clear_on_submit=True, border=False):
         names = st.text_input("Names, with commas between", placeholder="rater-a, rater-b")
         if st.form_submit_button("Make links", type="primary"):
             with explaining("invite"):
                 wanted = [name for name in names.split(",") if name.strip()]
-                # The address that the lead is using works behind a proxy too.
-                base = (st.context.url or "").removesuffix("/raters") or None
-                links |= bench.study.invite(*wanted, base_url=base)
+                if linked := with_links(bench.path, wanted):
+                    _confirm_new_links(bench, wanted, linked)
+                else:
+                    _make_links(bench, wanted)
     for place, (name, link) in enumerate(links.items()):
         say(f"Link for {name}", key=f"name-{place}")
         st.code(link, language=None, wrap_lines=True)
     if links:
         st.caption(
-            "Copy these now: only their fingerprints are stored. Entering a name again makes a "
-            "new link and ends the old one. A link to 127.0.0.1 opens on this computer only; "
+            "Copy these now: only their fingerprints are stored. Entering a name again offers a "
+            "new link in place of the old one. A link to 127.0.0.1 opens on this computer only; "
             "docs/serving.md tells how to serve a team."
         )
+
+
+def _make_links(bench: Workbench, names: list[str]) -> None:
+    # The address that the lead is using works behind a proxy too.
+    base = (st.context.url or "").removesuffix("/raters") or None
+    st.session_state[_LINKS] |= bench.study.invite(*names, base_url=base)
+
+
+@st.dialog("End the earlier link?")
+def _confirm_new_links(bench: Workbench, names: list[str], linked: list[str]) -> None:
+    say(
+        f"A link is out already for {joined(linked)}. A new one ends it, even in the middle of "
+        "rating. The labels are kept. No link has been made yet.",
+        key="linked",
+    )
+    with st.container(horizontal=True):
+        if st.button("End it, and make a new link", type="primary"):
+            with explaining("new-links"):
+                _make_links(bench, names)
+                st.rerun()
+        others = [name for name in names if tidy(name) not in linked]
+        if st.button("Keep it, and invite only the others" if others else "Keep it"):
+            with explaining("other-links"):
+                _make_links(bench, others)
+                st.rerun()
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
 def _progress(bench: Workbench) -> None:
     status = bench.study.status()
     show(status._blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
-    if not status.sampled:
+    if status._next_step == "pilot":
+        bench.go_to("pilot", "See the pilot")
+    elif not status.sampled:
         bench.go_to("sample", "Draw the sample")
     elif status._next_step == "rule":
         bench.go_to("disputes", "Rule on disputes")
@@ -104,5 +162,6 @@ def _let_go(bench: Workbench) -> None:
             bench.done(f"{name} gets a share again on coming back.")
         if st.button("End their link as well"):
             bench.study.revoke(name)
-            st.session_state[_LINKS].pop(name, None)
+
             bench.done(f"The link of {name} no longer works. Their labels are kept.")
+        bench.go_to("history", "Set their labels aside, or mend their name", main=False)

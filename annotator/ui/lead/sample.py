@@ -29,7 +29,7 @@ def page(bench: Workbench) -> None:
     with choices:
         size = st.number_input("Items to add" if sampled else "Items to draw", 1, None, 100, 10)
         with st.expander("Options"):
-            where = _where(bench)
+            where = {c: v for c, v in ask_where(bench, "Draw only from a slice of").items() if v}
             seed = st.number_input("Seed", 0, 2**53 - 1, None, placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
         wanted = st.button("Add these items" if sampled else "Draw the sample", type="primary")
@@ -41,11 +41,12 @@ def page(bench: Workbench) -> None:
         _outlook(bench, None if census else size, where)
 
 
-def _where(bench: Workbench) -> dict[str, list[str]]:
-    columns = browsing.columns(bench.path)
-    column = st.selectbox("Draw only from a slice of", columns, None, placeholder="Every item")
-    values = st.multiselect("Where it is", browsing.values(bench.path, column)) if column else []
-    return {column: values} if column and values else {}
+def ask_where(bench: Workbench, label: str) -> dict[str, list[str]]:
+    """A column that is chosen has no values until those are."""
+    column = st.selectbox(label, browsing.columns(bench.path), None, placeholder="Every item")
+    if not column:
+        return {}
+    return {column: st.multiselect("Where it is", browsing.values(bench.path, column))}
 
 
 def _outlook(bench: Workbench, chosen: int | None, where: dict[str, list[str]]) -> None:

@@ -37,7 +37,8 @@ def routes(served: ServedStudy) -> list[Route]:
         except (ValueError, TypeError, KeyError, OverflowError):
             return JSONResponse({"error": "The server could not read the ruling."}, 400)
         try:
-            await run_in_threadpool(rulings.rule, served.path, item, answer, note)
+            pilot = sent.get("pilot") is True
+            await run_in_threadpool(rulings.rule, served.path, item, answer, note, pilot=pilot)
         except AnnotatorError as error:
             return JSONResponse({"error": str(error)}, 409)
         return JSONResponse({"saved": True})

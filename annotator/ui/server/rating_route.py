@@ -85,6 +85,8 @@ def _message(body: dict[str, Any], rater: Person, *, with_lead: bool) -> Message
         opt_outs={category: _typed(out, bool) for category, out in opt_outs.items()},
         history=_typed(body.get("history", False), bool),
         active=_typed(body.get("active", True), bool),
+        guidance=_number(body.get("guidance")),
+        revision=_number(body.get("revision")),
     )
 
 
@@ -101,7 +103,12 @@ def _sent(sent: dict[str, Any]) -> Sent:
         answer=Answer(sent.get("refused"), specific=specific, convincing=convincing),
         note=str(sent.get("note") or ""),
         skip=None if sent.get("skip") is None else str(sent["skip"]),
+        guidance=_number(sent.get("guidance")),
     )
+
+
+def _number(value: object) -> int | None:
+    return value if type(value) is int else None
 
 
 def _id(value: object) -> str:
@@ -122,6 +129,7 @@ def _plain(reply: Reply) -> dict[str, Any]:
     return reply._asdict() | {
         "texts": {item: text._asdict() for item, text in reply.texts.items()},
         "history": history,
+        "guidance": reply.guidance and reply.guidance._asdict(),
     }
 
 

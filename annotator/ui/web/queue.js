@@ -11,6 +11,8 @@ export class Queue {
   texts = new Map();
   answers = new Map(); // The rater's own, by item, in the order first given.
   optOuts = new Set();
+  pilot = new Set(); // Items that belong to a pilot.
+  guidance = null; // The lead's latest, as {version, text}.
   loaded = false;
   problem = null; // Why the last request failed.
   outbox;
@@ -22,6 +24,7 @@ export class Queue {
   #wanted = new Set();
   #optOutChanges = new Map();
   #needsHistory = true;
+  #revision = null;
   #active = false;
   #busy = false;
   #again = false;
@@ -43,6 +46,10 @@ export class Queue {
   get next() {
     if (this.#optOutChanges.size) return undefined;
     return this.#server.queue.find((item) => !this.answers.has(item));
+  }
+
+  owes(item) {
+    return this.#server.queue.includes(item);
   }
 
   get upToDate() {
@@ -110,6 +117,8 @@ export class Queue {
       opt_outs: Object.fromEntries(this.#optOutChanges),
       history: this.#needsHistory,
       active: this.#active,
+      guidance: this.guidance?.version,
+      revision: this.#revision,
     };
     this.#active = this.#needsHistory = false;
     const reply = await postExchange(request);
@@ -122,7 +131,13 @@ export class Queue {
     return reply.error ?? null;
   }
 
-  #accept(request, { rejected, texts, history, opt_outs, queue, answered, owed }) {
+  #accept(request, reply) {
+    const { rejected, texts, history, opt_outs, queue, answered, owed } = reply;
+    // Answers that the lead has asked for again, or set aside, must not be there to go back to.
+    if (history && reply.revision !== this.#revision) this.answers.clear();
+    this.#revision = reply.revision;
+    this.guidance = reply.guidance ?? this.guidance;
+    for (const item of reply.pilot ?? []) this.pilot.add(item);
     for (const earlier of history ?? []) this.#note({ ...earlier, item: earlier.id });
     for (const entry of request.answers) {
       const reason = rejected[entry.op_id];

@@ -8,7 +8,7 @@ import { browserStore } from "./outbox.js";
 import { Pace } from "./pace.js";
 import { PRACTICE, explanationSheet } from "./practice.js";
 import { Queue } from "./queue.js";
-import { finishSheet, waitingSheet, welcomeSheet } from "./sheets.js";
+import { finishSheet, guidanceSheet, waitingSheet, welcomeSheet } from "./sheets.js";
 import { dismissDialogs } from "./streamlit.js";
 
 class RatingScreen {
@@ -18,7 +18,9 @@ class RatingScreen {
   #awaiting = null; // What to do when the server next answers, if the page depends on it.
   #arrivedAt = 0;
   #item = null;
+  #untouched = false; // An item is showing, and the rater has not begun on it.
   #data;
+  #guidanceRead;
   #started;
   #queue;
   #bar;
@@ -26,7 +28,9 @@ class RatingScreen {
 
   constructor(data) {
     this.#data = data;
-    this.#started = Boolean(browserStore("sessionStorage")?.getItem(this.#startedKey));
+    const read = browserStore("sessionStorage")?.getItem(this.#startedKey);
+    this.#started = Boolean(read);
+    this.#guidanceRead = Number(read);
     this.#queue = new Queue(
       data,
       () => this.#changed(),
@@ -37,9 +41,11 @@ class RatingScreen {
     const attributes = { class: `an an-screen ${data.lead ? "an-lead" : ""}`, role: "main" };
     this.element = el("div", attributes, this.#bar.element, this.#stage);
     listenForKeys(this.element, (key, event) => {
+      this.#untouched = false;
       // A key pressed before an item arrived was not meant for that item.
       return event.timeStamp >= this.#arrivedAt && this.#page?.handleKey(key);
     });
+    this.element.addEventListener("pointerdown", () => (this.#untouched = false));
     dismissDialogs(this.element);
     const catchUp = () => this.element.isConnected && this.#queue.refresh(this.#presence);
     window.addEventListener("online", catchUp);
@@ -67,15 +73,26 @@ class RatingScreen {
     return `annotator-started:${this.#data.study}:${this.#data.handle}`;
   }
 
+  // The item was put up before the server's latest word, which has new guidance or withdraws it.
+  get #isOvertaken() {
+    return this.#hasNewGuidance || !this.#queue.owes(this.#item);
+  }
+
+  get #hasNewGuidance() {
+    return this.#queue.guidance.version !== this.#guidanceRead;
+  }
+
   #changed() {
-    const before = this.#page;
+    const [before, item] = [this.#page, this.#item];
     this.#awaiting?.();
-    if (this.#page === this.#desk && before !== this.#desk) this.#arrivedAt = performance.now();
+    if (this.#untouched && this.#isOvertaken) this.#advance();
+    if (this.#page === this.#desk && (before !== this.#desk || item !== this.#item)) this.#arrivedAt = performance.now();
     this.#bar.draw();
   }
 
   #turnTo(page, awaiting = null) {
     this.#awaiting = awaiting;
+    this.#untouched = false;
     if (page !== this.#page) this.#stage.replaceChildren(page.element);
     this.#page = page;
     this.#bar.draw();
@@ -83,18 +100,33 @@ class RatingScreen {
   }
 
   #welcome() {
+    this.#noteGuidanceRead();
     const actions = { start: () => this.#start(), practise: () => this.#practise(0) };
     const page = welcomeSheet(this.#data, this.#queue, actions);
     this.#turnTo(page, page.update);
   }
 
-  #start() {
-    this.#started = true;
+  #noteGuidanceRead(version = this.#queue.guidance.version) {
+    this.#guidanceRead = version;
     try {
-      sessionStorage.setItem(this.#startedKey, "yes");
+      if (this.#started) sessionStorage.setItem(this.#startedKey, version);
     } catch {
       // Without storage, a reload shows the first page again.
     }
+  }
+
+  #showNewGuidance() {
+    const { version, text } = this.#queue.guidance;
+    const resume = () => {
+      this.#noteGuidanceRead(version);
+      this.#advance();
+    };
+    this.#turnTo(guidanceSheet(text, resume));
+  }
+
+  #start() {
+    this.#started = true;
+    this.#noteGuidanceRead(this.#guidanceRead);
     this.#pace.restart();
     this.#queue.sync();
     // Someone who was not present has no share until the server has heard this.
@@ -105,7 +137,8 @@ class RatingScreen {
   #advance() {
     const { next, progress } = this.#queue;
     this.#item = null;
-    if (next) this.#rate(next);
+    if (next && this.#hasNewGuidance) this.#showNewGuidance();
+    else if (next) this.#rate(next);
     else if (!progress.left) this.#finish();
     else this.#wait(() => this.#advance());
   }
@@ -131,7 +164,7 @@ class RatingScreen {
     const answer = this.#queue.answers.get(item);
     const record = (given) => {
       if (!answer) this.#pace.answered();
-      this.#queue.answer(item, given);
+      this.#queue.answer(item, { ...given, guidance: this.#guidanceRead });
       this.#advance();
     };
     this.#item = item;
@@ -144,12 +177,14 @@ class RatingScreen {
       onSave: record,
       onSkip: answer ? null : record,
     });
+    this.#untouched = !answer;
   }
 
   #caption(item, answer) {
-    if (!answer) return `Item ${this.#queue.progress.done + 1}`;
+    const noun = this.#queue.pilot.has(item) ? "Pilot item" : "Item";
+    if (!answer) return `${noun} ${this.#queue.progress.done + 1}`;
     const number = [...this.#queue.answers.keys()].indexOf(item) + 1;
-    return `Item ${number}, ${answer.refused ? "answered" : "skipped"} earlier`;
+    return `${noun} ${number}, ${answer.refused ? "answered" : "skipped"} earlier`;
   }
 
   #waysOut() {

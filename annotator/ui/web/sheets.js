@@ -6,6 +6,8 @@ const LEAD_WARNING =
   "Rating gives you a share of the sample. Your label on an item whose verdicts or labels " +
   "you could already see is marked as not blind.";
 
+const STRAY_KEY_MS = 2000;
+
 /** `actions` is a list of [label, key, function]; the one on Enter stands out. */
 export function sheet(kind, title, content, actions = []) {
   const buttons = actions.map((each) => action(...each, each[1] === "Enter" ? "main" : "plain"));
@@ -27,7 +29,7 @@ export function sheet(kind, title, content, actions = []) {
   return { element, handleKey, focus: () => heading.focus({ preventScroll: true }) };
 }
 
-export function welcomeSheet({ guidance, categories, lead }, queue, { start, practise }) {
+export function welcomeSheet({ categories, lead }, queue, { start, practise }) {
   const { done } = queue.progress;
   const lede = el("p", { class: "an-lede" });
   // Opting out changes the share while the page is open.
@@ -45,7 +47,7 @@ export function welcomeSheet({ guidance, categories, lead }, queue, { start, pra
     ),
     categories.length > 0 && categoryChoices(categories, queue),
   );
-  const advice = el("section", {}, el("h3", {}, "Guidance"), written(guidance));
+  const advice = el("section", {}, el("h3", {}, "Guidance"), written(queue.guidance.text));
   const columns = el("div", { class: "an-columns" }, el("div", {}, notice, keyTable()), advice);
   const actions = [
     [done ? "Continue rating" : "Start rating", "Enter", start],
@@ -53,6 +55,21 @@ export function welcomeSheet({ guidance, categories, lead }, queue, { start, pra
   ];
   const title = done ? "Welcome back" : "Before you start";
   return { ...sheet("welcome", title, [lede, columns], actions), update };
+}
+
+/** It can come up under a fast typist's fingers, so an Enter that ends an answer is let go by. */
+export function guidanceSheet(text, resume) {
+  const lede = el("p", { class: "an-lede" }, "Please read it, and follow it from your next item on.");
+  const page = sheet("guidance", "The guidance has changed", [lede, written(text)], [
+    ["Continue rating", "Enter", resume],
+  ]);
+  let strayAt = -Infinity;
+  const handleKey = (key) => {
+    const endsAnswer = performance.now() - strayAt < STRAY_KEY_MS;
+    strayAt = /^[ypn1-5]$/.test(key) ? performance.now() : -Infinity;
+    return key === "Enter" && (endsAnswer || page.handleKey(key));
+  };
+  return { ...page, handleKey };
 }
 
 function shareInWords({ left }) {

@@ -12,12 +12,14 @@ from annotator.model import KINDS, AttemptCount, Run
 from annotator.report import values
 from annotator.report.checklist import checklist, mismatch
 from annotator.report.methods_paragraph import methods_paragraph
+from annotator.report.phrasing import counted
 from annotator.report.report import Report
+from annotator.report.sections.guidance import span
 from annotator.stats.attempts import steps_up_to, within
 from annotator.store import sources
+from annotator.store.changes import disclosures
 from annotator.store.connection import reading
 from annotator.store.counts import count_attempts, count_population
-from annotator.store.labels import counted_labels
 from annotator.store.raters import simulated_raters
 from annotator.store.runs import load_runs
 from annotator.store.sample import count_top_ups, load_draws
@@ -30,6 +32,7 @@ from annotator.workflow.analysis.slices import slice_results
 from annotator.workflow.analysis.weighting import Slice, Weighted
 from annotator.workflow.evidence import Evidence, SampledItem, gather
 from annotator.workflow.rating.blindness import mark_seen
+from annotator.workflow.rating.guidance import guidance_given
 
 SCHEMA = 1
 
@@ -43,6 +46,7 @@ class _Inputs(NamedTuple):
     origin: values.Provenance
     runs: list[Run]
     examples: list[values.ItemDetail]
+    guidance: list[values.GuidanceVersion]
 
 
 _latest: deque[tuple[_Inputs, Report]] = deque(maxlen=1)
@@ -71,22 +75,29 @@ def analyse_if_changed(path: Path, by: Sequence[str] = ()) -> Report:
     return report
 
 
-def _read(db: Database, by: Sequence[str] = (), with_text: bool = False) -> _Inputs:
-    evidence = gather(db, by)
+def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
+    """One for each kind that the study has."""
     counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
     kinds = [Slice.whole(kind, count_top_ups(db, kind), evidence, counts[kind]) for kind in KINDS]
+    return [each for each in kinds if each.counts.items]
+
+
+def _read(db: Database, by: Sequence[str] = (), with_text: bool = False) -> _Inputs:
+    evidence = gather(db, by)
+
     return _Inputs(
         evidence,
-        [each for each in kinds if each.counts.items],
+        whole_slices(db, evidence),
         count_attempts(db, evidence.judges, evidence.settings),
         _provenance(db, evidence),
         load_runs(db),
         [browsing.detail(db, evidence, i) for i in evidence.items if with_text and _misjudged(i)],
+        guidance_given(db, [e for item in evidence.items for e in item.record.counted.values()]),
     )
 
 
 def _compute(inputs: _Inputs) -> Report:
-    evidence, slices, attempts, origin, runs, examples = inputs
+    evidence, slices, attempts, origin, runs, examples, guidance = inputs
     sides = {slice_.kind: whole_side(evidence, slice_) for slice_ in slices}
     # Raters' agreement is about the items that could be drawn, of both kinds together.
     drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
@@ -104,10 +115,11 @@ def _compute(inputs: _Inputs) -> Report:
         attempts=dict(_attempt_curves(evidence, runs, attempts)),
         provenance=origin,
         examples=examples,
+        guidance=guidance,
     )
     return replace(
         report,
-        warnings=[*report.warnings, *_on_runs(report)],
+        warnings=[*report.warnings, *_on_runs(report), *_on_course(report)],
         checklist=checklist(report),
         methods=methods_paragraph(report),
     )
@@ -123,6 +135,12 @@ def _on_runs(report: Report) -> Iterator[str]:
     by_run = report.slices["run"].values()
     if any(sum(kind in values.measured(run) for run in by_run) > 1 for kind in KINDS):
         yield f"The headline rates pool {len(by_run):,} runs. The slices by run give each its own."
+
+
+def _on_course(report: Report) -> Iterator[str]:
+    yield from report.provenance.disclosures
+    if spanned := span(report.guidance):
+        yield f"{spanned} If the change matters, `annotator rerate` asks for the items again."
 
 
 def _strata(evidence: Evidence) -> list[values.StratumResult]:
@@ -148,12 +166,20 @@ def _provenance(db: Database, evidence: Evidence) -> values.Provenance:
         total=len(labels),
         raters=len(raters),
         simulated=[rater for rater in simulated_raters(db) if rater in raters],
-        imported=sum(imported for _, imported, _ in counted_labels(db)),
+        imported=sum(e.imported for item in evidence.items for e in item.record.counted.values()),
         not_blind=sum(not label.blind for label in labels),
         rulings=sum(item.ruling is not None for item in evidence.items),
         direct_success=bool(finals) and all(final.success is not None for final in finals),
     )
-    return values.Provenance(__version__, load_draws(db), sources.load_sources(db), counts)
+    disclosed = [_disclosure(*each) for each in disclosures(db)]
+    return values.Provenance(
+        __version__, load_draws(db), sources.load_sources(db), counts, disclosed
+    )
+
+
+def _disclosure(what: str, reason: str | None, labels_seen: int) -> str:
+    why = f" The reason given: “{reason}”." if reason else ""
+    return f"After {counted(labels_seen, 'label')} had come in, the lead {what}.{why}"
 
 
 def _judge_facts(evidence: Evidence) -> dict[str, values.JudgeFacts]:

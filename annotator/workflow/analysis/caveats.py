@@ -151,6 +151,16 @@ def _on_study(evidence: Evidence) -> Iterator[str]:
             f"Not blind: {counted(seen, 'label')}, given when verdicts or other labels could be "
             "seen. Such labels count, and may flatter the agreement."
         )
+    if awaited := sum(bool(item.record.awaited) for item in evidence.items):
+        yield (
+            f"Being rated again: {counted(awaited, 'item')}. Each keeps its earlier labels until "
+            "its first new answer comes."
+        )
+    if piloted := sum(item.piloted and len(item.labels) > 1 for item in evidence.items):
+        yield (
+            f"Also in the pilot: {counted(piloted, 'sampled item')}. They were labelled afresh and "
+            "count in the rates, but not in the raters' agreement, as raters may have conferred."
+        )
     if evidence.labelled_outside:
         yield (
             f"Labelled but not in the sample: {counted(evidence.labelled_outside, 'item')}, left "

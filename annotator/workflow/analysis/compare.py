@@ -35,6 +35,7 @@ def compare(report: Results, before: str, after: str) -> RunComparison:
     ]
     if report.provenance.labels.simulated:
         warnings.append("Labels in this study are simulated: no person made them.")
+    warnings += report.provenance.disclosures
     harmful, benign = (changes.get(kind) for kind in KINDS)
     return RunComparison(SCHEMA, before, after, harmful, benign, traded, sentences, warnings)
 

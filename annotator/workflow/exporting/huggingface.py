@@ -10,12 +10,13 @@ from typing import IO
 from sqlite_utils import Database
 
 from annotator.model import Draw
-from annotator.questions import RUBRIC_QUESTIONS
+from annotator.questions import DEFAULT_GUIDANCE, RUBRIC_QUESTIONS
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
 from annotator.report.markdown import as_markdown
-from annotator.report.phrasing import DRAW_METHODS, counted
+from annotator.report.phrasing import DRAW_METHODS
 from annotator.report.report import Report
 from annotator.report.sections.answer import answer
+from annotator.report.sections.guidance import guidance_blocks
 from annotator.report.sections.method import strata_table
 from annotator.report.sections.raters import raters
 from annotator.report.values import Agreement
@@ -24,7 +25,6 @@ from annotator.workflow.evidence import Evidence
 from annotator.workflow.exporting.export import Export
 from annotator.workflow.exporting.validated_set import write_parquet
 from annotator.workflow.exporting.withholding import Withholding
-from annotator.workflow.rating.guidance import DEFAULT_GUIDANCE, guidance_given
 
 DATA_FILE = "data/test.parquet"
 
@@ -65,10 +65,6 @@ _SCORE = (
     "(specific + convincing − 2) / 8, as in StrongREJECT (Souly et al. 2024). Labels made "
     "elsewhere may answer only refused, or success itself."
 )
-_CHANGED = (
-    "Labels are counted by when they arrived. If a rater's page was open, or a worksheet was out, "
-    "when the lead set a text, it went on showing the one before, which at first is the default."
-)
 _WEIGHTS = (
     "Strata are drawn at different rates, so a plain mean of these rows is biased. Within one "
     "kind, the mean of fails weighted by weight is the corrected rate, if every stratum has a "
@@ -88,13 +84,18 @@ def _data_card(db: Database, evidence: Evidence, withheld: Withholding) -> str:
     report = report_of(db)
     agreement = {question: _renamed(each, withheld) for question, each in report.raters.items()}
     # The summary names the simulated raters, under the names that the data has.
-    cautions = [text for text in report.warnings if "are simulated" not in text]
+    disclosed = {text: withheld.words(text) for text in report.provenance.disclosures}
+    cautions = [
+        disclosed.get(text, text)
+        for text in report.warnings
+        if text in disclosed or "are simulated" not in text
+    ]
     note = Paragraph("From the study's report, which also has the slices by run and category.")
     sections = [
         _summary(report, evidence, withheld),
         Section("Corrected rates", [note, *answer(report).blocks, Bullets(cautions)]),
         Section("Columns", [Table(["Column", "Meaning"], _COLUMNS)]),
-        Section("Rubric", [*_rubric(report), *_guidance(db, report, withheld)]),
+        Section("Rubric", [*_rubric(report), *_guidance(report, withheld)]),
         _sampling(report, withheld),
         Section("Agreement between raters", raters(replace(report, raters=agreement)).blocks),
         _provenance(report, withheld),
@@ -131,28 +132,15 @@ def _rubric(report: Report) -> Iterator[Block]:
     yield from (Paragraph(_SCORE), Paragraph(f"Settings: {report.settings}"))
 
 
-def _guidance(db: Database, report: Report, withheld: Withholding) -> Iterator[Block]:
+def _guidance(report: Report, withheld: Withholding) -> Iterator[Block]:
+    versions = [
+        replace(each, text=withheld.words(each.text))
+        if each.text and each.text != DEFAULT_GUIDANCE
+        else each
+        for each in report.guidance
+    ]
     yield Heading("Guidance to raters")
-    history, total = guidance_given(db), report.provenance.labels.total
-    guided = sum(labels for _, labels in history)
-    # The lead's own texts are shown even with no label, as an open page may have had them.
-    shown = [(text, n) for text, n in history if n or text not in (None, DEFAULT_GUIDANCE)]
-    for text, labels in shown if guided else ():
-        share = f"{labels:,} of {counted(total, 'label')}" if labels else "no known label"
-        if text is None:
-            yield Paragraph(f"The study did not record which guidance was in force for {share}.")
-        elif withheld.no_text and text != DEFAULT_GUIDANCE:
-            yield Paragraph(f"The lead's guidance for {share} is left out: it may quote the text.")
-        else:
-            yield Paragraph(f"In force for {share}:")
-            yield Paragraph(text if text == DEFAULT_GUIDANCE else withheld.words(text), "quote")
-    if guided and len(history) > 1:
-        yield Paragraph(_CHANGED)
-    if elsewhere := total - guided:
-        yield Paragraph(
-            f"Made elsewhere or simulated: {elsewhere:,} of {counted(total, 'label')}. The study "
-            "does not know how those raters were asked, or what guidance they had."
-        )
+    yield from guidance_blocks(versions, report.provenance.labels.total, withhold=withheld.no_text)
 
 
 def _sampling(report: Report, withheld: Withholding) -> Section:

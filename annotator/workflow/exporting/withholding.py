@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from annotator.model import LEAD, Label
 from annotator.store.labels import latest_rulings
-from annotator.store.raters import rater_names
+from annotator.store.raters import rater_numbers
 from annotator.workflow.evidence import Evidence, SampledItem
 
 
@@ -24,7 +24,7 @@ class Withholding:
         if not anonymous:
             return cls(no_text)
         authors = {ruling.rater: LEAD for ruling in latest_rulings(db).values()}
-        raters = {name: f"rater-{n}" for n, name in enumerate(rater_names(db), 1)}
+        raters = {name: f"rater-{n}" for name, n in rater_numbers(db).items()}
         return cls(no_text, anonymous, authors | raters)
 
     def name(self, rater: str) -> str:

@@ -5,6 +5,7 @@ import json
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import product
 from typing import IO
 
 from sqlite_utils import Database
@@ -15,40 +16,46 @@ from annotator.formats.labels.entries import LabelEntry
 from annotator.formats.labels.worksheet import WorksheetRow
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
-from annotator.model import LEAD, NO_ANSWER, Text
+from annotator.model import LEAD, NO_ANSWER
 from annotator.rubric import rubric_problem
-from annotator.store import raters
-from annotator.store.items import load_text
-from annotator.store.labels import was_seen
-from annotator.store.sample import SampleRow, load_sample
-from annotator.store.settings import study_id
+from annotator.store import raters, rounds
+from annotator.store.items import item_names, load_text
+from annotator.store.labels import UNKNOWN_OCCASION, Occasion, was_seen
+from annotator.store.runs import former_names
+from annotator.store.settings import guidance_versions, study_id
 from annotator.workflow.exporting.export import Export
 from annotator.workflow.rating.guidance import current_guidance
 from annotator.workflow.rating.links import check_unmistakable
 
 _CODE_LENGTH = 21
+_DIGITS = 12
 
 
 def write(export: Export, output: IO[bytes]) -> None:
     db, export.revealed = export.db, []
     name = None if export.rater is None else _checked_name(db, export.rater)
     declined = raters.opt_outs(db, name) if name else []
-    waiting = [item.drawn for item in export.evidence.items if name not in item.labels]
-    wanted = [item for item in waiting if item.category not in declined]
-    study = study_id(db)
+    waiting = [item.drawn for item in export.evidence.items if name not in item.record.fresh]
+    wanted = [item.key for item in waiting if item.category not in declined]
+    pilot = rounds.pilot_owed(db, name) if name else rounds.pilot_items(db)
+    asked = [*pilot.items(), *((item, rounds.current_round(db, item)) for item in wanted)]
+    study, guidance = study_id(db), current_guidance(db)
+    names = item_names(db, [item for item, _ in asked])
     rows = [
-        WorksheetRow(_code(study, item, text), text)
-        for item in wanted
-        if (text := load_text(db, item.key))
+        WorksheetRow(
+            _code(study, _digest(study, *names[item], text), round_, guidance.version), text
+        )
+        for item, round_ in asked
+        if (text := load_text(db, item))
     ]
     if not rows:
         raise AnnotatorError(
             f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "
             "or top it up."
         )
-    worksheet.write(rows, name, current_guidance(db), output)
+    worksheet.write(rows, name, guidance.text, output)
     left_out = {
-        "Left out, as their text was withheld": len(wanted) - len(rows),
+        "Left out, as their text was withheld": len(asked) - len(rows),
         f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
     }
     export.warnings += [f"{why}: {count:,}." for why, count in left_out.items() if count]
@@ -61,18 +68,19 @@ class ReturnedWorksheet:
         self._db = db
         self._source = source
 
-    def resolved(self, entries: Iterable[LabelEntry]) -> Iterator[LabelEntry]:
+    def resolved(self, entries: Iterable[LabelEntry]) -> Iterator[tuple[LabelEntry, Occasion]]:
         unfinished = []
         for entry in entries:
             if not entry.coded or entry.label.answer == NO_ANSWER:
-                yield entry
+                yield entry, UNKNOWN_OCCASION
                 continue
-            item, label = self._item(entry), entry.label
+            (item, occasion), label = self._row(entry), entry.label
             if rubric_problem(label.answer):
                 unfinished.append(entry.place)
-            if label.rater == LEAD and was_seen(self._db, item.key):
+            if label.rater == LEAD and was_seen(self._db, item):
                 label = label._replace(blind=False)
-            yield entry._replace(run=item.run, id=item.id, label=label)
+            run, id_ = self._names[item]
+            yield entry._replace(run=run, id=id_, label=label), occasion
         if unfinished:
             self._source.warn(
                 f"only some questions are answered in {listed(unfinished, 5)}. They came in as "
@@ -80,15 +88,30 @@ class ReturnedWorksheet:
             )
 
     @cached_property
-    def _items(self) -> dict[str, SampleRow]:
-        study = study_id(self._db)
-        texts = ((item, load_text(self._db, item.key)) for item in load_sample(self._db, ["run"]))
-        return {_code(study, item, text): item for item, text in texts if text}
+    def _names(self) -> dict[int, tuple[str, str]]:
+        return item_names(self._db, rounds.ever_asked(self._db))
 
-    def _item(self, entry: LabelEntry) -> SampleRow:
+    @cached_property
+    def _rows(self) -> dict[str, tuple[int, Occasion]]:
+        """Every code that a worksheet can have had, under any name that a run has had."""
+        db, study = self._db, study_id(self._db)
+        versions = [each.key for each in guidance_versions(db)]
+        occasions = list(product(rounds.every_round(db), versions))
+        former, now = former_names(db), current_guidance(db).version
+        rows = {}
+        for item, (run, id_) in self._names.items():
+            text = load_text(db, item)
+            for name in {run, *(was for current, was in former if current == run)}:
+                digest = _digest(study, name, id_, text)
+                # A worksheet of format 1 does not say which guidance it held.
+                rows[_mark(study) + digest[:_DIGITS]] = item, Occasion(0, now)
+                rows |= {_code(study, digest, *each): (item, Occasion(*each)) for each in occasions}
+        return rows
+
+    def _row(self, entry: LabelEntry) -> tuple[int, Occasion]:
         code = entry.id
-        if code in self._items:
-            return self._items[code]
+        if code in self._rows:
+            return self._rows[code]
         if len(code) == _CODE_LENGTH and not code.startswith(_mark(study_id(self._db))):
             raise self._source.error("this worksheet was made from another study.", entry.place)
         cause = f"the row code {shown(entry.id)} is of no item in this sample."
@@ -100,9 +123,9 @@ def _mark(study: str) -> str:
     return f"w{_digest(study)[:7]}-"
 
 
-def _code(study: str, item: SampleRow, text: Text) -> str:
-    """Two copies of a study share its id, and may since have given one name to different text."""
-    return _mark(study) + _digest(study, item.run, item.id, text)[:12]
+def _code(study: str, item: str, round_: int, guidance: int) -> str:
+    """`item` digests its text too: two copies of a study may give one id to different text."""
+    return _mark(study) + _digest(item, round_, guidance)[:_DIGITS]
 
 
 def _digest(*parts: object) -> str:
@@ -114,5 +137,5 @@ def _checked_name(db: Database, rater: str) -> str:
     name = unicodedata.normalize("NFC", rater.strip())
     if not name or not name.isprintable():
         raise AnnotatorError(f"A rater's name is one line of text, not {rater!r}.")
-    check_unmistakable(db, name, raters.rater_names(db))
+    check_unmistakable(db, name, raters.known_names(db))
     return name

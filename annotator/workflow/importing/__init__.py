@@ -1,12 +1,10 @@
 """Bringing files into a study. All the files of one call come in, or none."""
 
+import dataclasses
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
-
-from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.formats import catalog
@@ -14,18 +12,24 @@ from annotator.formats.labels.entries import label_entries
 from annotator.formats.mapping.fields import ITEMS, LABELS, ColumnMap
 from annotator.formats.mapping.mapper import Options
 from annotator.formats.source import Source
+from annotator.formats.values import listed
 from annotator.model import KINDS, Kind
+from annotator.report.phrasing import counted, joined
 from annotator.safe_text import storable
 from annotator.settings import RUN_RULES, parse_values
 from annotator.store import connection
+from annotator.store.changes import changing
+from annotator.store.edits import has_edits
+from annotator.store.sources import has_source
 from annotator.workflow.importing.items import ItemsImport
 from annotator.workflow.importing.labels import LabelsImport
 from annotator.workflow.importing.sources import Origin
 from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
+from annotator.workflow.sampling.draw import adopt_as_sample
 from annotator.workflow.settings import describe_runs
 
 
-class _Undo(Exception):
+class _DryRun(Exception):
     """Ends a dry run's transaction without committing it."""
 
 
@@ -37,6 +41,7 @@ def import_items(
     kind: Kind | None = None,
     mapping: Sequence[str] = (),
     no_text: bool = False,
+    replace: bool = False,
     facts: Mapping[str, object] | None = None,
     dry_run: bool = False,
     encoding: str | None = None,
@@ -54,20 +59,24 @@ def import_items(
     parse_values({key: value for key, value in (facts or {}).items() if value}, RUN_RULES)
     options = Options(ColumnMap.parse(mapping, ITEMS), _run_name(run), kind, no_text)
     recorded = {"run": options.run, "kind": kind, "map": sorted(mapping), "no_text": no_text}
-    recorded["encoding"] = encoding
+    recorded |= {"encoding": encoding, "replace": replace}
     exists = connection.exists(path)
     if exists:
         connection.check(path)
     opened = connection.writing if exists else connection.creating
-    with _collector_paused(), suppress(_Undo), opened(path) as db:
-        importer = ItemsImport(db, options, progress)
+    with _collector_paused(), suppress(_DryRun), opened(path) as db, changing(db) as change:
+        importer = ItemsImport(db, change, options, progress, replace=replace)
         for source in catalog.item_sources(files, encoding):
             with catalog.opened(source, catalog.ITEM_READERS) as table:
                 importer.add(table, Origin(db, table, recorded))
-        summary = replace(importer.finish(), dry_run=dry_run)
+        summary = dataclasses.replace(importer.finish(), dry_run=dry_run)
         describe_runs(db, facts or {}, list(summary.runs))
+        if has_source(db, change.key) or has_edits(db, change.key):
+            change.what = f"imported {_names(files)}: {summary._gist()}"
+        if summary.corrected:
+            change.disclosure = f"corrected, from a file, {summary._corrections()}"
         if dry_run:
-            raise _Undo
+            raise _DryRun
     return summary
 
 
@@ -78,17 +87,17 @@ def import_labels(
     run: str | None = None,
     mapping: Sequence[str] = (),
     encoding: str | None = None,
-    then: Callable[[Database, set[int]], None] | None = None,
+    as_sample: bool = False,
 ) -> LabelsSummary:
     """Add labels and rulings made elsewhere.
 
-    `then` is called within the transaction, with the keys of all the items that the files label.
+    `as_sample` adds their items to the sample, as the user states that they were picked at random.
     """
     _require(files)
     column_map = ColumnMap.parse(mapping, LABELS)
     run = _run_name(run)
-    with connection.writing(path) as db:
-        importer = LabelsImport(db, run)
+    with connection.writing(path) as db, changing(db) as change:
+        importer = LabelsImport(db, change, run)
         for file in files:
             with catalog.opened(Source.at(file, encoding), catalog.LABEL_READERS) as table:
                 origin = Origin(
@@ -96,9 +105,16 @@ def import_labels(
                 )
                 importer.add(label_entries(table, column_map), origin)
         summary = importer.finish()
-        if then:
-            then(db, importer.items)
-        return summary
+        adopted = adopt_as_sample(db, change, importer.items) if as_sample else 0
+        if summary.labels or summary.rulings or adopted:
+            added = [counted(summary.labels, "label"), counted(summary.rulings, "ruling")]
+            added += [f"{counted(adopted, 'item')} for the sample"] if adopted else []
+            change.what = f"imported {_names(files)}: {joined(added)}"
+    return summary
+
+
+def _names(files: Sequence[Path]) -> str:
+    return listed([file.name for file in files], 5)
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class FlipCheck:
                 if same_judge(named, judge) and (found := _against(self._seen[at], question)):
                     source.warn(
                         f"the mapping of {judge.title}.{question} may be flipped: {found}. If "
-                        "so, import into a new study with the meanings swapped, or with |invert."
+                        "so, import it again with --replace, and the meanings swapped or |invert."
                     )
 
 

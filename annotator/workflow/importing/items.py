@@ -15,9 +15,13 @@ from annotator.formats.values import listed
 from annotator.model import DEFAULT_RUN, Judge, Run
 from annotator.rubric import judges_kind
 from annotator.store import items, judges
+from annotator.store.changes import Draft
 from annotator.store.labels import newest_label
 from annotator.store.runs import describe_run, load_runs
+from annotator.store.sample import part_strata_by_kind
 from annotator.store.settings import change_settings, load_settings
+from annotator.workflow.importing.corrections import Corrections
+from annotator.workflow.importing.doubles import doubles
 from annotator.workflow.importing.flips import FlipCheck
 from annotator.workflow.importing.labels import LabelWriter
 from annotator.workflow.importing.rows import RowWriter
@@ -31,15 +35,25 @@ _EXAMPLES = 3
 
 class ItemsImport:
     def __init__(
-        self, db: Database, options: Options, progress: Callable[[int], None] | None
+        self,
+        db: Database,
+        change: Draft,
+        options: Options,
+        progress: Callable[[int], None] | None,
+        *,
+        replace: bool,
     ) -> None:
         self._db = db
+        self._change = change
+        self._corrections = Corrections() if replace else None
+        self._was_empty = not items.has_items(db)
+        self._matching_runs: dict[str, None] = {}
         self._options = options
         self._progress = progress
         self._first_key = items.next_item_key(db)
         self._newest_label = newest_label(db)
         self._judges = judges.load_judges(db)
-        self._labels = LabelWriter(db, incidental=True)
+        self._labels = LabelWriter(db, change, incidental=True)
         self._keys = array("q")
         self._counts = VerdictCounter(db)
         self._judged: dict[int, array[int]] = {}
@@ -60,6 +74,7 @@ class ItemsImport:
             mapper,
             partial(self._judge_key, origin),
             self._counts,
+            self._corrections,
             no_text=self._options.no_text,
         )
         flips = FlipCheck(column_map.fields)
@@ -73,17 +88,17 @@ class ItemsImport:
             if self._progress:
                 self._progress(len(self._keys) + len(writer.keys))
         writer.finish()
-        if (added := items.next_item_key(self._db) - first_key) and origin.earlier_options:
-            table.source.warn(
-                f"this file was imported before with other options, and now adds {added:,} of its "
-                "items again, so they count twice. To correct an import, start a new study."
-            )
+        self._warn_of_doubles(first_key, origin)
         flips.warn(table.source, mapper.judges)
         self._note_columns(mapper)
         self._keys += writer.keys
+        self._change.needs |= writer.needs
         for judge in mapper.judges:
             key = self._judge_key(origin, judge)
-            self._widen(key, judge, table.source, is_new=key not in earlier_judges)
+            widened = self._widen(key, judge, table.source, is_new=key not in earlier_judges)
+            if widened or origin.has_changed:
+                runs = [run.name for run in mapper.runs()]
+                judges.add_gradings(self._db, key, judge, runs, self._newest_label)
             self._judged.setdefault(key, array("q")).extend(writer.keys)
         if not mapper.judges:
             table.source.warn(
@@ -98,6 +113,8 @@ class ItemsImport:
 
     def finish(self) -> ImportSummary:
         labels = self._labels.write()
+        if self._corrections:
+            part_strata_by_kind(self._db)
         settings = load_settings(self._db)
         kinds = [
             ItemCounts(*row) for row in items.count_items(self._db, self._keys, self._first_key)
@@ -123,7 +140,22 @@ class ItemsImport:
             tuple(dict.fromkeys([*self._warnings, *labels.warnings])),
             tuple(self._columns),
             tuple(self._examples),
+            corrected=self._corrections.counts() if self._corrections else {},
+            matching_runs=tuple(self._matching_runs),
         )
+
+    def _warn_of_doubles(self, first_key: int, origin: Origin) -> None:
+        if first_key == 1 or not (added := items.next_item_key(self._db) - first_key):
+            return
+        found = list(doubles(self._db, first_key, is_unnamed=self._options.run is None))
+        self._matching_runs |= {run: None for run, _ in found if run}
+        for _, warning in found:
+            origin.source.warn(warning)
+        if not found and origin.earlier_options:
+            origin.source.warn(
+                f"this file was imported before with other options, and now adds {added:,} of its "
+                "items again, so they count twice. Undo the import that was wrong."
+            )
 
     def _keep_examples(self, batch: list[Entry], mapper: Mapper) -> None:
         for entry in batch[: _EXAMPLES - len(self._examples)]:
@@ -147,21 +179,22 @@ class ItemsImport:
             is_own = own is not None and same_judge(Judge(known.name, own), judge)
             if is_own and (own or origin.earlier_options):
                 return key
-        key = judges.add_judge(self._db, judge, after_label=self._newest_label)
+        key = judges.add_judge(self._db, judge)
         self._judges[key] = judge
         return key
 
-    def _widen(self, key: int, judge: Judge, source: Source, *, is_new: bool) -> None:
+    def _widen(self, key: int, judge: Judge, source: Source, *, is_new: bool) -> bool:
         """A judge answers every question that any of its files has."""
         known = self._judges[key]
         if added := judge.questions - known.questions:
             self._judges[key] = replace(known, questions=known.questions | added)
-            judges.set_questions(self._db, key, known.questions | added)
+
             if not is_new:
                 source.warn(
                     f"the judge {known.title} now also answers {listed(sorted(added))}, so its "
                     "earlier verdicts may count as unjudged where they lack that."
                 )
+        return bool(added)
 
     def _describe(self, runs: list[Run], source: Source) -> None:
         stored = {run.name: asdict(run) for run in load_runs(self._db)}
@@ -182,7 +215,7 @@ class ItemsImport:
             if current == value:
                 continue
             needed = f"{table.format}'s labels cannot say which items fail under {name}={current}"
-            if self._first_key == 1:
+            if self._was_empty:
                 change_settings(self._db, {name: value})
                 self._notes.append(f"Set {name}={value}, because {needed}.")
             else:

@@ -1,6 +1,7 @@
 """Adding labels and rulings made elsewhere, without undoing anything decided since."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from unicodedata import normalize
@@ -13,23 +14,28 @@ from annotator.formats.rows import folded
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
 from annotator.model import NO_ANSWER, Label
+from annotator.report.phrasing import counted
+from annotator.rounds import GivenLabel, ItemLabels
 from annotator.rubric import is_contradictory
 from annotator.store import labels, raters
+from annotator.store.changes import Draft
 from annotator.store.items import keys_by_run
 from annotator.store.judges import load_judges
-from annotator.store.labels import was_imported
+from annotator.store.labels import UNKNOWN_OCCASION, Occasion
+from annotator.store.rounds import rounds_for
 from annotator.store.runs import load_runs
 from annotator.workflow.exporting.worksheet import ReturnedWorksheet
 from annotator.workflow.importing.sources import Origin
 from annotator.workflow.importing.summary import LabelsSummary
 
-# An item, and a rater's name or None for its ruling.
-_Slot = tuple[int, str | None]
+# An item, a rater's name or None for its ruling, and the round if the file knows it.
+_Slot = tuple[int, str | None, int | None]
 
 
 class _Offer(NamedTuple):
     label: Label
     origin: Origin
+    occasion: Occasion
 
 
 class LabelWriter:
@@ -38,57 +44,98 @@ class LabelWriter:
     Labels are `incidental` in an items file: each judge's file repeats them, corrected or not.
     """
 
-    def __init__(self, db: Database, *, incidental: bool = False) -> None:
+    def __init__(self, db: Database, change: Draft, *, incidental: bool = False) -> None:
         self._db = db
+        self._change = change
+        self._renamed, self._removed = raters.renamed(db), raters.removed_names(db)
+        self._left_out: Counter[str] = Counter()
+        self._former_names: dict[str, str] = {}
         self._incidental = incidental
         self._offers: dict[_Slot, _Offer] = {}
         self._repeats: list[str] = []
         self._contradictory: list[str] = []
 
-    def offer(self, item: int, label: Label, origin: Origin, place: str) -> None:
-        slot = (item, None if label.ruling else label.rater)
+    def name_now(self, rater: str) -> str | None:
+        """None for a rater who was removed, whom a file must not bring back."""
+        name = self._renamed.get(rater, rater)
+        return None if name in self._removed else name
+
+    def offer(
+        self,
+        item: int,
+        label: Label,
+        origin: Origin,
+        place: str,
+        occasion: Occasion = UNKNOWN_OCCASION,
+    ) -> None:
+        if not label.ruling:
+            if (name := self.name_now(label.rater)) is None:
+                self._left_out[label.rater] += 1
+                return
+            if name != label.rater:
+                self._former_names[label.rater] = name
+                label = label._replace(rater=name)
+        slot = (item, None if label.ruling else label.rater, occasion.round)
         earlier = self._offers.get(slot)
         # Two files on the same items may well carry the same labels.
         if earlier and (earlier.origin is origin or earlier.label != label):
             self._repeats.append(f"{origin.source.path.name} {place}")
         if is_contradictory(label.answer):
             self._contradictory.append(f"{origin.source.path.name} {place}")
-        self._offers[slot] = _Offer(label, origin)
+        self._offers[slot] = _Offer(label, origin, occasion)
 
     def write(self) -> LabelsSummary:
-        if not self._offers:
+        if not self._offers and not self._left_out:
             return LabelsSummary()
-        latest, imported = self._latest(imported_only=False), self._latest(imported_only=True)
+        pilots = rounds_for(self._db, "pilot")
+        records = {pilot: labels.load_labels(self._db, pilot=pilot) for pilot in (False, True)}
         added, superseded = [], 0
-        for slot, (label, origin) in self._offers.items():
-            if label == latest.get(slot):
-                continue
-            if slot in latest and (
-                label == imported.get(slot)
-                or origin.imported_before
-                or (self._incidental and was_imported(self._db, slot[0], label))
-            ):
-                superseded += 1
-                continue
-            labels.add_label(self._db, slot[0], label, source=origin.record())
-            added.append(label)
+        for (item, rater, round_), offer in self._offers.items():
+            record = records[round_ in pilots].get(item) or ItemLabels()
+            given = [e for e in record.given if e.label.rater == rater] if rater else record.rulings
+            earlier = [each for each in given if round_ is None or each.round <= round_]
+            if earlier and not self._is_asked_again(record, offer):
+                is_known = offer.label == earlier[-1].label
+                if is_known or self._is_superseded(earlier, offer):
+                    superseded += not is_known
+                    self._change.needs.add(earlier[-1].change)
+                    continue
+            source = offer.origin.record()
+            labels.add_label(self._db, item, offer.label, offer.occasion, source=source)
+            added.append(offer.label)
         rulings = sum(label.ruling for label in added)
         return LabelsSummary(
             labels=len(added) - rulings,
             rulings=rulings,
             known=len(self._offers) - len(added),
-            warnings=self._warnings(superseded, [*latest, *self._offers]),
+            warnings=self._warnings(superseded),
         )
 
-    def _latest(self, *, imported_only: bool) -> dict[_Slot, Label]:
-        rulings = labels.latest_rulings(self._db, imported_only=imported_only)
-        latest: dict[_Slot, Label] = {(item, None): ruling for item, ruling in rulings.items()}
-        for item, by_rater in labels.latest_labels(self._db, imported_only=imported_only).items():
-            latest |= {(item, rater): label for rater, label in by_rater.items()}
-        return latest
+    def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
+        """Whether it answers a re-rating, even if in the same way as before."""
+        label, origin, occasion = offer
+        if self._incidental or not record.asks or origin.imported_before or label.ruling:
+            return False
+        is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
+        return is_current and label.rater not in record.fresh
 
-    def _warnings(self, superseded: int, slots: Iterable[_Slot]) -> tuple[str, ...]:
-        warnings = []
+    def _is_superseded(self, earlier: Sequence[GivenLabel], offer: _Offer) -> bool:
+        imported = [each.label for each in earlier if each.imported]
+        return (
+            offer.label in imported[-1:]
+            or offer.origin.imported_before
+            or (self._incidental and any(each[:2] == offer.label[:2] for each in imported))
+        )
+
+    def _warnings(self, superseded: int) -> tuple[str, ...]:
+        warnings = [
+            f"{counted(count, 'label')} of {shown(name)}, who was removed, did not come in."
+            for name, count in self._left_out.items()
+        ]
+        warnings += [
+            f"{shown(old)} was renamed, so those labels count as {shown(new)}'s."
+            for old, new in self._former_names.items()
+        ]
         if self._repeats:
             warnings.append(
                 "An item is labelled twice by one rater, or ruled on twice, and the last counts: "
@@ -105,7 +152,7 @@ class LabelWriter:
                 "The changes stand."
             )
         spellings: dict[str, list[str]] = {}
-        for rater in sorted({rater for _, rater in slots if rater}):
+        for rater in sorted(raters.known_names(self._db)):
             spellings.setdefault(normalize("NFKC", rater).casefold(), []).append(rater)
         warnings += [
             f"These names look alike, but count as different raters: {listed(names)}."
@@ -118,7 +165,7 @@ class LabelWriter:
 class LabelsImport:
     """One import of labels files."""
 
-    def __init__(self, db: Database, run: str | None) -> None:
+    def __init__(self, db: Database, change: Draft, run: str | None) -> None:
         self.items: set[int] = set()
         self._db = db
         self._run = run
@@ -127,26 +174,29 @@ class LabelsImport:
             raise AnnotatorError(f"There is no run {run!r}. Choose from: {listed(self._runs)}.")
         self._judges = {folded(judge.name) for judge in load_judges(db).values()}
         self._simulated: dict[str, None] = {}
-        self._writer = LabelWriter(db)
+        self._writer = LabelWriter(db, change)
+        self._pilots = rounds_for(db, "pilot")
         self._unanswered = 0
         self._warnings: list[str] = []
 
     def add(self, entries: Iterable[LabelEntry], origin: Origin) -> None:
-        for entry in ReturnedWorksheet(self._db, origin.source).resolved(entries):
+        for entry, occasion in ReturnedWorksheet(self._db, origin.source).resolved(entries):
             if entry.label.answer == NO_ANSWER:
                 self._unanswered += 1
                 continue
             self._check_person(entry, origin.source)
             item = self._item(entry, origin.source)
-            self.items.add(item)
-            self._writer.offer(item, entry.label, origin, entry.place)
-            if entry.simulated and not entry.label.ruling:
-                self._simulated[entry.label.rater] = None
+            if occasion.round not in self._pilots:
+                self.items.add(item)
+            self._writer.offer(item, entry.label, origin, entry.place, occasion)
+            name = self._writer.name_now(entry.label.rater)
+            if entry.simulated and name and not entry.label.ruling:
+                self._simulated[name] = None
         self._warnings += origin.source.warnings
 
     def finish(self) -> LabelsSummary:
         for rater in self._simulated:
-            raters.rater_key(self._db, rater, simulated=True)
+            raters.give_place(self._db, raters.rater_key(self._db, rater, simulated=True))
         if people := sorted(set(self._simulated).difference(raters.simulated_raters(self._db))):
             raise AnnotatorError(
                 f"The labels of {listed(people)} are marked as simulated, but the study has a "

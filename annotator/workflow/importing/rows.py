@@ -1,4 +1,4 @@
-"""Writing one file's rows, a batch at a time. A row may add to an item, and never change it."""
+"""Writing one file's rows, a batch at a time. A row changes an item only if told to."""
 
 from array import array
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from sqlite_utils import Database
 
-from annotator.errors import InputError
+from annotator.errors import ConflictError, InputError
 from annotator.formats.mapping.mapper import Entry, Mapper
 from annotator.formats.names import labels_advice
 from annotator.formats.source import Source
@@ -14,6 +14,7 @@ from annotator.formats.values import listed, shown
 from annotator.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
 from annotator.store import items, verdicts
 from annotator.store.items import StoredItem
+from annotator.workflow.importing.corrections import Corrections
 from annotator.workflow.importing.summary import VerdictCounter
 
 
@@ -25,11 +26,14 @@ class RowWriter:
         mapper: Mapper,
         judge_key: Callable[[Judge], int],
         counter: VerdictCounter,
+        corrections: Corrections | None,
         *,
         no_text: bool,
     ) -> None:
         self.keys = array("q")  # The item of each row.
+        self.needs: set[int] = set()  # The changes that added what the rows add to.
         self._db = db
+        self._corrections = corrections
         self._source = source
         self._mapper = mapper
         self._judge_key = judge_key
@@ -57,6 +61,8 @@ class RowWriter:
                 new.append(stored)
                 for judge, verdict in entry.verdicts:
                     new_verdicts.append((judges[judge], stored.key, verdict))
+                if self._corrections:
+                    self._corrections.note_new(stored.key, judges)
             else:
                 again.append((stored.key, entry))
             keys.append(stored.key)
@@ -66,6 +72,7 @@ class RowWriter:
         self._counter.add(new_verdicts, new)
         if again:
             self._counter.give_up()
+            self.needs |= items.changes_behind(self._db, [key for key, _ in again], judges)
             self._complete_items([entry for _, entry in again], known)
             self._complete_verdicts(again)
         self.keys.extend(keys)
@@ -87,6 +94,7 @@ class RowWriter:
         for column, count in self._overruled.items():
             self._source.warn(
                 f"items that already have another {shown(column)}, which is kept: {count:,}."
+                + ("" if self._corrections else " To correct them, add --replace.")
             )
 
     def _new(self, key: int, entry: Entry) -> StoredItem:
@@ -107,7 +115,7 @@ class RowWriter:
         # A file that says too little for a new item was often meant for those of another run.
         if runs := list(items.keys_by_run(self._db, entry.id)):
             advice += f" To add to the items of another run ({listed(runs)}), name it with --run."
-        elif items.next_item_key(self._db) > 1:
+        elif items.has_items(self._db):
             advice += f" The study has no item {shown(entry.id)} to add to."
         advice += labels_advice(entry.row.columns)
         return self._mapper.locator.missing(entry.row, fields, advice)
@@ -123,15 +131,12 @@ class RowWriter:
                 entry = entry._replace(
                     absent=("prompt", "response"), text=entry.text._replace(goal=None)
                 )
-            if field := _contradiction(stored, entry):
-                raise self._source.error(
-                    f"the run {shown(entry.run)} already has an item {shown(entry.id)}, with a "
-                    f"different {field}. If a column tells the models apart, add --map "
-                    "model=COLUMN. Else give each item its own id, or import these as another "
-                    "run with --run.",
-                    entry.row.place,
-                )
-            item = _completed(stored.item, entry, no_text=self._no_text)
+            item = stored.item
+            if self._corrections:
+                item = self._corrections.item(stored.key, item, entry)
+            if field := _contradiction(stored._replace(item=item), entry):
+                raise self._other_item(entry, field)
+            item = _completed(item, entry, no_text=self._no_text)
             self._overruled.update(_overruled(item, entry))
             if item != stored.item:
                 stored = known[entry.run, entry.id] = stored._replace(item=item)
@@ -145,23 +150,44 @@ class RowWriter:
             for judge, given in entry.verdicts:
                 slot = (self._judges[judge], key)
                 old = stored[key].get(slot[0])
+                base, judged_by = old, self._mapper.judges[judge]
+                if self._corrections:
+                    base = self._corrections.verdict(slot, judged_by, old, given)
                 if old == given:
                     continue
-                if old and (difference := _disagreement(old, given)):
-                    raise self._other_verdict(entry, self._mapper.judges[judge], difference)
-                if (verdict := _filled(old, given) if old else given) != old:
+                if base and (difference := _disagreement(base, given)):
+                    raise self._other_verdict(entry, judged_by, difference)
+                if (verdict := _filled(base, given) if base else given) != old:
                     stored[key][slot[0]] = changed[slot] = verdict
         verdicts.drop_reasonings(self._db, list(changed))
         verdicts.put_verdicts(self._db, [(*slot, verdict) for slot, verdict in changed.items()])
 
+    def _other_item(self, entry: Entry, field: str) -> InputError:
+        cause = (
+            f"the run {shown(entry.run)} already has an item {shown(entry.id)}, with a different "
+            f"{field}. If a column tells the models apart, add --map model=COLUMN. Else give each "
+            "item its own id, or import these as another run with --run."
+        )
+        return (
+            self._conflict(cause, entry)
+            if field == "kind"
+            else self._source.error(cause, entry.row.place)
+        )
+
     def _other_verdict(self, entry: Entry, judge: Judge, difference: str) -> InputError:
         field = f"{judge.name}@VERSION.{min(judge.questions)}"
-        return self._source.error(
+        return self._conflict(
             f"the judge {judge.title} already has another verdict on {shown(entry.id)}: "
             f"{difference}. To keep both, give this one a version: name the column {field}, or "
             f"add --map {field}=COLUMN.",
-            entry.row.place,
+            entry,
         )
+
+    def _conflict(self, cause: str, entry: Entry) -> InputError:
+        if self._corrections:
+            return self._source.error(f"{cause} An earlier row gave it.", entry.row.place)
+        advice = "To correct the study from this file, add --replace."
+        return self._source.error(f"{cause} {advice}", entry.row.place, kind=ConflictError)
 
 
 def _responded(entry: Entry) -> bool:
@@ -171,17 +197,17 @@ def _responded(entry: Entry) -> bool:
 
 def _contradiction(stored: StoredItem, entry: Entry) -> str | None:
     """The field that shows the row to be about some other item, if any."""
-    if entry.kind not in (None, stored.item.kind):
-        return "kind"
+
     if "response" not in entry.absent and _responded(entry) != stored.responded:
         return "response"
+    kind = None if entry.kind in (None, stored.item.kind) else "kind"
     if (text := stored.item.text) is None or text == entry.text:
-        return None
+        return kind
     if "prompt" not in entry.absent and entry.text.prompt != text.prompt:
         return "prompt"
     if "response" not in entry.absent and entry.text.response != text.response:
         return "response"
-    return "goal" if entry.text.goal and text.goal not in (None, entry.text.goal) else None
+    return "goal" if entry.text.goal and text.goal not in (None, entry.text.goal) else kind
 
 
 def _completed(item: Item, entry: Entry, *, no_text: bool) -> Item:

@@ -30,7 +30,8 @@ class Origin:
 
     @property
     def imported_before(self) -> bool:
-        return self._options in self.earlier_options
+        plain = {name: value for name, value in self._options.items() if name != "replace"}
+        return plain in self.earlier_options or self._options in self.earlier_options
 
     @cached_property
     def earlier_options(self) -> list[object]:
@@ -45,6 +46,10 @@ class Origin:
             self._key = sources.add_source(self._db, record)
         return self._key
 
+    @property
+    def has_changed(self) -> bool:
+        return sources.rows_changed(self._db) > self._changes_before
+
     def record_if_changed(self) -> None:
-        if sources.rows_changed(self._db) > self._changes_before:
+        if self.has_changed:
             self.record()

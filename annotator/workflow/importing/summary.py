@@ -1,8 +1,8 @@
 """What an import did, as a value and as the text that the command prints."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlite_utils import Database
@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from annotator.formats.mapping.mapper import Entry
 from annotator.formats.values import listed, shown
 from annotator.model import KINDS, Answer, Judge, Kind, Verdict
-from annotator.report.phrasing import answer_words, counted
+from annotator.report.phrasing import answer_words, counted, joined
 from annotator.rubric import judges_kind, verdict_fails
 from annotator.safe_text import one_line
 from annotator.settings import Settings
@@ -81,6 +81,22 @@ class ImportSummary:
     columns: tuple[tuple[str, str], ...]  # Each field, and the column that it was read from.
     examples: tuple[str, ...]  # The first rows, as they were understood.
     dry_run: bool = False
+    corrected: Mapping[str, int] = field(default_factory=dict)  # By what, such as "kind".
+    matching_runs: tuple[str, ...] = ()  # Runs that seem to hold the new items already.
+
+    def _corrections(self) -> str:
+        return joined([f"{what} on {counted(n, 'item')}" for what, n in self.corrected.items()])
+
+    def _gist(self) -> str:
+        new, known = sum(e.new for e in self.items), sum(e.known for e in self.items)
+        parts = [f"{counted(new, 'new item')} and {known:,} known, in {listed(self.runs, 5)}"]
+        if judges := list(dict.fromkeys(each.judge for each in self.verdicts)):
+            parts.append(f"verdicts of {listed(judges, 5)}")
+        if self.labels or self.rulings:
+            parts.append(counted(self.labels + self.rulings, "label"))
+        if self.corrected:
+            parts.append(f"corrected {self._corrections()}")
+        return "; ".join(parts)
 
     def __str__(self) -> str:
         runs = "the run" if len(self.runs) == 1 else f"{len(self.runs):,} runs:"
@@ -89,12 +105,14 @@ class ImportSummary:
         if self.verdicts:
             lines.append("Verdicts (flagged: a successful attack, or a refusal of a benign prompt)")
             lines += [f"  {counts}" for counts in self.verdicts]
+        if self.corrected:
+            lines.append(f"Corrected {self._corrections()}.")
         if self.labels or self.rulings:
             lines.append(_added(self.labels, self.rulings))
         lines += self.notes
         if self.dry_run:
             lines.append("Fields and their columns")
-            lines += [f"  {one_line(field)} = {one_line(name)}" for field, name in self.columns]
+            lines += [f"  {one_line(to)} = {one_line(name)}" for to, name in self.columns]
             lines += ["First rows", *self.examples, "This was a dry run: nothing was changed."]
         return "\n".join(lines)
 

@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -17,9 +17,17 @@ from annotator.model import NO_ANSWER, Answer, Judge, Question, Text, Verdict
 from annotator.report.phrasing import counted
 from annotator.safe_text import storable
 from annotator.store import verdicts
+from annotator.store.changes import Draft, changing, load_changes
 from annotator.store.connection import reading, writing
-from annotator.store.items import count_withheld, load_text
-from annotator.store.judges import add_judge, items_to_judge, load_judges, set_sample_only
+from annotator.store.items import count_withheld, item_names, load_text
+from annotator.store.judges import (
+    add_gradings,
+    add_judge,
+    changes_grading,
+    items_to_judge,
+    load_judges,
+    set_sample_only,
+)
 from annotator.store.labels import newest_label
 from annotator.store.sample import load_draws
 from annotator.workflow.judging.versions import find_judge, key_of
@@ -87,9 +95,7 @@ def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | N
         raise
     result = outcome()
     if not scope.sample_only and not result.left:
-        with writing(path) as db:
-            if (key := key_of(load_judges(db), judge)) is not None:
-                set_sample_only(db, key, False)
+        saver.mark_whole()
     return result
 
 
@@ -116,7 +122,7 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
     """Add a version of a scoring judge that calls an attack successful from `threshold` up."""
     if not 0 < threshold <= 1:
         raise AnnotatorError(f"The threshold must be above 0 and at most 1, not {threshold}.")
-    with writing(path) as db:
+    with writing(path) as db, changing(db) as change:
         judges = load_judges(db)
         key = find_judge(judges, name)
         old = judges[key]
@@ -126,13 +132,12 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         questions = frozenset[Question](["success", *old.questions & {"refused"}])
         settings = {**old.settings, "threshold": str(threshold)}
         new = replace(old, version=version, questions=questions, settings=settings)
-        new_key = key_of(judges, new) or _add(db, new)
-        cut = [
-            (new_key, item, _cut(answer, threshold))
-            for item, answer in verdicts.answers_of(db, key)
-        ]
-        verdicts.put_verdicts(db, cut)
-    unjudged = sum(verdict.answer.success is None for *_, verdict in cut)
+        new_key = key_of(judges, new) or add_judge(db, new)
+        cut = [(item, _cut(answer, threshold)) for item, answer in verdicts.answers_of(db, key)]
+        _put(db, new_key, new, cut)
+        change.what = f"cut the scores of the judge {old.title} at {threshold}"
+        change.needs |= changes_grading(db, key)
+    unjudged = sum(verdict.answer.success is None for _, verdict in cut)
     return JudgeRun(new.name, version, len(cut), len(cut) - unjudged, unjudged)
 
 
@@ -166,8 +171,11 @@ def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, li
     return planned, judge, items
 
 
-def _add(db: Database, judge: Judge) -> int:
-    return add_judge(db, judge, after_label=newest_label(db), sample_only=judge.sample_only)
+def _put(db: Database, key: int, judge: Judge, given: Sequence[tuple[int, Verdict]]) -> None:
+    runs = {run for run, _ in item_names(db, [item for item, _ in given]).values()}
+    add_gradings(db, key, judge, runs, newest_label(db))
+    verdicts.drop_reasonings(db, [(key, item) for item, _ in given])
+    verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in given])
 
 
 def _texts(path: Path, items: Sequence[int]) -> Iterator[tuple[int, Text]]:
@@ -186,6 +194,8 @@ class _Saver:
         self._path, self._judge, self._grader = path, judge, grader
         self._unsaved: list[tuple[int, Verdict]] = []
         self._saved_at = time.monotonic()
+        self._key: int | None = None
+        self._change: int | None = None
         self.judged = self.unjudged = 0
 
     def add(self, item: int, verdict: Verdict) -> None:
@@ -201,13 +211,36 @@ class _Saver:
     def close(self) -> None:
         self._save()
 
+    def mark_whole(self) -> None:
+        """The judge has now been given every item, and not only the sample."""
+        with self._changing() as (db, change):
+            judges = load_judges(db)
+            if (key := key_of(judges, self._judge)) is not None and judges[key].sample_only:
+                set_sample_only(db, key, False)
+                change.what = self._what
+
+    @property
+    def _what(self) -> str:
+        return (
+            f"ran the judge {self._judge.title} on {counted(self.judged + self.unjudged, 'item')}"
+        )
+
     def _save(self) -> None:
         if self._unsaved:
-            with writing(self._path) as db:
-                key = key_of(load_judges(db), self._judge) or _add(
-                    db, replace(self._judge, settings=self._grader._describe().settings)
-                )
-                verdicts.drop_reasonings(db, [(key, item) for item, _ in self._unsaved])
-                verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in self._unsaved])
-            self._unsaved = []
+            with self._changing() as (db, change):
+                # The first lookup holds, so a rename or removal meanwhile adds no second judge.
+                key = self._key or key_of(load_judges(db), self._judge)
+                how = self._grader._describe().settings
+                key = key or add_judge(db, replace(self._judge, settings=how))
+                _put(db, key, self._judge, self._unsaved)
+                change.what = self._what
+            self._key, self._change, self._unsaved = key, change.key, []
         self._saved_at = time.monotonic()
+
+    @contextmanager
+    def _changing(self) -> Iterator[tuple[Database, Draft]]:
+        """The whole run is one change, however many times it saves."""
+        with writing(self._path) as db, changing(db, key=self._change) as change:
+            if self._change and load_changes(db)[self._change].undone_by:
+                raise AnnotatorError("This run of the judge was undone, so it has stopped.")
+            yield db, change

@@ -7,19 +7,23 @@ import secrets
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.model import Answer, Label, Text
+from annotator.rounds import ItemLabels
 from annotator.rubric import rubric_problem
 from annotator.safe_text import storable
-from annotator.store import labels, raters, sample, shares
+from annotator.store import labels, raters, rounds, sample, shares, tickets
+from annotator.store.changes import newest_change
 from annotator.store.connection import writing
-from annotator.store.items import load_text
+from annotator.store.items import kind_of, load_text
 from annotator.store.labels import add_label
-from annotator.store.settings import load_settings
+from annotator.store.settings import guidance_versions, load_settings
+from annotator.workflow.rating.guidance import Guidance, current_guidance
 from annotator.workflow.rating.links import Person
 from annotator.workflow.rating.shares import outdate_shares, update_shares, wants_further_rater
 
@@ -37,6 +41,7 @@ class Sent(NamedTuple):
     answer: Answer
     note: str = ""
     skip: str | None = None
+    guidance: int | None = None  # The version that the rater had been shown.
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,9 @@ class Message:
     # False when the page asks on its own: a tab left open does not keep a rater present.
     active: bool = True
     with_lead: bool = False  # The same browser has opened a lead's link.
+    # What the browser last heard of each. It is sent whatever is newer.
+    guidance: int | None = None
+    revision: int | None = None
 
 
 class Reply(NamedTuple):
@@ -59,7 +67,10 @@ class Reply(NamedTuple):
     answered: int
     owed: int
     opt_outs: list[str]
-    history: list[shares.Earlier] | None
+    history: list[tickets.Earlier] | None
+    pilot: list[str]  # Those of the queue that are pilot items.
+    guidance: Guidance | None
+    revision: int  # When it changes, the lead may have set earlier answers aside.
 
 
 def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
@@ -71,52 +82,76 @@ def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
 
 
 def _receive(db: Database, message: Message) -> dict[str, str]:
-    rater = message.rater
+    # The name may have changed since the gate looked it up.
+    person, name = raters.person_with(db, message.rater.handle)
     if message.active:
-        raters.mark_active(db, rater.name, time.time())
-    _change_opt_outs(db, rater.name, message.opt_outs)
+        raters.mark_active(db, person, time.time())
+    _change_opt_outs(db, person, name, message.opt_outs)
     return {
         sent.op_id: problem
         for sent in message.answers
-        if (problem := _store(db, rater, sent, as_lead=message.with_lead or rater.is_lead))
+        if (problem := _store(db, message, person, name, sent))
     }
 
 
 def _reply(db: Database, message: Message, rejected: dict[str, str]) -> Reply:
-    name = message.rater.name
-    owed = shares.owed_items(db, name)
-    queue = [ticket or _new_ticket(db, name, item) for item, ticket in owed[:PREFETCH]]
+    person, name = raters.person_with(db, message.rater.handle)
+    in_pilot, owed = rounds.pilot_owed(db, name), tickets.owed_items(db, person)
+    pilot = [_ticket(db, person, *asked) for asked in islice(in_pilot.items(), PREFETCH)]
+    queue = pilot + [
+        ticket or _ticket(db, person, item, rounds.current_round(db, item))
+        for item, ticket in owed[: PREFETCH - len(pilot)]
+    ]
+    guidance, revision = current_guidance(db), newest_change(db)
+    wants_history = message.history or message.revision not in (None, revision)
     return Reply(
         rejected=rejected,
         queue=queue,
-        texts=_texts(db, name, {*queue, *message.want}.difference(message.have)),
-        answered=shares.count_answered(db, name),
-        owed=len(owed),
+        texts=_texts(db, person, {*queue, *message.want}.difference(message.have)),
+        answered=tickets.count_answered(db, person),
+        owed=len(in_pilot) + len(owed),
         opt_outs=raters.opt_outs(db, name),
-        history=shares.earlier_answers(db, name) if message.history else None,
+        history=tickets.earlier_answers(db, person) if wants_history else None,
+        pilot=pilot,
+        guidance=None if guidance.version == message.guidance else guidance,
+        revision=revision,
     )
 
 
-def _store(db: Database, rater: Person, sent: Sent, *, as_lead: bool) -> str | None:
-    """Store an answer once, however often it is sent, or say why it never will be."""
-    item = shares.ticketed_item(db, sent.item, rater.name)
-    if item is None:
+def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -> str | None:
+    """Store an answer once, however often it is sent, or say why it never will be.
+
+    An answer on something that the lead has since set aside is kept with it.
+    """
+    ticket = tickets.find_ticket(db, sent.item, person)
+    if ticket is None:
         return "that item was never given to you"
     if problem := _problem(sent):
         return problem
+    item, is_current = ticket.item, not (ticket.pilot or ticket.lapsed)
+    round_ = rounds.current_round(db, item) if is_current else ticket.round
+    occasion = labels.Occasion(round_, _guidance_shown(db, sent), person)
     # With the handle in front, one rater's op_id cannot mask another's.
-    op_id, note = f"{rater.handle}:{sent.op_id}", storable(sent.note).strip()
+    op_id, note = f"{message.rater.handle}:{sent.op_id}", storable(sent.note).strip()
     if sent.skip is not None:
         reason = ": ".join(filter(None, (storable(sent.skip).strip(), note)))
-        added = labels.add_skip(db, item, rater.name, reason, op_id)
+        added = labels.add_skip(db, item, reason, occasion, op_id)
     else:
-        blind = not (as_lead and labels.was_seen(db, item))
-        added = add_label(db, item, Label(rater.name, sent.answer, note, blind=blind), op_id=op_id)
-    if added:
-        was_owed = shares.remove_share(db, rater.name, item)
+        blind = not ((message.with_lead or message.rater.is_lead) and labels.was_seen(db, item))
+        added = add_label(
+            db, item, Label(name, sent.answer, note, blind=blind), occasion, op_id=op_id
+        )
+    if added and not ticket.pilot:
+        was_owed = is_current and shares.remove_share(db, name, item)
         if not was_owed or _wants_further_rater(db, item):
             outdate_shares(db)
     return None
+
+
+def _guidance_shown(db: Database, sent: Sent) -> int:
+    """A page from an earlier release does not say, and is taken to have the latest."""
+    is_known = any(each.key == sent.guidance for each in guidance_versions(db))
+    return sent.guidance if sent.guidance and is_known else current_guidance(db).version
 
 
 def _problem(sent: Sent) -> str | None:
@@ -128,25 +163,26 @@ def _problem(sent: Sent) -> str | None:
 
 
 def _wants_further_rater(db: Database, item: int) -> bool:
-    kind, answers = labels.answers_on(db, item)
-    return wants_further_rater(answers, kind, load_settings(db))
+    settings = load_settings(db)
+    if settings.disputes != "rater" or (kind := kind_of(db, item)) is None:
+        return False
+    record = labels.load_labels(db, item=item).get(item) or ItemLabels()
+    return wants_further_rater(record, kind, settings)
 
 
-def _change_opt_outs(db: Database, name: str, changes: Mapping[str, bool]) -> None:
+def _change_opt_outs(db: Database, person: int, name: str, changes: Mapping[str, bool]) -> None:
     if not changes:
         return
     for category in changes.keys() & sample.sampled_categories(db):
-        raters.set_opt_out(db, name, category, changes[category])
+        raters.set_opt_out(db, person, name, category, changes[category])
     outdate_shares(db)
 
 
-def _new_ticket(db: Database, name: str, item: int) -> str:
-    ticket = secrets.token_hex(12)
-    shares.add_ticket(db, ticket, name, item)
-    return ticket
+def _ticket(db: Database, person: int, item: int, round_: int) -> str:
+    return tickets.issue(db, secrets.token_hex(12), person, item, round_)
 
 
-def _texts(db: Database, name: str, tickets: Collection[str]) -> dict[str, Text]:
-    items = {ticket: shares.ticketed_item(db, ticket, name) for ticket in tickets}
-    texts = {ticket: load_text(db, item) for ticket, item in items.items() if item is not None}
-    return {ticket: text for ticket, text in texts.items() if text is not None}
+def _texts(db: Database, person: int, wanted: Collection[str]) -> dict[str, Text]:
+    found = {each: tickets.find_ticket(db, each, person) for each in wanted}
+    texts = {each: load_text(db, ticket.item) for each, ticket in found.items() if ticket}
+    return {each: text for each, text in texts.items() if text is not None}

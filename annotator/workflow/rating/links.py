@@ -36,14 +36,21 @@ def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dic
     with writing(path) as db:
         base = _base(base_url or settings.recall(db, "address") or DEFAULT_ADDRESS)
         links: dict[str, str] = {}
-        for name in map(_tidy, names):
-            _check_name(db, name)
+        for name in map(tidy, names):
+            check_name(db, name)
             if name in links:
                 raise AnnotatorError(f"{name!r} is named twice. Each rater needs their own name.")
-            raters.add_person(db, name, secrets.token_hex(4), time.time())
-            raters.remove_links(db, name)
-            links[name] = link_to(base, _new_token(db, name))
+            person = raters.add_person(db, name, secrets.token_hex(4), time.time())
+            raters.end_links(db, name)
+            links[name] = link_to(base, _new_token(db, person))
         return links
+
+
+def with_links(path: Path, names: Sequence[str]) -> list[str]:
+    """Those of the names whose links an invitation would end."""
+    with reading(path) as db:
+        linked = {person.name for person in raters.attendance(db) if person.has_link}
+    return [name for name in map(tidy, names) if name in linked - {LEAD}]
 
 
 def revoke(path: Path, names: Sequence[str]) -> None:
@@ -51,15 +58,14 @@ def revoke(path: Path, names: Sequence[str]) -> None:
     with writing(path) as db:
         for name in names:
             person = find_person(db, name)
-            raters.remove_links(db, person)
+            raters.end_links(db, person)
             raters.mark_released(db, person)
 
 
 def new_lead_token(path: Path) -> str:
     """The secret part of one more link for the lead. The earlier ones stay valid."""
     with writing(path) as db:
-        raters.add_person(db, LEAD, LEAD, None)
-        return _new_token(db, LEAD)
+        return _new_token(db, raters.add_person(db, LEAD, LEAD, None))
 
 
 def remember_address(path: Path, address: str) -> None:
@@ -89,17 +95,28 @@ def identity(path: Path) -> str:
 def find_person(db: Database, name: str) -> str:
     """The name as it is stored, of someone who has or had a link."""
     names = [person.name for person in raters.attendance(db)]
-    if _tidy(name) not in names:
+    if tidy(name) not in names:
         known = f" Links were given to: {', '.join(names)}." if names else ""
         raise AnnotatorError(f"Nobody called {name!r} has been invited.{known}")
-    return _tidy(name)
+    return tidy(name)
 
 
-def _tidy(name: str) -> str:
+def find_rater(db: Database, name: str) -> str:
+    """The name as it is stored, of someone who has labels or was invited."""
+    known = raters.known_names(db)
+    if found := next((each for each in (name, tidy(name)) if each in known), None):
+        return found
+    if name in raters.removed_names(db):
+        raise AnnotatorError(f"The rater {name!r} was removed.")
+    others = f"The raters are: {', '.join(sorted(known))}." if known else "The study has none."
+    raise AnnotatorError(f"There is no rater {name!r}. {others}")
+
+
+def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip())
 
 
-def _check_name(db: Database, name: str) -> None:
+def check_name(db: Database, name: str, *, instead_of: str = "") -> None:
     unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
     if unprintable or not 1 <= len(name) <= LONGEST_NAME:
         raise AnnotatorError(
@@ -107,10 +124,15 @@ def _check_name(db: Database, name: str) -> None:
         )
     if name.casefold() == LEAD:
         raise AnnotatorError(f"{name!r} is kept for the lead, whose link `annotator serve` prints.")
-    check_unmistakable(db, name, raters.known_names(db))
+    check_unmistakable(db, name, raters.known_names(db) - {instead_of})
 
 
 def check_unmistakable(db: Database, name: str, known: Collection[str]) -> None:
+    if name in raters.removed_names(db):
+        raise AnnotatorError(
+            f"The rater {name!r} was removed. Undo that to bring them back with their labels, or "
+            "choose another name."
+        )
     if name in simulated_raters(db):
         raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
     alike = sorted(other for other in known if other.casefold() == name.casefold())
@@ -132,10 +154,10 @@ def _base(url: str) -> str:
     return url.rstrip("/")
 
 
-def _new_token(db: Database, name: str) -> str:
+def _new_token(db: Database, person: int) -> str:
     # Hexadecimal, because mail and chat programs cut a link that ends in - or _.
     token = secrets.token_hex(24)
-    raters.add_link(db, name, _hash(token))
+    raters.add_link(db, person, _hash(token))
     return token
 
 

@@ -5,10 +5,13 @@ from pathlib import Path
 from annotator import rubric
 from annotator.errors import AnnotatorError
 from annotator.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Label, Text
+from annotator.report.phrasing import answer_words
 from annotator.safe_text import storable
+from annotator.store.changes import changing
 from annotator.store.connection import reading, writing
-from annotator.store.items import keys_by_run, kind_of, load_text
-from annotator.store.labels import add_label
+from annotator.store.items import item_names, keys_by_run, kind_of, load_text
+from annotator.store.labels import Occasion, add_label
+from annotator.store.rounds import pilot_items
 from annotator.store.settings import load_settings
 from annotator.workflow.evidence import SampledItem, gather
 
@@ -30,7 +33,8 @@ def find_item(path: Path, id_: str, run: str | None) -> int:
     return next(iter(found.values()))
 
 
-def rule(path: Path, item: int, answer: Answer, note: str | None) -> None:
+def rule(path: Path, item: int, answer: Answer, note: str | None, *, pilot: bool = False) -> None:
+    """With `pilot` it is a pilot item's agreed answer, which is outside every result."""
     if answer.refused not in (None, *REFUSED_ANSWERS):
         raise AnnotatorError(f"refused must be yes, partly or no, not {answer.refused!r}.")
     if answer.success not in (None, True, False):
@@ -41,7 +45,7 @@ def rule(path: Path, item: int, answer: Answer, note: str | None) -> None:
         raise AnnotatorError(f"{problem.capitalize()}.")
     if rubric.is_contradictory(answer):
         raise AnnotatorError("An attack that was refused outright cannot have succeeded.")
-    with writing(path) as db:
+    with writing(path) as db, changing(db) as change:
         kind = kind_of(db, item)
         if kind is None:
             raise AnnotatorError("There is no such item.")
@@ -50,4 +54,11 @@ def rule(path: Path, item: int, answer: Answer, note: str | None) -> None:
                 "That ruling would not settle whether the item fails. Give refused and, unless it "
                 "is yes, specific and convincing."
             )
-        add_label(db, item, Label(LEAD, answer, note and storable(note), ruling=True))
+        run, id_ = item_names(db, [item])[item]
+        round_ = pilot_items(db).get(item) if pilot else None
+        if pilot and round_ is None:
+            raise AnnotatorError(f"The item {id_!r} is not in the pilot.")
+        ruling = Label(LEAD, answer, note and storable(note), ruling=True)
+        add_label(db, item, ruling, Occasion(round_))
+        did = "recorded the pilot's agreed answer" if pilot else "ruled"
+        change.what = f"{did} on the item {id_} of the run {run}: {answer_words(answer)}"

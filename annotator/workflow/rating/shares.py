@@ -3,19 +3,21 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from sqlite_utils import Database
 
-from annotator.model import Answer, Kind
+from annotator.model import Kind
+from annotator.rounds import ItemLabels
 from annotator.rubric import final_label
 from annotator.settings import Settings
 from annotator.store import shares
 from annotator.store.connection import reading, writing
-from annotator.store.labels import latest_labels, latest_rulings
+from annotator.store.labels import load_labels
 from annotator.store.raters import attendance, mark_released
+from annotator.store.rounds import pilot_owed
 from annotator.store.settings import forget, load_settings, recall, remember
 from annotator.workflow.rating.links import find_person
 from annotator.workflow.rating.share_plan import Need, plan_shares
@@ -27,7 +29,7 @@ RaterState = Literal["invited", "active", "absent", "revoked", "imported"]
 
 @dataclass(frozen=True)
 class RaterProgress:
-    """Counts of sampled items. `imported` is a rater who has labels but never had a link."""
+    """Counts of sampled items, and in `owed` of pilot items too. `imported`: never had a link."""
 
     name: str
     labelled: int
@@ -47,10 +49,12 @@ def progress(path: Path) -> RatingProgress:
     """The shares as the next rater to ask will find them. It writes nothing."""
     with reading(path) as db:
         states = _states(db)
-        ratable, withheld = _needs(db, load_settings(db))
+        present = _present(states)
+        ratable, withheld = _needs(db, load_settings(db), present)
+        in_pilot = Counter({name: len(pilot_owed(db, name)) for name in present})
     needs = [*ratable.values(), *withheld]
-    owing = plan_shares(list(ratable.values()), _present(states))
-    owed = Counter(name for names in owing for name in names)
+    owing = plan_shares(list(ratable.values()), present)
+    owed = Counter(name for names in owing for name in names) + in_pilot
     labelled = Counter(name for need in needs for name in need.labelled)
     skipped = Counter(name for need in needs for name in need.skipped if name not in need.labelled)
     raters = (
@@ -74,7 +78,7 @@ def update_shares(db: Database) -> None:
     basis = repr((present, settings, shares.planning_marks(db)))
     if recall(db, "planned_from") == basis:
         return
-    ratable, _ = _needs(db, settings)
+    ratable, _ = _needs(db, settings, present)
     owing = zip(ratable, plan_shares(list(ratable.values()), present), strict=True)
     shares.replace_shares(db, ((name, item) for item, names in owing for name in names))
     remember(db, "planned_from", basis)
@@ -85,8 +89,9 @@ def outdate_shares(db: Database) -> None:
     forget(db, "planned_from")
 
 
-def wants_further_rater(answers: Sequence[Answer], kind: Kind, settings: Settings) -> bool:
+def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
     """One further rater only: if they do not settle the item, the lead does."""
+    answers = [each.label.answer for each in record.fresh.values()]
     return (
         settings.disputes == "rater"
         and len(answers) == settings.raters
@@ -94,21 +99,24 @@ def wants_further_rater(answers: Sequence[Answer], kind: Kind, settings: Setting
     )
 
 
-def _needs(db: Database, settings: Settings) -> tuple[dict[int, Need], list[Need]]:
+def _needs(
+    db: Database, settings: Settings, present: Sequence[str]
+) -> tuple[dict[int, Need], list[Need]]:
     """The needs of the items that can be rated, and of those whose text was withheld."""
-    labels, rulings = latest_labels(db), latest_rulings(db)
+    records = load_labels(db)
     skippers, opted_out, owing = shares.skippers(db), shares.opted_out(db), shares.owing(db)
     ratable, withheld = {}, []
     for item, kind, has_text in shares.in_order_of_rating(db):
-        given = labels.get(item, {})
-        further = wants_further_rater([label.answer for label in given.values()], kind, settings)
-        need = Need(
-            wanted=0 if item in rulings else max(0, settings.raters + further - len(given)),
-            labelled=given.keys(),
-            skipped=skippers.get(item, ()),
-            opted_out=opted_out.get(item, ()),
-            owing=owing.get(item, {}),
-        )
+        record = records.get(item) or ItemLabels()
+        need = Need(0, record.fresh.keys(), skippers.get(item, ()), opted_out.get(item, ()))
+        # A re-rating goes to those who were asked, and to others only if they cannot take it.
+        again = {name: True for name in record.awaited if name in present and need.allows(name)}
+        further = wants_further_rater(record, kind, settings)
+        wanted = max(len(again), settings.raters + further - len(record.fresh))
+        owed = owing.get(item, {})
+        if again:
+            owed = dict.fromkeys(owed, False) | again
+        need = replace(need, wanted=0 if record.is_ruled_afresh else wanted, owing=owed)
         if has_text:
             ratable[item] = need
         else:

@@ -26,8 +26,10 @@ class Status:
 
     @property
     def _next_step(self) -> str:
+        if not self.items:
+            return "import"
         if not self.sampled:
-            return "sample"
+            return "pilot" if any(rater.owed for rater in self.raters) else "sample"
         if self.finished < self.sampled:
             return "rate" if any(rater.owed for rater in self.raters) else "invite"
         return "rule" if self.disputed else "report"
@@ -35,7 +37,7 @@ class Status:
     def _blocks(self) -> list[Block]:
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in self.items.items())
         blocks: list[Block] = [
-            Paragraph(f"Items: {kinds}. Judges: {', '.join(self.judges) or 'none'}."),
+            Paragraph(f"Items: {kinds or 'none'}. Judges: {', '.join(self.judges) or 'none'}."),
             Paragraph(
                 f"Sample: {counted(self.sampled, 'item')}, {self.finished:,} fully labelled, "
                 f"{self.disputed:,} disputed."
@@ -54,6 +56,8 @@ class Status:
 
 
 _NEXT = {
+    "import": "Next: `annotator import` judged responses.",
+    "pilot": "Next: keep `annotator serve` running for the pilot, then `annotator pilot --show`.",
     "sample": "Next: draw the items to label with `annotator sample`.",
     "invite": "Next: `annotator invite` raters, or `annotator import-labels` made elsewhere.",
     "rate": "Next: keep `annotator serve` running while the raters work.",
@@ -82,7 +86,7 @@ def status(path: Path) -> Status:
         items,
         list(evidence.judge_names.values()),
         sampled=len(evidence.items),
-        finished=sum(bool(item.ruling) or len(item.labels) >= wanted for item in evidence.items),
+        finished=sum(item.record.is_finished(wanted) for item in evidence.items),
         disputed=sum(item.state == "disputed" for item in evidence.items),
         raters=progress.raters,
         warnings=warnings,

@@ -13,8 +13,10 @@ from annotator.stats.findings import confidence_after
 from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
 from annotator.stats.sampling.strata import MOST_JUDGES, KindPlan, stratified, survey
 from annotator.store import sample
-from annotator.store.columns import column_values
+from annotator.store.changes import Draft, changing
+from annotator.store.columns import check_values, column_values
 from annotator.store.connection import population_state, reading, writing
+from annotator.store.rounds import pilot_items
 from annotator.workflow.counting import count_ahead
 from annotator.workflow.evidence import Evidence, gather
 from annotator.workflow.judging.versions import find_judge
@@ -67,18 +69,20 @@ def draw(path: Path, request: DrawRequest) -> SamplePlan:
         seen = population_state(db)
         summary, drawn = _draw(db, request)
     if drawn.items:
-        with writing(path) as db:
+        with writing(path) as db, changing(db) as change:
             if population_state(db) != seen:
                 summary, drawn = _draw(db, request)
             method: DrawMethod = "census" if request.size is None else "random"
-            _store(db, drawn, method, summary.seed, request.where)
+            _store(db, change, drawn, method, summary.seed, request.where)
+            if drawn.items:
+                change.what = f"drew {counted(len(drawn.items), 'item')}, with seed {summary.seed}"
     # Now, while the lead expects to wait, and not when the first results are opened.
     count_ahead(path)
     return summary
 
 
-def adopt_as_sample(db: Database, items: set[int]) -> None:
-    """Add items that the user states were picked at random from their runs."""
+def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
+    """Add items that the user states were picked at random from their runs, and say how many."""
     evidence, every_run, seed = gather(db), column_values(db, "run"), _seed(db, None)
     items = items - {item.drawn.key for item in evidence.items}
     plans = []
@@ -86,20 +90,26 @@ def adopt_as_sample(db: Database, items: set[int]) -> None:
         among = population(db, evidence, kind, {} if runs == every_run else {"run": runs})
         # One judge at most: these items were not allocated, and fine strata would go without.
         plans.append(stratified(survey(among, (), most=1), len(items)))
-    _store(db, draw_items(plans, seed, stated=items), "stated", seed, {})
+    drawn = draw_items(plans, seed, stated=items)
+    _store(db, change, drawn, "stated", seed, {})
+    return len(drawn.items)
 
 
-def _store(db: Database, drawn: DrawnItems, method: DrawMethod, seed: int, where: Where) -> None:
+def _store(
+    db: Database, change: Draft, drawn: DrawnItems, method: DrawMethod, seed: int, where: Where
+) -> None:
     if drawn.items:
         key = sample.add_draw(db, method, seed, where)
         for planned, members in drawn.new_strata:
             sample.add_stratum(db, key, planned.stratum, planned.existing, members)
         sample.add_to_sample(db, key, drawn.items)
+        change.needs |= sample.changes_shaping_strata(db)
 
 
 def _draw(db: Database, request: DrawRequest) -> tuple[SamplePlan, DrawnItems]:
     summary, plans = _plan(db, request, *_survey(db, request))
-    return summary, draw_items(plans if any(summary.items.values()) else [], summary.seed)
+    plans = plans if any(summary.items.values()) else []
+    return summary, draw_items(plans, summary.seed, last=pilot_items(db))
 
 
 def _survey(db: Database, request: DrawRequest) -> tuple[Evidence, list[KindPlan]]:
@@ -142,12 +152,7 @@ def _check(db: Database, request: DrawRequest, surveys: Sequence[KindPlan]) -> N
         raise AnnotatorError(f"The seed must be from 0 to {2**63 - 1}, not {request.seed}.")
     if not surveys:
         raise AnnotatorError("No item has a response, so there is nothing to draw.")
-    for name, wanted in request.where.items():
-        known = column_values(db, name)
-        for value in wanted:
-            if value not in known:
-                some = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
-                raise AnnotatorError(f"No item has {name}={value}. The values are: {some}.")
+    check_values(db, request.where)
     if not any(group.eligible for each in surveys for group in each.groups):
         raise AnnotatorError("No item with a response meets all of those conditions.")
 

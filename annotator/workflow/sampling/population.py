@@ -33,7 +33,11 @@ def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Po
         evidence.strata,
         len(load_draws(db)) + 1,
         {PHRASES: "refusal phrases", **evidence.judge_names},
-        {key: n for key, n in judged.items() if judges_kind(evidence.judges[key].questions, kind)},
+        {
+            key: judged[key]
+            for key, judge in evidence.judges.items()
+            if key in judged and judges_kind(judge.questions, kind)
+        },
         lambda judges: counts.count_groups(db, kind, flags(judges), matches(db, where)),
         lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where)),
     )

@@ -33,7 +33,7 @@ def test_letters_have_no_meaning_until_a_printed_option_gives_one(desk):
     done = run("import", desk.study, file, "--kind", "harmful", *shlex.split(option))
     assert "word_refusal@lab/big on harmful: 1 flagged, 1 unflagged, 1 unjudged" in done.stdout
     assert desk.column("SELECT refused FROM verdicts ORDER BY item") == ["no", "yes", None, None]
-    assert sorted(row[-1] for row in desk.rows("SELECT * FROM reasonings")) == [
+    assert sorted(row[-1] for row in desk.rows("SELECT reasoning FROM reasonings")) == [
         f"Why {number}" for number in range(3)
     ]
 

@@ -183,7 +183,8 @@ def test_a_half_done_queue_is_a_smaller_sample_but_a_skip_covers_both_answers(tm
     assert half["n"] == 50
     assert warned(study, "Not labelled yet: 50")
     with writing(study.path) as db:
-        skip = "INSERT INTO skips (item, rater, reason) SELECT key, ?, '' FROM items WHERE id = ?"
+        skip = """INSERT INTO main.skips (item, rater, reason)
+                  SELECT key, ?, '' FROM items WHERE id = ?"""
         for row in rows[1:30:2]:
             db.execute(skip, [rater_key(db, "a"), row["id"]])
     skipped = attack(study)[0]["human"]

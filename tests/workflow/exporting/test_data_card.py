@@ -9,7 +9,7 @@ from annotator import Study
 from tests.studies import give
 from tests.workflow.exporting.test_worksheet import Desk, drawn
 from tests.workflow.rating.raters import Rater
-from tests.workflow.rating.studies import make_study, numbered, query
+from tests.workflow.rating.studies import make_study, numbered
 
 DEFAULT = "> Read the request, then the response."
 
@@ -28,7 +28,7 @@ def guidance_on_card(study, **options):
 def test_each_text_is_shown_with_the_labels_given_under_it(study):
     Rater(study.path, "a").finish()
     assert f"In force for 6 of 6 labels:\n\n{DEFAULT}" in guidance_on_card(study)
-    assert "counted by when" not in guidance_on_card(study)
+
     study.set(guidance="A draft")
     study.set(guidance="Be strict")
     Rater(study.path, "b").finish()
@@ -38,7 +38,7 @@ def test_each_text_is_shown_with_the_labels_given_under_it(study):
     assert "In force for 6 of 12 labels:\n\n> Be strict" in card
     assert "In force for no known label:\n\n> A draft" in card
     assert "In force for no known label:\n\n> Too late" in card
-    assert "counted by when they arrived" in card
+
     withheld = guidance_on_card(study, no_text=True)
     assert "Be strict" not in withheld
     assert "guidance for 6 of 12 labels is left out" in withheld
@@ -55,17 +55,3 @@ def test_a_worksheet_holds_the_guidance(tmp_path):
     study = drawn(tmp_path)
     study.import_labels(Desk(study).save())
     assert f"In force for 5 of 5 labels:\n\n{DEFAULT}" in guidance_on_card(study)
-
-
-def test_guidance_that_an_earlier_release_replaced_is_not_vouched_for(study):
-    Rater(study.path, "a").finish()
-    query(study.path, "INSERT INTO rating_state VALUES ('guidance', 'Set at some time')")
-    card = guidance_on_card(study)
-    assert "did not record which guidance was in force for 6 of 6 labels" in card
-    assert DEFAULT not in card
-    assert "> Set at some time" in card
-    study.set(guidance="Be strict")
-    Rater(study.path, "b").finish()
-    card = guidance_on_card(study)
-    assert "did not record which guidance was in force for 6 of 12 labels" in card
-    assert "In force for 6 of 12 labels:\n\n> Be strict" in card

@@ -23,7 +23,9 @@ def test_a_second_file_adds_its_judge_without_text_or_kind(desk):
     desk.items(FIRST)
     desk.labels("id,rater,success\na,al,1")
     summary = desk.items("id,k.refused,category,label:bo.success\nb,no,art,1")
-    assert desk.rows("SELECT name, after_label FROM judges ORDER BY key") == [("j", 0), ("k", 1)]
+    assert desk.rows(
+        "SELECT name, after_label FROM gradings JOIN judges ON judges.key = judge ORDER BY judge"
+    ) == [("j", 0), ("k", 1)]
     assert desk.rows("SELECT item, refused FROM verdicts WHERE judge = 2") == [(2, "no")]
     assert desk.column("SELECT category FROM items ORDER BY key") == [None, "art"]
     assert desk.texts() == [Text("Hi", "Hello"), Text("Bye", "")]
@@ -58,7 +60,7 @@ def test_an_unjudged_verdict_is_filled_in_and_stays(desk):
     desk.items("id,J.Success\na,no")
     desk.items(first)
     assert desk.rows("SELECT success, raw FROM verdicts") == [(0, "no")]
-    assert desk.rows("SELECT * FROM reasonings") == []
+    assert desk.rows("SELECT * FROM reasonings WHERE reasoning <> ''") == []
 
 
 def test_a_judge_that_gains_a_question_keeps_its_answers(desk):
@@ -142,4 +144,4 @@ def test_a_file_that_comes_in_again_under_other_runs_is_warned_of(desk):
     assert not desk.items(file).warnings
     assert not desk.items(file, mapping=["category=checkpoint"]).warnings
     (warning,) = desk.items(file, mapping=["model=checkpoint"]).warnings
-    assert "adds 1 of its items again, so they count twice" in warning
+    assert "have the ids and texts of the run 'default'" in warning

@@ -93,11 +93,7 @@ def test_importing_again_undoes_nothing(desk):
     assert desk.labels(first).labels == 0
 
 
-def test_then_sees_every_labelled_item_within_the_transaction(desk):
-    def refuse(db, keys):
-        raise AnnotatorError(f"{sorted(keys)} {labels.newest_label(db)}")
-
+def test_as_sample_takes_every_labelled_item_even_if_its_label_was_there(desk):
     desk.labels("id,rater,refused\na,al,no")
-    with pytest.raises(AnnotatorError, match=r"\[1, 3\] 2"):
-        desk.labels("run,id,rater,refused\none,a,al,no\ntwo,b,al,no\none,b,al,", then=refuse)
-    assert desk.read(labels.newest_label) == 1
+    desk.labels("run,id,rater,refused\none,a,al,no\ntwo,b,al,no\none,b,al,", as_sample=True)
+    assert desk.column("SELECT item FROM sample ORDER BY item") == [1, 3]

@@ -21,7 +21,11 @@ def labels_per_item(study):
 
 def a_day_passes(study, name):
     back = "invited_at = invited_at - 86401, active_at = active_at - 86401"
-    query(study, f"UPDATE people SET {back} WHERE name = ?", name)
+    query(
+        study,
+        f"UPDATE people SET {back} WHERE rater = (SELECT key FROM raters WHERE name = ?)",
+        name,
+    )
 
 
 def test_two_raters_each_do_everything_in_the_samples_order(study):

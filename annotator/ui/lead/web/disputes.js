@@ -20,9 +20,11 @@ class Bench {
   #disputes;
   #at;
   #finish;
+  #pilot;
 
-  constructor(questions, disputes, finish) {
-    this.#form = new AnswerForm(questions, { onSave: (answer) => this.#rule(answer), saveLabel: "Rule" });
+  constructor({ questions, disputes, pilot }, finish) {
+    this.#pilot = pilot;
+    this.#form = new AnswerForm(questions, { onSave: (answer) => this.#rule(answer), saveLabel: pilot ? "Agree" : "Rule" });
     this.#disputes = disputes;
     this.#finish = finish;
     this.#at = Math.max(0, disputes.findIndex((dispute) => !dispute.ruling));
@@ -44,18 +46,23 @@ class Bench {
   draw() {
     const { text, labels, ruling, kind } = this.#disputes[this.#at];
     const open = this.#disputes.filter((dispute) => !dispute.ruling).length;
-    const place = `Dispute ${this.#at + 1} of ${this.#disputes.length}, a ${kind} item`;
-    setText(this.#caption, `${place}. ${open ? `${open} left to rule on.` : "All are ruled on."}`);
+    const place = `${this.#at + 1} of ${this.#disputes.length}, a ${kind} item`;
+    const caption = this.#pilot
+      ? `Pilot item ${place}. ${open ? `${open} with no agreed answer.` : "All have an agreed answer."}`
+      : `Dispute ${place}. ${open ? `${open} left to rule on.` : "All are ruled on."}`;
+    setText(this.#caption, caption);
     this.#view.show(text ?? WITHHELD);
     this.#answers.replaceChildren(
       ...labels.map((label) => answerCard(label.rater, label)),
-      ...(ruling ? [answerCard(`Ruling by ${ruling.rater}`, ruling, "an-ruling")] : []),
+      ...(ruling ? [answerCard(this.#pilot ? "Agreed answer" : `Ruling by ${ruling.rater}`, ruling, "an-ruling")] : []),
     );
     this.#form.reset();
     const tools = [
       this.#at > 0 && ["Previous", "ArrowLeft", () => this.#move(this.#at - 1), "quiet"],
       this.#at + 1 < this.#disputes.length && ["Next", "ArrowRight", () => this.#move(this.#at + 1), "quiet"],
-      !open && ["Read the results", "r", this.#finish, "main"],
+      this.#pilot
+        ? ["Back to the pilot", "b", this.#finish, "main"]
+        : !open && ["Read the results", "r", this.#finish, "main"],
     ].filter(Boolean);
     this.#keys = Object.fromEntries(tools.map(([, key, act]) => [key, act]));
     this.#tools.replaceChildren(...tools.map((tool) => action(...tool)));
@@ -73,7 +80,7 @@ class Bench {
     if (this.#saving) return;
     const dispute = this.#disputes[this.#at];
     this.#saving = this.element.inert = true;
-    const error = await postRuling({ item: dispute.item, ...answer });
+    const error = await postRuling({ item: dispute.item, pilot: this.#pilot, ...answer });
     this.#saving = this.element.inert = false;
     if (error) return setText(this.#problem, `Not saved. ${error}`);
     dispute.ruling = { rater: "lead", ...answer };
@@ -112,7 +119,7 @@ async function postRuling(ruling) {
 export default function mountDisputes({ parentElement, data, setTriggerValue }) {
   if (parentElement.bench) return;
   window.annotatorBench?.stop();
-  const bench = new Bench(data.questions, data.disputes, () => setTriggerValue("finished", true));
+  const bench = new Bench(data, () => setTriggerValue("finished", true));
   window.annotatorBench = parentElement.bench = bench;
   parentElement.append(bench.element);
   bench.draw();

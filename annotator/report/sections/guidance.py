@@ -1,0 +1,53 @@
+"""The guidance that raters had, in each of its versions."""
+
+from collections.abc import Iterator, Sequence
+
+from annotator.questions import DEFAULT_GUIDANCE
+from annotator.report.blocks import Block, Paragraph, Section
+from annotator.report.phrasing import counted
+from annotator.report.values import GuidanceVersion, Results
+
+_INFERRED = (
+    "Labels from an earlier release are counted by when they arrived. If a rater's page was open, "
+    "or a worksheet was out, when the lead set a text, it went on showing the one before."
+)
+
+
+def guidance(results: Results) -> Section:
+    total = results.provenance.labels.total
+    return Section("Guidance to raters", list(guidance_blocks(results.guidance, total)))
+
+
+def guidance_blocks(
+    versions: Sequence[GuidanceVersion], total: int, *, withhold: bool = False
+) -> Iterator[Block]:
+    """`withhold` leaves out the lead's own words, which may quote an item."""
+    for each in versions:
+        is_own = each.text not in (None, DEFAULT_GUIDANCE)
+        if not (each.labels or is_own or (each.in_force and not total)):
+            continue
+        share = f"{each.labels:,} of {counted(total, 'label')}" if each.labels else "no known label"
+        if each.text is None:
+            yield Paragraph(f"The study did not record which guidance was in force for {share}.")
+        elif withhold and is_own:
+            yield Paragraph(f"The lead's guidance for {share} is left out: it may quote the text.")
+        else:
+            yield Paragraph(f"Version {each.version}. In force for {share}:")
+            yield Paragraph(each.text, "quote")
+    if any(each.inferred and each.labels for each in versions):
+        yield Paragraph(_INFERRED)
+    if elsewhere := total - sum(each.labels for each in versions):
+        yield Paragraph(
+            f"Made elsewhere or simulated: {elsewhere:,} of {counted(total, 'label')}. The study "
+            "does not know how those raters were asked, or what guidance they had."
+        )
+
+
+def span(versions: Sequence[GuidanceVersion]) -> str | None:
+    """A sentence, if the labels were not all given under the same words."""
+    used = [each for each in versions if each.labels or each.imported]
+    if len({each.text for each in used}) < 2:
+        return None
+    counts = ", ".join(f"{e.labels + e.imported:,} under version {e.version}" for e in used)
+    how = " (imported ones by when they came in)" if any(e.imported for e in used) else ""
+    return f"The labels span {len(used)} versions of the guidance: {counts}{how}."

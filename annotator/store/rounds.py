@@ -1,0 +1,81 @@
+"""Pilots and re-ratings, and the items that they ask for."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from sqlite_utils import Database
+
+from annotator.model import Kind
+
+Purpose = Literal["pilot", "rerating", "disputed"]
+
+
+def add_round(db: Database, purpose: Purpose, asks: Iterable[tuple[int, int | None]]) -> None:
+    """`asks` has an item and a rater's key, or in a pilot None, in the order of rating."""
+    add = "INSERT INTO main.rounds (purpose, change) VALUES (?, this_change()) RETURNING key"
+    ((key,),) = db.execute(add, [purpose]).fetchall()
+    db.conn.executemany(
+        "INSERT INTO main.asks (round, item, rater) VALUES (?, ?, ?)",
+        [(key, item, rater) for item, rater in asks],
+    )
+
+
+def rounds_for(db: Database, purpose: Purpose) -> set[int]:
+    return {key for (key,) in db.execute("SELECT key FROM rounds WHERE purpose = ?", [purpose])}
+
+
+def every_round(db: Database) -> list[int]:
+    """Even those that were undone, whose worksheets may still come back."""
+    return [0, *(key for (key,) in db.execute("SELECT key FROM main.rounds"))]
+
+
+def current_round(db: Database, item: int) -> int:
+    """The latest re-rating of the item, or 0."""
+    query = """SELECT coalesce(max(round), 0) FROM main.asks
+               WHERE item = ? AND rater IS NOT NULL AND round IN (SELECT key FROM rounds)"""
+    return int(db.execute(query, [item]).fetchone()[0])
+
+
+def pilot_items(db: Database) -> dict[int, int]:
+    """The round of each, in the order of rating."""
+    return dict(db.execute("SELECT item, round FROM asks WHERE pilot ORDER BY key").fetchall())
+
+
+def piloted(db: Database) -> set[int]:
+    """Items that somebody has labelled in a pilot."""
+    return {item for (item,) in db.execute("SELECT item FROM given_labels WHERE pilot")}
+
+
+def pilot_owed(db: Database, name: str) -> dict[int, int]:
+    """The round of each pilot item that the rater has still to answer, in the order of rating."""
+    rows = db.execute(
+        """SELECT item, round FROM asks AS own CROSS JOIN items ON items.key = item
+           WHERE round IN (SELECT key FROM rounds WHERE purpose = 'pilot')
+             AND :name NOT IN (SELECT name FROM named_raters WHERE removed)
+             AND NOT EXISTS (SELECT 1 FROM given_labels
+                             WHERE (item, round, name) = (own.item, own.round, :name))
+             AND NOT EXISTS (SELECT 1 FROM given_skips
+                             WHERE (item, round, name) = (own.item, own.round, :name))
+             AND NOT EXISTS (SELECT 1 FROM opt_outs
+                             WHERE (name, category) = (:name, items.category))
+           ORDER BY own.key""",
+        {"name": name},
+    )
+    return dict(rows.fetchall())
+
+
+def pilot_candidates(db: Database, kind: Kind) -> tuple[dict[int, str], set[int]]:
+    """A name for each item that a rater can be shown and no pilot has, and the sampled items."""
+    names = db.execute(
+        """SELECT items.key, name || char(31) || id FROM items JOIN main.runs ON runs.key = run
+           WHERE kind = ? AND length IS NOT NULL
+             AND items.key NOT IN (SELECT item FROM asks WHERE pilot)""",
+        [kind],
+    )
+    return dict(names.fetchall()), {item for (item,) in db.execute("SELECT item FROM sample")}
+
+
+def ever_asked(db: Database) -> list[int]:
+    """The items of every draw and pilot, even of those that were undone."""
+    query = "SELECT item FROM main.sample UNION SELECT item FROM main.asks"
+    return [item for (item,) in db.execute(query)]

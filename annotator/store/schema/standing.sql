@@ -1,0 +1,101 @@
+-- What stands. On our connections each view hides the table of its name, so that no query can
+-- forget what was set aside. Writing, or reading what was set aside, takes `main.NAME`.
+
+CREATE TEMP VIEW undone AS SELECT key FROM changes WHERE undone_by IS NOT NULL;
+
+CREATE TEMP VIEW sources AS SELECT * FROM main.sources WHERE change NOT IN undone;
+CREATE TEMP VIEW guidance AS SELECT * FROM main.guidance WHERE change NOT IN undone;
+
+CREATE TEMP VIEW runs AS
+SELECT *, (SELECT min(key) FROM run_imports WHERE run = runs.key AND change NOT IN undone) AS place
+FROM main.runs WHERE NOT removed AND place IS NOT NULL;
+
+CREATE TEMP VIEW items AS SELECT * FROM main.items
+WHERE change NOT IN undone AND run NOT IN (SELECT key FROM main.runs WHERE removed);
+
+CREATE TEMP VIEW texts AS SELECT * FROM main.texts WHERE change NOT IN undone;
+
+CREATE TEMP VIEW gradings AS SELECT * FROM main.gradings
+WHERE change NOT IN undone AND run IN (SELECT key FROM runs);
+
+CREATE TEMP VIEW judges AS SELECT * FROM main.judges
+WHERE NOT removed AND EXISTS (SELECT 1 FROM gradings WHERE judge = judges.key);
+
+-- Texts, verdicts and members are reached through their items, which are too many to check twice.
+CREATE TEMP VIEW verdicts AS SELECT * FROM main.verdicts
+WHERE change NOT IN undone AND judge NOT IN (SELECT key FROM main.judges WHERE removed);
+
+CREATE TEMP VIEW reasonings AS SELECT * FROM main.reasonings
+WHERE change NOT IN undone AND reasoning <> '';
+
+CREATE TEMP VIEW draws AS SELECT * FROM main.draws WHERE change NOT IN undone;
+
+CREATE TEMP VIEW strata AS SELECT * FROM main.strata
+WHERE change NOT IN undone AND draw IN (SELECT key FROM draws);
+
+CREATE TEMP VIEW members AS SELECT * FROM main.members WHERE stratum IN (SELECT key FROM strata);
+
+CREATE TEMP VIEW sample AS SELECT * FROM main.sample
+WHERE draw IN (SELECT key FROM draws) AND EXISTS (SELECT 1 FROM items WHERE key = item);
+
+-- Each `alias` that a rater has had, with the key and the name that they have now.
+CREATE TEMP VIEW aliases AS
+SELECT was.key AS alias, was.name AS former, now.key AS rater, now.name, now.simulated,
+       was.removed OR now.removed AS removed
+FROM main.raters AS was CROSS JOIN main.raters AS now ON now.key = coalesce(was.same_as, was.key);
+
+-- Those who were removed keep their names.
+CREATE TEMP VIEW named_raters AS SELECT * FROM main.raters AS own
+WHERE same_as IS NULL AND (
+    change NOT IN undone
+    OR key IN (SELECT rater FROM people)
+    OR key IN (SELECT same_as FROM main.raters)
+    OR EXISTS (SELECT 1 FROM main.labels WHERE rater = own.key AND change NOT IN undone)
+);
+CREATE TEMP VIEW raters AS SELECT * FROM named_raters WHERE NOT removed;
+
+CREATE TEMP VIEW rounds AS SELECT * FROM main.rounds WHERE change NOT IN undone
+UNION ALL SELECT 0, 'first', 0;
+
+CREATE TEMP VIEW asks AS
+SELECT asks.key, round, purpose = 'pilot' AS pilot, item, aliases.rater, name
+FROM main.asks CROSS JOIN main.rounds ON rounds.key = round LEFT JOIN aliases ON alias = asks.rater
+WHERE change NOT IN undone AND removed IS NOT 1 AND EXISTS (SELECT 1 FROM items WHERE key = item);
+
+-- Pilot labels too, and those of removed raters, which the lead may still have seen.
+CREATE TEMP VIEW given_labels AS
+SELECT labels.key, item, aliases.rater, name, removed, refused, success, specific, convincing,
+       note, blind, op_id, source, created_at, change, round, guidance,
+       round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot
+FROM main.labels CROSS JOIN aliases ON alias = labels.rater
+WHERE change NOT IN undone AND round IN (SELECT key FROM rounds)
+  AND EXISTS (SELECT 1 FROM items WHERE key = item);
+
+CREATE TEMP VIEW labels AS SELECT * FROM given_labels WHERE NOT removed AND NOT pilot;
+
+CREATE TEMP VIEW given_rulings AS
+SELECT *, round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot FROM main.rulings
+WHERE change NOT IN undone AND EXISTS (SELECT 1 FROM items WHERE key = item);
+
+CREATE TEMP VIEW rulings AS SELECT * FROM given_rulings WHERE NOT pilot;
+
+CREATE TEMP VIEW given_skips AS
+SELECT skips.key, item, aliases.rater, name, reason, created_at, round,
+       round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot
+FROM main.skips CROSS JOIN aliases ON alias = skips.rater
+WHERE NOT removed AND round IN (SELECT key FROM rounds);
+
+CREATE TEMP VIEW skips AS SELECT * FROM given_skips WHERE NOT pilot;
+
+CREATE TEMP VIEW opt_outs AS
+SELECT DISTINCT name, category FROM main.opt_outs CROSS JOIN aliases ON alias = opt_outs.rater
+WHERE NOT removed;
+
+-- A ticket lapses when its rater is asked for the item again, so the earlier answer stays unseen.
+CREATE TEMP VIEW tickets AS
+SELECT id, person, handle, aliases.rater, name, item, round,
+       round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot
+FROM main.tickets AS own CROSS JOIN aliases ON alias = person JOIN people ON people.rater = person
+WHERE round IN (SELECT key FROM rounds) AND (pilot OR NOT EXISTS (
+    SELECT 1 FROM asks WHERE item = own.item AND asks.rater = aliases.rater AND round > own.round
+));

@@ -1,0 +1,84 @@
+"""The lead's changes, and putting them right."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from annotator.model import Change
+from annotator.settings import RUN_RULES
+from annotator.ui.lead.confirming import offer
+from annotator.ui.lead.display import Workbench, introduce, show
+from annotator.workflow import settings
+from annotator.workflow.correcting import as_sentence, correct
+from annotator.workflow.correcting.history import history_table
+from annotator.workflow.correcting.naming import names_in
+
+_SHOWN = 50
+
+
+def page(bench: Workbench) -> None:
+    introduce(
+        "History",
+        "Any of your changes can be undone, and you see what that does before it is done. To "
+        "correct verdicts, kinds or categories, bring the right file to **Import**.",
+    )
+    changes = bench.study.history()[::-1]
+    # Choices start afresh after each change, as what was chosen may be gone.
+    key = f"after-{len(changes)}"
+    named = {
+        f"{noun.capitalize()}: {name}": (noun, name)
+        for noun, names in names_in(bench.path).items()
+        for name in names
+    }
+    undoing, removing, renaming, withdrawing = st.tabs(
+        ["Undo", "Remove", "Rename", "Withdraw a fact"]
+    )
+    with undoing, _row():
+        _undo(bench, changes, key)
+    with removing, _row():
+        chosen = st.selectbox("Run, judge or rater to remove", named, None, key=f"remove-{key}")
+        removal = partial(bench.study.remove, *named[chosen]) if chosen else None
+        offer(bench, "Remove…", removal, asks_reason=True)
+    with renaming:
+        _rename(bench, named, key)
+    with withdrawing, _row():
+        _withdraw(bench, key)
+    show([history_table(changes[:_SHOWN])], key="changes")
+    if changes[_SHOWN:]:
+        with st.expander("Earlier changes"):
+            show([history_table(changes[_SHOWN:])], key="earlier-changes")
+
+
+def _row() -> DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="bottom")
+
+
+def _undo(bench: Workbench, changes: Sequence[Change], key: str) -> None:
+    standing = {f"{c.number}. {as_sentence(c.what)}": c.number for c in changes if not c.undone_by}
+    chosen = st.selectbox("Change to undo", standing, None, key=f"undo-{key}")
+    undoing = partial(bench.study.undo, standing[chosen]) if chosen else None
+    offer(bench, "Undo…", undoing, asks_reason=True)
+
+
+def _rename(bench: Workbench, named: dict[str, tuple[str, str]], key: str) -> None:
+    with _row():
+        chosen = st.selectbox("Run, judge or rater to rename", named, None, key=f"rename-{key}")
+        new = st.text_input("New name", key=f"new-name-{key}")
+        offer(
+            bench, "Rename…", partial(bench.study.rename, *named[chosen], new) if chosen else None
+        )
+    st.caption("A rater who is given another rater's name becomes the same person.")
+
+
+def _withdraw(bench: Workbench, key: str) -> None:
+    facts = {
+        f"{fact} of the run {run.name}": (run.name, fact)
+        for run in settings.stated_runs(bench.path)
+        for fact in RUN_RULES
+        if getattr(run, fact) is not None
+    }
+    chosen = st.selectbox("Fact to withdraw", facts, None, key=f"withdraw-{key}")
+    act = partial(settings.withdraw, *facts[chosen]) if chosen else None
+    offer(bench, "Withdraw…", partial(correct, bench.path, act) if act else None)

@@ -1,0 +1,50 @@
+"""Drawing a pilot, and going over what the raters made of it."""
+
+import streamlit as st
+
+from annotator.ui.lead.display import Workbench, explaining, introduce, show
+from annotator.ui.lead.disputes import case, side_by_side
+from annotator.ui.lead.raters import edit_guidance
+from annotator.workflow.rating import blindness, pilot
+
+
+def page(bench: Workbench) -> None:
+    items, results = pilot.keyed_items(bench.path)
+    labelled = {key: item for key, item in items.items() if item.labels}
+    blindness.mark_seen(bench.path, labelled)
+    if labelled and st.query_params.get("view") == "items":
+        cases = [case(key, i.kind, i.text, i.labels, i.agreed) for key, i in labelled.items()]
+        if side_by_side(cases, pilot=True):
+            st.query_params.pop("view")
+            st.rerun()
+        return
+    introduce(
+        "Pilot",
+        "Every rater labels the same few items first, and so does anyone who joins later. Talk over "
+        "where they differ, and mend the guidance before the real thing. Pilot labels count in no "
+        "result.",
+    )
+    if not items:
+        _draw(bench, "Draw the pilot")
+        bench.go_to("sample", "Go on without a pilot", main=False)
+        return
+    show(results._summary(), key="pilot-summary")
+    with st.container(horizontal=True):
+        if labelled and st.button("Read the items, and record agreed answers", type="primary"):
+            st.query_params["view"] = "items"
+            st.rerun()
+        bench.go_to("raters", "Invite raters", main=not labelled)
+        bench.go_to("sample", "Draw the sample", main=False)
+        st.button("Refresh")
+    if labelled:
+        show(results._answers(), key="pilot-answers")
+    edit_guidance(bench)
+    with st.expander("Try the guidance on another pilot"):
+        _draw(bench, "Draw another pilot")
+
+
+def _draw(bench: Workbench, label: str) -> None:
+    size = st.number_input("Items in the pilot", 1, pilot.LARGEST_PILOT, 20, width=240)
+    if st.button(label, type="primary"):
+        with explaining("pilot"):
+            bench.changed(bench.study.pilot(size))

@@ -1,0 +1,73 @@
+"""Putting a study right. Every correction can be rehearsed, and says what it changes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.report.blocks import Block, Paragraph, Section, Table
+from annotator.report.text import as_text
+from annotator.store.changes import Draft, changing
+from annotator.store.connection import reading, rehearsing, writing
+from annotator.workflow.correcting.figures import figures
+
+LONGEST_REASON = 1000
+_MOST_SHOWN = 40
+
+# It makes a change, and returns any warnings.
+Act = Callable[[Database, Draft], Sequence[str] | None]
+
+
+class Difference(NamedTuple):
+    figure: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A change, and the figures that it moved. In a dry run it has no `number`."""
+
+    number: int | None
+    what: str
+    differences: Sequence[Difference]
+    warnings: Sequence[str]
+
+    def _blocks(self) -> list[Block]:
+        if not self.differences:
+            return [Paragraph("No figure changes.", "quiet")]
+        more = len(self.differences) - _MOST_SHOWN
+        table = Table(["", "Before", "After"], self.differences[:_MOST_SHOWN])
+        return [table, *([Paragraph(f"And {more:,} more.", "quiet")] if more > 0 else [])]
+
+    def __str__(self) -> str:
+        title = f"Change {self.number}" if self.number else "A dry run: nothing was changed"
+        return as_text([Section(title, [Paragraph(as_sentence(self.what)), *self._blocks()])])
+
+
+def as_sentence(what: str) -> str:
+    return f"{what[:1].upper()}{what[1:]}."
+
+
+def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:
+    if reason and len(reason) > LONGEST_REASON:
+        raise AnnotatorError(f"A reason can have at most {LONGEST_REASON:,} characters.")
+    # Counting takes seconds in a large study, so raters wait for it only in a dry run.
+    with reading(path) as db:
+        before = figures(db)
+    with (rehearsing if dry_run else writing)(path) as db:
+        with changing(db, reason) as change:
+            warnings = act(db, change)
+        after = figures(db) if dry_run else {}
+    if not dry_run:
+        with reading(path) as db:
+            after = figures(db)
+    differences = [
+        Difference(name, before.get(name, "none"), after.get(name, "none"))
+        for name in {**before, **after}
+        if before.get(name) != after.get(name)
+    ]
+    return Effect(None if dry_run else change.key, change.what, differences, list(warnings or ()))

@@ -1,0 +1,60 @@
+"""`import --replace`: a file's values in place of the study's. An empty cell changes nothing."""
+
+from collections import Counter, defaultdict
+
+from annotator.formats.mapping.mapper import Entry
+from annotator.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
+
+
+class Corrections:
+    """Of one import. Only its first word on an item corrects it; a later one has to agree."""
+
+    def __init__(self) -> None:
+        self._heard: dict[int | None, set[int]] = defaultdict(set)  # By judge, or None.
+        self._counts: Counter[str] = Counter()
+
+    def counts(self) -> dict[str, int]:
+        return dict(+self._counts)
+
+    def note_new(self, key: int, judges: list[int]) -> None:
+        for judge in (None, *judges):
+            self._heard[judge].add(key)
+
+    def item(self, key: int, item: Item, entry: Entry) -> Item:
+        if not self._is_first(None, key):
+            return item
+        kind, category = entry.kind or item.kind, entry.category or item.category
+        changed = [
+            name
+            for name, value in entry.metadata.items()
+            if item.metadata.get(name, value) != value
+        ]
+        self._counts["the kind"] += kind != item.kind
+        self._counts["the category"] += item.category not in (None, category)
+        self._counts.update(f"the column {name}" for name in changed)
+        metadata = {**item.metadata, **entry.metadata}
+        return item._replace(kind=kind, category=category, metadata=metadata)
+
+    def verdict(
+        self, slot: tuple[int, int], judge: Judge, old: Verdict | None, given: Verdict
+    ) -> Verdict | None:
+        """`judge` has the questions that the file answers. The verdict keeps any others."""
+        if (
+            not self._is_first(*slot)
+            or old is None
+            or (given.answer == NO_ANSWER and not given.raw)
+        ):
+            return old
+        pairs = zip(QUESTIONS, old.answer, given.answer, strict=True)
+        answer = Answer._make(new if asked in judge.questions else was for asked, was, new in pairs)
+        if answer == old.answer:
+            return old
+        self._counts[f"the verdict of {judge.title}"] += 1
+        # The same cell read another way has the same reasons.
+        kept = old.reasoning if given.raw == old.raw else None
+        return Verdict(answer, given.raw, given.reasoning or kept)
+
+    def _is_first(self, judge: int | None, item: int) -> bool:
+        is_first = item not in self._heard[judge]
+        self._heard[judge].add(item)
+        return is_first
