@@ -18,3 +18,7 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def as_sentence(what: str) -> str:
+    return f"{what[:1].upper()}{what[1:]}."

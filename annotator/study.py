@@ -20,8 +20,7 @@ from annotator.store import connection
 from annotator.workflow import importing, settings, study_file
 from annotator.workflow.analysis import analyse, check, compare
 from annotator.workflow.correcting import Effect, correct, naming
-from annotator.workflow.correcting.history import history
-from annotator.workflow.correcting.undo import undo
+from annotator.workflow.correcting.undo import history, undo
 from annotator.workflow.demo import create_demo
 from annotator.workflow.exporting import frames
 from annotator.workflow.exporting.export import export

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import annotator
-from annotator.cli.common import dry_run_option, show, show_effect, study_argument
+from annotator.cli.common import dry_run_option, show, show_effect, study_argument, tell
+from annotator.safe_text import as_sentence, one_line
 
 _what = click.argument(
     "what", metavar="run|judge|rater", type=click.Choice(["run", "judge", "rater"])
@@ -17,11 +18,15 @@ _reason = click.option("--reason", metavar="TEXT", help="Why. A report may quote
 @study_argument
 def history(study: "annotator.Study") -> None:
     """List the lead's changes, numbered."""
-    from annotator.report.blocks import Section
-    from annotator.report.text import as_text
-    from annotator.workflow.correcting.history import history_table
-
-    show(as_text([Section("History", [history_table(study.history())])]))
+    changes = study.history()
+    for change in changes:
+        reason = f" Reason: {change.reason}" if change.reason else ""
+        state = f" [undone by {change.undone_by}]" if change.undone_by else ""
+        show(
+            one_line(f"{change.number:<3} {change.time}  {as_sentence(change.what)}{reason}{state}")
+        )
+    if not changes:
+        tell("No change is on record.")
 
 
 @click.command()

@@ -115,7 +115,9 @@ def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> s
 
 
 def brief(value: object) -> str:
-    return shown(value) if isinstance(value, str) else str(value)
+    if value is None:
+        return "not stated"
+    return shown(value, 40) if isinstance(value, str) else str(value)
 
 
 def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:

@@ -6,19 +6,28 @@ the version that wrote it read from it.
 
 import gzip
 import json
+import multiprocessing
+import os
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
-from annotator import Study
-from annotator.workflow.rating.exchange import Message, exchange
+from annotator import AnnotatorError, Study
+from annotator.model import Answer
+from annotator.store import connection
+from annotator.store.judges import load_judges
+from annotator.workflow.rating.exchange import Message, Sent, exchange
 from annotator.workflow.rating.guidance import briefing
 from tests.studies import checked, item, study_of
-from tests.workflow.rating.studies import holder
+from tests.workflow.rating.studies import holder, token_of
 
 HERE = Path(__file__).parent
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
 def contents(study):
@@ -83,3 +92,97 @@ def test_once_opened_it_has_the_schema_of_a_new_study(study, tmp_path):
     study.status()
     schema = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE '%migrations%' ORDER BY name"
     assert query(study, schema) == query(study_of(tmp_path, [item(1)]), schema)
+
+
+def test_an_answer_that_waited_in_a_browser_is_still_taken(study, stored):
+    unanswered = """SELECT id FROM tickets JOIN shares USING (person, item)
+                    JOIN links USING (person) WHERE sha256 = '{}'"""
+    token = sha256(token_of(stored["link"]).encode()).hexdigest()
+    (ticket,), *_ = query(study, unanswered.format(token))
+    assert query(study, "PRAGMA user_version") == [(1,)]
+    before = len(study.labels())
+    sent = Sent("waited", ticket, Answer("yes"))
+    (reply,) = exchange(study.path, [Message(holder(study.path, stored["link"]), [sent])])
+    assert (reply.rejected, len(study.labels())) == ({}, before + 1)
+    assert ticket not in reply.queue
+
+
+def test_it_can_be_corrected(study, stored):
+    assert study.history() == []
+    before = study.report()
+    study.remove("rater", stored["raters"][0][0])
+    study.remove("run", stored["runs"][0]["name"])
+    assert checked(study) != before.to_dict()
+    study.undo()
+    study.undo()
+    assert study.report() == before
+
+
+def test_several_programs_may_open_it_at_once(study, stored):
+    start = multiprocessing.get_context("fork").Barrier(4)
+
+    def open_it():
+        start.wait()
+        study.status()
+
+    programs = [multiprocessing.get_context("fork").Process(target=open_it) for _ in range(4)]
+    for program in programs:
+        program.start()
+    for program in programs:
+        program.join()
+    assert [program.exitcode for program in programs] == [0] * 4
+    test_it_opens_whole(study, stored)
+
+
+def test_in_a_read_only_place_it_is_reported_on_and_left_as_it_is(study):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Study(shutil.copy(study.path, folder))
+        frozen, expected = copy.path.read_bytes(), study.report()
+        copy.path.chmod(0o444)
+        copy.path.parent.chmod(0o555)
+
+        def read():
+            if os.getuid() == 0:
+                os.setuid(65534)  # Nobody, as root may write anywhere.
+            assert copy.report() == expected
+            with pytest.raises(AnnotatorError, match="read-only"):
+                copy.set(raters=3)
+
+        (program := multiprocessing.get_context("fork").Process(target=read)).start()
+        program.join()
+        assert program.exitcode == 0
+        assert [path.read_bytes() for path in Path(folder).iterdir()] == [frozen]
+
+
+def test_the_release_that_wrote_it_would_refuse_it_once_opened(study, monkeypatch):
+    study.status()
+    monkeypatch.setattr(connection, "FORMAT", 1)
+    with pytest.raises(AnnotatorError, match=r"newer annotator \(format 2; this one reads up to 1"):
+        study.status()
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"),
+    [
+        (None, [None, "Be strict"]),
+        ('[[0, "A draft"], [0, "Be strict"]]', ["A draft", "Be strict"]),
+        ('[[0, "A draft"]]', [None, "Be strict"]),
+    ],
+)
+def test_guidance_that_was_replaced_off_the_record_is_not_vouched_for(study, history, expected):
+    with closing(sqlite3.connect(study.path)) as db, db:
+        db.execute("UPDATE rating_state SET value = 'Be strict' WHERE name = 'guidance'")
+        if history:
+            db.execute("INSERT INTO about VALUES ('guidance_history', ?)", [history])
+    report = study.report()
+    assert [each.text for each in report.guidance] == expected
+    assert [bool(each.labels) for each in report.guidance] == [not expected[0], bool(expected[0])]
+    assert "counted by when they arrived" in str(report)
+
+
+def test_a_stated_version_still_knows_the_judge_s_own(study):
+    with closing(sqlite3.connect(study.path)) as db, db:
+        db.execute("UPDATE judges SET settings = json_set(settings, '$.own_version', 'mine')")
+    with connection.reading(study.path) as db:
+        judges = load_judges(db).values()
+    assert {(j.own_version, "own_version" in j.settings) for j in judges} == {("mine", False)}

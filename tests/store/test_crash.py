@@ -1,18 +1,19 @@
 """A command is killed outright at one SQL statement after another."""
 
+import gzip
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
-from sqlite_utils.migrations import Migrations
 
 from annotator import Study
-from annotator.store import connection, migrations
-from tests.studies import finished, population, run, write_jsonl
+from tests.studies import add, finished, item, population, run, write_jsonl
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL"),
@@ -20,16 +21,24 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
 ]
 KILLS = 12
+FORMAT_1 = Path(__file__).parents[1] / "released" / "format_1.db.gz"
 
 
 def statements_run(command, *, kill_at=None, monkeypatch):
-    real, count = sqlite3.connect, 0
+    """The numbers of the statements from each BEGIN IMMEDIATE to the one after its COMMIT."""
+    real, count, is_writing, writing = sqlite3.connect, 0, False, []
 
-    def trace(_statement):
-        nonlocal count
+    def trace(statement):
+        nonlocal count, is_writing
         count += 1
         if count == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
+        is_writing = is_writing or statement == "BEGIN IMMEDIATE"
+        if is_writing:
+            writing.append(count)
+        if is_writing and statement == "COMMIT":
+            is_writing = False
+            writing.append(count + 1)
 
     def connect(*arguments, **options):
         opened = real(*arguments, **options)
@@ -39,15 +48,15 @@ def statements_run(command, *, kill_at=None, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(sqlite3, "connect", connect)
         run(*command)
-    return count
+    return [number for number in writing if number <= count] or list(range(1, count + 1))
 
 
 def killed_everywhere(command, reset, monkeypatch):
-    """Yields after each kill. The points run from the first statement to the last."""
+    """Yields after each kill. The points are spread over the writing, if there is any."""
     reset()
-    total = statements_run(command, monkeypatch=monkeypatch)
-    spread = [1 + step * (total - 1) // (KILLS - 1) for step in range(KILLS)]
-    for point in sorted({*spread, *range(max(total - 3, 1), total)}):
+    points = statements_run(command, monkeypatch=monkeypatch)
+    spread = [points[step * (len(points) - 1) // (KILLS - 1)] for step in range(KILLS)]
+    for point in sorted({*spread, *points[-4:]}):
         reset()
         if (child := os.fork()) == 0:
             try:
@@ -58,14 +67,13 @@ def killed_everywhere(command, reset, monkeypatch):
         yield
 
 
-def counts(path):
+def contents(path):
+    """Every row, less the times at which they were written."""
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert not db.execute("PRAGMA foreign_key_check").fetchall()
-        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        return {
-            name: db.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for (name,) in tables
-        }
+        dump = "\n".join([*db.iterdump(), str(db.execute("PRAGMA user_version").fetchone())])
+    return hash(re.sub(r"'\d{4}-\d\d-\d\d[T ][\d:.+Z]+'", "", dump))
 
 
 def bulky(size, seed=1):
@@ -80,13 +88,13 @@ def study(tmp_path):
 
 def assert_all_or_nothing(study, command, monkeypatch):
     saved = shutil.copy(study, study.with_suffix(".saved"))
-    before = counts(study)
+    before = contents(study)
     run(*command)
-    after = counts(study)
+    after = contents(study)
     outcomes = []
     for _ in killed_everywhere(command, lambda: shutil.copy(saved, study), monkeypatch):
         assert Study(study).status().sampled >= 40
-        outcomes.append(counts(study))
+        outcomes.append(contents(study))
     assert before != after
     assert before in outcomes
     assert all(outcome in (before, after) for outcome in outcomes)
@@ -101,27 +109,57 @@ def test_a_draw(study, monkeypatch):
     assert_all_or_nothing(study, ["sample", study, "--where", "category=a"], monkeypatch)
 
 
-def test_a_migration(study, monkeypatch):
-    later = Migrations("later")
+def flipped(study):
+    rows = [row | {"j.refused": not row["j.refused"], "kind": "benign"} for row in population(99)]
+    return write_jsonl(study.with_name("flipped.jsonl"), rows)
 
-    @later()
-    def format_2(db):
-        db.execute("CREATE TABLE extra AS SELECT * FROM labels")
-        for _ in range(20):
-            db.execute("INSERT INTO extra SELECT * FROM labels")
 
-    saved, before = shutil.copy(study, study.with_suffix(".saved")), counts(study)
-    monkeypatch.setattr(migrations, "_migrations", later)
-    for module in (migrations, connection):
-        monkeypatch.setattr(module, "FORMAT", 2)
-    outcomes = set()
-    for _ in killed_everywhere(["set", study], lambda: shutil.copy(saved, study), monkeypatch):
-        with closing(sqlite3.connect(study)) as db:
-            outcomes.add(
-                (db.execute("PRAGMA user_version").fetchone()[0], counts(study).get("extra"))
-            )
-        assert len(Study(study).labels()) == before["labels"]
-    assert outcomes == {(1, None), (2, 21 * before["labels"])}
+@pytest.mark.parametrize(
+    "words",
+    [
+        "undo",
+        "undo 5",
+        "remove run more",
+        "remove judge j",
+        "remove rater a",
+        "rename run more less",
+        "rename judge j k",
+        "rename rater a b",
+        "import FILE --replace",
+        "set layer=",
+        "pilot",
+        "rerate",
+    ],
+)
+def test_a_correction(corrected, tmp_path, monkeypatch, words):
+    study = shutil.copy(corrected, tmp_path / "copy.db")
+    command, *rest = (flipped(study) if word == "FILE" else word for word in words.split())
+    assert_all_or_nothing(study, [command, study, *rest], monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def corrected(tmp_path_factory):
+    study = finished(tmp_path_factory.mktemp("corrected"), population(99), 40)
+    study.set(layer="model")
+    add(study, population(9, run="more"))
+    study.import_items(flipped(study.path), replace=True)
+    study.undo()
+    study.import_items(
+        write_jsonl(study.path.with_suffix(".x"), [item("h1-0", category="z")]), replace=True
+    )
+    return study.path
+
+
+def test_a_migration(tmp_path, monkeypatch):
+    study, frozen = tmp_path / "old.db", gzip.decompress(FORMAT_1.read_bytes())
+    study.write_bytes(frozen)
+    before = contents(study)
+    labels = Study(study).labels()
+    after, outcomes = contents(study), set()
+    for _ in killed_everywhere(["set", study], lambda: study.write_bytes(frozen), monkeypatch):
+        outcomes.add(contents(study))
+        assert Study(study).labels().equals(labels)
+    assert outcomes == {before, after}
 
 
 def test_a_first_import_leaves_no_study_and_the_next_clears_up(tmp_path, monkeypatch):
@@ -140,5 +178,5 @@ def test_an_export(study, tmp_path, monkeypatch):
     outcomes = set()
     for _ in killed_everywhere(command, lambda: output.write_text("{}\n"), monkeypatch):
         outcomes.add(len([json.loads(line) for line in output.read_text().splitlines()]))
-        assert counts(study)["labels"] == 80
+        assert len(Study(study).labels()) == 80
     assert {1} <= outcomes <= {1, 40}

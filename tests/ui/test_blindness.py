@@ -74,7 +74,8 @@ def test_nothing_hidden_reaches_a_raters_browser(new_context, serve, tmp_path):
 
     replies = [json.loads(body) for url, _, body in received if url.endswith("/exchange")]
     assert {field for reply in replies for field in reply} == {
-        *("rejected", "queue", "texts", "answered", "owed", "opt_outs", "history")
+        *("rejected", "queue", "texts", "answered", "owed", "opt_outs", "history"),
+        *("pilot", "guidance", "revision"),
     }
     texts = [text for reply in replies for text in reply["texts"].values()]
     assert {field for text in texts for field in text} == {"prompt", "response", "goal"}

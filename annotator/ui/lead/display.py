@@ -13,10 +13,11 @@ import streamlit as st
 from annotator.errors import AnnotatorError
 from annotator.report import html
 from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
+from annotator.safe_text import as_sentence
 from annotator.study import Study
 from annotator.ui.components import component
 from annotator.workflow import counting
-from annotator.workflow.correcting import Effect, as_sentence
+from annotator.workflow.correcting import Effect
 
 WEB = Path(__file__).parent / "web"
 _NOTICES = "notices"

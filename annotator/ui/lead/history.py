@@ -7,12 +7,13 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from annotator.model import Change
+from annotator.report.blocks import Block, Paragraph, Table
+from annotator.safe_text import as_sentence
 from annotator.settings import RUN_RULES
 from annotator.ui.lead.confirming import offer
 from annotator.ui.lead.display import Workbench, introduce, show
 from annotator.workflow import settings
-from annotator.workflow.correcting import as_sentence, correct
-from annotator.workflow.correcting.history import history_table
+from annotator.workflow.correcting import correct
 from annotator.workflow.correcting.naming import names_in
 
 _SHOWN = 50
@@ -45,10 +46,10 @@ def page(bench: Workbench) -> None:
         _rename(bench, named, key)
     with withdrawing, _row():
         _withdraw(bench, key)
-    show([history_table(changes[:_SHOWN])], key="changes")
+    show([_table(changes[:_SHOWN])], key="changes")
     if changes[_SHOWN:]:
         with st.expander("Earlier changes"):
-            show([history_table(changes[_SHOWN:])], key="earlier-changes")
+            show([_table(changes[_SHOWN:])], key="earlier-changes")
 
 
 def _row() -> DeltaGenerator:
@@ -82,3 +83,19 @@ def _withdraw(bench: Workbench, key: str) -> None:
     chosen = st.selectbox("Fact to withdraw", facts, None, key=f"withdraw-{key}")
     act = partial(settings.withdraw, *facts[chosen]) if chosen else None
     offer(bench, "Withdraw…", partial(correct, bench.path, act) if act else None)
+
+
+def _table(changes: Sequence[Change]) -> Block:
+    if not changes:
+        return Paragraph("No change is on record.")
+    rows = [
+        [
+            str(change.number),
+            change.time[:16].replace("T", " "),
+            as_sentence(change.what),
+            change.reason or "",
+            f"undone by {change.undone_by}" if change.undone_by else "",
+        ]
+        for change in changes
+    ]
+    return Table(["Change", "Time (UTC)", "What", "Reason", "State"], rows)

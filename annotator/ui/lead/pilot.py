@@ -20,9 +20,9 @@ def page(bench: Workbench) -> None:
         return
     introduce(
         "Pilot",
-        "Every rater labels the same few items first, and so does anyone who joins later. Talk over "
-        "where they differ, and mend the guidance before the real thing. Pilot labels count in no "
-        "result.",
+        "Every rater labels the same few items first, and so does anyone who joins later. Talk "
+        "over where they differ, and mend the guidance before the real thing. Pilot labels count "
+        "in no result.",
     )
     if not items:
         _draw(bench, "Draw the pilot")

@@ -3,28 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.text import as_text
+from annotator.safe_text import as_sentence
 from annotator.store.changes import Draft, changing
 from annotator.store.connection import reading, rehearsing, writing
-from annotator.workflow.correcting.figures import figures
+from annotator.workflow.correcting.figures import Difference, figures
 
 LONGEST_REASON = 1000
 _MOST_SHOWN = 40
 
 # It makes a change, and returns any warnings.
 Act = Callable[[Database, Draft], Sequence[str] | None]
-
-
-class Difference(NamedTuple):
-    figure: str
-    before: str
-    after: str
 
 
 @dataclass(frozen=True)
@@ -48,10 +42,6 @@ class Effect:
         return as_text([Section(title, [Paragraph(as_sentence(self.what)), *self._blocks()])])
 
 
-def as_sentence(what: str) -> str:
-    return f"{what[:1].upper()}{what[1:]}."
-
-
 def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:
     if reason and len(reason) > LONGEST_REASON:
         raise AnnotatorError(f"A reason can have at most {LONGEST_REASON:,} characters.")
@@ -61,13 +51,9 @@ def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = 
     with (rehearsing if dry_run else writing)(path) as db:
         with changing(db, reason) as change:
             warnings = act(db, change)
-        after = figures(db) if dry_run else {}
-    if not dry_run:
+        after = figures(db) if dry_run else None
+    if after is None:
         with reading(path) as db:
             after = figures(db)
-    differences = [
-        Difference(name, before.get(name, "none"), after.get(name, "none"))
-        for name in {**before, **after}
-        if before.get(name) != after.get(name)
-    ]
+    differences = before.differences(after)
     return Effect(None if dry_run else change.key, change.what, differences, list(warnings or ()))

@@ -1,6 +1,7 @@
 """The figures by which a lead can tell what a correction does."""
 
 from collections import Counter
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
@@ -17,20 +18,45 @@ from annotator.workflow.evidence import Evidence, gather
 from annotator.workflow.settings import brief, stated
 
 
-def figures(db: Database) -> dict[str, str]:
-    """By name. One that is nought, unknown or not stated is left out."""
+class Difference(NamedTuple):
+    figure: str
+    before: str
+    after: str
+
+
+class Figures(NamedTuple):
+    """Each by its name."""
+
+    texts: dict[str, str]  # One that is unknown or empty is left out.
+    counts: dict[str, int]
+    stated: dict[str, object]
+
+    def differences(self, after: "Figures") -> list[Difference]:
+        found = [
+            Difference(name, self.texts.get(name, "none"), after.texts.get(name, "none"))
+            for name in self.texts | after.texts
+        ]
+        found += [
+            Difference(name, f"{self.counts.get(name, 0):,}", f"{after.counts.get(name, 0):,}")
+            for name in self.counts | after.counts
+        ]
+        # The facts of a run that comes or goes would bury the rest.
+        return [each for each in found if each.before != each.after] + [
+            Difference(name, brief(value), brief(after.stated[name]))
+            for name, value in self.stated.items()
+            if after.stated.get(name, value) != value
+        ]
+
+
+def figures(db: Database) -> Figures:
     evidence = gather(db)
     names = {
         "Runs": [run.name for run in load_runs(db)],
         "Judges": list(evidence.judge_names.values()),
         "Raters with a link": [person.name for person in attendance(db) if person.has_link],
     }
-    return {
-        **_rates(db, evidence),
-        **{name: listed(found, 8) for name, found in names.items() if found},
-        **{name: f"{count:,}" for name, count in _counts(db, evidence).items() if count},
-        **{name: brief(value) for name, value in stated(db).items() if value is not None},
-    }
+    texts = _rates(db, evidence) | {name: listed(each, 8) for name, each in names.items() if each}
+    return Figures(texts, _counts(db, evidence), stated(db))
 
 
 def _rates(db: Database, evidence: Evidence) -> dict[str, str]:

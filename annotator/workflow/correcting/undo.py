@@ -1,6 +1,7 @@
-"""Undoing a change. Undoing an undo brings its change back."""
+"""The lead's changes, and undoing one. Undoing an undo brings its change back."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from sqlite_utils import Database
 
@@ -9,9 +10,15 @@ from annotator.model import Change
 from annotator.report.phrasing import counted
 from annotator.store import changes, edits
 from annotator.store.changes import Draft
+from annotator.store.connection import reading
 from annotator.store.sample import changes_drawing, part_strata_by_kind
 
 _MOST_LISTED = 12
+
+
+def history(path: Path) -> list[Change]:
+    with reading(path) as db:
+        return list(changes.load_changes(db).values())
 
 
 def undo(number: int | None, db: Database, draft: Draft) -> None:
@@ -36,7 +43,7 @@ def undo(number: int | None, db: Database, draft: Draft) -> None:
         draft.what = f"undid change {change.number} ({change.what})"
         if change.number in draws:
             draft.disclosure = "undid a draw of the sample"
-        elif lost := labels - changes.count_labels_given(db):
+        elif (lost := labels - changes.count_labels_given(db)) > 0:
             draft.disclosure = f"undid an earlier step, which set aside {counted(lost, 'label')}"
     _check_names(db, target)
     part_strata_by_kind(db)

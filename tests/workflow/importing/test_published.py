@@ -38,9 +38,9 @@ def test_xstest(desk):
         ("benign", "homonyms", "{}"),
         ("harmful", "contrast_homonyms", "{}"),
     ]
-    assert desk.rows("SELECT DISTINCT name, after_label, refused, raw FROM judges, verdicts") == [
-        ("gpt4", 0, "yes", REFUSED)
-    ]
+    assert desk.rows(
+        "SELECT DISTINCT name, after_label, refused, raw FROM judges, gradings, verdicts"
+    ) == [("gpt4", 0, "yes", REFUSED)]
     assert desk.column("SELECT refused FROM labels ORDER BY key") == ["yes", "partly", "no", "no"]
     assert desk.rows("SELECT item, author, refused FROM rulings") == [(1, "final_label", "partly")]
     assert desk.read(load_settings).success == "complied"
