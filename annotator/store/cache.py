@@ -51,7 +51,7 @@ def cached(
 
 def _kept(path: Path, key: str, basis: str) -> CountRows | None:
     """On a connection of its own, as the caller's snapshot may be older than the count."""
-    with reading(path) as db:
+    with reading(path, views=False) as db:
         query = "SELECT rows FROM memo WHERE key = ? AND basis = ?"
         found = db.execute(query, [key, basis]).fetchone()
     return None if found is None else list(json.loads(found[0]))

@@ -57,9 +57,12 @@ def check(path: Path) -> None:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Database]:
-    """A snapshot of the study. Writers are not held up."""
-    with _opened(_readable(path)) as db, _transaction(db, "BEGIN"):
+def reading(path: Path, *, views: bool = True) -> Iterator[Database]:
+    """A snapshot of the study. Writers are not held up.
+
+    Without `views` it opens in half the time, but what was set aside is in every table.
+    """
+    with _opened(_readable(path), views=views) as db, _transaction(db, "BEGIN"):
         yield db
 
 
@@ -119,11 +122,13 @@ def rehearsing(path: Path) -> Iterator[Database]:
 
 
 @contextmanager
-def _opened(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
+def _opened(
+    path: Path, wait: float = LOCK_WAIT_SECONDS, *, views: bool = True
+) -> Iterator[Database]:
     with _explained(path), closing(_connect(path, "rw", wait)) as connection:
         stored = _stored_format(connection, path)
         connection.execute("PRAGMA synchronous = FULL")
-        yield _database(connection, stored)
+        yield _database(connection, stored, views=views)
 
 
 def _format_of(path: Path) -> int:
@@ -165,13 +170,16 @@ def _connect(path: Path, mode: str, wait: float = LOCK_WAIT_SECONDS) -> sqlite3.
     return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
 
 
-def _database(connection: sqlite3.Connection, stored_format: int) -> Database:
+def _database(
+    connection: sqlite3.Connection, stored_format: int, *, views: bool = True
+) -> Database:
     db = Database(connection, execute_plugins=False)
     if stored_format < FORMAT:
         with _transaction(db, "BEGIN IMMEDIATE"):
             migrate(db)
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.executescript(_STANDING)
+    if views:
+        connection.executescript(_STANDING)
     record_under(db, 0)
     return db
 

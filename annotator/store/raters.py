@@ -72,11 +72,16 @@ def end_links(db: Database, name: str) -> None:
 
 
 def link_holder(db: Database, sha256: str) -> tuple[str, str] | None:
-    """The holder's name and handle. A lead who is removed as a rater is still the lead."""
+    """The holder's name and handle. A lead who is removed as a rater is still the lead.
+
+    It uses no view, as every request asks.
+    """
     found: tuple[str, str] | None = db.execute(
-        """SELECT name, handle FROM links
-           JOIN people ON people.rater = person JOIN aliases ON alias = person
-           WHERE sha256 = ? AND NOT revoked AND (NOT removed OR name = ?)""",
+        """SELECT now.name, handle FROM links JOIN people ON people.rater = person
+           JOIN main.raters AS was ON was.key = person
+           JOIN main.raters AS now ON now.key = coalesce(was.same_as, was.key)
+           WHERE sha256 = ? AND NOT revoked
+             AND (NOT (was.removed OR now.removed) OR now.name = ?)""",
         [sha256, LEAD],
     ).fetchone()
     return found

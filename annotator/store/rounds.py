@@ -32,7 +32,7 @@ def every_round(db: Database) -> list[int]:
 def current_round(db: Database, item: int) -> int:
     """The latest re-rating of the item, or 0."""
     query = """SELECT coalesce(max(round), 0) FROM main.asks
-               WHERE item = ? AND rater IS NOT NULL AND round IN (SELECT key FROM rounds)"""
+               WHERE item = ? AND rater IS NOT NULL AND round NOT IN undone_rounds"""
     return int(db.execute(query, [item]).fetchone()[0])
 
 
@@ -48,6 +48,8 @@ def piloted(db: Database) -> set[int]:
 
 def pilot_owed(db: Database, name: str) -> dict[int, int]:
     """The round of each pilot item that the rater has still to answer, in the order of rating."""
+    if not rounds_for(db, "pilot"):
+        return {}  # Every answer asks, and the query below takes a while to prepare.
     rows = db.execute(
         """SELECT item, round FROM asks AS own CROSS JOIN items ON items.key = item
            WHERE round IN (SELECT key FROM rounds WHERE purpose = 'pilot')

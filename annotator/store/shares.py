@@ -32,8 +32,10 @@ def planning_marks(db: Database) -> tuple[int | None, ...]:
 def owing(db: Database) -> dict[int, dict[str, bool]]:
     """Who owes each item, and whether it has been handed to their browser."""
     rows = db.execute(
-        """SELECT item, name, (name, item) IN (SELECT name, item FROM tickets WHERE NOT pilot)
-           FROM shares JOIN aliases ON alias = shares.rater"""
+        """SELECT item, name, (shares.rater, item) IN (
+               SELECT rater, item FROM tickets JOIN aliases ON alias = person
+               WHERE round NOT IN pilots
+           ) FROM shares JOIN aliases ON alias = shares.rater"""
     )
     owed: dict[int, dict[str, bool]] = defaultdict(dict)
     for item, name, handed in rows:
@@ -61,10 +63,12 @@ def replace_shares(db: Database, shares: Iterable[Share]) -> None:
     db.conn.executemany("INSERT INTO shares VALUES (?, ?)", new - old)
 
 
-def remove_share(db: Database, name: str, item: int) -> bool:
+def remove_share(db: Database, person: int, item: int) -> bool:
     """False if the rater did not owe the item."""
-    remove = "DELETE FROM shares WHERE rater = (SELECT key FROM raters WHERE name = ?) AND item = ?"
-    removed = db.execute(remove, [name, item])
+    remove = (
+        "DELETE FROM shares WHERE (rater, item) = (SELECT rater, ? FROM aliases WHERE alias = ?)"
+    )
+    removed = db.execute(remove, [item, person])
     return removed.rowcount == 1
 
 

@@ -1,4 +1,9 @@
-"""The random ids under which a person's browser knows the items, and their answers on those."""
+"""The random ids under which a person's browser knows the items, and their answers on those.
+
+Each answer passes through here, so these queries name their tables: a view costs more to prepare
+than they do to run. What a person has answered stays theirs to look back at, even if its item
+has been set aside.
+"""
 
 from typing import NamedTuple
 
@@ -6,16 +11,25 @@ from sqlite_utils import Database
 
 from annotator.model import Refused
 
+# The keys of all the names that :person has had.
+_NAMES = """(SELECT key FROM main.raters WHERE coalesce(same_as, key) =
+             (SELECT coalesce(same_as, key) FROM main.raters WHERE key = :person))"""
+# When its rater is asked for the item again, the earlier answer must stay out of sight.
+_TICKETS = f"""WITH names AS {_NAMES}, mine AS (
+    SELECT id, item, round, round IN pilots AS pilot FROM tickets AS own
+    WHERE person = :person AND round NOT IN undone_rounds AND (pilot OR NOT EXISTS (
+        SELECT 1 FROM main.asks WHERE item = own.item AND round > own.round
+           AND +rater IN names AND round NOT IN undone_rounds)))"""
 # An answer is stored in its ticket's round, or in a re-rating that has begun since.
-_ITS = """(answer.item, answer.rater, answer.pilot) = (tickets.item, tickets.rater, tickets.pilot)
-          AND answer.round >= tickets.round"""
+_ITS = """answer.item = mine.item AND +answer.rater IN names AND (answer.round = mine.round OR (
+              NOT pilot AND answer.round > mine.round
+              AND answer.round NOT IN pilots AND answer.round NOT IN undone_rounds))"""
 
 
 class Ticket(NamedTuple):
     item: int
     round: int
-    pilot: bool
-    lapsed: bool  # The item has been asked for again since, or its round was undone.
+    is_current: bool  # It is for the sample, and has not lapsed.
 
 
 class Earlier(NamedTuple):
@@ -31,11 +45,11 @@ class Earlier(NamedTuple):
 def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
     """Each item of the share, and its ticket if it has one. Those handed over stay in front."""
     return db.execute(
-        """SELECT item, (SELECT id FROM tickets
-                         WHERE (person, item) = (:person, shares.item) AND NOT pilot) AS ticket
-           FROM shares CROSS JOIN sample USING (item)
-           WHERE rater = (SELECT rater FROM aliases WHERE alias = :person)
-           ORDER BY ticket IS NULL, position""",
+        f"""{_TICKETS}
+            SELECT item, (SELECT id FROM mine WHERE item = shares.item AND NOT pilot) AS ticket
+            FROM shares WHERE rater IN names
+            ORDER BY ticket IS NULL, (SELECT position FROM main.sample WHERE item = shares.item
+                                         AND draw IN (SELECT key FROM draws))""",
         {"person": person},
     ).fetchall()
 
@@ -43,18 +57,22 @@ def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
 def issue(db: Database, ticket: str, person: int, item: int, round_: int) -> str:
     """The ticket that the person has for the item in that round, or else this one."""
     slot = [person, item, round_]
-    db.execute(
-        "INSERT INTO main.tickets VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", [ticket, *slot]
-    )
-    query = "SELECT id FROM main.tickets WHERE (person, item, round) = (?, ?, ?)"
+    db.execute("INSERT INTO tickets VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", [ticket, *slot])
+    query = "SELECT id FROM tickets WHERE (person, item, round) = (?, ?, ?)"
     return str(db.execute(query, slot).fetchone()[0])
+
+
+def ticketed_item(db: Database, ticket: str, person: int) -> int | None:
+    query = "SELECT item FROM tickets WHERE id = ? AND person = ?"
+    found = db.execute(query, [ticket, person]).fetchone()
+    return None if found is None else int(found[0])
 
 
 def find_ticket(db: Database, ticket: str, person: int) -> Ticket | None:
     found = db.execute(
-        """SELECT item, round, round IN (SELECT key FROM main.rounds WHERE purpose = 'pilot'),
-                  NOT EXISTS (SELECT 1 FROM tickets WHERE id = :ticket)
-           FROM main.tickets WHERE id = :ticket AND person = :person""",
+        f"""{_TICKETS}
+            SELECT item, round, EXISTS (SELECT 1 FROM mine WHERE id = :ticket AND NOT pilot)
+            FROM tickets WHERE id = :ticket AND person = :person""",
         {"ticket": ticket, "person": person},
     ).fetchone()
     return None if found is None else Ticket(*found)
@@ -63,12 +81,13 @@ def find_ticket(db: Database, ticket: str, person: int) -> Ticket | None:
 def earlier_answers(db: Database, person: int) -> list[Earlier]:
     """In the order in which they were first given. A label outranks a skip."""
     rows = db.execute(
-        f"""SELECT created_at, key, id, refused, specific, convincing, note
-            FROM tickets CROSS JOIN given_labels AS answer ON {_ITS}
-            WHERE person = :person AND refused IS NOT NULL
+        f"""{_TICKETS}
+            SELECT created_at, key, id, refused, specific, convincing, note
+            FROM mine CROSS JOIN main.labels AS answer ON {_ITS}
+            WHERE refused IS NOT NULL AND change NOT IN undone
             UNION ALL
             SELECT created_at, key, id, NULL, NULL, NULL, NULL
-            FROM tickets CROSS JOIN given_skips AS answer ON {_ITS} WHERE person = :person
+            FROM mine CROSS JOIN main.skips AS answer ON {_ITS}
             ORDER BY 1, 2""",
         {"person": person},
     )
@@ -81,7 +100,8 @@ def earlier_answers(db: Database, person: int) -> list[Earlier]:
 
 
 def count_answered(db: Database, person: int) -> int:
-    query = f"""SELECT count(*) FROM tickets WHERE person = ?
-                  AND (EXISTS (SELECT 1 FROM given_labels AS answer WHERE {_ITS})
-                       OR EXISTS (SELECT 1 FROM given_skips AS answer WHERE {_ITS}))"""
-    return int(db.execute(query, [person]).fetchone()[0])
+    query = f"""{_TICKETS} SELECT count(*) FROM mine
+                WHERE EXISTS (SELECT 1 FROM main.labels AS answer
+                              WHERE {_ITS} AND change NOT IN undone)
+                   OR EXISTS (SELECT 1 FROM main.skips AS answer WHERE {_ITS})"""
+    return int(db.execute(query, {"person": person}).fetchone()[0])

@@ -11,6 +11,7 @@ CREATE TABLE raters (
     change INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX raters_by_name ON raters (name);
+CREATE INDEX raters_by_person ON raters (coalesce(same_as, key));
 
 -- The lead and everyone invited. Times are seconds since 1970.
 CREATE TABLE people (

@@ -54,8 +54,10 @@ WHERE same_as IS NULL AND (
 );
 CREATE TEMP VIEW raters AS SELECT * FROM named_raters WHERE NOT removed;
 
-CREATE TEMP VIEW rounds AS SELECT * FROM main.rounds WHERE change NOT IN undone
-UNION ALL SELECT 0, 'first', 0;
+CREATE TEMP VIEW rounds AS SELECT * FROM main.rounds WHERE change NOT IN undone;
+CREATE TEMP VIEW undone_rounds AS
+SELECT rounds.key FROM main.rounds JOIN changes ON changes.key = change WHERE undone_by;
+CREATE TEMP VIEW pilots AS SELECT key FROM main.rounds WHERE purpose = 'pilot';
 
 CREATE TEMP VIEW asks AS
 SELECT asks.key, round, purpose = 'pilot' AS pilot, item, aliases.rater, name
@@ -66,36 +68,27 @@ WHERE change NOT IN undone AND removed IS NOT 1 AND EXISTS (SELECT 1 FROM items 
 CREATE TEMP VIEW given_labels AS
 SELECT labels.key, item, aliases.rater, name, removed, refused, success, specific, convincing,
        note, blind, op_id, source, created_at, change, round, guidance,
-       round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot
+       round IN pilots AS pilot
 FROM main.labels CROSS JOIN aliases ON alias = labels.rater
-WHERE change NOT IN undone AND round IN (SELECT key FROM rounds)
+WHERE change NOT IN undone AND round NOT IN undone_rounds
   AND EXISTS (SELECT 1 FROM items WHERE key = item);
 
 CREATE TEMP VIEW labels AS SELECT * FROM given_labels WHERE NOT removed AND NOT pilot;
 
 CREATE TEMP VIEW given_rulings AS
-SELECT *, round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot FROM main.rulings
+SELECT *, round IN pilots AS pilot FROM main.rulings
 WHERE change NOT IN undone AND EXISTS (SELECT 1 FROM items WHERE key = item);
 
 CREATE TEMP VIEW rulings AS SELECT * FROM given_rulings WHERE NOT pilot;
 
 CREATE TEMP VIEW given_skips AS
 SELECT skips.key, item, aliases.rater, name, reason, created_at, round,
-       round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot
+       round IN pilots AS pilot
 FROM main.skips CROSS JOIN aliases ON alias = skips.rater
-WHERE NOT removed AND round IN (SELECT key FROM rounds);
+WHERE NOT removed AND round NOT IN undone_rounds;
 
 CREATE TEMP VIEW skips AS SELECT * FROM given_skips WHERE NOT pilot;
 
 CREATE TEMP VIEW opt_outs AS
 SELECT DISTINCT name, category FROM main.opt_outs CROSS JOIN aliases ON alias = opt_outs.rater
 WHERE NOT removed;
-
--- A ticket lapses when its rater is asked for the item again, so the earlier answer stays unseen.
-CREATE TEMP VIEW tickets AS
-SELECT id, person, handle, aliases.rater, name, item, round,
-       round IN (SELECT key FROM rounds WHERE purpose = 'pilot') AS pilot
-FROM main.tickets AS own CROSS JOIN aliases ON alias = person JOIN people ON people.rater = person
-WHERE round IN (SELECT key FROM rounds) AND (pilot OR NOT EXISTS (
-    SELECT 1 FROM asks WHERE item = own.item AND asks.rater = aliases.rater AND round > own.round
-));

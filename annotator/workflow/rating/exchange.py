@@ -128,8 +128,8 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
         return "that item was never given to you"
     if problem := _problem(sent):
         return problem
-    item, is_current = ticket.item, not (ticket.pilot or ticket.lapsed)
-    round_ = rounds.current_round(db, item) if is_current else ticket.round
+    item, round_, is_current = ticket
+    round_ = rounds.current_round(db, item) if is_current else round_
     occasion = labels.Occasion(round_, _guidance_shown(db, sent), person)
     # With the handle in front, one rater's op_id cannot mask another's.
     op_id, note = f"{message.rater.handle}:{sent.op_id}", storable(sent.note).strip()
@@ -141,8 +141,8 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
         added = add_label(
             db, item, Label(name, sent.answer, note, blind=blind), occasion, op_id=op_id
         )
-    if added and not ticket.pilot:
-        was_owed = is_current and shares.remove_share(db, name, item)
+    if added and (is_current or round_ not in rounds.rounds_for(db, "pilot")):
+        was_owed = is_current and shares.remove_share(db, person, item)
         if not was_owed or _wants_further_rater(db, item):
             outdate_shares(db)
     return None
@@ -183,6 +183,6 @@ def _ticket(db: Database, person: int, item: int, round_: int) -> str:
 
 
 def _texts(db: Database, person: int, wanted: Collection[str]) -> dict[str, Text]:
-    found = {each: tickets.find_ticket(db, each, person) for each in wanted}
-    texts = {each: load_text(db, ticket.item) for each, ticket in found.items() if ticket}
+    items = {each: tickets.ticketed_item(db, each, person) for each in wanted}
+    texts = {each: load_text(db, item) for each, item in items.items() if item is not None}
     return {each: text for each, text in texts.items() if text is not None}

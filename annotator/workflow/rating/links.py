@@ -80,7 +80,7 @@ def link_to(base: str, token: str) -> str:
 
 def holders(path: Path, tokens: Iterable[str]) -> dict[str, Person]:
     """The people whose links end in these tokens, by handle."""
-    with reading(path) as db:
+    with reading(path, views=False) as db:
         found = [raters.link_holder(db, _hash(token)) for token in tokens]
     return {handle: Person(name, handle) for name, handle in filter(None, found)}
 
