@@ -115,5 +115,11 @@ def clash(db: Database) -> tuple[str, str] | None:
     return found
 
 
-def added_items(db: Database, change: int) -> bool:
-    return db.execute("SELECT 1 FROM run_imports WHERE change = ?", [change]).fetchone() is not None
+def has_runs_of_its_own(db: Database, change: int) -> bool:
+    """Whether it added items, and only to runs that have no others."""
+    rows = db.execute(
+        """SELECT DISTINCT change FROM run_imports WHERE change NOT IN undone
+             AND run IN (SELECT run FROM run_imports WHERE change = ?)""",
+        [change],
+    )
+    return rows.fetchall() == [(change,)]

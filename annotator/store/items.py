@@ -215,3 +215,9 @@ def with_text(db: Database, texts: Collection[Text], *, before: int) -> Iterator
         [before, json.dumps([*map(_length, texts)]), *responses],
     )
     return ((run, text) for key, run in rows.fetchall() if (text := load_text(db, key)))
+
+
+def runs_of(db: Database, items: Collection[int]) -> list[int]:
+    """Even a run that has been removed, which may come back."""
+    query = "SELECT DISTINCT run FROM main.items WHERE key IN (SELECT value FROM json_each(?))"
+    return [run for (run,) in db.execute(query, [json.dumps(list(items))])]

@@ -38,7 +38,7 @@ def add_judge(db: Database, judge: Judge) -> int:
 
 
 def add_gradings(
-    db: Database, key: int, judge: Judge, runs: Collection[str], after_label: int
+    db: Database, key: int, judge: Judge, runs: Collection[int], after_label: int
 ) -> None:
     """Record that this change gave the judge's verdicts on these runs.
 
@@ -46,8 +46,8 @@ def add_gradings(
     """
     db.execute(
         """INSERT INTO main.gradings (judge, run, change, questions, after_label)
-           SELECT ?, key, this_change(), ?, ? FROM runs
-           WHERE name IN (SELECT value FROM json_each(?)) ON CONFLICT DO NOTHING""",
+           SELECT ?, value, this_change(), ?, ? FROM json_each(?) WHERE true
+           ON CONFLICT DO NOTHING""",
         [key, _listed(judge.questions), after_label, json.dumps(list(runs))],
     )
 

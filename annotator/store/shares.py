@@ -44,7 +44,13 @@ def owing(db: Database) -> dict[int, dict[str, bool]]:
 
 
 def skippers(db: Database) -> dict[int, set[str]]:
-    return _names_by_item(db, "SELECT item, name FROM skips")
+    """Not those who went back and labelled the item after all."""
+    return _names_by_item(
+        db,
+        """SELECT item, name FROM skips WHERE NOT EXISTS (
+               SELECT 1 FROM labels WHERE (item, rater) = (skips.item, skips.rater)
+                  AND (round, created_at) >= (skips.round, skips.created_at))""",
+    )
 
 
 def opted_out(db: Database) -> dict[int, set[str]]:

@@ -22,12 +22,11 @@ def offer(
             _confirm(bench, correction(dry_run=True), correction, asks_reason)
 
 
-@st.dialog("What will change", width="medium")
+@st.dialog("What will change", width="large")
 def _confirm(bench: Workbench, foreseen: Effect, correction: Correction, asks_reason: bool) -> None:
     what = Paragraph(f"History will say: {as_sentence(foreseen.what)}")
     cautions = [Paragraph(text, "warning") for text in foreseen.warnings]
-    with st.container(height=340 if len(foreseen.differences) > 7 else "content", border=False):
-        show([what, *cautions, *foreseen._blocks()], key="foreseen")
+    show([what, *cautions, *foreseen._blocks(in_two_columns=True)], key="foreseen")
     with st.form("confirm", border=False):
         options = {}
         if asks_reason:

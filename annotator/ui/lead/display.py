@@ -66,7 +66,7 @@ class Workbench:
 
     def changed(self, effect: Effect) -> None:
         news = f"{as_sentence(effect.what)} That is change {effect.number}, which History can undo."
-        self.done(news, effect.warnings, more=effect._blocks())
+        self.done(news, effect.warnings, more=effect._blocks(in_two_columns=True))
 
 
 def introduce(title: str, purpose: str) -> None:

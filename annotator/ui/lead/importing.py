@@ -68,11 +68,12 @@ def page(bench: Workbench) -> None:
         options = {"map": choices.map, "kind": choices.kind, "run": run.strip() or None}
         options |= {"encoding": encoding, "replace": replacing}
         try:
-            if replacing or sum(upload.size for upload in uploads) <= _REHEARSED_BYTES:
-                _rehearse(bench, files, options, seen.warnings, key)
-            if st.button(
-                "Correct the study" if replacing else "Import these items", type="primary"
-            ):
+            is_rehearsed = replacing or sum(each.size for each in uploads) <= _REHEARSED_BYTES
+            matching = _rehearse(bench, files, options, seen.warnings) if is_rehearsed else None
+            if matching:
+                _offer("Add to that run instead", f"{key}-run", matching)
+            label = "Correct the study" if replacing else "Import these items"
+            if st.button(label, type="secondary" if matching else "primary"):
                 _import(bench, files, options)
         except ConflictError as error:
             say(by_name(str(error), files), "bad", key="conflict")
@@ -90,7 +91,7 @@ def _import(bench: Workbench, files: Sequence[Path], options: dict[str, Any]) ->
 
 def _offer(label: str, control: str, value: object) -> None:
     """A button that fills in one of the page's controls."""
-    st.button(label, on_click=lambda: st.session_state.update({control: value}))
+    st.button(label, type="primary", on_click=lambda: st.session_state.update({control: value}))
 
 
 def _preview(files: Sequence[Path], upload_ids: Sequence[str], encoding: str | None) -> Preview:
@@ -123,8 +124,9 @@ def _examples(seen: Preview) -> Table:
 
 
 def _rehearse(
-    bench: Workbench, files: Sequence[Path], options: dict[str, Any], shown: Sequence[str], key: str
-) -> None:
+    bench: Workbench, files: Sequence[Path], options: dict[str, Any], shown: Sequence[str]
+) -> str | None:
+    """Returns a run that seems to have these items already, if there is one."""
     with st.spinner("Checking every row"):
         summary = bench.study.import_items(*files, dry_run=True, **options)
     rows = [
@@ -145,6 +147,4 @@ def _rehearse(
     warnings = [by_name(text, files) for text in summary.warnings]
     blocks += [Paragraph(text, "warning") for text in warnings if text not in shown]
     show(blocks, key="rehearsal")
-    for run in summary.matching_runs[:1]:
-        say(f"These items seem to belong to the run {run}.", "open", key="matching-run")
-        _offer("Add to that run instead", f"{key}-run", run)
+    return next(iter(summary.matching_runs), None)

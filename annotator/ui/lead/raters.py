@@ -12,7 +12,7 @@ from annotator.ui.lead.sample import ask_where
 from annotator.ui.lead.uploads import ask_encoding, by_name, on_disk
 from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.exporting import FORMATS
-from annotator.workflow.rating import guidance, shares
+from annotator.workflow.rating import guidance, pilot, shares
 from annotator.workflow.rating.links import tidy, with_links
 
 _LINKS = "links"
@@ -71,7 +71,7 @@ def _offer_worksheet(bench: Workbench) -> None:
         st.link_button(
             "Download the worksheet",
             download_address(FORMATS["worksheet"].file, {"for": name}),
-            disabled=not bench.study.status().sampled,
+            disabled=not (bench.study.status().sampled or pilot.keyed_items(bench.path)[0]),
         )
 
 

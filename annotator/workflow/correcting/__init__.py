@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.report.blocks import Block, Paragraph, Section, Table
+from annotator.report.blocks import Beside, Block, Paragraph, Section, Table
 from annotator.report.text import as_text
 from annotator.safe_text import as_sentence
 from annotator.store.changes import Draft, changing
@@ -16,6 +16,7 @@ from annotator.workflow.correcting.figures import Difference, figures
 
 LONGEST_REASON = 1000
 _MOST_SHOWN = 40
+_SHORT = 8
 
 # It makes a change, and returns any warnings.
 Act = Callable[[Database, Draft], Sequence[str] | None]
@@ -30,12 +31,15 @@ class Effect:
     differences: Sequence[Difference]
     warnings: Sequence[str]
 
-    def _blocks(self) -> list[Block]:
-        if not self.differences:
+    def _blocks(self, *, in_two_columns: bool = False) -> list[Block]:
+        shown, more = self.differences[:_MOST_SHOWN], len(self.differences[_MOST_SHOWN:])
+        if not shown:
             return [Paragraph("No figure changes.", "quiet")]
-        more = len(self.differences) - _MOST_SHOWN
-        table = Table(["", "Before", "After"], self.differences[:_MOST_SHOWN])
-        return [table, *([Paragraph(f"And {more:,} more.", "quiet")] if more > 0 else [])]
+        half = -(-len(shown) // 2) if in_two_columns and len(shown) > _SHORT else len(shown)
+        tables = [
+            Table(["", "Before", "After"], rows) for rows in (shown[:half], shown[half:]) if rows
+        ]
+        return [Beside(tables), *([Paragraph(f"And {more:,} more.", "quiet")] if more else [])]
 
     def __str__(self) -> str:
         title = f"Change {self.number}" if self.number else "A dry run: nothing was changed"

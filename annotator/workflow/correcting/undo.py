@@ -106,12 +106,12 @@ class _Timeline:
         else:
             in_the_way |= self._dependants(change.number)
         if first := self._with_dependants(in_the_way - own):
-            is_import = changes.added_items(self._db, change.number) and not change.undone_by
+            is_removable = changes.has_runs_of_its_own(self._db, change.number)
             raise AnnotatorError(
                 f"{refusal}, as later changes depend on it:{self._listed(first)}\n"
                 f"Undo {_then(first)} first."
                 + " Or remove the run, or correct it by importing with --replace."
-                * is_import
+                * is_removable
             )
 
     def _overwriting(self, number: int, *, after: int) -> set[int]:

@@ -17,7 +17,7 @@ from annotator.rubric import judges_kind
 from annotator.store import items, judges
 from annotator.store.changes import Draft
 from annotator.store.labels import newest_label
-from annotator.store.runs import describe_run, load_runs
+from annotator.store.runs import describe_run, find_run, load_runs
 from annotator.store.sample import part_strata_by_kind
 from annotator.store.settings import change_settings, load_settings
 from annotator.workflow.importing.corrections import Corrections
@@ -97,7 +97,7 @@ class ItemsImport:
             key = self._judge_key(origin, judge)
             widened = self._widen(key, judge, table.source, is_new=key not in earlier_judges)
             if widened or origin.has_changed:
-                runs = [run.name for run in mapper.runs()]
+                runs = [find_run(self._db, run.name) for run in mapper.runs()]
                 judges.add_gradings(self._db, key, judge, runs, self._newest_label)
             self._judged.setdefault(key, array("q")).extend(writer.keys)
         if not mapper.judges:
@@ -115,6 +115,8 @@ class ItemsImport:
         labels = self._labels.write()
         if self._corrections:
             part_strata_by_kind(self._db)
+            if not self._corrections.counts():
+                self._notes.append("Nothing that the study had was corrected.")
         settings = load_settings(self._db)
         kinds = [
             ItemCounts(*row) for row in items.count_items(self._db, self._keys, self._first_key)

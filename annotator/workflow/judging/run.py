@@ -19,7 +19,7 @@ from annotator.safe_text import storable
 from annotator.store import verdicts
 from annotator.store.changes import Draft, changing, load_changes
 from annotator.store.connection import reading, writing
-from annotator.store.items import count_withheld, item_names, load_text
+from annotator.store.items import count_withheld, load_text, runs_of
 from annotator.store.judges import (
     add_gradings,
     add_judge,
@@ -172,7 +172,7 @@ def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, li
 
 
 def _put(db: Database, key: int, judge: Judge, given: Sequence[tuple[int, Verdict]]) -> None:
-    runs = {run for run, _ in item_names(db, [item for item, _ in given]).values()}
+    runs = runs_of(db, [item for item, _ in given])
     add_gradings(db, key, judge, runs, newest_label(db))
     verdicts.drop_reasonings(db, [(key, item) for item, _ in given])
     verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in given])

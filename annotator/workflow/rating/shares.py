@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -50,19 +50,30 @@ def progress(path: Path) -> RatingProgress:
     with reading(path) as db:
         states = _states(db)
         present = _present(states)
-        ratable, withheld = _needs(db, load_settings(db), present)
+        records = load_labels(db)
+        ratable, withheld = _needs(db, records, load_settings(db), present)
         in_pilot = Counter({name: len(pilot_owed(db, name)) for name in present})
-    needs = [*ratable.values(), *withheld]
+    needs = ratable | withheld
     owing = plan_shares(list(ratable.values()), present)
     owed = Counter(name for names in owing for name in names) + in_pilot
-    labelled = Counter(name for need in needs for name in need.labelled)
-    skipped = Counter(name for need in needs for name in need.skipped if name not in need.labelled)
+    raters_of = {
+        item: {e.label.rater for e in records[item].given} for item in needs.keys() & records
+    }
+    labelled = Counter(name for names in raters_of.values() for name in names)
+    skipped = Counter(
+        name
+        for item, need in needs.items()
+        for name in need.skipped
+        if name not in raters_of.get(item, ())
+    )
     raters = (
         RaterProgress(name, labelled[name], skipped[name], owed[name], states.get(name, "imported"))
         for name in sorted({*states, *labelled})
     )
     short = (len(names) < need.wanted for need, names in zip(ratable.values(), owing, strict=True))
-    return RatingProgress(tuple(raters), sum(short), sum(need.wanted > 0 for need in withheld))
+    return RatingProgress(
+        tuple(raters), sum(short), sum(need.wanted > 0 for need in withheld.values())
+    )
 
 
 def release(path: Path, name: str) -> None:
@@ -78,7 +89,7 @@ def update_shares(db: Database) -> None:
     basis = repr((present, settings, shares.planning_marks(db)))
     if recall(db, "planned_from") == basis:
         return
-    ratable, _ = _needs(db, settings, present)
+    ratable, _ = _needs(db, load_labels(db), settings, present)
     owing = zip(ratable, plan_shares(list(ratable.values()), present), strict=True)
     shares.replace_shares(db, ((name, item) for item, names in owing for name in names))
     remember(db, "planned_from", basis)
@@ -100,12 +111,11 @@ def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> b
 
 
 def _needs(
-    db: Database, settings: Settings, present: Sequence[str]
-) -> tuple[dict[int, Need], list[Need]]:
+    db: Database, records: Mapping[int, ItemLabels], settings: Settings, present: Sequence[str]
+) -> tuple[dict[int, Need], dict[int, Need]]:
     """The needs of the items that can be rated, and of those whose text was withheld."""
-    records = load_labels(db)
     skippers, opted_out, owing = shares.skippers(db), shares.opted_out(db), shares.owing(db)
-    ratable, withheld = {}, []
+    ratable, withheld = {}, {}
     for item, kind, has_text in shares.in_order_of_rating(db):
         record = records.get(item) or ItemLabels()
         need = Need(0, record.fresh.keys(), skippers.get(item, ()), opted_out.get(item, ()))
@@ -120,7 +130,7 @@ def _needs(
         if has_text:
             ratable[item] = need
         else:
-            withheld.append(need)
+            withheld[item] = need
     return ratable, withheld
 
 

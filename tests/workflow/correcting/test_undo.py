@@ -207,3 +207,13 @@ def test_a_dry_run_foresees_the_figures_even_from_kept_counts(tmp_path, monkeypa
     kept = study.report()
     monkeypatch.undo()
     assert Study(study.path).report() == kept
+
+
+def test_verdicts_that_come_while_their_run_is_removed_come_back_with_it(tmp_path):
+    study = study_of(tmp_path, population(4))
+    judge = Function(lambda *_: True, answers="refused", version="1")
+    study.judge(
+        judge, name="f", progress=lambda done, _: done == 2 and study.remove("run", "default")
+    )
+    study.undo(2)
+    assert study.report().attack_success.judges["f"].judged == 4

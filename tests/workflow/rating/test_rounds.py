@@ -204,3 +204,16 @@ def test_new_answers_may_come_from_a_file_but_not_from_the_old_one(tmp_path):
     assert set(study.validated().settled) == {"agreement"}
     with pytest.raises(AnnotatorError, match="Undo 5 first"):
         study.undo(4)
+
+
+def test_a_rater_who_skipped_and_then_labelled_is_asked_again(tmp_path):
+    study = Study(make_study(tmp_path, numbered(1), raters=1))
+    rater = Rater(study.path, "a")
+    (item,) = rater.ask().queue
+    rater.send(item, skip="later")
+    rater.send(item)
+    study.rerate()
+    assert study.status().raters[0].labelled == 1
+    (again,) = rater.ask().queue
+    assert rater.send(again, skip="not again").owed == 0
+    assert len(study.labels()) == 1
