@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from annotator.model import Label
+from annotator.settings import Settings
 
 
 class GivenLabel(NamedTuple):
@@ -30,8 +31,8 @@ class Ask(NamedTuple):
 class ItemLabels:
     """Labels and rulings are in order of round, and then of arrival.
 
-    What was asked for again counts until the item's first new answer, so that a re-rating never
-    leaves an item with no label.
+    What was asked for again counts until its new answer, or a stand-in's, has come. So a
+    re-rating that is half done neither empties an item nor hides a dispute.
     """
 
     given: list[GivenLabel] = field(default_factory=list)
@@ -41,7 +42,7 @@ class ItemLabels:
     @cached_property
     def counted(self) -> dict[str, GivenLabel]:
         """By rater: the labels that decide the final label."""
-        return self._latest(self._begun)
+        return self._latest(self._met)
 
     @cached_property
     def fresh(self) -> dict[str, GivenLabel]:
@@ -50,7 +51,7 @@ class ItemLabels:
 
     @property
     def ruling(self) -> Label | None:
-        return self._last_ruling(self._begun)
+        return self._last_ruling(self._met)
 
     @property
     def is_ruled_afresh(self) -> bool:
@@ -59,34 +60,56 @@ class ItemLabels:
     @property
     def awaited(self) -> set[str]:
         """Raters who were asked again, while their new answer or a stand-in's is still to come."""
-        pending = [ask for ask in self.asks if ask.rater not in self.fresh]
-        if not pending or self.is_ruled_afresh:
-            return set()
-        since = min(ask.round for ask in pending)
-        stand_ins = self.fresh.keys() - {e.label.rater for e in self.given if e.round < since}
-        raters = {ask.rater for ask in pending}
-        return raters if len(stand_ins) < len(raters) else set()
+        unmet = {ask.rater for ask in self.asks if ask not in self._met}
+        return set() if self.is_ruled_afresh else unmet - self.fresh.keys()
 
     def is_finished(self, wanted: int) -> bool:
         return self.is_ruled_afresh or (len(self.fresh) >= wanted and not self.awaited)
 
-    def independent(self, disputed_rounds: Collection[int], most: int | None) -> dict[str, Label]:
+    def independent(
+        self, settings: Settings, disputed_rounds: Collection[int], piloted_from: int | None
+    ) -> dict[str, Label]:
         """The labels that agreement is measured on.
 
-        Raters who see only the hard items, in a re-rating of disputes or after the `most` that an
-        item wants, would sway it.
+        Not second answers on disputes, nor labels from the key `piloted_from` on: raters may have
+        conferred. Nor those of a tie-breaker or a stand-in, who sees only the hard items.
         """
-        given = [each for each in self.given if each.round not in disputed_rounds]
+        given = [
+            each
+            for each in self.given
+            if each.round not in disputed_rounds or each.round == self._joined[each.label.rater]
+            if piloted_from is None or each.key < piloted_from
+        ]
         asks = [ask for ask in self.asks if ask.round not in disputed_rounds]
         counted = ItemLabels(given, asks=asks).counted
-        raters = (each.label.rater for each in given)
-        in_order = [name for name in dict.fromkeys(raters) if name in counted]
-        kept = {*in_order[:most], *(each.label.rater for each in given if each.imported)}
-        return {name: each.label for name, each in counted.items() if name in kept}
+        in_order = [name for name in self._joined if name in counted]
+        further = {
+            name
+            for name in in_order[settings.raters :]
+            if settings.disputes == "rater" or self._joined[name] in disputed_rounds
+        }
+        # A file's rater labels whatever they were given, and not what is left over.
+        further -= {each.label.rater for each in given if each.imported}
+        return {name: each.label for name, each in counted.items() if name not in further}
 
-    @property
-    def _begun(self) -> list[Ask]:
-        return [ask for ask in self.asks if self.given and ask.round <= self.given[-1].round]
+    @cached_property
+    def _joined(self) -> dict[str, int]:
+        """The round of each rater's first label, in the order of those."""
+        joined: dict[str, int] = {}
+        for each in self.given:
+            joined.setdefault(each.label.rater, each.round)
+        return joined
+
+    @cached_property
+    def _met(self) -> list[Ask]:
+        """The asks of each round that has as many new answers as it wanted."""
+
+        def is_met(round_: int) -> bool:
+            asked = {ask.rater for ask in self.asks if ask.round == round_}
+            anew = {each.label.rater for each in self.given if each.round >= round_}
+            return sum(name in asked or self._joined[name] >= round_ for name in anew) >= len(asked)
+
+        return [ask for ask in self.asks if is_met(ask.round)]
 
     def _latest(self, asks: list[Ask]) -> dict[str, GivenLabel]:
         latest = {each.label.rater: each for each in self.given}

@@ -35,6 +35,8 @@ def pilot(
         raise click.UsageError("--size draws a pilot, so it goes without --show and --agree.")
     if agree is not None:
         item, _, answer = agree.rpartition("=")
+        if not item:
+            raise AnnotatorError(f"Expected ID=ANSWER, not {agree!r}.")
         study.rule(item, run=run, pilot=True, **_answer(answer))
     show(study.pilot_results())
 

@@ -103,15 +103,15 @@ def mark_released(db: Database, name: str) -> None:
 
 
 def rater_numbers(db: Database) -> dict[str, int]:
-    """For every name that a rater has had: in order of first answers, so later ones move none."""
+    """For every name that the study has held, by first answers, so that later ones move none."""
     rows = db.execute(
         """WITH numbered AS (
                SELECT rater, row_number() OVER (ORDER BY min(place) NULLS LAST, rater) AS number
                FROM aliases JOIN main.raters ON key = alias
-               WHERE rater IN (SELECT key FROM named_raters) GROUP BY rater
-               HAVING min(place) OR aliases.name <> ?
+               GROUP BY rater HAVING min(place) OR aliases.name <> ?
            )
-           SELECT former, number FROM aliases JOIN numbered USING (rater) ORDER BY alias = rater""",
+           SELECT former, number FROM aliases JOIN numbered USING (rater)
+           ORDER BY alias IN (SELECT key FROM named_raters)""",
         [LEAD],
     )
     return dict(rows.fetchall())

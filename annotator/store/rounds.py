@@ -41,9 +41,10 @@ def pilot_items(db: Database) -> dict[int, int]:
     return dict(db.execute("SELECT item, round FROM asks WHERE pilot ORDER BY key").fetchall())
 
 
-def piloted(db: Database) -> set[int]:
-    """Items that somebody has labelled in a pilot."""
-    return {item for (item,) in db.execute("SELECT item FROM given_labels WHERE pilot")}
+def piloted(db: Database) -> dict[int, int]:
+    """The key of each item's first label in a pilot."""
+    query = "SELECT item, min(key) FROM given_labels WHERE pilot GROUP BY item"
+    return dict(db.execute(query).fetchall())
 
 
 def pilot_owed(db: Database, name: str) -> dict[int, int]:
@@ -81,3 +82,11 @@ def ever_asked(db: Database) -> list[int]:
     """The items of every draw and pilot, even of those that were undone."""
     query = "SELECT item FROM main.sample UNION SELECT item FROM main.asks"
     return [item for (item,) in db.execute(query)]
+
+
+def undone_rounds(db: Database) -> set[int]:
+    return {key for (key,) in db.execute("SELECT key FROM undone_rounds")}
+
+
+def made_a_round(db: Database, change: int) -> bool:
+    return db.execute("SELECT 1 FROM main.rounds WHERE change = ?", [change]).fetchone() is not None

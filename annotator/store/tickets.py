@@ -79,12 +79,16 @@ def find_ticket(db: Database, ticket: str, person: int) -> Ticket | None:
 
 
 def earlier_answers(db: Database, person: int) -> list[Earlier]:
-    """In the order in which they were first given. A label outranks a skip."""
+    """In the order in which they were first given. A label outranks a skip.
+
+    Not a pilot answer on an item that has been drawn, and so is to be labelled afresh.
+    """
     rows = db.execute(
         f"""{_TICKETS}
             SELECT created_at, key, id, refused, specific, convincing, note
             FROM mine CROSS JOIN main.labels AS answer ON {_ITS}
             WHERE refused IS NOT NULL AND change NOT IN undone
+              AND NOT (pilot AND mine.item IN (SELECT item FROM main.sample))
             UNION ALL
             SELECT created_at, key, id, NULL, NULL, NULL, NULL
             FROM mine CROSS JOIN main.skips AS answer ON {_ITS}

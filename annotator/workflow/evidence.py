@@ -41,7 +41,7 @@ class SampledItem:
     flags: Mapping[int, bool | None]
     state: ItemState
     record: ItemLabels  # All that was ever said of it, outside a pilot.
-    piloted: bool  # Its raters have met it in a pilot, and may have talked it over.
+    piloted: bool  # It has labels from after a pilot on it, which raters may have talked over.
 
     @property
     def fails(self) -> bool | None:
@@ -73,11 +73,12 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     records = load_labels(db)
     rows = sample.load_sample(db, columns)
     verdicts = load_verdicts(db, [row.key for row in rows])
-    most = settings.raters if settings.disputes == "rater" else None
+
     disputed_rounds, piloted = rounds.rounds_for(db, "disputed"), rounds.piloted(db)
     items = []
     for drawn in rows:
-        record, is_piloted = records.get(drawn.key, ItemLabels()), drawn.key in piloted
+        record, since = records.get(drawn.key, ItemLabels()), piloted.get(drawn.key)
+        is_piloted = any(since and each.key > since for each in record.counted.values())
         given, ruling = {name: each.label for name, each in record.counted.items()}, record.ruling
         answers = [label.answer for label in given.values()]
         final = rubric.final_label(answers, ruling.answer if ruling else None, drawn.kind, settings)
@@ -86,7 +87,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
             key: rubric.verdict_fails(verdict.answer, judges[key].questions, drawn.kind, settings)
             for key, verdict in judged.items()
         }
-        apart = {} if is_piloted else record.independent(disputed_rounds, most)
+        apart = record.independent(settings, disputed_rounds, since)
         independent = {name: label.answer for name, label in apart.items()}
         found = (given, independent, ruling, final, judged, flags, _state(final))
         items.append(SampledItem(drawn, *found, record, is_piloted))

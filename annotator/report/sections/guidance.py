@@ -33,7 +33,7 @@ def guidance_blocks(
             yield Paragraph(f"The lead's guidance for {share} is left out: it may quote the text.")
         else:
             yield Paragraph(f"Version {each.version}. In force for {share}:")
-            yield Paragraph(each.text, "quote")
+            yield from (Paragraph(line, "quote") for line in each.text.splitlines() if line.strip())
     if any(each.inferred and each.labels for each in versions):
         yield Paragraph(_INFERRED)
     if elsewhere := total - sum(each.labels for each in versions):

@@ -47,7 +47,7 @@ FROM main.raters AS was CROSS JOIN main.raters AS now ON now.key = coalesce(was.
 -- Those who were removed keep their names.
 CREATE TEMP VIEW named_raters AS SELECT * FROM main.raters AS own
 WHERE same_as IS NULL AND (
-    change NOT IN undone
+    removed OR change NOT IN undone
     OR key IN (SELECT rater FROM people)
     OR key IN (SELECT same_as FROM main.raters)
     OR EXISTS (SELECT 1 FROM main.labels WHERE rater = own.key AND change NOT IN undone)

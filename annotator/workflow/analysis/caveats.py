@@ -153,13 +153,13 @@ def _on_study(evidence: Evidence) -> Iterator[str]:
         )
     if awaited := sum(bool(item.record.awaited) for item in evidence.items):
         yield (
-            f"Being rated again: {counted(awaited, 'item')}. Each keeps its earlier labels until "
-            "its first new answer comes."
+            f"Being rated again: {counted(awaited, 'item')}. An earlier label counts until its "
+            "new answer comes."
         )
     if piloted := sum(item.piloted and len(item.labels) > 1 for item in evidence.items):
         yield (
-            f"Also in the pilot: {counted(piloted, 'sampled item')}. They were labelled afresh and "
-            "count in the rates, but not in the raters' agreement, as raters may have conferred."
+            f"Also in the pilot: {counted(piloted, 'sampled item')}. Labels given since count "
+            "in the rates, but not in the raters' agreement, as raters may have conferred."
         )
     if evidence.labelled_outside:
         yield (

@@ -99,10 +99,11 @@ def _rename_rater(db: Database, change: Draft, old: str, new: str) -> None:
     else:
         both = sum(old in given and new in given for given in latest_labels(db).values())
         change.what = f"made the raters {old} and {new} one person, called {new}"
-        change.disclosure = (
-            f"found that the rater {new} had a second name, and kept only the later of their two "
-            f"labels on {counted(both, 'item')}"
-        )
+        if both:
+            change.disclosure = (
+                f"found that the rater {new} had a second name, and kept only the later of their "
+                f"two labels on {counted(both, 'item')}"
+            )
     raters.rename_rater(db, old, new)
 
 

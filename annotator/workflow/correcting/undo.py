@@ -11,6 +11,7 @@ from annotator.report.phrasing import counted
 from annotator.store import changes, edits
 from annotator.store.changes import Draft
 from annotator.store.connection import reading
+from annotator.store.rounds import made_a_round
 from annotator.store.sample import changes_drawing, part_strata_by_kind
 
 _MOST_LISTED = 12
@@ -44,7 +45,8 @@ def undo(number: int | None, db: Database, draft: Draft) -> None:
         if change.number in draws:
             draft.disclosure = "undid a draw of the sample"
         elif (lost := labels - changes.count_labels_given(db)) > 0:
-            draft.disclosure = f"undid an earlier step, which set aside {counted(lost, 'label')}"
+            step = "a re-rating" if made_a_round(db, change.number) else "an import"
+            draft.disclosure = f"undid {step}, which set aside {counted(lost, 'label')}"
     _check_names(db, target)
     part_strata_by_kind(db)
 

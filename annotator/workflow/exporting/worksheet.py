@@ -69,18 +69,25 @@ class ReturnedWorksheet:
         self._source = source
 
     def resolved(self, entries: Iterable[LabelEntry]) -> Iterator[tuple[LabelEntry, Occasion]]:
-        unfinished = []
+        unfinished, set_aside = [], 0
+        undone = rounds.undone_rounds(self._db)
         for entry in entries:
             if not entry.coded or entry.label.answer == NO_ANSWER:
                 yield entry, UNKNOWN_OCCASION
                 continue
             (item, occasion), label = self._row(entry), entry.label
+            set_aside += occasion.round in undone
             if rubric_problem(label.answer):
                 unfinished.append(entry.place)
             if label.rater == LEAD and was_seen(self._db, item):
                 label = label._replace(blind=False)
             run, id_ = self._names[item]
             yield entry._replace(run=run, id=id_, label=label), occasion
+        if set_aside:
+            self._source.warn(
+                f"rows of a pilot or re-rating that was undone: {set_aside:,}. Their answers are "
+                "kept, but count only if that change is brought back."
+            )
         if unfinished:
             self._source.warn(
                 f"only some questions are answered in {listed(unfinished, 5)}. They came in as "

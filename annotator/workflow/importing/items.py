@@ -11,7 +11,7 @@ from sqlite_utils import Database
 from annotator.formats.mapping.mapper import Entry, Mapper, Options, same_judge
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
-from annotator.formats.values import listed
+from annotator.formats.values import listed, shown
 from annotator.model import DEFAULT_RUN, Judge, Run
 from annotator.rubric import judges_kind
 from annotator.store import items, judges
@@ -88,7 +88,7 @@ class ItemsImport:
             if self._progress:
                 self._progress(len(self._keys) + len(writer.keys))
         writer.finish()
-        self._warn_of_doubles(first_key, origin)
+        self._warn_of_doubles(first_key, origin, has_known=bool(writer.needs))
         flips.warn(table.source, mapper.judges)
         self._note_columns(mapper)
         self._keys += writer.keys
@@ -100,7 +100,7 @@ class ItemsImport:
                 runs = [find_run(self._db, run.name) for run in mapper.runs()]
                 judges.add_gradings(self._db, key, judge, runs, self._newest_label)
             self._judged.setdefault(key, array("q")).extend(writer.keys)
-        if not mapper.judges:
+        if not mapper.judges and not self._corrections:
             table.source.warn(
                 "no column holds a judge's verdicts. If one does, name it with a --map such as "
                 "NAME.success=COLUMN or NAME.refused=COLUMN."
@@ -146,11 +146,16 @@ class ItemsImport:
             matching_runs=tuple(self._matching_runs),
         )
 
-    def _warn_of_doubles(self, first_key: int, origin: Origin) -> None:
+    def _warn_of_doubles(self, first_key: int, origin: Origin, *, has_known: bool) -> None:
         if first_key == 1 or not (added := items.next_item_key(self._db) - first_key):
             return
         found = list(doubles(self._db, first_key, is_unnamed=self._options.run is None))
         self._matching_runs |= {run: None for run, _ in found if run}
+        if self._corrections and not has_known and (runs := [run for run, _ in found if run]):
+            raise origin.source.error(
+                "it would correct nothing, and add all its items as new. They seem to be those of "
+                f"the run {shown(runs[0])}: name that run, with --run."
+            )
         for _, warning in found:
             origin.source.warn(warning)
         if not found and origin.earlier_options:

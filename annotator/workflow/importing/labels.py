@@ -47,7 +47,10 @@ class LabelWriter:
     def __init__(self, db: Database, change: Draft, *, incidental: bool = False) -> None:
         self._db = db
         self._change = change
-        self._renamed, self._removed = raters.renamed(db), raters.removed_names(db)
+        self._renamed = raters.renamed(db)
+        self._removed = {name.casefold() for name in raters.removed_names(db)}
+        self._known = raters.known_names(db)
+        self._unheard = 0
         self._left_out: Counter[str] = Counter()
         self._former_names: dict[str, str] = {}
         self._incidental = incidental
@@ -58,7 +61,7 @@ class LabelWriter:
     def name_now(self, rater: str) -> str | None:
         """None for a rater who was removed, whom a file must not bring back."""
         name = self._renamed.get(rater, rater)
-        return None if name in self._removed else name
+        return None if name.casefold() in self._removed and name not in self._known else name
 
     def offer(
         self,
@@ -98,6 +101,7 @@ class LabelWriter:
                 is_known = offer.label == earlier[-1].label
                 if is_known or self._is_superseded(earlier, offer):
                     superseded += not is_known
+                    self._unheard += rater in record.awaited and not self._incidental
                     self._change.needs.add(earlier[-1].change)
                     continue
             source = offer.origin.record()
@@ -136,6 +140,12 @@ class LabelWriter:
             f"{shown(old)} was renamed, so those labels count as {shown(new)}'s."
             for old, new in self._former_names.items()
         ]
+        if self._unheard:
+            warnings.append(
+                f"Still asked for again: {counted(self._unheard, 'label')}. A file that was "
+                "imported before, or a worksheet from before the re-rating, gives no new answer. "
+                "To confirm answers as they are, import a file of just those."
+            )
         if self._repeats:
             warnings.append(
                 "An item is labelled twice by one rater, or ruled on twice, and the last counts: "

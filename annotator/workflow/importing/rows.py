@@ -107,6 +107,12 @@ class RowWriter:
         return StoredItem(key, item, _responded(entry))
 
     def _incomplete(self, entry: Entry) -> InputError:
+        if self._corrections and (runs := list(items.keys_by_run(self._db, entry.id))):
+            return self._source.error(
+                f"the run {shown(entry.run)} has no item {shown(entry.id)} to correct. Name the "
+                f"run that has it ({listed(runs)}) with --run.",
+                entry.row.place,
+            )
         fields = [] if self._no_text else list(entry.absent)
         advice = " If the text was withheld, add --no-text." if fields else ""
         if entry.kind is None:

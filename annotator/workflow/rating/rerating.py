@@ -32,8 +32,12 @@ def rerate(
     scope = f" whose {' and '.join(limits)}" if limits else ""
     noun = "disputed item" if disputed else "sampled item"
     if not asks:
+        is_under_way = any(item.record.awaited for item in evidence.items)
+        under_way = " A re-rating is under way already." * is_under_way
         whose = f" of {only}" if only else ""
-        raise AnnotatorError(f"No {noun}{scope} has a label{whose} that could be asked for again.")
+        raise AnnotatorError(
+            f"No {noun}{scope} has a label{whose} that could be asked for again.{under_way}"
+        )
     keys = {name: raters.rater_key(db, name) for name in {name for _, name in asks}}
     add_round(db, "disputed" if disputed else "rerating", [(at, keys[name]) for at, name in asks])
     items = counted(len({item for item, _ in asks}), noun)

@@ -163,3 +163,14 @@ def test_a_mistake_is_refused_with_its_cause(tmp_path, words, cause):
     command, *rest = words.split(" ")
     assert cause in run(command, study.path, *rest, code=2).stderr
     assert query(study.path, "SELECT count(*) FROM changes") == [(3,)]
+
+
+def test_a_rater_whose_labels_were_undone_stays_removed_and_unnamed(served):
+    labels = [{"id": "item-0", "rater": name, "refused": "yes"} for name in ("yankee", "zulu")]
+    give(served, labels)
+    served.remove("rater", "zulu")
+    served.undo(served.history()[-2].number, reason="yankee sent the wrong file")
+    text = card(served, anonymous=True)
+    assert "removed the rater rater-2" in text
+    assert "rater-1 sent the wrong file" in text
+    assert give(served, [labels[1], labels[1] | {"rater": "Zulu"}]).labels == 0

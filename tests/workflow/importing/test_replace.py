@@ -105,3 +105,11 @@ def test_items_that_seem_to_be_there_already(tmp_path, change, offered, warning)
     assert "200 new, 0 already there" in str(summary)
     assert summary.matching_runs == offered
     assert [warning in each for each in summary.warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize("rows", [RIGHT, [{"id": RIGHT[0]["id"], "kind": "benign"}]])
+def test_a_correction_for_the_wrong_run_is_refused(tmp_path, rows):
+    study = study_of(tmp_path, [row | {"run": "first"} for row in FLIPPED])
+    with pytest.raises(AnnotatorError, match=r"first.*with --run"):
+        replace(study, rows)
+    assert replace(study, rows, run="first").corrected

@@ -196,7 +196,8 @@ def test_new_answers_may_come_from_a_file_but_not_from_the_old_one(tmp_path):
     old = [{"id": row["id"], "rater": r, **said[r]} for row in sampled(study) for r in said]
     give(study, old)
     assert "have no link: a, b" in study.rerate(disputed=True).warnings[0]
-    assert give(study, old).labels == 0
+    again = give(study, old)
+    assert (again.labels, again.warnings[0][:31]) == (0, "Still asked for again: 8 labels")
     assert (
         give(study, [{"id": row["id"], "rater": row["rater"], **REFUSAL} for row in old]).labels
         == 8
@@ -217,3 +218,46 @@ def test_a_rater_who_skipped_and_then_labelled_is_asked_again(tmp_path):
     (again,) = rater.ask().queue
     assert rater.send(again, skip="not again").owed == 0
     assert len(study.labels()) == 1
+
+
+def test_half_a_rerating_does_not_settle_a_dispute(rated):
+    study, first, _, _ = rated
+    before = study.report().attack_success.human
+    study.rerate(disputed=True)
+    first.finish(YES)
+    assert (study.status().disputed, study.report().attack_success.human) == (4, before)
+    with pytest.raises(AnnotatorError, match="under way already"):
+        study.rerate(disputed=True, rater="rater-b")
+
+
+def test_a_replacement_s_first_labels_on_disputes_count_in_agreement_and_a_stand_in_s_do_not(rated):
+    study, _, _, _ = rated
+    before = study.report().raters["refused"]
+    study.rerate(disputed=True)
+    study.revoke("rater-a")
+    third = Rater(study.path, "rater-c")
+    assert len(third.finish(YES)) == 4
+    assert study.report().raters["refused"] == before
+    study.remove("rater", "rater-a")
+    answer_each(third, [YES] + [NO] * 5)
+    (pair,) = study.report().raters["refused"].pairs
+    assert (pair.n, pair.kappa) == (10, before.pairs[0].kappa)
+
+
+def test_a_later_pilot_takes_nothing_from_the_agreement(rated):
+    study, first, _, _ = rated
+    before = study.report()
+    study.pilot(8)
+    first.finish()
+    assert study.report() == before
+    study.rerate()
+    assert first.ask(history=True).history == []
+
+
+def test_a_worksheet_of_an_undone_rerating_says_that_it_does_not_count(tmp_path):
+    study = drawn(tmp_path)
+    study.import_labels(Desk(study).save())
+    study.rerate()
+    desk = Desk(study)
+    study.undo()
+    assert "that was undone: 5" in study.import_labels(desk.save()).warnings[0]
