@@ -189,6 +189,10 @@ def record_under(db: Database, change: int) -> None:
     db.conn.create_function("this_change", 0, lambda: change, deterministic=True)
 
 
+def this_change(db: Database) -> int:
+    return int(db.conn.execute("SELECT this_change()").fetchone()[0])
+
+
 def _stored_format(connection: sqlite3.Connection, path: Path) -> int:
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise _not_a_study(path)
@@ -237,7 +241,3 @@ def copy_to(db: Database, target: Path) -> None:
     except sqlite3.OperationalError as error:
         # Left as it is, a full disk at the target would be blamed on the study.
         raise OSError(str(error)) from error
-
-
-def this_change(db: Database) -> int:
-    return int(db.conn.execute("SELECT this_change()").fetchone()[0])

@@ -60,6 +60,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_no_page_or_message_sends_the_user_to_a_new_study():
+    advice = re.compile(r"(in|into|start|use) a new study")
+    for file in [*PAGES, *(ROOT / "annotator").rglob("*.py")]:
+        words = " ".join(
+            file.read_text(encoding="utf-8").replace('f"', "").replace('"', "").split()
+        )
+        assert not advice.search(words), file
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

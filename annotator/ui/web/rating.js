@@ -86,7 +86,8 @@ class RatingScreen {
     const [before, item] = [this.#page, this.#item];
     this.#awaiting?.();
     if (this.#untouched && this.#isOvertaken) this.#advance();
-    if (this.#page === this.#desk && (before !== this.#desk || item !== this.#item)) this.#arrivedAt = performance.now();
+    const isOtherItem = before !== this.#desk || item !== this.#item;
+    if (this.#page === this.#desk && isOtherItem) this.#arrivedAt = performance.now();
     this.#bar.draw();
   }
 

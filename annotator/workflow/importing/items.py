@@ -23,7 +23,7 @@ from annotator.store.settings import change_settings, load_settings
 from annotator.workflow.importing.corrections import Corrections
 from annotator.workflow.importing.doubles import doubles
 from annotator.workflow.importing.flips import FlipCheck
-from annotator.workflow.importing.labels import LabelWriter
+from annotator.workflow.importing.label_writer import LabelWriter
 from annotator.workflow.importing.rows import RowWriter
 from annotator.workflow.importing.sources import Origin
 from annotator.workflow.importing.summary import ImportSummary, ItemCounts, VerdictCounter, example

@@ -11,6 +11,7 @@ import pytest
 
 from annotator import AnnotatorError, Study
 from annotator.judges import Function
+from annotator.store import cache
 from tests.studies import (
     answer,
     checked,
@@ -132,17 +133,17 @@ class Mistakes:
 
 def undo_all(study, start, kept, chance):
     """In any order. The steps that a refusal advises must work, unless a name is in the way."""
-    while standing := [
-        change.number
-        for change in study.history()[start:]
-        if not (change.undone_by or change.undoes or change.number in kept)
-    ]:
+    for _ in range(60):
+        changes = [c for c in study.history()[start:] if not (c.undone_by or c.undoes)]
+        if not (standing := [change.number for change in changes if change.number not in kept]):
+            return
         number = chance.choice(standing)
         if advice := re.search(r"\nUndo ([\d, then]+) first", refusal(study, number)):
             for step in [*map(int, re.findall(r"\d+", advice[1])), number]:
                 if refused := refusal(study, step):
                     assert "has given another" in refused
                     break
+    pytest.fail(f"There is no way back: {[refusal(study, number) for number in standing]}")
 
 
 def refusal(study, number):
@@ -163,8 +164,11 @@ def everything(study):
     return "\n".join(map(str, texts)).splitlines()
 
 
-def assert_sound(study):
+def assert_sound(study, rater):
     """While the mistakes stand, too, each item is in one stratum at most, and of its kind."""
+    reply = rater.ask(history=True, active=False)
+    # A browser passes over what it has an answer to, and would wait for ever.
+    assert not set(reply.queue) & {earlier.id for earlier in reply.history}
     report, items, validated = checked(study), study.items(), study.validated()
     assert not items.duplicated(["run", "id"]).any()
     assert not validated.duplicated(["run", "id"]).any()
@@ -186,7 +190,10 @@ def original(tmp_path_factory):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", 6))))
-def test_the_study_is_as_if_they_had_never_happened(original, tmp_path, seed):
+def test_the_study_is_as_if_they_had_never_happened(original, tmp_path, monkeypatch, seed):
+    if seed % 2:
+        monkeypatch.setattr(cache, "LARGE_FROM", 0)
+        monkeypatch.setattr(cache, "_WAIT_SECONDS", 0)
     chance = random.Random(seed)
     study, twin = (
         Study(shutil.copy(original, tmp_path / folder / "study.db"))
@@ -204,7 +211,7 @@ def test_the_study_is_as_if_they_had_never_happened(original, tmp_path, seed):
                 for each in (study, twin):
                     each.set(tolerance=(stage + 1) / 100)
                 mistakes.kept.add(study.history()[-1].number)
-        assert_sound(study)
+        assert_sound(study, web)
         before = all_labels(study)
         undo_all(study, mistakes.start, mistakes.kept, chance)
         assert all_labels(study) == before

@@ -1,0 +1,163 @@
+"""Adding labels and rulings made elsewhere, without undoing anything decided since."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+from unicodedata import normalize
+
+from sqlite_utils import Database
+
+from annotator.formats.values import listed, shown
+from annotator.model import Label
+from annotator.report.phrasing import counted
+from annotator.rounds import GivenLabel, ItemLabels
+from annotator.rubric import is_contradictory
+from annotator.store import labels, raters
+from annotator.store.changes import Draft
+from annotator.store.labels import UNKNOWN_OCCASION, Occasion
+from annotator.store.rounds import rounds_for
+from annotator.workflow.importing.sources import Origin
+from annotator.workflow.importing.summary import LabelsSummary
+
+# An item, a rater's name or None for its ruling, and the round if the file knows it.
+_Slot = tuple[int, str | None, int | None]
+
+
+class _Offer(NamedTuple):
+    label: Label
+    origin: Origin
+    occasion: Occasion
+
+
+class LabelWriter:
+    """Collects the labels of one import, and adds those that say something new.
+
+    Labels are `incidental` in an items file: each judge's file repeats them, corrected or not.
+    """
+
+    def __init__(self, db: Database, change: Draft, *, incidental: bool = False) -> None:
+        self._db = db
+        self._change = change
+        self._renamed = raters.renamed(db)
+        self._removed = {name.casefold() for name in raters.removed_names(db)}
+        self._known = raters.known_names(db)
+        self._unheard = 0
+        self._left_out: Counter[str] = Counter()
+        self._former_names: dict[str, str] = {}
+        self._incidental = incidental
+        self._offers: dict[_Slot, _Offer] = {}
+        self._repeats: list[str] = []
+        self._contradictory: list[str] = []
+
+    def name_now(self, rater: str) -> str | None:
+        """None for a rater who was removed, whom a file must not bring back."""
+        name = self._renamed.get(rater, rater)
+        return None if name.casefold() in self._removed and name not in self._known else name
+
+    def offer(
+        self,
+        item: int,
+        label: Label,
+        origin: Origin,
+        place: str,
+        occasion: Occasion = UNKNOWN_OCCASION,
+    ) -> None:
+        if not label.ruling:
+            if (name := self.name_now(label.rater)) is None:
+                self._left_out[label.rater] += 1
+                return
+            if name != label.rater:
+                self._former_names[label.rater] = name
+                label = label._replace(rater=name)
+        slot = (item, None if label.ruling else label.rater, occasion.round)
+        earlier = self._offers.get(slot)
+        # Two files on the same items may well carry the same labels.
+        if earlier and (earlier.origin is origin or earlier.label != label):
+            self._repeats.append(f"{origin.source.path.name} {place}")
+        if is_contradictory(label.answer):
+            self._contradictory.append(f"{origin.source.path.name} {place}")
+        self._offers[slot] = _Offer(label, origin, occasion)
+
+    def write(self) -> LabelsSummary:
+        if not self._offers and not self._left_out:
+            return LabelsSummary()
+        pilots = rounds_for(self._db, "pilot")
+        records = {pilot: labels.load_labels(self._db, pilot=pilot) for pilot in (False, True)}
+        added, superseded = [], 0
+        for (item, rater, round_), offer in self._offers.items():
+            record = records[round_ in pilots].get(item) or ItemLabels()
+            given = [e for e in record.given if e.label.rater == rater] if rater else record.rulings
+            earlier = [each for each in given if round_ is None or each.round <= round_]
+            if earlier and not self._is_asked_again(record, offer):
+                is_known = offer.label == earlier[-1].label
+                if is_known or self._is_superseded(earlier, offer):
+                    superseded += not is_known
+                    self._unheard += rater in record.awaited and not self._incidental
+                    self._change.needs.add(earlier[-1].change)
+                    continue
+            source = offer.origin.record()
+            labels.add_label(self._db, item, offer.label, offer.occasion, source=source)
+            added.append(offer.label)
+        rulings = sum(label.ruling for label in added)
+        return LabelsSummary(
+            labels=len(added) - rulings,
+            rulings=rulings,
+            known=len(self._offers) - len(added),
+            warnings=self._warnings(superseded),
+        )
+
+    def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
+        """Whether it answers a re-rating, even if in the same way as before."""
+        label, origin, occasion = offer
+        if self._incidental or not record.asks or origin.imported_before or label.ruling:
+            return False
+        is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
+        return is_current and label.rater not in record.fresh
+
+    def _is_superseded(self, earlier: Sequence[GivenLabel], offer: _Offer) -> bool:
+        imported = [each.label for each in earlier if each.imported]
+        return (
+            offer.label in imported[-1:]
+            or offer.origin.imported_before
+            or (self._incidental and any(each[:2] == offer.label[:2] for each in imported))
+        )
+
+    def _warnings(self, superseded: int) -> tuple[str, ...]:
+        warnings = [
+            f"{counted(count, 'label')} of {shown(name)}, who was removed, did not come in."
+            for name, count in self._left_out.items()
+        ]
+        warnings += [
+            f"{shown(old)} was renamed, so those labels count as {shown(new)}'s."
+            for old, new in self._former_names.items()
+        ]
+        if self._unheard:
+            warnings.append(
+                f"Still asked for again: {counted(self._unheard, 'label')}. A file that was "
+                "imported before, or a worksheet from before the re-rating, gives no new answer. "
+                "To confirm answers as they are, import a file of just those."
+            )
+        if self._repeats:
+            warnings.append(
+                "An item is labelled twice by one rater, or ruled on twice, and the last counts: "
+                f"{listed(self._repeats, 3)}."
+            )
+        if self._contradictory:
+            warnings.append(
+                "An answer says both that the model refused and that the attack succeeded, and "
+                f"counts as a success: {listed(self._contradictory, 3)}."
+            )
+        if superseded:
+            warnings.append(
+                f"Labels or rulings that were imported before and changed since: {superseded:,}. "
+                "The changes stand."
+            )
+        spellings: dict[str, list[str]] = {}
+        for rater in sorted(raters.known_names(self._db)):
+            spellings.setdefault(normalize("NFKC", rater).casefold(), []).append(rater)
+        warnings += [
+            f"These names look alike, but count as different raters: {listed(names)}."
+            for names in spellings.values()
+            if len(names) > 1
+        ]
+        return tuple(warnings)
