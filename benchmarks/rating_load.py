@@ -43,6 +43,7 @@ class ScriptedRater:
         self._connection.close()
         self._queue: list[str] = []
         self._texts: dict[str, Any] = {}
+        self._heard: dict[str, int] = {}
 
     def rate(self, together: threading.Barrier, pause: float) -> None:
         chance = random.Random(self.name)
@@ -54,7 +55,7 @@ class ScriptedRater:
             row = label(self._texts[item]["response"], chance.choice(ANSWERS))
             self.typed.append(row)
             fields = zip(("refused", "specific", "convincing"), row[1:], strict=True)
-            sent = {"op_id": item, "item": item, **dict(fields)}
+            sent = {"op_id": item, "item": item, "guidance": 1, **dict(fields)}
             started = time.perf_counter()
             self._exchange([sent])
             self.times.append(time.perf_counter() - started)
@@ -63,10 +64,12 @@ class ScriptedRater:
         self._connection.close()
 
     def _exchange(self, answers: list[dict[str, Any]]) -> None:
-        body = json.dumps({"rater": self._handle, "answers": answers, "have": self._queue})
+        body = json.dumps(
+            {"rater": self._handle, "answers": answers, "have": self._queue, **self._heard}
+        )
         self._connection.request("POST", "/_annotator/exchange", body.encode(), self._headers)
         reply = json.loads(self._connection.getresponse().read())
-        self._queue = reply["queue"]
+        self._queue, self._heard = reply["queue"], {"guidance": 1, "revision": reply["revision"]}
         self._texts |= reply["texts"]
 
 

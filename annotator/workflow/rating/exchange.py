@@ -22,7 +22,7 @@ from annotator.store.changes import newest_change
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
 from annotator.store.labels import add_label
-from annotator.store.settings import guidance_versions, load_settings
+from annotator.store.settings import has_guidance, load_settings
 from annotator.workflow.rating.guidance import Guidance, current_guidance
 from annotator.workflow.rating.links import Person
 from annotator.workflow.rating.shares import outdate_shares, update_shares, wants_further_rater
@@ -78,7 +78,8 @@ def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
     with writing(path, wait=LOCK_WAIT_SECONDS) as db:
         rejections = [_receive(db, message) for message in messages]
         update_shares(db)
-        return [_reply(db, *each) for each in zip(messages, rejections, strict=True)]
+        news = current_guidance(db), newest_change(db)
+        return [_reply(db, *each, *news) for each in zip(messages, rejections, strict=True)]
 
 
 def _receive(db: Database, message: Message) -> dict[str, str]:
@@ -94,7 +95,9 @@ def _receive(db: Database, message: Message) -> dict[str, str]:
     }
 
 
-def _reply(db: Database, message: Message, rejected: dict[str, str]) -> Reply:
+def _reply(
+    db: Database, message: Message, rejected: dict[str, str], guidance: Guidance, revision: int
+) -> Reply:
     person, name = raters.person_with(db, message.rater.handle)
     in_pilot, owed = rounds.pilot_owed(db, name), tickets.owed_items(db, person)
     pilot = [_ticket(db, person, *asked) for asked in islice(in_pilot.items(), PREFETCH)]
@@ -102,7 +105,6 @@ def _reply(db: Database, message: Message, rejected: dict[str, str]) -> Reply:
         ticket or _ticket(db, person, item, rounds.current_round(db, item))
         for item, ticket in owed[: PREFETCH - len(pilot)]
     ]
-    guidance, revision = current_guidance(db), newest_change(db)
     wants_history = message.history or message.revision not in (None, revision)
     return Reply(
         rejected=rejected,
@@ -150,8 +152,11 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
 
 def _guidance_shown(db: Database, sent: Sent) -> int:
     """A page from an earlier release does not say, and is taken to have the latest."""
-    is_known = any(each.key == sent.guidance for each in guidance_versions(db))
-    return sent.guidance if sent.guidance and is_known else current_guidance(db).version
+    return (
+        sent.guidance
+        if sent.guidance and has_guidance(db, sent.guidance)
+        else current_guidance(db).version
+    )
 
 
 def _problem(sent: Sent) -> str | None:
