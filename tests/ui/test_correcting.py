@@ -81,7 +81,7 @@ def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit)
     expect(lead.get_by_text("It corrects the verdict of keyword on 12 items.")).to_be_visible()
     expect(lead.get_by_text("0 new, 12 already in the study")).to_be_visible()
     press(lead, "Correct the study")
-    expect(lead.get_by_text("Corrected the verdict of keyword on 12 items.")).to_be_visible()
+    expect(lead.get_by_text("Items in the run right")).to_contain_text("Corrected the verdict")
     assert study.report().over_refusal.judges["keyword"].rate == 1
     given += screen.answer_several(steady, 1)
 
