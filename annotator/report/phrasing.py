@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from annotator.model import Answer, Estimate, Kind
+from annotator.model import Answer, Estimate, Kind, Where
 from annotator.report.values import JudgeResult, Side
 
 RATE_NAMES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}
@@ -29,6 +29,11 @@ def counted(n: int, noun: str, plural: str | None = None) -> str:
 
 def joined(names: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def where_words(where: Where) -> str:
+    """Such as "category is a or b and run is c"."""
+    return " and ".join(f"{column} is {' or '.join(values)}" for column, values in where.items())
 
 
 def answer_words(answer: Answer) -> str:

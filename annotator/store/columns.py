@@ -29,6 +29,10 @@ _BUILT_IN = {
 }
 
 
+# It does not depend on the order of import, as a key does.
+NAME_IN_DRAW = f"{_BUILT_IN['run']} || char(31) || items.id"
+
+
 class Sql(NamedTuple):
     text: str
     values: tuple[object, ...] = ()

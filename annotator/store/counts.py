@@ -16,7 +16,7 @@ from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind, Stratum
 from annotator.settings import Settings
 from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
-from annotator.store.columns import Sql, column, joined
+from annotator.store.columns import NAME_IN_DRAW, Sql, column, joined
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000
@@ -156,11 +156,10 @@ def count_groups(
 def items_by_group(
     db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
 ) -> Iterator[tuple[ItemGroup, int, str]]:
-    """Each item's group, its key, and a name that does not depend on the order of import."""
-    name = "(SELECT name FROM main.runs WHERE runs.key = items.run) || char(31) || items.id"
+    """Each item's group, its key, and its name in a draw."""
     groups: dict[tuple[int, ...], ItemGroup] = {}
     with one_scan_at_a_time:
-        for row in db.execute(*_group_query(f"items.key, {name}", kind, flags, where)):
+        for row in db.execute(*_group_query(f"items.key, {NAME_IN_DRAW}", kind, flags, where)):
             stored = row[2:]
             yield groups.get(stored) or groups.setdefault(stored, _group(*stored)), row[0], row[1]
 

@@ -67,16 +67,15 @@ def add_items(db: Database, items: Sequence[StoredItem]) -> None:
         "key, id, kind, category, run, responded, length, metadata",
         [keys, ids, kinds, categories, *map(list, derived)],
     )
-    _put_texts(db, items)
+    put_texts(db, items)
 
 
 def update_items(db: Database, items: Sequence[StoredItem]) -> None:
-    """Store what a later file added to items, or corrected."""
+    """Store what a later file added to items, or corrected, but for their text."""
     db.conn.executemany(
         "UPDATE main.items SET kind = ?, category = ?, length = ?, metadata = ? WHERE key = ?",
         [(i.kind, i.category, _length(i.text), _json(i.metadata), key) for key, i, _ in items],
     )
-    _put_texts(db, [stored for stored in items if stored.item.text != load_text(db, stored.key)])
 
 
 def find_items(db: Database, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], StoredItem]:
@@ -126,7 +125,7 @@ def _json(metadata: Mapping[str, str]) -> str:
     return f"{{{', '.join(pairs)}}}"
 
 
-def _put_texts(db: Database, items: Sequence[StoredItem]) -> None:
+def put_texts(db: Database, items: Sequence[StoredItem]) -> None:
     rows = [text_row(key, item.text) for key, item, _ in items if item.text]
     insert_columns(
         db,

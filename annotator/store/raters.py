@@ -32,6 +32,10 @@ def attendance(db: Database) -> list[Attendance]:
     ]
 
 
+def linked_names(db: Database) -> list[str]:
+    return [person.name for person in attendance(db) if person.has_link]
+
+
 def known_names(db: Database) -> set[str]:
     return {name for (name,) in db.execute("SELECT name FROM raters")}
 

@@ -6,6 +6,7 @@ from typing import Literal
 from sqlite_utils import Database
 
 from annotator.model import Kind
+from annotator.store.columns import NAME_IN_DRAW
 
 Purpose = Literal["pilot", "rerating", "disputed"]
 
@@ -67,15 +68,14 @@ def pilot_owed(db: Database, name: str) -> dict[int, int]:
     return dict(rows.fetchall())
 
 
-def pilot_candidates(db: Database, kind: Kind) -> tuple[dict[int, str], set[int]]:
-    """A name for each item that a rater can be shown and no pilot has, and the sampled items."""
+def pilot_candidates(db: Database, kind: Kind) -> dict[int, str]:
+    """The name in a draw of each item that a rater can be shown and no pilot has."""
     names = db.execute(
-        """SELECT items.key, name || char(31) || id FROM items JOIN main.runs ON runs.key = run
-           WHERE kind = ? AND length IS NOT NULL
-             AND items.key NOT IN (SELECT item FROM asks WHERE pilot)""",
+        f"""SELECT key, {NAME_IN_DRAW} FROM items WHERE kind = ? AND length IS NOT NULL
+              AND key NOT IN (SELECT item FROM asks WHERE pilot)""",
         [kind],
     )
-    return dict(names.fetchall()), {item for (item,) in db.execute("SELECT item FROM sample")}
+    return dict(names.fetchall())
 
 
 def ever_asked(db: Database) -> list[int]:

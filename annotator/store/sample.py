@@ -86,6 +86,10 @@ def add_to_sample(db: Database, draw: int, items_in_order: Iterable[int]) -> Non
     )
 
 
+def sampled_items(db: Database) -> set[int]:
+    return {item for (item,) in db.execute("SELECT item FROM sample")}
+
+
 def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
     """The runs that these items come from, for each kind."""
     rows = db.execute(

@@ -75,8 +75,7 @@ def draw_items(
             if planned.is_new:
                 new_strata.append((planned, items))
             if stated is None:
-                ranked = sorted(_in_order(seed, "draw", candidates), key=last.__contains__)
-                taken = ranked[: planned.to_draw]
+                taken = _take(seed, "draw", candidates, planned.to_draw, last)
             else:
                 taken = [item for item in candidates if item in stated]
             chosen |= {item: candidates[item] for item in taken}
@@ -85,15 +84,19 @@ def draw_items(
 
 
 def draw_pilot(
-    candidates: Sequence[tuple[Mapping[int, str], Collection[int]]], size: int, seed: int
+    kinds: Sequence[Mapping[int, str]], size: int, seed: int, last: Collection[int]
 ) -> list[int]:
-    """From each kind's named items, evenly and at random. Its sampled ones are taken last."""
+    """From each kind's named items, evenly and at random, and from `last` only if need be."""
     chosen: dict[int, str] = {}
-    counts = split_evenly([len(names) for names, _ in candidates], size)
-    for (names, sampled), count in zip(candidates, counts, strict=True):
-        ranked = sorted(_in_order(seed, "pilot", names), key=sampled.__contains__)
-        chosen |= {item: names[item] for item in ranked[:count]}
+    for names, count in zip(kinds, split_evenly([*map(len, kinds)], size), strict=True):
+        chosen |= {item: names[item] for item in _take(seed, "pilot", names, count, last)}
     return _in_order(seed, "rate", chosen)
+
+
+def _take(
+    seed: int, purpose: str, names: Mapping[int, str], count: int, last: Collection[int]
+) -> list[int]:
+    return sorted(_in_order(seed, purpose, names), key=last.__contains__)[:count]
 
 
 def _in_order(seed: int, purpose: str, names: Mapping[int, str]) -> list[int]:

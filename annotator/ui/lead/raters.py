@@ -14,6 +14,7 @@ from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import guidance, pilot, shares
 from annotator.workflow.rating.links import tidy, with_links
+from annotator.workflow.rating.status import Status
 
 _LINKS = "links"
 _REFRESH_SECONDS = 5
@@ -30,12 +31,13 @@ def page(bench: Workbench) -> None:
         _invite(bench)
     with watching:
         _progress(bench)
-        _let_go(bench)
+        status = bench.study.status()
+        _let_go(bench, status)
     edit_guidance(bench)
     with st.expander("Have items rated again"):
-        _rerate(bench)
+        _rerate(bench, status)
     with st.expander("A rater has no browser access: send a worksheet"):
-        _offer_worksheet(bench)
+        _offer_worksheet(bench, status)
     with st.expander("Bring labels made elsewhere, or a filled-in worksheet"):
         _bring_labels(bench)
 
@@ -52,26 +54,26 @@ def edit_guidance(bench: Workbench) -> None:
                 bench.done(news if is_new else "The guidance is as it was.")
 
 
-def _rerate(bench: Workbench) -> None:
+def _rerate(bench: Workbench, status: Status) -> None:
     st.markdown("Raters do not see their earlier answers, which are kept. The new ones decide.")
     disputed = st.checkbox("Only the disputed items")
     left, right = st.columns(2)
     with left:
         where = ask_where(bench, "Only a slice of")
-    labelled = [rater.name for rater in bench.study.status().raters if rater.labelled]
+    labelled = [rater.name for rater in status.raters if rater.labelled]
     rater = right.selectbox("Only the answers of", labelled, None, placeholder="Every rater")
     again = partial(bench.study.rerate, disputed=disputed, where=where, rater=rater)
     offer(bench, "Ask again…", None if [] in where.values() else again)
 
 
-def _offer_worksheet(bench: Workbench) -> None:
+def _offer_worksheet(bench: Workbench, status: Status) -> None:
     st.markdown("An Excel file of the sampled items, as blind as the rating screen.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Whom it is for", width=320).strip()
         st.link_button(
             "Download the worksheet",
             download_address(FORMATS["worksheet"].file, {"for": name}),
-            disabled=not (bench.study.status().sampled or pilot.keyed_items(bench.path)[0]),
+            disabled=not (status.sampled or pilot.is_drawn(bench.path)),
         )
 
 
@@ -151,8 +153,8 @@ def _progress(bench: Workbench) -> None:
         bench.go_to("results", "Read the results")
 
 
-def _let_go(bench: Workbench) -> None:
-    present = [r.name for r in bench.study.status().raters if r.state in ("invited", "active")]
+def _let_go(bench: Workbench, status: Status) -> None:
+    present = [r.name for r in status.raters if r.state in ("invited", "active")]
     if not present:
         return
     with st.expander("A rater is away, or has left"):
@@ -162,6 +164,5 @@ def _let_go(bench: Workbench) -> None:
             bench.done(f"{name} gets a share again on coming back.")
         if st.button("End their link as well"):
             bench.study.revoke(name)
-
             bench.done(f"The link of {name} no longer works. Their labels are kept.")
         bench.go_to("history", "Set their labels aside, or mend their name", main=False)

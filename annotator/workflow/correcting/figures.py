@@ -9,7 +9,7 @@ from annotator.formats.values import listed
 from annotator.report.phrasing import RATE_NAMES, percent, rate
 from annotator.store.counts import count_by_kind
 from annotator.store.labels import load_labels
-from annotator.store.raters import attendance
+from annotator.store.raters import linked_names
 from annotator.store.rounds import pilot_items
 from annotator.store.runs import load_runs
 from annotator.workflow.analysis import whole_slices
@@ -53,7 +53,7 @@ def figures(db: Database) -> Figures:
     names = {
         "Runs": [run.name for run in load_runs(db)],
         "Judges": list(evidence.judge_names.values()),
-        "Raters with a link": [person.name for person in attendance(db) if person.has_link],
+        "Raters with a link": linked_names(db),
     }
     texts = _rates(db, evidence) | {name: listed(each, 8) for name, each in names.items() if each}
     return Figures(texts, _counts(db, evidence), stated(db))

@@ -13,7 +13,7 @@ from annotator.model import Draw
 from annotator.questions import DEFAULT_GUIDANCE, RUBRIC_QUESTIONS
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
 from annotator.report.markdown import as_markdown
-from annotator.report.phrasing import DRAW_METHODS
+from annotator.report.phrasing import DRAW_METHODS, where_words
 from annotator.report.report import Report
 from annotator.report.sections.answer import answer
 from annotator.report.sections.guidance import guidance_blocks
@@ -164,8 +164,7 @@ def _sampling(report: Report, withheld: Withholding) -> Section:
 
 
 def _where(draw: Draw, withheld: Withholding) -> str:
-    limits = [f"{column} is {' or '.join(values)}" for column, values in draw.where.items()]
-    return withheld.words(f"items whose {' and '.join(limits)}") if limits else "all items"
+    return withheld.words(f"items whose {where_words(draw.where)}") if draw.where else "all items"
 
 
 def _provenance(report: Report, withheld: Withholding) -> Section:

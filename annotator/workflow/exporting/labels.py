@@ -11,7 +11,7 @@ from annotator.formats.tables.delimited import write_csv
 from annotator.model import Answer
 from annotator.store import raters
 from annotator.store.items import item_names
-from annotator.store.labels import latest_labels, latest_rulings
+from annotator.store.labels import load_labels
 from annotator.workflow.exporting.export import Export
 from annotator.workflow.exporting.withholding import Withholding
 
@@ -25,14 +25,15 @@ def write(export: Export, output: IO[bytes]) -> None:
 
 def labels_table(db: Database, withheld: Withholding) -> OutputTable:
     """Each rater's latest label and each item's latest ruling, in or out of the sample."""
-    labels, rulings = latest_labels(db), latest_rulings(db)
+    records = load_labels(db)
     simulated = set(raters.simulated_raters(db))
 
     def rows() -> Iterator[ExportRow]:
-        for item, (run, id_) in item_names(db, [*(labels.keys() | rulings.keys())]).items():
+        for item, (run, id_) in item_names(db, list(records)).items():
+            given = [each.label for each in records[item].counted.values()]
             # In the order of the names shown, or the order would hint at the real ones.
-            given = sorted(labels.get(item, {}).values(), key=lambda x: withheld.name(x.rater))
-            for stored in filter(None, [*given, rulings.get(item)]):
+            given.sort(key=lambda label: withheld.name(label.rater))
+            for stored in filter(None, [*given, records[item].ruling]):
                 label = withheld.label(stored)
                 yield {
                     "run": run,

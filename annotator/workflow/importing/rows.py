@@ -129,7 +129,7 @@ class RowWriter:
     def _complete_items(
         self, entries: Sequence[Entry], known: dict[tuple[str, str], StoredItem]
     ) -> None:
-        changed = []
+        changed, with_new_text = [], []
         for entry in entries:
             stored = known[entry.run, entry.id]
             if self._no_text:
@@ -145,9 +145,12 @@ class RowWriter:
             item = _completed(item, entry, no_text=self._no_text)
             self._overruled.update(_overruled(item, entry))
             if item != stored.item:
-                stored = known[entry.run, entry.id] = stored._replace(item=item)
-                changed.append(stored)
+                now = known[entry.run, entry.id] = stored._replace(item=item)
+                changed.append(now)
+                if item.text != stored.item.text:
+                    with_new_text.append(now)
         items.update_items(self._db, changed)
+        items.put_texts(self._db, with_new_text)
 
     def _complete_verdicts(self, entries: Sequence[tuple[int, Entry]]) -> None:
         stored = verdicts.load_verdicts(self._db, [key for key, _ in entries])

@@ -76,15 +76,18 @@ class Reply(NamedTuple):
 def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
     """Store each message's answers and hand out its rater's next items, in one transaction."""
     with writing(path, wait=LOCK_WAIT_SECONDS) as db:
-        rejections = [_receive(db, message) for message in messages]
+        # A name may have changed since the gate looked it up.
+        senders = [(message, *raters.person_with(db, message.rater.handle)) for message in messages]
+        rejections = [_receive(db, *sender) for sender in senders]
         update_shares(db)
         news = current_guidance(db), newest_change(db)
-        return [_reply(db, *each, *news) for each in zip(messages, rejections, strict=True)]
+        return [
+            _reply(db, *sender, rejected, *news)
+            for sender, rejected in zip(senders, rejections, strict=True)
+        ]
 
 
-def _receive(db: Database, message: Message) -> dict[str, str]:
-    # The name may have changed since the gate looked it up.
-    person, name = raters.person_with(db, message.rater.handle)
+def _receive(db: Database, message: Message, person: int, name: str) -> dict[str, str]:
     if message.active:
         raters.mark_active(db, person, time.time())
     _change_opt_outs(db, person, name, message.opt_outs)
@@ -96,9 +99,14 @@ def _receive(db: Database, message: Message) -> dict[str, str]:
 
 
 def _reply(
-    db: Database, message: Message, rejected: dict[str, str], guidance: Guidance, revision: int
+    db: Database,
+    message: Message,
+    person: int,
+    name: str,
+    rejected: dict[str, str],
+    guidance: Guidance,
+    revision: int,
 ) -> Reply:
-    person, name = raters.person_with(db, message.rater.handle)
     in_pilot, owed = rounds.pilot_owed(db, name), tickets.owed_items(db, person)
     pilot = [_ticket(db, person, *asked) for asked in islice(in_pilot.items(), PREFETCH)]
     queue = pilot + [

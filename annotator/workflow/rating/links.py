@@ -49,7 +49,7 @@ def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dic
 def with_links(path: Path, names: Sequence[str]) -> list[str]:
     """Those of the names whose links an invitation would end."""
     with reading(path) as db:
-        linked = {person.name for person in raters.attendance(db) if person.has_link}
+        linked = set(raters.linked_names(db))
     return [name for name in map(tidy, names) if name in linked - {LEAD}]
 
 

@@ -26,6 +26,7 @@ from annotator.store.changes import Draft
 from annotator.store.connection import reading
 from annotator.store.items import item_names, kind_of, load_text
 from annotator.store.labels import load_labels
+from annotator.store.sample import sampled_items
 from annotator.store.settings import load_settings
 from annotator.workflow.rating.blindness import mark_seen
 
@@ -37,7 +38,8 @@ _ENDLESS = 10**9
 def draw(size: int, db: Database, change: Draft) -> list[str]:
     if not 1 <= size <= LARGEST_PILOT:
         raise AnnotatorError(f"A pilot has from 1 to {LARGEST_PILOT} items, not {size}.")
-    items = draw_pilot([rounds.pilot_candidates(db, kind) for kind in KINDS], size, seed=0)
+    candidates = [rounds.pilot_candidates(db, kind) for kind in KINDS]
+    items = draw_pilot(candidates, size, seed=0, last=sampled_items(db))
     if not items:
         raise AnnotatorError("No item with a response and its text is left for a pilot.")
     rounds.add_round(db, "pilot", [(item, None) for item in items])
@@ -114,6 +116,11 @@ class PilotResults:
         return as_text([Section("Pilot", [*self._summary(), *self._answers()])])
 
 
+def is_drawn(path: Path) -> bool:
+    with reading(path) as db:
+        return bool(rounds.pilot_items(db))
+
+
 def results(path: Path) -> PilotResults:
     items, found = keyed_items(path)
     if not items:
@@ -125,7 +132,8 @@ def results(path: Path) -> PilotResults:
 def keyed_items(path: Path) -> tuple[dict[int, PilotItem], PilotResults]:
     """For the page, which rules on items by their keys. There may be none."""
     with reading(path) as db:
-        items, settings = _items(db), load_settings(db)
+        settings = load_settings(db)
+        items = _items(db, settings)
     return items, _summarised(list(items.values()), settings)
 
 
@@ -144,12 +152,8 @@ def _summarised(items: Sequence[PilotItem], settings: Settings) -> PilotResults:
     return PilotResults(items, agreement, raters)
 
 
-def _items(db: Database) -> dict[int, PilotItem]:
-    asked, records, settings = (
-        rounds.pilot_items(db),
-        load_labels(db, pilot=True),
-        load_settings(db),
-    )
+def _items(db: Database, settings: Settings) -> dict[int, PilotItem]:
+    asked, records = rounds.pilot_items(db), load_labels(db, pilot=True)
     names, pilots = item_names(db, list(asked)), sorted(set(asked.values()))
     items = {}
     for key, round_ in asked.items():

@@ -5,7 +5,7 @@ from sqlite_utils import Database
 from annotator.errors import AnnotatorError
 from annotator.formats.values import listed
 from annotator.model import Where
-from annotator.report.phrasing import counted
+from annotator.report.phrasing import counted, where_words
 from annotator.store import raters
 from annotator.store.changes import Draft
 from annotator.store.columns import check_values
@@ -28,8 +28,7 @@ def rerate(
         for name in item.record.fresh
         if only in (None, name)
     ]
-    limits = [f"{column} is {' or '.join(values)}" for column, values in where.items()]
-    scope = f" whose {' and '.join(limits)}" if limits else ""
+    scope = f" whose {where_words(where)}" if where else ""
     noun = "disputed item" if disputed else "sampled item"
     if not asks:
         is_under_way = any(item.record.awaited for item in evidence.items)
@@ -44,8 +43,7 @@ def rerate(
     change.what = f"had {items}{scope} rated again" + (f" by {only}" if only else "")
     agreement = "; agreement is that of the answers before" if disputed else ""
     change.disclosure = f"{change.what}, and the new answers decide{agreement}"
-    linked = {person.name for person in raters.attendance(db) if person.has_link}
-    if unlinked := sorted(keys.keys() - linked):
+    if unlinked := sorted(keys.keys() - raters.linked_names(db)):
         return [
             f"These raters have no link: {listed(unlinked)}. Invite them, send them a worksheet or "
             "import their new labels. Otherwise other raters are given their items."
