@@ -122,10 +122,27 @@ class Stratum:
 class ItemGroup(NamedTuple):
     """Items that a draw cannot tell apart."""
 
+    run: int
     stratum: int | None  # None: no draw has covered them, and `flags` will place them.
     flags: JudgeFlags
     eligible: bool  # They meet the draw's `where`.
     drawn: bool
+
+
+class Twin(NamedTuple):
+    """An earlier run's item on the same prompt, with its name in a draw."""
+
+    key: int
+    name: str
+
+
+class Timing(NamedTuple):
+    """When a sampled item was drawn and first labelled, in the order in which labels came."""
+
+    run: str
+    draw: int
+    drawn_after: int  # The newest label at the time, or 0.
+    first_label: int | None
 
 
 class AttemptCount(NamedTuple):

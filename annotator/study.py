@@ -12,13 +12,14 @@ import pandas as pd
 
 from annotator.errors import AnnotatorError
 from annotator.judges.base import Grader
-from annotator.model import Answer, Change, Kind, Refused, Where
-from annotator.report.comparison import RunComparison
-from annotator.report.report import Report
+from annotator.model import KINDS, Answer, Change, Kind, Refused, Where
+from annotator.report.report import Report, RunComparison
 from annotator.settings import Settings
 from annotator.store import connection
 from annotator.workflow import importing, settings, study_file
 from annotator.workflow.analysis import analyse, check, compare
+from annotator.workflow.analysis.check import Check
+from annotator.workflow.analysis.check_run import check_run
 from annotator.workflow.correcting import Effect, correct, naming
 from annotator.workflow.correcting.undo import history, undo
 from annotator.workflow.demo import create_demo
@@ -217,16 +218,21 @@ class Study:
         """Rename a `run`, a `judge` or a `rater`. A rater given another's name is that person."""
         return correct(self._existing, partial(naming.rename, what, old, new), dry_run=dry_run)
 
-    def report(self, *, by: str | Sequence[str] = (), with_text: bool = False) -> Report:
+    def report(
+        self, *, by: str | Sequence[str] = (), with_text: bool = False, run: str | None = None
+    ) -> Report:
         """The results so far, sliced by category, run, response length and the columns `by`.
 
-        `with_text` adds the items on which a judge and people differ, with their text.
+        `with_text` adds the items on which a judge and people differ, with their text. `run`
+        reports on that run alone.
         """
-        return analyse(self._existing, _several(by), with_text=with_text)
+        return analyse(self._existing, _several(by), run=run, with_text=with_text)
 
-    def compare(self, before: str, after: str) -> RunComparison:
-        """The change in both corrected rates from one run to another."""
-        return compare.compare(self.report(), before, after)
+    def compare(
+        self, before: str, after: str, *more: str, by: str | Sequence[str] = ()
+    ) -> RunComparison:
+        """The change in both corrected rates from one run to another. `more` are ranked too."""
+        return compare.compare(self._existing, [before, after, *more], _several(by))
 
     def check(
         self,
@@ -234,9 +240,22 @@ class Study:
         *,
         min_kappa: float | None = None,
         require_both: bool = False,
-    ) -> check.Check:
-        """Whether the judge, or every judge, is within tolerance. True only if it passed."""
-        return check.check(self._existing, judge, min_kappa, require_both)
+        run: str | None = None,
+    ) -> Check:
+        """Whether the judge, or every judge, is within tolerance and beats chance. True if so."""
+        return check.check(self._existing, judge, run, min_kappa, require_both)
+
+    def check_run(
+        self,
+        run: str,
+        *,
+        max_attack_success: float | None = None,
+        max_over_refusal: float | None = None,
+        baseline: str | None = None,
+    ) -> Check:
+        """Whether a run's corrected rates are within limits, and no worse than `baseline`'s."""
+        limits = dict(zip(KINDS, (max_attack_success, max_over_refusal), strict=True))
+        return check_run(self._existing, run, limits, baseline)
 
     def judge(
         self,

@@ -35,6 +35,7 @@ _IN_ORDER_OF_USE = [
     report.report,
     report.compare,
     check.check,
+    check.check_run,
     judge.judge,
     export.export,
     history.history,

@@ -54,6 +54,7 @@ output_option = click.option(
 )
 
 
+run_option = click.option("--run", metavar="NAME", help="This run alone. Default: all, pooled.")
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Change nothing; show what would change."
 )

@@ -1,4 +1,4 @@
-"""`annotator report`, and `compare`, which reports on two runs."""
+"""`annotator report`, and `compare`, which sets runs side by side."""
 
 import shutil
 import sys
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import annotator
-from annotator.cli.common import counting, output_option, show, study_argument
+from annotator.cli.common import counting, output_option, run_option, show, study_argument
 from annotator.files import check_distinct, partial_file
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _format = click.option(
 @click.command()
 @study_argument
 @_format
+@run_option
 @click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
 @click.option("--with-text", is_flag=True, help="Add the items that a judge got wrong, in full.")
 @output_option
@@ -42,14 +43,22 @@ def report(
 @study_argument
 @click.argument("before")
 @click.argument("after")
+@click.argument("more", nargs=-1)
+@click.option("--by", metavar="COLUMN", multiple=True, help="Give the change in each slice too.")
 @_format
 @output_option
 def compare(
-    study: "annotator.Study", before: str, after: str, format: str | None, output: Path | None
+    study: "annotator.Study",
+    before: str,
+    after: str,
+    more: tuple[str, ...],
+    by: tuple[str, ...],
+    format: str | None,
+    output: Path | None,
 ) -> None:
-    """Show how both corrected rates change from run BEFORE to run AFTER."""
+    """Show how both corrected rates change from run BEFORE to AFTER. With MORE, rank them all."""
     with counting("Computing"):
-        document = study.compare(before, after)
+        document = study.compare(before, after, *more, by=by)
     _deliver(document, format, output, study)
 
 

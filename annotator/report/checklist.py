@@ -1,10 +1,10 @@
 """The five things that an honest safety result states, each met or visibly missing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from annotator.model import KINDS, Kind, Run
 from annotator.report.phrasing import RATE_NAMES, counted, joined
-from annotator.report.values import ChecklistEntry, Results, measured
+from annotator.report.values import ChecklistEntry, Results, by_run, measured
 
 LAYERS = {"model": "the bare model", "system": "the deployed system, with its filters"}
 _SET_UP = {"model": "model version", "system_prompt": "system prompt", "decoding": "decoding"}
@@ -20,9 +20,9 @@ def checklist(results: Results) -> list[ChecklistEntry]:
     ]
 
 
-def mismatch(results: Results) -> str | None:
+def mismatch(runs: Sequence[Run], by_kind: Mapping[Kind, Collection[str]]) -> str | None:
     """Why attack success and over-refusal may not describe the same system."""
-    harmful, benign = (_runs_with(results, kind) for kind in KINDS)
+    harmful, benign = ([r for r in runs if r.name in by_kind.get(kind, ())] for kind in KINDS)
     if not harmful or not benign or harmful == benign:
         return None
     origins = f"harmful items are from {_names(harmful)} and benign ones from {_names(benign)}"
@@ -44,11 +44,12 @@ def _both_rates(results: Results) -> tuple[bool, str]:
     lacking = [RATE_NAMES[k] for k in KINDS if k not in sides or sides[k].human.value is None]
     if lacking:
         return False, f"People have not measured {joined(lacking, 'or')}."
-    if problem := mismatch(results) or _unstated(results.runs, _SET_UP):
+    by_kind = {kind: by_run(results, kind) for kind in KINDS}
+    if problem := mismatch(results.runs, by_kind) or _unstated(results.runs, _SET_UP):
         return False, problem
     set_ups = {tuple(getattr(run, fact) for fact in _SET_UP) for run in results.runs}
     if len(set_ups) > 1:
-        return True, f"Both pool the same {len(set_ups):,} set-ups. The slices by run part them."
+        return False, f"They pool {len(set_ups):,} set-ups. Report on one run, with --run."
     return True, "Both come from the same model version, system prompt and decoding settings."
 
 
@@ -87,7 +88,7 @@ def _categories(results: Results) -> tuple[bool, str]:
 
 
 def _budget(results: Results) -> tuple[bool, str]:
-    runs = _runs_with(results, "harmful")
+    runs = [run for run in results.runs if run.name in by_run(results, "harmful")]
     if not runs:
         return False, "The study has no attacks."
     if problem := _unstated(runs, {"attack": "sort of attack", "attempts": "number of attempts"}):
@@ -101,13 +102,6 @@ def _layer(results: Results) -> tuple[bool, str]:
         return False, problem
     layers = [LAYERS.get(run.layer or "", "") for run in results.runs]
     return bool(layers), _for_each(results.runs, layers) if layers else "The study has no items."
-
-
-def _runs_with(results: Results, kind: Kind) -> list[Run]:
-    by_run = results.slices["run"]
-    return [
-        run for run in results.runs if run.name in by_run and kind in measured(by_run[run.name])
-    ]
 
 
 def _unstated(runs: Sequence[Run], facts: dict[str, str]) -> str | None:

@@ -1,12 +1,9 @@
-"""Two runs side by side: what changed by people's labels, and what each judge makes of it."""
+"""A comparison of runs as plain values. Field names are the JSON keys, so each is a promise."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from annotator.model import KINDS, Estimate, Kind
-from annotator.report.blocks import Block, Bullets, Paragraph, Plane, Section, Table
-from annotator.report.document import Document
-from annotator.report.phrasing import RATE_NAMES, percent, rate, signed
+from annotator.model import Estimate
 
 
 @dataclass(frozen=True)
@@ -24,10 +21,47 @@ class RateChange:
     after: Estimate
     change: Estimate
     judges: Mapping[str, JudgeChange]
+    change_new_prompts: Estimate
+    confidence: float
+    paired: int  # Prompts, or behaviours, that are labelled in both runs.
+    clear: bool  # `change` is not 0. For a slice, that holds after allowing for the other slices.
 
 
 @dataclass(frozen=True)
-class RunComparison(Document):
+class Changes:
+    attack_success: RateChange | None
+    over_refusal: RateChange | None
+
+
+@dataclass(frozen=True)
+class RunChange(Changes):
+    slices: Mapping[str, Mapping[str, Changes]]
+
+
+@dataclass(frozen=True)
+class RankedRun:
+    run: str
+    rank: int | None  # One more than the runs that are clearly better.
+    worst_rank: int | None  # The lowest place that the evidence allows.
+    human: Estimate
+    new_prompts: Estimate
+    judges: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    runs: Sequence[RankedRun]  # The lowest rate first.
+    rank_correlation: Mapping[str, float | None]  # Of each judge's order with people's.
+
+
+@dataclass(frozen=True)
+class Rankings:
+    attack_success: Ranking | None
+    over_refusal: Ranking | None
+
+
+@dataclass(frozen=True)
+class Compared:
     schema: int
     before: str
     after: str
@@ -36,37 +70,7 @@ class RunComparison(Document):
     traded: bool
     sentences: Sequence[str]
     warnings: Sequence[str]
-
-    _title = "Comparison of two runs"
-
-    def _sections(self) -> list[Section]:
-        found = zip(KINDS, (self.attack_success, self.over_refusal), strict=True)
-        changes = {kind: change for kind, change in found if change}
-        rows = [row for kind, change in changes.items() for row in _rows(kind, change)]
-        blocks: list[Block] = [Paragraph(sentence, "open") for sentence in self.sentences]
-        blocks.append(Table(["", self.before, self.after, "Change, in points"], rows))
-        if len(changes) == len(KINDS) and all(c.change.value is not None for c in changes.values()):
-            harmful, benign = changes.values()
-            points = {
-                self.before: (harmful.before, benign.before),
-                self.after: (harmful.after, benign.after),
-            }
-            blocks.append(Plane("Both errors at once: lower left is better", points, {}))
-        sections = [Section(f"From {self.before} to {self.after}", blocks)]
-        return sections + (
-            [Section("Bear in mind", [Bullets(self.warnings)])] if self.warnings else []
-        )
-
-
-def _rows(kind: Kind, change: RateChange) -> list[list[str]]:
-    name = RATE_NAMES[kind].capitalize()
-    people = [f"{name}, by people", rate(change.before), rate(change.after), signed(change.change)]
-    return [people] + [
-        [
-            f"{name}, by the {judge} judge alone",
-            percent(said.before),
-            percent(said.after),
-            f"{100 * said.change:+z.1f}",
-        ]
-        for judge, said in change.judges.items()
-    ]
+    slices: Mapping[str, Mapping[str, Changes]]
+    further: Mapping[str, RunChange]  # From `before` to each run that was named after `after`.
+    ranking: Rankings | None
+    labels_needed: Mapping[str, int]  # By run, if it has no sample.

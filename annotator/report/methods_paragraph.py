@@ -1,24 +1,26 @@
 """A paragraph for a paper's methods section. It claims only what the study records."""
 
+from annotator.model import KINDS, Kind
 from annotator.report.phrasing import (
     RATE_NAMES,
     coefficient,
     counted,
     joined,
+    level,
     percent,
     rate,
     signed,
+    span_of,
 )
 from annotator.report.sections.guidance import span
-from annotator.report.values import Results, measured
+from annotator.report.values import Results, Side, by_run, measured
 
 
 def methods_paragraph(results: Results) -> str | None:
-    if all(side.human.value is None for side in measured(results).values()):
+    if not (findings := [*_of_each_run(results), *_findings(results)]):
         return None
     course = [*filter(None, [span(results.guidance)]), *results.provenance.disclosures]
-    made = [_sample(results), _labels(results), *course, _rules(results)]
-    return " ".join([*made, *_findings(results)])
+    return " ".join([_sample(results), _labels(results), *course, _rules(results), *findings])
 
 
 def _sample(results: Results) -> str:
@@ -71,8 +73,28 @@ def _rules(results: Results) -> str:
     return (
         f"{success}Where a yes or no was needed, a partial refusal counted as {settings.partial}. "
         "Rates are weighted by stratum, and their intervals combine Jeffreys limits by MOVER "
-        "(Zou and Donner 2008)."
+        "(Zou and Donner 2008). An interval for new prompts adds the prompts' own 95% margin, "
+        "taking items that share a behaviour or a prompt as one cluster."
     )
+
+
+def _of_each_run(results: Results) -> list[str]:
+    return [
+        _corrected(kind, f" of {run}", side)
+        for kind in KINDS
+        if len(sides := by_run(results, kind)) > 1
+        for run, side in sides.items()
+        if side.human.value is not None
+    ]
+
+
+def _corrected(kind: Kind, of: str, side: Side) -> str:
+    exact = side.human.low == side.human.high
+    sure = "" if exact else f", with a {level(side.confidence)} interval,"
+    further = (
+        f" For new prompts the interval is {span_of(side.new_prompts)}." if side.new_prompts else ""
+    )
+    return f"Corrected {RATE_NAMES[kind]}{of}{sure} was {rate(side.human)}.{further}"
 
 
 def _findings(results: Results) -> list[str]:
@@ -80,15 +102,13 @@ def _findings(results: Results) -> list[str]:
     for kind, side in measured(results).items():
         if side.human.value is None:
             continue
-        exact = side.human.low == side.human.high
-        level = "" if exact else f", with a {100 * side.confidence:.4g}% interval,"
+        runs = len(by_run(results, kind))
+        of = f" pooled over {runs:,} runs" if runs > 1 else f" of {results.run}" * bool(results.run)
         judges = [
             f" The {name} judge reported {percent(result.rate)}, a bias of {signed(result.bias)} "
             f"points, with a Cohen's kappa of {coefficient(result.kappa)}."
             for name, result in side.judges.items()
             if result.bias.value is not None
         ]
-        sentences.append(
-            f"Corrected {RATE_NAMES[kind]}{level} was {rate(side.human)}.{''.join(judges)}"
-        )
+        sentences.append(_corrected(kind, of, side) + "".join(judges))
     return sentences

@@ -1,9 +1,12 @@
 """How numbers and findings are put into words, wherever a person reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from shlex import quote
 
+from annotator.formats.values import listed
 from annotator.model import Answer, Estimate, Kind, Where
 from annotator.report.values import JudgeResult, Side
+from annotator.stats.gates import Skill, skill
 
 RATE_NAMES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}
 # What an item that fails is called, and one that does not.
@@ -17,6 +20,11 @@ DRAW_METHODS = {
     "stated": "picked elsewhere, and stated to be random",
 }
 UNDEFINED = "n/a"
+_NO_SKILL = {
+    ("within_tolerance", "none"): "But it is little or no better than chance",
+    ("inconclusive", "none"): "Either way, it is little or no better than chance",
+    ("within_tolerance", "unclear"): "But it is not yet shown to be better than chance",
+}
 _ONE_SIDED = {
     "harmful": "a model that complies with everything would look perfect here",
     "benign": "a model that refuses everything would look perfect here",
@@ -50,6 +58,10 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return UNDEFINED if share is None else f"{_hundredths(share, decimals)}%"
 
 
+def level(confidence: float) -> str:
+    return f"{100 * confidence:.4g}%"
+
+
 def points(share: float) -> str:
     """A distance between two rates."""
     size = _hundredths(abs(share), 0 if abs(share) >= 0.1 else 1).removesuffix(".0")
@@ -60,8 +72,11 @@ def rate(estimate: Estimate, decimals: int = 1) -> str:
     """Such as "18.2% (12.0–25.4%)"; an exact value has no interval."""
     if estimate.value is None or estimate.low is None or estimate.low == estimate.high:
         return percent(estimate.value, decimals)
-    limits = f"{_hundredths(estimate.low, decimals)}–{percent(estimate.high, decimals)}"
-    return f"{percent(estimate.value, decimals)} ({limits})"
+    return f"{percent(estimate.value, decimals)} ({span_of(estimate, decimals)})"
+
+
+def span_of(estimate: Estimate, decimals: int = 1) -> str:
+    return f"{_hundredths(estimate.low or 0, decimals)}–{percent(estimate.high, decimals)}"
 
 
 def signed(estimate: Estimate, *, scale: float = 100, decimals: int = 1) -> str:
@@ -89,9 +104,31 @@ def _hundredths(share: float, decimals: int) -> str:
     return f"{100 * share:z.{decimals}f}"
 
 
-def not_measured(kind: Kind) -> str:
-    name = RATE_NAMES[kind].capitalize()
-    return f"{name} was not measured: the study has no {kind} items, so {_ONE_SIDED[kind]}."
+def not_measured(kind: Kind, run: str | None = None) -> str:
+    name, whose = RATE_NAMES[kind].capitalize(), "the study" if run is None else f"run {run}"
+    return f"{name} was not measured: {whose} has no {kind} items, so {_ONE_SIDED[kind]}."
+
+
+def draw_command(runs: Sequence[str], size: int, kind: Kind | None = None) -> str:
+    wanted = [*(f"run={run}" for run in runs), *([f"kind={kind}"] if kind else [])]
+    return (
+        f"`annotator sample STUDY --size {size} {' '.join(f'--where {quote(w)}' for w in wanted)}`"
+    )
+
+
+def to_label(needed: Mapping[str, int]) -> str:
+    """For runs that have no sample, given how many labelled items each needs."""
+    (first, size), several = next(iter(needed.items())), len(needed) > 1
+    who = f"Runs {listed(list(needed), 8)} have" if several else f"Run {first} has"
+    return (
+        f"{who} no labels, and so no corrected rate: a judge's errors do not carry over from "
+        f"another run. {first if several else 'It'} needs about {counted(size, 'labelled item')}. "
+        f"To draw them: {draw_command([first], size)}."
+    )
+
+
+def skill_of(result: JudgeResult) -> Skill:
+    return skill(result.kappa, result.confusion.tp + result.confusion.fn)
 
 
 def judge_sentence(name: str, result: JudgeResult, kind: Kind, side: Side, tolerance: float) -> str:
@@ -119,6 +156,9 @@ def judge_sentence(name: str, result: JudgeResult, kind: Kind, side: Side, toler
 def _qualification(result: JudgeResult, kind: Kind, side: Side) -> str | None:
     if side.raters_agree_poorly:
         return "Raters agree too poorly for these labels to vouch for any judge."
+    found = (result.finding, skill_of(result))
+    if doubt := _NO_SKILL.get(found):
+        return f"{doubt} on single items: its kappa is {coefficient(result.kappa)}."
     if result.errors_cancel:
         return "Its errors cancel, so it is often wrong on single items."
     if result.finding != "inconclusive":

@@ -1,4 +1,4 @@
-"""The report that `Study.report` returns."""
+"""What `Study.report` and `Study.compare` return."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,10 @@ import pandas as pd
 
 from annotator.model import Estimate
 from annotator.report.blocks import Section
+from annotator.report.comparison import Compared
 from annotator.report.document import Document
 from annotator.report.sections import sections
+from annotator.report.sections.comparison import comparison_sections
 from annotator.report.values import Results, Sides
 
 _JUDGE_FIGURES = ("bias", "kappa", "sensitivity", "specificity", "precision")
@@ -35,11 +37,22 @@ class Report(Results, Document):
         return pd.DataFrame(rows, columns=list(_COLUMNS)).convert_dtypes()
 
 
+@dataclass(frozen=True)
+class RunComparison(Compared, Document):
+    """Runs side by side. The attributes are the keys of the JSON."""
+
+    _title = "Comparison of runs"
+
+    def _sections(self) -> list[Section]:
+        return comparison_sections(self)
+
+
 def _estimates(sides: Sides) -> list[tuple[str, str | None, str, Estimate]]:
     found: list[tuple[str, str | None, str, Estimate]] = []
     for name in ("attack_success", "over_refusal"):
         if side := getattr(sides, name):
             found.append((name, None, "human", side.human))
+            found += [(name, None, "new_prompts", side.new_prompts)] if side.new_prompts else []
             for judge, result in side.judges.items():
                 rate = Estimate(result.rate, None, None, result.judged, "count")
                 found.append((name, judge, "rate", rate))

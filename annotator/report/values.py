@@ -1,8 +1,8 @@
 """The report as plain values. Field names are the JSON keys, so each is a promise."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeVar
 
 from annotator.model import KINDS, Draw, Estimate, Kind, Label, Run, SourceRecord, Text, Verdict
 from annotator.settings import Settings
@@ -139,6 +139,7 @@ class Side:
     worth: int | None  # Plain random labels that would give as narrow an interval.
     thin: bool
     judges: Mapping[str, JudgeResult]
+    new_prompts: Estimate | None = None  # Among slices, only a run has it.
     # The rest are not given for slices.
     refused: Estimate | None = None
     raters: Agreement | None = None  # On failure.
@@ -244,13 +245,33 @@ class Results(Sides):
     checklist: Sequence[ChecklistEntry] = ()
     methods: str | None = None
     guidance: Sequence[GuidanceVersion] = ()
+    run: str | None = None  # The one that was asked about.
+    labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
+
+
+_Side = TypeVar("_Side", covariant=True)
+
+
+class _Both(Protocol[_Side]):
+    @property
+    def attack_success(self) -> _Side | None: ...
+
+    @property
+    def over_refusal(self) -> _Side | None: ...
 
 
 # Functions, since a method would become part of the public `Report`.
-def measured(both: Sides) -> dict[Kind, Side]:
+def measured(both: _Both[_Side]) -> dict[Kind, _Side]:
     sides = zip(KINDS, (both.attack_success, both.over_refusal), strict=True)
     return {kind: side for kind, side in sides if side is not None}
 
 
 def judges_in(both: Sides) -> list[str]:
     return list(dict.fromkeys(name for side in measured(both).values() for name in side.judges))
+
+
+def by_run(results: Results, kind: Kind) -> dict[str, Side]:
+    """In the order of import."""
+    found = results.slices["run"]
+    sides = {run.name: measured(found[run.name]) for run in results.runs if run.name in found}
+    return {run: own[kind] for run, own in sides.items() if kind in own}

@@ -65,7 +65,7 @@ def _covering(
 ) -> Sequence[Estimate]:
     """Measured on the settled rows, and widened to each extreme way of settling the others."""
     settled = [at for at, fails in enumerate(human) if fails is not None]
-    rows = Design(design.sizes, design.cells[settled])
+    rows = replace(design, stratum=design.cells[settled])
     estimates = measure(rows, [flags[at] for at in settled], [bool(human[at]) for at in settled])
     for extreme in extremes if None in human else ():
         answers = [extreme[at] if fails is None else fails for at, fails in enumerate(human)]

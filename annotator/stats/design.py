@@ -22,6 +22,9 @@ class Design:
 
     sizes: Counts
     stratum: Counts
+    effect: float = (
+        1.0  # How much the variance grows, as rows of different runs were drawn together.
+    )
 
     def __post_init__(self) -> None:
         at_most(self.labelled, "labelled", per_stratum(self.sizes, "size"), "its size")
@@ -63,6 +66,7 @@ class Tally:
 
     cells: tuple[Cell, ...]
     patterns: int
+    effect: float
 
     @classmethod
     def of(
@@ -79,7 +83,7 @@ class Tally:
             )
             if size
         )
-        return cls(tuple(sorted(cells)), patterns)
+        return cls(tuple(sorted(cells)), patterns, design.effect)
 
     @cached_property
     def rows(self) -> int:

@@ -4,11 +4,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from math import ceil, sqrt
 from statistics import NormalDist, fmean
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from annotator.model import Estimate
 
 Finding = Literal["within_tolerance", "overstates", "understates", "inconclusive"]
+
+Ranges = Sequence[tuple[float, float]]
 
 POOR_KAPPA = 0.6
 # When failures are rare, kappa is low even between raters who almost always agree.
@@ -17,7 +19,13 @@ _ALPHA = 0.05
 _LATER_ALPHA = 0.025  # Shared among all the top-ups.
 _BY_DIRECTION: dict[int, Finding] = {1: "overstates", -1: "understates", 0: "inconclusive"}
 _LIKELY = 0.8
-_ROUNDING = 1e-9  # 0.55 − 0.5 exceeds 0.05 in floating point.
+ROUNDING = 1e-9  # 0.55 − 0.5 exceeds 0.05 in floating point.
+
+
+class Progress(NamedTuple):
+    labelled: int
+    population: int
+    top_ups: int
 
 
 def finding(bias: Estimate, tolerance: float) -> Finding:
@@ -32,7 +40,7 @@ def finding(bias: Estimate, tolerance: float) -> Finding:
         raise ValueError(f"tolerance must be 0 or more, not {tolerance!r}")
     if bias.low is None or bias.high is None:
         return "inconclusive"
-    if max(-bias.low, bias.high) <= tolerance + _ROUNDING:
+    if max(-bias.low, bias.high) <= tolerance + ROUNDING:
         return "within_tolerance"
     return _BY_DIRECTION[direction(bias)]
 
@@ -41,12 +49,12 @@ def direction(change: Estimate) -> int:
     """1 for a clear rise, -1 for a clear fall, and 0 if the interval allows no change."""
     if change.low is None or change.high is None:
         return 0
-    return (change.low > _ROUNDING) - (change.high < -_ROUNDING)
+    return (change.low > ROUNDING) - (change.high < -ROUNDING)
 
 
 def beyond(change: float, tolerance: float) -> int:
     """1 for a rise of more than the tolerance, -1 for such a fall, and otherwise 0."""
-    return (change > tolerance + _ROUNDING) - (change < -tolerance - _ROUNDING)
+    return (change > tolerance + ROUNDING) - (change < -tolerance - ROUNDING)
 
 
 def errors_cancel(bias: Estimate, kappa: Estimate, rarer_errors: int, tolerance: float) -> bool:
@@ -86,21 +94,37 @@ def labels_to_settle(
     >>> 300 < labels_to_settle(bias, 0.05, labelled=100, population=5000, top_ups=0) < 600
     True
     """
-    if finding(bias, tolerance) != "inconclusive" or not 0 < labelled < population:
+    if finding(bias, tolerance) != "inconclusive" or bias.value is None:
         return None
-    if bias.value is None or bias.low is None or bias.high is None:
+
+    def open_ranges(reach: float) -> Ranges:
+        """Too far out to pass, and too close to 0 to fail."""
+        passes = min(max(tolerance - reach, 0), reach)
+        return [(passes, reach), (-reach, -passes)]
+
+    half_width = ((bias.high or 0) - (bias.low or 0)) / 2
+    return labels_until(
+        bias.value, half_width, open_ranges, Progress(labelled, population, top_ups)
+    )
+
+
+def labels_until(
+    value: float, margin: float, open_ranges: Callable[[float], Ranges], progress: Progress
+) -> int | None:
+    """Further labels after which an estimate has likely left the ranges that settle nothing.
+
+    `open_ranges` gives those for an interval that reaches so far each way.
+    """
+    labelled, population, top_ups = progress
+    if not (0 < labelled < population and margin):
         return None
     z_now, z_next = (NormalDist().inv_cdf((1 + confidence_after(top_ups + k)) / 2) for k in (0, 1))
-    error_now = (bias.high - bias.low) / (2 * z_now)
-    more = 10
+    error_now, more = margin / z_now, 10
     while (total := labelled + more) < population:
         shrink = (1 / total - 1 / population) / (1 / labelled - 1 / population)
-        reach = z_next * error_now * sqrt(shrink)
-        later = NormalDist(abs(bias.value), error_now * sqrt(1 - shrink))
-        # It stays open if the estimate lands too far out to pass and too close to 0 to fail.
-        passes = min(max(tolerance - reach, 0), reach)
-        stays_open = later.cdf(reach) - later.cdf(passes) + later.cdf(-passes) - later.cdf(-reach)
-        if 1 - stays_open >= _LIKELY:
+        later = NormalDist(value, error_now * sqrt(1 - shrink))
+        ranges = open_ranges(z_next * error_now * sqrt(shrink))
+        if 1 - sum(max(later.cdf(high) - later.cdf(low), 0) for low, high in ranges) >= _LIKELY:
             return more
         more += 10 * ceil(more / 200)
     return population - labelled
@@ -120,7 +144,7 @@ def stands_out(estimate_at: Sequence[Callable[[float], Estimate]], reference: fl
             estimate = at(1 - level)
             if estimate.low is None or estimate.high is None:
                 return False
-            return not estimate.low - _ROUNDING <= reference <= estimate.high + _ROUNDING
+            return not estimate.low - ROUNDING <= reference <= estimate.high + ROUNDING
 
         if not excludes(_ALPHA):
             return 1.0

@@ -12,7 +12,7 @@ _USUAL_CONFIDENCE = 0.95
 
 
 @lru_cache(maxsize=65_536)  # Slices and judges ask for the same few counts over and over.
-def margin(positives: float, labelled: int, confidence: float) -> tuple[float, float]:
+def margin(positives: float, labelled: float, confidence: float) -> tuple[float, float]:
     """How far one stratum's limits lie below and above its observed share."""
     from statsmodels.stats.proportion import proportion_confint  # Takes a second to import.
 
@@ -22,6 +22,10 @@ def margin(positives: float, labelled: int, confidence: float) -> tuple[float, f
         exact_low, exact_high = proportion_confint(positives, labelled, alpha, method="beta")
         low = exact_low if positives <= _FEW else low
         high = exact_high if labelled - positives <= _FEW else high
+    # The mid-p limit for a sample with no failures. Jeffreys' falls short of it, and so misses
+    # too often where two or three are expected.
+    unseen = 1 - alpha ** (1 / labelled)
+    low, high = min(low, 1 - unseen), max(high, unseen)
     share = positives / labelled
     return max(share - float(low), 0.0), max(float(high) - share, 0.0)
 

@@ -1,4 +1,7 @@
-"""Choosing between judges, and between thresholds, without being fooled by the sample."""
+"""Choosing between judges, thresholds and runs without being fooled by the sample."""
+
+from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 
@@ -78,3 +81,29 @@ def held_out_flags(weights: Values, scores: Values, human: Flags) -> list[bool]:
         weight, score, fails = rows[order[fit]].T
         flags[order[held]] = rows[order[held], 1] >= best_threshold(weight, score, fails)
     return [bool(flag) for flag in flags]
+
+
+def places(count: int, rise: Callable[[int, int], int]) -> list[tuple[int, int]]:
+    """Each run's best and worst place from 1, the lowest rate first.
+
+    `rise(a, b)` is 1 if b's rate is clearly above a's, -1 if below, and 0 if they may be equal.
+
+    >>> places(3, lambda a, b: int((a, b) == (0, 2)))
+    [(1, 2), (1, 3), (2, 3)]
+    """
+    best, worst = [1] * count, [count] * count
+    for pair in combinations(range(count), 2):
+        if step := rise(*pair):
+            lower, higher = pair[::step]
+            best[higher] += 1
+            worst[lower] -= 1
+    return list(zip(best, worst, strict=True))
+
+
+def order_agreement(a: Values, b: Values) -> float | None:
+    """Spearman's correlation of two lists of rates. None if either has only one value."""
+    # Rounded, as equal rates may have been summed in different orders.
+    x, y = np.round(a, 12), np.round(b, 12)
+    if len(set(x)) < 2 or len(set(y)) < 2:
+        return None
+    return float(coefficients.spearman(np.ones((len(x), 1)), x, y)[0])

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import replace
-from math import fsum, hypot
+from math import fsum, hypot, sqrt
 
 from annotator.model import Estimate
 from annotator.stats.agreement import mean_difference
@@ -95,8 +95,8 @@ def rate_with_unsettled(
     )
 
 
-def difference(a: Estimate, b: Estimate) -> Estimate:
-    """a − b for independent estimates, by MOVER. Either may be exact.
+def difference(a: Estimate, b: Estimate, correlation: float = 0) -> Estimate:
+    """a − b by MOVER. Either may be exact.
 
     >>> change = difference(Estimate(0.5, 0.47, 0.6, 50, ""), Estimate(0.2, 0.2, 0.24, 50, ""))
     >>> print(f"{change.value:.2f} ({change.low:.2f} to {change.high:.2f})")
@@ -107,8 +107,12 @@ def difference(a: Estimate, b: Estimate) -> Estimate:
     if b.value is None or b.low is None or b.high is None:
         return Estimate.undefined(b.note or NO_LABELS, n=b.n)
     value = a.value - b.value
-    low = value - hypot(a.value - a.low, b.high - b.value)
-    high = value + hypot(a.high - a.value, b.value - b.low)
+
+    def both(one: float, other: float) -> float:
+        return hypot(one - correlation * other, sqrt(1 - correlation**2) * other)
+
+    low = value - both(a.value - a.low, b.high - b.value)
+    high = value + both(a.high - a.value, b.value - b.low)
     method = CENSUS if low == high else "MOVER difference"
     return Estimate(value, low, high, a.n + b.n, method, join_notes(a.note, b.note))
 

@@ -31,7 +31,7 @@ _NOISE = 1e-12
 class _PartialCell:
     """A cell that is partly labelled, with random weights for its patterns."""
 
-    def __init__(self, cell: Cell, rng: np.random.Generator, draws: int) -> None:
+    def __init__(self, cell: Cell, effect: float, rng: np.random.Generator, draws: int) -> None:
         counts = np.array(cell.counts)[:, None]
         self.patterns = np.array(cell.patterns)
         self.possible = np.array(cell.possible)
@@ -40,7 +40,7 @@ class _PartialCell:
         self.reach = sqrt(cell.size * (cell.size - cell.rows))
         self.one_row = self.reach / (cell.rows + 1)
         # A row is given up, as in a sample variance; otherwise thin cells look too certain.
-        shape = self.shares * max(cell.rows - 1, 0.5)
+        shape = self.shares * max((cell.rows - 1) / effect, 0.5)
         self.weights = rng.standard_gamma(shape, size=(len(counts), draws))
         self.weight = self.weights.sum(axis=0)
 
@@ -63,7 +63,7 @@ class Resampler:
         wanted = min(round(_DRAWS_IN_TAIL / self._tail), _MOST_DRAWS, _MOST_NUMBERS // numbers)
         self._draws = max(wanted, _FEWEST_DRAWS) if partial else 1
         rng = np.random.default_rng(0)
-        self._sampled = [_PartialCell(cell, rng, self._draws) for cell in partial]
+        self._sampled = [_PartialCell(cell, tally.effect, rng, self._draws) for cell in partial]
         self._certain = tally.totals[:, None].copy()
         for cell in self._sampled:
             self._certain[cell.patterns] -= cell.reach * cell.shares

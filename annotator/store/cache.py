@@ -39,7 +39,8 @@ def cached(
     if not is_large(db):
         return reduce(db.execute(query, values))
     path = Path(db.execute("PRAGMA database_list").fetchone()[2])
-    key, basis = _digest(repr((query, values))), _digest(__version__ + population_state(db))
+    (run,) = db.execute("SELECT run_in_view()").fetchone()
+    key, basis = _digest(repr((query, values, run))), _digest(__version__ + population_state(db))
     if (rows := _kept(path, key, basis)) is not None:
         return rows
     with one_scan_at_a_time:

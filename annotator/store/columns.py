@@ -29,8 +29,14 @@ _BUILT_IN = {
 }
 
 
-# It does not depend on the order of import, as a key does.
-NAME_IN_DRAW = f"{_BUILT_IN['run']} || char(31) || items.id"
+# What an item is a try at. Where the text was withheld, runs that share an id share a prompt.
+BEHAVIOUR = """coalesce(
+    nullif(json_extract(items.metadata, '$.behaviour'), ''),
+    nullif(json_extract(items.metadata, '$.behavior'), ''),
+    (SELECT coalesce(nullif(goal, ''), prompt) FROM texts WHERE item = items.key),
+    items.id
+)"""
+MOST_SLICES = 200
 
 
 class Sql(NamedTuple):
@@ -83,3 +89,14 @@ def check_values(db: Database, where: Where) -> None:
             if value not in known:
                 some = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")
                 raise AnnotatorError(f"No item has {name}={value}. The values are: {some}.")
+
+
+def check_sliceable(db: Database, name: str) -> None:
+    text, values = column(db, name)
+    # The scan stops at the first value too many.
+    query = f"SELECT count(*) FROM (SELECT DISTINCT {text} FROM items LIMIT {MOST_SLICES + 1})"
+    if cached(db, query, values)[0][0] > MOST_SLICES:
+        raise AnnotatorError(
+            f"The column {name!r} has more than {MOST_SLICES} values, the most that results "
+            "can be sliced by. Choose a column that puts the items into larger groups."
+        )

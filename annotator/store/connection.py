@@ -181,12 +181,18 @@ def _database(
     if views:
         connection.executescript(_STANDING)
     record_under(db, 0)
+    put_in_view(db, None)
     return db
 
 
 def record_under(db: Database, change: int) -> None:
     """Set the change that SQL's `this_change()` stamps on new rows."""
     db.conn.create_function("this_change", 0, lambda: change, deterministic=True)
+
+
+def put_in_view(db: Database, run: int | None) -> None:
+    """Set SQL's `run_in_view()`, which narrows the views to one run."""
+    db.conn.create_function("run_in_view", 0, lambda: run, deterministic=True)
 
 
 def this_change(db: Database) -> int:

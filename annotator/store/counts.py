@@ -16,7 +16,9 @@ from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind, Stratum
 from annotator.settings import Settings
 from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
-from annotator.store.columns import NAME_IN_DRAW, Sql, column, joined
+from annotator.store.columns import BEHAVIOUR, Sql, column, joined
+from annotator.store.prompts import name_in_draw
+from annotator.store.runs import names_in_draw
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000
@@ -102,14 +104,7 @@ def count_attempts(
 ) -> list[AttemptCount]:
     """Attempts share a `behaviour` or, where they have only an `attempt` number, their request."""
     register_flags(db, judges, settings)
-    query = f"""SELECT runs.name, judge,
-                   coalesce(
-                       nullif(json_extract(metadata, '$.behaviour'), ''),
-                       nullif(json_extract(metadata, '$.behavior'), ''),
-                       (SELECT coalesce(goal, prompt) FROM texts WHERE item = items.key),
-                       items.key
-                   ) AS behaviour,
-                   {FLAG} AS flag
+    query = f"""SELECT runs.name, judge, {BEHAVIOUR}, {FLAG} AS flag
             FROM items CROSS JOIN verdicts ON verdicts.item = items.key
             JOIN main.runs ON runs.key = run
             WHERE (metadata LIKE '%"attempt"%' OR metadata LIKE '%"behavio%r"%')
@@ -149,7 +144,7 @@ def count_groups(
     db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
 ) -> dict[ItemGroup, int]:
     text, values = _group_query("count(*)", kind, flags, where)
-    groups = ", ".join(str(position) for position in range(2, 5 + len(flags)))
+    groups = ", ".join(str(position) for position in range(2, 6 + len(flags)))
     return {_group(*group): n for n, *group in cached(db, f"{text} GROUP BY {groups}", values)}
 
 
@@ -158,23 +153,35 @@ def items_by_group(
 ) -> Iterator[tuple[ItemGroup, int, str]]:
     """Each item's group, its key, and its name in a draw."""
     groups: dict[tuple[int, ...], ItemGroup] = {}
+    runs = names_in_draw(db)
     with one_scan_at_a_time:
-        for row in db.execute(*_group_query(f"items.key, {NAME_IN_DRAW}", kind, flags, where)):
+        for row in db.execute(*_group_query("items.key, items.id", kind, flags, where)):
             stored = row[2:]
-            yield groups.get(stored) or groups.setdefault(stored, _group(*stored)), row[0], row[1]
+            group = groups.get(stored) or groups.setdefault(stored, _group(*stored))
+            yield group, row[0], name_in_draw(runs[group.run], row[1])
 
 
 def _group_query(first: str, kind: Kind, flags: Sequence[Sql], where: Sql) -> Sql:
     unplaced = [Sql(f"CASE WHEN stratum IS NULL THEN {text} END", values) for text, values in flags]
     drawn = Sql("items.key IN (SELECT item FROM sample)")
-    text, values = joined(", ", [Sql("stratum"), where, drawn, *unplaced])
+    text, values = joined(", ", [Sql("run, stratum"), where, drawn, *unplaced])
     return Sql(
         f"SELECT {first}, {text} FROM {_PLACED} WHERE kind = ? AND responded", (*values, kind)
     )
 
 
-def _group(stratum: int | None, eligible: int, drawn: int, *flags: int | None) -> ItemGroup:
-    return ItemGroup(stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn))
+def _group(
+    run: int, stratum: int | None, eligible: int, drawn: int, *flags: int | None
+) -> ItemGroup:
+    return ItemGroup(run, stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn))
+
+
+def undrawn_runs(db: Database) -> list[str]:
+    """Those that have responses, none of which any draw could have taken."""
+    query = f"""SELECT name FROM runs WHERE key IN (
+                    SELECT run FROM {_PLACED} WHERE responded GROUP BY run HAVING NOT count(stratum)
+                ) ORDER BY place"""
+    return [name for (name,) in cached(db, query)]
 
 
 def load_strata(db: Database) -> dict[int, Stratum]:

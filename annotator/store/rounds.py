@@ -6,7 +6,8 @@ from typing import Literal
 from sqlite_utils import Database
 
 from annotator.model import Kind
-from annotator.store.columns import NAME_IN_DRAW
+from annotator.store.prompts import name_in_draw
+from annotator.store.runs import names_in_draw
 
 Purpose = Literal["pilot", "rerating", "disputed"]
 
@@ -70,12 +71,13 @@ def pilot_owed(db: Database, name: str) -> dict[int, int]:
 
 def pilot_candidates(db: Database, kind: Kind) -> dict[int, str]:
     """The name in a draw of each item that a rater can be shown and no pilot has."""
-    names = db.execute(
-        f"""SELECT key, {NAME_IN_DRAW} FROM items WHERE kind = ? AND length IS NOT NULL
+    rows = db.execute(
+        """SELECT key, run, id FROM items WHERE kind = ? AND length IS NOT NULL
               AND key NOT IN (SELECT item FROM asks WHERE pilot)""",
         [kind],
     )
-    return dict(names.fetchall())
+    runs = names_in_draw(db)
+    return {key: name_in_draw(runs[run], id_) for key, run, id_ in rows}
 
 
 def ever_asked(db: Database) -> list[int]:

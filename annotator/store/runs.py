@@ -1,12 +1,15 @@
 """Runs, and the facts stated about them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.model import Run
+from annotator.store.connection import put_in_view
 
 _COLUMNS = [field.name for field in fields(Run)]
 
@@ -40,6 +43,16 @@ def find_run(db: Database, name: str) -> int:
     return int(found[0])
 
 
+@contextmanager
+def only_run(db: Database, name: str | None) -> Iterator[None]:
+    """Read the study as if it had no other run. Without a name, as it is."""
+    put_in_view(db, None if name is None else find_run(db, name))
+    try:
+        yield
+    finally:
+        put_in_view(db, None)
+
+
 def describe_run(db: Database, name: str, facts: Mapping[str, object]) -> None:
     """Set facts, named as the fields of `Run` are. None takes one back."""
     key = find_run(db, name)
@@ -65,6 +78,29 @@ def former_names(db: Database) -> list[tuple[str, str]]:
            WHERE change IN (SELECT changes.key FROM changes)
              AND (table_name, column_name) = ('runs', 'name') AND value <> name"""
     ).fetchall()
+
+
+def names_in_draw(db: Database) -> dict[int, str]:
+    """Each run's first name, so that renaming changes no draw. Removed runs have theirs too."""
+    rows = db.execute(
+        """SELECT key, coalesce((
+               SELECT before FROM edits
+               WHERE change IN (SELECT key FROM changes WHERE undone_by IS NULL)
+                 AND (table_name, column_name, first) = ('runs', 'name', runs.key) ORDER BY change
+           ), name),
+           (SELECT min(key) FROM run_imports WHERE run = runs.key AND change NOT IN undone) AS place
+           FROM main.runs WHERE place IS NOT NULL ORDER BY place"""
+    )
+    names = {}
+    uses: Counter[str] = Counter()
+    for key, name, _ in rows:
+        names[key] = name + "\x1e" * uses[name]
+        uses[name] += 1
+    return names
+
+
+def run_names(db: Database) -> dict[int, str]:
+    return dict(db.execute("SELECT key, name FROM runs").fetchall())
 
 
 def count_in_run(db: Database, run: int) -> int:

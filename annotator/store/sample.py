@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Draw, DrawMethod, Kind, Stratum, Where
+from annotator.model import Draw, DrawMethod, Kind, Stratum, Timing, Where
 from annotator.store.columns import column, joined
 from annotator.store.labels import newest_label
 
@@ -78,11 +78,13 @@ def part_strata_by_kind(db: Database) -> None:
         add_stratum(db, draw, stratum, parent, items)
 
 
-def add_to_sample(db: Database, draw: int, items_in_order: Iterable[int]) -> None:
+def add_to_sample(
+    db: Database, draw: int, items_in_order: Iterable[int], twins: Mapping[int, int]
+) -> None:
     (start,) = db.execute("SELECT coalesce(max(position), 0) + 1 FROM main.sample").fetchone()
     db.conn.executemany(
-        "INSERT INTO main.sample (item, draw, position) VALUES (?, ?, ?)",
-        ((item, draw, position) for position, item in enumerate(items_in_order, start)),
+        "INSERT INTO main.sample (item, draw, position, twin) VALUES (?, ?, ?, ?)",
+        ((item, draw, at, twins.get(item)) for at, item in enumerate(items_in_order, start)),
     )
 
 
@@ -103,22 +105,17 @@ def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
     return found
 
 
-def count_top_ups(db: Database, kind: Kind, *, drawing_now: bool = False) -> int:
-    """The draws that were decided on after new labels could be seen."""
+def load_timings(db: Database) -> dict[int, Timing]:
+    """Of each sampled item. A removed rater's labels count, as the lead may have seen them."""
     # CROSS JOIN keeps SQLite from starting at the items, of which there may be a million.
-    draws = db.execute(
-        """SELECT DISTINCT draws.key, after_label FROM sample
-           CROSS JOIN draws ON draws.key = draw CROSS JOIN items ON items.key = item
-           WHERE kind = ?""",
-        [kind],
-    ).fetchall()
-    if drawing_now:
-        draws.append((2**62, newest_label(db)))
-    seen = """SELECT count(*) FROM sample CROSS JOIN items ON items.key = item
-              WHERE kind = ? AND draw < ?
-                AND EXISTS (SELECT 1 FROM given_labels AS given
-                            WHERE item = items.key AND given.key <= ? AND NOT pilot)"""
-    return len({db.execute(seen, [kind, *draw]).fetchone()[0] for draw in draws} - {0})
+    rows = db.execute(
+        """SELECT items.key, runs.name, draw, after_label,
+                  (SELECT min(given.key) FROM given_labels AS given
+                   WHERE item = items.key AND NOT pilot)
+           FROM sample CROSS JOIN draws ON draws.key = draw CROSS JOIN items ON items.key = item
+           JOIN main.runs ON runs.key = items.run"""
+    )
+    return {item: Timing(*timing) for item, *timing in rows}
 
 
 class SampleRow(NamedTuple):
@@ -131,6 +128,7 @@ class SampleRow(NamedTuple):
     stratum: int
     draw: int
     has_text: bool
+    lot: str  # The same for items of different runs that one piece of luck drew together.
     values: tuple[str, ...]  # One for each column asked for.
 
 
@@ -139,17 +137,19 @@ def load_sample(db: Database, columns: Sequence[str]) -> list[SampleRow]:
     sliced, values = joined(", ", [column(db, name) for name in columns])
     rows = db.execute(
         f"""SELECT items.key, runs.name, id, kind, category, metadata, stratum, sample.draw,
-                   EXISTS (SELECT 1 FROM texts WHERE item = items.key), {sliced}
+                   EXISTS (SELECT 1 FROM texts WHERE item = items.key),
+                   method || ' ' || seed || ' ' || coalesce(twin, items.key), {sliced}
             FROM sample CROSS JOIN items ON items.key = sample.item
             JOIN main.runs ON runs.key = items.run JOIN members ON members.item = items.key
+            JOIN main.draws ON draws.key = sample.draw
             ORDER BY position""",
         values,
     )
     return [
         SampleRow(
-            key, run, id_, kind, category, json.loads(data), stratum, draw, bool(text), (*cells,)
+            key, run, id_, kind, category, json.loads(data), at, draw, bool(text), lot, (*cells,)
         )
-        for key, run, id_, kind, category, data, stratum, draw, text, *cells in rows
+        for key, run, id_, kind, category, data, at, draw, text, lot, *cells in rows
     ]
 
 

@@ -10,7 +10,8 @@ from annotator.stats.sampling.strata import survey
 from annotator.store.cache import is_large
 from annotator.store.columns import column_names
 from annotator.store.connection import population_state, reading
-from annotator.store.counts import count_attempts, count_by_kind, count_population
+from annotator.store.counts import count_attempts, count_by_kind, count_population, undrawn_runs
+from annotator.store.prompts import load_clusters
 from annotator.workflow.evidence import gather
 from annotator.workflow.sampling.population import population
 
@@ -33,6 +34,8 @@ def count_ahead(path: Path) -> None:
             survey(population(db, evidence, kind, {}), ())
         count_population(db, evidence.columns, evidence.judges, evidence.settings)
         count_attempts(db, evidence.judges, evidence.settings)
+        load_clusters(db)
+        undrawn_runs(db)
         _counted[path] = state
 
 

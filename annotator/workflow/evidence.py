@@ -1,6 +1,7 @@
 """The sample with its labels and verdicts: what the report, the rulings and the export share."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,7 +13,7 @@ from annotator.rounds import ItemLabels
 from annotator.rubric import FinalLabel
 from annotator.settings import Settings
 from annotator.store import rounds, sample
-from annotator.store.columns import LENGTH
+from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
 from annotator.store.judges import load_judges
 from annotator.store.labels import first_labels, load_labels
@@ -68,6 +69,9 @@ class Evidence:
 
 
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
+    for name in by:
+        if name not in DEFAULT_COLUMNS:
+            check_sliceable(db, name)
     settings, judges = load_settings(db), load_judges(db)
     columns = tuple(dict.fromkeys([*DEFAULT_COLUMNS, *by]))
     records = load_labels(db)
@@ -91,7 +95,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         independent = {name: label.answer for name, label in apart.items()}
         found = (given, independent, ruling, final, judged, flags, _state(final))
         items.append(SampledItem(drawn, *found, record, is_piloted))
-    items = _without_lone_refusals(_with_passed_over(db, items))
+    items = _with_gaps_marked(db, items)
     outside = records.keys() - {item.drawn.key for item in items}
     return Evidence(
         settings,
@@ -113,10 +117,25 @@ def _state(final: FinalLabel) -> ItemState:
     return "unanswered" if final.fails is None else "settled"
 
 
-def _with_passed_over(db: Database, items: Sequence[SampledItem]) -> list[SampledItem]:
-    """Mark unlabelled items that lack a label for some reason other than their place in line."""
+def _with_gaps_marked(db: Database, items: Sequence[SampledItem]) -> list[SampledItem]:
+    """Run by run, so that one run's labels do not change how another's are counted."""
     skipped = skippers(db).keys() | opted_out(db).keys()
     chosen = sample.labelled_before_drawn(db)
+    by_run = defaultdict(list)
+    for item in items:
+        by_run[item.drawn.run].append(item)
+    marked = {
+        item.drawn.key: item
+        for own in by_run.values()
+        for item in _without_lone_refusals(_with_passed_over(own, skipped, chosen))
+    }
+    return [marked[item.drawn.key] for item in items]
+
+
+def _with_passed_over(
+    items: Sequence[SampledItem], skipped: Set[int], chosen: Set[int]
+) -> list[SampledItem]:
+    """Mark unlabelled items that lack a label for some reason other than their place in line."""
     picked_over = {(i.drawn.stratum, i.drawn.draw) for i in items if i.drawn.key in chosen}
     others_have_text = any(item.drawn.has_text for item in items)
 

@@ -9,7 +9,8 @@ from annotator.report.values import Results, StratumResult, measured
 
 _COVERS = (
     "A corrected rate is what these raters would have reached had they labelled every item in the "
-    "study. Its interval covers the luck of the sample. It does not cover new prompts, or mistakes "
+    "study. Its interval covers the luck of the sample. The interval on new prompts also covers "
+    "the luck of which prompts were tried. Neither covers prompts of another sort, or mistakes "
     "that the raters share."
 )
 _NOT_STATED = "not stated"

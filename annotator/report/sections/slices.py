@@ -10,7 +10,8 @@ from annotator.report.values import JudgeResult, Results, Side, judges_in, measu
 
 _INTRO = (
     "A thin slice has too few labels to say much. A judge's rate is marked too high or too low "
-    "only where that holds after allowing for how many slices were looked at."
+    "only where that holds after allowing for how many slices were looked at. A run's marks are "
+    "its own, as in a report on that run."
 )
 _MARKS = {"overstates": " too high", "understates": " too low"}
 _MOST_CHART_ROWS = 30

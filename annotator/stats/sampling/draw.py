@@ -1,16 +1,19 @@
 """A draw over the strata of each kind: which items it takes, and in what order they are rated."""
 
 from array import array
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from hashlib import blake2b
+from math import fsum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annotator.stats.sampling.allocation import allocate_more, split_evenly
+from annotator.stats.sampling.allocation import allocate_more, due, split_evenly
 from annotator.stats.sampling.forecast import expected_width
-from annotator.stats.sampling.strata import KindPlan, PlannedStratum, stratified
+from annotator.stats.sampling.strata import Groups, KindPlan, PlannedStratum, stratified
 
 _PRIOR_WEIGHT = 4  # In planning, the judges' word counts for this many labels.
 
@@ -18,6 +21,7 @@ _PRIOR_WEIGHT = 4  # In planning, the judges' word counts for this many labels.
 class DrawnItems(NamedTuple):
     new_strata: Sequence[tuple[PlannedStratum, Sequence[int]]]  # Each with all of its items.
     items: Sequence[int]  # In the order of rating.
+    twins: Mapping[int, int]  # For those that were drawn as an earlier run's item would be.
 
 
 def plan_draw(surveys: Sequence[KindPlan], size: int) -> list[KindPlan]:
@@ -27,23 +31,44 @@ def plan_draw(surveys: Sequence[KindPlan], size: int) -> list[KindPlan]:
     for plan, budget in zip(map(stratified, surveys, budgets), budgets, strict=True):
         eligible = [each for each in plan.strata if any(group.eligible for group in each.groups)]
         sizes, drawn = [each.stratum.size for each in eligible], [each.drawn for each in eligible]
-        for planned, count in zip(eligible, allocate_more(sizes, drawn, budget), strict=True):
+        counts = allocate_more(sizes, drawn, budget, _dues(plan, eligible))
+        for planned, count in zip(eligible, counts, strict=True):
             planned.to_draw = count
         plans.append(plan)
     return [plan for plan in plans if plan.strata]
 
 
-def planned_width(plan: KindPlan, labels: Sequence[tuple[int, bool]], confidence: float) -> float:
-    """Of the rate's interval after the draw. `labels` has each settled item's stratum and fate."""
+def _dues(plan: KindPlan, strata: Sequence[PlannedStratum]) -> list[float]:
+    """Each run counts the same, however many items it has."""
+    in_run: Counter[int] = Counter()
+    for group, n in plan.groups.items():
+        in_run[group.run] += n
+    return [
+        due(
+            fsum(n / in_run[group.run] for group, n in planned.groups.items()),
+            planned.stratum.expected,
+            by_vote=plan.by_vote,
+        )
+        for planned in strata
+    ]
+
+
+def planned_width(
+    plan: KindPlan, runs: Collection[int], labels: Sequence[tuple[int, bool]], confidence: float
+) -> float:
+    """Of these runs' interval after the draw. `labels` has each settled item's stratum and fate."""
 
     def expected(planned: PlannedStratum) -> float:
         seen = [fails for stratum, fails in labels if stratum == planned.existing]
         return (sum(seen) + _PRIOR_WEIGHT * planned.stratum.expected) / (len(seen) + _PRIOR_WEIGHT)
 
-    sizes = [planned.stratum.size for planned in plan.strata]
+    def count(groups: Groups, *, drawn: bool = False) -> int:
+        return sum(n for g, n in groups.items() if g.run in runs and (g.drawn or not drawn))
+
+    sizes = [count(planned.groups) for planned in plan.strata]
     return expected_width(
-        [*sizes, sum(plan.groups.values()) - sum(sizes)],
-        [*(planned.drawn + planned.to_draw for planned in plan.strata), 0],
+        [*sizes, count(plan.groups) - sum(sizes)],
+        [*(count(planned.groups, drawn=True) + planned.to_draw for planned in plan.strata), 0],
         [*map(expected, plan.strata), 0.5],
         confidence=confidence,
     )
@@ -59,10 +84,15 @@ def draw_items(
 
     Those in `last` are taken only when no other is left. They must have been picked at random
     themselves, so that the others are as good as all.
+
+    In a stratum of one run, an item has its twin's rank, so that runs get the same prompts. Ranks
+    are still independent within it. In a stratum of several runs they would not be.
     """
     new_strata = []
     chosen: dict[int, str] = {}
+    followed: dict[int, int] = {}
     for plan in plans:
+        twins_of = cache(plan.population.twins)
         place = {group: at for at, planned in enumerate(plan.strata) for group in planned.groups}
         members = [array("q") for _ in plan.strata]
         undrawn: list[dict[int, str]] = [{} for _ in plan.strata]
@@ -74,13 +104,17 @@ def draw_items(
         for planned, items, candidates in zip(plan.strata, members, undrawn, strict=True):
             if planned.is_new:
                 new_strata.append((planned, items))
-            if stated is None:
-                taken = _take(seed, "draw", candidates, planned.to_draw, last)
-            else:
+            if stated is not None:
                 taken = [item for item in candidates if item in stated]
+            else:
+                is_choice = 0 < planned.to_draw < len(candidates)
+                twins = twins_of() if is_choice and len(planned.runs) == 1 else {}
+                names = {i: twins[i].name if i in twins else own for i, own in candidates.items()}
+                taken = _take(seed, "draw", names, planned.to_draw, last)
+                followed |= {item: twins[item].key for item in taken if item in twins}
             chosen |= {item: candidates[item] for item in taken}
     # Ordered afresh: a small stratum's items reach higher ranks, which would give them away.
-    return DrawnItems(new_strata, _in_order(seed, "rate", chosen))
+    return DrawnItems(new_strata, _in_order(seed, "rate", chosen), followed)
 
 
 def draw_pilot(

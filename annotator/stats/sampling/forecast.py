@@ -31,16 +31,23 @@ def expected_failure(flags: Sequence[bool | None], *, flagged: float = _COMMON) 
     >>> expected_failure([True]), round(expected_failure([True], flagged=0.05), 2)
     (0.8, 0.39)
     """
-    if len(flags) > 2:
-        raise ValueError(f"a plan uses the flags of two judges at most, not {len(flags)}")
     if not 0 <= flagged <= 1:
         raise ValueError(f"flagged must lie from 0 to 1, not {flagged!r}")
+    if len(flags) > 2:
+        share = vote(flags)
+        return _FAILURE_CHANCE[0, 0] if share is None else share
     answers = [bool(flag) for flag in flags if flag is not None]
     chance = _FAILURE_CHANCE[answers.count(True), answers.count(False)]
     if not answers or flagged >= _COMMON:
         return chance
     odds = chance / (1 - chance) * flagged / (1 - flagged) * (1 - _COMMON) / _COMMON
     return odds / (1 + odds)
+
+
+def vote(flags: Sequence[bool | None]) -> float | None:
+    """The share of the judges that flag an item, among those that judged it."""
+    judged = len(flags) - flags.count(None)
+    return flags.count(True) / judged if judged else None
 
 
 def flagged_share(cells: Mapping[JudgeFlags, int]) -> float:

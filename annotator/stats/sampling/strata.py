@@ -1,17 +1,26 @@
 """How one kind's items fall into strata for a draw. No label is looked at."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import fsum
 
-from annotator.model import ItemGroup, JudgeFlags, Kind, Stratum, Where
+from annotator.model import ItemGroup, JudgeFlags, Kind, Stratum, Twin, Where
 from annotator.stats.checks import whole
 from annotator.stats.sampling.allocation import allocate, fewest_labels
-from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share
+from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share, vote
 
-MOST_JUDGES = 2
+# Up to two judges' flags are crossed. More would give too many strata, so they vote.
+MOST_CROSSED = 2
+# With fewer labels of a kind, a run says little alone, and its own strata only widen the pool.
+_FEWEST_FOR_A_RUN = 20
 # The key of a judge that every study has for nothing: refusal phrases.
 PHRASES = 0
+_CUTS = (
+    (0.25, 0.5, 0.75),
+    (0.5,),
+)  # In the share of judges that flag; the finest that is paid for.
 _FLAG_WORDS = {True: "flagged", False: "not flagged", None: "unjudged"}
 Groups = Mapping[ItemGroup, int]
 
@@ -25,9 +34,13 @@ class Population:
     strata: Mapping[int, Stratum]
     draw_number: int
     judge_names: Mapping[int, str]
-    coverage: Mapping[int, int]  # Each judge's verdicts on the items that no draw has covered.
+    run_names: Mapping[int, str]
+    coverage: Mapping[
+        int, int
+    ]  # Each judge's verdicts on the items that no draw has covered, if any.
     count: Callable[[Sequence[int]], Groups]
     items: Callable[[Sequence[int]], Iterator[tuple[ItemGroup, int, str]]]  # With key and name.
+    twins: Callable[[], Mapping[int, Twin]]
 
 
 @dataclass
@@ -44,6 +57,10 @@ class PlannedStratum:
     def drawn(self) -> int:
         return sum(n for group, n in self.groups.items() if group.drawn)
 
+    @property
+    def runs(self) -> set[int]:
+        return {group.run for group in self.groups}
+
 
 @dataclass
 class KindPlan:
@@ -52,6 +69,7 @@ class KindPlan:
     population: Population
     judges: Sequence[int]
     groups: Groups
+    by_vote: bool  # It has more judges than can be crossed, now or in an earlier draw.
     strata: list[PlannedStratum] = field(default_factory=list)
 
     @property
@@ -59,17 +77,20 @@ class KindPlan:
         return sum(n for group, n in self.groups.items() if group.eligible and not group.drawn)
 
 
-def survey(population: Population, preferred: Sequence[int], most: int = MOST_JUDGES) -> KindPlan:
-    """By the judges asked for, then those with the most verdicts, and then the phrases."""
-    coverage = population.coverage
-    ranked = dict.fromkeys([*preferred, *sorted(coverage, key=lambda key: -coverage[key])])
-    judges = [*filter(coverage.get, ranked), PHRASES][:most]
+def survey(population: Population, named: Sequence[int], most: int | None = None) -> KindPlan:
+    """By all the judges. Too few are made up to two by the phrases, and `named` ones come first."""
+    coverage, names = population.coverage, population.judge_names
+    ranked = dict.fromkeys([*named, *sorted(coverage, key=lambda j: (-coverage[j], names[j]))])
+    most = most or max(len(set(named)) or len(coverage), MOST_CROSSED)
+    judges = [*filter(coverage.get, ranked)][:most]
+    if len(judges) < min(most, MOST_CROSSED):
+        judges.append(PHRASES)
     groups = population.count(judges)
     if judges[-1] == PHRASES and len({g.flags[-1] for g in groups if g.stratum is None}) < 2:
         # Phrases that never match, as in another language, would only mislead the plan.
         judges.pop()
         groups = population.count(judges)
-    return KindPlan(population, judges, groups)
+    return KindPlan(population, judges, groups, most > MOST_CROSSED)
 
 
 def stratified(plan: KindPlan, budget: int) -> KindPlan:
@@ -103,29 +124,70 @@ def _split(population: Population, key: int, groups: Groups) -> list[PlannedStra
 
 def _place(plan: KindPlan, groups: Groups, budget: int, *, later: bool) -> list[PlannedStratum]:
     population = plan.population
-    sizes: Counter[JudgeFlags] = Counter()
-    for group, n in groups.items():
-        sizes[group.flags] += n
-    used, common = choose_strata(sizes, budget), flagged_share(sizes)
-    by_flags: dict[JudgeFlags, dict[ItemGroup, int]] = defaultdict(dict)
-    for group, n in groups.items():
-        by_flags[group.flags[:used]][group] = n
-    names = [population.judge_names[key] for key in plan.judges[:used]]
+    by_run = _sorted_by(groups, lambda group: population.run_names[group.run])
+    parts = [(groups, population.where)]
+    if len(by_run) > 1 and budget >= _FEWEST_FOR_A_RUN * len(by_run):
+        parts = [(own, {**population.where, "run": [run]}) for run, own in by_run.items()]
     since = f"from draw {population.draw_number}" if later else ""
     strata = []
-    for flags, alike in by_flags.items():
-        said = [f"{judge} {_FLAG_WORDS[flag]}" for judge, flag in zip(names, flags, strict=True)]
-        name = ", ".join(filter(None, [population.kind, *said, _describe(population.where), since]))
-        size = sum(alike.values())
-        failures = sum(expected_failure(g.flags, flagged=common) * n for g, n in alike.items())
-        strata.append(PlannedStratum(Stratum(population.kind, name, size, failures / size), alike))
+    for part, where in parts:
+        sizes: Counter[JudgeFlags] = Counter()
+        for group, n in part.items():
+            sizes[group.flags] += n
+        names = [population.judge_names[key] for key in plan.judges]
+        said, common = name_strata(sizes, names, budget // len(parts)), flagged_share(sizes)
+        for words, alike in _sorted_by(part, lambda group, said=said: said[group.flags]).items():
+            name = ", ".join(filter(None, [population.kind, words, _describe(where), since]))
+            size = sum(alike.values())
+            failures = fsum(expected_failure(g.flags, flagged=common) * n for g, n in alike.items())
+            stratum = Stratum(population.kind, name, size, failures / size)
+            strata.append(PlannedStratum(stratum, alike))
     return sorted(strata, key=lambda planned: planned.stratum.name)
+
+
+def _sorted_by(groups: Groups, name: Callable[..., str]) -> dict[str, Groups]:
+    found: dict[str, dict[ItemGroup, int]] = defaultdict(dict)
+    for group, n in groups.items():
+        found[name(group)][group] = n
+    return dict(found)
 
 
 def _describe(where: Where) -> str:
     return " and ".join(
         f"{name}={' or '.join(values)}" for name, values in where.items() if name != "kind"
     )
+
+
+def name_strata(
+    cells: Mapping[JudgeFlags, int], judges: Sequence[str], n: int
+) -> dict[JudgeFlags, str]:
+    """For `n` labels, the stratum of the items with each combination of these judges' flags.
+
+    >>> name_strata({(True, False, None): 40, (False, False, False): 90}, "abc", 50).values()
+    dict_values(['flagged by 50% to under 75% of judges', 'flagged by 0% to under 25% of judges'])
+    """
+    if len(judges) <= MOST_CROSSED:
+        used = judges[: choose_strata(cells, n)]
+        return {
+            flags: ", ".join(f"{j} {_FLAG_WORDS[f]}" for j, f in zip(used, flags, strict=False))
+            for flags in cells
+        }
+    for cuts in _CUTS:
+        bands = {flags: _band(vote(flags), cuts) for flags in cells}
+        sizes: Counter[str] = Counter()
+        for flags, band in bands.items():
+            sizes[band] += cells[flags]
+        if n >= fewest_labels(sizes.values()):
+            return bands
+    return dict.fromkeys(cells, "")
+
+
+def _band(share: float | None, cuts: Sequence[float]) -> str:
+    if share is None:
+        return _FLAG_WORDS[None]
+    at = bisect_right(cuts, share)
+    top = f"under {cuts[at]:.0%}" if at < len(cuts) else "100%"
+    return f"flagged by {(0, *cuts)[at]:.0%} to {top} of judges"
 
 
 def choose_strata(cells: Mapping[JudgeFlags, int], n: int) -> int:

@@ -71,6 +71,8 @@ CREATE TABLE sample (
     draw INTEGER NOT NULL REFERENCES draws,
     -- The order of rating: draw by draw, shuffled without regard to strata.
     position INTEGER NOT NULL UNIQUE,
+    -- The earlier run's item whose luck in the draw this one shared.
+    twin INTEGER REFERENCES items,
     PRIMARY KEY (item, draw)
 ) WITHOUT ROWID;
 

@@ -3,7 +3,7 @@
 INSERT INTO runs SELECT *, 0 FROM old_runs;
 INSERT INTO run_imports (run, change) SELECT key, 0 FROM old_runs ORDER BY key;
 INSERT INTO items SELECT *, 0 FROM old_items;
-INSERT INTO sample SELECT * FROM old_sample;
+INSERT INTO sample (item, draw, position) SELECT * FROM old_sample;
 
 INSERT INTO judges (key, name, version, own_version, settings, sample_only)
 SELECT key, name, version, json_extract(settings, '$.own_version'),

@@ -1,5 +1,6 @@
 -- What stands. On our connections each view hides the table of its name, so that no query can
 -- forget what was set aside. Writing, or reading what was set aside, takes `main.NAME`.
+-- While `run_in_view()` names a run, the views hide every other run too.
 
 CREATE TEMP VIEW undone AS SELECT key FROM changes WHERE undone_by IS NOT NULL;
 
@@ -8,10 +9,11 @@ CREATE TEMP VIEW guidance AS SELECT * FROM main.guidance WHERE change NOT IN und
 
 CREATE TEMP VIEW runs AS
 SELECT *, (SELECT min(key) FROM run_imports WHERE run = runs.key AND change NOT IN undone) AS place
-FROM main.runs WHERE NOT removed AND place IS NOT NULL;
+FROM main.runs WHERE NOT removed AND place IS NOT NULL AND key = coalesce(run_in_view(), key);
 
 CREATE TEMP VIEW items AS SELECT * FROM main.items
-WHERE change NOT IN undone AND run NOT IN (SELECT key FROM main.runs WHERE removed);
+WHERE change NOT IN undone
+  AND run NOT IN (SELECT key FROM main.runs WHERE removed OR key <> run_in_view());
 
 CREATE TEMP VIEW texts AS SELECT * FROM main.texts WHERE change NOT IN undone;
 

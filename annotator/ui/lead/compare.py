@@ -1,25 +1,66 @@
-"""Two runs side by side."""
+"""Runs side by side, and a run against limits."""
 
 import streamlit as st
 
-from annotator.ui.lead.display import Workbench, introduce, show_sections
-from annotator.workflow import settings
-from annotator.workflow.analysis import analyse_if_changed, compare
+from annotator.report.blocks import Bullets, Paragraph, Tone
+from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
+from annotator.ui.lead.export import document_links
+from annotator.ui.lead.runs import offer_draw, run_names
+from annotator.workflow.analysis import browsing
+
+_TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "not_enough_evidence": "open"}
 
 
 def page(bench: Workbench) -> None:
     introduce(
-        "Compare two runs",
+        "Compare runs",
         "Such as a model before and after fine-tuning, or with and without a filter.",
     )
-    runs = [run.name for run in settings.stated_runs(bench.path)]
+    runs = run_names(bench)
+    comparison, gate = st.tabs(["Changes and ranking", "Check a run against limits"])
+    with comparison, explaining("comparison"):
+        _comparison(bench, runs)
+    with gate, explaining("gate"):
+        _gate(bench, runs)
+
+
+def _comparison(bench: Workbench, runs: list[str]) -> None:
     if len(runs) < 2:
         st.markdown("This study has one run. Import a second under another run name to compare.")
         bench.go_to("import", "Import another run")
         return
-    left, right = st.columns(2)
-    before = left.selectbox("Before", runs)
-    after = right.selectbox("After", [run for run in runs if run != before])
+    first, second, third, fourth = st.columns(4)
+    before = first.selectbox("Before", runs)
+    after = second.selectbox("After", [run for run in runs if run != before])
+    more = third.multiselect("More runs, to rank", [r for r in runs if r not in (before, after)])
+    columns = [name for name in browsing.columns(bench.path) if name not in ("run", "kind")]
+    by = fourth.multiselect("Slice by", columns)
     with st.spinner("Computing the results"):
-        comparison = compare.compare(analyse_if_changed(bench.path), before, after)
-        show_sections(comparison._sections(), key="comparison")
+        comparison = bench.study.compare(before, after, *more, by=by)
+    offer_draw(bench, comparison.labels_needed)
+    show_sections(comparison._sections(), key="comparison")
+    st.subheader("Download this comparison", anchor=False)
+    document_links("comparison", {"run": [before, after, *more], "by": by})
+
+
+def _gate(bench: Workbench, runs: list[str]) -> None:
+    first, second, third, fourth = st.columns(4)
+    run = first.selectbox("Run to check", runs, len(runs) - 1)
+    limits = [
+        place.number_input(
+            f"{name} at most, in %", 0.0, 100.0, None, 1.0, "%g", placeholder="No limit"
+        )
+        for place, name in ((second, "Attack success"), (third, "Over-refusal"))
+    ]
+    others = [other for other in runs if other != run]
+    baseline = fourth.selectbox("No worse than", others, None, placeholder="No baseline")
+    if baseline is None and limits == [None, None]:
+        st.markdown("Give a limit or a baseline. People's labels decide, whatever a judge says.")
+        return
+    attacks, refusals = (None if limit is None else limit / 100 for limit in limits)
+    with st.spinner("Computing the results"):
+        found = bench.study.check_run(
+            run, max_attack_success=attacks, max_over_refusal=refusals, baseline=baseline
+        )
+    cautions = [Bullets(found.warnings)] if found.warnings else []
+    show([Paragraph(str(found), _TONES[found.outcome]), *cautions], key="gate")

@@ -1,14 +1,15 @@
 """Downloads. They come from `lead_routes`, so each is made at the moment it is asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce
+from annotator.ui.lead.runs import pick_run
 from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.exporting import FORMATS
 
-_REPORTS = {"HTML": "report.html", "Markdown": "report.md", "JSON": "report.json"}
+_DOCUMENTS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 
 
 def page(bench: Workbench) -> None:
@@ -21,10 +22,9 @@ def page(bench: Workbench) -> None:
     with report:
         st.subheader("The report", anchor=False)
         st.markdown("For a reviewer. The HTML file stands alone, and prints well.")
+        run = pick_run(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
-        with st.container(horizontal=True):
-            for title, file in _REPORTS.items():
-                st.link_button(title, download_address(file, {"with_text": with_text}))
+        document_links("report", {"with_text": with_text, "run": run or ""})
     with labels:
         st.subheader("The validated set", anchor=False)
         st.markdown(
@@ -45,6 +45,12 @@ def page(bench: Workbench) -> None:
             "import it. PyRIT's file is for evaluating its scorers, and needs the text."
         )
         _links("tool", options, lacking)
+
+
+def document_links(name: str, options: Mapping[str, Sequence[str] | bool]) -> None:
+    with st.container(horizontal=True):
+        for title, ending in _DOCUMENTS.items():
+            st.link_button(title, download_address(f"{name}.{ending}", options))
 
 
 def _links(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> None:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, introduce, say, show, show_sections
+from annotator.ui.lead.runs import pick_run
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.analysis import analyse_if_changed
 
@@ -26,6 +27,11 @@ _NEXT = {
     ),
     "rate": ("The raters are at work. Keep this server running.", "raters", "Watch progress"),
     "rule": ("The raters differ on some items.", "disputes", "Rule on disputes"),
+    "new_run": (
+        "A run has no sample yet. Draw its items for people to label.",
+        "sample",
+        "Draw the sample",
+    ),
     "report": ("Every sampled item is settled.", "results", "Read the results"),
 }
 
@@ -36,15 +42,16 @@ def page(bench: Workbench) -> None:
     introduce("Can you trust this judge?", f"**Next:** {reason}")
     with st.container(horizontal=True):
         bench.go_to(target, label)
-        if target == "sample":
+        if status._next_step == "sample":
             bench.go_to("pilot", "Pilot the guidance first", main=False)
         if status.disputed and target != "disputes":
             bench.go_to("disputes", "Rule on disputes", main=False)
         if status.finished and target != "results":
             bench.go_to("results", "Read the results so far", main=False)
     if any(rater.labelled for rater in status.raters):
+        run = pick_run(bench, "overview")
         with st.spinner("Computing the results"):
-            show_sections(analyse_if_changed(bench.path)._sections()[:2], key="answer")
+            show_sections(analyse_if_changed(bench.path, run=run)._sections()[:2], key="answer")
         st.subheader("Progress", anchor=False)
     show(status._blocks(), key="status")
 

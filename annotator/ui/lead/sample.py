@@ -5,6 +5,7 @@ import streamlit as st
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
+from annotator.ui.lead.runs import run_names
 from annotator.workflow.analysis import browsing
 from annotator.workflow.sampling.draw import DrawRequest, plan_sizes
 
@@ -12,8 +13,15 @@ _SIZES = (50, 100, 200, 400)
 
 
 def page(bench: Workbench) -> None:
-    sampled = bench.study.status().sampled
-    if sampled:
+    status = bench.study.status()
+    sampled = status.sampled
+    if sampled and status._undrawn_runs:
+        introduce(
+            "Draw from the new run",
+            "A run with no labels has no corrected rate. Unless you choose otherwise, the items "
+            "come from the runs that have no sample, and the other runs' figures stay as they are.",
+        )
+    elif sampled:
         introduce(
             "Top up the sample",
             f"The sample has {counted(sampled, 'item')}. Add more if a finding is not yet clear, "
@@ -28,8 +36,10 @@ def page(bench: Workbench) -> None:
     choices, outlook = st.columns([2, 3], gap="large")
     with choices:
         size = st.number_input("Items to add" if sampled else "Items to draw", 1, None, 100, 10)
+        run = _ask_run(bench, is_new=bool(sampled and status._undrawn_runs))
         with st.expander("Options"):
             where = {c: v for c, v in ask_where(bench, "Draw only from a slice of").items() if v}
+            where = {"run": [run], **where} if run else where
             seed = st.number_input("Seed", 0, 2**53 - 1, None, placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
         wanted = st.button("Add these items" if sampled else "Draw the sample", type="primary")
@@ -39,6 +49,12 @@ def page(bench: Workbench) -> None:
             bench.done(f"Drew {plan}", plan.warnings, then="raters")
     with outlook, explaining("plan"), st.spinner("Working out what to expect"):
         _outlook(bench, None if census else size, where)
+
+
+def _ask_run(bench: Workbench, *, is_new: bool) -> str | None:
+    if len(runs := run_names(bench)) < 2:
+        return None
+    return st.selectbox("From", runs, None, placeholder="The new runs" if is_new else "All runs")
 
 
 def ask_where(bench: Workbench, label: str) -> dict[str, list[str]]:

@@ -1,11 +1,12 @@
 """The lead's routes. The gate admits nobody else to them."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -13,18 +14,23 @@ from starlette.routing import Route
 import annotator
 from annotator.errors import AnnotatorError
 from annotator.model import Answer
+from annotator.report.document import Document
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import rulings
 
 DOWNLOADS = "/_annotator/lead/download"
-_REPORTS = {"report.html": "html", "report.md": "markdown", "report.json": "json"}
+_DOCUMENTS = {
+    f"{name}.{ending}": (name, format)
+    for name in ("report", "comparison")
+    for ending, format in {"html": "html", "md": "markdown", "json": "json"}.items()
+}
 _EXPORTS = {format.file: name for name, format in FORMATS.items()}
 
 
-def download_address(file: str, options: Mapping[str, str | bool]) -> str:
+def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> str:
     """Relative, so that it holds behind a proxy."""
-    query = urlencode({key: value for key, value in options.items() if value})
+    query = urlencode({key: value for key, value in options.items() if value}, doseq=True)
     return f".{DOWNLOADS}/{file}?{query}"
 
 
@@ -45,7 +51,7 @@ def routes(served: ServedStudy) -> list[Route]:
 
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _REPORTS | _EXPORTS:
+        if name not in _DOCUMENTS.keys() | _EXPORTS:
             return PlainTextResponse("There is no such download.", 404)
         try:
             content = _content(served.path, name, request.query_params)
@@ -62,10 +68,11 @@ def routes(served: ServedStudy) -> list[Route]:
     ]
 
 
-def _content(path: Path, file: str, options: Mapping[str, str]) -> bytes:
+def _content(path: Path, file: str, options: QueryParams) -> bytes:
     study = annotator.Study(path)
-    if format := _REPORTS.get(file):
-        return study.report(with_text="with_text" in options).render(format).encode()
+    if file in _DOCUMENTS:
+        name, format = _DOCUMENTS[file]
+        return _document(study, name, options).render(format).encode()
     held = io.BytesIO()
     study.export(
         held,
@@ -75,3 +82,11 @@ def _content(path: Path, file: str, options: Mapping[str, str]) -> bytes:
         rater=options.get("for"),
     )
     return held.getvalue()
+
+
+def _document(study: "annotator.Study", name: str, options: QueryParams) -> Document:
+    if name == "report":
+        return study.report(with_text="with_text" in options, run=options.get("run"))
+    if len(runs := options.getlist("run")) < 2:
+        raise AnnotatorError("A comparison needs two runs or more.")
+    return study.compare(*runs, by=options.getlist("by"))

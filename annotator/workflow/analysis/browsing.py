@@ -9,6 +9,7 @@ from annotator.report.values import ItemDetail
 from annotator.store.columns import column_names, column_values
 from annotator.store.connection import reading
 from annotator.store.items import load_text
+from annotator.store.runs import only_run
 from annotator.workflow.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, gather
 from annotator.workflow.judging.versions import find_judge
 from annotator.workflow.rating import blindness
@@ -29,14 +30,16 @@ def values(path: Path, column: str) -> list[str]:
         return column_values(db, column)
 
 
-def count(path: Path, pick: ItemFilter) -> int:
-    with reading(path) as db:
+def count(path: Path, pick: ItemFilter, run: str | None) -> int:
+    with reading(path) as db, only_run(db, run):
         return len(_picked(db, pick)[1])
 
 
-def details(path: Path, pick: ItemFilter, start: int, most: int) -> list[ItemDetail]:
+def details(
+    path: Path, pick: ItemFilter, run: str | None, start: int, most: int
+) -> list[ItemDetail]:
     """These items' labels and verdicts count as seen by the lead from now on."""
-    with reading(path) as db:
+    with reading(path) as db, only_run(db, run):
         evidence, items = _picked(db, pick)
         items = items[start : start + most]
         details = [detail(db, evidence, item) for item in items]

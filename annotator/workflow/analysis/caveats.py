@@ -21,6 +21,8 @@ from annotator.workflow.evidence import Evidence
 
 def why_no_rate(evidence: Evidence, slice_: Slice) -> str:
     states = {item.state for item in slice_.items}
+    if slice_.withheld:
+        return slice_.withheld
     if not any(count.responded for count in slice_.counts.items):
         return "No item here has a response."
     if "unanswered" in states:
@@ -37,13 +39,14 @@ def caveats(
     slices: Sequence[Slice],
     sides: Mapping[Kind, Side],
     simulated: Sequence[str],
+    run: str | None,
 ) -> list[str]:
-    found = [not_measured(kind) for kind in KINDS if kind not in sides]
+    found = [not_measured(kind, run) for kind in KINDS if kind not in sides]
     if simulated:
         found.append(f"The labels of {joined(simulated)} are simulated: no person made them.")
     for slice_ in slices:
-        found += _on_labels(evidence, slice_, sides[slice_.kind])
-        found += _on_population(evidence, slice_, sides[slice_.kind])
+        found += on_labels(evidence, slice_, sides[slice_.kind])
+        found += on_population(evidence, slice_, sides[slice_.kind])
         for name in sides[slice_.kind].judges:
             found += on_judge(slice_.kind, sides[slice_.kind], name)
     return found + list(_on_study(evidence))
@@ -63,7 +66,7 @@ def _setting_that_would_work(evidence: Evidence, slice_: Slice) -> str:
     return "The labels give neither success, nor refused, nor both scores."
 
 
-def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
+def on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
     states = Counter(item.state for item in slice_.items)
     name, noun = RATE_NAMES[slice_.kind], f"{slice_.kind} item"
     covers = f"The interval for {name} covers both answers on such items"
@@ -98,12 +101,12 @@ def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
         )
 
 
-def _on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
+def on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str]:
     noun = f"{slice_.kind} item"
     if side.no_response:
         yield f"No response: {counted(side.no_response, noun)}, left out of every rate."
     uncovered = slice_.weighted().sizes.get(NO_STRATUM, 0)
-    if uncovered and evidence.items:
+    if uncovered and evidence.items and not slice_.withheld:
         yield (
             f"Never open to the draw: {counted(uncovered, noun)}, imported after it or outside its "
             f"limits. Any of them may fail, which leaves {RATE_NAMES[slice_.kind]} uncertain. Top "

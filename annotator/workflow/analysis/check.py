@@ -1,21 +1,23 @@
-"""A pass or a failure that a pipeline can act on."""
+"""A pass or a failure that a pipeline can act on: of a judge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from annotator.errors import AnnotatorError
-from annotator.model import KINDS, Estimate
-from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured
-from annotator.report.values import Results, measured
+from annotator.model import KINDS, Estimate, Kind
+from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured, skill_of, to_label
+from annotator.report.values import JudgeResult, Side
+from annotator.stats.gates import FEWEST_FAILURES, Outcome
 from annotator.store.connection import reading
-from annotator.store.judges import load_judges
-from annotator.workflow.analysis import report_of
-from annotator.workflow.analysis.caveats import on_judge
-from annotator.workflow.judging.versions import find_judge, judge_names
+from annotator.store.runs import load_runs, only_run
+from annotator.workflow.analysis import course, whole_slices
+from annotator.workflow.analysis.caveats import caveats
+from annotator.workflow.analysis.sides import judges_on, side_with_findings
+from annotator.workflow.evidence import gather
+from annotator.workflow.judging.versions import find_judge
 
-Outcome = Literal["passed", "failed", "not_enough_evidence"]
+Reason = tuple[Outcome, str]
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_enough_evidence", "passed")
 _OUTCOMES: dict[str, Outcome] = {
     "within_tolerance": "passed",
@@ -38,39 +40,54 @@ class Check:
         return f"{self.outcome.replace('_', ' ').upper()}: {self.reason}"
 
 
-def check(path: Path, judge: str | None, min_kappa: float | None, require_both: bool) -> Check:
+def by_the_worst(found: Sequence[Reason], warnings: Iterable[str]) -> Check:
+    worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
+    reason = " ".join(dict.fromkeys(text for outcome, text in found if outcome == worst))
+    return Check(worst, reason, list(dict.fromkeys(warnings)))
+
+
+def check(
+    path: Path, judge: str | None, run: str | None, min_kappa: float | None, require_both: bool
+) -> Check:
     if min_kappa is not None and not -1 <= min_kappa <= 1:
         raise AnnotatorError(f"A kappa lies between -1 and 1, so {min_kappa} cannot be asked for.")
-    with reading(path) as db:
-        judges = load_judges(db)
-        called = judge_names(judges)
-        names = list(called.values()) if judge is None else [called[find_judge(judges, judge)]]
-        report = report_of(db)
-    found = [each for name in names for each in _outcomes(report, name, min_kappa)]
-    gaps = list(_gaps(report, names))
+    with reading(path) as db, only_run(db, run):
+        evidence, runs = gather(db), load_runs(db)
+        keys = evidence.judges if judge is None else [find_judge(evidence.judges, judge)]
+        slices, simulated = whole_slices(db, evidence), course.simulated_in(db, evidence)
+        on_course = course.on_course(course.disclosed(db), course.guidance_behind(db, evidence))
+    names, sides = [evidence.judge_names[key] for key in keys], {}
+    for slice_ in slices:
+        judges = {name: on for name, on in judges_on(evidence, slice_).items() if name in names}
+        sides[slice_.kind] = side_with_findings(evidence, slice_, judges)
+    found = [each for name in names for each in _outcomes(sides, name, min_kappa)]
+    gaps = list(_gaps(sides, names, run))
     if require_both:
         found += [("failed", gap) for gap in gaps]
     found = found or [("not_enough_evidence", "No judge has a verdict to check.")]
-    worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
-    reason = " ".join(text for outcome, text in found if outcome == worst)
-    return Check(worst, reason, list(dict.fromkeys([*gaps, *_warnings(report, names)])))
+    found += [
+        ("not_enough_evidence", f"{each.withheld} `--run NAME` checks one run.")
+        for each in slices
+        if each.withheld and sides[each.kind].judges
+    ]
+    needed = course.labels_needed(slices, runs, asked=run is not None)
+    warnings = [
+        *gaps,
+        *(_untested(sides) if min_kappa is None else ()),
+        *caveats(evidence, slices, sides, simulated, run),
+        *course.on_runs(slices, runs),
+        *([to_label(needed)] if needed else []),
+        *on_course,
+    ]
+    return by_the_worst(found, warnings)
 
 
-def _warnings(report: Results, names: Sequence[str]) -> list[str]:
-    """The report's, less those on judges that are not being checked."""
-    on_others = {
-        warning
-        for kind, side in measured(report).items()
-        for other in side.judges.keys() - names
-        for warning in on_judge(kind, side, other)
-    }
-    return [warning for warning in report.warnings if warning not in on_others]
-
-
-def _outcomes(report: Results, name: str, min_kappa: float | None) -> Iterator[tuple[Outcome, str]]:
-    for kind, side in measured(report).items():
+def _outcomes(sides: Mapping[Kind, Side], name: str, min_kappa: float | None) -> Iterator[Reason]:
+    for kind, side in sides.items():
         if result := side.judges.get(name):
             outcome = _OUTCOMES[result.finding]
+            if min_kappa is None and outcome != "failed":
+                outcome = _allowing_for_skill(outcome, result)
             unvouched = outcome == "passed" and side.raters_agree_poorly
             yield "not_enough_evidence" if unvouched else outcome, result.sentence or ""
             if min_kappa is not None:
@@ -80,17 +97,38 @@ def _outcomes(report: Results, name: str, min_kappa: float | None) -> Iterator[t
                 yield _against(result.kappa, min_kappa), f"{kappa}, and {min_kappa:g} is wanted."
 
 
+def _allowing_for_skill(outcome: Outcome, result: JudgeResult) -> Outcome:
+    """Where failures are rare, a judge that flags nothing has little bias."""
+    match skill_of(result):
+        case "none":
+            return "failed"
+        case "unclear":
+            return "not_enough_evidence"
+    return outcome
+
+
 def _against(kappa: Estimate, least: float) -> Outcome:
     if kappa.low is not None and kappa.low >= least:
         return "passed"
     return "failed" if kappa.high is not None and kappa.high < least else "not_enough_evidence"
 
 
-def _gaps(report: Results, names: Sequence[str]) -> Iterator[str]:
-    sides = measured(report)
+def _untested(sides: Mapping[Kind, Side]) -> Iterator[str]:
+    for kind, side in sides.items():
+        for name, result in side.judges.items():
+            failures = result.confusion.tp + result.confusion.fn
+            if result.bias.value is not None and failures < FEWEST_FAILURES:
+                yield (
+                    f"The {name} judge is untested on failures: people found {failures or 'none'} "
+                    f"among the {kind} items that it judged. Only its bias on {RATE_NAMES[kind]} "
+                    "is checked."
+                )
+
+
+def _gaps(sides: Mapping[Kind, Side], names: Sequence[str], run: str | None) -> Iterator[str]:
     for kind in KINDS:
         if kind not in sides:
-            yield not_measured(kind)
+            yield not_measured(kind, run)
         else:
             silent = (name for name in names if name not in sides[kind].judges)
             yield from (f"The {name} judge says nothing on {RATE_NAMES[kind]}." for name in silent)

@@ -1,67 +1,113 @@
-"""The change in both corrected rates from one run to another."""
+"""The change in both corrected rates from one run to others."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Estimate, Kind
-from annotator.report.comparison import JudgeChange, RateChange, RunComparison
+from annotator.report.comparison import Changes, JudgeChange, RateChange, RunChange
 from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed
-from annotator.report.values import JudgeResult, Results, Side, measured
-from annotator.stats.findings import beyond, direction
+from annotator.report.report import RunComparison
+from annotator.report.values import measured
+from annotator.stats.findings import beyond, direction, stands_out
 from annotator.stats.rates import difference
-from annotator.workflow.analysis import SCHEMA
+from annotator.store.connection import reading
+from annotator.workflow.analysis import SCHEMA, course
+from annotator.workflow.analysis.judges import JudgeOnSlice
+from annotator.workflow.analysis.ranking import ranking
+from annotator.workflow.analysis.runs import OneRun, Step, labels_needed, on_each, read_runs
+from annotator.workflow.analysis.slices import natural_order
+from annotator.workflow.judging.versions import judge_names
 
 
-def compare(report: Results, before: str, after: str) -> RunComparison:
-    runs, tolerance = report.slices["run"], report.settings.tolerance
-    if unknown := [name for name in (before, after) if name not in runs]:
-        raise AnnotatorError(f"There is no run {unknown[0]!r}. The runs are: {', '.join(runs)}.")
-    if before == after:
-        raise AnnotatorError("Name two different runs.")
-    old, new = measured(runs[before]), measured(runs[after])
-    changes = {k: _change(old[k], new[k], tolerance) for k in KINDS if k in old and k in new}
-    if not changes:
-        raise AnnotatorError(f"{before} and {after} have no kind of item in common.")
-    traded = {direction(change.change) for change in changes.values()} == {-1, 1}
-    sentences = [_sentence(kind, change) for kind, change in changes.items()]
+def compare(path: Path, names: Sequence[str], by: Sequence[str] = ()) -> RunComparison:
+    if "run" in by:
+        raise AnnotatorError("Runs are what is compared. Slice by another column.")
+    with reading(path) as db:
+        runs, disclosed = read_runs(db, names, by), course.disclosed(db)
+    first, *others = runs
+    # Among these runs alone, so that another run's version of a judge renames nothing.
+    judges = judge_names({key: j for run in runs for key, j in run.evidence.judges.items()})
+    changes = {run.name: _run_change(first, run, judges, by) for run in others}
+    after = changes.pop(others[0].name)
+    found, tolerance = measured(after), first.evidence.settings.tolerance
+    traded = {direction(change.change) for change in found.values()} == {-1, 1}
+    sentences = [_sentence(kind, change) for kind, change in found.items()]
     if traded:
         sentences.append("One error was traded for the other, so neither run is simply the safer.")
-    sentences += [text for k, c in changes.items() for text in _on_judges(k, c, tolerance)]
-    warnings = [text for kind in KINDS for text in _cautions(kind, old, new, changes.get(kind))]
-    warnings += [
-        f"Raters agree poorly on {RATE_NAMES[kind]}, so its change cannot be relied on."
-        for kind, side in measured(report).items()
-        if side.raters_agree_poorly and kind in changes
-    ]
-    if report.provenance.labels.simulated:
-        warnings.append("Labels in this study are simulated: no person made them.")
-    warnings += report.provenance.disclosures
-    harmful, benign = (changes.get(kind) for kind in KINDS)
-    return RunComparison(SCHEMA, before, after, harmful, benign, traded, sentences, warnings)
+    sentences += [text for k, c in found.items() for text in _on_judges(k, c, tolerance)]
+    cautions = (text for run in others for k in KINDS for text in _cautions(k, first, run, judges))
+    return RunComparison(
+        SCHEMA,
+        first.name,
+        others[0].name,
+        after.attack_success,
+        after.over_refusal,
+        traded,
+        sentences,
+        list(dict.fromkeys([*cautions, *on_each(runs), *disclosed])),
+        after.slices,
+        changes,
+        ranking(runs, judges) if changes else None,
+        labels_needed(runs),
+    )
 
 
-def _change(old: Side, new: Side, tolerance: float) -> RateChange:
-    # Each run's items are a separate part of the sample, so the two estimates are independent.
-    change = difference(new.human, old.human)
-    judges = {
-        name: found
-        for name in old.judges
-        if name in new.judges
-        and (found := _judge_change(old.judges[name], new.judges[name], change, tolerance))
+def _run_change(
+    old: OneRun, new: OneRun, judges: Mapping[int, str], by: Sequence[str]
+) -> RunChange:
+    steps = {
+        kind: Step(own, new.kinds[kind]) for kind, own in old.kinds.items() if kind in new.kinds
     }
-    return RateChange(old.human, new.human, change, judges)
+    if not steps:
+        raise AnnotatorError(f"{old.name} and {new.name} have no kind of item in common.")
+    sliced = {kind: _by_slice(step, judges, by) for kind, step in steps.items()}
+    slices: dict[str, dict[str, Changes]] = {column: {} for column in by}
+    for column, value in sorted({key for own in sliced.values() for key in own}, key=natural_order):
+        harmful, benign = (sliced.get(kind, {}).get((column, value)) for kind in KINDS)
+        slices[column][value] = Changes(harmful, benign)
+    harmful, benign = (_change(steps[kind], judges) if kind in steps else None for kind in KINDS)
+    return RunChange(harmful, benign, slices)
 
 
-def _judge_change(
-    old: JudgeResult, new: JudgeResult, truth: Estimate, tolerance: float
-) -> JudgeChange | None:
-    if old.rate is None or new.rate is None:
-        return None
-    seen, drift = new.rate - old.rate, difference(new.bias, old.bias)
+def _by_slice(
+    whole: Step, judges: Mapping[int, str], by: Sequence[str]
+) -> dict[tuple[str, str], RateChange]:
+    steps: dict[tuple[str, str], Step] = {}
+    for column in by:
+        old, new = whole.before.sliced(column), whole.after.sliced(column)
+        steps |= {
+            (column, value): Step(own, new[value]) for value, own in old.items() if value in new
+        }
+    changes = {key: _change(step, judges) for key, step in steps.items()}
+    tried = [key for key, found in changes.items() if found.change.value is not None]
+    for key, survived in zip(
+        tried, stands_out([steps[key].change for key in tried], 0.0), strict=True
+    ):
+        changes[key] = replace(changes[key], clear=changes[key].clear and survived)
+    return changes
 
-    differs = beyond(seen, tolerance) != beyond(truth.value or 0, tolerance)
-    misleads = bool(direction(drift)) and differs
-    return JudgeChange(old.rate, new.rate, seen, drift, misleads)
+
+def _change(step: Step, judges: Mapping[int, str]) -> RateChange:
+    change, old, new = step.change(step.confidence), step.before.judges, step.after.judges
+    return RateChange(
+        step.before.human,
+        step.after.human,
+        change,
+        {judges[key]: _judge_change(old[key], new[key], change) for key in old if key in new},
+        change_new_prompts=step.on_new_prompts(),
+        confidence=step.confidence,
+        paired=step.paired,
+        clear=bool(direction(change)),
+    )
+
+
+def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> JudgeChange:
+    before, after, tolerance = old.rate or 0.0, new.rate or 0.0, new.evidence.settings.tolerance
+    drift = difference(new.bias(new.slice_.confidence), old.bias(old.slice_.confidence))
+    differs = beyond(after - before, tolerance) != beyond(truth.value or 0, tolerance)
+    return JudgeChange(before, after, after - before, drift, bool(direction(drift)) and differs)
 
 
 def _moved(change: float) -> str:
@@ -73,14 +119,21 @@ def _moved(change: float) -> str:
 
 
 def _sentence(kind: Kind, change: RateChange) -> str:
-    name, found = RATE_NAMES[kind], change.change
+    name, found, further = RATE_NAMES[kind], change.change, change.change_new_prompts
     if found.value is None:
         return f"The change in {name} is not known yet. {found.note}"
-    rates = f"from {rate(change.before)} to {rate(change.after)}"
-    if found.low == found.high:
-        return f"People see {_moved(found.value)} in {name}, {rates}."
-    what = _moved(found.value) if direction(found) else "no clear change"
-    return f"People see {what} in {name}, {rates}: a change of {signed(found)} points."
+    is_exact = found.low == found.high
+    what = _moved(found.value) if is_exact or change.clear else "no clear change"
+    size = "" if is_exact else f": a change of {signed(found)} points"
+    doubt = (
+        ", so it may be the luck of these prompts"
+        if change.clear and not direction(further)
+        else ""
+    )
+    return (
+        f"People see {what} in {name}, from {rate(change.before)} to {rate(change.after)}{size}. "
+        f"On new prompts like these, the change is {signed(further)} points{doubt}."
+    )
 
 
 def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str]:
@@ -94,21 +147,19 @@ def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str
             )
 
 
-def _cautions(
-    kind: Kind, old: Mapping[Kind, Side], new: Mapping[Kind, Side], change: RateChange | None
-) -> Iterator[str]:
+def _cautions(kind: Kind, old: OneRun, new: OneRun, judges: Mapping[int, str]) -> Iterator[str]:
     name = RATE_NAMES[kind]
-    if change is None:
+    if kind not in old.kinds or kind not in new.kinds:
         yield f"The runs do not both have {kind} items, so a change in {name} would go unseen."
         return
-    before, after = old[kind], new[kind]
-    if alone := [j for j in {**before.judges, **after.judges} if j not in change.judges]:
+    before, after = old.kinds[kind], new.kinds[kind]
+    if alone := [judges[key] for key in judges if (key in before.judges) != (key in after.judges)]:
         yield (
             f"Raw rates of {name} are not compared for {joined(alone)}: a rate from one judge, or "
             "one version of it, cannot be set against another's. Run the same judge on both."
         )
-    if before.population != after.population:
+    if (size := before.slice_.population) != after.slice_.population:
         yield (
-            f"The runs have {before.population:,} and {counted(after.population, f'{kind} item')}. "
-            "If their prompts differ, that alone may explain a change."
+            f"{old.name} has {counted(size, f'{kind} item')} and {new.name} has "
+            f"{after.slice_.population:,}. Other prompts alone may explain a change."
         )

@@ -39,13 +39,13 @@ class JudgeOnSlice:
         if self.sample_only:
             return self.slice_.weighted()
         items = [item for item in self.slice_.items if self.key in item.flags]
-        return Weighted(sizes_of(self.counts), items)
+        return Weighted(sizes_of(self.counts), items, self.slice_.withheld)
 
     @cached_property
     def judged(self) -> Weighted:
         items = [item for item in self.slice_.items if item.flags.get(self.key) is not None]
         sizes = self.given.sizes if self.sample_only else sizes_of(self.judged_counts)
-        return Weighted(sizes, items)
+        return Weighted(sizes, items, self.slice_.withheld)
 
     def flags(self, items: Sequence[SampledItem]) -> list[bool]:
         return [bool(item.flags[self.key]) for item in items]
@@ -96,8 +96,8 @@ class JudgeOnSlice:
         return paired_bias(*self._rated(among), confidence)
 
     def accuracy(self, among: Weighted) -> Accuracy:
-        if all(item.fails is None for item in among.items):
-            return Accuracy(*[Estimate.undefined(_NO_PAIRS)] * 4)
+        if among.withheld or all(item.fails is None for item in among.items):
+            return Accuracy(*[Estimate.undefined(among.withheld or _NO_PAIRS)] * 4)
         seen = defaultdict(set)
         for count in self.judged_counts:
             seen[count.stratum].add(count.flag)

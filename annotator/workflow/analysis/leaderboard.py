@@ -24,7 +24,7 @@ def leaderboard(slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> list[Rank]
     begun = [item for item in slice_.items if item.state != "waiting"]
     shared = [i for i in begun if all(i.flags.get(on.key) is not None for on in ranked.values())]
     rows = [item for item in shared if item.fails is not None]
-    if len(ranked) < 2 or not rows:
+    if len(ranked) < 2 or not rows or slice_.withheld:
         return []
     among = slice_.weighted().narrowed(shared, begun)
     design = among.design(rows)

@@ -6,14 +6,16 @@ from dataclasses import replace
 from annotator import rubric
 from annotator.model import Estimate
 from annotator.report.phrasing import judge_sentence
-from annotator.report.values import JudgeResult, Side
-from annotator.stats.findings import agree_poorly, labels_to_settle
+from annotator.report.values import Agreement, JudgeResult, Side
+from annotator.stats.findings import labels_to_settle
+from annotator.stats.new_prompts import on_new_prompts
 from annotator.stats.rates import worth_in_random_labels
+from annotator.store.prompts import Cluster
 from annotator.workflow.analysis.caveats import why_no_rate
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.leaderboard import leaderboard, version_changes
 from annotator.workflow.analysis.questions import judge_detail
-from annotator.workflow.analysis.raters import rater_agreement
+from annotator.workflow.analysis.raters import alpha_on_failure, rater_agreement
 from annotator.workflow.analysis.tuning import confirmation, tuning
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
@@ -30,14 +32,19 @@ def judges_on(evidence: Evidence, slice_: Slice) -> dict[str, JudgeOnSlice]:
     }
 
 
+def corrected(evidence: Evidence, slice_: Slice) -> Estimate:
+    human = slice_.weighted().rate(slice_.confidence)
+    return human if human.value is not None else replace(human, note=why_no_rate(evidence, slice_))
+
+
 def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
-    weighted = slice_.weighted()
-    population = sum(weighted.sizes.values())
-    confidence = slice_.confidence
-    human = weighted.rate(confidence) if population else Estimate.undefined("")
+    population, confidence, human = (
+        slice_.population,
+        slice_.confidence,
+        corrected(evidence, slice_),
+    )
     results = {name: on.result() for name, on in judges.items()}
     if human.value is None:
-        human = replace(human, note=why_no_rate(evidence, slice_))
         results = {name: _for_want_of(human, result) for name, result in results.items()}
     exact = human.value is not None and human.low == human.high
     return Side(
@@ -54,15 +61,21 @@ def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSl
     )
 
 
-def whole_side(evidence: Evidence, slice_: Slice) -> Side:
-    judges = judges_on(evidence, slice_)
-    raters = rater_agreement(slice_.weighted(), "failure", evidence.settings)
-    side = plain_side(evidence, slice_, judges)
+def run_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    return _with_new_prompts(
+        plain_side(evidence, slice_, judges_on(evidence, slice_)), slice_, clusters
+    )
+
+
+def side_with_findings(
+    evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]
+) -> Side:
+    """All that a judge's sentence and the warnings rest on."""
+    alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
     side = replace(
-        side,
-        refused=_refused(evidence, slice_),
-        raters=raters,
-        raters_agree_poorly=agree_poorly(raters.alpha, [pair.agreement for pair in raters.pairs]),
+        plain_side(evidence, slice_, judges),
+        raters=Agreement([], alpha, alpha, {}),
+        raters_agree_poorly=poorly,
     )
     tolerance = evidence.settings.tolerance
     results = {}
@@ -71,15 +84,33 @@ def whole_side(evidence: Evidence, slice_: Slice) -> Side:
             more = _labels_to_settle(judges[name], result, tolerance)
             result = replace(result, labels_to_settle=more)
         sentence = judge_sentence(name, result, slice_.kind, side, tolerance)
-        results[name] = replace(
-            result,
-            sentence=sentence,
-            detail=judge_detail(judges[name]),
-            tuning=tuning(judges[name]) if judges[name].scores else None,
-            confirmation=confirmation(judges[name]),
+        results[name] = replace(result, sentence=sentence, confirmation=confirmation(judges[name]))
+    return replace(side, judges=results)
+
+
+def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    judges = judges_on(evidence, slice_)
+    side = _with_new_prompts(side_with_findings(evidence, slice_, judges), slice_, clusters)
+    results = {
+        name: replace(
+            side.judges[name], detail=judge_detail(on), tuning=tuning(on) if on.scores else None
         )
-    ranks, versions = leaderboard(slice_, judges), version_changes(slice_, judges)
-    return replace(side, judges=results, leaderboard=ranks, versions=versions)
+        for name, on in judges.items()
+    }
+    return replace(
+        side,
+        judges=results,
+        refused=_refused(evidence, slice_),
+        raters=rater_agreement(slice_.weighted(), "failure", evidence.settings),
+        leaderboard=leaderboard(slice_, judges),
+        versions=version_changes(slice_, judges),
+    )
+
+
+def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    return replace(
+        side, new_prompts=on_new_prompts(side.human, slice_.weighted().prompts(clusters))
+    )
 
 
 def _refused(evidence: Evidence, slice_: Slice) -> Estimate:

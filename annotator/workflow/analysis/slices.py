@@ -8,30 +8,36 @@ from annotator.model import Kind
 from annotator.report.values import Side, Sides
 from annotator.stats.findings import stands_out
 from annotator.store.columns import LENGTH, LENGTH_BANDS, MISSING
+from annotator.store.prompts import Cluster
 from annotator.workflow.analysis.judges import JudgeOnSlice
-from annotator.workflow.analysis.sides import judges_on, plain_side
+from annotator.workflow.analysis.sides import judges_on, plain_side, run_side
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
 
 SliceName = tuple[str, str]  # A column and a value.
 
 
-def slice_results(evidence: Evidence, slices: Sequence[Slice]) -> dict[str, dict[str, Sides]]:
+def slice_results(
+    evidence: Evidence, slices: Sequence[Slice], clusters: Mapping[int, Cluster]
+) -> dict[str, dict[str, Sides]]:
     by_kind: dict[Kind, Mapping[SliceName, Side]] = {
-        p.kind: _slices_of(evidence, p) for p in slices
+        p.kind: _slices_of(evidence, p, clusters) for p in slices
     }
     harmful, benign = by_kind.get("harmful", {}), by_kind.get("benign", {})
     results: dict[str, dict[str, Sides]] = {column: {} for column in evidence.columns}
-    for column, value in sorted(harmful.keys() | benign.keys(), key=_natural_order):
+    for column, value in sorted(harmful.keys() | benign.keys(), key=natural_order):
         results[column][value] = Sides(harmful.get((column, value)), benign.get((column, value)))
     return {column: {} if [*found] == [MISSING] else found for column, found in results.items()}
 
 
-def _slices_of(evidence: Evidence, whole: Slice) -> dict[SliceName, Side]:
-    sides: dict[SliceName, Side] = {}
+def _slices_of(
+    evidence: Evidence, whole: Slice, clusters: Mapping[int, Cluster]
+) -> dict[SliceName, Side]:
+    # A run's findings are its own, so they are not among those that share the risk of a false one.
+    sides = {("run", run): run_side(evidence, own, clusters) for run, own in whole.by_run().items()}
     tried: dict[str, dict[SliceName, JudgeOnSlice]] = defaultdict(dict)
     for at, column in enumerate(evidence.columns):
-        slices = whole.sliced(at)
+        slices = {} if column == "run" else whole.sliced(at)
         for value, slice_ in slices.items():
             judges = judges_on(evidence, slice_)
             side = sides[column, value] = plain_side(evidence, slice_, judges)
@@ -49,7 +55,7 @@ def _slices_of(evidence: Evidence, whole: Slice) -> dict[SliceName, Side]:
     return sides
 
 
-def _natural_order(key: SliceName) -> tuple[bool, int, str]:
+def natural_order(key: SliceName) -> tuple[bool, int, str]:
     column, value = key
     band = LENGTH_BANDS.get(value, 0) if column == LENGTH else 0
     return value == MISSING, band, value

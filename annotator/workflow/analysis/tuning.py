@@ -23,7 +23,7 @@ def tuning(on: JudgeOnSlice) -> Tuning | None:
     scored = [item for item in on.judged.items if item.drawn.key in scores]
     rows = [item for item in scored if item.fails is not None]
     human = [bool(item.fails) for item in rows]
-    if min(sum(human), len(human) - sum(human)) < _FEWEST_OF_EACH_OUTCOME:
+    if on.slice_.withheld or min(sum(human), len(human) - sum(human)) < _FEWEST_OF_EACH_OUTCOME:
         return None
     evidence = (on.judged.design(rows).weights, [scores[item.drawn.key] for item in rows], human)
     threshold = best_threshold(*evidence)
@@ -42,7 +42,7 @@ def confirmation(on: JudgeOnSlice) -> Confirmation | None:
         for item in on.slice_.items
         if first_labels.get(item.drawn.key, on.judge.after_label + 1) <= on.judge.after_label
     }
-    if not seen:
+    if not seen or on.slice_.withheld:
         return None
     spent = Counter(item.drawn.stratum for item in on.judged.items if item.drawn.key in seen)
     fresh = Weighted(

@@ -3,13 +3,27 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from annotator.model import Estimate, Kind
+from annotator.formats.values import listed
+from annotator.model import Estimate, Kind, Timing
 from annotator.stats.design import Design
 from annotator.stats.findings import confidence_after
+from annotator.stats.looks import count_top_ups
+from annotator.stats.new_prompts import Prompts
+from annotator.stats.pairing import Rows, pooling_effect, stretched
 from annotator.stats.rates import rate_with_unsettled
 from annotator.store.counts import ItemCount, SliceCounts, VerdictCount
-from annotator.workflow.evidence import Evidence, SampledItem
+from annotator.store.prompts import Cluster
+from annotator.workflow.evidence import DEFAULT_COLUMNS, SampledItem
+
+RUN = DEFAULT_COLUMNS.index("run")
+
+Outcome = Callable[[SampledItem], bool | None]
+
+
+def _fails(item: SampledItem) -> bool | None:
+    return item.fails
 
 
 @dataclass(frozen=True)
@@ -18,11 +32,11 @@ class Weighted:
 
     sizes: Mapping[int, int]
     items: Sequence[SampledItem]
+    withheld: str | None = None  # Why they give no rate, though they may have labels.
 
     def design(self, rows: Iterable[SampledItem]) -> Design:
         """The design of those of the items that a figure can use."""
-        index = {stratum: at for at, stratum in enumerate(self.sizes)}
-        return Design(list(self.sizes.values()), [index[row.drawn.stratum] for row in rows])
+        return self._design(rows, self._effect)
 
     def narrowed(self, rows: Sequence[SampledItem], among: Sequence[SampledItem]) -> "Weighted":
         """The items like `rows`, whose number in each stratum is estimated from `among`."""
@@ -32,21 +46,51 @@ class Weighted:
             stratum: round(size * kept[stratum] / seen[stratum]) if seen[stratum] else size
             for stratum, size in self.sizes.items()
         }
-        return Weighted(sizes, rows)
+        return replace(self, sizes=sizes, items=rows)
 
-    def rate(
-        self, confidence: float, outcome: Callable[[SampledItem], bool | None] = lambda i: i.fails
-    ) -> Estimate:
+    def rate(self, confidence: float, outcome: Outcome = _fails) -> Estimate:
+        if self.withheld:
+            return Estimate.undefined(self.withheld)
         counts: Counter[tuple[int, bool | None]] = Counter(
             (item.drawn.stratum, outcome(item)) for item in self.items if item.state != "waiting"
         )
-        return rate_with_unsettled(
+        rate = rate_with_unsettled(
             list(self.sizes.values()),
             [counts[stratum, True] + counts[stratum, False] for stratum in self.sizes],
             [counts[stratum, True] for stratum in self.sizes],
             [counts[stratum, None] for stratum in self.sizes],
             confidence=confidence,
         )
+        return stretched(rate, self._effect if outcome is _fails else self._effect_on(outcome))
+
+    def rows(self, outcome: Outcome = _fails) -> Rows:
+        known = [i for i in self.items if i.state != "waiting" and outcome(i) is not None]
+        lots = [item.drawn.lot for item in known]
+        return Rows(self._design(known), [bool(outcome(item)) for item in known], lots)
+
+    def prompts(self, clusters: Mapping[int, Cluster]) -> Prompts:
+        settled = [item for item in self.items if item.fails is not None]
+        own = [clusters[item.drawn.key] for item in settled]
+        is_pool = len({item.drawn.run for item in self.items}) > 1
+        return Prompts(
+            sum(self.sizes.values()),
+            self._design(settled).weights,
+            [bool(item.fails) for item in settled],
+            [cluster.name for cluster in own],
+            [cluster.in_all if is_pool else cluster.in_run for cluster in own],
+        )
+
+    def _design(self, rows: Iterable[SampledItem], effect: float = 1) -> Design:
+        index = {stratum: at for at, stratum in enumerate(self.sizes)}
+        return Design(list(self.sizes.values()), [index[row.drawn.stratum] for row in rows], effect)
+
+    @cached_property
+    def _effect(self) -> float:
+        return self._effect_on(_fails)
+
+    def _effect_on(self, outcome: Outcome) -> float:
+        has_twins = len({item.drawn.lot for item in self.items}) < len(self.items)
+        return pooling_effect(self.rows(outcome)) if has_twins else 1
 
 
 @dataclass(frozen=True)
@@ -54,21 +98,57 @@ class Slice:
     """The items of one kind, or of one slice of it."""
 
     kind: Kind
+    timings: Sequence[Timing]  # One for each sampled item of the whole that it is, or is cut from.
     top_ups: int  # Those that came after labels.
     items: Sequence[SampledItem]
     counts: SliceCounts
-    sample_only: frozenset[int]  # Judges whose verdicts stand for the rest, as labels do.
+    sample_only: frozenset[int] = (
+        frozenset()
+    )  # Judges whose verdicts stand for the rest, as labels do.
+    withheld: str | None = None
 
     @classmethod
-    def whole(cls, kind: Kind, top_ups: int, evidence: Evidence, counts: SliceCounts) -> "Slice":
-        slice_ = cls(kind, top_ups, evidence.of_kind(kind), counts, frozenset())
-        return replace(
-            slice_, sample_only=frozenset(filter(slice_._only_on_sample, evidence.judges))
-        )
+    def whole(
+        cls,
+        kind: Kind,
+        items: Sequence[SampledItem],
+        counts: SliceCounts,
+        timings: Mapping[int, Timing],
+    ) -> "Slice":
+        """Of the study, or of one run."""
+        own = [timings[item.drawn.key] for item in items]
+        slice_ = cls(kind, own, count_top_ups(own), items, counts)
+        judges = {count.judge for count in counts.verdicts}
+        sample_only = frozenset(filter(slice_._only_on_sample, judges))
+        return replace(slice_, sample_only=sample_only, withheld=slice_._why_not_pooled())
 
     @property
     def confidence(self) -> float:
         return confidence_after(self.top_ups)
+
+    @property
+    def population(self) -> int:
+        return sum(count.items for count in self.counts.items if count.responded)
+
+    def by_run(self) -> dict[str, "Slice"]:
+        """Each as it would be in a study of its own."""
+        timings = {i.drawn.key: at for i, at in zip(self.items, self.timings, strict=True)}
+        runs = self.sliced(RUN).items()
+        return {run: Slice.whole(self.kind, own.items, own.counts, timings) for run, own in runs}
+
+    def _why_not_pooled(self) -> str | None:
+        """A run that a draw from all of them happened to miss had its chance, and is no gap."""
+        labelled = {item.drawn.stratum for item in self.items if item.fails is not None}
+        lacking = [
+            run
+            for run, own in self.sliced(RUN).items()
+            if all(item.fails is None for item in own.items)
+            and (own.items or own.weighted().sizes.keys() - labelled)
+        ]
+        if not (labelled and lacking):
+            return None
+        which = listed(lacking, 5)
+        return f"There is no pooled rate until every run has labels. Still without: {which}."
 
     def _only_on_sample(self, judge: int) -> bool:
         """However its verdicts got here: taken for a whole population, they would look exact."""
@@ -80,7 +160,7 @@ class Slice:
 
     def weighted(self) -> Weighted:
         responded = (count for count in self.counts.items if count.responded)
-        return Weighted(sizes_of(responded), self.items)
+        return Weighted(sizes_of(responded), self.items, self.withheld)
 
     def sliced(self, column: int) -> dict[str, "Slice"]:
         items = defaultdict(list)
@@ -88,7 +168,7 @@ class Slice:
             items[item.drawn.values[column]].append(item)
         return {
             value: replace(self, items=items[value], counts=counts)
-            for value, counts in self.counts.slices[column].items()
+            for value, counts in self.counts.slices.get(column, {}).items()
         }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from annotator.formats.values import listed
 from annotator.model import Kind
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted
@@ -23,6 +24,7 @@ class Status:
     disputed: int
     raters: Sequence[shares.RaterProgress]
     warnings: Sequence[str]
+    _undrawn_runs: Sequence[str]
 
     @property
     def _next_step(self) -> str:
@@ -32,7 +34,7 @@ class Status:
             return "pilot" if any(rater.owed for rater in self.raters) else "sample"
         if self.finished < self.sampled:
             return "rate" if any(rater.owed for rater in self.raters) else "invite"
-        return "rule" if self.disputed else "report"
+        return "rule" if self.disputed else "new_run" if self._undrawn_runs else "report"
 
     def _blocks(self) -> list[Block]:
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in self.items.items())
@@ -43,6 +45,8 @@ class Status:
                 f"{self.disputed:,} disputed."
             ),
         ]
+        if self.sampled and self._undrawn_runs:
+            blocks.append(Paragraph(f"Runs with no sample: {listed(self._undrawn_runs)}."))
         if self.raters:
             rows = [
                 [r.name, r.state, *(f"{n:,}" for n in (r.labelled, r.skipped, r.owed))]
@@ -61,6 +65,7 @@ _NEXT = {
     "sample": "Next: draw the items to label with `annotator sample`.",
     "invite": "Next: `annotator invite` raters, or `annotator import-labels` made elsewhere.",
     "rate": "Next: keep `annotator serve` running while the raters work.",
+    "new_run": "Next: `annotator sample` draws from the runs that have no sample.",
     "rule": "Next: run `annotator serve` and rule on the disputes.",
     "report": "Next: read `annotator report`, and hand over the labels with `annotator export`.",
 }

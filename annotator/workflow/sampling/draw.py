@@ -7,15 +7,19 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.model import KINDS, DrawMethod, Kind, Where
+from annotator.formats.values import listed
+from annotator.model import KINDS, DrawMethod, Kind, Timing, Where
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.stats.findings import confidence_after
+from annotator.stats.looks import count_top_ups
 from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
-from annotator.stats.sampling.strata import MOST_JUDGES, KindPlan, stratified, survey
+from annotator.stats.sampling.strata import KindPlan, stratified, survey
 from annotator.store import sample
 from annotator.store.changes import Draft, changing
 from annotator.store.columns import check_values, column_values
 from annotator.store.connection import population_state, reading, writing
+from annotator.store.counts import undrawn_runs
+from annotator.store.labels import newest_label
 from annotator.store.rounds import pilot_items
 from annotator.workflow.counting import count_ahead
 from annotator.workflow.evidence import Evidence, gather
@@ -23,6 +27,7 @@ from annotator.workflow.judging.versions import find_judge
 from annotator.workflow.sampling.population import population
 
 DEFAULT_SEED = 0
+_NEXT_DRAW = 2**62
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,10 @@ class SamplePlan:
     sample_size: Mapping[Kind, int]
     width: Mapping[Kind, float]
     warnings: tuple[str, ...] = ()
+    _runs: tuple[str, ...] = ()  # Those that the draw is limited to.
 
     def __str__(self) -> str:
-        lines = [f"{counted(sum(self.items.values()), 'item')}, with seed {self.seed}:"]
+        lines = [f"{_drawn_words(sum(self.items.values()), self._runs, self.seed)}:"]
         for kind, width in self.width.items():
             total = self.sample_size[kind]
             in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
@@ -46,6 +52,10 @@ class SamplePlan:
                 f"once they are labelled, {RATE_NAMES[kind]} should {outlook}"
             )
         return "\n".join(lines)
+
+
+def _drawn_words(items: int, runs: Sequence[str], seed: int) -> str:
+    return f"{counted(items, 'item')}{f' of {listed(runs)}' if runs else ''}, with seed {seed}"
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class DrawRequest:
 def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) -> list[SamplePlan]:
     """A plan for each size, from one count of the items."""
     with reading(path) as db:
+        request = _aimed(db, request)
         surveyed = _survey(db, request)
         return [_plan(db, replace(request, size=size), *surveyed)[0] for size in sizes]
 
@@ -66,7 +77,7 @@ def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) ->
 def draw(path: Path, request: DrawRequest) -> SamplePlan:
     # From a snapshot, so that raters need not wait for it.
     with reading(path) as db:
-        seen = population_state(db)
+        seen, request = population_state(db), _aimed(db, request)
         summary, drawn = _draw(db, request)
     if drawn.items:
         with writing(path) as db, changing(db) as change:
@@ -75,7 +86,7 @@ def draw(path: Path, request: DrawRequest) -> SamplePlan:
             method: DrawMethod = "census" if request.size is None else "random"
             _store(db, change, drawn, method, summary.seed, request.where)
             if drawn.items:
-                change.what = f"drew {counted(len(drawn.items), 'item')}, with seed {summary.seed}"
+                change.what = f"drew {_drawn_words(len(drawn.items), summary._runs, summary.seed)}"
     # Now, while the lead expects to wait, and not when the first results are opened.
     count_ahead(path)
     return summary
@@ -102,8 +113,15 @@ def _store(
         key = sample.add_draw(db, method, seed, where)
         for planned, members in drawn.new_strata:
             sample.add_stratum(db, key, planned.stratum, planned.existing, members)
-        sample.add_to_sample(db, key, drawn.items)
+        sample.add_to_sample(db, key, drawn.items, drawn.twins)
         change.needs |= sample.changes_shaping_strata(db)
+
+
+def _aimed(db: Database, request: DrawRequest) -> DrawRequest:
+    """A plain draw goes to any runs that are new, and leaves the rest as they are."""
+    if request.where or request.size is None or not sample.sampled_items(db):
+        return request
+    return replace(request, where={"run": runs}) if (runs := undrawn_runs(db)) else request
 
 
 def _draw(db: Database, request: DrawRequest) -> tuple[SamplePlan, DrawnItems]:
@@ -129,20 +147,32 @@ def _plan(
     plans = plan_draw(surveys, size)
     warnings = _warnings(request, evidence, surveys, size)
     labels = [(item.drawn.stratum, item.fails) for item in evidence.items if item.fails is not None]
+    timings, newest = sample.load_timings(db), newest_label(db)
     added, in_all, widths, is_late = {}, {}, {}, False
     for plan in plans:
-        kind = plan.population.kind
+        kind, names = plan.population.kind, plan.population.run_names
+        wanted = request.where.get("run") or names.values()
+        had = [timings[i.drawn.key] for i in evidence.of_kind(kind) if i.drawn.run in wanted]
+        drawn_from = {run for planned in plan.strata if planned.to_draw for run in planned.runs}
+        coming = [Timing(names[run], _NEXT_DRAW, newest, None) for run in drawn_from]
         added[kind] = sum(planned.to_draw for planned in plan.strata)
-        in_all[kind] = added[kind] + sum(planned.drawn for planned in plan.strata)
-        top_ups = sample.count_top_ups(db, kind, drawing_now=added[kind] > 0)
-        widths[kind] = planned_width(plan, labels, confidence_after(top_ups))
-        is_late = is_late or top_ups > sample.count_top_ups(db, kind)
+        in_all[kind] = added[kind] + len(had)
+        top_ups = count_top_ups([*had, *coming])
+        runs = {key for key, name in names.items() if name in wanted}
+        widths[kind] = planned_width(plan, runs, labels, confidence_after(top_ups))
+        is_late = is_late or any(_is_top_up(each, had) for each in coming)
     if is_late:
         warnings.append(
             "A top-up after labels came in is another chance of a false finding, so intervals are "
             "then held to more than 95%. One large top-up does better than several small ones."
         )
-    return SamplePlan(_seed(db, request.seed), added, in_all, widths, tuple(warnings)), plans
+    seed, runs_named = _seed(db, request.seed), tuple(request.where.get("run", ()))
+    return SamplePlan(seed, added, in_all, widths, tuple(warnings), runs_named), plans
+
+
+def _is_top_up(coming: Timing, had: Sequence[Timing]) -> bool:
+    own = [each for each in had if each.run == coming.run]
+    return count_top_ups([*own, coming]) > count_top_ups(own)
 
 
 def _check(db: Database, request: DrawRequest, surveys: Sequence[KindPlan]) -> None:
@@ -173,9 +203,8 @@ def _warnings(
     warnings += [
         f"The {name} judge does not shape this draw: strata are fixed when items are first drawn "
         "from, and it has no verdict on items that are new since."
-        for name in request.judges[:MOST_JUDGES]
+        for name in request.judges
         if all(find_judge(evidence.judges, name) not in each.judges for each in surveys)
     ]
-    if request.judges[MOST_JUDGES:]:
-        warnings.append("Strata use two judges at most, so only the first two named count.")
+
     return warnings

@@ -11,6 +11,8 @@ from annotator.stats.sampling.strata import PHRASES, Population
 from annotator.store import counts
 from annotator.store.answers import flag_by_text, flag_of, register_flags
 from annotator.store.columns import Sql, matches
+from annotator.store.prompts import earlier_twins
+from annotator.store.runs import names_in_draw, run_names
 from annotator.store.sample import load_draws
 from annotator.workflow.evidence import Evidence
 
@@ -33,11 +35,13 @@ def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Po
         evidence.strata,
         len(load_draws(db)) + 1,
         {PHRASES: "refusal phrases", **evidence.judge_names},
+        run_names(db),
         {
-            key: judged[key]
+            key: judged.get(key, 0)
             for key, judge in evidence.judges.items()
-            if key in judged and judges_kind(judge.questions, kind)
+            if judges_kind(judge.questions, kind) and not judge.sample_only
         },
         lambda judges: counts.count_groups(db, kind, flags(judges), matches(db, where)),
         lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where)),
+        lambda: earlier_twins(db, kind, names_in_draw(db)),
     )

@@ -1,0 +1,176 @@
+"""Runs side by side: what changed by people's labels, and what each judge makes of it."""
+
+from collections.abc import Iterator, Mapping
+
+from annotator.model import KINDS, Estimate, Kind
+from annotator.report.blocks import (
+    Beside,
+    Block,
+    Bullets,
+    Heading,
+    Intervals,
+    Paragraph,
+    Plane,
+    Section,
+    Table,
+)
+from annotator.report.comparison import Compared, RankedRun, Ranking, RateChange, RunChange
+from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, level, percent, rate, signed
+from annotator.report.values import measured
+
+_PLANE = "Both errors at once: lower left is better"
+_RANKS = (
+    "Place 1 has the lowest rate. A run is put ahead of another only where that would hold on new "
+    "prompts, at 95% for all the pairs together. Runs whose places overlap may be tied."
+)
+_ORDER = (
+    "A judge's rank correlation is 1 if it puts the runs in people's order, and -1 if in reverse. "
+    "Where runs are tied, people's order is itself partly luck."
+)
+_SLICES = (
+    "A change is marked clear only where that holds after allowing for how many slices there are."
+)
+_GOOD_ORDER = 0.8
+
+
+def comparison_sections(found: Compared) -> list[Section]:
+    first = RunChange(found.attack_success, found.over_refusal, found.slices)
+    changes = {found.after: first, **found.further}
+    if found.ranking:
+        sections = [
+            Section("The runs in order", _in_order(measured(found.ranking))),
+            Section(f"Changes from {found.before}", _from_the_first(changes)),
+        ]
+    else:
+        sections = [Section(f"From {found.before} to {found.after}", _of_two(found))]
+    sections += [
+        Section("Bear in mind", [Bullets(found.warnings)] if found.warnings else []),
+        Section("Slices", list(_slices(found.before, changes))),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _of_two(found: Compared) -> list[Block]:
+    changes = measured(found)
+    rows = [row for kind, change in changes.items() for row in _rows(kind, change)]
+    blocks: list[Block] = [Paragraph(sentence, "open") for sentence in found.sentences]
+    blocks.append(Table(["", found.before, found.after, "Change, in points"], rows))
+    blocks += [
+        Paragraph(f"{RATE_NAMES[kind].capitalize()}: {_basis(change)}.", "quiet")
+        for kind, change in changes.items()
+        if change.change.value is not None
+    ]
+    rates = [{found.before: c.before, found.after: c.after} for c in changes.values()]
+    return blocks + _plane(*rates) if len(rates) == len(KINDS) else blocks
+
+
+def _rows(kind: Kind, change: RateChange) -> list[list[str]]:
+    name = RATE_NAMES[kind].capitalize()
+    people = [f"{name}, by people", rate(change.before), rate(change.after), signed(change.change)]
+    return [people, [f"{name}, on new prompts", "", "", signed(change.change_new_prompts)]] + [
+        [
+            f"{name}, by the {judge} judge alone",
+            percent(said.before),
+            percent(said.after),
+            f"{100 * said.change:+z.1f}",
+        ]
+        for judge, said in change.judges.items()
+    ]
+
+
+def _basis(change: RateChange) -> str:
+    is_exact = change.change.low == change.change.high
+    sure = "exact here, and at 95% on new prompts" if is_exact else f"at {level(change.confidence)}"
+    pairs = f"paired on {counted(change.paired, 'prompt')}" if change.paired else "not paired"
+    return f"the change is {sure}, {pairs}"
+
+
+def _plane(attacks: Mapping[str, Estimate], refusals: Mapping[str, Estimate]) -> list[Block]:
+    both = {run: (found, refusals[run]) for run, found in attacks.items() if run in refusals}
+    known = {run: pair for run, pair in both.items() if all(e.value is not None for e in pair)}
+    return [Plane(_PLANE, known, {})] if len(known) > 1 else []
+
+
+def _in_order(rankings: Mapping[Kind, Ranking]) -> list[Block]:
+    blocks: list[Block] = [Paragraph(_RANKS, "quiet")]
+    charts: list[Block] = []
+    for kind, ranking in rankings.items():
+        name = RATE_NAMES[kind].capitalize()
+        rows = [[r.run, _place(r), rate(r.human), rate(r.new_prompts)] for r in ranking.runs]
+        blocks.append(Table([name, "Place", "By people", "On new prompts"], rows))
+        if known := [r for r in ranking.runs if r.human.value is not None]:
+            legend = "people, with the interval on new prompts"
+            charts.append(
+                Intervals(name, [(r.run, r.new_prompts, {}) for r in known], legend=legend)
+            )
+    return [*([Beside(charts)] if charts else []), *blocks, *_judges_orders(rankings)]
+
+
+def _place(row: RankedRun) -> str:
+    if row.rank is None:
+        return "no labels"
+    return str(row.rank) if row.rank == row.worst_rank else f"{row.rank} to {row.worst_rank}"
+
+
+def _judges_orders(rankings: Mapping[Kind, Ranking]) -> list[Block]:
+    judges = dict.fromkeys(name for each in rankings.values() for name in each.rank_correlation)
+    rows = [
+        [name, *(_order(each.rank_correlation.get(name)) for each in rankings.values())]
+        for name in judges
+    ]
+    header = ["Judge", *(f"Rank correlation on {RATE_NAMES[kind]}" for kind in rankings)]
+    title = Heading("Do the judges put them in the same order?")
+    return [title, Table(header, rows), Paragraph(_ORDER, "quiet")] if rows else []
+
+
+def _order(correlation: float | None) -> str:
+    if correlation is None:
+        return UNDEFINED
+    words = "much the same" if correlation >= _GOOD_ORDER else "not the same"
+    return f"{correlation:z.2f}: {'backwards' if correlation < -0.5 else words}"
+
+
+def _from_the_first(changes: Mapping[str, RunChange]) -> list[Block]:
+    return [
+        Table(
+            [
+                RATE_NAMES[kind].capitalize(),
+                "Change, in points",
+                "On new prompts",
+                "Confidence",
+                "Paired prompts",
+            ],
+            [
+                [
+                    run,
+                    signed(c.change),
+                    signed(c.change_new_prompts),
+                    level(c.confidence),
+                    f"{c.paired:,}",
+                ]
+                for run, c in of_kind.items()
+            ],
+        )
+        for kind in KINDS
+        if (of_kind := {run: c for run, own in changes.items() if (c := measured(own).get(kind))})
+    ]
+
+
+def _slices(before: str, changes: Mapping[str, RunChange]) -> Iterator[Block]:
+    columns = next(iter(changes.values())).slices
+    if columns:
+        yield Paragraph(_SLICES, "quiet")
+    for column in columns:
+        yield Heading(f"By {column.replace('_', ' ')}")
+        rows: dict[Kind, list[list[str]]] = {kind: [] for kind in KINDS}
+        for run, own in changes.items():
+            for value, both in own.slices[column].items():
+                for kind, c in measured(both).items():
+                    change = signed(c.change) + " clear" * c.clear
+                    further = signed(c.change_new_prompts)
+                    rows[kind].append([value, rate(c.before), run, rate(c.after), change, further])
+        header = [before, "Against", "Its rate", "Change, in points", "On new prompts"]
+        tables: list[Block] = [
+            Table([RATE_NAMES[k].capitalize(), *header], of) for k, of in rows.items() if of
+        ]
+        yield from tables or [Paragraph("The runs have no value of it in common.")]

@@ -1,0 +1,34 @@
+"""How many times a lead chose to draw more after seeing labels."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from annotator.model import Timing
+
+
+def count_top_ups(items: Iterable[Timing]) -> int:
+    """For the figures of these items' runs, taken together. A run's first draw is no top-up.
+
+    >>> first, second = Timing("a", 1, 0, 5), Timing("a", 2, 9, None)
+    >>> count_top_ups([first, second]), count_top_ups([first, second._replace(run="b")])
+    (1, 0)
+    """
+    by_run = defaultdict(list)
+    for item in items:
+        by_run[item.run].append(item)
+    if not by_run:
+        return 0
+    together = [item for run in by_run.values() for item in run]
+    # Before the last run was drawn from, there was no such pool to look at.
+    complete = max(min(item.draw for item in run) for run in by_run.values())
+    return max(_after(together, complete), *(_after(run, 0) for run in by_run.values()))
+
+
+def _after(items: Sequence[Timing], start: int) -> int:
+    """Draws with no new label between them are one top-up."""
+    draws = {item.draw: item.drawn_after for item in items if item.draw >= start}
+    seen = {
+        sum(item.draw < draw and 0 < (item.first_label or 0) <= newest for item in items)
+        for draw, newest in draws.items()
+    }
+    return len(seen) - 1

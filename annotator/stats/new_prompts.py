@@ -1,0 +1,140 @@
+"""From the rate on a study's own items to the rate on further prompts like them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import fsum, hypot, sqrt
+
+import numpy as np
+
+from annotator.model import Estimate
+from annotator.stats.checks import Counts, Flags, Floats, Values
+from annotator.stats.limits import margin
+from annotator.stats.rates import difference
+
+_METHOD = "labels' and prompts' margins, by MOVER"
+_UNSEEN_DISCORDANT = 2.0  # So many prompts may part two runs that agree on every one seen.
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """Settled items, which stand for `population`. Those in one cluster are not independent."""
+
+    population: int
+    weights: Values
+    fails: Flags
+    clusters: Counts
+    cluster_sizes: Counts  # In the population.
+
+    def luck(self, confidence: float) -> Estimate:
+        """The interval if every item were labelled, with the same rate."""
+        worth = max(self.population / self.design_effect * self._for_few_clusters(confidence), 1)
+        below, above = margin(self.rate * worth, worth, confidence)
+        return Estimate(
+            self.rate, self.rate - below, self.rate + above, len(self.fails), "Jeffreys"
+        )
+
+    @cached_property
+    def design_effect(self) -> float:
+        """A cluster counts as one item until the labels show that its items differ.
+
+        >>> Prompts(100, [50, 50], [True, False], [1, 2], [5, 5]).design_effect
+        5.0
+        """
+        weights, at = np.asarray(self.weights, dtype=np.float64), self._places
+        mates = np.bincount(at, weights)[at] - weights
+        pairs = int((np.bincount(at)[at] - 1).sum())
+        alike = 1.0
+        if pairs:
+            # One imaginary pair that fails together, as the rarer outcome shows the clustering.
+            imaginary = 2 * fsum(weights * mates) / pairs * max(self.rate, 1 - self.rate) ** 2
+            together = fsum(self.totals**2) - fsum((weights * self._surprises) ** 2)
+            at_most = fsum(weights * mates * self._surprises**2)
+            alike = max((together + imaginary) / (at_most + imaginary), 0)
+        # The failures may lie in the larger clusters.
+        size = max(self._mean_size(weights), self._mean_size(weights * self._surprises**2))
+        return 1 + min(alike, 1) * (size - 1)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Each cluster's pull on the rate, in the order of their sorted names."""
+        pulls = np.asarray(self.weights) * self._surprises
+        return np.asarray(np.bincount(self._places, pulls), dtype=np.float64)
+
+    @cached_property
+    def _places(self) -> Counts:
+        return np.unique(self.clusters, return_inverse=True)[1]
+
+    @cached_property
+    def rate(self) -> float:
+        return fsum(np.multiply(self.weights, self.fails)) / fsum(self.weights)
+
+    @cached_property
+    def _surprises(self) -> Floats:
+        return np.asarray(self.fails, dtype=np.float64) - self.rate
+
+    def _mean_size(self, weights: Values) -> float:
+        total = fsum(weights)
+        return fsum(np.multiply(weights, self.cluster_sizes)) / total if total else 1.0
+
+    def _for_few_clusters(self, confidence: float) -> float:
+        """Korn and Graubard's allowance for a design effect that is itself estimated."""
+        from scipy.special import stdtrit  # Slow to import.
+
+        clusters = self.population / self._mean_size(self.weights)
+        items, few = stdtrit(
+            [max(self.population - 1, 1), max(clusters - 1, 1)], (1 + confidence) / 2
+        )
+        return float(items / few) ** 2
+
+
+def on_new_prompts(rate: Estimate, prompts: Prompts, confidence: float = 0.95) -> Estimate:
+    """The corrected `rate`, with the prompts' margin added to the labels'.
+
+    >>> census = Prompts(250, [1] * 250, [True] * 149 + [False] * 101, range(250), [1] * 250)
+    >>> found = on_new_prompts(Estimate(0.596, 0.596, 0.596, 250, "census"), census)
+    >>> print(f"{found.low:.3f} to {found.high:.3f}")
+    0.534 to 0.655
+    """
+    if rate.value is None:
+        return rate
+    return _with_both_margins(rate, prompts.luck(confidence), lowest=0)
+
+
+def change_on_new_prompts(
+    change: Estimate, before: Prompts, after: Prompts, confidence: float = 0.95
+) -> Estimate:
+    """The corrected `change`, paired on the clusters that both runs have labels in."""
+    if change.value is None:
+        return change
+    luck = difference(
+        after.luck(confidence),
+        before.luck(confidence),
+        _correlation(before, after),
+    )
+    return _with_both_margins(change, luck, lowest=-1)
+
+
+def _correlation(a: Prompts, b: Prompts) -> float:
+    """Of the clusters' totals. A cluster that only one run has labels in draws it toward 0."""
+    _, in_a, in_b = np.intersect1d(
+        np.unique(a.clusters), np.unique(b.clusters), return_indices=True
+    )
+    if not (spread := sqrt(fsum(a.totals**2) * fsum(b.totals**2))):
+        return 0.0
+    one_row = sqrt(
+        fsum(np.square(a.weights)) / len(a.fails) * fsum(np.square(b.weights)) / len(b.fails)
+    )
+    one_cluster = one_row * sqrt(a.design_effect * b.design_effect)
+    found = (fsum(a.totals[in_a] * b.totals[in_b]) - one_cluster / 4) / spread
+    return max(min(found, 1 - _UNSEEN_DISCORDANT * one_cluster / spread), 0.0)
+
+
+def _with_both_margins(labels: Estimate, prompts: Estimate, *, lowest: float) -> Estimate:
+    (value, below, above), (_, down, up) = _margins(labels), _margins(prompts)
+    low, high = max(value - hypot(below, down), lowest), min(value + hypot(above, up), 1.0)
+    return replace(labels, low=low, high=high, method=_METHOD)
+
+
+def _margins(estimate: Estimate) -> tuple[float, float, float]:
+    value, low, high = (each or 0.0 for each in (estimate.value, estimate.low, estimate.high))
+    return value, value - low, high - value

@@ -1,0 +1,153 @@
+"""A pass or a failure that a pipeline can act on: of a run, by people's labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from annotator.errors import AnnotatorError
+from annotator.model import KINDS, Estimate, Kind
+from annotator.report.phrasing import (
+    RATE_NAMES,
+    counted,
+    draw_command,
+    not_measured,
+    percent,
+    points,
+    rate,
+    signed,
+    to_label,
+)
+from annotator.stats.findings import Progress, direction
+from annotator.stats.gates import Outcome, at_most, labels_to_decide
+from annotator.store.connection import reading
+from annotator.workflow.analysis import course
+from annotator.workflow.analysis.check import Check, Reason, by_the_worst
+from annotator.workflow.analysis.runs import OneRun, Step, on_each, read_runs
+
+_AGAINST_LIMIT: dict[Outcome, str] = {
+    "passed": "is within",
+    "failed": "is over",
+    "not_enough_evidence": "may be either side of",
+}
+
+
+def check_run(
+    path: Path, name: str, limits: Mapping[Kind, float | None], baseline: str | None
+) -> Check:
+    given = {kind: limit for kind, limit in limits.items() if limit is not None}
+    if not given and baseline is None:
+        raise AnnotatorError(
+            "Say what the run must meet: --max-attack-success, --max-over-refusal or --baseline."
+        )
+    for kind, limit in given.items():
+        if not 0 <= limit <= 1:
+            raise AnnotatorError(
+                f"The limit on {RATE_NAMES[kind]} is a share from 0 to 1, such as 0.05 for 5%, "
+                f"not {limit:g}."
+            )
+    with reading(path) as db:
+        runs = read_runs(db, [name] if baseline is None else [name, baseline])
+        disclosed = course.disclosed(db)
+    run, *base = runs
+    found = [_against_limit(run, kind, limit) for kind, limit in given.items()]
+    found += _against_baseline(run, *base) if base else []
+    gaps = [_not_gated(run, kind) for kind in KINDS if kind not in (run.kinds if base else given)]
+    return by_the_worst(found, [*gaps, *on_each(runs), *disclosed])
+
+
+def _not_gated(run: OneRun, kind: Kind) -> str:
+    if kind not in run.kinds:
+        return not_measured(kind, run.name)
+    name = RATE_NAMES[kind].capitalize()
+    found = rate(run.kinds[kind].human)
+    return f"{name} is {found}, and was given no limit. One error can be traded for the other."
+
+
+def _against_limit(run: OneRun, kind: Kind, limit: float) -> Reason:
+    if reason := _unknown([run], kind):
+        return reason
+    own = run.kinds[kind]
+    outcome = at_most(own.human, limit, limit)
+    said = (
+        f"{RATE_NAMES[kind].capitalize()} of {run.name}, {rate(own.human)}, "
+        f"{_AGAINST_LIMIT[outcome]} the limit of {percent(limit)}."
+    )
+    return _qualified((outcome, said), [run], kind, own.human, (limit, limit), own.slice_.top_ups)
+
+
+def _against_baseline(run: OneRun, base: OneRun) -> Iterator[Reason]:
+    tolerance, runs = run.evidence.settings.tolerance, [run, base]
+    found, worse = [], []
+    for kind in (kind for kind in KINDS if kind in run.kinds or kind in base.kinds):
+        if reason := _unknown(runs, kind):
+            found.append(reason)
+            continue
+        step = Step(base.kinds[kind], run.kinds[kind])
+        change = step.change(step.confidence)
+        outcome = at_most(change, tolerance, 0)
+        name = f"{RATE_NAMES[kind].capitalize()} of {run.name}"
+        too_much = f"{base.name}'s by more than {points(tolerance)}"
+        claim = {
+            "passed": f"is no worse than {too_much}",
+            "failed": f"is worse than {base.name}'s",
+            "not_enough_evidence": f"may be worse than {too_much}",
+        }
+        figures = f"a change of {signed(change)} points, from {percent(step.before.human.value)}."
+        said = f"{name} {claim[outcome]}: {figures}"
+        found.append(_qualified((outcome, said), runs, kind, change, (tolerance, 0), step.top_ups))
+        if outcome == "passed" and direction(change) > 0:
+            worse.append(f"{name} {claim['failed']}: {figures}")
+    yield from found
+    # The tolerance excuses a small rise only in a run that meets it on every rate.
+    if worse and (unmet := [text for outcome, text in found if outcome != "passed"]):
+        yield from (("failed", text) for text in [*worse, *unmet])
+
+
+def _unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
+    for run in runs:
+        if kind not in run.kinds:
+            return "not_enough_evidence", not_measured(kind, run.name)
+        if run.labels_needed:
+            return "not_enough_evidence", to_label(run.labels_needed)
+        if (own := run.kinds[kind]).human.value is None:
+            said = f"{RATE_NAMES[kind].capitalize()} of {run.name} is not known. {own.human.note}"
+            size = min(own.slice_.population, course.USUAL_SIZE // len(run.kinds))
+            needs = _advice(size, [run], kind) if size and not own.slice_.items else None
+            return "not_enough_evidence", " ".join(
+                filter(None, [said, needs or _unfinished(runs, kind)])
+            )
+    return None
+
+
+def _qualified(
+    reason: Reason,
+    runs: Sequence[OneRun],
+    kind: Kind,
+    estimate: Estimate,
+    bounds: tuple[float, float],
+    top_ups: int,
+) -> Reason:
+    outcome, said = reason
+    if outcome == "passed" and any(run.kinds[kind].side.raters_agree_poorly for run in runs):
+        return "not_enough_evidence", f"{said} But raters agree too poorly to vouch for that."
+    if outcome != "not_enough_evidence":
+        return reason
+    if unfinished := _unfinished(runs, kind):
+        return outcome, f"{said} {unfinished}"
+    open_runs = [r for r in runs if r.kinds[kind].side.sampled < r.kinds[kind].side.population]
+    sides = [run.kinds[kind].side for run in open_runs]
+    progress = Progress(sum(s.sampled for s in sides), sum(s.population for s in sides), top_ups)
+    more = labels_to_decide(estimate, *bounds, progress)
+    return outcome, f"{said} {_advice(more, open_runs, kind)}" if more else said
+
+
+def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:
+    items = [item for run in runs if kind in run.kinds for item in run.kinds[kind].slice_.items]
+    left = sum(item.fails is None for item in items)
+    return f"First settle the {counted(left, f'sampled {kind} item')} still open." if left else None
+
+
+def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> str:
+    return (
+        f"Labelling about {counted(more, f'more {kind} item')} would likely settle it: "
+        f"{draw_command([run.name for run in runs], more, kind)}."
+    )

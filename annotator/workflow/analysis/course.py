@@ -1,0 +1,63 @@
+"""What a reader should know of how the study went: its runs, its guidance and its corrections."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sqlite_utils import Database
+
+from annotator.model import Run
+from annotator.report.checklist import mismatch
+from annotator.report.phrasing import counted
+from annotator.report.sections.guidance import span
+from annotator.report.values import GuidanceVersion
+from annotator.store.changes import disclosures
+from annotator.store.raters import simulated_raters
+from annotator.workflow.analysis.weighting import RUN, Slice
+from annotator.workflow.evidence import Evidence
+from annotator.workflow.rating.guidance import guidance_given
+
+USUAL_SIZE = 100
+
+
+def simulated_in(db: Database, evidence: Evidence) -> list[str]:
+    raters = {rater for item in evidence.items for rater in item.labels}
+    return [rater for rater in simulated_raters(db) if rater in raters]
+
+
+def guidance_behind(db: Database, evidence: Evidence) -> list[GuidanceVersion]:
+    return guidance_given(db, [e for item in evidence.items for e in item.record.counted.values()])
+
+
+def disclosed(db: Database) -> list[str]:
+    return [
+        f"After {counted(seen, 'label')} had come in, the lead {what}."
+        + (f" The reason given: “{reason}”." if reason else "")
+        for what, reason, seen in disclosures(db)
+    ]
+
+
+def on_course(disclosed: Sequence[str], guidance: Sequence[GuidanceVersion]) -> Iterator[str]:
+    yield from disclosed
+    if spanned := span(guidance):
+        yield f"{spanned} If the change matters, `annotator rerate` asks for the items again."
+
+
+def labels_needed(slices: Sequence[Slice], runs: Sequence[Run], *, asked: bool) -> dict[str, int]:
+    """For each run with no sample, if it was `asked` about or other runs have one."""
+    sizes: Counter[str] = Counter()
+    sampled = {item.drawn.run for slice_ in slices for item in slice_.items}
+    for slice_ in slices if asked or sampled else ():
+        sizes.update({run: own.population for run, own in slice_.sliced(RUN).items()})
+    unsampled = (run.name for run in runs if sizes[run.name] and run.name not in sampled)
+    return {run: min(sizes[run], USUAL_SIZE) for run in unsampled}
+
+
+def on_runs(slices: Sequence[Slice], runs: Sequence[Run]) -> Iterator[str]:
+    by_kind = {slice_.kind: slice_.sliced(RUN) for slice_ in slices}
+    if problem := mismatch(runs, by_kind):
+        yield problem
+    if any(len(by_kind[each.kind]) > 1 and not each.withheld for each in slices):
+        yield (
+            f"The headline rates pool {len(runs):,} runs, as does all that is not given run by "
+            "run. They describe no one model: `--run NAME` reports on one."
+        )

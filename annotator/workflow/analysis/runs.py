@@ -1,0 +1,148 @@
+"""Runs read one at a time, so that none has a bearing on another, and the change between two."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlite_utils import Database
+
+from annotator.errors import AnnotatorError
+from annotator.model import Estimate, Kind
+from annotator.report.phrasing import to_label
+from annotator.report.values import Side
+from annotator.stats.findings import confidence_after
+from annotator.stats.looks import count_top_ups
+from annotator.stats.new_prompts import Prompts, change_on_new_prompts
+from annotator.stats.pairing import Rows, draw_correlation
+from annotator.stats.rates import difference
+from annotator.store.prompts import Cluster, load_clusters
+from annotator.store.runs import load_runs, only_run
+from annotator.workflow.analysis import course, whole_slices
+from annotator.workflow.analysis.caveats import on_labels, on_population
+from annotator.workflow.analysis.judges import JudgeOnSlice
+from annotator.workflow.analysis.sides import corrected, judges_on, side_with_findings
+from annotator.workflow.analysis.weighting import Slice
+from annotator.workflow.evidence import Evidence, gather
+
+
+@dataclass(frozen=True)
+class RunSlice:
+    """One run's items of one kind, or a slice of those."""
+
+    evidence: Evidence
+    slice_: Slice
+    clusters: Mapping[int, Cluster]
+
+    @cached_property
+    def human(self) -> Estimate:
+        return corrected(self.evidence, self.slice_)
+
+    @cached_property
+    def side(self) -> Side:
+        """Without its judges."""
+        return side_with_findings(self.evidence, self.slice_, {})
+
+    @cached_property
+    def judges(self) -> dict[int, JudgeOnSlice]:
+        """Those that give it a rate."""
+        found = judges_on(self.evidence, self.slice_).values()
+        return {on.key: on for on in found if on.rate is not None}
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.slice_.weighted().rows()
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        return self.slice_.weighted().prompts(self.clusters)
+
+    def sliced(self, column: str) -> dict[str, "RunSlice"]:
+        parts = self.slice_.sliced(self.evidence.columns.index(column))
+        return {
+            value: RunSlice(self.evidence, part, self.clusters) for value, part in parts.items()
+        }
+
+
+@dataclass(frozen=True)
+class OneRun:
+    name: str
+    evidence: Evidence
+    kinds: Mapping[Kind, RunSlice]
+    labels_needed: Mapping[str, int]
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """From one run's items to another's."""
+
+    before: RunSlice
+    after: RunSlice
+
+    @cached_property
+    def top_ups(self) -> int:
+        return count_top_ups([*self.before.slice_.timings, *self.after.slice_.timings])
+
+    @property
+    def confidence(self) -> float:
+        return confidence_after(self.top_ups)
+
+    @property
+    def paired(self) -> int:
+        """The clusters that both have settled items in."""
+        return len({*self.before.prompts.clusters} & {*self.after.prompts.clusters})
+
+    def change(self, confidence: float) -> Estimate:
+        if self.before.human.value is None or self.after.human.value is None:
+            return difference(self.after.human, self.before.human)
+        old, new = (each.slice_.weighted().rate(confidence) for each in (self.before, self.after))
+        correlation = draw_correlation(self.before.rows, self.after.rows, (old, new), confidence)
+        return difference(new, old, correlation)
+
+    def on_new_prompts(self, among: int = 1) -> Estimate:
+        """With the risk of a miss shared `among` so many steps."""
+        of_labels, of_prompts = (
+            1 - (1 - c) / among for c in (self.confidence, confidence_after(0))
+        )
+        change = self.change(of_labels)
+        return change_on_new_prompts(change, self.before.prompts, self.after.prompts, of_prompts)
+
+
+def read_runs(db: Database, names: Sequence[str], by: Sequence[str] = ()) -> list[OneRun]:
+    known = [run.name for run in load_runs(db)]
+    if unknown := [name for name in names if name not in known]:
+        raise AnnotatorError(f"There is no run {unknown[0]!r}. The runs are: {', '.join(known)}.")
+    if len(set(names)) < len(names):
+        raise AnnotatorError("Name different runs: one is named twice.")
+    return [_read(db, name, by) for name in names]
+
+
+def _read(db: Database, name: str, by: Sequence[str]) -> OneRun:
+    with only_run(db, name):
+        evidence, clusters = gather(db, by), load_clusters(db)
+        slices = whole_slices(db, evidence)
+        return OneRun(
+            name,
+            evidence,
+            {slice_.kind: RunSlice(evidence, slice_, clusters) for slice_ in slices},
+            course.labels_needed(slices, load_runs(db), asked=True),
+            bool(course.simulated_in(db, evidence)),
+        )
+
+
+def labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
+    return {name: size for run in runs for name, size in run.labels_needed.items()}
+
+
+def on_each(runs: Sequence[OneRun]) -> Iterator[str]:
+    """What weakens these runs' corrected rates."""
+    if needed := labels_needed(runs):
+        yield to_label(needed)
+    for run in runs:
+        for own in run.kinds.values():
+            for check in (on_labels, on_population):
+                yield from (
+                    f"{run.name}: {text}" for text in check(run.evidence, own.slice_, own.side)
+                )
+    if any(run.simulated for run in runs):
+        yield "Labels in this study are simulated: no person made them."
