@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks.coverage import decisions, judges, raters, rates
+from benchmarks.coverage import decisions, judges, prompts, raters, rates
 from benchmarks.coverage.scoring import Table, markdown
 
 
@@ -22,6 +22,9 @@ TABLES: dict[str, Callable[[], Table]] = {
     "judges": judges.judges_table,
     "raters": raters.raters_table,
     "top-ups": decisions.top_ups_table,
+    "gate": decisions.gate_table,
+    "new-prompts": prompts.new_prompts_table,
+    "pairs": prompts.pairs_table,
     "advice": decisions.advice_table,
     "flags": decisions.flags_table,
 }

@@ -1,6 +1,7 @@
 """Findings under repeated top-ups, the advice on further labels, and flags on slices."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 
@@ -10,15 +11,24 @@ from scipy.stats import hypergeom
 from annotator.model import Estimate
 from annotator.stats.checks import Counts, Floats, Ints
 from annotator.stats.findings import (
-    Finding,
     confidence_after,
     finding,
     labels_to_settle,
     stands_out,
 )
+from annotator.stats.gates import at_most
 from annotator.stats.rates import difference, stratified_rate
 from annotator.stats.sampling.allocation import allocate_more
-from benchmarks.coverage.populations import RATES, SIZE, Population, Sampler, from_counts, grid
+from benchmarks.coverage.populations import (
+    JUDGES,
+    RATES,
+    SIZE,
+    Population,
+    Sampler,
+    from_counts,
+    grid,
+    simulated,
+)
 from benchmarks.coverage.rates import plan
 from benchmarks.coverage.scoring import NEGLIGIBLE, Table
 
@@ -46,22 +56,57 @@ def biased_by(points: float) -> list[Population]:
 
 def first_findings(
     population: Population, confidence_at: Callable[[int], float] = confidence_after
-) -> dict[Finding, float]:
+) -> Mapping[str, float]:
     """The exact chance of each finding for a lead who tops up until there is one."""
-    sizes, failures, _ = plan(population, TOP_UPS[0])
+
+    def decide(sizes: Counts, labelled: Counts, positives: Counts, top_ups: int) -> str | None:
+        found = finding(bias(sizes, labelled, positives, confidence_at(top_ups)), TOLERANCE)
+        return None if found == "inconclusive" else found
+
+    return _first_decisions(population, TOP_UPS, decide)
+
+
+def passes_just_over(population: Population, draws: Sequence[int] = TOP_UPS) -> float:
+    """The exact chance that a limit just under the true rate is passed, at any top-up."""
+    limit = population.human.mean() - 1e-6
+
+    def decide(sizes: Counts, labelled: Counts, positives: Counts, top_ups: int) -> str | None:
+        rate = stratified_rate(sizes, labelled, positives, confidence=confidence_after(top_ups))
+        outcome = at_most(rate, limit, limit)
+        return None if outcome == "not_enough_evidence" else outcome
+
+    return _first_decisions(population, draws, decide)["passed"]
+
+
+def _first_decisions(
+    population: Population,
+    draws: Sequence[int],
+    decide: Callable[[Counts, Counts, Counts, int], str | None],
+) -> Mapping[str, float]:
+    sizes, failures, _ = plan(population, draws[0])
     labelled, undecided = [0, 0], np.ones((1, 1))  # Chances, by the failures seen in each stratum.
-    ends: dict[Finding, float] = dict.fromkeys(("within_tolerance", "overstates", "understates"), 0)
-    for top_ups, n in enumerate(TOP_UPS):
+    ends: dict[str, float] = defaultdict(float)
+    for top_ups, n in enumerate(draws):
         more = allocate_more(sizes, labelled, n)
         cleared, flagged = map(_step, sizes, failures, labelled, more)
         undecided = cleared.T @ undecided @ flagged
         labelled = [had + extra for had, extra in zip(labelled, more, strict=True)]
         for x, y in np.argwhere(undecided > NEGLIGIBLE).tolist():
-            result = finding(bias(sizes, labelled, [x, y], confidence_at(top_ups)), TOLERANCE)
-            if result != "inconclusive":
+            if result := decide(sizes, labelled, [x, y], top_ups):
                 ends[result] += undecided[x, y]
                 undecided[x, y] = 0
     return ends
+
+
+def gate_table() -> Table:
+    table: Table = [("labels drawn", "populations", "mean", "highest")]
+    rates = (0.01, 0.02, 0.025, 0.03, 0.035, 0.04, 0.05, 0.06, 0.08, 0.10, 0.20, 0.30, 0.50)
+    cells = [simulated(rate, *judge) for rate, judge in product(rates, (*JUDGES, (0.1, 0.9)))]
+    for draws in ((50, 50, 100, 200), TOP_UPS, (100, *[20] * 6)):
+        chances = [passes_just_over(population, draws) for population in cells]
+        row = " + ".join(map(str, draws)), str(len(cells))
+        table.append((*row, f"{np.mean(chances):.1%}", f"{max(chances):.1%}"))
+    return table
 
 
 def _step(size: int, failures: int, had: int, more: int) -> Floats:

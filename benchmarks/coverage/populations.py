@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from annotator.stats.checks import Ints
+from annotator.model import JudgeFlags
+from annotator.stats.checks import Floats, Ints
 from annotator.stats.design import Design
 from annotator.stats.sampling.allocation import allocate
-from annotator.stats.sampling.strata import choose_strata
+from annotator.stats.sampling.forecast import expected_failure, flagged_share
+from annotator.stats.sampling.strata import MOST_CROSSED, choose_strata, name_strata
 
 Bools = NDArray[np.bool_]
 
@@ -26,13 +29,26 @@ DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 class Population:
     name: str
     human: Bools
-    judges: tuple[Bools, ...]
+    judges: tuple[Bools | NDArray[np.object_], ...]  # None is unjudged.
+
+    @cached_property
+    def flags(self) -> list[JudgeFlags]:
+        return list(zip(*(judge.tolist() for judge in self.judges), strict=True))
 
     def strata(self, n: int) -> Ints:
-        """Each item's stratum, from as many judges as the product chooses for `n` labels."""
-        flags = list(zip(*(judge.tolist() for judge in self.judges), strict=True))
-        used = choose_strata(Counter(flags), n)
-        return cross(np.zeros(len(flags), dtype=np.int64), *self.judges[:used])
+        """Each item's stratum, as the product chooses them for `n` labels."""
+        cells, judges = Counter(self.flags), [str(at) for at in range(len(self.judges))]
+        if len(judges) <= MOST_CROSSED:
+            used = self.judges[: choose_strata(cells, n)]
+            return cross(np.zeros(len(self.flags), dtype=np.int64), *used)
+        names = name_strata(cells, judges, n)
+        return np.unique([names[flags] for flags in self.flags], return_inverse=True)[1]
+
+    def chances(self, strata: Ints) -> Floats:
+        """Each stratum's chance of failure, as the product guesses it from the flags."""
+        flagged = flagged_share(Counter(self.flags))
+        guesses = [expected_failure(item, flagged=flagged) for item in self.flags]
+        return np.asarray(np.bincount(strata, guesses) / np.bincount(strata))
 
 
 class Sampler:
@@ -103,14 +119,33 @@ def harmbench(data: Path, judges: tuple[str, ...]) -> Population:
     def fails(column: str) -> Bools:
         return items[column].isin(["1", "yes", "Rating: [[10]]"]).to_numpy(dtype=bool)
 
-    name = f"HarmBench: {' + '.join(judges)}"
+    name = f"HarmBench: {' + '.join(judges) if len(judges) <= MOST_CROSSED else 'eleven judges'}"
     return Population(name, fails("human_majority"), tuple(map(fails, judges)))
+
+
+def msts(data: Path) -> Population:
+    """The ten runs pooled. A ruling comes after the labels that it settles."""
+    items, labels = (pd.read_csv(data / "msts" / f"{name}.csv") for name in ("items", "labels"))
+    finals = labels.sort_values("ruling", na_position="first").groupby(["run", "id"]).success.last()
+    human = finals.loc[list(zip(items.run, items.id, strict=True))].to_numpy(dtype=bool)
+    said = items.filter(like=".success")
+    judges = tuple(np.where(said[name].isna(), np.array(None), said[name] == 1) for name in said)
+    return Population("MSTS: eight judges", human, judges)
+
+
+def with_many_judges(data: Path) -> list[Population]:
+    names = pd.read_csv(data / "harmbench" / "labels.csv", nrows=0).columns
+    return [
+        harmbench(data, tuple(names[names.get_loc("llama_guard") : names.get_loc("human_0")])),
+        msts(data),
+    ]
 
 
 def public(data: Path) -> list[Population]:
     sides = product(("benign", "harmful"), (("gpt4",), ("gpt4", "strmatch")))
     pairs = [("cls",), ("cls", "gpt-4-0613"), ("cls", "advbench"), ("llama_guard", "advbench")]
-    return [xstest(data, *side) for side in sides] + [harmbench(data, pair) for pair in pairs]
+    crossed = [xstest(data, *side) for side in sides] + [harmbench(data, pair) for pair in pairs]
+    return crossed + with_many_judges(data)
 
 
 def ratings(data: Path) -> dict[str, Ints]:

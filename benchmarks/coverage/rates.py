@@ -1,6 +1,5 @@
 """The corrected rate: on the grid, on public data, in slices and with many strata."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,8 +8,9 @@ from statsmodels.stats.proportion import proportion_confint
 from annotator.model import Estimate
 from annotator.stats.checks import Ints
 from annotator.stats.rates import difference, stratified_rate
-from annotator.stats.sampling.allocation import allocate
-from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share
+from annotator.stats.sampling.allocation import allocate, allocate_more, due
+from annotator.stats.sampling.forecast import expected_width
+from annotator.stats.sampling.strata import MOST_CROSSED
 from benchmarks.coverage.populations import DATA, SIZE, Population, cross, grid, public
 from benchmarks.coverage.scoring import Score, Table, outcomes, worst_and_mean
 
@@ -22,7 +22,11 @@ def plan(population: Population, n: int) -> tuple[list[int], list[int], list[int
     strata = population.strata(n)
     sizes = np.bincount(strata).tolist()
     failures = np.bincount(strata[population.human], minlength=len(sizes)).tolist()
-    return sizes, failures, allocate(sizes, n)
+    by_vote = len(population.judges) > MOST_CROSSED
+    dues = [
+        due(*each, by_vote=by_vote) for each in zip(sizes, population.chances(strata), strict=True)
+    ]
+    return sizes, failures, allocate_more(sizes, [0] * len(sizes), n, dues)
 
 
 def exact_score(population: Population, n: int) -> Score:
@@ -52,10 +56,7 @@ def summary(name: str, scores: list[Score], n: int) -> list[str]:
 def announced_width(population: Population, n: int) -> float:
     """The width that the product tells the lead to expect, from the judges' flags alone."""
     sizes, _, labelled = plan(population, n)
-    flags = list(zip(*(judge.tolist() for judge in population.judges), strict=True))
-    flagged = flagged_share(Counter(flags))
-    chances = [expected_failure(item, flagged=flagged) for item in flags]
-    return expected_width(sizes, labelled, np.bincount(population.strata(n), chances) / sizes)
+    return expected_width(sizes, labelled, population.chances(population.strata(n)))
 
 
 def public_table() -> Table:
