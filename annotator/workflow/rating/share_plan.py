@@ -4,10 +4,12 @@ A rater's load is all that they have answered plus all that they owe. Answering 
 was, so a plan stays put while people work, and a quick rater never takes from a slow one.
 """
 
-from collections import Counter
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, permutations
+from math import inf
 
 # Enough items to find a rare pair among, without reading a whole share at every move.
 _CHOICES = 48
@@ -39,10 +41,15 @@ def plan_shares(needs: Sequence[Need], present: Sequence[str]) -> list[set[str]]
 class _SharePlan:
     def __init__(self, needs: Sequence[Need], present: Sequence[str]) -> None:
         self.needs = needs
-        self.present = present
         self.owing: list[set[str]] = [set() for _ in needs]
         self.load = Counter(name for need in needs for name in {*need.labelled, *need.skipped})
-        self.pairs = Counter(pair for need in needs for pair in permutations(need.labelled, 2))
+        self.pairs: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for need in needs:
+            for name, partner in permutations(need.labelled, 2):
+                self.pairs[name][partner] += 1
+        # Kept in order, so that finding a taker does not mean looking at every rater.
+        self.place = {name: at for at, name in enumerate(present)}
+        self.by_load = sorted(map(self._standing, present))
         self.movable: dict[str, dict[int, None]] = {name: {} for name in present}
         # Scattered, so that a newcomer's share comes from all along the order of rating.
         self.scattered = sorted(range(len(needs)), key=lambda index: index * 0.6180339887 % 1)
@@ -65,24 +72,25 @@ class _SharePlan:
             pass
 
     def _best_taker(self, index: int) -> str | None:
-        able = [name for name in self.present if self._can_take(index, name)]
-        if not able:
-            return None
-        # One item of slack lets pairs mix; `level` evens out what is left at the end.
-        least = min(self.load[name] for name in able)
+        """Of those with the least load, the one who has met the item's raters least."""
         partners = self._partners(index)
-        return min(
-            (name for name in able if self.load[name] <= least + 1),
-            key=lambda name: (self._met(name, partners), self.load[name]),
-        )
+        best, fewest, most_load = None, inf, inf
+        for load, _, name in self.by_load:
+            if load > most_load or not fewest:
+                break
+            if self._can_take(index, name):
+                # One item of slack lets pairs mix; `level` evens out what is left at the end.
+                most_load = min(most_load, load + 1)
+                if (met := self._met(name, partners)) < fewest:
+                    best, fewest = name, met
+        return best
 
     def _move_one(self) -> bool:
-        by_load = sorted(self.present, key=self.load.__getitem__)
-        for taker in by_load:
-            for giver in reversed(by_load):
-                if self.load[giver] - self.load[taker] < 2:
+        for light, _, taker in self.by_load:
+            for heavy, _, giver in reversed(self.by_load):
+                if heavy - light < 2:
                     break
-                index = self._best_move(giver, taker)
+                index = self._best_move(giver, taker) if self.movable[giver] else None
                 if index is not None:
                     self._take_back(index, giver)
                     self._give(index, taker)
@@ -106,7 +114,10 @@ class _SharePlan:
         return {*self.needs[index].labelled, *self.owing[index]}
 
     def _met(self, name: str, partners: Iterable[str]) -> int:
-        return sum(self.pairs[name, partner] for partner in partners)
+        return sum(map(self.pairs[name].__getitem__, partners))
+
+    def _standing(self, name: str) -> tuple[int, int, str]:
+        return self.load[name], self.place[name], name
 
     def _give(self, index: int, name: str) -> None:
         self._count(index, name, 1)
@@ -120,7 +131,9 @@ class _SharePlan:
         self._count(index, name, -1)
 
     def _count(self, index: int, name: str, change: int) -> None:
+        del self.by_load[bisect_left(self.by_load, self._standing(name))]
         self.load[name] += change
+        insort(self.by_load, self._standing(name))
         for partner in self._partners(index):
-            self.pairs[name, partner] += change
-            self.pairs[partner, name] += change
+            self.pairs[name][partner] += change
+            self.pairs[partner][name] += change

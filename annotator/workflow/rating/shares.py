@@ -48,11 +48,15 @@ class RatingProgress:
 def progress(path: Path) -> RatingProgress:
     """The shares as the next rater to ask will find them. It writes nothing."""
     with reading(path) as db:
-        states = _states(db)
-        present = _present(states)
-        records = load_labels(db)
-        ratable, withheld = _needs(db, records, load_settings(db), present)
-        in_pilot = Counter({name: len(pilot_owed(db, name)) for name in present})
+        return progress_from(db, load_labels(db))
+
+
+def progress_from(db: Database, records: Mapping[int, ItemLabels]) -> RatingProgress:
+    """As `progress`, for a caller who has loaded the labels already."""
+    states = _states(db)
+    present = _present(states)
+    ratable, withheld = _needs(db, records, load_settings(db), present)
+    in_pilot = Counter({name: len(pilot_owed(db, name)) for name in present})
     needs = ratable | withheld
     owing = plan_shares(list(ratable.values()), present)
     owed = Counter(name for names in owing for name in names) + in_pilot

@@ -8,9 +8,16 @@ from annotator.model import Kind
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted
 from annotator.report.text import as_text
+from annotator.rounds import ItemLabels
+from annotator.rubric import final_label
+from annotator.settings import Settings
 from annotator.store.connection import reading
 from annotator.store.counts import count_by_kind
-from annotator.workflow.evidence import gather
+from annotator.store.judges import load_judges
+from annotator.store.labels import load_labels
+from annotator.store.settings import load_settings
+from annotator.store.shares import in_order_of_rating
+from annotator.workflow.judging.versions import judge_names
 from annotator.workflow.rating import shares
 
 
@@ -67,10 +74,12 @@ _NEXT = {
 
 
 def status(path: Path) -> Status:
-    progress = shares.progress(path)
     with reading(path) as db:
-        evidence, items = gather(db), count_by_kind(db)
-    wanted = evidence.settings.raters
+        records, settings, sample = load_labels(db), load_settings(db), in_order_of_rating(db)
+        progress = shares.progress_from(db, records)
+        items, judges = count_by_kind(db), judge_names(load_judges(db))
+    labelled = [(records[item], kind) for item, kind, _ in sample if item in records]
+    wanted = settings.raters
     warnings = []
     if progress.stranded:
         warnings.append(
@@ -84,10 +93,15 @@ def status(path: Path) -> Status:
         )
     return Status(
         items,
-        list(evidence.judge_names.values()),
-        sampled=len(evidence.items),
-        finished=sum(item.record.is_finished(wanted) for item in evidence.items),
-        disputed=sum(item.state == "disputed" for item in evidence.items),
+        list(judges.values()),
+        sampled=len(sample),
+        finished=sum(record.is_finished(wanted) for record, _ in labelled),
+        disputed=sum(_is_disputed(record, kind, settings) for record, kind in labelled),
         raters=progress.raters,
         warnings=warnings,
     )
+
+
+def _is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
+    answers = [each.label.answer for each in record.counted.values()]
+    return not record.ruling and final_label(answers, None, kind, settings).settled == "disputed"
