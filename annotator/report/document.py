@@ -1,14 +1,12 @@
 """What every computed result can do: become text, Markdown, HTML or JSON."""
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import is_dataclass
 from typing import Any, ClassVar
 
 from annotator.errors import AnnotatorError
 from annotator.report.blocks import Section
 from annotator.report.html import as_html
+from annotator.report.json_text import as_json, plain
 from annotator.report.markdown import as_markdown
 from annotator.report.text import as_text
 
@@ -25,7 +23,7 @@ class Document(ABC):
             case "text":
                 return as_text(self._sections(), width)
             case "json":
-                return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+                return as_json(self.to_dict())
             case "markdown":
                 return as_markdown(self._title, self._sections())
             case "html":
@@ -34,16 +32,8 @@ class Document(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """What the JSON holds."""
-        parsed: dict[str, Any] = _plain(self)
+        parsed: dict[str, Any] = plain(self)
         return parsed
 
     def __str__(self) -> str:
         return self.render()
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value) or hasattr(value, "_asdict"):
-        return _plain(vars(value) if is_dataclass(value) else value._asdict())
-    if isinstance(value, Mapping):
-        return {name: _plain(inner) for name, inner in value.items()}
-    return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
