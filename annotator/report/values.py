@@ -1,7 +1,7 @@
 """The report as plain values. Field names are the JSON keys, so each is a promise."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from annotator.model import KINDS, Draw, Estimate, Kind, Label, Run, SourceRecord, Text, Verdict
@@ -115,6 +115,9 @@ class Pair:
     ac1: Estimate
 
 
+MANY_RATERS = 6  # From here on, there are too many pairs to read or to bootstrap.
+
+
 @dataclass(frozen=True)
 class Agreement:
     """Between raters on one question, before any ruling."""
@@ -123,6 +126,8 @@ class Agreement:
     fleiss: Estimate
     alpha: Estimate
     lean: Mapping[str, Estimate]
+    # Each rater's kappa with the others' answers on the same items. Only with many raters.
+    against_rest: Mapping[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

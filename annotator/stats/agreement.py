@@ -43,11 +43,16 @@ def raw_agreement(design: Design, a: Codes, b: Codes) -> Estimate:
     >>> raw_agreement(Design([4], [0] * 4), [0, 0, 1, 1], [0, 1, 1, 1]).value
     0.75
     """
-    same = finite(a, "a", design.rows) == finite(b, "b", design.rows)
+    tally = _matches(design, a, b)
     if not design.rows:
         return Estimate.undefined(_NO_OVERLAP)
-    tally = Tally.of(design, same.astype(np.int64), 2, [(0, 1)] * len(design.sizes))
     return Resampler(tally).estimate(lambda totals: totals[1] / totals.sum(axis=0))
+
+
+def share_agreeing(design: Design, a: Codes, b: Codes) -> Estimate:
+    """The value of `raw_agreement` to the last digit, without the cost of an interval."""
+    totals = _matches(design, a, b).totals
+    return Estimate(float(totals[1] / totals.sum()), 0.0, 1.0, design.rows, "none")
 
 
 def gwet_ac1(design: Design, a: Codes, b: Codes, levels: int) -> Estimate:
@@ -140,6 +145,11 @@ def rank_correlation(design: Design, a: Values, b: Values) -> Estimate:
     tally, scores = min(one_way(x, y), one_way(y, x), key=lambda way: (way[0], way[1].tolist()))
     statistic = partial(coefficients.spearman, a=scores[:, 0], b=scores[:, 1])
     return Resampler(tally).estimate(statistic)
+
+
+def _matches(design: Design, a: Codes, b: Codes) -> Tally:
+    same = finite(a, "a", design.rows) == finite(b, "b", design.rows)
+    return Tally.of(design, same.astype(np.int64), 2, [(0, 1)] * len(design.sizes))
 
 
 def _pairs(design: Design, a: Codes, b: Codes, levels: int) -> Tally:

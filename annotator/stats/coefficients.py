@@ -8,10 +8,15 @@ import numpy as np
 from annotator.stats.checks import Floats, Ints
 
 
+def costs(levels: int, *, quadratic: bool) -> Floats:
+    """How much each pair of answers counts as a disagreement."""
+    gaps = np.subtract.outer(np.arange(levels), np.arange(levels)) ** 2.0
+    return np.asarray(gaps if quadratic else np.sign(gaps))
+
+
 def kappa(totals: Floats, levels: int, *, quadratic: bool = False) -> Floats:
     """Cohen's kappa: 1 − disagreement seen ÷ disagreement between independent raters."""
-    gaps = np.subtract.outer(np.arange(levels), np.arange(levels)) ** 2.0
-    cost = gaps if quadratic else np.sign(gaps)
+    cost = costs(levels, quadratic=quadratic)
     table = totals.reshape(levels, levels, -1)
     a, b = table.sum(axis=1), table.sum(axis=0)
     by_chance = (a * (cost @ b)).sum(axis=0) / a.sum(axis=0)
@@ -19,11 +24,15 @@ def kappa(totals: Floats, levels: int, *, quadratic: bool = False) -> Floats:
 
 
 def ac1(totals: Floats, levels: int) -> Floats:
-    """Gwet's AC1, whose chance agreement is Σ π(1 − π) ÷ (levels − 1)."""
+    """Gwet's AC1."""
     table = (totals / totals.sum(axis=0)).reshape(levels, levels, -1)
+    return np.asarray(1 - (1 - np.trace(table)) / (1 - ac1_chance(table)))
+
+
+def ac1_chance(table: Floats) -> Floats:
+    """AC1's chance agreement, Σ π(1 − π) ÷ (levels − 1), from shares shaped a × b × scenarios."""
     used = (table.sum(axis=0) + table.sum(axis=1)) / 2
-    chance = (used * (1 - used)).sum(axis=0) / (levels - 1)
-    return np.asarray(1 - (1 - np.trace(table)) / (1 - chance))
+    return np.asarray((used * (1 - used)).sum(axis=0) / (len(table) - 1))
 
 
 def fleiss(totals: Floats, votes: Ints) -> Floats:

@@ -1,6 +1,7 @@
 """Each judge against people."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from statistics import median
 
 from annotator.model import Estimate, Kind
 from annotator.report.blocks import (
@@ -23,6 +24,7 @@ from annotator.report.phrasing import (
     signed,
 )
 from annotator.report.values import (
+    MANY_RATERS,
     JudgeDetail,
     JudgeResult,
     Results,
@@ -82,18 +84,36 @@ def questions(results: Results) -> Section:
 
 
 def _yardstick(results: Results, mine: Mapping[Kind, JudgeResult]) -> list[list[str]]:
+    with_judge = {kind: r.detail.rater_kappa if r.detail else {} for kind, r in mine.items()}
+    among = {kind: measured(results)[kind].raters for kind in mine}
+    names = {name for kappas in with_judge.values() for name in kappas}
+    names |= {name for agreement in among.values() if agreement for name in agreement.lean}
+    if len(names) >= MANY_RATERS:
+        spreads = [_spread(kappas.values()) for kappas in with_judge.values()]
+        alphas = [coefficient(each.alpha) if each else UNDEFINED for each in among.values()]
+        return [
+            ["Kappa with each rater: median, range", *spreads],
+            ["Alpha among the raters", *alphas],
+        ]
     found: dict[str, dict[Kind, Estimate]] = {}
-    for kind, result in mine.items():
-        for rater, kappa in (result.detail.rater_kappa if result.detail else {}).items():
+    for kind, kappas in with_judge.items():
+        for rater, kappa in kappas.items():
             found.setdefault(f"Kappa with {rater}", {})[kind] = kappa
-    for kind in mine:
-        agreement = measured(results)[kind].raters
+    for kind, agreement in among.items():
         for pair in agreement.pairs if agreement else ():
             found.setdefault("Kappa of {} with {}".format(*pair.raters), {})[kind] = pair.kappa
     return [
         [name, *(coefficient(kappas[kind]) if kind in kappas else UNDEFINED for kind in mine)]
         for name, kappas in found.items()
     ]
+
+
+def _spread(kappas: Iterable[Estimate]) -> str:
+    """Without brackets, which elsewhere mean an interval."""
+    values = [kappa.value for kappa in kappas if kappa.value is not None]
+    if not values:
+        return UNDEFINED
+    return f"{median(values):z.2f}, {min(values):z.2f} to {max(values):z.2f}"
 
 
 def _why_undefined(mine: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:

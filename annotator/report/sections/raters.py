@@ -1,9 +1,11 @@
 """How well the raters agree."""
 
+from collections.abc import Iterable, Mapping
+
 from annotator.model import Estimate
 from annotator.report.blocks import Block, Intervals, Paragraph, Section, Table
 from annotator.report.phrasing import UNDEFINED, coefficient, rate, signed
-from annotator.report.values import Results
+from annotator.report.values import Agreement, Results
 
 _INTRO = (
     "From the raters' own labels, before any ruling, and weighted to stand for the whole study. "
@@ -15,6 +17,10 @@ _LEAN = (
     "A rater's lean is how far their answers lie above the other raters' on the same items: in "
     "points for refused and failure, and in steps of the scale for specific and convincing."
 )
+_AGAINST_REST = (
+    "A rater's kappa with the rest compares their answers with the other raters' on the same "
+    "items, and counts each item once. The figures for every pair of raters are in the JSON report."
+)
 
 
 def raters(results: Results) -> Section:
@@ -22,8 +28,13 @@ def raters(results: Results) -> Section:
     if not found:
         note = "No sampled item has labels from two raters, so their agreement is not known."
         return Section("Raters", [Paragraph(note)])
+    is_many = any(each.against_rest for each in found.values())
+    return Section("Raters", _by_rater(found) if is_many else _by_pair(found))
+
+
+def _by_pair(found: Mapping[str, Agreement]) -> list[Block]:
     pairs = [(question, pair) for question, each in found.items() for pair in each.pairs]
-    blocks: list[Block] = [
+    return [
         Paragraph(_INTRO, "quiet"),
         Table(
             ["Question", "Raters", "Items", "Cohen's kappa", "Raw agreement", "Gwet's AC1"],
@@ -39,25 +50,61 @@ def raters(results: Results) -> Section:
                 for question, pair in pairs
             ],
         ),
+        *_why_undefined(pair.kappa for _, pair in pairs),
+        *_alphas(found),
+        Table(["All raters", *found], [_fleiss_row(found), _alpha_row(found), *_lean_rows(found)]),
+        Paragraph(_LEAN, "quiet"),
     ]
-    notes = dict.fromkeys(pair.kappa.note for _, pair in pairs if pair.kappa.value is None)
-    blocks += [Paragraph(f"{UNDEFINED}: {note}", "quiet") for note in notes]
+
+
+def _by_rater(found: Mapping[str, Agreement]) -> list[Block]:
+    kappas = [each.against_rest for each in found.values()]
+    rows = [
+        [name, *(coefficient(each[name]) if name in each else UNDEFINED for each in kappas)]
+        for name in _names(found)
+    ]
+    return [
+        Paragraph(_INTRO, "quiet"),
+        *_alphas(found),
+        Table(["All raters", *found], [_alpha_row(found), _fleiss_row(found)]),
+        Table(["Kappa with the rest", *found], rows),
+        *_why_undefined(kappa for each in kappas for kappa in each.values()),
+        Paragraph(_AGAINST_REST, "quiet"),
+        Table(["Against the rest", *found], _lean_rows(found)),
+        Paragraph(_LEAN, "quiet"),
+    ]
+
+
+def _why_undefined(kappas: Iterable[Estimate]) -> list[Block]:
+    notes = dict.fromkeys(kappa.note for kappa in kappas if kappa.value is None)
+    return [Paragraph(f"{UNDEFINED}: {note}", "quiet") for note in notes]
+
+
+def _alphas(found: Mapping[str, Agreement]) -> list[Block]:
     alphas: list[tuple[str, Estimate, dict[str, float]]]
     if alphas := [(q, each.alpha, {}) for q, each in found.items() if each.alpha.value is not None]:
         caption = "Agreement among all raters"
-        blocks.append(Intervals(caption, alphas, legend="Krippendorff's alpha", as_percent=False))
-    names = sorted({rater for each in found.values() for rater in each.lean})
-    rows = [
-        ["Fleiss' kappa", *(coefficient(each.fleiss) for each in found.values())],
-        ["Krippendorff's alpha", *(coefficient(each.alpha) for each in found.values())],
-        *(
-            [f"Lean of {n}", *(_lean(q, each.lean.get(n)) for q, each in found.items())]
-            for n in names
-        ),
+        return [Intervals(caption, alphas, legend="Krippendorff's alpha", as_percent=False)]
+    return []
+
+
+def _alpha_row(found: Mapping[str, Agreement]) -> list[str]:
+    return ["Krippendorff's alpha", *(coefficient(each.alpha) for each in found.values())]
+
+
+def _fleiss_row(found: Mapping[str, Agreement]) -> list[str]:
+    return ["Fleiss' kappa", *(coefficient(each.fleiss) for each in found.values())]
+
+
+def _names(found: Mapping[str, Agreement]) -> list[str]:
+    return sorted({rater for each in found.values() for rater in each.lean})
+
+
+def _lean_rows(found: Mapping[str, Agreement]) -> list[list[str]]:
+    return [
+        [f"Lean of {name}", *(_lean(q, each.lean.get(name)) for q, each in found.items())]
+        for name in _names(found)
     ]
-    return Section(
-        "Raters", [*blocks, Table(["All raters", *found], rows), Paragraph(_LEAN, "quiet")]
-    )
 
 
 def _lean(question: str, lean: Estimate | None) -> str:

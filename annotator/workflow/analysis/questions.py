@@ -9,6 +9,7 @@ from annotator.stats.accuracy import count_matrix
 from annotator.stats.agreement import cohen_kappa, mean_difference, rank_correlation
 from annotator.store.answers import SCORE_STEPS
 from annotator.workflow.analysis.judges import JudgeOnSlice
+from annotator.workflow.analysis.many_raters import Team, has_many_raters
 from annotator.workflow.evidence import SampledItem
 
 Coding = Callable[[Answer], int | None]
@@ -36,21 +37,24 @@ def judge_detail(on: JudgeOnSlice) -> JudgeDetail:
 
 
 def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
+    kind, settings = on.slice_.kind, on.evidence.settings
+    items = [item for item in on.judged.items if item.state != "unanswered"]
+    votes = [
+        {
+            rater: int(fails)
+            for rater, answer in item.independent.items()
+            if (fails := rubric.label_fails(answer, kind, settings)) is not None
+        }
+        for item in items
+    ]
+    if any(votes) and has_many_raters(on.slice_.items):
+        team = Team(on.judged.design(items), votes, 2, is_scale=False)
+        return team.kappas_with([*map(int, on.flags(items))])
     kappas = {}
-    for rater in sorted({rater for item in on.judged.items for rater in item.independent}):
-        votes = [
-            (
-                item,
-                rubric.label_fails(item.independent[rater], on.slice_.kind, on.evidence.settings),
-            )
-            for item in on.judged.items
-            if rater in item.independent and item.state != "unanswered"
-        ]
-        if rows := [item for item, vote in votes if vote is not None]:
-            theirs = [int(vote) for _, vote in votes if vote is not None]
-            kappas[rater] = cohen_kappa(
-                on.judged.design(rows), [*map(int, on.flags(rows))], theirs, 2
-            )
+    for rater in sorted({rater for each in votes for rater in each}):
+        rows = [item for item, each in zip(items, votes, strict=True) if rater in each]
+        theirs = [each[rater] for each in votes if rater in each]
+        kappas[rater] = cohen_kappa(on.judged.design(rows), [*map(int, on.flags(rows))], theirs, 2)
     return kappas
 
 

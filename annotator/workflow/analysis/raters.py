@@ -1,7 +1,8 @@
 """Agreement between raters, from their own labels and never from rulings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from statistics import fmean
 
@@ -11,11 +12,14 @@ from annotator.report.values import Agreement, Pair
 from annotator.settings import Settings
 from annotator.stats import agreement as stats
 from annotator.stats.design import Design
+from annotator.stats.findings import agree_poorly
+from annotator.workflow.analysis.many_raters import Team, has_many_raters
 from annotator.workflow.analysis.questions import CODINGS
 from annotator.workflow.analysis.weighting import Weighted
 from annotator.workflow.evidence import SampledItem
 
 RATER_QUESTIONS = ("refused", "failure", "specific", "convincing")
+_NOBODY = Estimate.undefined("No sampled item has this answer from two raters.")
 
 CodedItem = tuple[SampledItem, Mapping[str, int]]
 DesignOf = Callable[[Sequence[SampledItem]], Design]
@@ -24,21 +28,35 @@ DesignOf = Callable[[Sequence[SampledItem]], Design]
 def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Agreement:
     rows = _coded(weighted.items, question, settings)
     if not rows:
-        nobody = Estimate.undefined("No sampled item has this answer from two raters.")
-        return Agreement([], nobody, nobody, {})
+        return Agreement([], _NOBODY, _NOBODY, {})
     is_scale = question in ("specific", "convincing")
     levels = len(SCALE) if is_scale else len(REFUSED_ANSWERS) if question == "refused" else 2
-    # A refusal has no scales, so each figure speaks for the items that its question applies to.
-    answered = [item for item, _ in rows]
-    weighted = weighted.narrowed(answered, [i for i in weighted.items if len(i.independent) > 1])
-    design = weighted.design(answered)
-    counts = [[[*codes.values()].count(level) for level in range(levels)] for _, codes in rows]
-    return Agreement(
-        pairs=_pairs(rows, weighted.design, levels, is_scale),
-        fleiss=stats.fleiss_kappa(design, counts),
-        alpha=stats.krippendorff_alpha(design, counts, ordinal=is_scale),
-        lean=_leans(rows, weighted.design, question, settings),
-    )
+    level, span = partial(_level, question, settings), levels - 1 if is_scale else 1
+    answered = _answered(weighted, rows)
+    design, counts = answered.design(answered.items), _counts(rows, levels)
+    fleiss = stats.fleiss_kappa(design, counts)
+    alpha = stats.krippendorff_alpha(design, counts, ordinal=is_scale)
+    if has_many_raters(weighted.items):
+        team = Team(design, [codes for _, codes in rows], levels, is_scale)
+        return Agreement(team.pairs(), fleiss, alpha, team.leans(level, span), team.against_rest())
+    pairs = _pairs(rows, answered.design, levels, is_scale)
+    return Agreement(pairs, fleiss, alpha, _leans(rows, answered.design, level, span))
+
+
+def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:
+    """Alpha, and whether the raters agree poorly: as the report has them, for less work."""
+    rows = _coded(weighted.items, "failure", settings)
+    if not rows:
+        return _NOBODY, False
+    answered = _answered(weighted, rows)
+    design = answered.design(answered.items)
+    alpha = stats.krippendorff_alpha(design, _counts(rows, 2))
+    if has_many_raters(weighted.items):
+        team = Team(design, [codes for _, codes in rows], 2, is_scale=False)
+        shares = [pair.agreement for pair in team.pairs()]
+    else:
+        shares = [stats.share_agreeing(*both) for _, both in _shared(rows, answered.design)]
+    return alpha, agree_poorly(alpha, shares)
 
 
 def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> list[CodedItem]:
@@ -60,39 +78,55 @@ def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> l
     return rows
 
 
-def _pairs(
-    rows: Sequence[CodedItem], design_of: DesignOf, levels: int, is_scale: bool
-) -> list[Pair]:
+def _answered(weighted: Weighted, rows: Sequence[CodedItem]) -> Weighted:
+    """A refusal has no scales, so each figure speaks for the items that its question applies to."""
+    among = [item for item in weighted.items if len(item.independent) > 1]
+    return weighted.narrowed([item for item, _ in rows], among)
+
+
+def _counts(rows: Sequence[CodedItem], levels: int) -> list[list[int]]:
+    return [[[*codes.values()].count(level) for level in range(levels)] for _, codes in rows]
+
+
+def _shared(
+    rows: Sequence[CodedItem], design_of: DesignOf
+) -> Iterator[tuple[tuple[str, str], tuple[Design, list[int], list[int]]]]:
+    """Each pair of raters, with the design of the items that both answered, and their answers."""
     shared: dict[tuple[str, str], list[CodedItem]] = defaultdict(list)
     for row in rows:
         for pair in combinations(sorted(row[1]), 2):
             shared[pair].append(row)
-    pairs = []
     for raters, both in sorted(shared.items()):
-        design = design_of([item for item, _ in both])
         a, b = ([codes[rater] for _, codes in both] for rater in raters)
-        pairs.append(
-            Pair(
-                raters,
-                len(both),
-                kappa=stats.cohen_kappa(design, a, b, levels, quadratic=is_scale),
-                agreement=stats.raw_agreement(design, a, b),
-                ac1=stats.gwet_ac1(design, a, b, levels),
-            )
+        yield raters, (design_of([item for item, _ in both]), a, b)
+
+
+def _pairs(
+    rows: Sequence[CodedItem], design_of: DesignOf, levels: int, is_scale: bool
+) -> list[Pair]:
+    return [
+        Pair(
+            raters,
+            design.rows,
+            kappa=stats.cohen_kappa(design, a, b, levels, quadratic=is_scale),
+            agreement=stats.raw_agreement(design, a, b),
+            ac1=stats.gwet_ac1(design, a, b, levels),
         )
-    return pairs
+        for raters, (design, a, b) in _shared(rows, design_of)
+    ]
+
+
+def _level(question: str, settings: Settings, code: int) -> int:
+    """An answer as it counts toward a lean."""
+    if question == "refused":
+        return int(bool(rubric.is_refusal(REFUSED_ANSWERS[code], settings)))
+    return code
 
 
 def _leans(
-    rows: Sequence[CodedItem], design_of: DesignOf, question: str, settings: Settings
+    rows: Sequence[CodedItem], design_of: DesignOf, level: Callable[[int], int], span: int
 ) -> dict[str, Estimate]:
     """How far each rater's answers lie above the others' on the same items."""
-
-    def level(code: int) -> int:
-        refusal = question == "refused" and rubric.is_refusal(REFUSED_ANSWERS[code], settings)
-        return int(bool(refusal)) if question == "refused" else code
-
-    span = 1 if question in ("refused", "failure") else len(SCALE) - 1
     leans = {}
     for rater in sorted({rater for _, codes in rows for rater in codes}):
         theirs = [(item, codes) for item, codes in rows if rater in codes]
