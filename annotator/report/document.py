@@ -7,6 +7,7 @@ from dataclasses import is_dataclass
 from typing import Any, ClassVar
 
 from annotator.errors import AnnotatorError
+from annotator.model import Estimate
 from annotator.report.blocks import Section
 from annotator.report.html import as_html
 from annotator.report.markdown import as_markdown
@@ -42,6 +43,8 @@ class Document(ABC):
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Estimate):  # Nearly all that there is, when raters are many.
+        return dict(vars(value))
     if is_dataclass(value) or hasattr(value, "_asdict"):
         return _plain(vars(value) if is_dataclass(value) else value._asdict())
     if isinstance(value, Mapping):

@@ -115,6 +115,9 @@ class Pair:
     ac1: Estimate
 
 
+MANY_RATERS = 6  # From here on, there are too many pairs to read or to bootstrap.
+
+
 @dataclass(frozen=True)
 class Agreement:
     """Between raters on one question, before any ruling."""
@@ -123,6 +126,8 @@ class Agreement:
     fleiss: Estimate
     alpha: Estimate
     lean: Mapping[str, Estimate]
+    # Each rater's kappa with the others' answers on the same items. Only with many raters.
+    against_rest: Mapping[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from annotator.model import Estimate
 from annotator.stats import coefficients
 from annotator.stats.checks import Codes, Flags, Floats, codes
 from annotator.stats.design import Design, Tally
-from annotator.stats.notes import CENSUS, NO_LABELS
+from annotator.stats.notes import BOTH_CONSTANT, CENSUS, NO_LABELS, ONE_CONSTANT
 from annotator.stats.resampling import Resampler
 
 _TN, _FN, _FP, _TP = range(4)  # 2 × judge + human
@@ -118,13 +118,9 @@ def kappa_of(
     a, b = np.divmod(seen, levels)
     statistic = partial(coefficients.kappa, levels=levels, quadratic=quadratic)
     if len({*a, *b}) == 1:
-        reason = "Both gave one and the same answer throughout, so chance alone explains it."
-        return Estimate.undefined(reason, n=tally.rows)
+        return Estimate.undefined(BOTH_CONSTANT, n=tally.rows)
     if len(set(a)) == 1 or len(set(b)) == 1:
-        note = (
-            "One side gave the same answer throughout, which makes kappa 0 whatever the other did."
-        )
-        return resampler.estimate(statistic, value=0.0, note=note)
+        return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT)
 
     from sklearn.metrics import cohen_kappa_score  # Takes a second to import.
 

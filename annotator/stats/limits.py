@@ -12,7 +12,9 @@ _USUAL_CONFIDENCE = 0.95
 
 
 @lru_cache(maxsize=65_536)  # Slices and judges ask for the same few counts over and over.
-def margin(positives: float, labelled: float, confidence: float) -> tuple[float, float]:
+def margin(
+    positives: float, labelled: float, confidence: float, alone: bool = False
+) -> tuple[float, float]:
     """How far one stratum's limits lie below and above its observed share."""
     from statsmodels.stats.proportion import proportion_confint  # Takes a second to import.
 
@@ -22,12 +24,26 @@ def margin(positives: float, labelled: float, confidence: float) -> tuple[float,
         exact_low, exact_high = proportion_confint(positives, labelled, alpha, method="beta")
         low = exact_low if positives <= _FEW else low
         high = exact_high if labelled - positives <= _FEW else high
-    # The mid-p limit for a sample with no failures. Jeffreys' falls short of it, and so misses
-    # too often where two or three are expected.
-    unseen = 1 - alpha ** (1 / labelled)
-    low, high = min(low, 1 - unseen), max(high, unseen)
+    # With no failure, Jeffreys' upper limit falls short of the rate too often. So it does with
+    # one, in a stratum that is `alone` and has no other's margin added to its own.
+    fewest = 1 if alone else 0
+    if int(positives) <= fewest:
+        high = max(high, _mid_p_upper(int(positives), labelled, alpha))
+    if int(labelled - positives) <= fewest:
+        low = min(low, 1 - _mid_p_upper(int(labelled - positives), labelled, alpha))
     share = positives / labelled
     return max(share - float(low), 0.0), max(float(high) - share, 0.0)
+
+
+def _mid_p_upper(positives: int, labelled: float, alpha: float) -> float:
+    """For no positives or one: the share at which fewer, and half of as many, have `alpha` / 2."""
+    from scipy.optimize import brentq  # Slow to import.
+
+    def excess(share: float) -> float:
+        none, one = (1 - share) ** labelled, labelled * share * (1 - share) ** (labelled - 1)
+        return float((none + one / 2 if positives else none / 2) - alpha / 2)
+
+    return float(brentq(excess, 0, 1)) if excess(1) < 0 else 1.0
 
 
 def combined_margins(
@@ -38,7 +54,7 @@ def combined_margins(
     Each stratum is (size, labelled, positives), with at least one label.
     """
     partial = [(size * (size - n), n, x) for size, n, x in strata if n < size]
-    each = [(scale, margin(x, n, confidence)) for scale, n, x in partial]
+    each = [(scale, margin(x, n, confidence, len(partial) == 1)) for scale, n, x in partial]
     below = sqrt(fsum(scale * down**2 for scale, (down, _) in each))
     above = sqrt(fsum(scale * up**2 for scale, (_, up) in each))
     if len(partial) >= _MANY_STRATA:

@@ -28,7 +28,7 @@ class Prompts:
     def luck(self, confidence: float) -> Estimate:
         """The interval if every item were labelled, with the same rate."""
         worth = max(self.population / self.design_effect * self._for_few_clusters(confidence), 1)
-        below, above = margin(self.rate * worth, worth, confidence)
+        below, above = margin(self.rate * worth, worth, confidence, alone=True)
         return Estimate(
             self.rate, self.rate - below, self.rate + above, len(self.fails), "Jeffreys"
         )
@@ -45,8 +45,8 @@ class Prompts:
         pairs = int((np.bincount(at)[at] - 1).sum())
         alike = 1.0
         if pairs:
-            # One imaginary pair that fails together, as the rarer outcome shows the clustering.
-            imaginary = 2 * fsum(weights * mates) / pairs * max(self.rate, 1 - self.rate) ** 2
+            imaginary = self._unseen_pairs(pairs) * fsum(weights * mates) / pairs
+            imaginary *= max(self.rate, 1 - self.rate) ** 2
             together = fsum(self.totals**2) - fsum((weights * self._surprises) ** 2)
             at_most = fsum(weights * mates * self._surprises**2)
             alike = max((together + imaginary) / (at_most + imaginary), 0)
@@ -71,6 +71,12 @@ class Prompts:
     @cached_property
     def _surprises(self) -> Floats:
         return np.asarray(self.fails, dtype=np.float64) - self.rate
+
+    def _unseen_pairs(self, pairs: int) -> float:
+        """Imaginary ones that fail together: a whole cluster's, until failures fill several."""
+        rows, failures = len(self.fails), int(np.count_nonzero(self.fails))
+        size, rarer = 1 + pairs / rows, min(failures, rows - failures)
+        return max(size * (size - 1) * size / max(rarer, size), 2)
 
     def _mean_size(self, weights: Values) -> float:
         total = fsum(weights)

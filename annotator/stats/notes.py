@@ -2,6 +2,10 @@
 
 NO_LABELS = "No item has been labelled yet."
 CENSUS = "census"
+BOTH_CONSTANT = "Both gave one and the same answer throughout, so chance alone explains it."
+ONE_CONSTANT = (
+    "One side gave the same answer throughout, which makes kappa 0 whatever the other did."
+)
 
 
 def unlabelled_note(items: int, population: int) -> str | None:

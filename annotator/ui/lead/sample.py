@@ -15,7 +15,7 @@ _SIZES = (50, 100, 200, 400)
 def page(bench: Workbench) -> None:
     status = bench.study.status()
     sampled = status.sampled
-    if sampled and status._undrawn_runs:
+    if status._undrawn_runs:
         introduce(
             "Draw from the new run",
             "A run with no labels has no corrected rate. Unless you choose otherwise, the items "
@@ -36,7 +36,7 @@ def page(bench: Workbench) -> None:
     choices, outlook = st.columns([2, 3], gap="large")
     with choices:
         size = st.number_input("Items to add" if sampled else "Items to draw", 1, None, 100, 10)
-        run = _ask_run(bench, is_new=bool(sampled and status._undrawn_runs))
+        run = _ask_run(bench, is_new=bool(status._undrawn_runs))
         with st.expander("Options"):
             where = {c: v for c, v in ask_where(bench, "Draw only from a slice of").items() if v}
             where = {"run": [run], **where} if run else where

@@ -192,5 +192,9 @@ def _renamed(agreement: Agreement, withheld: Withholding) -> Agreement:
     for pair in agreement.pairs:
         first, second = sorted(map(withheld.name, pair.raters))
         pairs.append(replace(pair, raters=(first, second)))
-    lean = {withheld.name(rater): estimate for rater, estimate in agreement.lean.items()}
-    return replace(agreement, pairs=sorted(pairs, key=lambda pair: pair.raters), lean=lean)
+    lean, against_rest = (
+        {withheld.name(rater): estimate for rater, estimate in by_rater.items()}
+        for by_rater in (agreement.lean, agreement.against_rest)
+    )
+    pairs.sort(key=lambda pair: pair.raters)
+    return replace(agreement, pairs=pairs, lean=lean, against_rest=against_rest)

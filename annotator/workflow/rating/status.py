@@ -9,9 +9,16 @@ from annotator.model import Kind
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted
 from annotator.report.text import as_text
+from annotator.rounds import ItemLabels
+from annotator.rubric import final_label
+from annotator.settings import Settings
 from annotator.store.connection import reading
-from annotator.store.counts import count_by_kind
-from annotator.workflow.evidence import gather
+from annotator.store.counts import count_by_kind, undrawn_runs
+from annotator.store.judges import load_judges
+from annotator.store.labels import load_labels
+from annotator.store.settings import load_settings
+from annotator.store.shares import in_order_of_rating
+from annotator.workflow.judging.versions import judge_names
 from annotator.workflow.rating import shares
 
 
@@ -24,7 +31,7 @@ class Status:
     disputed: int
     raters: Sequence[shares.RaterProgress]
     warnings: Sequence[str]
-    _undrawn_runs: Sequence[str]
+    _undrawn_runs: Sequence[str]  # Beside runs that have a sample.
 
     @property
     def _next_step(self) -> str:
@@ -45,7 +52,7 @@ class Status:
                 f"{self.disputed:,} disputed."
             ),
         ]
-        if self.sampled and self._undrawn_runs:
+        if self._undrawn_runs:
             blocks.append(Paragraph(f"Runs with no sample: {listed(self._undrawn_runs)}."))
         if self.raters:
             rows = [
@@ -72,10 +79,13 @@ _NEXT = {
 
 
 def status(path: Path) -> Status:
-    progress = shares.progress(path)
     with reading(path) as db:
-        evidence, items = gather(db), count_by_kind(db)
-    wanted = evidence.settings.raters
+        records, settings, sample = load_labels(db), load_settings(db), in_order_of_rating(db)
+        progress = shares.progress_from(db, records)
+        items, judges = count_by_kind(db), judge_names(load_judges(db))
+        undrawn = undrawn_runs(db) if sample else []
+    labelled = [(records[item], kind) for item, kind, _ in sample if item in records]
+    wanted = settings.raters
     warnings = []
     if progress.stranded:
         warnings.append(
@@ -89,10 +99,16 @@ def status(path: Path) -> Status:
         )
     return Status(
         items,
-        list(evidence.judge_names.values()),
-        sampled=len(evidence.items),
-        finished=sum(item.record.is_finished(wanted) for item in evidence.items),
-        disputed=sum(item.state == "disputed" for item in evidence.items),
+        list(judges.values()),
+        sampled=len(sample),
+        finished=sum(record.is_finished(wanted) for record, _ in labelled),
+        disputed=sum(_is_disputed(record, kind, settings) for record, kind in labelled),
         raters=progress.raters,
         warnings=warnings,
+        _undrawn_runs=undrawn,
     )
+
+
+def _is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
+    answers = [each.label.answer for each in record.counted.values()]
+    return not record.ruling and final_label(answers, None, kind, settings).settled == "disputed"
