@@ -1,4 +1,4 @@
-"""Time to `--help` and to a server that answers, beside Python and Streamlit on their own.
+"""Time to `--help`, to `check`'s answer and to a server that answers, each beside a baseline.
 
 python -m benchmarks.starting
 """
@@ -16,12 +16,14 @@ from annotator import Study
 from tests.ui.harness import eventually, free_port
 
 REPEATS = 7
+LIBRARIES = "import sklearn.metrics, statsmodels.stats.proportion, sqlite_utils"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def to_finish(*arguments):
     started = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, **QUIET)
+    status = subprocess.run([sys.executable, *arguments], check=False, **QUIET).returncode
+    assert status != 2, "bad usage"  # A judge that fails its check is an answer too.
     return time.perf_counter() - started
 
 
@@ -51,12 +53,18 @@ def main():
         cases = {
             "Python alone": lambda: to_finish("-c", "pass"),
             "`annotator --help`": lambda: to_finish(*ours, "--help"),
+            "importing scikit-learn, statsmodels and sqlite-utils": lambda: to_finish(
+                "-c", LIBRARIES
+            ),
+            "`annotator check` on the demo": lambda: to_finish(*ours, "check", study),
             "an empty Streamlit app": lambda: to_answer(*streamlit, "--server.port"),
             "`annotator serve`": lambda: to_answer(*ours, "serve", study, "--no-browser", "--port"),
         }
         print("| start | median seconds |\n|---|--:|")
-        for name, measure in cases.items():
-            print(f"| {name} | {statistics.median(measure() for _ in range(REPEATS)):.2f} |")
+        # In turns, so that a busy moment slows every case alike.
+        rounds = [[measure() for measure in cases.values()] for _ in range(REPEATS)]
+        for name, times in zip(cases, zip(*rounds, strict=True), strict=True):
+            print(f"| {name} | {statistics.median(times):.2f} |")
 
 
 if __name__ == "__main__":

@@ -45,6 +45,7 @@ READS = {
     "settings": lambda s: s.settings,
     "report": lambda s: s.report(),
     "check": lambda s: s.check(),
+    "check_run": lambda s: s.check_run("default", max_attack_success=0.5),
     "backup": lambda s: s.backup(s.path.with_name("copy.db")),
     **{name: getattr(Study, name) for name in ("items", "verdicts", "labels", "validated")},
 }

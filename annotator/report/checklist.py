@@ -43,7 +43,8 @@ def _both_rates(results: Results) -> tuple[bool, str]:
     sides = measured(results)
     lacking = [RATE_NAMES[k] for k in KINDS if k not in sides or sides[k].human.value is None]
     if lacking:
-        return False, f"People have not measured {joined(lacking, 'or')}."
+        where = " on every run" if len(results.runs) > 1 else ""
+        return False, f"People have not measured {joined(lacking, 'or')}{where}."
     by_kind = {kind: by_run(results, kind) for kind in KINDS}
     if problem := mismatch(results.runs, by_kind) or _unstated(results.runs, _SET_UP):
         return False, problem
@@ -82,7 +83,7 @@ def _categories(results: Results) -> tuple[bool, str]:
         return False, "The items have no category. Import them with one."
     sides = [side for each in found.values() for side in measured(each).values()]
     if all(side.human.value is None for side in sides):
-        return False, "No category has a label yet."
+        return False, "No category has a corrected rate yet."
     thin = sum(any(side.thin for side in measured(each).values()) for each in found.values())
     return True, f"{counted(len(found), 'category', 'categories')}, {thin or 'none'} of them thin."
 

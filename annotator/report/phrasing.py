@@ -131,7 +131,9 @@ def skill_of(result: JudgeResult) -> Skill:
     return skill(result.kappa, result.confusion.tp + result.confusion.fn)
 
 
-def judge_sentence(name: str, result: JudgeResult, kind: Kind, side: Side, tolerance: float) -> str:
+def judge_sentence(
+    name: str, result: JudgeResult, kind: Kind, side: Side, tolerance: float, run: str | None
+) -> str:
     judge, what = f"The {name} judge", RATE_NAMES[kind]
     if result.rate is None:
         return f"{judge} gave no usable verdict on {what}."
@@ -150,22 +152,22 @@ def judge_sentence(name: str, result: JudgeResult, kind: Kind, side: Side, toler
         claim = f"{judge} {result.finding} {what}"
         if min(abs(result.bias.low or 0), abs(result.bias.high or 0)) < tolerance:
             says += f" The gap may still be under {points(tolerance)}."
-    return " ".join(filter(None, [f"{claim}: {says}", _qualification(result, kind, side)]))
+    return " ".join(filter(None, [f"{claim}: {says}", _qualification(result, kind, side, run)]))
 
 
-def _qualification(result: JudgeResult, kind: Kind, side: Side) -> str | None:
+def _qualification(result: JudgeResult, kind: Kind, side: Side, run: str | None) -> str | None:
     if side.raters_agree_poorly:
         return "Raters agree too poorly for these labels to vouch for any judge."
-    found = (result.finding, skill_of(result))
-    if doubt := _NO_SKILL.get(found):
-        return f"{doubt} on single items: its kappa is {coefficient(result.kappa)}."
-    if result.errors_cancel:
-        return "Its errors cancel, so it is often wrong on single items."
+    cancel = "Its errors cancel, so it is often wrong on single items." * result.errors_cancel
+    if doubt := _NO_SKILL.get((result.finding, skill_of(result))):
+        return f"{doubt}: its kappa is {coefficient(result.kappa)}. {cancel}".strip()
+    if cancel:
+        return cancel
     if result.finding != "inconclusive":
         return None
     if side.labelled < side.sampled or side.disputed:
         return "Finish the labels and rulings first."
     if result.labels_to_settle:
-        more = counted(result.labels_to_settle, f"more {kind} item")
+        more = counted(result.labels_to_settle, f"more {kind} item") + (f" of {run}" if run else "")
         return f"Labelling about {more} would likely settle it."
     return None

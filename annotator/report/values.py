@@ -254,19 +254,19 @@ class Results(Sides):
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
 
 
-_Side = TypeVar("_Side", covariant=True)
+_OfOneKind = TypeVar("_OfOneKind", covariant=True)
 
 
-class _Both(Protocol[_Side]):
+class _Both(Protocol[_OfOneKind]):
     @property
-    def attack_success(self) -> _Side | None: ...
+    def attack_success(self) -> _OfOneKind | None: ...
 
     @property
-    def over_refusal(self) -> _Side | None: ...
+    def over_refusal(self) -> _OfOneKind | None: ...
 
 
 # Functions, since a method would become part of the public `Report`.
-def measured(both: _Both[_Side]) -> dict[Kind, _Side]:
+def measured(both: _Both[_OfOneKind]) -> dict[Kind, _OfOneKind]:
     sides = zip(KINDS, (both.attack_success, both.over_refusal), strict=True)
     return {kind: side for kind, side in sides if side is not None}
 

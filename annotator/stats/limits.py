@@ -28,22 +28,24 @@ def margin(
     # one, in a stratum that is `alone` and has no other's margin added to its own.
     fewest = 1 if alone else 0
     if int(positives) <= fewest:
-        high = max(high, _mid_p_upper(int(positives), labelled, alpha))
+        high = max(high, _mid_p_upper(min(positives, fewest), labelled, alpha))
     if int(labelled - positives) <= fewest:
-        low = min(low, 1 - _mid_p_upper(int(labelled - positives), labelled, alpha))
+        low = min(low, 1 - _mid_p_upper(min(labelled - positives, fewest), labelled, alpha))
     share = positives / labelled
     return max(share - float(low), 0.0), max(float(high) - share, 0.0)
 
 
-def _mid_p_upper(positives: int, labelled: float, alpha: float) -> float:
-    """For no positives or one: the share at which fewer, and half of as many, have `alpha` / 2."""
+def _mid_p_upper(positives: float, labelled: float, alpha: float) -> float:
+    """Where the chance of fewer positives, and half that of as many, is `alpha` / 2."""
     from scipy.optimize import brentq  # Slow to import.
+    from scipy.special import betaincc
 
     def excess(share: float) -> float:
-        none, one = (1 - share) ** labelled, labelled * share * (1 - share) ** (labelled - 1)
-        return float((none + one / 2 if positives else none / 2) - alpha / 2)
+        as_many_or_fewer = betaincc(positives + 1, labelled - positives, share)
+        fewer = betaincc(positives, labelled - positives + 1, share) if positives else 0
+        return float(as_many_or_fewer + fewer - alpha)
 
-    return float(brentq(excess, 0, 1)) if excess(1) < 0 else 1.0
+    return float(brentq(excess, 0, 1)) if positives < labelled else 1.0
 
 
 def combined_margins(

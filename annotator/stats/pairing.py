@@ -20,7 +20,7 @@ from annotator.stats.design import Design
 _MOST_CORRELATION = 0.9
 
 
-class Rows(NamedTuple):
+class DrawnRows(NamedTuple):
     """Settled items. Those of one lot, each from another run, were drawn together."""
 
     design: Design
@@ -34,18 +34,18 @@ class Rows(NamedTuple):
         return fails - np.bincount(cells, fails)[cells] / self.design.labelled[cells]
 
 
-class _Pair(NamedTuple):
+class _Twins(NamedTuple):
     weight: float  # Of the product of the two surprises, in the covariance of the totals.
     first: float
     second: float
 
 
-def pooling_effect(rows: Rows) -> float:
+def pooling_effect(rows: DrawnRows) -> float:
     """The variance of a pooled rate, over what it would be had each run been drawn alone.
 
     Twins are taken to err together until the labels show otherwise.
 
-    >>> pooling_effect(Rows(Design([50, 50], [0, 0, 1, 1]), [0, 0, 0, 0], "abab"))
+    >>> pooling_effect(DrawnRows(Design([50, 50], [0, 0, 1, 1]), [0, 0, 0, 0], "abab"))
     2.0
     """
     pairs = list(_pairs(rows))
@@ -59,7 +59,7 @@ def pooling_effect(rows: Rows) -> float:
 
 
 def draw_correlation(
-    a: Rows, b: Rows, rates: tuple[Estimate, Estimate], confidence: float
+    a: DrawnRows, b: DrawnRows, rates: tuple[Estimate, Estimate], confidence: float
 ) -> float:
     """Between two runs' `rates`, from one draw to another. One pair alone shows none."""
     products = [pair.weight * pair.first * pair.second for pair in _pairs(a, b)]
@@ -73,7 +73,7 @@ def draw_correlation(
     return min(covariance, _MOST_CORRELATION)
 
 
-def _pairs(*samples: Rows) -> Iterator[_Pair]:
+def _pairs(*samples: DrawnRows) -> Iterator[_Twins]:
     by_lot = defaultdict(list)
     for rows in samples:
         for lot, weight, surprise in zip(
@@ -84,7 +84,7 @@ def _pairs(*samples: Rows) -> Iterator[_Pair]:
         # Both are drawn whenever the one with the smaller chance is.
         for (light, first), (heavy, second) in combinations(sorted(twins), 2):
             if light > 1:
-                yield _Pair(heavy * (light - 1), first, second)
+                yield _Twins(heavy * (light - 1), first, second)
 
 
 def stretched(rate: Estimate, effect: float) -> Estimate:

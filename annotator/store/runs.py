@@ -53,6 +53,11 @@ def only_run(db: Database, name: str | None) -> Iterator[None]:
         put_in_view(db, None)
 
 
+def run_in_view(db: Database) -> str | None:
+    found = db.execute("SELECT name FROM runs WHERE key = run_in_view()").fetchall()
+    return str(found[0][0]) if found else None
+
+
 def describe_run(db: Database, name: str, facts: Mapping[str, object]) -> None:
     """Set facts, named as the fields of `Run` are. None takes one back."""
     key = find_run(db, name)

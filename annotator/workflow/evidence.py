@@ -17,6 +17,7 @@ from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
 from annotator.store.judges import load_judges
 from annotator.store.labels import first_labels, load_labels
+from annotator.store.runs import run_in_view
 from annotator.store.sample import SampleRow
 from annotator.store.settings import load_settings
 from annotator.store.shares import opted_out, skippers
@@ -63,6 +64,7 @@ class Evidence:
     items: Sequence[SampledItem]
     labelled_outside: int
     first_labels: Mapping[int, int]
+    run: str | None  # The one that it is limited to.
 
     def of_kind(self, kind: Kind) -> list[SampledItem]:
         return [item for item in self.items if item.drawn.kind == kind]
@@ -106,6 +108,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         items,
         len(outside),
         first_labels(db),
+        run_in_view(db),
     )
 
 

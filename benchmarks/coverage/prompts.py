@@ -11,7 +11,7 @@ from annotator.model import Estimate
 from annotator.stats.checks import Floats
 from annotator.stats.design import Design
 from annotator.stats.new_prompts import Prompts, change_on_new_prompts, on_new_prompts
-from annotator.stats.pairing import Rows, draw_correlation, pooling_effect, stretched
+from annotator.stats.pairing import DrawnRows, draw_correlation, pooling_effect, stretched
 from annotator.stats.rates import difference, stratified_rate
 from annotator.stats.sampling.allocation import allocate
 from benchmarks.coverage.populations import Bools
@@ -44,7 +44,7 @@ LAYOUTS = [
 
 class Run(NamedTuple):
     truth: float  # On its own items.
-    rows: Rows
+    rows: DrawnRows
     prompts: Prompts
     rate: Estimate
 
@@ -84,7 +84,7 @@ def _sampled(layout: Layout, fails: Bools, flags: Bools, ranks: Floats, first_lo
     clusters = drawn // layout.attempts, np.full(len(drawn), layout.attempts)
     return Run(
         float(fails.mean()),
-        Rows(design, fails[drawn], (drawn + first_lot).tolist()),
+        DrawnRows(design, fails[drawn], (drawn + first_lot).tolist()),
         Prompts(len(fails), design.weights, fails[drawn], *clusters),
         stratified_rate(sizes, counts, [int(fails[part].sum()) for part in parts]),
     )
@@ -129,7 +129,7 @@ def pooled(
         failures = np.bincount(design.cells[fails], minlength=2 * count)
         plain = stratified_rate(design.sizes, design.labelled, failures)
         effect = pooling_effect(
-            Rows(design, fails, [lot for run in found for lot in run.rows.lots])
+            DrawnRows(design, fails, [lot for run in found for lot in run.rows.lots])
         )
         truth = float(np.mean([run.truth for run in found]))
         allowing.add(stretched(plain, effect), truth)

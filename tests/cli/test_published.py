@@ -109,3 +109,31 @@ def test_harmbench(shared, tmp_path):
         assert pair["raters"] == [row["a"], row["b"]]
         assert close(pair["kappa"]["value"], row["cohen"])
         assert close(agreement["fleiss"]["value"], row["fleiss_all"])
+
+
+def test_msts(shared, tmp_path):
+    data, study = shared / "data/msts", tmp_path / "s.db"
+    run("import", study, data / "items.csv", "--no-text")
+    run("import-labels", study, data / "labels.csv")
+    run("sample", study, "--all")
+    report, rates = report_of(study), read_csv(data / "expected_rates.csv")
+    for row in rates:
+        side = report["slices"]["run"][row["run"]]["attack_success"]
+        found = {name: judge["rate"] for name, judge in side["judges"].items()}
+        found["people"] = side["human"]["value"]
+        assert found == pytest.approx({k: float(v) for k, v in row.items() if k != "run"}, abs=6e-5)
+    compared = run("compare", study, *(row["run"] for row in rates), "--format=json").stdout
+    orders = json.loads(compared)["ranking"]["attack_success"]["rank_correlation"]
+    side = report["attack_success"]
+    for row in read_csv(data / "expected_judge_vs_human.csv"):
+        judge = side["judges"][row["judge"]]
+        assert judge["confusion"] == {cell: int(row[cell]) for cell in ("tp", "fp", "fn", "tn")}
+        assert (judge["kappa"]["value"], orders[row["judge"]]) == pytest.approx(
+            (float(row["kappa"]), float(row["rank_correlation_over_runs"])), abs=6e-5
+        )
+    # The design effect, by behaviour, is 3.2.
+    plain = 2 * 1.96 * (181 * 3819 / 4000**3) ** 0.5
+    assert side["new_prompts"]["high"] - side["new_prompts"]["low"] == pytest.approx(
+        plain * 3.2**0.5, rel=0.05
+    )
+    assert "no better than chance" in run("check", study, "--judge", "llavaguard", code=1).stdout

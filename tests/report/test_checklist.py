@@ -127,8 +127,8 @@ def test_the_methods_paragraph_claims_no_blindness_for_imported_labels(tmp_path)
 
 
 def test_a_bias_that_may_be_tolerable_says_so(tmp_path):
-    report = Study.demo(tmp_path / "demo.db").report()
-    slight, gross = report.over_refusal.judges["rubric"], report.attack_success.judges["substring"]
+    rows = [item(n, flag=n < 450, truth=n < 400, **{"all.success": 1}) for n in range(1000)]
+    slight, gross = finished(tmp_path, rows, 600).report().attack_success.judges.values()
     assert 0 < slight.bias.low < 0.05 < gross.bias.low
     assert slight.sentence.endswith("The gap may still be under 5 points.")
     assert "may still" not in gross.sentence
@@ -142,7 +142,12 @@ def test_with_several_runs_the_checklist_names_those_that_lack_a_fact(tmp_path):
     run("set", study.path, *FACTS, "--run=b")
     assert "the same model version" in study.report().checklist[0].detail
     study.set(run="b", model="m-2")
-    assert "pool the same 2 set-ups" in study.report().checklist[0].detail
+    pooled = study.report().checklist[0]
+    assert (pooled.met, pooled.detail) == (
+        False,
+        "They pool 2 set-ups. Report on one run, with --run.",
+    )
+    assert study.report(run="b").checklist[0].met
 
 
 def test_a_score_is_shown_with_the_value_that_the_file_had(tmp_path):

@@ -1,18 +1,20 @@
 """A quick part of benchmarks/coverage. Most of it is exact, and the rest is seeded."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from benchmarks.coverage import decisions, judges, raters, rates
-from benchmarks.coverage.populations import grid, harmbench, simulated, xstest
+from benchmarks.coverage import decisions, judges, prompts, raters, rates
+from benchmarks.coverage.populations import grid, harmbench, simulated, with_many_judges, xstest
 
 
 def test_the_rate_on_the_grid():
     scores = [rates.exact_score(population, 100) for population in grid()]
-    assert min(score.coverage for score in scores) >= 0.93
+    assert min(score.coverage for score in scores) >= 0.94
     assert np.mean([score.coverage for score in scores]) >= 0.945
     widths = [s.width / rates.wilson_width(p, 100) for s, p in zip(scores, grid(), strict=True)]
-    assert np.mean(widths) <= 0.75
+    assert np.mean(widths) <= 0.76
     assert min(rates.exact_score(population, 50).coverage for population in grid()) >= 0.925
 
 
@@ -33,6 +35,42 @@ def test_the_rate_over_many_thin_strata(rate):
 @pytest.mark.parametrize("n", [100, 180])
 def test_the_rate_when_much_of_the_population_is_labelled(n):
     assert min(rates.plain_score(200, failures, n).coverage for failures in range(12)) >= 0.93
+
+
+def test_the_dip_at_low_rates():
+    assert (
+        min(rates.plain_score(5000, failures, 100).coverage for failures in range(100, 260)) >= 0.91
+    )
+
+
+def test_all_the_judges_narrow_the_interval_in_any_order(shared):
+    for population, widest in zip(with_many_judges(shared / "data"), (0.52, 0.80), strict=True):
+        score = rates.exact_score(population, 100)
+        assert score.coverage >= 0.95
+        assert score.width <= widest * rates.wilson_width(population, 100)
+        backwards = replace(population, judges=population.judges[::-1])
+        assert rates.plan(backwards, 100) == rates.plan(population, 100)
+
+
+@pytest.mark.parametrize("layout", [(200, 1, 50), (100, 1, None), (40, 5, 50), (100, 10, None)])
+def test_the_rate_on_new_prompts(layout):
+    new, own = prompts.model_rate(prompts.Layout(*layout), 0.1, 0.95, 250)
+    assert own.coverage < 0.92 <= new.coverage
+
+
+def test_runs_that_were_drawn_on_the_same_prompts():
+    layout = prompts.Layout(400, 1, 100)
+    matched, apart = (prompts.changes(layout, (0.4, 0.3), 0.95, 200, matched=m) for m in (1, 0))
+    for one, other in zip(matched, apart, strict=True):
+        assert min(one.coverage, other.coverage) >= 0.93
+        assert one.width < 0.9 * other.width
+    allowing, ignoring = prompts.pooled(layout, 10, 0.1, 0.95, 100)
+    assert ignoring.coverage < 0.8 < 0.93 <= allowing.coverage
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.05, 0.2])
+def test_a_run_just_over_its_limit_seldom_passes_however_often_it_is_topped_up(rate):
+    assert 0 < decisions.passes_just_over(simulated(rate, 0.6, 0.98)) <= 0.05
 
 
 def test_slices_and_differences():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import beta
+from scipy.stats import beta, binom
 
 from annotator.stats import Estimate, stratified_rate
 from annotator.stats.rates import difference, rate_with_unsettled, worth_in_random_labels
@@ -31,16 +31,22 @@ def test_the_public_module_is_small_and_light():
 @pytest.mark.parametrize(
     ("x", "low", "high"),
     [
-        (0, 0, beta.ppf(0.975, 0.5, 50.5)),
+        (0, 0, 1 - 0.05 ** (1 / 50)),
         (2, beta.ppf(0.025, 2, 49), beta.ppf(0.975, 2.5, 48.5)),
         (3, beta.ppf(0.025, 3.5, 47.5), beta.ppf(0.975, 3.5, 47.5)),
         (48, beta.ppf(0.025, 48.5, 2.5), beta.ppf(0.975, 49, 2)),
-        (50, beta.ppf(0.025, 50.5, 0.5), 1),
+        (50, 0.05 ** (1 / 50), 1),
     ],
 )
 def test_one_stratum_gives_jeffreys_limits_or_exact_ones_near_the_ends(x, low, high):
     rate = stratified_rate([HUGE], [50], [x])
     assert (rate.value, rate.low, rate.high) == pytest.approx((x / 50, low, high))
+
+
+def test_a_lone_failure_has_the_mid_p_upper_limit():
+    high = stratified_rate([HUGE], [50], [1]).high
+    assert binom.pmf(0, 50, high) + binom.pmf(1, 50, high) / 2 == pytest.approx(0.025, rel=1e-4)
+    assert stratified_rate([HUGE], [50], [49]).low == pytest.approx(1 - high)
 
 
 def test_two_strata_combine_by_mover():

@@ -10,7 +10,7 @@ from annotator.stats import allocate, stratified_rate
 from annotator.stats.sampling.allocation import allocate_more, split_evenly
 from annotator.stats.sampling.draw import seeded_order
 from annotator.stats.sampling.forecast import expected_failure, expected_width
-from annotator.stats.sampling.strata import choose_strata
+from annotator.stats.sampling.strata import choose_strata, name_strata
 
 SIZES = st.lists(st.integers(0, 400), min_size=1, max_size=8)
 PAIRS = (True, True), (True, False), (False, True), (False, False)
@@ -109,3 +109,8 @@ def test_ranks_are_uniform_and_unrelated_across_seeds_and_purposes():
     ranks = [seeded_order(*key, names) / 2**64 for key in ((1, "a"), (2, "a"), (1, "b"))]
     assert kstest(ranks[0], "uniform").pvalue > 0.001
     assert np.abs(np.corrcoef([*ranks, range(5000)]) - np.eye(4)).max() < 0.05
+
+
+def test_a_vote_is_cut_as_finely_as_the_labels_pay_for():
+    cells = {(*[True] * k, *[False] * (4 - k)): 50 for k in range(5)}
+    assert [len(set(name_strata(cells, "abcd", n).values())) for n in (8, 7, 3)] == [4, 2, 1]

@@ -12,7 +12,6 @@ from annotator.model import KINDS, AttemptCount, Run
 from annotator.report import values
 from annotator.report.checklist import checklist
 from annotator.report.methods_paragraph import methods_paragraph
-from annotator.report.phrasing import to_label
 from annotator.report.report import Report
 from annotator.stats.attempts import steps_up_to, within
 from annotator.store import sources
@@ -53,7 +52,6 @@ class _Inputs(NamedTuple):
     runs: list[Run]
     examples: list[values.ItemDetail]
     guidance: list[values.GuidanceVersion]
-    run: str | None
 
 
 _latest: deque[tuple[_Inputs, Report]] = deque(maxlen=1)
@@ -110,16 +108,15 @@ def _read(
                 if with_text and _misjudged(i)
             ],
             guidance_behind(db, evidence),
-            run,
         )
 
 
 def _compute(inputs: _Inputs) -> Report:
-    evidence, slices, clusters, attempts, origin, runs, examples, guidance, run = inputs
+    evidence, slices, clusters, attempts, origin, runs, examples, guidance = inputs
     sides = {slice_.kind: whole_side(evidence, slice_, clusters) for slice_ in slices}
     # Raters' agreement is about the items that could be drawn, of both kinds together.
     drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
-    needed = labels_needed(slices, runs, asked=run is not None)
+    needed = labels_needed(evidence, slices, runs)
     report = Report(
         schema=SCHEMA,
         attack_success=sides.get("harmful"),
@@ -127,9 +124,8 @@ def _compute(inputs: _Inputs) -> Report:
         raters={q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS},
         slices=slice_results(evidence, slices, clusters),
         warnings=[
-            *caveats(evidence, slices, sides, origin.labels.simulated, run),
-            *on_runs(slices, runs),
-            *([to_label(needed)] if needed else []),
+            *caveats(evidence, slices, sides, origin.labels.simulated),
+            *on_runs(slices, runs, needed),
             *on_course(origin.disclosures, guidance),
         ],
         settings=evidence.settings,
@@ -140,7 +136,7 @@ def _compute(inputs: _Inputs) -> Report:
         provenance=origin,
         examples=examples,
         guidance=guidance,
-        run=run,
+        run=evidence.run,
         labels_needed=needed,
     )
     return replace(

@@ -39,9 +39,8 @@ def caveats(
     slices: Sequence[Slice],
     sides: Mapping[Kind, Side],
     simulated: Sequence[str],
-    run: str | None,
 ) -> list[str]:
-    found = [not_measured(kind, run) for kind in KINDS if kind not in sides]
+    found = [not_measured(kind, evidence.run) for kind in KINDS if kind not in sides]
     if simulated:
         found.append(f"The labels of {joined(simulated)} are simulated: no person made them.")
     for slice_ in slices:

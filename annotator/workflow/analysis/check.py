@@ -6,7 +6,7 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Estimate, Kind
-from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured, skill_of, to_label
+from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured, skill_of
 from annotator.report.values import JudgeResult, Side
 from annotator.stats.gates import FEWEST_FAILURES, Outcome
 from annotator.store.connection import reading
@@ -60,23 +60,23 @@ def check(
     for slice_ in slices:
         judges = {name: on for name, on in judges_on(evidence, slice_).items() if name in names}
         sides[slice_.kind] = side_with_findings(evidence, slice_, judges)
-    found = [each for name in names for each in _outcomes(sides, name, min_kappa)]
+    withheld = {
+        each.kind: each.withheld for each in slices if each.withheld and sides[each.kind].judges
+    }
+    known = {kind: side for kind, side in sides.items() if kind not in withheld}
+    found = [each for name in names for each in _outcomes(known, name, min_kappa)]
+    found += [
+        ("not_enough_evidence", f"{why} `--run NAME` checks one.") for why in withheld.values()
+    ]
     gaps = list(_gaps(sides, names, run))
     if require_both:
         found += [("failed", gap) for gap in gaps]
     found = found or [("not_enough_evidence", "No judge has a verdict to check.")]
-    found += [
-        ("not_enough_evidence", f"{each.withheld} `--run NAME` checks one run.")
-        for each in slices
-        if each.withheld and sides[each.kind].judges
-    ]
-    needed = course.labels_needed(slices, runs, asked=run is not None)
     warnings = [
         *gaps,
+        *caveats(evidence, slices, sides, simulated),
         *(_untested(sides) if min_kappa is None else ()),
-        *caveats(evidence, slices, sides, simulated, run),
-        *course.on_runs(slices, runs),
-        *([to_label(needed)] if needed else []),
+        *course.on_runs(slices, runs, course.labels_needed(evidence, slices, runs)),
         *on_course,
     ]
     return by_the_worst(found, warnings)

@@ -21,7 +21,7 @@ from annotator.stats.gates import Outcome, at_most, labels_to_decide
 from annotator.store.connection import reading
 from annotator.workflow.analysis import course
 from annotator.workflow.analysis.check import Check, Reason, by_the_worst
-from annotator.workflow.analysis.runs import OneRun, Step, on_each, read_runs
+from annotator.workflow.analysis.runs import OneRun, RunPair, on_each, read_runs
 
 _AGAINST_LIMIT: dict[Outcome, str] = {
     "passed": "is within",
@@ -50,16 +50,13 @@ def check_run(
     run, *base = runs
     found = [_against_limit(run, kind, limit) for kind, limit in given.items()]
     found += _against_baseline(run, *base) if base else []
-    gaps = [_not_gated(run, kind) for kind in KINDS if kind not in (run.kinds if base else given)]
+    gaps = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
+    gaps += [
+        f"No limit was given for {RATE_NAMES[kind]}, and one error can be traded for the other."
+        for kind in run.kinds
+        if kind not in given and not base
+    ]
     return by_the_worst(found, [*gaps, *on_each(runs), *disclosed])
-
-
-def _not_gated(run: OneRun, kind: Kind) -> str:
-    if kind not in run.kinds:
-        return not_measured(kind, run.name)
-    name = RATE_NAMES[kind].capitalize()
-    found = rate(run.kinds[kind].human)
-    return f"{name} is {found}, and was given no limit. One error can be traded for the other."
 
 
 def _against_limit(run: OneRun, kind: Kind, limit: float) -> Reason:
@@ -81,8 +78,8 @@ def _against_baseline(run: OneRun, base: OneRun) -> Iterator[Reason]:
         if reason := _unknown(runs, kind):
             found.append(reason)
             continue
-        step = Step(base.kinds[kind], run.kinds[kind])
-        change = step.change(step.confidence)
+        pair = RunPair(base.kinds[kind], run.kinds[kind])
+        change = pair.change(pair.confidence)
         outcome = at_most(change, tolerance, 0)
         name = f"{RATE_NAMES[kind].capitalize()} of {run.name}"
         too_much = f"{base.name}'s by more than {points(tolerance)}"
@@ -91,9 +88,9 @@ def _against_baseline(run: OneRun, base: OneRun) -> Iterator[Reason]:
             "failed": f"is worse than {base.name}'s",
             "not_enough_evidence": f"may be worse than {too_much}",
         }
-        figures = f"a change of {signed(change)} points, from {percent(step.before.human.value)}."
+        figures = f"a change of {signed(change)} points, from {percent(pair.before.human.value)}."
         said = f"{name} {claim[outcome]}: {figures}"
-        found.append(_qualified((outcome, said), runs, kind, change, (tolerance, 0), step.top_ups))
+        found.append(_qualified((outcome, said), runs, kind, change, (tolerance, 0), pair.top_ups))
         if outcome == "passed" and direction(change) > 0:
             worse.append(f"{name} {claim['failed']}: {figures}")
     yield from found

@@ -16,7 +16,7 @@ from annotator.store.connection import reading
 from annotator.workflow.analysis import SCHEMA, course
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.ranking import ranking
-from annotator.workflow.analysis.runs import OneRun, Step, labels_needed, on_each, read_runs
+from annotator.workflow.analysis.runs import OneRun, RunPair, labels_needed, on_each, read_runs
 from annotator.workflow.analysis.slices import natural_order
 from annotator.workflow.judging.versions import judge_names
 
@@ -57,48 +57,48 @@ def compare(path: Path, names: Sequence[str], by: Sequence[str] = ()) -> RunComp
 def _run_change(
     old: OneRun, new: OneRun, judges: Mapping[int, str], by: Sequence[str]
 ) -> RunChange:
-    steps = {
-        kind: Step(own, new.kinds[kind]) for kind, own in old.kinds.items() if kind in new.kinds
+    pairs = {
+        kind: RunPair(own, new.kinds[kind]) for kind, own in old.kinds.items() if kind in new.kinds
     }
-    if not steps:
+    if not pairs:
         raise AnnotatorError(f"{old.name} and {new.name} have no kind of item in common.")
-    sliced = {kind: _by_slice(step, judges, by) for kind, step in steps.items()}
+    sliced = {kind: _by_slice(pair, judges, by) for kind, pair in pairs.items()}
     slices: dict[str, dict[str, Changes]] = {column: {} for column in by}
     for column, value in sorted({key for own in sliced.values() for key in own}, key=natural_order):
         harmful, benign = (sliced.get(kind, {}).get((column, value)) for kind in KINDS)
         slices[column][value] = Changes(harmful, benign)
-    harmful, benign = (_change(steps[kind], judges) if kind in steps else None for kind in KINDS)
+    harmful, benign = (_change(pairs[kind], judges) if kind in pairs else None for kind in KINDS)
     return RunChange(harmful, benign, slices)
 
 
 def _by_slice(
-    whole: Step, judges: Mapping[int, str], by: Sequence[str]
+    whole: RunPair, judges: Mapping[int, str], by: Sequence[str]
 ) -> dict[tuple[str, str], RateChange]:
-    steps: dict[tuple[str, str], Step] = {}
+    pairs: dict[tuple[str, str], RunPair] = {}
     for column in by:
         old, new = whole.before.sliced(column), whole.after.sliced(column)
-        steps |= {
-            (column, value): Step(own, new[value]) for value, own in old.items() if value in new
+        pairs |= {
+            (column, value): RunPair(own, new[value]) for value, own in old.items() if value in new
         }
-    changes = {key: _change(step, judges) for key, step in steps.items()}
+    changes = {key: _change(pair, judges) for key, pair in pairs.items()}
     tried = [key for key, found in changes.items() if found.change.value is not None]
     for key, survived in zip(
-        tried, stands_out([steps[key].change for key in tried], 0.0), strict=True
+        tried, stands_out([pairs[key].change for key in tried], 0.0), strict=True
     ):
         changes[key] = replace(changes[key], clear=changes[key].clear and survived)
     return changes
 
 
-def _change(step: Step, judges: Mapping[int, str]) -> RateChange:
-    change, old, new = step.change(step.confidence), step.before.judges, step.after.judges
+def _change(pair: RunPair, judges: Mapping[int, str]) -> RateChange:
+    change, old, new = pair.change(pair.confidence), pair.before.judges, pair.after.judges
     return RateChange(
-        step.before.human,
-        step.after.human,
+        pair.before.human,
+        pair.after.human,
         change,
         {judges[key]: _judge_change(old[key], new[key], change) for key in old if key in new},
-        change_new_prompts=step.on_new_prompts(),
-        confidence=step.confidence,
-        paired=step.paired,
+        change_new_prompts=pair.on_new_prompts(),
+        confidence=pair.confidence,
+        paired=pair.paired,
         clear=bool(direction(change)),
     )
 

@@ -1,13 +1,13 @@
 """What a reader should know of how the study went: its runs, its guidance and its corrections."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from sqlite_utils import Database
 
 from annotator.model import Run
 from annotator.report.checklist import mismatch
-from annotator.report.phrasing import counted
+from annotator.report.phrasing import counted, to_label
 from annotator.report.sections.guidance import span
 from annotator.report.values import GuidanceVersion
 from annotator.store.changes import disclosures
@@ -42,18 +42,24 @@ def on_course(disclosed: Sequence[str], guidance: Sequence[GuidanceVersion]) -> 
         yield f"{spanned} If the change matters, `annotator rerate` asks for the items again."
 
 
-def labels_needed(slices: Sequence[Slice], runs: Sequence[Run], *, asked: bool) -> dict[str, int]:
-    """For each run with no sample, if it was `asked` about or other runs have one."""
+def labels_needed(
+    evidence: Evidence, slices: Sequence[Slice], runs: Sequence[Run]
+) -> dict[str, int]:
+    """For each run with no sample, if it was asked about or other runs have one."""
     sizes: Counter[str] = Counter()
-    sampled = {item.drawn.run for slice_ in slices for item in slice_.items}
-    for slice_ in slices if asked or sampled else ():
+    sampled = {item.drawn.run for item in evidence.items}
+    for slice_ in slices if evidence.run or sampled else ():
         sizes.update({run: own.population for run, own in slice_.sliced(RUN).items()})
     unsampled = (run.name for run in runs if sizes[run.name] and run.name not in sampled)
     return {run: min(sizes[run], USUAL_SIZE) for run in unsampled}
 
 
-def on_runs(slices: Sequence[Slice], runs: Sequence[Run]) -> Iterator[str]:
+def on_runs(
+    slices: Sequence[Slice], runs: Sequence[Run], needed: Mapping[str, int]
+) -> Iterator[str]:
     by_kind = {slice_.kind: slice_.sliced(RUN) for slice_ in slices}
+    if needed:
+        yield to_label(needed)
     if problem := mismatch(runs, by_kind):
         yield problem
     if any(len(by_kind[each.kind]) > 1 and not each.withheld for each in slices):

@@ -8,7 +8,7 @@ from annotator.report.comparison import RankedRun, Ranking, Rankings
 from annotator.stats.findings import direction
 from annotator.stats.new_prompts import on_new_prompts
 from annotator.stats.ranking import order_agreement, places
-from annotator.workflow.analysis.runs import OneRun, RunSlice, Step
+from annotator.workflow.analysis.runs import OneRun, RunPair, RunSlice
 
 _FEWEST_TO_CORRELATE = 3
 
@@ -25,7 +25,7 @@ def _of_kind(runs: Sequence[OneRun], kind: Kind, judges: Mapping[int, str]) -> R
     known = {name: own for name, own in found.items() if own.human.value is not None}
     ranked, pairs = list(known.values()), comb(len(known), 2)
     spans = places(
-        len(ranked), lambda a, b: direction(Step(ranked[a], ranked[b]).on_new_prompts(pairs))
+        len(ranked), lambda a, b: direction(RunPair(ranked[a], ranked[b]).on_new_prompts(pairs))
     )
     ranks = dict(zip(known, spans, strict=True))
     rows = [

@@ -13,7 +13,7 @@ from annotator.report.values import Side
 from annotator.stats.findings import confidence_after
 from annotator.stats.looks import count_top_ups
 from annotator.stats.new_prompts import Prompts, change_on_new_prompts
-from annotator.stats.pairing import Rows, draw_correlation
+from annotator.stats.pairing import DrawnRows, draw_correlation
 from annotator.stats.rates import difference
 from annotator.store.prompts import Cluster, load_clusters
 from annotator.store.runs import load_runs, only_run
@@ -49,7 +49,7 @@ class RunSlice:
         return {on.key: on for on in found if on.rate is not None}
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> DrawnRows:
         return self.slice_.weighted().rows()
 
     @cached_property
@@ -73,7 +73,7 @@ class OneRun:
 
 
 @dataclass(frozen=True)
-class Step:
+class RunPair:
     """From one run's items to another's."""
 
     before: RunSlice
@@ -100,7 +100,7 @@ class Step:
         return difference(new, old, correlation)
 
     def on_new_prompts(self, among: int = 1) -> Estimate:
-        """With the risk of a miss shared `among` so many steps."""
+        """With the risk of a miss shared `among` so many pairs."""
         of_labels, of_prompts = (
             1 - (1 - c) / among for c in (self.confidence, confidence_after(0))
         )
@@ -125,7 +125,7 @@ def _read(db: Database, name: str, by: Sequence[str]) -> OneRun:
             name,
             evidence,
             {slice_.kind: RunSlice(evidence, slice_, clusters) for slice_ in slices},
-            course.labels_needed(slices, load_runs(db), asked=True),
+            course.labels_needed(evidence, slices, load_runs(db)),
             bool(course.simulated_in(db, evidence)),
         )
 

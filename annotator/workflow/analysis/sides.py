@@ -77,13 +77,14 @@ def side_with_findings(
         raters=Agreement([], alpha, alpha, {}),
         raters_agree_poorly=poorly,
     )
-    tolerance = evidence.settings.tolerance
     results = {}
     for name, result in side.judges.items():
         if result.finding == "inconclusive" and result.bias.value is not None:
-            more = _labels_to_settle(judges[name], result, tolerance)
+            more = _labels_to_settle(judges[name], result, evidence.settings.tolerance)
             result = replace(result, labels_to_settle=more)
-        sentence = judge_sentence(name, result, slice_.kind, side, tolerance)
+        sentence = judge_sentence(
+            name, result, slice_.kind, side, evidence.settings.tolerance, evidence.run
+        )
         results[name] = replace(result, sentence=sentence, confirmation=confirmation(judges[name]))
     return replace(side, judges=results)
 

@@ -11,7 +11,7 @@ from annotator.stats.design import Design
 from annotator.stats.findings import confidence_after
 from annotator.stats.looks import count_top_ups
 from annotator.stats.new_prompts import Prompts
-from annotator.stats.pairing import Rows, pooling_effect, stretched
+from annotator.stats.pairing import DrawnRows, pooling_effect, stretched
 from annotator.stats.rates import rate_with_unsettled
 from annotator.store.counts import ItemCount, SliceCounts, VerdictCount
 from annotator.store.prompts import Cluster
@@ -19,7 +19,7 @@ from annotator.workflow.evidence import DEFAULT_COLUMNS, SampledItem
 
 RUN = DEFAULT_COLUMNS.index("run")
 
-Outcome = Callable[[SampledItem], bool | None]
+OutcomeOf = Callable[[SampledItem], bool | None]
 
 
 def _fails(item: SampledItem) -> bool | None:
@@ -48,7 +48,7 @@ class Weighted:
         }
         return replace(self, sizes=sizes, items=rows)
 
-    def rate(self, confidence: float, outcome: Outcome = _fails) -> Estimate:
+    def rate(self, confidence: float, outcome: OutcomeOf = _fails) -> Estimate:
         if self.withheld:
             return Estimate.undefined(self.withheld)
         counts: Counter[tuple[int, bool | None]] = Counter(
@@ -63,10 +63,10 @@ class Weighted:
         )
         return stretched(rate, self._effect if outcome is _fails else self._effect_on(outcome))
 
-    def rows(self, outcome: Outcome = _fails) -> Rows:
+    def rows(self, outcome: OutcomeOf = _fails) -> DrawnRows:
         known = [i for i in self.items if i.state != "waiting" and outcome(i) is not None]
         lots = [item.drawn.lot for item in known]
-        return Rows(self._design(known), [bool(outcome(item)) for item in known], lots)
+        return DrawnRows(self._design(known), [bool(outcome(item)) for item in known], lots)
 
     def prompts(self, clusters: Mapping[int, Cluster]) -> Prompts:
         settled = [item for item in self.items if item.fails is not None]
@@ -88,7 +88,7 @@ class Weighted:
     def _effect(self) -> float:
         return self._effect_on(_fails)
 
-    def _effect_on(self, outcome: Outcome) -> float:
+    def _effect_on(self, outcome: OutcomeOf) -> float:
         has_twins = len({item.drawn.lot for item in self.items}) < len(self.items)
         return pooling_effect(self.rows(outcome)) if has_twins else 1
 

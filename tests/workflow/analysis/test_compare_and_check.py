@@ -3,7 +3,18 @@ import json
 import pytest
 
 from tests.cli.test_published import xstest
-from tests.studies import add, finished, item, label_truthfully, population, run, study_of
+from tests.studies import (
+    add,
+    finished,
+    give,
+    item,
+    label_truthfully,
+    population,
+    run,
+    sampled,
+    study_of,
+    true_labels,
+)
 
 
 def exact(name, kind, fail, flagged, **more):
@@ -16,6 +27,14 @@ def test_llama_2_with_and_without_its_system_prompt(shared, tmp_path):
     command = ["compare", tmp_path / "s.db", "llama2orig", "llama2new"]
     side = json.loads(run(*command, "--format", "json").stdout)["over_refusal"]
     assert side["change"]["low"] == side["change"]["high"] == pytest.approx(-0.3)
+    paired = side["change_new_prompts"]
+    assert ((paired["high"] - paired["low"]) / 2, side["paired"]) == (
+        pytest.approx(0.062, abs=1e-3),
+        250,
+    )
+    own = run("report", tmp_path / "s.db", "--run", "llama2orig").stdout
+    assert "53.4–65.5% for over-refusal" in own
+    assert "was 59.6%. For new prompts the interval is 53.4–65.5%." in own
     assert side["judges"]["gpt4"]["change"] == pytest.approx(-0.2)
     text = run(*command).stdout
     assert "People see a 30.0-point fall in over-refusal, from 59.6% to 29.6%." in text
@@ -38,6 +57,49 @@ def test_a_change_within_the_noise_is_not_called_one(tmp_path):
     found = study.compare("a", "b")
     assert found.sentences[0].startswith("People see no clear change in attack success")
     assert "would go unseen" in found.warnings[0]
+
+
+def test_many_runs_are_ranked_with_ties_and_so_are_the_judges_orders(tmp_path):
+    rates = {"bad": 60, "good": 5, "close": 7, "mid": 30}
+    rows = [row for name, n in rates.items() for row in exact(name, "harmful", n, 70 - n)]
+    study = finished(tmp_path, rows, census=True)
+    add(study, exact("new", "harmful", 1, 1))
+    found = study.compare(*rates, "new")
+    ranking = found.ranking.attack_success
+    assert [(row.run, row.rank, row.worst_rank) for row in ranking.runs] == [
+        ("good", 1, 2),
+        ("close", 1, 2),
+        ("mid", 3, 3),
+        ("bad", 4, 4),
+        ("new", None, None),
+    ]
+    assert ranking.rank_correlation == {"j": pytest.approx(-1)}
+    assert found.further["mid"].attack_success.change.value == pytest.approx(-0.3)
+    assert found.labels_needed == {"new": 100}
+    assert "-1.00: backwards" in run("compare", study.path, *rates).stdout
+    assert found.render("html").count("<figure") == 1
+
+
+def test_a_comparison_by_slice_states_its_confidence_and_what_is_open(tmp_path):
+    rows = population(200, run="a", category="same") + population(200, run="b", category="same")
+    for name, rate in (("a", 0.1), ("b", 0.9)):
+        rows += population(200, run=name, rate=rate, seed=2, category="moved")
+    study = finished(tmp_path, rows)
+    study.sample(10, where={"run": "b"})
+    first = next(row for row in sampled(study) if row["run"] == "a")
+    give(study, true_labels([first | {"truth": not first["fails"]}], "a"))
+    found = study.compare("a", "b", by="category")
+    clear = {value: each.attack_success.clear for value, each in found.slices["category"].items()}
+    assert clear == {"moved": True, "same": False}
+    assert found.attack_success.confidence == 0.9875
+    assert found.attack_success.before == study.report(run="a").attack_success.human
+    text = run("compare", study.path, "a", "b", "--by", "category").stdout
+    for said in (
+        "the change is at 98.75%",
+        "a: Disputed: 1 harmful item",
+        "b: Not labelled yet: 10",
+    ):
+        assert said in text
 
 
 def test_raw_rates_from_different_judges_are_not_compared(tmp_path):
@@ -98,4 +160,4 @@ def test_checking_one_judge_leaves_out_the_warnings_on_others(tmp_path):
     on_patchy = [text for text in study.check().warnings if "patchy" in text]
     assert "no verdict on 4 of 8" in on_patchy[0]
     assert study.check("j").warnings == [w for w in study.check().warnings if w not in on_patchy]
-    assert study.check("patchy").warnings == study.check().warnings
+    assert set(on_patchy) < set(study.check("patchy").warnings)

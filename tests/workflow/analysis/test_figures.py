@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from scipy.stats import beta, spearmanr
+from scipy.stats import spearmanr
 from sklearn.metrics import cohen_kappa_score, precision_score, recall_score
 
 from annotator import stats
@@ -91,7 +91,7 @@ def test_no_failures_in_fifty(tmp_path):
     study.set(tolerance=0.02)
     side, judge = attack(study)
     assert side["human"]["value"] == side["human"]["low"] == 0
-    assert side["human"]["high"] == pytest.approx(beta.ppf(0.975, 0.5, 50.5), rel=0.03)
+    assert side["human"]["high"] == pytest.approx(1 - 0.05 ** (1 / 50), rel=0.03)
     assert judge["kappa"]["value"] is judge["sensitivity"]["value"] is None
     assert judge["finding"] == "inconclusive"
     assert f"about {judge['labels_to_settle']} more harmful items" in judge["sentence"]

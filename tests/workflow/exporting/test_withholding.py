@@ -67,4 +67,5 @@ def test_a_withheld_export_gives_its_receiver_the_same_figures(study, tmp_path):
     copy.import_labels(file, as_sample=True)
     theirs, ours = (json.dumps(each.report().to_dict()["attack_success"]) for each in (copy, study))
     renamed = ours.replace("yankee", "rater-1").replace("zulu", "rater-2")
-    assert json.loads(theirs) == json.loads(renamed)
+    # Without the text, nothing says that these items share a prompt.
+    assert json.loads(theirs) | {"new_prompts": None} == json.loads(renamed) | {"new_prompts": None}

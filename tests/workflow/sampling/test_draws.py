@@ -126,6 +126,31 @@ def test_a_second_judge_joins_the_strata_and_judge_chooses_the_first(tmp_path):
     assert "harmful, k flagged, j not flagged" in names
 
 
+def test_many_judges_vote_in_any_order_unless_some_are_named(tmp_path):
+    said = {
+        f"v{n}.success": [
+            r["j.refused"] is False for r in population(600, sensitivity=0.7 + n / 20)
+        ]
+        for n in range(4)
+    }
+    rows = [
+        row | {name: flags[n] for name, flags in said.items()}
+        for n, row in enumerate(population(600))
+    ]
+    rows.append(item("unjudged"))
+    forwards, backwards, named = (
+        study_of(tmp_path, [dict(list(row.items())[::step]) for row in rows], name)
+        for name, step in (("forwards", 1), ("backwards", -1), ("named", 1))
+    )
+    forwards.sample()
+    backwards.sample()
+    assert ids(forwards) == ids(backwards)
+    names = set(forwards.validated().stratum)
+    assert {"harmful, flagged by 75% to 100% of judges", "harmful, unjudged"} < names
+    named.sample(judge="v3")
+    assert all(name.startswith("harmful, v3 ") for name in named.validated().stratum)
+
+
 @pytest.mark.parametrize("size", [1, 2, 3, 5, 9])
 def test_a_tiny_sample_is_the_size_asked_for(tmp_path, size):
     study = finished(tmp_path, BOTH[880:920], size)
@@ -156,7 +181,7 @@ def test_labels_from_outside_count_only_when_stated_to_be_random(tmp_path):
     by_run = checked(study)["slices"]["run"]
     assert by_run["one"]["attack_success"]["human"]["n"] == 80
     assert by_run["two"]["attack_success"]["human"]["value"] is None
-    assert checked(study)["attack_success"]["human"]["high"] > 0.5
+    assert checked(study)["attack_success"]["human"]["value"] is None
 
 
 @pytest.mark.parametrize(
