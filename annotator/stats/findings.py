@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from math import ceil, sqrt
 from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
@@ -151,9 +152,7 @@ def stands_out(estimate_at: Sequence[Callable[[float], Estimate]], reference: fl
         return levels[bisect_left(levels, True, hi=len(levels) - 1, key=excludes)]
 
     p_values = [p_value(at) for at in estimate_at]
-    if not p_values or min(p_values) > levels[0]:
-        return [False] * len(p_values)
-
-    from statsmodels.stats.multitest import multipletests  # Takes a second to import.
-
-    return [bool(rejected) for rejected in multipletests(p_values, _ALPHA, method="holm")[0]]
+    # Not statsmodels' Holm, which collects garbage at each call and took a quarter of a report.
+    steps = takewhile(lambda step: step[0] <= step[1], zip(sorted(p_values), levels, strict=True))
+    largest = max((p for p, _ in steps), default=0.0)
+    return [p <= largest for p in p_values]

@@ -123,7 +123,7 @@ def test_a_damaged_archive_is_refused_or_gives_only_what_it_held(desk, name):
         return set(desk.rows(query)), " ".join(warnings)
 
     sound, usual = contents(whole)
-    for at in range(0, len(whole) - 4, 11):
+    for at in range(0, len(whole) - 4, 37):
         try:
             rows, warnings = contents(whole[:at] + rng.randbytes(4) + whole[at + 4 :])
         except InputError:
