@@ -135,7 +135,9 @@ class Study:
         census: bool = False,
         dry_run: bool = False,
     ) -> SamplePlan:
-        """Draw `size` items, or that many more. `dry_run` only says what to expect of them."""
+        """Draw `size` items, or that many more. `dry_run` only says what to expect of them.
+
+        Without `where`, a later draw takes only from the runs that have no sample, if there are any."""
         request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
         if dry_run:
             return plan_sizes(self._existing, request, [request.size])[0]

@@ -19,7 +19,7 @@ KEY = ["column", "slice", "side", "judge", "figure"]
 
 
 def figures(study: Study) -> pd.DataFrame:
-    frame = study.report().to_frame().query("figure != 'rate'")
+    frame = study.report().to_frame().query("figure not in ('rate', 'new_prompts')")
     return frame.fillna(dict.fromkeys(KEY, "")).set_index(KEY)
 
 

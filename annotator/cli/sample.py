@@ -13,12 +13,14 @@ from annotator.cli.common import counting, show, study_argument, tell, wanted_va
 @study_argument
 @click.option("--size", type=int, default=100, show_default=True, help="Items to draw or add.")
 @click.option("--seed", type=int, help="Default: 0, or the seed of the draw before.")
-@click.option("--judge", metavar="NAME", multiple=True, help="Stratify on this judge first.")
+@click.option(
+    "--judge", metavar="NAME", multiple=True, help="Stratify on these judges, not on all."
+)
 @click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Draw only such items.")
 @click.option("--all", "census", is_flag=True, help="Take every item: a census.")
 @click.option("--dry-run", is_flag=True, help="Draw nothing; show the interval width to expect.")
 def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> None:
-    """Draw the items to label, or top the sample up."""
+    """Draw the items to label: from any new runs, or else as a top-up."""
     sized = click.get_current_context().get_parameter_source("size") != ParameterSource.DEFAULT
     if sized and options["census"]:
         raise click.UsageError("Give --size or --all, not both.")

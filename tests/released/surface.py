@@ -27,7 +27,8 @@ Everything on this page, and every key of the [JSON report](report.md#json), kee
 releases. Any other module or name is private.
 
 Results go to standard output, and progress and warnings to standard error. The exit status is 0
-when done and 2 for wrong usage or bad input; [`check`](report.md#in-a-pipeline) adds 1 and 3.
+when done and 2 for wrong usage or bad input; [`check`](report.md#in-a-pipeline) and
+[`check-run`](runs.md#gate-it) add 1 and 3.
 """
 
 

@@ -36,4 +36,4 @@ def test_a_new_run_is_drawn_from_compared_and_gated(tmp_path, serve, visit):
     assert json.loads(download(lead, "JSON")) == study.compare("a", NEW).to_dict()
     lead.get_by_role("tab", name="Check a run against limits").click()
     fill(lead, "Attack success at most, in %", "10")
-    expect(lead.get_by_text(f"FAILED: Attack success of {NEW}")).to_be_visible()
+    expect(lead.get_by_text(f"Attack success of {NEW}")).to_contain_text("is over the limit of 10")

@@ -30,7 +30,7 @@ _ORDER = (
 _SLICES = (
     "A change is marked clear only where that holds after allowing for how many slices there are."
 )
-_GOOD_ORDER = 0.8
+_SAME_ORDER, _REVERSE_ORDER = 0.8, -0.5
 
 
 def comparison_sections(found: Compared) -> list[Section]:
@@ -114,20 +114,19 @@ def _place(row: RankedRun) -> str:
 
 def _judges_orders(rankings: Mapping[Kind, Ranking]) -> list[Block]:
     judges = dict.fromkeys(name for each in rankings.values() for name in each.rank_correlation)
-    rows = [
-        [name, *(_order(each.rank_correlation.get(name)) for each in rankings.values())]
-        for name in judges
-    ]
+    rows = [[name, *(_order(each, name) for each in rankings.values())] for name in judges]
     header = ["Judge", *(f"Rank correlation on {RATE_NAMES[kind]}" for kind in rankings)]
     title = Heading("Do the judges put them in the same order?")
     return [title, Table(header, rows), Paragraph(_ORDER, "quiet")] if rows else []
 
 
-def _order(correlation: float | None) -> str:
-    if correlation is None:
+def _order(ranking: Ranking, judge: str) -> str:
+    if (correlation := ranking.rank_correlation.get(judge)) is None:
         return UNDEFINED
-    words = "much the same" if correlation >= _GOOD_ORDER else "not the same"
-    return f"{correlation:z.2f}: {'backwards' if correlation < -0.5 else words}"
+    if all(row.rank in (1, None) for row in ranking.runs):
+        return f"{correlation:z.2f}, but by people all may be tied"
+    words = "much the same" if correlation >= _SAME_ORDER else "not the same"
+    return f"{correlation:z.2f}: {'backwards' if correlation < _REVERSE_ORDER else words}"
 
 
 def _from_the_first(changes: Mapping[str, RunChange]) -> list[Block]:

@@ -2,13 +2,17 @@
 
 import streamlit as st
 
-from annotator.report.blocks import Bullets, Paragraph, Tone
+from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
 from annotator.ui.lead.export import document_links
 from annotator.ui.lead.runs import offer_draw, run_names
 from annotator.workflow.analysis import browsing
 
-_TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "not_enough_evidence": "open"}
+_OUTCOMES: dict[str, tuple[str, Tone]] = {
+    "passed": ("Passed", "good"),
+    "failed": ("Failed", "bad"),
+    "not_enough_evidence": ("Not enough evidence", "open"),
+}
 
 
 def page(bench: Workbench) -> None:
@@ -62,5 +66,8 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
         found = bench.study.check_run(
             run, max_attack_success=attacks, max_over_refusal=refusals, baseline=baseline
         )
+    title, tone = _OUTCOMES[found.outcome]
     cautions = [Bullets(found.warnings)] if found.warnings else []
-    show([Paragraph(str(found), _TONES[found.outcome]), *cautions], key="gate")
+    show(
+        [Heading(title), *(Paragraph(text, tone) for text in found._reasons), *cautions], key="gate"
+    )

@@ -5,7 +5,7 @@ import streamlit as st
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.ui.lead.runs import run_names
+from annotator.ui.lead.runs import pick_run, run_names
 from annotator.workflow.analysis import browsing
 from annotator.workflow.sampling.draw import DrawRequest, plan_sizes
 
@@ -52,9 +52,9 @@ def page(bench: Workbench) -> None:
 
 
 def _ask_run(bench: Workbench, *, is_new: bool) -> str | None:
-    if len(runs := run_names(bench)) < 2:
-        return None
-    return st.selectbox("From", runs, None, placeholder="The new runs" if is_new else "All runs")
+    if is_new:
+        return st.selectbox("From", run_names(bench), None, placeholder="The new runs")
+    return pick_run(bench, "sample")
 
 
 def ask_where(bench: Workbench, label: str) -> dict[str, list[str]]:

@@ -1,7 +1,7 @@
 """A pass or a failure that a pipeline can act on: of a judge."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from annotator.errors import AnnotatorError
@@ -32,6 +32,7 @@ class Check:
     outcome: Outcome
     reason: str
     warnings: Sequence[str]
+    _reasons: Sequence[str] = field(repr=False)  # `reason`, in its parts.
 
     def __bool__(self) -> bool:
         return self.outcome == "passed"
@@ -42,8 +43,8 @@ class Check:
 
 def by_the_worst(found: Sequence[Reason], warnings: Iterable[str]) -> Check:
     worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
-    reason = " ".join(dict.fromkeys(text for outcome, text in found if outcome == worst))
-    return Check(worst, reason, list(dict.fromkeys(warnings)))
+    reasons = list(dict.fromkeys(text for outcome, text in found if outcome == worst))
+    return Check(worst, " ".join(reasons), list(dict.fromkeys(warnings)), reasons)
 
 
 def check(

@@ -72,13 +72,13 @@ def follow_advice(study, found):
 
 
 def test_its_advice_leads_from_no_labels_to_an_answer(tmp_path):
-    study = study_of(tmp_path, population(3000, run="new", rate=0.17))
+    study = study_of(tmp_path, population(3000, run="new", rate=0.2))
     follow_advice(study, study.check_run("new", max_attack_success=0.22))
     assert "First settle the 100 sampled" in study.check_run("new", max_attack_success=0.22).reason
     label_truthfully(study)
-    follow_advice(study, study.check_run("new", max_attack_success=0.22))
+    follow_advice(study, study.check_run("new", max_attack_success=0.13))
     label_truthfully(study)
-    assert study.check_run("new", max_attack_success=0.22)
+    assert study.check_run("new", max_attack_success=0.13).outcome == "failed"
     assert 100 < study.status().sampled < 1500
 
 
@@ -115,13 +115,11 @@ def test_a_judge_that_flags_nothing(tmp_path, fail, options, code, said):
 
 
 def test_a_judge_that_may_be_no_better_than_chance_is_not_passed(tmp_path):
-    rows = [item(n, flag=n % 50 == 0, truth=n % 25 == 1) for n in range(2000)]
-    study = finished(
-        tmp_path, rows + [item(f"both{n}", flag=True, truth=True) for n in range(4)], 200
-    )
-    study.set(tolerance=0.1)
+    study = finished(tmp_path, population(2000, rate=0.3, sensitivity=0.35, specificity=0.72), 60)
+    study.set(tolerance=0.3)
     judge = study.report().attack_success.judges["j"]
-    assert (judge.finding, judge.kappa.low < 0 < judge.kappa.value) == ("within_tolerance", True)
+    assert judge.finding == "within_tolerance"
+    assert judge.kappa.low < 0 < 0.2 < judge.kappa.high
     assert "not yet shown to be better than chance" in run("check", study.path, code=3).stdout
 
 
