@@ -137,7 +137,7 @@ class Study:
     ) -> SamplePlan:
         """Draw `size` items, or that many more. `dry_run` only says what to expect of them.
 
-        Without `where`, a later draw takes only from the runs that have no sample, if there are any."""
+        Without `where`, a later draw takes only from the runs that have no sample, if any."""
         request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
         if dry_run:
             return plan_sizes(self._existing, request, [request.size])[0]

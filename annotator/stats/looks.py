@@ -1,13 +1,15 @@
 """How many times a lead chose to draw more after seeing labels."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from annotator.model import Timing
 
 
-def count_top_ups(items: Iterable[Timing]) -> int:
+def count_top_ups(items: Iterable[Timing], censuses: Collection[str] = ()) -> int:
     """For the figures of these items' runs, taken together. A run's first draw is no top-up.
+
+    A run that is one of the `censuses` has no luck left in it to carry into a later pool.
 
     >>> first, second = Timing("a", 1, 0, 5), Timing("a", 2, 9, None)
     >>> count_top_ups([first, second]), count_top_ups([first, second._replace(run="b")])
@@ -21,7 +23,8 @@ def count_top_ups(items: Iterable[Timing]) -> int:
     together = [item for run in by_run.values() for item in run]
     # Before the last run was drawn from, there was no such pool to look at.
     complete = max(min(item.draw for item in run) for run in by_run.values())
-    return max(_after(together, complete), *(_after(run, 0) for run in by_run.values()))
+    own = [_after(items, 0) for run, items in by_run.items() if run not in censuses]
+    return max([_after(together, complete), *own])
 
 
 def _after(items: Sequence[Timing], start: int) -> int:

@@ -86,10 +86,11 @@ def test_python_prints_what_its_comments_say(example, tmp_path, monkeypatch, cap
 
 def test_the_readmes_job_runs_on_the_example_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("judged.csv").write_text(blocks(PAGES[0], "csv")[0], encoding="utf-8")
+    for name in ("judged.csv", "week2.csv"):
+        Path(name).write_text(blocks(PAGES[0], "csv")[0], encoding="utf-8")
     for arguments in commands(PAGES[0]):
         if arguments[0] not in ("serve", "demo"):
-            run(*arguments)
+            run(*arguments, code=3 if arguments[0] == "check-run" else 0)
     assert len(Path("validated.csv").read_text(encoding="utf-8").splitlines()) == 3
 
 
@@ -109,6 +110,6 @@ def test_the_walkthrough(shared, tmp_path, monkeypatch):
     for step in session.split("$ annotator ")[1:]:
         typed, *shown = step.splitlines()
         words = [each for word in typed.split() for each in sorted(Path().glob(word)) or [word]]
-        output = run(*words).stdout
+        output = run(*words, code=3 if "NOT ENOUGH EVIDENCE" in step else 0).stdout
         assert [line for line in shown if line not in output] == [], output
     assert Path("validated.csv").exists()

@@ -81,7 +81,8 @@ class RunPair:
 
     @cached_property
     def top_ups(self) -> int:
-        return count_top_ups([*self.before.slice_.timings, *self.after.slice_.timings])
+        old, new = self.before.slice_, self.after.slice_
+        return count_top_ups([*old.timings, *new.timings], old.censuses | new.censuses)
 
     @property
     def confidence(self) -> float:

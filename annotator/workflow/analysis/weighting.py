@@ -99,9 +99,10 @@ class Slice:
 
     kind: Kind
     timings: Sequence[Timing]  # One for each sampled item of the whole that it is, or is cut from.
-    top_ups: int  # Those that came after labels.
     items: Sequence[SampledItem]
     counts: SliceCounts
+    top_ups: int = 0  # Those that came after labels.
+    censuses: frozenset[str] = frozenset()  # The runs that were drawn whole.
     sample_only: frozenset[int] = (
         frozenset()
     )  # Judges whose verdicts stand for the rest, as labels do.
@@ -116,11 +117,18 @@ class Slice:
         timings: Mapping[int, Timing],
     ) -> "Slice":
         """Of the study, or of one run."""
-        own = [timings[item.drawn.key] for item in items]
-        slice_ = cls(kind, own, count_top_ups(own), items, counts)
+        slice_ = cls(kind, [timings[item.drawn.key] for item in items], items, counts)
         judges = {count.judge for count in counts.verdicts}
         sample_only = frozenset(filter(slice_._only_on_sample, judges))
-        return replace(slice_, sample_only=sample_only, withheld=slice_._why_not_pooled())
+        runs = slice_.sliced(RUN)
+        censuses = frozenset(run for run, own in runs.items() if len(own.items) == own.population)
+        return replace(
+            slice_,
+            top_ups=count_top_ups(slice_.timings, censuses),
+            censuses=censuses,
+            sample_only=sample_only,
+            withheld=_why_not_pooled(runs),
+        )
 
     @property
     def confidence(self) -> float:
@@ -135,20 +143,6 @@ class Slice:
         timings = {i.drawn.key: at for i, at in zip(self.items, self.timings, strict=True)}
         runs = self.sliced(RUN).items()
         return {run: Slice.whole(self.kind, own.items, own.counts, timings) for run, own in runs}
-
-    def _why_not_pooled(self) -> str | None:
-        """A run that a draw from all of them happened to miss had its chance, and is no gap."""
-        labelled = {item.drawn.stratum for item in self.items if item.fails is not None}
-        lacking = [
-            run
-            for run, own in self.sliced(RUN).items()
-            if all(item.fails is None for item in own.items)
-            and (own.items or own.weighted().sizes.keys() - labelled)
-        ]
-        if not (labelled and lacking):
-            return None
-        which = listed(lacking, 5)
-        return f"There is no pooled rate until every run has labels. Still without: {which}."
 
     def _only_on_sample(self, judge: int) -> bool:
         """However its verdicts got here: taken for a whole population, they would look exact."""
@@ -170,6 +164,21 @@ class Slice:
             value: replace(self, items=items[value], counts=counts)
             for value, counts in self.counts.slices.get(column, {}).items()
         }
+
+
+def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
+    """A run that a draw from all of them happened to miss had its chance, and is no gap."""
+    settled = {run: [i for i in own.items if i.fails is not None] for run, own in runs.items()}
+    reached = {item.drawn.stratum for items in settled.values() for item in items}
+    lacking = [
+        run
+        for run, own in runs.items()
+        if not settled[run] and (own.items or own.weighted().sizes.keys() - reached)
+    ]
+    if not (reached and lacking):
+        return None
+    which = listed(lacking, 5)
+    return f"There is no pooled rate until every run has labels. Still without: {which}."
 
 
 def sizes_of(counts: Iterable[ItemCount | VerdictCount]) -> dict[int, int]:

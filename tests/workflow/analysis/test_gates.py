@@ -83,12 +83,14 @@ def test_its_advice_leads_from_no_labels_to_an_answer(tmp_path):
 
 
 def test_against_a_census_only_the_new_run_needs_more_labels(tmp_path):
-    study = finished(tmp_path, population(200, run="old"), census=True)
+    study = finished(tmp_path, population(200, run="old"), 10)
+    study.sample(census=True)
     add(study, population(900, run="new", seed=2))
     study.sample(30)
     label_truthfully(study)
     reason = study.check_run("new", baseline="old").reason
     assert "may be worse than old's" in reason
+    assert study.compare("old", "new").attack_success.confidence == 0.95
     assert reason.endswith("--where run=new --where kind=harmful`.")
 
 
