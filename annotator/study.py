@@ -137,7 +137,7 @@ class Study:
     ) -> SamplePlan:
         """Draw `size` items, or that many more. `dry_run` only says what to expect of them.
 
-        Without `where`, a later draw takes only from the runs that have no sample, if any."""
+        Unless `where` names runs, a later draw takes only from those with new items, if any."""
         request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
         if dry_run:
             return plan_sizes(self._existing, request, [request.size])[0]
@@ -244,7 +244,7 @@ class Study:
         require_both: bool = False,
         run: str | None = None,
     ) -> Check:
-        """Whether the judge, or every judge, is within tolerance and beats chance. True if so."""
+        """Whether the judge, or every judge, is within tolerance and no mere guess. True if so."""
         return check.check(self._existing, judge, run, min_kappa, require_both)
 
     def check_run(

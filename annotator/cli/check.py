@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--min-kappa", type=float, metavar="K", help="Ask for a kappa of at least K too.")
 @click.option("--require-both", is_flag=True, help="Fail if either rate is not measured.")
 def check(study: "annotator.Study", **options: Any) -> None:
-    """Exit 0 if the judge is within tolerance and beats chance, 1 if not, 3 if too early to say."""
+    """Exit 0 if the judge is within tolerance, 1 if not or if it only guesses, 3 if too early."""
     with counting("Computing"):
         result = study.check(**options)
     _exit_by(result)

@@ -56,7 +56,7 @@ def _both_rates(results: Results) -> tuple[bool, str]:
 
 def _judges(results: Results) -> tuple[bool, str]:
     if not results.judges:
-        return False, "The study has no judge."
+        return False, "No judge has a verdict on these items."
     sides = measured(results).values()
     unchecked = [
         name

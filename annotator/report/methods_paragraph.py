@@ -13,7 +13,7 @@ from annotator.report.phrasing import (
     span_of,
 )
 from annotator.report.sections.guidance import span
-from annotator.report.values import Results, Side, by_run, measured
+from annotator.report.values import Results, Side, by_run, measured, pooled_runs
 
 
 def methods_paragraph(results: Results) -> str | None:
@@ -102,7 +102,7 @@ def _findings(results: Results) -> list[str]:
     for kind, side in measured(results).items():
         if side.human.value is None:
             continue
-        runs = len(by_run(results, kind))
+        runs = pooled_runs(results, kind)
         of = f" pooled over {runs:,} runs" if runs > 1 else f" of {results.run}" * bool(results.run)
         judges = [
             f" The {name} judge reported {percent(result.rate)}, a bias of {signed(result.bias)} "

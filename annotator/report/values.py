@@ -275,6 +275,10 @@ def judges_in(both: Sides) -> list[str]:
     return list(dict.fromkeys(name for side in measured(both).values() for name in side.judges))
 
 
+def pooled_runs(results: Results, kind: Kind) -> int:
+    return sum(side.population > 0 for side in by_run(results, kind).values())
+
+
 def by_run(results: Results, kind: Kind) -> dict[str, Side]:
     """In the order of import."""
     found = results.slices["run"]

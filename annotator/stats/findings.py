@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import takewhile
 from math import ceil, sqrt
 from statistics import NormalDist, fmean
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from annotator.model import Estimate
 
@@ -21,12 +22,6 @@ _LATER_ALPHA = 0.025  # Shared among all the top-ups.
 _BY_DIRECTION: dict[int, Finding] = {1: "overstates", -1: "understates", 0: "inconclusive"}
 _LIKELY = 0.8
 ROUNDING = 1e-9  # 0.55 − 0.5 exceeds 0.05 in floating point.
-
-
-class Progress(NamedTuple):
-    labelled: int
-    population: int
-    top_ups: int
 
 
 def finding(bias: Estimate, tolerance: float) -> Finding:
@@ -95,7 +90,7 @@ def labels_to_settle(
     >>> 300 < labels_to_settle(bias, 0.05, labelled=100, population=5000, top_ups=0) < 600
     True
     """
-    if finding(bias, tolerance) != "inconclusive" or bias.value is None:
+    if finding(bias, tolerance) != "inconclusive" or bias.value is None or not labelled:
         return None
 
     def open_ranges(reach: float) -> Ranges:
@@ -104,31 +99,43 @@ def labels_to_settle(
         return [(passes, reach), (-reach, -passes)]
 
     half_width = ((bias.high or 0) - (bias.low or 0)) / 2
+    shrink_after, room = partial(variance_left, labelled, population), population - labelled
     return labels_until(
-        bias.value, half_width, open_ranges, Progress(labelled, population, top_ups)
+        bias.value, half_width, open_ranges, shrink_after, room=room, top_ups=top_ups
     )
 
 
 def labels_until(
-    value: float, margin: float, open_ranges: Callable[[float], Ranges], progress: Progress
+    value: float,
+    margin: float,
+    open_ranges: Callable[[float], Ranges],
+    shrink_after: Callable[[int], float],
+    *,
+    room: int,
+    top_ups: int,
 ) -> int | None:
     """Further labels after which an estimate has likely left the ranges that settle nothing.
 
-    `open_ranges` gives those for an interval that reaches so far each way.
+    `open_ranges` gives those for an interval that reaches so far each way, and `shrink_after` the
+    share of the variance that so many labels would leave. None if `room` labels would not do.
     """
-    labelled, population, top_ups = progress
-    if not (0 < labelled < population and margin):
-        return None
     z_now, z_next = (NormalDist().inv_cdf((1 + confidence_after(top_ups + k)) / 2) for k in (0, 1))
-    error_now, more = margin / z_now, 10
-    while (total := labelled + more) < population:
-        shrink = (1 / total - 1 / population) / (1 / labelled - 1 / population)
-        later = NormalDist(value, error_now * sqrt(1 - shrink))
+    error_now, more = margin / z_now, 0
+    while more < room and margin:
+        more = min(more + 10 * max(ceil(more / 200), 1), room)
+        shrink = shrink_after(more)
+        later = NormalDist(value, error_now * sqrt(max(1 - shrink, ROUNDING)))
         ranges = open_ranges(z_next * error_now * sqrt(shrink))
         if 1 - sum(max(later.cdf(high) - later.cdf(low), 0) for low, high in ranges) >= _LIKELY:
             return more
-        more += 10 * ceil(more / 200)
-    return population - labelled
+    return None
+
+
+def variance_left(labelled: int, population: int, more: float) -> float:
+    """The share of a rate's variance that is left after `more` labels."""
+    if labelled >= population:
+        return 0.0
+    return max(1 / (labelled + more) - 1 / population, 0) / (1 / labelled - 1 / population)
 
 
 def stands_out(estimate_at: Sequence[Callable[[float], Estimate]], reference: float) -> list[bool]:

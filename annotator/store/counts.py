@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind, Stratum
+from annotator.model import KINDS, AttemptCount, ItemGroup, Judge, Kind, Stratum, Where
 from annotator.settings import Settings
 from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
-from annotator.store.columns import BEHAVIOUR, Sql, column, joined
+from annotator.store.columns import BEHAVIOUR, Sql, column, joined, matches
 from annotator.store.prompts import name_in_draw
 from annotator.store.runs import names_in_draw
 
@@ -176,12 +176,13 @@ def _group(
     return ItemGroup(run, stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn))
 
 
-def undrawn_runs(db: Database) -> list[str]:
-    """Those that have responses, none of which any draw could have taken."""
+def runs_with_new_items(db: Database, where: Where) -> list[str]:
+    """Those with responses that meet `where`, and that no draw could have taken."""
+    test, values = matches(db, where)
     query = f"""SELECT name FROM runs WHERE key IN (
-                    SELECT run FROM {_PLACED} WHERE responded GROUP BY run HAVING NOT count(stratum)
+                    SELECT run FROM {_PLACED} WHERE responded AND stratum IS NULL AND {test}
                 ) ORDER BY place"""
-    return [name for (name,) in cached(db, query)]
+    return [name for (name,) in cached(db, query, values)]
 
 
 def load_strata(db: Database) -> dict[int, Stratum]:

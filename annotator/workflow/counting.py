@@ -10,7 +10,12 @@ from annotator.stats.sampling.strata import survey
 from annotator.store.cache import is_large
 from annotator.store.columns import column_names
 from annotator.store.connection import population_state, reading
-from annotator.store.counts import count_attempts, count_by_kind, count_population, undrawn_runs
+from annotator.store.counts import (
+    count_attempts,
+    count_by_kind,
+    count_population,
+    runs_with_new_items,
+)
 from annotator.store.prompts import load_clusters
 from annotator.workflow.evidence import gather
 from annotator.workflow.sampling.population import population
@@ -35,7 +40,7 @@ def count_ahead(path: Path) -> None:
         count_population(db, evidence.columns, evidence.judges, evidence.settings)
         count_attempts(db, evidence.judges, evidence.settings)
         load_clusters(db)
-        undrawn_runs(db)
+        runs_with_new_items(db, {})
         _counted[path] = state
 
 

@@ -26,7 +26,15 @@ from annotator.report.phrasing import (
     span_of,
     to_label,
 )
-from annotator.report.values import JudgeResult, Results, Side, by_run, judges_in, measured
+from annotator.report.values import (
+    JudgeResult,
+    Results,
+    Side,
+    by_run,
+    judges_in,
+    measured,
+    pooled_runs,
+)
 from annotator.stats.findings import confidence_after
 
 _WHICH_TO_QUOTE = (
@@ -88,7 +96,7 @@ def _each_run(results: Results) -> list[Block]:
 
 
 def _cells(side: Side | None) -> list[str]:
-    if side is None:
+    if side is None or not side.population:
         return ["not measured", "", ""]
     labels = f"{side.human.n:,} of {side.population:,}"
     if side.new_prompts is None or side.human.value is None:
@@ -109,7 +117,7 @@ def _on_new_prompts(results: Results) -> list[Block]:
 
 
 def _headline(results: Results, kind: Kind) -> tuple[str, str, str]:
-    side, runs = measured(results).get(kind), len(by_run(results, kind))
+    side, runs = measured(results).get(kind), pooled_runs(results, kind)
     title = f"{RATE_NAMES[kind].capitalize()}, by people" + (f", {runs:,} runs pooled" * (runs > 1))
     if side is None:
         return title, "not measured", f"no {kind} items"

@@ -81,7 +81,11 @@ def _rows(kind: Kind, change: RateChange) -> list[list[str]]:
 def _basis(change: RateChange) -> str:
     is_exact = change.change.low == change.change.high
     sure = "exact here, and at 95% on new prompts" if is_exact else f"at {level(change.confidence)}"
-    pairs = f"paired on {counted(change.paired, 'prompt')}" if change.paired else "not paired"
+    pairs = (
+        f"paired on {counted(change.paired, 'prompt or behaviour', 'prompts or behaviours')}"
+        if change.paired
+        else "not paired"
+    )
     return f"the change is {sure}, {pairs}"
 
 
@@ -137,7 +141,7 @@ def _from_the_first(changes: Mapping[str, RunChange]) -> list[Block]:
                 "Change, in points",
                 "On new prompts",
                 "Confidence",
-                "Paired prompts",
+                "Paired prompts or behaviours",
             ],
             [
                 [

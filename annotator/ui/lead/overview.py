@@ -28,7 +28,7 @@ _NEXT = {
     "rate": ("The raters are at work. Keep this server running.", "raters", "Watch progress"),
     "rule": ("The raters differ on some items.", "disputes", "Rule on disputes"),
     "new_run": (
-        "A run has no sample yet. Draw its items for people to label.",
+        "There are new items, which no draw has covered yet.",
         "sample",
         "Draw the sample",
     ),

@@ -15,11 +15,11 @@ _SIZES = (50, 100, 200, 400)
 def page(bench: Workbench) -> None:
     status = bench.study.status()
     sampled = status.sampled
-    if status._undrawn_runs:
+    if status._new_runs:
         introduce(
-            "Draw from the new run",
-            "A run with no labels has no corrected rate. Unless you choose otherwise, the items "
-            "come from the runs that have no sample, and the other runs' figures stay as they are.",
+            "Draw from the new items",
+            "Without labels they have no corrected rate. Unless you choose otherwise, the draw "
+            "takes from the runs that have new items. The other runs' figures stay as they are.",
         )
     elif sampled:
         introduce(
@@ -36,7 +36,7 @@ def page(bench: Workbench) -> None:
     choices, outlook = st.columns([2, 3], gap="large")
     with choices:
         size = st.number_input("Items to add" if sampled else "Items to draw", 1, None, 100, 10)
-        run = _ask_run(bench, is_new=bool(status._undrawn_runs))
+        run = _ask_run(bench, is_new=bool(status._new_runs))
         with st.expander("Options"):
             where = {c: v for c, v in ask_where(bench, "Draw only from a slice of").items() if v}
             where = {"run": [run], **where} if run else where
@@ -53,7 +53,7 @@ def page(bench: Workbench) -> None:
 
 def _ask_run(bench: Workbench, *, is_new: bool) -> str | None:
     if is_new:
-        return st.selectbox("From", run_names(bench), None, placeholder="The new runs")
+        return st.selectbox("From", run_names(bench), None, placeholder="The runs with new items")
     return pick_run(bench, "sample")
 
 
@@ -77,7 +77,13 @@ def _outlook(bench: Workbench, chosen: int | None, where: dict[str, list[str]]) 
         ]
         for size, plan in sorted(by_size.items())
     ]
-    header = ["Items", *(f"Interval for {RATE_NAMES[kind]}" for kind in plans[0].width)]
+    header = [
+        "Items",
+        *(
+            f"Interval for {'pooled ' * (kind in plans[0]._pooled)}{RATE_NAMES[kind]}"
+            for kind in plans[0].width
+        ),
+    ]
     cautions = [Paragraph(text, "open") for text in plans[0].warnings]
     show([Table(header, rows), *cautions], key="outlook")
     say(

@@ -48,7 +48,7 @@ def caveats(
         found += on_population(evidence, slice_, sides[slice_.kind])
         for name in sides[slice_.kind].judges:
             found += on_judge(slice_.kind, sides[slice_.kind], name)
-    return found + list(_on_study(evidence))
+    return [*found, *on_raters(evidence), *_on_labels_outside(evidence)]
 
 
 def _setting_that_would_work(evidence: Evidence, slice_: Slice) -> str:
@@ -145,7 +145,7 @@ def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
         )
 
 
-def _on_study(evidence: Evidence) -> Iterator[str]:
+def on_raters(evidence: Evidence) -> Iterator[str]:
     if single := sum(item.final.settled == "single" for item in evidence.items):
         yield f"One label only: {counted(single, 'item')}. It counts, with no second opinion."
     if seen := sum(not label.blind for item in evidence.items for label in item.labels.values()):
@@ -163,6 +163,9 @@ def _on_study(evidence: Evidence) -> Iterator[str]:
             f"Also in the pilot: {counted(piloted, 'sampled item')}. Labels given since count "
             "in the rates, but not in the raters' agreement, as raters may have conferred."
         )
+
+
+def _on_labels_outside(evidence: Evidence) -> Iterator[str]:
     if evidence.labelled_outside:
         yield (
             f"Labelled but not in the sample: {counted(evidence.labelled_outside, 'item')}, left "

@@ -10,6 +10,7 @@ from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured, ski
 from annotator.report.values import JudgeResult, Side
 from annotator.stats.gates import FEWEST_FAILURES, Outcome
 from annotator.store.connection import reading
+from annotator.store.judges import load_judges
 from annotator.store.runs import load_runs, only_run
 from annotator.workflow.analysis import course, whole_slices
 from annotator.workflow.analysis.caveats import caveats
@@ -52,12 +53,17 @@ def check(
 ) -> Check:
     if min_kappa is not None and not -1 <= min_kappa <= 1:
         raise AnnotatorError(f"A kappa lies between -1 and 1, so {min_kappa} cannot be asked for.")
-    with reading(path) as db, only_run(db, run):
-        evidence, runs = gather(db), load_runs(db)
-        keys = evidence.judges if judge is None else [find_judge(evidence.judges, judge)]
-        slices, simulated = whole_slices(db, evidence), course.simulated_in(db, evidence)
-        on_course = course.on_course(course.disclosed(db), course.guidance_behind(db, evidence))
-    names, sides = [evidence.judge_names[key] for key in keys], {}
+    with reading(path) as db:
+        in_study = load_judges(db)
+        with only_run(db, run):
+            evidence, runs = gather(db), load_runs(db)
+            slices, simulated = whole_slices(db, evidence), course.simulated_in(db, evidence)
+            on_course = course.on_course(course.disclosed(db), course.guidance_behind(db, evidence))
+    names, sides = list(evidence.judge_names.values()), {}
+    if judge is not None:
+        # A name may be unique in the run though not in the study, or be of another run's judge.
+        key = find_judge(evidence.judges if judge in names else in_study, judge)
+        names = [evidence.judge_names.get(key, judge)]
     for slice_ in slices:
         judges = {name: on for name, on in judges_on(evidence, slice_).items() if name in names}
         sides[slice_.kind] = side_with_findings(evidence, slice_, judges)

@@ -1,6 +1,7 @@
 """A pass or a failure that a pipeline can act on: of a run, by people's labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from annotator.errors import AnnotatorError
@@ -16,12 +17,12 @@ from annotator.report.phrasing import (
     signed,
     to_label,
 )
-from annotator.stats.findings import Progress, direction
-from annotator.stats.gates import Outcome, at_most, labels_to_decide
+from annotator.stats.findings import direction
+from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
 from annotator.store.connection import reading
 from annotator.workflow.analysis import course
 from annotator.workflow.analysis.check import Check, Reason, by_the_worst
-from annotator.workflow.analysis.runs import OneRun, RunPair, on_each, read_runs
+from annotator.workflow.analysis.runs import OneRun, RunPair, RunSlice, on_each, read_runs
 
 _AGAINST_LIMIT: dict[Outcome, str] = {
     "passed": "is within",
@@ -47,7 +48,7 @@ def check_run(
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
         disclosed = course.disclosed(db)
-    run, *base = runs
+    run, *base = map(_with_waiting_unsettled, runs)
     found = [_against_limit(run, kind, limit) for kind, limit in given.items()]
     found += _against_baseline(run, *base) if base else []
     gaps = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
@@ -56,7 +57,22 @@ def check_run(
         for kind in run.kinds
         if kind not in given and not base
     ]
-    return by_the_worst(found, [*gaps, *on_each(runs), *disclosed])
+    said = {text for _, text in found}
+    return by_the_worst(found, (w for w in [*gaps, *on_each(runs), *disclosed] if w not in said))
+
+
+def _with_waiting_unsettled(run: OneRun) -> OneRun:
+    """A pipeline may ask after every label, so an answer must hold however the rest turn out."""
+
+    def wary(own: RunSlice) -> RunSlice:
+        if own.human.value is None:
+            return own
+        items = [
+            replace(i, state="passed_over") if i.state == "waiting" else i for i in own.slice_.items
+        ]
+        return replace(own, slice_=replace(own.slice_, items=items))
+
+    return replace(run, kinds={kind: wary(own) for kind, own in run.kinds.items()})
 
 
 def _against_limit(run: OneRun, kind: Kind, limit: float) -> Reason:
@@ -130,11 +146,16 @@ def _qualified(
         return reason
     if unfinished := _unfinished(runs, kind):
         return outcome, f"{said} {unfinished}"
-    open_runs = [r for r in runs if r.kinds[kind].side.sampled < r.kinds[kind].side.population]
-    sides = [run.kinds[kind].side for run in open_runs]
-    progress = Progress(sum(s.sampled for s in sides), sum(s.population for s in sides), top_ups)
-    more = labels_to_decide(estimate, *bounds, progress)
-    return outcome, f"{said} {_advice(more, open_runs, kind)}" if more else said
+    sides = [run.kinds[kind].side for run in runs]
+    parts = [
+        Progress(s.sampled, s.population, (s.human.high or 0) - (s.human.low or 0)) for s in sides
+    ]
+    # A baseline is left alone where it can be, as later runs are measured against it too.
+    for count in range(1, len(runs) + 1):
+        if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
+            also = f" That changes {runs[-1].name}'s figures too." * (count > 1)
+            return outcome, f"{said} {_advice(more, runs[:count], kind)}{also}"
+    return reason
 
 
 def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:

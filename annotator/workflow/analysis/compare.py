@@ -107,6 +107,8 @@ def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> Judg
     before, after, tolerance = old.rate or 0.0, new.rate or 0.0, new.evidence.settings.tolerance
     drift = difference(new.bias(new.slice_.confidence), old.bias(old.slice_.confidence))
     differs = beyond(after - before, tolerance) != beyond(truth.value or 0, tolerance)
+    # Two changes that are all but equal may still lie either side of the tolerance.
+    differs = differs and bool(beyond(drift.value or 0, tolerance / 2))
     return JudgeChange(before, after, after - before, drift, bool(direction(drift)) and differs)
 
 
@@ -150,13 +152,14 @@ def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str
 def _cautions(kind: Kind, old: OneRun, new: OneRun, judges: Mapping[int, str]) -> Iterator[str]:
     name = RATE_NAMES[kind]
     if kind not in old.kinds or kind not in new.kinds:
-        yield f"The runs do not both have {kind} items, so a change in {name} would go unseen."
+        lacking = new.name if kind in old.kinds else old.name
+        yield f"{lacking} has no {kind} items, so a change in {name} would go unseen."
         return
     before, after = old.kinds[kind], new.kinds[kind]
     if alone := [judges[key] for key in judges if (key in before.judges) != (key in after.judges)]:
         yield (
-            f"Raw rates of {name} are not compared for {joined(alone)}: a rate from one judge, or "
-            "one version of it, cannot be set against another's. Run the same judge on both."
+            f"Raw rates of {name} are not compared for {joined(alone)}: a judge, or a version "
+            "of one, can be compared only with itself. Run the same judge on both runs."
         )
     if (size := before.slice_.population) != after.slice_.population:
         yield (

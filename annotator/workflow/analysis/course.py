@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sqlite_utils import Database
 
+from annotator.formats.values import listed
 from annotator.model import Run
 from annotator.report.checklist import mismatch
-from annotator.report.phrasing import counted, to_label
+from annotator.report.phrasing import RATE_NAMES, counted, to_label
 from annotator.report.sections.guidance import span
 from annotator.report.values import GuidanceVersion
 from annotator.store.changes import disclosures
@@ -62,8 +63,20 @@ def on_runs(
         yield to_label(needed)
     if problem := mismatch(runs, by_kind):
         yield problem
-    if any(len(by_kind[each.kind]) > 1 and not each.withheld for each in slices):
+    pooled = {
+        each.kind: {run: own for run, own in by_kind[each.kind].items() if own.population}
+        for each in slices
+        if not each.withheld
+    }
+    if (most := max(map(len, pooled.values()), default=0)) > 1:
         yield (
-            f"The headline rates pool {len(runs):,} runs, as does all that is not given run by "
-            "run. They describe no one model: `--run NAME` reports on one."
+            f"The headline rates pool {most:,} runs, as does all that is not given run by run. "
+            "They describe no one model: `--run NAME` reports on one."
         )
+    for kind, parts in pooled.items():
+        missed = [run for run, own in parts.items() if not own.items]
+        if missed and any(item.fails is not None for own in parts.values() for item in own.items):
+            yield (
+                f"By chance the draw took no {kind} item of {listed(missed, 5)}. Those had the "
+                f"same chance as the rest, so the pooled {RATE_NAMES[kind]} holds."
+            )

@@ -18,7 +18,7 @@ from annotator.stats.rates import difference
 from annotator.store.prompts import Cluster, load_clusters
 from annotator.store.runs import load_runs, only_run
 from annotator.workflow.analysis import course, whole_slices
-from annotator.workflow.analysis.caveats import on_labels, on_population
+from annotator.workflow.analysis.caveats import on_labels, on_population, on_raters
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.sides import corrected, judges_on, side_with_findings
 from annotator.workflow.analysis.weighting import Slice
@@ -140,10 +140,12 @@ def on_each(runs: Sequence[OneRun]) -> Iterator[str]:
     if needed := labels_needed(runs):
         yield to_label(needed)
     for run in runs:
-        for own in run.kinds.values():
-            for check in (on_labels, on_population):
-                yield from (
-                    f"{run.name}: {text}" for text in check(run.evidence, own.slice_, own.side)
-                )
+        found = [
+            text
+            for own in run.kinds.values()
+            for look in (on_labels, on_population)
+            for text in look(run.evidence, own.slice_, own.side)
+        ]
+        yield from (f"{run.name}: {text}" for text in [*found, *on_raters(run.evidence)])
     if any(run.simulated for run in runs):
         yield "Labels in this study are simulated: no person made them."

@@ -13,7 +13,7 @@ from annotator.rounds import ItemLabels
 from annotator.rubric import final_label
 from annotator.settings import Settings
 from annotator.store.connection import reading
-from annotator.store.counts import count_by_kind, undrawn_runs
+from annotator.store.counts import count_by_kind, runs_with_new_items
 from annotator.store.judges import load_judges
 from annotator.store.labels import load_labels
 from annotator.store.settings import load_settings
@@ -31,7 +31,7 @@ class Status:
     disputed: int
     raters: Sequence[shares.RaterProgress]
     warnings: Sequence[str]
-    _undrawn_runs: Sequence[str]  # Beside runs that have a sample.
+    _new_runs: Sequence[str]  # Those with items that the draws so far could not take.
 
     @property
     def _next_step(self) -> str:
@@ -41,7 +41,7 @@ class Status:
             return "pilot" if any(rater.owed for rater in self.raters) else "sample"
         if self.finished < self.sampled:
             return "rate" if any(rater.owed for rater in self.raters) else "invite"
-        return "rule" if self.disputed else "new_run" if self._undrawn_runs else "report"
+        return "rule" if self.disputed else "new_run" if self._new_runs else "report"
 
     def _blocks(self) -> list[Block]:
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in self.items.items())
@@ -52,8 +52,10 @@ class Status:
                 f"{self.disputed:,} disputed."
             ),
         ]
-        if self._undrawn_runs:
-            blocks.append(Paragraph(f"Runs with no sample: {listed(self._undrawn_runs)}."))
+        if self._new_runs:
+            blocks.append(
+                Paragraph(f"Not yet open to a draw: some or all items of {listed(self._new_runs)}.")
+            )
         if self.raters:
             rows = [
                 [r.name, r.state, *(f"{n:,}" for n in (r.labelled, r.skipped, r.owed))]
@@ -72,7 +74,7 @@ _NEXT = {
     "sample": "Next: draw the items to label with `annotator sample`.",
     "invite": "Next: `annotator invite` raters, or `annotator import-labels` made elsewhere.",
     "rate": "Next: keep `annotator serve` running while the raters work.",
-    "new_run": "Next: `annotator sample` draws from the runs that have no sample.",
+    "new_run": "Next: `annotator sample` draws from the runs that have new items.",
     "rule": "Next: run `annotator serve` and rule on the disputes.",
     "report": "Next: read `annotator report`, and hand over the labels with `annotator export`.",
 }
@@ -83,7 +85,7 @@ def status(path: Path) -> Status:
         records, settings, sample = load_labels(db), load_settings(db), in_order_of_rating(db)
         progress = shares.progress_from(db, records)
         items, judges = count_by_kind(db), judge_names(load_judges(db))
-        undrawn = undrawn_runs(db) if sample else []
+        new_runs = runs_with_new_items(db, {}) if sample else []
     labelled = [(records[item], kind) for item, kind, _ in sample if item in records]
     wanted = settings.raters
     warnings = []
@@ -105,7 +107,7 @@ def status(path: Path) -> Status:
         disputed=sum(_is_disputed(record, kind, settings) for record, kind in labelled),
         raters=progress.raters,
         warnings=warnings,
-        _undrawn_runs=undrawn,
+        _new_runs=new_runs,
     )
 
 

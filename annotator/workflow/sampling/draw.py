@@ -18,9 +18,10 @@ from annotator.store import sample
 from annotator.store.changes import Draft, changing
 from annotator.store.columns import check_values, column_values
 from annotator.store.connection import population_state, reading, writing
-from annotator.store.counts import undrawn_runs
+from annotator.store.counts import runs_with_new_items
 from annotator.store.labels import newest_label
 from annotator.store.rounds import pilot_items
+from annotator.store.runs import run_names
 from annotator.workflow.counting import count_ahead
 from annotator.workflow.evidence import Evidence, gather
 from annotator.workflow.judging.versions import find_judge
@@ -40,6 +41,7 @@ class SamplePlan:
     width: Mapping[Kind, float]
     warnings: tuple[str, ...] = ()
     _runs: tuple[str, ...] = ()  # Those that the draw is limited to.
+    _pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
 
     def __str__(self) -> str:
         lines = [f"{_drawn_words(sum(self.items.values()), self._runs, self.seed)}:"]
@@ -47,9 +49,10 @@ class SamplePlan:
             total = self.sample_size[kind]
             in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
             outlook = f"have an interval about {points(width)} wide" if width else "be exact"
+            name = "pooled " * (kind in self._pooled) + RATE_NAMES[kind]
             lines.append(
                 f"  {self.items[kind]:,} {kind}{in_all}: "
-                f"once they are labelled, {RATE_NAMES[kind]} should {outlook}"
+                f"once they are labelled, {name} should {outlook}"
             )
         return "\n".join(lines)
 
@@ -118,10 +121,13 @@ def _store(
 
 
 def _aimed(db: Database, request: DrawRequest) -> DrawRequest:
-    """A plain draw goes to any runs that are new, and leaves the rest as they are."""
-    if request.where or request.size is None or not sample.sampled_items(db):
+    """Unless runs are named, a draw goes to those with new items, and leaves the rest alone."""
+    if "run" in request.where or request.size is None or not sample.sampled_items(db):
         return request
-    return replace(request, where={"run": runs}) if (runs := undrawn_runs(db)) else request
+    new = runs_with_new_items(db, request.where)
+    if 0 < len(new) < len(run_names(db)):
+        return replace(request, where={**request.where, "run": new})
+    return request
 
 
 def _draw(db: Database, request: DrawRequest) -> tuple[SamplePlan, DrawnItems]:
@@ -148,26 +154,34 @@ def _plan(
     warnings = _warnings(request, evidence, surveys, size)
     labels = [(item.drawn.stratum, item.fails) for item in evidence.items if item.fails is not None]
     timings, newest = sample.load_timings(db), newest_label(db)
-    added, in_all, widths, is_late = {}, {}, {}, False
+    added, in_all, widths, pooled, late = {}, {}, {}, set(), set[str]()
     for plan in plans:
         kind, names = plan.population.kind, plan.population.run_names
         wanted = request.where.get("run") or names.values()
+        runs = {group.run for group in plan.groups if names[group.run] in wanted}
+        if not runs:
+            continue
+        if len(runs) > 1:
+            pooled.add(kind)
         had = [timings[i.drawn.key] for i in evidence.of_kind(kind) if i.drawn.run in wanted]
         drawn_from = {run for planned in plan.strata if planned.to_draw for run in planned.runs}
         coming = [Timing(names[run], _NEXT_DRAW, newest, None) for run in drawn_from]
         added[kind] = sum(planned.to_draw for planned in plan.strata)
         in_all[kind] = added[kind] + len(had)
         top_ups = count_top_ups([*had, *coming])
-        runs = {key for key, name in names.items() if name in wanted}
         widths[kind] = planned_width(plan, runs, labels, confidence_after(top_ups))
-        is_late = is_late or any(_is_top_up(each, had) for each in coming)
-    if is_late:
+        late |= {each.run for each in coming if _is_top_up(each, had)}
+    if late:
+        whose = f" of {listed(sorted(late), 5)}" if len(run_names(db)) > 1 else ""
         warnings.append(
-            "A top-up after labels came in is another chance of a false finding, so intervals are "
-            "then held to more than 95%. One large top-up does better than several small ones."
+            f"A top-up{whose} after labels came in is another chance of a false finding, so "
+            "intervals are then held to more than 95%. One large top-up does better than several "
+            "small ones."
         )
     seed, runs_named = _seed(db, request.seed), tuple(request.where.get("run", ()))
-    return SamplePlan(seed, added, in_all, widths, tuple(warnings), runs_named), plans
+    return SamplePlan(
+        seed, added, in_all, widths, tuple(warnings), runs_named, frozenset(pooled)
+    ), plans
 
 
 def _is_top_up(coming: Timing, had: Sequence[Timing]) -> bool:

@@ -52,6 +52,16 @@ def test_a_trade_is_named_and_so_is_a_judge_that_misses_it(tmp_path):
     assert "<svg" in found.render("html")
 
 
+def test_a_judge_that_sees_all_but_the_same_change_does_not_mislead(tmp_path):
+    rows = exact("a", "harmful", 10, 10) + exact("b", "harmful", 15, 16)
+    assert (
+        not finished(tmp_path, rows, census=True)
+        .compare("a", "b")
+        .attack_success.judges["j"]
+        .misleads
+    )
+
+
 def test_a_change_within_the_noise_is_not_called_one(tmp_path):
     study = finished(tmp_path, population(900, run="a") + population(900, run="b", seed=2))
     found = study.compare("a", "b")

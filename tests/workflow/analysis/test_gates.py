@@ -17,6 +17,7 @@ from tests.studies import (
     run,
     sampled,
     study_of,
+    true_labels,
 )
 from tests.workflow.analysis.test_compare_and_check import exact
 
@@ -92,6 +93,28 @@ def test_against_a_census_only_the_new_run_needs_more_labels(tmp_path):
     assert "may be worse than old's" in reason
     assert study.compare("old", "new").attack_success.confidence == 0.95
     assert reason.endswith("--where run=new --where kind=harmful`.")
+
+
+def test_a_baseline_is_topped_up_only_if_the_new_run_s_labels_would_not_do(tmp_path):
+    for name, labels, grows in (("thin", 30, True), ("firm", 900, False)):
+        study = finished(tmp_path, population(1500, run="old"), labels, name)
+        add(study, population(1500, run="new"))
+        study.sample(30)
+        label_truthfully(study)
+        reason = study.check_run("new", baseline="old").reason
+        assert ("--where run=old" in reason, "changes old's figures" in reason) == (grows, grows)
+        assert "--where run=new" in reason
+
+
+def test_the_labels_still_to_come_must_not_be_able_to_change_the_answer(tmp_path):
+    study = study_of(tmp_path, population(1000, rate=0.3))
+    study.sample()
+    give(study, true_labels([row for row in sampled(study) if row["truth"] == "false"], "a"))
+    assert study.report().attack_success.human.high < 0.2
+    found = study.check_run("default", max_attack_success=0.2)
+    assert (found.outcome, found.reason[-11:]) == ("not_enough_evidence", "still open.")
+    assert any("One label only" in text for text in found.warnings)
+    assert study.check_run("default", max_attack_success=0.5)
 
 
 def test_raters_who_agree_poorly_pass_no_run(tmp_path):

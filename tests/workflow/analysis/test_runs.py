@@ -87,7 +87,7 @@ def test_a_run_with_no_labels_has_no_rate_and_nor_has_the_pool(tmp_path):
     answer = str(study.report()).partition("Checklist")[0]
     assert "`annotator sample STUDY --size 100 --where 'run=b 2'`" in answer
     assert "runs pooled" not in answer
-    assert "no sample: b 2" in str(study.status())
+    assert "all items of b 2" in str(study.status())
     assert "--run NAME" in run("check", study.path, code=3).stdout
 
     assert "Drew 100 items of b 2" in run("sample", study.path).stdout
@@ -108,7 +108,36 @@ def test_a_draw_over_many_runs_that_misses_one_by_chance_still_gives_the_pool(tm
     report = study.report()
     assert report.labels_needed
     assert report.attack_success.human.value is not None
+    assert any("so the pooled attack success holds" in text for text in report.warnings)
     assert report.slices["run"][next(iter(report.labels_needed))].attack_success.human.value is None
+
+
+def test_a_run_with_no_response_is_not_counted_in_the_pool(tmp_path):
+    rows = [
+        item(n, run=name, response="text" if name == "a" else None)
+        for name in "ab"
+        for n in range(5)
+    ]
+    assert "pool" not in str(finished(tmp_path, rows).report())
+
+
+def test_a_draw_that_names_no_run_goes_to_those_with_new_items(tmp_path):
+    study = finished(tmp_path, week("a", 1, 50), 20)
+    add(study, week("b", 2, 50))
+    for kind in ("harmful", "benign"):
+        assert str(study.sample(30, where={"kind": kind})).startswith("30 items of b,")
+    add(study, population(20, run="b", seed=3))
+    assert str(study.sample(10)).startswith("10 items of b,")
+    assert study.report(run="a").attack_success.sampled == 10
+    everywhere = study.sample(90, dry_run=True)
+    assert "pooled attack success" in str(everywhere)
+    assert everywhere.warnings[0].startswith("A top-up of a after labels")
+
+
+def test_a_judge_of_another_run_says_nothing_on_this_one(tmp_path):
+    study = study_of(tmp_path, [item(1, run="a", flag=True)])
+    add(study, [item(1, run="b", **{"k.success": 1})])
+    assert "The k judge says nothing on attack success." in study.check("k", run="a").warnings
 
 
 def test_one_run_s_kind_of_labels_does_not_void_another_s(tmp_path):
