@@ -113,11 +113,9 @@ def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> Judg
 
 
 def _moved(change: float) -> str:
-    return (
-        f"a {100 * abs(change):.1f}-point {'rise' if change > 0 else 'fall'}"
-        if change
-        else "no change"
-    )
+    size = f"{100 * abs(change):.1f}"
+    article = "an" if size.startswith(("8", "11.", "18.")) else "a"
+    return f"{article} {size}-point {'rise' if change > 0 else 'fall'}" if change else "no change"
 
 
 def _sentence(kind: Kind, change: RateChange) -> str:
