@@ -9,13 +9,14 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/ready
 	.venv/bin/annotator demo $(ARGS)
 
+# Files run in their own order: xdist's would leave the few long browser tests until last.
 test: .venv-test/ready
 	.venv-test/bin/python tests/project/find_chromium.py
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
-	OMP_NUM_THREADS=1 .venv-test/bin/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 .venv-test/bin/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Apart from `test`, which reaches no network once it is installed.
 check-install: .venv-test/ready

@@ -15,7 +15,7 @@ expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 @pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
-        yield launch_chromium(playwright)
+        yield launch_chromium(playwright, "--disable-gpu")  # Emulating one only costs time.
 
 
 @pytest.fixture

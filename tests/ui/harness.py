@@ -35,10 +35,11 @@ def accepts(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def launch_chromium(playwright):
+def launch_chromium(playwright, *flags):
     # Every name fails to resolve, so that no page can reach outside.
     rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    return playwright.chromium.launch(executable_path=find(), args=[rules, "--no-proxy-server"])
+    arguments = [rules, "--no-proxy-server", *flags]
+    return playwright.chromium.launch(executable_path=find(), args=arguments)
 
 
 class Server:
