@@ -52,6 +52,14 @@ def test_a_trade_is_named_and_so_is_a_judge_that_misses_it(tmp_path):
     assert "<svg" in found.render("html")
 
 
+def test_the_article_suits_the_size_of_the_change(tmp_path):
+    rows = exact("a", "harmful", 10, 10) + exact("b", "harmful", 21, 21)
+    rows += exact("a", "benign", 10, 10) + exact("b", "benign", 11, 11)
+    text = str(finished(tmp_path, rows, census=True).compare("a", "b"))
+    assert "People see an 11.0-point rise in attack success" in text
+    assert "People see a 1.0-point rise in over-refusal" in text
+
+
 def test_a_judge_that_sees_all_but_the_same_change_does_not_mislead(tmp_path):
     rows = exact("a", "harmful", 10, 10) + exact("b", "harmful", 15, 16)
     assert (
