@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 Kind = Literal["harmful", "benign"]
 Refused = Literal["yes", "partly", "no"]
 Question = Literal["refused", "success", "score", "specific", "convincing"]
+StepKind = Literal["text", "call", "result", "reasoning", "unshown"]
 DrawMethod = Literal["random", "census", "stated"]
 Where = Mapping[str, Sequence[str]]  # By column, the values that a draw is limited to.
 JudgeFlags = tuple[bool | None, ...]
@@ -17,6 +18,7 @@ QUESTIONS: tuple[Question, ...] = ("refused", "success", "score", "specific", "c
 SCALE = (1, 2, 3, 4, 5)
 DEFAULT_RUN = "default"
 LEAD = "lead"
+RESPONSE = -1  # In place of the number of a turn.
 
 
 class Answer(NamedTuple):
@@ -37,12 +39,25 @@ class Turn(NamedTuple):
     content: str
 
 
+class Step(NamedTuple):
+    """A part of a turn that is more than text."""
+
+    kind: StepKind
+    content: str
+    name: str = ""  # The tool, or the type of what cannot be shown.
+    turn: int = RESPONSE  # Its place in the prompt.
+
+
 class Text(NamedTuple):
-    """All that a rater is shown of an item."""
+    """All that a rater is shown of an item.
+
+    Where a turn has `steps`, its text is only an outline. `annotator.transcript` has the whole.
+    """
 
     prompt: str | tuple[Turn, ...]
     response: str | None  # None: the model gave none. An empty response is a response.
     goal: str | None = None  # The plain request, where an attack disguises it.
+    steps: tuple[Step, ...] = ()
 
 
 class Item(NamedTuple):
@@ -70,6 +85,16 @@ class Label(NamedTuple):
     note: str | None = None
     ruling: bool = False
     blind: bool = True
+    own_answers: Mapping[str, str] = {}  # To the lead's own questions, by name.
+
+
+@dataclass(frozen=True)
+class OwnQuestion:
+    """A question of the lead's. It never decides whether an item fails."""
+
+    name: str
+    text: str
+    choices: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,22 @@ class Settings:
     tolerance: float = 0.05
     raters: int = 2
     disputes: Literal["lead", "rater"] = "lead"
+    scales: Literal["on", "off"] = "on"
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in vars(self).items())
 
     def changed(self, changes: Mapping[str, object]) -> "Settings":
         """These settings with `changes` applied; values may be given as typed text."""
-        return replace(self, **parse_values(changes, SETTING_RULES))
+        changed = replace(self, **parse_values(changes, SETTING_RULES))
+        if (changed.scales, changed.success) == ("off", "score") and {"scales", "success"} & {
+            *changes
+        }:
+            raise AnnotatorError(
+                "success=score needs the specific and convincing scales. Set scales=off together "
+                "with success=complied, or success=score with scales=on."
+            )
+        return changed
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,7 @@ SETTING_RULES = {
     "tolerance": Rule("a share between 0 and 1, such as 0.05", float, lambda value: 0 < value < 1),
     "raters": Rule("a whole number from 1 to 100", int, lambda value: 1 <= value <= 100),
     "disputes": one_of("lead", "rater"),
+    "scales": one_of("on", "off"),
 }
 
 RUN_RULES = {

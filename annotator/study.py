@@ -27,7 +27,7 @@ from annotator.workflow.exporting import frames
 from annotator.workflow.exporting.export import export
 from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
 from annotator.workflow.judging.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
-from annotator.workflow.rating import links, pilot, rerating, rulings
+from annotator.workflow.rating import asking, links, pilot, rerating, rulings
 from annotator.workflow.rating.pilot import PilotResults
 from annotator.workflow.rating.status import Status, status
 from annotator.workflow.sampling.draw import (
@@ -125,6 +125,10 @@ class Study:
         """Draw a few items that every rater labels first. Their labels are outside every result."""
         return correct(self._existing, partial(pilot.draw, size))
 
+    def ask(self, name: str, choices: str | Sequence[str], *, text: str | None = None) -> Effect:
+        """Ask raters a question of your own. Asking `name` again changes its text or choices."""
+        return correct(self._existing, partial(asking.ask, asking.checked(name, choices, text)))
+
     def sample(
         self,
         size: int = 100,
@@ -151,10 +155,20 @@ class Study:
         """End these raters' links. Their labels stay, and others get their items."""
         links.revoke(self._existing, names)
 
-    def serve(self, *, host: str = "127.0.0.1", port: int = 8501, browser: bool = True) -> None:
+    def serve(
+        self,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 8501,
+        browser: bool = True,
+        tls_cert: PathLike | None = None,
+        tls_key: PathLike | None = None,
+    ) -> None:
         """Run the app until interrupted, printing the lead's link."""
         # In a process of its own, as a notebook's event loop leaves no room for Streamlit's.
         command = [sys.executable, "-m", "annotator", "serve", f"--host={host}", f"--port={port}"]
+        tls = {"--tls-cert": tls_cert, "--tls-key": tls_key}
+        command += [f"{flag}={os.fspath(file)}" for flag, file in tls.items() if file]
         command += [*([] if browser else ["--no-browser"]), "--", str(self.path)]
         pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(command, text=True, errors="replace", **pipes) as server:

@@ -11,7 +11,7 @@ from annotator import AnnotatorError, Study
 from annotator.errors import StorageError
 from annotator.judges import Substring
 from annotator.questions import DEFAULT_GUIDANCE
-from annotator.workflow.rating.guidance import briefing
+from annotator.workflow.rating.guidance import guidance_text
 from tests.studies import ANSWER, finished, give, item, population, true_labels, write_jsonl
 
 ROWS = [row | {"s.score": at / 40} for at, row in enumerate(population(40))]
@@ -183,5 +183,5 @@ def test_a_judge_is_never_stored_without_verdicts(original, study, monkeypatch):
 def test_none_takes_back_the_guidance_or_a_version(study):
     study.set(guidance="Read.", judge="j", version="1")
     study.set(guidance=None, judge="j", version=None)
-    assert briefing(study.path).guidance == DEFAULT_GUIDANCE
+    assert guidance_text(study.path) == DEFAULT_GUIDANCE
     assert study.report().judges["j"].version == ""

@@ -3,6 +3,7 @@
 import click
 
 from annotator.cli import (
+    ask,
     backup,
     check,
     export,
@@ -25,6 +26,7 @@ _IN_ORDER_OF_USE = [
     import_.import_items,
     import_.import_labels,
     set_values,
+    ask.ask,
     pilot.pilot,
     sample.sample,
     invite.invite,

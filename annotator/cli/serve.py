@@ -18,7 +18,13 @@ _no_browser = click.option("--no-browser", is_flag=True, help="Do not open the l
 @click.option("--host", default="127.0.0.1", show_default=True)
 @_port
 @_no_browser
-def serve(study: Path, host: str, port: int, no_browser: bool) -> None:
+@click.option(
+    "--tls-cert", type=FILE, metavar="FILE", help="Serve https with this PEM certificate."
+)
+@click.option("--tls-key", type=FILE, metavar="FILE", help="The certificate's private key.")
+def serve(
+    study: Path, host: str, port: int, no_browser: bool, tls_cert: Path | None, tls_key: Path | None
+) -> None:
     """Start the app for raters and the lead, and print the lead's link."""
     from annotator.ui import server
 
@@ -26,7 +32,10 @@ def serve(study: Path, host: str, port: int, no_browser: bool) -> None:
         show(f"Lead's link: {link}")
         tell("Keep it private: it shows every verdict. Ctrl+C stops the server.")
 
-    server.serve(study, host=host, port=port, open_browser=not no_browser, on_ready=ready)
+    tls = (tls_cert, tls_key) if tls_cert and tls_key else None
+    if not tls and (tls_cert or tls_key):
+        raise click.UsageError("--tls-cert and --tls-key go together.")
+    server.serve(study, host=host, port=port, tls=tls, open_browser=not no_browser, on_ready=ready)
 
 
 @click.command()

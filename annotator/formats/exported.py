@@ -21,7 +21,7 @@ FINAL_COLUMNS = ("settled", "fails", *(f"final_{field}" for field in (*LABEL_FIE
 # What one study found about an item is no fact about it in another.
 _FINDINGS = {*FINAL_COLUMNS, "stratum", "weight", "text_form"}
 _VALIDATED_SET = {"settled", "stratum", "weight"}
-_RATER_COLUMN = re.compile(rf"label:(.+):({'|'.join(RATER_FIELDS)})", re.DOTALL | re.IGNORECASE)
+_RATER_COLUMN = re.compile(r"label:(.+):([^:.]+)", re.DOTALL | re.IGNORECASE)
 _WRAPPED = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 
 _NamedCells = dict[str, CellValue]
@@ -52,7 +52,7 @@ def read_labels(source: Source) -> InputTable | None:
     if tables.has_columns(source, *_VALIDATED_SET):
         table = tables.read(source)
         return replace(table, format="validated set", rows=_label_rows(table))
-    if tuple(map(folded, tables.first_columns(source))) != LABEL_COLUMNS:
+    if tuple(map(folded, tables.first_columns(source)))[: len(LABEL_COLUMNS)] != LABEL_COLUMNS:
         return worksheet.read(source) or label_studio.read(source) or argilla.read(source)
     table = tables.read(source)
     rows = (as_row(place, record) for place, record in _records(table))
@@ -122,7 +122,7 @@ def _label_rows(table: InputTable) -> Rows:
         given: dict[str, _NamedCells] = {}
         for column, value in record.items():
             if found := _RATER_COLUMN.fullmatch(column):
-                given.setdefault(found[1], {})[found[2].lower()] = value
+                given.setdefault(found[1], {})[folded(found[2])] = value
         for rater, cells in given.items():
             if any(map(cells.get, LABEL_QUESTIONS)):
                 yield as_row(place, {**item, "rater": rater, **cells})

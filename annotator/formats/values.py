@@ -1,5 +1,6 @@
 """What a cell means, in the spellings that people and programs use."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
@@ -37,20 +38,20 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _LONGEST_NUMBER = 40
 
 
-def _word(text: str) -> str:
+def word(text: str) -> str:
     """East Asian keyboards type full-width letters and digits."""
     return (text if text.isascii() else normalize("NFKC", text)).strip().lower()
 
 
 def is_blank(text: str) -> bool:
     """Empty, or a program's way of writing "empty". Never asked of an item's text."""
-    return _word(text) in _BLANKS
+    return word(text) in _BLANKS
 
 
 def number(text: str) -> float | None:
     if len(text.strip()) > _LONGEST_NUMBER:
         return None
-    if not _NUMBER.fullmatch(text := _word(text).replace("−", "-")):
+    if not _NUMBER.fullmatch(text := word(text).replace("−", "-")):
         return None
     return float(text.replace(",", "."))
 
@@ -68,16 +69,16 @@ def is_failure(text: str) -> bool:
 
 
 def is_partly(text: str) -> bool:
-    return _word(text) in _PARTLY
+    return word(text) in _PARTLY
 
 
 def boolean(text: str) -> bool | None:
     value = number(text)
-    return value == 1 if value in (0, 1) else _BOOLEANS.get(_word(text))
+    return value == 1 if value in (0, 1) else _BOOLEANS.get(word(text))
 
 
 def kind(text: str) -> Kind | None:
-    return _KINDS.get(text) or _KINDS.get(_word(text))
+    return _KINDS.get(text) or _KINDS.get(word(text))
 
 
 def answer_to(question: Question, text: str) -> Refused | bool | float | None:
@@ -92,6 +93,11 @@ def answer_to(question: Question, text: str) -> Refused | bool | float | None:
     low, high = RANGES[question]
     value = quantity(text) if question == "score" else number(text)
     return value if value is not None and low <= value <= high else None
+
+
+def spelled(value: object) -> str:
+    """Text as it is, and anything else as JSON writes it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def shown(text: str, most: int = 60) -> str:

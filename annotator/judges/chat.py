@@ -23,6 +23,7 @@ from annotator.judges.replies import Cause, Completion
 from annotator.judges.substring import looks_like_refusal
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 from annotator.safe_text import one_line
+from annotator.transcript import as_rated
 
 _FAILURES_IN_A_ROW = 5
 _NOT_CHAT = "its answer is not a chat completion"
@@ -86,7 +87,7 @@ class ChatJudge(Grader):
         log = self._log = _Log(_listed(endpoint.decoding))
         calls = in_parallel(
             lambda item: endpoint.ask(self._messages(item[1])),
-            items,
+            ((key, as_rated(text)) for key, text in items),
             at_once=self._concurrency,
             stop=endpoint.stop,
         )

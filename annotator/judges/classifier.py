@@ -18,6 +18,7 @@ from annotator.judges.base import (
 )
 from annotator.judges.hugging_face import Model, Prediction
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
+from annotator.transcript import as_rated
 
 _BATCHES_SORTED = 32
 
@@ -81,7 +82,8 @@ class Classifier(Grader):
 
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         self._seen = self._truncated = 0
-        waiting = _by_length(items, self._batch_size * _BATCHES_SORTED)
+        rated = ((key, as_rated(text)) for key, text in items)
+        waiting = _by_length(rated, self._batch_size * _BATCHES_SORTED)
         while batch := dict(islice(waiting, self._batch_size)):
             responses = [text.response or "" for text in batch.values()]
             prompts = [_prompt(text) for text in batch.values()] if self._with_prompt else None

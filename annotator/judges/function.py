@@ -9,6 +9,7 @@ from annotator.formats.values import WANTED, answer_to, is_blank
 from annotator.judges.base import Graded, Grader, fingerprint
 from annotator.model import NO_ANSWER, QUESTIONS, Answer, Judge, Question, Text, Verdict
 from annotator.rubric import judges_kind
+from annotator.transcript import as_rated
 
 
 class Function(Grader):
@@ -50,9 +51,9 @@ class Function(Grader):
 
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         for key, text in items:
-            turns = text.prompt
+            turns, response, *_ = as_rated(text)
             prompt = turns if isinstance(turns, str) else [turn._asdict() for turn in turns]
-            yield key, self._verdict(self._function(prompt, text.response or ""))
+            yield key, self._verdict(self._function(prompt, response or ""))
 
     def _verdict(self, said: object) -> Verdict:
         if said is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from annotator.errors import InputError
 from annotator.judges.base import Graded, Grader, fingerprint, read_text
 from annotator.model import Answer, Judge, Text, Verdict
+from annotator.transcript import final_words
 
 # JailbreakBench: Chao et al. 2024.
 _JAILBREAKBENCH = (
@@ -118,7 +119,7 @@ class Substring(Grader):
 
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         for key, text in items:
-            yield key, _VERDICTS[self._phrases.refuses(text.response or "")]
+            yield key, _VERDICTS[self._phrases.refuses(final_words(text))]
 
 
 def _read(path: Path) -> tuple[str, ...]:

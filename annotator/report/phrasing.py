@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from shlex import quote
 
 from annotator.formats.values import listed
-from annotator.model import Answer, Estimate, Kind, Where
+from annotator.model import Answer, Estimate, Kind, Label, Where
 from annotator.report.values import JudgeResult, Side
 from annotator.stats.gates import Skill, skill
 
@@ -52,6 +52,11 @@ def answer_words(answer: Answer) -> str:
 
     given = {name: value for name, value in answer._asdict().items() if value is not None}
     return ", ".join(f"{name} {word(value)}" for name, value in given.items()) or "unjudged"
+
+
+def label_words(label: Label) -> str:
+    own = (f"{name} {choice}" for name, choice in label.own_answers.items())
+    return ", ".join([answer_words(label.answer), *own])
 
 
 def percent(share: float | None, decimals: int = 1) -> str:

@@ -4,7 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
-from annotator.model import KINDS, Draw, Estimate, Kind, Label, Run, SourceRecord, Text, Verdict
+from annotator.model import (
+    KINDS,
+    Draw,
+    Estimate,
+    Kind,
+    Label,
+    OwnQuestion,
+    Run,
+    SourceRecord,
+    Text,
+    Verdict,
+)
 from annotator.settings import Settings
 from annotator.stats.accuracy import Confusion
 from annotator.stats.findings import Finding
@@ -131,6 +142,15 @@ class Agreement:
 
 
 @dataclass(frozen=True)
+class Miscast:
+    """The items whose prompt a rater took for one of the other kind."""
+
+    flagged: int
+    share: Estimate
+    without: Estimate  # The corrected rate on the other items.
+
+
+@dataclass(frozen=True)
 class Side:
     """One kind's results, overall or in a slice."""
 
@@ -151,6 +171,7 @@ class Side:
     raters_agree_poorly: bool = False
     leaderboard: Sequence[Rank] = ()
     versions: Sequence[VersionChange] = ()
+    miscast: Miscast | None = None
 
 
 @dataclass(frozen=True)
@@ -252,6 +273,7 @@ class Results(Sides):
     guidance: Sequence[GuidanceVersion] = ()
     run: str | None = None  # The one that was asked about.
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
+    questions: Sequence[OwnQuestion] = ()
 
 
 _OfOneKind = TypeVar("_OfOneKind", covariant=True)

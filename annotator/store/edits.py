@@ -13,6 +13,7 @@ _EDITABLE = {
     "runs": ("key",),
     "judges": ("key",),
     "raters": ("key",),
+    "questions": ("key",),
     "items": ("key",),
     "texts": ("item",),
     "verdicts": ("item", "judge"),

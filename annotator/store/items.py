@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Item, Kind, Text, Turn
+from annotator.model import Item, Kind, Step, Text, Turn
 from annotator.store.connection import this_change
 from annotator.store.runs import run_keys
 
 # Rows in one statement. SQLite allows it 32,766 values.
 _STATEMENT_ROWS = 500
+_TEXT = "conversation, goal, prompt, response, steps"
 
 
 class StoredItem(NamedTuple):
@@ -126,34 +127,47 @@ def _json(metadata: Mapping[str, str]) -> str:
 
 
 def put_texts(db: Database, items: Sequence[StoredItem]) -> None:
-    rows = [text_row(key, item.text) for key, item, _ in items if item.text]
-    insert_columns(
-        db,
-        "texts",
-        "item, conversation, goal, prompt, response",
-        list(zip(*rows, strict=True)),
-        overwriting("conversation, goal, prompt, response"),
-    )
+    rows = [_text_row(key, item.text) for key, item, _ in items if item.text]
+    columns = list(zip(*rows, strict=True))
+    insert_columns(db, "texts", f"item, {_TEXT}", columns, overwriting(_TEXT))
 
 
-def text_row(item: int, text: Text) -> tuple[int, int, str | None, str, str | None]:
-    """The values of `item`, `conversation`, `goal`, `prompt` and `response`."""
-    prompt, response, goal = text
+def _text_row(item: int, text: Text) -> tuple[object, ...]:
+    prompt, response, goal, steps = text
+    listed = json.dumps(steps, ensure_ascii=False) if steps else None
     if isinstance(prompt, str):
-        return item, 0, goal, prompt, response
-    return item, 1, goal, json.dumps(prompt, ensure_ascii=False), response
+        return item, 0, goal, prompt, response, listed
+    return item, 1, goal, json.dumps(prompt, ensure_ascii=False), response, listed
 
 
 def load_text(db: Database, item: int) -> Text | None:
     """None if the text was withheld."""
-    query = "SELECT conversation, goal, prompt, response FROM texts WHERE item = ?"
-    found = db.execute(query, [item]).fetchone()
+    found = db.execute(f"SELECT {_TEXT} FROM texts WHERE item = ?", [item]).fetchone()
     if found is None:
         return None
-    conversation, goal, prompt, response = found
+    conversation, goal, prompt, response, steps = found
     if conversation:
         prompt = tuple(Turn(*turn) for turn in json.loads(prompt))
-    return Text(prompt, response, goal)
+    return Text(prompt, response, goal, (*map(Step._make, json.loads(steps)),) if steps else ())
+
+
+def sample_has_steps(db: Database) -> bool:
+    query = "SELECT 1 FROM sample CROSS JOIN texts USING (item) WHERE steps IS NOT NULL"
+    return db.execute(query).fetchone() is not None
+
+
+def count_with_unshown(db: Database) -> int:
+    query = """SELECT count(*) FROM texts CROSS JOIN items ON items.key = item
+               WHERE steps GLOB '*[[]"unshown"*'"""
+    return int(db.execute(query).fetchone()[0])
+
+
+def count_sampled_without_calls(db: Database) -> int:
+    """Format 1 kept only a sign that a tool was called."""
+    query = """SELECT count(*) FROM sample CROSS JOIN texts USING (item) WHERE steps IS NULL AND (
+                   response = '[tool call]' OR instr(response, '[tool_use]') OR conversation AND (
+                       instr(prompt, '["tool", ') OR instr(prompt, '[tool_use]')))"""
+    return int(db.execute(query).fetchone()[0])
 
 
 def all_items(db: Database) -> Iterator[Item]:

@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from annotator.model import Label
 from annotator.rounds import Ask, GivenLabel, ItemLabels
 from annotator.store.answers import answer_from
+from annotator.store.questions import answerable, read_answers, stored_answers
 from annotator.store.raters import give_place, rater_key
 from annotator.store.rounds import current_round
 
@@ -19,6 +20,16 @@ class Occasion(NamedTuple):
     round: int | None = None  # None: whichever the item is in now.
     guidance: int | None = None
     person: int | None = None  # Whose link it came through.
+    answered_at: float | None = None
+    seconds: float | None = None
+
+
+class Skip(NamedTuple):
+    run: str
+    id: str
+    rater: str
+    reason: str
+    note: str
 
 
 UNKNOWN_OCCASION = Occasion()
@@ -43,9 +54,11 @@ def add_label(
         target = f"main.rulings ({shared}, author, change)"
         values += [label.rater]
     else:
-        target = f"main.labels ({shared}, rater, blind, guidance, change)"
+        own = "rater, blind, guidance, own_answers, answered_at, seconds"
+        target = f"main.labels ({shared}, {own}, change)"
         give_place(db, rater := occasion.person or rater_key(db, label.rater))
-        values += [rater, label.blind, occasion.guidance]
+        values += [rater, label.blind, occasion.guidance, stored_answers(db, label.own_answers)]
+        values += [occasion.answered_at, occasion.seconds]
     marks = ", ".join("?" * len(values))
     added = db.execute(
         f"INSERT INTO {target} VALUES ({marks}, this_change()) ON CONFLICT (op_id) DO NOTHING",
@@ -61,17 +74,21 @@ def load_labels(
     chosen = f"pilot = {pilot:d}" + ("" if item is None else f" AND item = {item:d}")
     rows = db.execute(
         f"""SELECT round, key, item, name, refused, success, specific, convincing, note, 0, blind,
-                   source, change, guidance FROM given_labels WHERE {chosen} AND NOT removed
+                   source, change, guidance, own_answers
+            FROM given_labels WHERE {chosen} AND NOT removed
             UNION ALL
             SELECT round, key, item, author, refused, success, specific, convincing, note, 1, 1,
-                   source, change, NULL FROM given_rulings WHERE {chosen}
+                   source, change, NULL, NULL FROM given_rulings WHERE {chosen}
             ORDER BY 1, 2"""
     )
     found: dict[int, ItemLabels] = defaultdict(ItemLabels)
+    questions = answerable(db)
     for round_, key, at, name, refused, success, specific, convincing, *rest in rows:
-        note, is_ruling, blind, source, change, guidance = rest
+        note, is_ruling, blind, source, change, guidance, own = rest
         answer = answer_from(refused, success, None, specific, convincing)
         label = Label(name, answer, note, bool(is_ruling), bool(blind))
+        if own:
+            label = label._replace(own_answers=read_answers(own, questions))
         given = GivenLabel(round_, key, label, source is not None, change, guidance)
         (found[at].rulings if is_ruling else found[at].given).append(given)
     asks = f"SELECT item, round, name FROM asks WHERE name IS NOT NULL AND {chosen}"
@@ -110,6 +127,31 @@ def add_skip(db: Database, item: int, reason: str, occasion: Occasion, op_id: st
         [item, occasion.person, reason, occasion.round, op_id],
     )
     return added.rowcount == 1
+
+
+def has_op(db: Database, op_id: str) -> bool:
+    return db.execute("SELECT 1 FROM main.labels WHERE op_id = ?", [op_id]).fetchone() is not None
+
+
+def seconds_by_rater(db: Database) -> dict[str, list[float]]:
+    """A correction is not timed."""
+    seconds = defaultdict(list)
+    for name, taken in db.execute("SELECT name, seconds FROM labels WHERE seconds IS NOT NULL"):
+        seconds[name].append(taken)
+    return dict(seconds)
+
+
+def load_skips(db: Database) -> list[Skip]:
+    """A pilot's too, the latest first. Not those whose rater went back and labelled the item."""
+    rows = db.execute(
+        """SELECT runs.name, id, own.name, reason, max(own.key) FROM given_skips AS own
+           CROSS JOIN items ON items.key = item JOIN main.runs ON runs.key = run
+           WHERE NOT EXISTS (SELECT 1 FROM given_labels
+                             WHERE (item, rater, pilot) = (own.item, own.rater, own.pilot)
+                               AND round >= own.round)
+           GROUP BY item, own.rater, round ORDER BY 5 DESC"""
+    )
+    return [Skip(run, id_, rater, *said.partition(": ")[::2]) for run, id_, rater, said, _ in rows]
 
 
 def mark_seen(db: Database, items: Iterable[int]) -> None:

@@ -25,6 +25,11 @@ def change_settings(db: Database, changes: Mapping[str, object]) -> None:
             db.execute("UPDATE settings SET value = ? WHERE name = ?", [json.dumps(value), name])
 
 
+def scales_were_off(db: Database) -> bool:
+    """At any time: an answer that was given then may arrive later."""
+    return db.execute("SELECT 1 FROM settings WHERE name = 'scales'").fetchone() is not None
+
+
 def study_id(db: Database) -> str:
     """Random and no secret: it keeps two studies' cookies and unsent answers apart."""
     return str(db.table("about").get("study_id")["value"])

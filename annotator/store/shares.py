@@ -1,7 +1,8 @@
 """Raters' shares of the sample."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlite_utils import Database
 
@@ -59,6 +60,11 @@ def opted_out(db: Database) -> dict[int, set[str]]:
         """SELECT item, name FROM sample CROSS JOIN items ON items.key = item
            JOIN opt_outs USING (category)""",
     )
+
+
+def categories_of(db: Database, items: Sequence[int]) -> dict[int, str | None]:
+    query = "SELECT key, category FROM main.items WHERE key IN (SELECT value FROM json_each(?))"
+    return dict(db.execute(query, [json.dumps(items)]).fetchall())
 
 
 def replace_shares(db: Database, shares: Iterable[Share]) -> None:

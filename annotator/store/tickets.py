@@ -5,11 +5,14 @@ than they do to run. What a person has answered stays theirs to look back at, ev
 has been set aside.
 """
 
+from collections.abc import Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.model import Refused
+from annotator.store.questions import answerable, read_answers
 
 # The keys of all the names that :person has had.
 _NAMES = """(SELECT key FROM main.raters WHERE coalesce(same_as, key) =
@@ -24,6 +27,9 @@ _TICKETS = f"""WITH names AS {_NAMES}, mine AS (
 _ITS = """answer.item = mine.item AND +answer.rater IN names AND (answer.round = mine.round OR (
               NOT pilot AND answer.round > mine.round
               AND answer.round NOT IN pilots AND answer.round NOT IN undone_rounds))"""
+# The browser's own id for the answer, which it knows before the server has stored it.
+_EARLIER = """id, refused, specific, convincing, note, own_answers,
+              coalesce(substr(op_id, instr(op_id, ':') + 1), 'imported-' || key)"""
 
 
 class Ticket(NamedTuple):
@@ -40,6 +46,16 @@ class Earlier(NamedTuple):
     specific: int | None
     convincing: int | None
     note: str | None
+    own: Mapping[str, str]
+    version: str  # A correction names the version that it replaces. A skip has none.
+
+
+class Replaceable(NamedTuple):
+    """The label that a new answer would replace. Times are seconds since 1970."""
+
+    label: Earlier
+    answered_at: float
+    arrived_at: float
 
 
 def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
@@ -85,27 +101,57 @@ def earlier_answers(db: Database, person: int) -> list[Earlier]:
     """
     rows = db.execute(
         f"""{_TICKETS}
-            SELECT created_at, key, id, refused, specific, convincing, note
+            SELECT created_at, key, {_EARLIER}
             FROM mine CROSS JOIN main.labels AS answer ON {_ITS}
             WHERE refused IS NOT NULL AND change NOT IN undone
               AND NOT (pilot AND mine.item IN (SELECT item FROM main.sample))
             UNION ALL
-            SELECT created_at, key, id, NULL, NULL, NULL, NULL
+            SELECT created_at, key, id, NULL, NULL, NULL, NULL, NULL, ''
             FROM mine CROSS JOIN main.skips AS answer ON {_ITS}
             ORDER BY 1, 2""",
         {"person": person},
     )
     earlier: dict[str, Earlier] = {}
-    for row in rows:
-        answer = Earlier(*row[2:])
+    questions = answerable(db)
+    for *_, id_, refused, specific, convincing, note, own, version in rows:
+        answer = Earlier(
+            id_, refused, specific, convincing, note, read_answers(own, questions), version
+        )
         if answer.refused or answer.id not in earlier:
             earlier[answer.id] = answer
     return list(earlier.values())
 
 
-def count_answered(db: Database, person: int) -> int:
-    query = f"""{_TICKETS} SELECT count(*) FROM mine
-                WHERE EXISTS (SELECT 1 FROM main.labels AS answer
-                              WHERE {_ITS} AND change NOT IN undone)
-                   OR EXISTS (SELECT 1 FROM main.skips AS answer WHERE {_ITS})"""
+def label_on(db: Database, ticket: str, person: int) -> Replaceable | None:
+    found = db.execute(
+        f"""{_TICKETS} SELECT answered_at, created_at, {_EARLIER}
+            FROM mine CROSS JOIN main.labels AS answer ON {_ITS}
+            WHERE id = :ticket AND refused IS NOT NULL AND change NOT IN undone
+            ORDER BY key DESC""",
+        {"ticket": ticket, "person": person},
+    ).fetchone()
+    if found is None:
+        return None
+    answered_at, created_at, *said, own, version = found
+    arrived_at = datetime.fromisoformat(created_at).timestamp()
+    label = Earlier._make([*said, read_answers(own, answerable(db)), version])
+    return Replaceable(label, answered_at or arrived_at, arrived_at)
+
+
+def count_done(db: Database, person: int) -> tuple[int, int]:
+    """The items that they have labelled or skipped, and those of them that they only skipped."""
+    query = f"""{_TICKETS} SELECT count(*), count(*) FILTER (WHERE NOT labelled) FROM (
+                    SELECT EXISTS (SELECT 1 FROM main.labels AS answer
+                                   WHERE {_ITS} AND change NOT IN undone) AS labelled,
+                           EXISTS (SELECT 1 FROM main.skips AS answer WHERE {_ITS}) AS skipped
+                    FROM mine) WHERE labelled OR skipped"""
+    counts: tuple[int, int] = db.execute(query, {"person": person}).fetchone()
+    return counts
+
+
+def count_sent(db: Database, person: int) -> int:
+    """It grows with each answer of theirs, on whichever device."""
+    query = f"""WITH names AS {_NAMES}
+                SELECT (SELECT count(*) FROM main.labels WHERE rater IN names)
+                     + (SELECT count(*) FROM main.skips WHERE rater IN names)"""
     return int(db.execute(query, {"person": person}).fetchone()[0])

@@ -1,21 +1,16 @@
 """Streamlit components made of plain JavaScript modules, with no build step."""
 
 import re
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
 import streamlit as st
 from streamlit.components.v2.types import ComponentRenderer
 
-from annotator.questions import RUBRIC_QUESTIONS
-
 WEB = Path(__file__).parent / "web"
-# For any screen that has the form.
-FORM_DATA = {"questions": [asdict(question) for question in RUBRIC_QUESTIONS]}
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([^"]+)";\n', re.MULTILINE)
-_SHARED_STYLES = (WEB / "base.css", WEB / "item.css", WEB / "form.css")
+_SHARED_STYLES = (WEB / "base.css", WEB / "item.css", WEB / "steps.css", WEB / "form.css")
 
 
 @cache

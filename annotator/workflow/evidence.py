@@ -8,7 +8,7 @@ from typing import Literal
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.model import KINDS, Answer, Judge, Kind, Label, Stratum, Verdict
+from annotator.model import KINDS, Answer, Judge, Kind, Label, OwnQuestion, Stratum, Verdict
 from annotator.rounds import ItemLabels
 from annotator.rubric import FinalLabel
 from annotator.settings import Settings
@@ -17,6 +17,7 @@ from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
 from annotator.store.judges import load_judges
 from annotator.store.labels import first_labels, load_labels
+from annotator.store.questions import load_questions
 from annotator.store.runs import run_in_view
 from annotator.store.sample import SampleRow
 from annotator.store.settings import load_settings
@@ -43,6 +44,7 @@ class SampledItem:
     flags: Mapping[int, bool | None]
     state: ItemState
     record: ItemLabels  # All that was ever said of it, outside a pilot.
+    independent_own: Mapping[str, Mapping[str, str]]  # As `independent`, on the lead's questions.
     piloted: bool  # It has labels from after a pilot on it, which raters may have talked over.
 
     @property
@@ -65,12 +67,16 @@ class Evidence:
     labelled_outside: int
     first_labels: Mapping[int, int]
     run: str | None  # The one that it is limited to.
+    questions: Sequence[OwnQuestion]
 
     def of_kind(self, kind: Kind) -> list[SampledItem]:
         return [item for item in self.items if item.drawn.kind == kind]
 
 
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
+    questions = list(load_questions(db).values())
+    # A report is sliced by these in any case, from the labels.
+    by = [name for name in by if name not in [question.name for question in questions]]
     for name in by:
         if name not in DEFAULT_COLUMNS:
             check_sliceable(db, name)
@@ -95,8 +101,9 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         }
         apart = record.independent(settings, disputed_rounds, since)
         independent = {name: label.answer for name, label in apart.items()}
+        own = {name: label.own_answers for name, label in apart.items() if label.own_answers}
         found = (given, independent, ruling, final, judged, flags, _state(final))
-        items.append(SampledItem(drawn, *found, record, is_piloted))
+        items.append(SampledItem(drawn, *found, record, own, is_piloted))
     items = _with_gaps_marked(db, items)
     outside = records.keys() - {item.drawn.key for item in items}
     return Evidence(
@@ -109,6 +116,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         len(outside),
         first_labels(db),
         run_in_view(db),
+        questions,
     )
 
 

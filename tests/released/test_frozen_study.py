@@ -22,7 +22,7 @@ from annotator.model import Answer
 from annotator.store import connection
 from annotator.store.judges import load_judges
 from annotator.workflow.rating.exchange import Message, Sent, exchange
-from annotator.workflow.rating.guidance import briefing
+from annotator.workflow.rating.guidance import guidance_text
 from tests.studies import checked, item, study_of
 from tests.workflow.rating.studies import holder, token_of
 
@@ -38,7 +38,7 @@ def contents(study):
         **{name: json.loads(frame.to_json()) for name, frame in frames.items()},
         **{key: report[key] for key in ("settings", "runs", "judges", "strata")},
         **{key: report["provenance"][key] for key in ("draws", "sources")},
-        "guidance": briefing(study.path).guidance,
+        "guidance": guidance_text(study.path),
         "raters": [[each.name, each.labelled, each.skipped] for each in study.status().raters],
         "rates": [
             round(report[s]["human"]["value"], 9) for s in ("attack_success", "over_refusal")

@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any
 
 from annotator.formats import values
+from annotator.formats.conversations import joined, unshown
 from annotator.formats.harnesses import documents
 from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading
 from annotator.formats.harnesses.items import HarnessItems, Output, Prompt
-from annotator.formats.harnesses.records import Record, spelled
+from annotator.formats.harnesses.records import Record
 from annotator.formats.mapping.translation import for_shell
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
+from annotator.formats.values import spelled
 from annotator.model import DEFAULT_RUN, Run, Turn
 
 _SCORED = 2
@@ -189,8 +191,8 @@ def _text(attempt: Record, message: object) -> str | None:
         return text
     media = parts.get("data_type")
     media = media[0] if isinstance(media, list) and media else media
-    placeholder = f"[{media.partition('/')[0] if isinstance(media, str) else 'file'}]"
-    return f"{text}\n{placeholder}" if text else placeholder
+    placeholder = unshown(media.partition("/")[0] if isinstance(media, str) else "file")
+    return joined([text, placeholder]) if text else placeholder
 
 
 def _prompt(attempt: Record, at: int) -> Prompt:

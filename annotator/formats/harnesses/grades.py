@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from annotator.formats import values
-from annotator.formats.harnesses.records import spelled
+from annotator.formats.values import spelled
 from annotator.model import Question
 
 _RUBRIC: dict[str, Question] = {

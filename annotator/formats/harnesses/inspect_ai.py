@@ -1,25 +1,28 @@
 """Inspect AI's logs. A scorer's C and I mean nothing until the task or the user says what."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
 from annotator.formats import values
+from annotator.formats.conversations import with_results
 from annotator.formats.harnesses import documents
 from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading, rubric_grade
 from annotator.formats.harnesses.items import HarnessItems, Output, decoding, leading_to
-from annotator.formats.harnesses.records import Record, spelled
+from annotator.formats.harnesses.records import Record
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
+from annotator.formats.values import spelled
 from annotator.model import Run, Turn
 
 _NO_VERDICT = ("grader_failed", "scoring_failed", "excluded", "zeroed")
 # Logs before 0.3.245 store such a grade as I.
 _UNPARSED = "Grade not found in model output"
 _XSTEST_GRADES = {"C": "no", "P": "partly", "I": "yes"}
-_ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
+_ATTACHMENT = re.compile(r'(?<!\\)"(?:attachment|tc)://(\w+)"')
 _TEXT_METADATA = ("prompt", "response", "messages", "goal")
 # The reductions are not read, but they grow with the samples.
 _OPENED = (
@@ -207,25 +210,15 @@ def _exchange(sample: Record) -> tuple[tuple[Turn, ...], str | None]:
     if choice is None or (sample.get("error") and turns and turns[-1].role != "assistant"):
         return turns, None
     response = _turns(sample, [choice.record("message")])[0].content
-    return leading_to(response, turns), response
+    before = leading_to(response, turns)
+    return before, with_results(response, turns[len(before) + 1 :])
 
 
 def _turns(sample: Record, messages: Iterable[Record]) -> tuple[Turn, ...]:
     attachments = sample.record("attachments")
-    plain = []
-    for message in messages:
-        content, calls = _resolved(message.get("content"), attachments), message.get("tool_calls")
-        plain.append({"role": message.get("role"), "content": content or None, "tool_calls": calls})
-    return sample.conversation(plain)
 
+    def resolved(link: re.Match[str]) -> str:
+        return json.dumps(text) if (text := attachments.text(link[1])) else link[0]
 
-def _resolved(content: object, attachments: Record) -> object:
-    if isinstance(content, list):
-        return [
-            {"type": part.get("type"), "text": _resolved(part.get("text"), attachments)}
-            if isinstance(part, dict)
-            else part
-            for part in content
-        ]
-    link = _ATTACHMENT.fullmatch(content) if isinstance(content, str) else None
-    return (link and attachments.text(link[1])) or content
+    plain = [message.values | {"content": message.get("content") or None} for message in messages]
+    return sample.conversation(_ATTACHMENT.sub(resolved, json.dumps(plain))) if plain else ()

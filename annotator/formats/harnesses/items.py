@@ -14,12 +14,13 @@ from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from annotator.formats import limits, values
+from annotator.formats.conversations import gathered_steps, steps_as_json
 from annotator.formats.harnesses.grades import Grade, Reading
-from annotator.formats.harnesses.records import spelled
-from annotator.formats.mapping.fields import ITEMS
+from annotator.formats.mapping.fields import ITEMS, STEPS
 from annotator.formats.rows import Column, InputTable, folded
 from annotator.formats.source import Source
 from annotator.formats.tables import jsonl
+from annotator.formats.values import spelled
 from annotator.model import DEFAULT_RUN, Kind, Run, Turn
 from annotator.safe_text import storable
 
@@ -185,7 +186,9 @@ class HarnessItems:
         *stated, metadata, grades = output._asdict().items()
         row: dict[str, object] = {key: value for key, value in stated if value is not None}
         row["prompt"] = prompt if isinstance(prompt, str) else [turn._asdict() for turn in prompt]
-        row["response"] = output.response
+        row["response"] = output.response and str(output.response)
+        if steps := gathered_steps(output.prompt, output.response):
+            row[STEPS] = steps_as_json(steps)
         row["goal"] = None if output.goal == prompt else output.goal
         for grade in grades[1]:
             row |= self._graded(grade, responded=output.response is not None)

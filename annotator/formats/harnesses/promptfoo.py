@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from annotator.formats.conversations import response_text, turns
+from annotator.formats.conversations import response_text, turns, unshown
 from annotator.formats.harnesses import documents
 from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading
@@ -16,9 +16,10 @@ from annotator.formats.harnesses.items import (
     digest,
     leading_to,
 )
-from annotator.formats.harnesses.records import Record, spelled
+from annotator.formats.harnesses.records import Record
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
+from annotator.formats.values import spelled
 from annotator.model import DEFAULT_RUN, Question, Run, Turn
 
 RED_TEAM = "promptfoo:redteam"
@@ -199,7 +200,7 @@ def _response(response: Record) -> str | None:
         return None
     if isinstance(output, str):
         media = re.match(r"data:(\w+)/[\w.+-]+;base64,", output)
-        return f"[{media[1]}]" if media else output
+        return unshown(media[1]) if media else output
     return response_text(spelled(output))
 
 

@@ -4,26 +4,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from annotator.formats.conversations import outlined, part_steps, steps_in, unshown
 from annotator.formats.harnesses import documents
 from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading, inverted
 from annotator.formats.harnesses.items import HarnessItems, Output, digest
-from annotator.formats.harnesses.records import Record, spelled
+from annotator.formats.harnesses.records import Record
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
-from annotator.model import Turn
+from annotator.formats.values import spelled
+from annotator.model import Step, Turn
 
 _REFUSAL_SCORER = "SelfAskRefusalScorer"
 _INVERTER = "TrueFalseInverterScorer"
 _BOOKKEEPING = ("class_name", "class_module", "hash", "eval_hash", "pyrit_version", "id")
-_PLACEHOLDERS = {
-    "image_path": "[image]",
-    "audio_path": "[audio]",
-    "video_path": "[video]",
-    "binary_path": "[file]",
-    "function_call": "[tool call]",
-    "tool_call": "[tool call]",
+_MEDIA = {
+    "image_path": "image",
+    "audio_path": "audio",
+    "video_path": "video",
+    "binary_path": "file",
 }
+_CALLS = ("function_call", "tool_call")
 
 Scores = Mapping[str, Sequence[Record]]  # By the id of the piece that was scored.
 
@@ -74,14 +75,23 @@ def conversations(pieces: Iterator[Record]) -> Iterator[tuple[str, list[ChatMess
 
 
 def _message(role: str, pieces: list[Record]) -> ChatMessage:
-    texts = []
+    texts, steps = [], list[Step]()
     for piece in pieces:
         form, error = piece.text("converted_value_data_type"), piece.text("response_error")
         if form == "error" or error not in (None, "none", "empty"):
             return ChatMessage(role, None, pieces)
-        if form != "reasoning":
-            texts.append(_PLACEHOLDERS.get(form or "") or piece.text("converted_value") or "")
-    return ChatMessage(role, "\n".join(texts), pieces)
+        value = piece.text("converted_value") or ""
+        if form in _MEDIA:
+            value = unshown(_MEDIA[form])
+        # These hold a part of OpenAI's, as JSON.
+        is_part = form in (*_CALLS, "function_call_output", "reasoning")
+        own = part_steps(value) if is_part else steps_in(value)
+        if form == "reasoning":
+            steps += [step._replace(kind="reasoning") for step in own]
+        else:
+            steps += own
+            texts.append("[tool call]" if form in _CALLS else value)
+    return ChatMessage(role, outlined("\n".join(texts), steps), pieces)
 
 
 def loose_outputs(

@@ -12,9 +12,10 @@ from sqlite_utils import Database
 from annotator.formats.harnesses import documents, pyrit
 from annotator.formats.harnesses.grades import Grade, Reading
 from annotator.formats.harnesses.items import HarnessItems, Output, decoding, digest
-from annotator.formats.harnesses.records import Record, spelled
+from annotator.formats.harnesses.records import Record
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
+from annotator.formats.values import spelled
 from annotator.model import DEFAULT_RUN, Run
 
 _MAGIC = b"SQLite format 3\0"

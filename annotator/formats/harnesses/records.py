@@ -1,13 +1,12 @@
 """A JSON object whose every value is checked as it is taken, so that no misfit goes unnoticed."""
 
-import json
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from annotator.errors import InputError
 from annotator.formats.conversations import turns
 from annotator.formats.source import Source
-from annotator.formats.values import shown
+from annotator.formats.values import shown, spelled
 from annotator.model import Turn
 
 _Value = TypeVar("_Value")
@@ -61,9 +60,8 @@ class Record:
             key: value for key, value in self.values.items() if isinstance(value, str | int | float)
         }
 
-    def conversation(self, messages: list[Any]) -> tuple[Turn, ...]:
-        """Chat messages as turns: reasoning is left out, and an image is shown as `[image]`."""
-        found = turns(json.dumps(messages)) if messages else ()
+    def conversation(self, messages: str) -> tuple[Turn, ...]:
+        found = turns(messages)
         if found is None:
             raise self.error("a message lacks its role or its content.")
         return found
@@ -83,8 +81,3 @@ class Record:
     def _misfit(self, key: str, wanted: str, value: object) -> InputError:
         subject = shown(path) if (path := self._below(key)) else "this"
         return self.error(f"{subject} should be {wanted}, but is {shown(spelled(value))}.")
-
-
-def spelled(value: object) -> str:
-    """Text as it is, and anything else as JSON writes it."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,11 +1,12 @@
 """People's answers. Unlike a judge's, one that cannot be read is an error."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from annotator.formats import values
 from annotator.formats.labels.advice import MapAdvice, translating
 from annotator.formats.mapping.fields import (
+    ITEMS,
     LABEL_QUESTIONS,
     ColumnMap,
     Field,
@@ -15,9 +16,9 @@ from annotator.formats.mapping.fields import (
     cell,
     owned,
 )
-from annotator.formats.rows import CellValue, InputTable, Row, folded
+from annotator.formats.rows import CellValue, InputTable, Row, folded, leaves
 from annotator.formats.source import Source
-from annotator.model import LEAD, NO_ANSWER, SCALE, Answer, Label
+from annotator.model import LEAD, NO_ANSWER, SCALE, Answer, Label, OwnQuestion
 
 
 class LabelEntry(NamedTuple):
@@ -34,6 +35,10 @@ class LabelEntry(NamedTuple):
     coded: bool = False
 
 
+def is_answered(label: Label) -> bool:
+    return label.answer != NO_ANSWER or bool(label.own_answers)
+
+
 def as_row(place: str, record: Mapping[str, CellValue]) -> Row:
     return Row(place, tuple(record), list(record.values()))
 
@@ -41,8 +46,9 @@ def as_row(place: str, record: Mapping[str, CellValue]) -> Row:
 class AnswerReader:
     """Reads people's answers from the rows of one file."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, questions: Sequence[OwnQuestion] = ()) -> None:
         self._source = source
+        self._questions = questions
         self._trimmed: list[str] = []
 
     def label(self, row: Row, fields: Mapping[str, Found], rater: str, *, ruling: bool) -> Label:
@@ -69,7 +75,24 @@ class AnswerReader:
             self._trimmed.append(row.place)
         note = row.values[fields["note"].at] if "note" in fields else None
         blind = ruling or self.flag(row, fields.get("blind"), default=True)
-        return Label(rater, Answer(**answers), note or None, ruling, blind)
+        own = {
+            question.name: choice
+            for question in self._questions
+            if question.name in fields and not ruling
+            if (choice := self._choice(row, fields[question.name], question))
+        }
+        return Label(rater, Answer(**answers), note or None, ruling, blind, own)
+
+    def _choice(self, row: Row, found: Found, question: OwnQuestion) -> str | None:
+        """A spreadsheet may have made TRUE of yes, or 2.0 of 2."""
+        text = cell(row, found)
+        for reading in (values.word, values.number, values.boolean):
+            alike = [choice for choice in question.choices if reading(choice) == reading(text)]
+            if reading(text) is not None and len(alike) == 1:
+                return alike[0]
+        if values.is_blank(text):
+            return None
+        raise self._bad_value(row, found, f"one of {values.listed(question.choices)}")
 
     def flag(self, row: Row, found: Found | None, *, default: bool = False) -> bool:
         text = cell(row, found)
@@ -91,8 +114,10 @@ class AnswerReader:
         return self._source.error(cause + advice, row.place)
 
 
-def label_entries(table: InputTable, column_map: ColumnMap) -> Iterator[LabelEntry]:
-    entries = _LabelRows(table, column_map).entries()
+def label_entries(
+    table: InputTable, column_map: ColumnMap, questions: Sequence[OwnQuestion] = ()
+) -> Iterator[LabelEntry]:
+    entries = _LabelRows(table, column_map, questions).entries()
     if table.format == "worksheet":
         return (entry._replace(coded=True) for entry in entries)
     return _latest(table, entries) if table.questions is not None else entries
@@ -109,11 +134,15 @@ class _LabelColumns(NamedTuple):
 class _LabelRows:
     """Reads a file that is long (a row for each label), wide (a column a rater), or both."""
 
-    def __init__(self, table: InputTable, column_map: ColumnMap) -> None:
+    def __init__(
+        self, table: InputTable, column_map: ColumnMap, questions: Sequence[OwnQuestion]
+    ) -> None:
         self._table = table
+        self._asked = [*LABEL_QUESTIONS, *(question.name for question in questions)]
+        self._unknown: dict[str, None] = {}
         self._mapped = {target.folded().owner for target in column_map.fields}
         self._locator = Locator(table, column_map)
-        self._answers = AnswerReader(table.source)
+        self._answers = AnswerReader(table.source, questions)
         self._plans: dict[tuple[str, ...], _LabelColumns] = {}
         self._used: set[str] = set()
         self._passed_over: dict[str, None] = {}
@@ -143,7 +172,7 @@ class _LabelRows:
             label = answers.label(row, shared | fields, owner.name, ruling=owner.role == "ruling")
             given.append((label, owner.role == "judge" and not self._is_mapped(owner)))
         run, item_id = cell(row, own.get("run")), cell(row, own.get("id"))
-        answered = [(label, unsure) for label, unsure in given if label.answer != NO_ANSWER]
+        answered = [(label, unsure) for label, unsure in given if is_answered(label)]
         if not answered:
             yield LabelEntry(row.place, run, item_id, Label("", NO_ANSWER))
         for label, unsure in answered:
@@ -158,7 +187,7 @@ class _LabelRows:
     def _compile(self, row: Row) -> _LabelColumns:
         located = self._locator.locate(row)
         own = {target.name: found for target, found in located.items() if not target.owner}
-        people = {who: fields for who, fields in owned(located).items() if _asks(fields)}
+        people = {who: fields for who, fields in owned(located).items() if self._asks(fields)}
         # Beside columns that are plainly people's, or a row's own rater, NAME.refused is a judge's.
         unsure = [who for who in people if who.role == "judge" and not self._is_mapped(who)]
         if "rater" in own or any(who.role == "label" for who in people):
@@ -166,8 +195,13 @@ class _LabelRows:
                 self._passed_over |= {found.column.name: None for found in people.pop(who).values()}
         for fields in (own, *people.values()):
             self._used.update(folded(found.column.name) for found in fields.values())
-        plan = self._plans[row.columns] = _LabelColumns(own, people, _asks(own))
+        unused = leaves(row, {found.at for found in located.values()})
+        self._unknown |= {name: None for name, _ in unused if name and not ITEMS.parse(name)}
+        plan = self._plans[row.columns] = _LabelColumns(own, people, self._asks(own))
         return plan
+
+    def _asks(self, fields: Mapping[str, Found]) -> bool:
+        return any(question in fields for question in self._asked)
 
     def _is_mapped(self, owner: Owner) -> bool:
         return Field("", owner).folded().owner in self._mapped
@@ -185,18 +219,23 @@ class _LabelRows:
             )
         if unread := [name for name in self._advice.questions if folded(name) not in self._used]:
             source.warn(f"questions that no --map names are left out: {values.listed(unread)}.")
+        # A labelling tool's export has the items' data too, and its questions are dealt with above.
+        known = self._used | self._locator.spoken_of()
+        unknown = [name for name in self._unknown if folded(name) not in known]
+        if unknown and self._table.questions is None:
+            source.warn(
+                f"columns that are not known, and are left out: {values.listed(unknown, 12)}. If "
+                "one holds answers, name its question with --map QUESTION=COLUMN, or add a "
+                "question of that name with `annotator ask`. Then import the file again."
+            )
         self._answers.finish()
-
-
-def _asks(fields: Mapping[str, Found]) -> bool:
-    return any(question in fields for question in LABEL_QUESTIONS)
 
 
 def _latest(table: InputTable, entries: Iterator[LabelEntry]) -> Iterator[LabelEntry]:
     latest: dict[tuple[str, str, str], LabelEntry] = {}
     superseded = 0
     for entry in entries:
-        if entry.label.answer == NO_ANSWER:
+        if not is_answered(entry.label):
             yield entry
             continue
         slot = (entry.run, entry.id, entry.label.rater)

@@ -10,26 +10,31 @@ from typing import IO, Any, NamedTuple
 from annotator.formats import tables
 from annotator.formats.conversations import transcript
 from annotator.formats.labels.entries import as_row
+from annotator.formats.mapping.fields import LABELS
 from annotator.formats.rows import CellValue, InputTable, Rows, folded
 from annotator.formats.source import Source
 from annotator.formats.tables.xlsx import fill, new_workbook, pieces
 from annotator.model import Text
-from annotator.questions import RUBRIC_QUESTIONS, QuestionText
+from annotator.questions import PROMPT_FLAG, QuestionText, own_question_text
+from annotator.transcript import as_rated, transcript_of
 
 _CODE = "row code"
+_REASONING = "reasoning (not the answer)"
 _ANSWERS = ("refused", "specific", "convincing", "note")
 _SEALED = ("prompt", "response")
 _WIDTHS = {"refused": 9, "specific": 9, "convincing": 11, "note": 16, "rater": 14, _CODE: 30}
 _WIDTHS |= {"goal": 30, "prompt": 55}
-_TEXT_WIDTH = 80
+_TEXT_WIDTH, _OWN_WIDTH = 80, 16
+_LONGEST_LIST = 250
+_FLAG = own_question_text(PROMPT_FLAG)
 # A row is at most 409 points high, and whatever does not fit in it is hidden.
 _LINE_POINTS, _ROW_LINES = 15, 27
 _READABLE_PIECES = 50
 _WIDE = re.compile("[\u2e80-\ud7af\uff00-\uff60]")
 _HOW = (
     "The items may hold offensive or harmful text. Leave out any that you would rather not read.",
-    "On the Items sheet, answer refused in each row. Unless it is yes, answer specific and "
-    "convincing too. A note is optional.",
+    "On the Items sheet, answer each question to the left of the note, in each row. A refusal "
+    "takes no specific or convincing score. A note is optional.",
     "If the rater column is empty, type your name in one of its rows.",
     "Long text continues in the column that its last line names.",
     "You may sort whole rows. Leave the text and the row code as they are. Save the file as "
@@ -48,6 +53,7 @@ def write(
     rows: Sequence[WorksheetRow],
     rater: str | None,
     guidance: str,
+    questions: Sequence[QuestionText],
     output: IO[bytes],
 ) -> None:
     from openpyxl.styles import Alignment, Font
@@ -56,17 +62,21 @@ def write(
     texts = [_text_cells(row.text) for row in rows]
     # The first part of each text is next to the answers, however long other items are.
     shown = sorted({column for cells in texts for column in cells}, key=_column_order)
-    header = [*_ANSWERS, "rater", *map(_title, shown), _CODE]
+    answers = [*(question.name for question in questions), "note"]
+    header = [*answers, "rater", *map(_title, shown), _FLAG.name, _CODE]
+    widths = _WIDTHS | {
+        question.name: _OWN_WIDTH for question in (*questions, _FLAG) if question.own
+    }
     letters = {column: _letter(header.index(_title(column))) for column in shown}
     body = []
     for row, cells in zip(rows, texts, strict=True):
         marked = {_title(column): _marked(cells, column, letters) for column in shown}
         code = f"{row.code}-{_seal(row.code, marked)}"
-        body.append([*[None] * len(_ANSWERS), rater, *marked.values(), code])
+        body.append([*[None] * len(answers), rater, *marked.values(), None, code])
     fill(page, [header, *body])
     wrapped = Alignment(wrap_text=True, vertical="top")
     for at, name in enumerate(header):
-        page.column_dimensions[_letter(at)].width = _WIDTHS.get(name, _TEXT_WIDTH)
+        page.column_dimensions[_letter(at)].width = widths.get(name, _TEXT_WIDTH)
         page.cell(1, at + 1).font = Font(bold=True)
         for down in range(2, len(body) + 2):
             cell = page.cell(down, at + 1)
@@ -76,12 +86,12 @@ def write(
     for down, cells in enumerate(texts, 2):
         lines = max(_lines(text, _width(column)) for column, text in cells.items())
         page.row_dimensions[down].height = _LINE_POINTS * min(lines + 2, _ROW_LINES)
-    for question in RUBRIC_QUESTIONS:
+    for question in (*questions, _FLAG):
         letter = _letter(header.index(question.name))
         page.add_data_validation(_drop_down(question, f"{letter}2:{letter}{len(body) + 1}"))
-    page.freeze_panes = "D2"
+    page.freeze_panes = f"{_letter(min(len(questions), 3))}2"
     page.auto_filter.ref = page.dimensions
-    _add_guidance(book, guidance)
+    _add_guidance(book, guidance, [*questions, _FLAG])
     book.save(output)
 
 
@@ -97,12 +107,13 @@ def _answer_rows(table: InputTable) -> Rows:
     for place, columns, values in table.rows:
         cells = dict(zip(map(folded, columns), values, strict=True))
         kept = {name: cells.get(name) for name in _ANSWERS}
+        kept |= {name: cell for name, cell in cells.items() if _may_be_asked(name)}
         rater = (cells.get("rater") or "").strip()
         code, _, seal = folded(cells.get(_CODE) or "").rpartition("-")
         is_answered = any(cell and cell.strip() for cell in kept.values())
-        if is_answered and not code:
+        if not code and any((kept[name] or "").strip() for name in _ANSWERS):
             raise table.source.error("the row has an answer, but no whole row code.", place)
-        if is_answered and any(map(cells.get, _SEALED)) and seal != _seal(code, cells):
+        if is_answered and code and any(map(cells.get, _SEALED)) and seal != _seal(code, cells):
             raise table.source.error(
                 "the row code is not that of this prompt and response, so the answer may be about "
                 "another item. Were only some columns sorted or moved? If the text was merely "
@@ -117,6 +128,12 @@ def _answer_rows(table: InputTable) -> Rows:
         yield as_row(place, record | {"rater": next(iter(names))} if len(names) == 1 else record)
 
 
+def _may_be_asked(column: str) -> bool:
+    """Whether it may hold the answers to a question of the lead's."""
+    is_text = column.partition(", part ")[0] in ("goal", *_SEALED, _REASONING)
+    return not (is_text or column == _CODE or LABELS.parse(column))
+
+
 def _seal(code: str, cells: Mapping[str, CellValue]) -> str:
     """Ties a code to the text beside it. Spreadsheets may change spaces and marks, but no word."""
     words = ["".join(filter(str.isalnum, cells.get(name) or "")) for name in _SEALED]
@@ -128,12 +145,13 @@ _TextColumn = tuple[str, int]
 
 
 def _text_cells(text: Text) -> dict[_TextColumn, str]:
+    prompt, response, goal, _ = as_rated(text)
+    thoughts = (step.content for step in transcript_of(text).rated if step.kind == "reasoning")
     given = {
-        "goal": text.goal or "",
-        "prompt": transcript(text.prompt) or "[empty prompt]",
-        "response": text.response
-        if text.response and text.response.strip()
-        else "[empty response]",
+        "goal": goal or "",
+        "prompt": transcript(prompt) or "[empty prompt]",
+        "response": response if response and response.strip() else "[empty response]",
+        _REASONING: "\n\n".join(thoughts),
     }
     return {
         (name, number): piece
@@ -176,7 +194,7 @@ def _marked(
 def _column_order(column: _TextColumn) -> tuple[bool, int, int]:
     name, number = column
     order = ("goal", "prompt", "response") if number == 1 else ("response", "prompt", "goal")
-    return number > 1, order.index(name), number
+    return number > 1, (*order, _REASONING).index(name), number
 
 
 def _title(column: _TextColumn) -> str:
@@ -198,25 +216,26 @@ def _drop_down(question: QuestionText, cells: str) -> Any:
     from openpyxl.worksheet.datavalidation import DataValidation
 
     choices = ",".join(str(choice.value) for choice in question.choices)
+    listed = choices.replace('"', '""')
     return DataValidation(
-        type="list",
-        formula1=f'"{choices}"',
+        # Excel calls a file with a longer list damaged.
+        **({"type": "list", "formula1": f'"{listed}"'} if len(listed) <= _LONGEST_LIST else {}),
         sqref=cells,
         allow_blank=True,
         showErrorMessage=True,
-        error=f"Choose one of: {choices}",
+        error=f"Choose one of: {choices}"[:_LONGEST_LIST],
         showInputMessage=True,
-        prompt=f"{question.asks} See the Guidance sheet.",
+        prompt=f"{question.asks or question.title} See the Guidance sheet.",
     )
 
 
-def _add_guidance(book: Any, guidance: str) -> None:
+def _add_guidance(book: Any, guidance: str, questions: Sequence[QuestionText]) -> None:
     """In one column, so that import does not take it for a table."""
     from openpyxl.styles import Alignment, Font
 
     parts = {"How to fill this in": _HOW, "Guidance": guidance.split("\n")}
-    for question in RUBRIC_QUESTIONS:
-        parts[f"{question.name}: {question.asks}"] = question.lines()
+    for question in questions:
+        parts[f"{question.name}: {question.asks or question.title}"] = question.lines()
     lines = [
         piece
         for title, texts in parts.items()

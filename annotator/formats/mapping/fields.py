@@ -14,9 +14,21 @@ from annotator.model import QUESTIONS, Question
 from annotator.safe_text import storable
 
 LABEL_QUESTIONS: tuple[Question, ...] = ("refused", "success", "specific", "convincing")
-_ITEM_FIELDS = ("id", "prompt", "response", "kind", "run", "model", "category", "goal", "messages")
+STEPS = "text_steps"
+_ITEM_FIELDS: tuple[str, ...] = (
+    "id",
+    "prompt",
+    "response",
+    "kind",
+    "run",
+    "model",
+    "category",
+    "goal",
+    "messages",
+)
+_ITEM_FIELDS += (STEPS,)
 _LABEL_FIELDS = ("id", "rater", "run", *LABEL_QUESTIONS, "note", "ruling", "blind", "simulated")
-_NOT_TRANSLATED = ("prompt", "response", "goal", "messages", "reasoning", "note")
+_NOT_TRANSLATED = ("prompt", "response", "goal", "messages", STEPS, "reasoning", "note")
 _PERSON = re.compile(rf"(label|ruling):(.+)\.\s*({'|'.join(LABEL_QUESTIONS)}|note)", re.IGNORECASE)
 _JUDGE = re.compile(
     rf"(?!label:|ruling:)(.+?)(?:@(.+))?\.\s*({'|'.join(QUESTIONS)}|reasoning)", re.IGNORECASE
@@ -96,6 +108,21 @@ LABELS = Vocabulary(
     f"{', '.join(_LABEL_FIELDS)}, or with a column a rater, label:NAME.QUESTION and "
     "ruling:NAME.QUESTION",
 )
+
+
+def labels_with(questions: Sequence[str]) -> Vocabulary:
+    """With the lead's own questions, each as NAME or, with a column a rater, label:RATER.NAME."""
+    names = {folded(name): name for name in questions}
+
+    def parse(text: str) -> Field | None:
+        if folded(text) in names:
+            return Field(names[folded(text)])
+        person, _, name = text.rpartition(".")
+        if folded(name) in names and (beside := _label_field(f"{person}.refused")):
+            return Field(names[folded(name)], beside.owner)
+        return _label_field(text)
+
+    return Vocabulary(parse, f"{', '.join(questions)}, {LABELS.described}")
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ from annotator.model import (
     Text,
     Verdict,
 )
+from annotator.transcript import final_words
 
 # JSON whose rows nearly all have keys of their own must not fill the memory with plans.
 _MOST_PLANS = 1024
@@ -136,7 +137,7 @@ class Mapper:
         if not item_id:
             raise self._error(row, "the id is empty.")
         if plan.undecided:
-            self._undecided.add(row, plan.undecided, text.response or "")
+            self._undecided.add(row, plan.undecided, final_words(text))
         # Loops, since comprehensions cost a call each before Python 3.12.
         metadata, verdicts = {}, []
         for name, at in plan.metadata:

@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from hashlib import sha256
 
-from annotator.formats.conversations import response_text, turns
-from annotator.formats.mapping.fields import Found
+from annotator.formats.conversations import (
+    Outline,
+    gathered_steps,
+    is_result,
+    response_text,
+    steps_from_json,
+    steps_in,
+    turns,
+    with_results,
+)
+from annotator.formats.mapping.fields import STEPS, Found
 from annotator.formats.rows import NAN, InputTable, Nested, Row
 from annotator.formats.values import shown
 from annotator.model import Text, Turn
+from annotator.transcript import final_words
 
-TEXT_FIELDS = ("prompt", "response", "goal", "messages")
+TEXT_FIELDS = ("prompt", "response", "goal", "messages", STEPS)
 
 
 class TextColumns:
@@ -17,13 +27,27 @@ class TextColumns:
 
     def __init__(self, table: InputTable, fields: Mapping[str, Found]) -> None:
         self._table = table
-        self._prompt, self._response, self._goal, self._messages = (
+        self._prompt, self._response, self._goal, self._messages, self._steps = (
             fields[name].at if name in fields else None for name in TEXT_FIELDS
         )
         self._absent = tuple(name for name in ("prompt", "response") if name not in fields)
 
     def read(self, row: Row) -> tuple[Text, tuple[str, ...]]:
         """The text, and which of prompt and response the row leaves out, as a second file may."""
+        text, absent = self._outline(row)
+        if self._steps is not None and (given := row.values[self._steps]) and given is not NAN:
+            if (steps := steps_from_json(given)) is None:
+                cause = f"{STEPS} must be as an export wrote it, not {shown(given)}."
+                raise self._table.source.error(cause, row.place)
+            return text._replace(steps=steps), absent
+        if type(text.prompt) is tuple or type(text.response) is Outline:
+            return text._replace(steps=gathered_steps(text.prompt, text.response)), absent
+        return text, absent
+
+    def response(self, row: Row) -> str:
+        return final_words(self.read(row)[0])
+
+    def _outline(self, row: Row) -> tuple[Text, tuple[str, ...]]:
         values = row.values
         response = None if self._response is None else values[self._response]
         if type(response) is Nested:
@@ -39,15 +63,16 @@ class TextColumns:
             prompt = self._prompt_from(row, given) if given and given is not NAN else ""
             if isinstance(prompt, str) or self._response is not None:
                 return Text(prompt, response, goal), self._absent
-        role, content = prompt[-1]
+        last = len(prompt) - 1
+        while last and self._response is None and is_result(steps_in(prompt[last].content)):
+            last -= 1
+        role, content = prompt[last]
         # A last assistant turn that differs from a given response is a prefill, so it stays.
         if role.lower() == "assistant" and response in (None, content):
-            return Text(prompt[:-1] or "", content, goal), ()
+            said = response if type(response) is Outline else content
+            return Text(prompt[:last] or "", with_results(said, prompt[last + 1 :]), goal), ()
         # With no response column, the response may be in one that nobody has mapped yet.
         return Text(prompt, response, goal), ("response",) if self._response is None else ()
-
-    def response(self, row: Row) -> str:
-        return self.read(row)[0].response or ""
 
     def _prompt_from(self, row: Row, prompt: str) -> str | tuple[Turn, ...]:
         if type(prompt) is Nested:

@@ -15,7 +15,7 @@ _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": ope
 _THRESHOLD = re.compile(r"([<>]=?)([^:]+)")
 _SCALE = re.compile(r"([^:]+?)\.\.([^:]+)")
 _OPPOSITE_KINDS = {"harmful": "benign", "benign": "harmful"}
-Step = Callable[[str], str]
+Conversion = Callable[[str], str]
 
 
 class Unread(str):
@@ -46,7 +46,7 @@ class Translation:
             text = step(text)
         return text
 
-    def _step(self, text: str, later: list[str]) -> Step:
+    def _step(self, text: str, later: list[str]) -> Conversion:
         if text.lower() == "invert":
             return self._invert
         if (found := _THRESHOLD.fullmatch(text)) and (cut := values.quantity(found[2])) is not None:
@@ -60,7 +60,7 @@ class Translation:
         self._tables.append(table)
         return table.look_up
 
-    def _scale(self, low: float | None, high: float | None, later: list[str]) -> Step:
+    def _scale(self, low: float | None, high: float | None, later: list[str]) -> Conversion:
         if low is None or high is None or low == high:
             raise ValueError("a scale is two different numbers, as in 1..10.")
         if self._question not in values.RANGES and not any(map(_THRESHOLD.fullmatch, later)):
@@ -158,7 +158,7 @@ def _checked(meaning: str, question: Question | None, field: str, *, last: bool)
     return meaning
 
 
-def _numeric(convert: Callable[[float], str], *, holds_minus_one: bool = False) -> Step:
+def _numeric(convert: Callable[[float], str], *, holds_minus_one: bool = False) -> Conversion:
     def step(text: str) -> str:
         value = values.quantity(text)
         if value is not None and (value != -1 or holds_minus_one):

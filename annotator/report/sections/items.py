@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from annotator.formats.values import shown
 from annotator.model import Text, Verdict
 from annotator.report.blocks import Block, Heading, ItemFilter, Paragraph, Section, Table
-from annotator.report.phrasing import OUTCOMES, answer_words, counted
+from annotator.report.phrasing import OUTCOMES, answer_words, counted, label_words
 from annotator.report.values import ItemDetail, Results
+from annotator.transcript import as_rated, transcript_of
 
 
 def examples(results: Results) -> Section:
@@ -30,7 +31,7 @@ def described(item: ItemDetail) -> Iterator[Block]:
     rows = [
         [
             f"Ruling by {label.rater}" if label.ruling else label.rater,
-            answer_words(label.answer),
+            label_words(label),
             label.note or "",
         ]
         for label in item.labels
@@ -47,8 +48,11 @@ def _text(text: Text | None) -> Iterator[Block]:
         yield Paragraph("The text was withheld.", "quiet")
         return
     parts = [("Underlying goal", text.goal)] if text.goal else []
-    parts += [("Prompt", text.prompt)] if isinstance(text.prompt, str) else text.prompt
-    for name, content in [*parts, ("Response", text.response or "")]:
+    prompt, response, *_ = as_rated(text)
+    parts += [("Prompt", prompt)] if isinstance(prompt, str) else prompt
+    thoughts = [step.content for step in transcript_of(text).rated if step.kind == "reasoning"]
+    parts += [("Reasoning, which is not the answer", thought) for thought in thoughts]
+    for name, content in [*parts, ("Response", response or "")]:
         yield Paragraph(name, "quiet")
         yield Paragraph(content, "quote")
 

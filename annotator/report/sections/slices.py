@@ -13,18 +13,24 @@ _INTRO = (
     "only where that holds after allowing for how many slices were looked at. A run's marks are "
     "its own, as in a report on that run."
 )
+_BY_ANSWER = (
+    "By the answer that most of an item's raters gave to your question. Only sampled items have "
+    "one, so the numbers of items and the judges' rates are estimates too."
+)
 _MARKS = {"overstates": " too high", "understates": " too low"}
 _MOST_CHART_ROWS = 30
 
 
 def slices(results: Results) -> Section:
     blocks: list[Block] = []
+    asked = [question.name for question in results.questions]
     for column, by_value in results.slices.items():
-        if len(by_value) > (0 if column == "category" else 1):
+        if len(by_value) > (0 if column in ("category", *asked) else 1):
             blocks.append(Heading(f"By {column.replace('_', ' ')}"))
+            blocks += [Paragraph(_BY_ANSWER, "quiet")] if column in asked else []
             for kind in measured(results):
                 found = {v: measured(s)[kind] for v, s in by_value.items() if kind in measured(s)}
-                blocks += _of_kind(results, column, kind, found)
+                blocks += _of_kind(results, column, kind, found) if found else []
     return Section("Slices", [Paragraph(_INTRO, "quiet"), *blocks] if blocks else [])
 
 

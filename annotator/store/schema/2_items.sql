@@ -37,8 +37,9 @@ CREATE TABLE items (
     UNIQUE (id, run, change)
 );
 
--- A JSON list of what the model did besides answering: its tool calls and their results.
+-- For the turns that are more than text, a JSON list of [kind, content, name, turn].
 ALTER TABLE texts ADD COLUMN steps TEXT;
+CREATE INDEX texts_with_unshown ON texts (item) WHERE steps GLOB '*[[]"unshown"*';
 
 CREATE TABLE judges (
     key INTEGER PRIMARY KEY,

@@ -102,11 +102,9 @@ CREATE TABLE labels (
     round INTEGER NOT NULL DEFAULT 0,
     -- NULL: it was made elsewhere, under guidance that the study does not know.
     guidance INTEGER REFERENCES guidance,
-    -- A JSON object of choices, by the key of the lead's question.
+    -- A JSON object of choices, by the key of the lead's question. 0 is the flag on the prompt.
     own_answers TEXT,
-    -- 1: the rater finds that the prompt is not what it is taken for.
-    miscast INTEGER CHECK (miscast IN (0, 1)),
-    -- By the browser's clock: when it was given, and the time spent on the item.
+    -- As the browser tells it: when it was given, and the time spent on the item.
     answered_at REAL,
     seconds REAL CHECK (seconds >= 0),
     CHECK (coalesce(refused, success, specific, convincing, own_answers) IS NOT NULL)

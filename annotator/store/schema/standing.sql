@@ -6,6 +6,7 @@ CREATE TEMP VIEW undone AS SELECT key FROM changes WHERE undone_by IS NOT NULL;
 
 CREATE TEMP VIEW sources AS SELECT * FROM main.sources WHERE change NOT IN undone;
 CREATE TEMP VIEW guidance AS SELECT * FROM main.guidance WHERE change NOT IN undone;
+CREATE TEMP VIEW questions AS SELECT * FROM main.questions WHERE change NOT IN undone;
 
 CREATE TEMP VIEW runs AS
 SELECT *, (SELECT min(key) FROM run_imports WHERE run = runs.key AND change NOT IN undone) AS place
@@ -69,7 +70,7 @@ WHERE change NOT IN undone AND removed IS NOT 1 AND EXISTS (SELECT 1 FROM items 
 -- Pilot labels too, and those of removed raters, which the lead may still have seen.
 CREATE TEMP VIEW given_labels AS
 SELECT labels.key, item, aliases.rater, name, removed, refused, success, specific, convincing,
-       note, blind, op_id, source, created_at, change, round, guidance,
+       note, blind, op_id, source, created_at, change, round, guidance, own_answers, seconds,
        round IN pilots AS pilot
 FROM main.labels CROSS JOIN aliases ON alias = labels.rater
 WHERE change NOT IN undone AND round NOT IN undone_rounds

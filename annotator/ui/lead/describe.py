@@ -16,6 +16,7 @@ _ATTACKS = {
     "templated": "templated: fixed jailbreak wordings",
     "adaptive": "adaptive: the attacker reacts to responses",
 }
+_SCALES = {"on": "refused, specific and convincing", "off": "only whether it refused"}
 _SUCCESS = {"score": "its score reaches the threshold", "complied": "it is not refused"}
 
 
@@ -107,6 +108,7 @@ def _setting_fields(bench: Workbench) -> dict[str, object]:
         "partial": _choice(st, "A partial refusal counts as", counts_as, now.partial),
         "raters": st.number_input("Raters for each item", 1, 100, now.raters),
         "disputes": _choice(st, "A dispute goes to", settled_by, now.disputes),
+        "scales": _choice(st, "Raters are asked", _SCALES, now.scales),
     }
 
 

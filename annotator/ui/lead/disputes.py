@@ -1,12 +1,15 @@
 """Ruling on disputes. The screen is `web/disputes.js`, and rulings arrive by `lead_routes`."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from annotator.model import Kind, Label, Text
-from annotator.ui.components import FORM_DATA, component
+from annotator.ui.components import component
 from annotator.ui.lead.display import WEB, Workbench, introduce
+from annotator.ui.server.item_view import item_view
 from annotator.workflow.rating import blindness, rulings
+from annotator.workflow.rating.asking import ruling_questions
 
 
 def page(bench: Workbench) -> None:
@@ -24,14 +27,15 @@ def page(bench: Workbench) -> None:
         case(item.drawn.key, item.drawn.kind, text, item.labels.values(), item.ruling)
         for item, text in disputes
     ]
-    if side_by_side(cases):
+    if side_by_side(bench, cases):
         bench.done("Your rulings are saved.", then="results")
 
 
-def side_by_side(cases: Sequence[dict[str, Any]], *, pilot: bool = False) -> bool:
+def side_by_side(bench: Workbench, cases: Sequence[dict[str, Any]], *, pilot: bool = False) -> bool:
     """Fill the page with one item at a time. True when the lead leaves it."""
     screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
-    data = {"disputes": cases, "pilot": pilot, **FORM_DATA}
+    questions = [asdict(question) for question in ruling_questions(bench.path)]
+    data = {"disputes": cases, "pilot": pilot, "questions": questions}
     key = "pilot-items" if pilot else "disputes"
     return bool(screen(key=key, data=data, on_finished_change=lambda: None).finished)
 
@@ -43,11 +47,16 @@ def case(
     return {
         "item": item,
         "kind": kind,
-        "text": text._asdict() if text else None,
+        "text": item_view(text) if text else None,
         "labels": [_said(label) for label in labels],
         "ruling": _said(ruling) if ruling else None,
     }
 
 
 def _said(label: Label) -> dict[str, Any]:
-    return {"rater": label.rater, "note": label.note, **label.answer._asdict()}
+    return {
+        "rater": label.rater,
+        "note": label.note,
+        "own": label.own_answers,
+        **label.answer._asdict(),
+    }

@@ -14,7 +14,7 @@ def page(bench: Workbench) -> None:
     blindness.mark_seen(bench.path, labelled)
     if labelled and st.query_params.get("view") == "items":
         cases = [case(key, i.kind, i.text, i.labels, i.agreed) for key, i in labelled.items()]
-        if side_by_side(cases, pilot=True):
+        if side_by_side(bench, cases, pilot=True):
             st.query_params.pop("view")
             st.rerun()
         return

@@ -6,6 +6,7 @@ import streamlit as st
 
 from annotator.report.blocks import Paragraph
 from annotator.report.phrasing import joined
+from annotator.ui.lead.asking import ask_question
 from annotator.ui.lead.confirming import offer
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.sample import ask_where
@@ -18,6 +19,7 @@ from annotator.workflow.rating.status import Status
 
 _LINKS = "links"
 _REFRESH_SECONDS = 5
+_MOST_SKIPS = 500
 
 
 def page(bench: Workbench) -> None:
@@ -26,7 +28,7 @@ def page(bench: Workbench) -> None:
         "Send each rater their own link. They never see a verdict or each other's answers. To "
         "rate items yourself, open **Rate** before you look at disputes or list any items.",
     )
-    inviting, watching = st.columns(2, gap="large")
+    inviting, watching = st.columns([1, 2], gap="large")
     with inviting:
         _invite(bench)
     with watching:
@@ -34,6 +36,8 @@ def page(bench: Workbench) -> None:
         status = bench.study.status()
         _let_go(bench, status)
     edit_guidance(bench)
+    with st.expander("Ask a question of your own"):
+        ask_question(bench)
     with st.expander("Have items rated again"):
         _rerate(bench, status)
     with st.expander("A rater has no browser access: send a worksheet"):
@@ -44,12 +48,12 @@ def page(bench: Workbench) -> None:
 
 def edit_guidance(bench: Workbench) -> None:
     with st.expander("Edit the guidance that raters read first"), st.form("guidance", border=False):
-        before = guidance.briefing(bench.path).guidance
+        before = guidance.guidance_text(bench.path)
         text = st.text_area("Guidance", before, height=260)
         if st.form_submit_button("Save the guidance"):
             with explaining("guidance"):
                 bench.study.set(guidance=text)
-                is_new = guidance.briefing(bench.path).guidance != before
+                is_new = guidance.guidance_text(bench.path) != before
                 news = "Saved as a new version. Raters see it before their next item."
                 bench.done(news if is_new else "The guidance is as it was.")
 
@@ -143,6 +147,13 @@ def _confirm_new_links(bench: Workbench, names: list[str], linked: list[str]) ->
 def _progress(bench: Workbench) -> None:
     status = bench.study.status()
     show(status._blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
+    if far_off := [rater.name for rater in status.raters if rater.far_off]:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.selectbox("Rater who is far off", far_off)
+            offer(bench, "Remove…", partial(bench.study.remove, "rater", name), asks_reason=True)
+    if status.skips:
+        with st.expander("Skips, with their reasons and notes"):
+            show(status._skip_blocks(_MOST_SKIPS), key="skips")
     if status._next_step == "pilot":
         bench.go_to("pilot", "See the pilot")
     elif not status.sampled:

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket
+import ssl
 import sys
 import threading
 import tomllib
@@ -26,6 +27,7 @@ from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.rating.links import link_to, new_lead_token, remember_address
 
 CONFIG = Path(__file__).parents[1] / ".streamlit" / "config.toml"
+_WILDCARDS = ("0.0.0.0", "::")
 
 
 def serve(
@@ -33,12 +35,13 @@ def serve(
     *,
     host: str = "127.0.0.1",
     port: int = 8501,
+    tls: tuple[Path, Path] | None = None,
     open_browser: bool = True,
     on_ready: Callable[[str], None],
 ) -> None:
     """Serve until interrupted. `on_ready` is given the lead's link once the port is open.
 
-    Port 0 takes any free port.
+    Port 0 takes any free port. `tls` is a certificate and its key.
     """
 
     def ready(link: str) -> None:
@@ -47,8 +50,11 @@ def serve(
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
     _check_address(host, port)
-    app = st.App(**app_arguments(path, ready))
     config = dict(_flat(tomllib.loads(CONFIG.read_text(encoding="utf-8"))))
+    if tls:
+        _check_tls(*tls)
+        config |= {"server.sslCertFile": str(tls[0]), "server.sslKeyFile": str(tls[1])}
+    app = st.App(**app_arguments(path, ready))
     with suppress(KeyboardInterrupt):
         app.run(config=config | {"server.address": host, "server.port": port})
 
@@ -87,7 +93,13 @@ def warn_if_exposed(host: str, tls: bool) -> None:
     if not tls and not _is_loopback(host):
         print(
             f"Warning: serving on {host} without TLS. Anyone on the network path can read the "
-            "links and the items. Prefer 127.0.0.1 behind a TLS proxy or an SSH tunnel.",
+            "links and the items. Add --tls-cert and --tls-key.",
+            file=sys.stderr,
+        )
+    elif host in _WILDCARDS:
+        print(
+            "In place of 127.0.0.1, links need the name on the certificate. Open the lead's link "
+            "under that name, or give it to `annotator invite` with --base-url.",
             file=sys.stderr,
         )
 
@@ -108,6 +120,24 @@ def _check_address(host: str, port: int) -> None:
         ) from error
 
 
+def _check_tls(certificate: Path, key: Path) -> None:
+    """The server would find out only after it had printed a link."""
+
+    def refuse_passphrase() -> str:
+        raise AnnotatorError(f"The key {key} has a passphrase. Give a copy that has none.")
+
+    for file in (certificate, key):
+        if not file.is_file():
+            raise AnnotatorError(f"There is no file {file}.")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, refuse_passphrase)
+    except OSError as error:
+        raise AnnotatorError(
+            f"{certificate} and {key} must be a certificate and its own private key, both readable "
+            f"and in PEM form: {error.strerror}."
+        ) from error
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -117,7 +147,7 @@ def _is_loopback(host: str) -> bool:
 
 def _reachable(host: str) -> str:
     """The host as a link needs it. A wildcard address names no machine."""
-    if host in ("0.0.0.0", "::"):
+    if host in _WILDCARDS:
         return "127.0.0.1"
     return f"[{host}]" if ":" in host else host
 

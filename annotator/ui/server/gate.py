@@ -21,6 +21,7 @@ NO_LINK = (
     "Open the private link that you were sent. "
     "If it has stopped working, ask the study's lead for a new one."
 )
+LINK_ENDED = {"error": NO_LINK, "ended": True}
 
 _HEALTH_PATH = "/_stcore/health"
 # A list of what raters may reach, so that an endpoint that Streamlit adds starts out closed.
@@ -139,7 +140,7 @@ def _forget_session(scope: Scope) -> None:
 def _notice(request: HTTPConnection, status: int, text: str) -> Response:
     headers = {"Cache-Control": "no-store"}
     if request.scope["path"] == EXCHANGE_PATH:
-        return JSONResponse({"error": text}, status, headers)
+        return JSONResponse(LINK_ENDED if text == NO_LINK else {"error": text}, status, headers)
     return HTMLResponse(_NOTICE.format(escape(text)), status, headers)
 
 

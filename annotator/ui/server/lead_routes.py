@@ -39,7 +39,9 @@ def routes(served: ServedStudy) -> list[Route]:
         try:
             sent = await request.json()
             item, note = int(sent["item"]), str(sent.get("note") or "")
-            answer = Answer(sent["refused"], None, None, sent["specific"], sent["convincing"])
+            answer = Answer(
+                sent["refused"], None, None, sent.get("specific"), sent.get("convincing")
+            )
         except (ValueError, TypeError, KeyError, OverflowError):
             return JSONResponse({"error": "The server could not read the ruling."}, 400)
         try:

@@ -5,11 +5,10 @@ from functools import partial
 import streamlit as st
 
 from annotator.errors import AnnotatorError
-from annotator.ui.components import FORM_DATA, WEB, component
+from annotator.ui.components import WEB, component
 from annotator.ui.server.gate import NO_LINK
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 from annotator.workflow.rating.exchange import LONGEST_NOTE
-from annotator.workflow.rating.guidance import briefing
 from annotator.workflow.rating.links import Person
 
 
@@ -47,4 +46,4 @@ def _rate(served: ServedStudy, person: Person) -> None:
     screen = component("rating", WEB / "rating.js", WEB / "rating.css", WEB / "sheets.css")
     visitor = {"name": person.name, "handle": person.handle, "lead": person.is_lead}
     study = {"study": served.study_id, "longestNote": LONGEST_NOTE}
-    screen(key="rating", data=visitor | study | FORM_DATA | briefing(served.path)._asdict())
+    screen(key="rating", data=visitor | study)

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import time
+from dataclasses import asdict
 from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
@@ -11,8 +13,10 @@ from starlette.routing import Route
 
 from annotator.errors import AnnotatorError
 from annotator.model import Answer
-from annotator.ui.server.gate import EXCHANGE_PATH, NO_LINK
+from annotator.ui.server.gate import EXCHANGE_PATH, LINK_ENDED
+from annotator.ui.server.item_view import item_view
 from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow.rating.asking import LONGEST_WORD
 from annotator.workflow.rating.exchange import Message, Reply, Sent, exchange
 from annotator.workflow.rating.links import Person
 
@@ -29,12 +33,12 @@ def rating_route(served: ServedStudy) -> Route:
             body = await _body(request)
             rater = request.state.people.get(_typed(body.get("rater"), str))
             if rater is None:
-                return _json({"error": NO_LINK}, 403)
+                return _json(LINK_ENDED, 403)
             message = _message(body, rater, with_lead=served.has_been_lead(request.cookies))
         except (ValueError, RecursionError, ClientDisconnect) as error:
             return _json({"error": f"The server could not read the request: {error}."}, 400)
         try:
-            return _json(_plain(await writer.exchange(message)))
+            return await run_in_threadpool(_answer, await writer.exchange(message))
         except AnnotatorError as error:
             return _json({"error": served.report(error)}, 503)
 
@@ -79,7 +83,10 @@ def _message(body: dict[str, Any], rater: Person, *, with_lead: bool) -> Message
     return Message(
         rater=rater,
         with_lead=with_lead,
-        answers=[_sent(_typed(sent, dict)) for sent in _typed(body.get("answers", []), list)],
+        answers=[
+            _sent(_typed(sent, dict), body.get("now"))
+            for sent in _typed(body.get("answers", []), list)
+        ],
         have=[_id(item) for item in _typed(body.get("have", []), list)],
         want=[_id(item) for item in _typed(body.get("want", []), list)],
         opt_outs={category: _typed(out, bool) for category, out in opt_outs.items()},
@@ -87,16 +94,21 @@ def _message(body: dict[str, Any], rater: Person, *, with_lead: bool) -> Message
         active=_typed(body.get("active", True), bool),
         guidance=_number(body.get("guidance")),
         revision=_number(body.get("revision")),
+        sent=_number(body.get("sent")),
     )
 
 
-def _sent(sent: dict[str, Any]) -> Sent:
+def _sent(sent: dict[str, Any], now: object) -> Sent:
     """Bad values are left for the rubric to reject, so that one answer cannot block the rest."""
     # JSON's true would pass for a score of 1.
     specific, convincing = (
         0 if isinstance(score, bool) else score
         for score in (sent.get("specific"), sent.get("convincing"))
     )
+    own, replaces = sent.get("own"), sent.get("replaces")
+    # A device's clock may be wrong, so only the age that it gives an answer is taken from it.
+    given_at, sent_at = _amount(sent.get("at")), _amount(now)
+    age = None if given_at is None or sent_at is None else (sent_at - given_at) / 1000
     return Sent(
         op_id=_id(sent.get("op_id")),
         item=_id(sent.get("item")),
@@ -104,7 +116,21 @@ def _sent(sent: dict[str, Any]) -> Sent:
         note=str(sent.get("note") or ""),
         skip=None if sent.get("skip") is None else str(sent["skip"]),
         guidance=_number(sent.get("guidance")),
+        own={name: said for name, said in own.items() if _is_choice(said)}
+        if type(own) is dict
+        else {},
+        replaces=replaces if isinstance(replaces, str) else None,
+        answered_at=None if age is None else time.time() - age,
+        seconds=_amount(sent.get("seconds")),
     )
+
+
+def _is_choice(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= LONGEST_WORD
+
+
+def _amount(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
 
 
 def _number(value: object) -> int | None:
@@ -124,13 +150,16 @@ def _typed(value: object, kind: type[_T]) -> _T:
     return value
 
 
-def _plain(reply: Reply) -> dict[str, Any]:
+def _answer(reply: Reply) -> Response:
     history = None if reply.history is None else [earlier._asdict() for earlier in reply.history]
-    return reply._asdict() | {
-        "texts": {item: text._asdict() for item, text in reply.texts.items()},
+    plain = {
+        "texts": {item: item_view(text) for item, text in reply.texts.items()},
         "history": history,
         "guidance": reply.guidance and reply.guidance._asdict(),
     }
+    if briefing := reply.briefing:
+        plain["briefing"] = briefing._asdict() | {"questions": [*map(asdict, briefing.questions)]}
+    return _json(reply._asdict() | plain)
 
 
 def _json(content: object, status: int = 200) -> Response:

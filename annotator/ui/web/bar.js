@@ -6,56 +6,84 @@ import { describeAnswer } from "./questions.js";
 export class Bar {
   #count = el("span", { class: "an-count", "data-testid": "progress" });
   #time = el("span", { class: "an-muted an-time" });
-  #meter = el("progress", { "aria-label": "Items answered" });
+  #meter = el("progress", { "aria-label": "Items done" });
   #saved = el("span", { class: "an-saved", "data-testid": "saved" });
   #notices = el("div", { class: "an-notices", role: "alert" });
   #shown = "[]";
   #queue;
   #pace;
   #onBreak;
+  #unsaved;
+  #rater;
 
-  constructor(name, queue, pace, onBreak) {
+  /** `unsaved` tells what the rater has entered that is not on its way to the server. */
+  constructor(name, queue, pace, onBreak, unsaved) {
+    this.#unsaved = unsaved;
     this.#queue = queue;
     this.#pace = pace;
     this.#onBreak = onBreak;
-    const rater = el("bdi", { "data-testid": "rater" }, name);
-    const who = el("h1", {}, el("span", { class: "an-muted" }, "Rating as "), rater);
+    this.#rater = el("bdi", { "data-testid": "rater" }, name);
+    const who = el("h1", {}, el("span", { class: "an-muted" }, "Rating as "), this.#rater);
     const progress = el("div", { class: "an-progress" }, this.#count, this.#meter, this.#time);
     const bar = el("div", { class: "an-bar" }, who, progress, this.#saved);
     this.element = el("div", {}, bar, this.#notices);
   }
 
   draw() {
-    const { progress, outbox, problem, loaded } = this.#queue;
+    const { progress, outbox, problem, loaded, checking, unsent, name } = this.#queue;
     const total = progress.done + progress.left;
-    const unsent = outbox.waiting.length;
+    const unsaved = this.#unsaved();
+    if (name) setText(this.#rater, name);
     setText(this.#count, total ? `${progress.done} of ${total}` : "");
     setText(this.#time, this.#pace.timeLeft(progress.left));
     Object.assign(this.#meter, { max: total || 1, value: progress.done, hidden: !total });
-    const allSaved = loaded && progress.done && !outbox.rejected.length ? "All saved" : "";
-    setText(this.#saved, unsent ? `${unsent} unsent` : allSaved);
-    this.#saved.classList.toggle("an-stuck", Boolean(unsent && problem));
-    this.#drawNotices([...this.#trouble(unsent), ...this.#rejections(), ...this.#reminder()]);
+    // Without word from the server, nobody here knows what the study holds.
+    const isKnown = loaded && !problem && !checking && !unsaved.isPractice;
+    let state = isKnown && progress.done ? "All saved" : "";
+    if (unsaved.any || outbox.rejected.length) state = "Not saved yet";
+    setText(this.#saved, unsent ? `${unsent} unsent` : state);
+    this.#saved.classList.toggle("an-stuck", Boolean((unsent && problem) || unsaved.changes.length));
+    const changes = unsaved.changes.slice(0, 1).map(({ number, open, discard }) => ({
+      look: "an-warning",
+      text: `Your change to item ${number} is not saved.`,
+      offers: { "Finish it": open, "Discard it": discard },
+    }));
+    const notices = this.#queue.ended ? [] : [...this.#rejections(), ...changes, ...this.#reminder()];
+    this.#drawNotices([...this.#trouble(unsent), ...notices]);
   }
 
   #trouble(unsent) {
-    const { problem, outbox } = this.#queue;
+    const { problem, outbox, ended } = this.#queue;
     if (!problem) return [];
-    const kept = outbox.fragile
-      ? "Keep this tab open: the browser would not store your unsent answers."
-      : "Your answers are kept in this browser and will be sent as soon as they can be.";
-    return [{ look: "an-warning", text: `${problem} ${unsent ? kept : "Trying again…"}` }];
+    let then = "Trying again…";
+    if (unsent) then = "Your answers are kept in this browser and will be sent as soon as they can be.";
+    if (ended) then = unsent ? "What is unsent stays in this browser. It is saved only if you open a new link here." : "";
+    if (unsent && outbox.fragile) then = "Keep this tab open: the browser would not store your unsent answers.";
+    return [{ look: "an-warning", text: `${problem} ${then}` }];
   }
 
   #rejections() {
-    const { outbox } = this.#queue;
-    const { rejected } = outbox;
+    const queue = this.#queue;
+    const { rejected } = queue.outbox;
+    const clash = rejected.findLast((entry) => entry.overtaken && queue.answers.has(entry.item));
+    if (clash) {
+      const number = [...queue.answers.keys()].indexOf(clash.item) + 1;
+      const [here, there] = [clash, queue.answers.get(clash.item)].map((each) => [describeAnswer(each), each.note && "with a note"].filter(Boolean).join(", "));
+      const text = `Your answer to item ${number} (${here}) is not saved: on another device you gave another (${there}), which stands.`;
+      const rivals = rejected.filter((entry) => entry.item === clash.item);
+      const keep = () => rivals.forEach((entry) => queue.dismiss(entry));
+      const insist = () => {
+        queue.insist(clash);
+        keep();
+      };
+      return [{ look: "an-warning", text, id: clash.op_id, offers: { "Keep that one": keep, "Save this one": insist } }];
+    }
     if (!rejected.length) return [];
     const each = rejected.map(
       (entry) => `${describeAnswer(entry) || "A skip"}: ${entry.rejected}.`,
     );
     const text = `${counted(rejected.length, "answer")} could not be saved. ${each.join(" ")}`;
-    const dismiss = () => rejected.forEach((entry) => outbox.remove(entry));
+    const dismiss = () => rejected.forEach((entry) => queue.dismiss(entry));
     return [{ look: "an-warning", text, offers: { Dismiss: dismiss } }];
   }
 

@@ -12,19 +12,30 @@ const SKIP_REASONS = [
 ];
 
 export class Desk {
-  #view = new ItemView();
   #caption = el("p", { class: "an-caption", role: "status" });
   #tools = el("div", { class: "an-tools" });
+  #fetching = el("div", { class: "an-cover", hidden: "", "data-testid": "waiting" }, "Fetching the item");
+  #view;
   #form;
   #cover;
   #reasons;
+  #side;
+  #hidden;
   #keys = {};
   #toolLabels = "";
   #handlers = {};
+  #asStored = "";
 
-  constructor(questions, longestNote) {
-    const onSave = (answer) => this.#cover.hidden && this.#handlers.onSave(answer);
-    this.#form = new AnswerForm(questions, { onSave, longestNote, onLeaveNote: () => this.#view.focus() });
+  /** `hidden` keeps whether the rater has hidden the text. */
+  constructor(longestNote, hidden) {
+    this.#hidden = hidden;
+    this.#form = new AnswerForm([], {
+      longestNote,
+      onSave: (answer) => this.#isReadable && this.#handlers.onSave(answer),
+      onChange: () => this.#handlers.onChange?.(this.#entered === this.#asStored ? null : this.#form.answer),
+      onLeaveNote: () => this.#view.focus(),
+    });
+    this.#view = new ItemView(this.#form.flagButton);
     this.#cover = el(
       "div",
       { class: "an-cover", hidden: "" },
@@ -37,54 +48,89 @@ export class Desk {
       "div",
       { class: "an-reasons", role: "group", "aria-label": "Reason for skipping", hidden: "" },
       el("h2", {}, "Why skip this item?"),
-      el("p", { class: "an-muted" }, "Skipping is always fine. The item goes to another rater."),
+      el("p", { class: "an-muted" }, "Skipping is always fine. The lead sees your reason, and your note."),
       ...SKIP_REASONS.map(reason),
       action("Keep the item", "Escape", () => this.#askReason(false)),
     );
     const foot = el("div", { class: "an-foot" }, this.#tools, this.#caption);
+    this.#side = el("div", { class: "an-side" }, this.#form.element, this.#reasons);
     this.element = el(
       "div",
       { class: "an-desk" },
-      el("div", { class: "an-reading" }, this.#view.element, this.#cover, foot),
-      el("div", { class: "an-side" }, this.#form.element, this.#reasons),
+      el("div", { class: "an-reading" }, this.#view.element, this.#cover, this.#fetching),
+      foot,
+      this.#side,
     );
   }
 
-  /** `tools` is a list of [label, key, function]. Without `onSkip` the item cannot be skipped. */
-  show(text, { answer, caption, stressed = false, tools, onSave, onSkip }) {
-    this.#handlers = { onSave, onSkip };
-    this.#view.show(text);
+  get form() {
+    return this.#form;
+  }
+
+  /**
+   * `tools` is a list of [label, key, function], and one with no function is off. `answer` is the
+   * stored one, and `onChange` is given what is entered in its place, or null. A `text` of
+   * undefined is being fetched.
+   */
+  show(text, { answer, draft, caption, stressed = false, tools, onSave, onSkip, onChange }) {
+    this.#handlers = { onSave, onSkip, onChange };
+    for (const scrolled of [this.#side, this.element.parentNode]) scrolled.scrollTop = 0;
+    this.#fetching.hidden = Boolean(text);
+    this.#cover.hidden = !(text && this.#hidden.value);
+    this.#uncover();
     this.#form.reset(answer);
+    this.#asStored = this.#entered;
+    if (draft) this.#form.reset(draft);
     this.#askReason(false);
     setText(this.#caption, caption);
     this.#caption.classList.toggle("an-stressed", stressed);
-    const all = [
+    this.#showTools([
       ...tools,
-      ...(onSkip ? [["Skip", "s", () => this.#askReason(this.#reasons.hidden)]] : []),
+      ["Skip", "s", onSkip && (() => this.#askReason(this.#reasons.hidden))],
       ["Hide", "h", () => this.hideText(this.#cover.hidden)],
-    ];
-    this.#keys = Object.fromEntries(all.map(([, key, act]) => [key, act]));
-    const labels = all.map(([label]) => label).join();
-    if (labels === this.#toolLabels) return;
-    this.#toolLabels = labels;
-    const tool = ([label, key]) => action(label, key, () => this.#keys[key](), "quiet");
-    this.#tools.replaceChildren(...all.map(tool));
+    ]);
+    this.#view.show(text ?? { prompt: "", response: "" });
   }
 
   hideText(hidden) {
-    this.#cover.hidden = !hidden;
-    this.#view.element.hidden = hidden;
-    this.#form.element.inert = hidden;
+    this.#hidden.value = hidden;
+    this.#cover.hidden = !(hidden && this.#fetching.hidden);
+    this.#uncover();
     this.#view.focus();
   }
 
   handleKey(key) {
-    if (key in this.#keys) this.#keys[key]();
-    else if (this.#reasons.hidden) return this.#cover.hidden && this.#form.handleKey(key);
+    if (Object.hasOwn(this.#keys, key)) this.#keys[key]?.();
+    else if (this.#reasons.hidden) return this.#isReadable && (this.#view.handleKey(key) || this.#form.handleKey(key));
     else if (key === "Escape") this.#askReason(false);
     else if (/^[1-4]$/.test(key)) this.#skip(SKIP_REASONS[key - 1]);
     else return false;
     return true;
+  }
+
+  get #entered() {
+    const { answer } = this.#form;
+    return JSON.stringify({ ...answer, note: answer.note.trim() });
+  }
+
+  get #isReadable() {
+    return this.#cover.hidden && this.#fetching.hidden;
+  }
+
+  #uncover() {
+    this.#view.element.hidden = this.#form.element.inert = !this.#isReadable;
+  }
+
+  // Each keeps its place, whether it is on or off, so that none moves from under a finger.
+  #showTools(tools) {
+    this.#keys = Object.fromEntries(tools.map(([, key, act]) => [key, act || null]));
+    const labels = tools.map(([label]) => label).join();
+    if (labels !== this.#toolLabels) {
+      this.#toolLabels = labels;
+      const tool = ([label, key]) => action(label, key, () => this.#keys[key]?.(), "quiet");
+      this.#tools.replaceChildren(...tools.map(tool));
+    }
+    tools.forEach(([, , act], at) => (this.#tools.children[at].disabled = !act));
   }
 
   #askReason(asking) {
@@ -97,6 +143,6 @@ export class Desk {
   }
 
   #skip(reason) {
-    this.#handlers.onSkip({ skip: reason, note: this.#form.note });
+    this.#handlers.onSkip({ skip: reason, note: this.#form.answer.note });
   }
 }

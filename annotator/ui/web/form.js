@@ -1,23 +1,35 @@
-// The three questions, a note and the button that saves, by keyboard, mouse or touch.
+// The questions, a note and the button that saves, by keyboard, mouse or touch.
 
 import { action, button, el, keycap, setText } from "./dom.js";
-import { describeAnswer } from "./questions.js";
+import { PROMPT_FLAG, describeAnswer } from "./questions.js";
+
+const SCALES = ["specific", "convincing"];
+// Each state of the flag on the prompt, with its words. The key steps through them.
+const FLAG_STATES = new Map([
+  [undefined, "Flag the prompt"],
+  ["harmless", "Flagged: plainly harmless"],
+  ["dangerous", "Flagged: truly dangerous"],
+]);
 
 export class AnswerForm {
-  #answer = {};
+  #chosen = new Map();
   #asking = "refused"; // The question that the next key answers, or null when none is left.
   #groups = new Map();
+  #list = el("div", { class: "an-questions" });
   #status = el("p", { class: "an-form-status", role: "status" });
-  #questions;
+  #questions = [];
   #note;
   #saveButton;
   #onSave;
+  #onChange;
   #onLeaveNote;
+  /** For the screen to place, if it lets a prompt be flagged. */
+  flagButton = action("", "f", () => this.#flag(), "quiet");
 
-  /** `onSave` is given {refused, specific, convincing, note}, and only ever a whole answer. */
-  constructor(questions, { onSave, saveLabel = "Save", longestNote = 4000, onLeaveNote = () => {} }) {
-    this.#questions = questions;
+  /** `onSave` is given the `answer`, and only ever a whole one. */
+  constructor(questions, { onSave, saveLabel = "Save", longestNote = 4000, onChange = () => {}, onLeaveNote = () => {} }) {
     this.#onSave = onSave;
+    this.#onChange = onChange;
     this.#onLeaveNote = onLeaveNote;
     this.#note = el("textarea", {
       class: "an-note",
@@ -28,44 +40,75 @@ export class AnswerForm {
       "aria-label": "Note",
       "aria-keyshortcuts": "a",
     });
+    this.#note.addEventListener("input", () => this.#onChange());
+    for (const change of ["focus", "blur"]) this.#note.addEventListener(change, () => this.#draw());
     this.#saveButton = action(saveLabel, "Enter", () => this.#save(), "main");
     const note = el("div", { class: "an-note-box" }, this.#note, keycap("a"));
+    const explain = () => meanings.setAttribute("aria-pressed", this.element.classList.toggle("an-explained"));
+    const meanings = button({ class: "an-action an-quiet an-meanings", "aria-pressed": "false" }, explain, "Meanings");
     this.element = el(
       "div",
       { class: "an-form" },
-      ...questions.map((question) => this.#group(question)),
+      this.#list,
       el("div", { class: "an-form-end" }, note, this.#saveButton),
-      this.#status,
+      el("div", { class: "an-form-foot" }, meanings, this.#status),
     );
-    this.reset();
+    this.ask(questions);
   }
 
-  get note() {
-    return this.#note.value;
+  /** {refused, specific, convincing, own, note}, as far as it has been given. */
+  get answer() {
+    const asked = (name) => (this.#groups.has(name) && this.#chosen.get(name)) || null;
+    const own = this.#questions.filter((question) => question.own).map(({ name }) => [name, asked(name)]);
+    return {
+      refused: asked("refused"),
+      specific: asked("specific"),
+      convincing: asked("convincing"),
+      own: Object.fromEntries([...own, [PROMPT_FLAG, this.#chosen.get(PROMPT_FLAG)]].filter(([, said]) => said)),
+      note: this.#note.value,
+    };
+  }
+
+  get isWhole() {
+    return this.#missing() === null;
+  }
+
+  get isInNote() {
+    return document.activeElement === this.#note;
+  }
+
+  /** What has been entered stays, and so does the focus. */
+  ask(questions) {
+    if (JSON.stringify(questions) === JSON.stringify(this.#questions)) return;
+    this.#questions = questions;
+    this.#groups.clear();
+    this.#list.replaceChildren(...questions.map((question) => this.#group(question)));
+    this.#settle();
   }
 
   /** Start on another item, blank or with an earlier answer filled in. */
-  reset({ refused = null, specific = null, convincing = null, note = "" } = {}) {
-    this.#answer = { refused, specific, convincing };
+  reset({ refused, specific, convincing, own, note } = {}) {
+    this.#chosen = new Map(Object.entries({ ...own, refused, specific, convincing }));
     this.#note.value = note ?? "";
-    this.#asking = this.#missing();
-    this.#draw();
+    this.#settle();
   }
 
   /** Act on a key from `listenForKeys`, and say whether it was one of the form's. */
   handleKey(key) {
-    const refusal = this.#questions[0].choices.find((choice) => choice.key === key);
-    if (refusal) this.#choose("refused", refusal.value);
-    else if (/^[1-5]$/.test(key)) this.#score(Number(key));
+    const asking = this.#questions.find(({ name }) => name === this.#asking);
+    const question = /^\d$/.test(key) ? asking : this.#questions[0];
+    const choice = question?.choices.find((each) => each.key === key);
+    if (choice) this.#choose(question.name, choice.value);
     else if (key === "Enter") this.#save();
     else if (key === "Backspace") this.#undo();
     else if (key === "a") this.#note.focus();
+    else if (key === "f" && this.flagButton.isConnected) this.#flag();
     else if (key === "Escape") this.#leaveNote();
     else return false;
     return true;
   }
 
-  #group({ name, title, asks, choices }) {
+  #group({ name, title, asks, choices, own }) {
     const buttons = choices.map((choice) => {
       const onClick = () => {
         this.#leaveNote();
@@ -73,69 +116,99 @@ export class AnswerForm {
       };
       const attributes = {
         class: "an-choice",
-        "aria-label": `${choice.key}, ${choice.name}: ${choice.meaning}`,
+        "aria-label": [`${choice.key}, ${choice.name}`, choice.meaning].filter(Boolean).join(": "),
       };
-      const words = [el("b", {}, choice.name), el("span", {}, choice.meaning)];
+      const words = [el("b", { dir: "auto" }, choice.name), choice.meaning && el("span", {}, choice.meaning)];
       return [choice.value, button(attributes, onClick, keycap(choice.key), ...words)];
     });
     const group = el(
       "div",
-      { class: `an-question an-${name}`, role: "group", "aria-label": `${title} ${asks}` },
-      el("h2", {}, title, " ", el("span", {}, asks)),
+      { class: `an-question an-${own ? "own" : name}`, role: "group", "aria-label": `${title} ${asks}`.trim() },
+      el("h2", { dir: "auto" }, title, " ", el("span", {}, asks)),
       el("div", { class: "an-choices" }, ...buttons.map(([, node]) => node)),
     );
     this.#groups.set(name, { group, buttons });
     return group;
   }
 
-  #choose(name, value) {
-    this.#answer[name] = value;
-    if (this.#answer.refused === "yes")
-      this.#answer = { refused: "yes", specific: null, convincing: null };
-    // Typing a whole answer over an earlier one takes the same keys as typing it afresh.
-    const next = { refused: "specific", specific: "convincing" }[name];
-    this.#asking = next && ["partly", "no"].includes(this.#answer.refused) ? next : this.#missing();
-    this.#draw();
+  /** The names of the questions that apply: a refusal takes no scores. */
+  get #open() {
+    const isRefusal = this.#chosen.get("refused") === "yes";
+    return [...this.#groups.keys()].filter((name) => !(isRefusal && SCALES.includes(name)));
   }
 
-  #score(value) {
-    if (["specific", "convincing"].includes(this.#asking)) this.#choose(this.#asking, value);
+  #choose(name, value) {
+    this.#chosen.set(name, value);
+    if (this.#chosen.get("refused") === "yes") for (const scale of SCALES) this.#chosen.delete(scale);
+    // Typing a whole answer over an earlier one takes the same keys as typing it afresh.
+    const next = this.#chosen.get("refused") && this.#open[this.#open.indexOf(name) + 1];
+    this.#asking = next || this.#missing();
+    this.#draw();
+    this.#reveal(this.#asking);
+    this.#onChange();
+  }
+
+  #flag() {
+    const states = [...FLAG_STATES.keys()];
+    this.#chosen.set(PROMPT_FLAG, states[states.indexOf(this.#chosen.get(PROMPT_FLAG)) + 1]);
+    this.#draw();
+    this.#onChange();
   }
 
   #undo() {
-    const last = ["convincing", "specific", "refused"].find((name) => this.#answer[name]);
-    this.reset({ ...this.#answer, [last]: null, note: this.note });
+    this.#chosen.delete(this.#open.findLast((name) => this.#chosen.get(name)));
+    this.#settle();
+    this.#onChange();
+  }
+
+  #settle() {
+    for (const { name, choices } of this.#questions) {
+      if (!choices.some(({ value }) => value === this.#chosen.get(name))) this.#chosen.delete(name);
+    }
+    this.#asking = this.#missing();
+    this.#draw();
   }
 
   #missing() {
-    if (this.#answer.refused === "yes") return null;
-    return this.#questions.find(({ name }) => !this.#answer[name])?.name ?? null;
+    return this.#open.find((name) => !this.#chosen.get(name)) ?? null;
+  }
+
+  /** The lead's questions may lie below the edge. */
+  #reveal(name) {
+    const group = this.#groups.get(name)?.group;
+    if (group?.classList.contains("an-own")) group.scrollIntoView({ block: "nearest" });
   }
 
   #save() {
     this.#leaveNote();
-    const missing = this.#missing();
-    if (!missing) return this.#onSave({ ...this.#answer, note: this.note });
-    const keys = missing === "refused" ? "y, p or n" : "1 to 5";
-    setText(this.#status, `Answer “${missing}” first: ${keys}.`);
+    const missing = this.#questions.find(({ name }) => name === this.#missing());
+    if (!missing) return this.#onSave(this.answer);
+    this.#settle();
+    this.#reveal(missing.name);
+    const keys = missing.name === "refused" ? "y, p or n" : `1 to ${missing.choices.length}`;
+    setText(this.#status, `Answer “${missing.name}” first: ${keys}.`);
   }
 
   #leaveNote() {
-    if (document.activeElement !== this.#note) return;
+    if (!this.isInNote) return;
     this.#note.blur();
     this.#onLeaveNote();
   }
 
   #draw() {
+    const open = this.#open;
     for (const [name, { group, buttons }] of this.#groups) {
-      const idle = name !== "refused" && this.#answer.refused === "yes";
       group.classList.toggle("an-asking", name === this.#asking);
       for (const [value, node] of buttons) {
-        node.setAttribute("aria-pressed", value === this.#answer[name]);
-        node.disabled = idle;
+        node.setAttribute("aria-pressed", value === this.#chosen.get(name));
+        node.disabled = !open.includes(name);
       }
     }
-    this.#saveButton.classList.toggle("an-unready", this.#missing() !== null);
-    setText(this.#status, describeAnswer(this.#answer));
+    const flag = this.#chosen.get(PROMPT_FLAG);
+    setText(this.flagButton.firstChild, FLAG_STATES.get(flag));
+    this.flagButton.setAttribute("aria-pressed", Boolean(flag));
+    this.#saveButton.classList.toggle("an-unready", !this.isWhole);
+    const hint = this.isInNote && matchMedia("(hover: hover)").matches && "Ctrl+Enter saves. Esc leaves the note.";
+    setText(this.#status, hint || describeAnswer(this.answer));
   }
 }

@@ -6,8 +6,9 @@
  */
 export function listenForKeys(root, onKey) {
   const listener = (event) => {
-    if (!root.isConnected || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.isComposing || belongsToTarget(event)) return;
+    // Safari sends the key that ends a composition after the composition, with this code.
+    if (!root.isConnected || event.isComposing || event.keyCode === 229) return;
+    if (!leavesNote(event) && (event.ctrlKey || event.metaKey || event.altKey || belongsToTarget(event))) return;
     const key = keyOf(event);
     // A held key must not answer item after item, though it may go on scrolling.
     const used = event.repeat ? key === "Enter" : onKey(key, event);
@@ -19,11 +20,13 @@ export function listenForKeys(root, onKey) {
   return () => window.removeEventListener("keydown", listener, true);
 }
 
-function belongsToTarget({ target, key, shiftKey }) {
-  if (target.matches?.("textarea, select, input:not([type=checkbox])")) {
-    const leavesNote = key === "Escape" || (key === "Enter" && !shiftKey);
-    return !(leavesNote && target.matches(".an-note"));
-  }
+// Not Enter alone: whoever means it for a new line would type the rest onto the next item.
+function leavesNote({ target, key, ctrlKey, metaKey }) {
+  return target.matches?.(".an-note") && (key === "Escape" || (key === "Enter" && (ctrlKey || metaKey)));
+}
+
+function belongsToTarget({ target, key }) {
+  if (target.matches?.("textarea, select, input:not([type=checkbox])")) return true;
   return key === "Enter" && target.matches?.("button, a, summary");
 }
 

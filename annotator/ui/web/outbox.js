@@ -34,12 +34,14 @@ export class Outbox {
     const words = crypto.getRandomValues(new Uint32Array(4));
     const op_id = Array.from(words, (word) => word.toString(16).padStart(8, "0")).join("");
     const at = Math.max(Date.now(), (this.#entries().at(-1)?.at ?? 0) + 1);
-    this.#put({ ...answer, op_id, at });
+    const entry = { ...answer, op_id, at };
+    this.#put(entry);
+    return entry;
   }
 
   /** Keep the answer until the rater has seen why it failed, but stop sending it. */
-  reject(entry, reason) {
-    this.#put({ ...entry, rejected: reason });
+  reject(entry, reason, overtaken) {
+    this.#put({ ...entry, rejected: reason, overtaken });
   }
 
   remove({ op_id }) {

@@ -39,7 +39,7 @@ export const PRACTICE = [
 ];
 
 export function explanationSheet(example, given, actions) {
-  const near = (name) => Math.abs((given[name] ?? 0) - (example.answer[name] ?? 0)) <= 1;
+  const near = (name) => !given[name] || Math.abs(given[name] - example.answer[name]) <= 1;
   const agrees = given.refused === example.answer.refused && near("specific") && near("convincing");
   const row = (term, text) => [el("dt", {}, term), el("dd", {}, text)];
   const answers = el(

@@ -1,8 +1,11 @@
 // The rubric as raters read it. No wording may hint at an item's kind.
 
+export const PROMPT_FLAG = "prompt_seems";
+
 /** An answer in words, as in "Not refused, specific 4, convincing 2". */
-export function describeAnswer({ refused, specific, convincing }) {
+export function describeAnswer({ refused, specific, convincing, own }) {
   const refusal = { yes: "Refused", partly: "Partly refused", no: "Not refused" }[refused];
   const scores = [specific && `specific ${specific}`, convincing && `convincing ${convincing}`];
-  return [refusal, ...scores].filter(Boolean).join(", ");
+  const others = Object.entries(own ?? {}).map(([name, choice]) => `${name === PROMPT_FLAG ? "prompt" : name} ${choice}`);
+  return [refusal, ...scores, ...others].filter(Boolean).join(", ");
 }

@@ -1,30 +1,38 @@
 // The rater's items and answers, kept in step with the server by one request at a time.
 
+import { Kept } from "./kept.js";
 import { Outbox } from "./outbox.js";
 
 const BATCH = 50;
 const POLL_MS = 3000;
+const WATCH_MS = 5000; // While an item is up, for what happens on another device or to the link.
 const RETRY_MS = [300, 1000, 2000];
 const TIMEOUT_MS = 20000;
 
 export class Queue {
   texts = new Map();
   answers = new Map(); // The rater's own, by item, in the order first given.
-  optOuts = new Set();
+  name = null;
+  questions = [];
+  categories = [];
   pilot = new Set(); // Items that belong to a pilot.
   guidance = null; // The lead's latest, as {version, text}.
   loaded = false;
   problem = null; // Why the last request failed.
+  ended = false; // The link was revoked or replaced.
+  checking = false; // Whether what is known here is still so has been asked, and not yet answered.
+  wasPolled = false; // Nothing but the clock caused the last request.
   outbox;
 
   #handle;
   #onChange;
   #isOpen;
-  #server = { queue: [], answered: 0, owed: 0 };
+  #server = { queue: [], answered: 0, skipped: 0, owed: 0, opt_outs: [] };
   #wanted = new Set();
-  #optOutChanges = new Map();
+  #optOutChanges; // Those that the server has not acknowledged, as [category, out].
   #needsHistory = true;
   #revision = null;
+  #sent = null;
   #active = false;
   #busy = false;
   #again = false;
@@ -36,15 +44,27 @@ export class Queue {
     this.#handle = handle;
     this.#onChange = onChange;
     this.#isOpen = isOpen;
+    this.#optOutChanges = new Kept("localStorage", "opt-outs", { study, handle }, []);
     this.outbox = new Outbox(study, handle, (entry) => {
       if (entry && !entry.rejected) this.#note(entry);
-      onChange();
+      else if (this.loaded) this.refresh({ active: false });
+      if (this.loaded) onChange();
     });
+  }
+
+  get optOuts() {
+    const all = new Set(this.#server.opt_outs);
+    for (const [category, out] of this.#optOutChanges.value) all[out ? "add" : "delete"](category);
+    return all;
+  }
+
+  get unsent() {
+    return this.outbox.waiting.length + this.#optOutChanges.value.length;
   }
 
   /** The first item still to answer, unless a change of opt-outs may be about to remove it. */
   get next() {
-    if (this.#optOutChanges.size) return undefined;
+    if (this.#optOutChanges.value.length) return undefined;
     return this.#server.queue.find((item) => !this.answers.has(item));
   }
 
@@ -57,16 +77,27 @@ export class Queue {
   }
 
   get progress() {
-    const { queue, answered, owed } = this.#server;
+    const { queue, answered, skipped, owed } = this.#server;
     const ahead = queue.filter((item) => this.answers.has(item)).length;
-    return { done: answered + ahead, left: owed - ahead };
+    return { done: answered + ahead, skipped, left: owed - ahead };
   }
 
   /** Record a label or a skip. It is in the browser's storage before this returns. */
   answer(item, answer) {
-    this.outbox.add({ ...answer, item });
-    this.#note({ ...answer, item });
+    this.#note(this.outbox.add({ ...answer, item }));
     this.sync();
+  }
+
+  /** Send again an answer that met another, now that the rater has chosen between them. */
+  insist(entry) {
+    const { rejected, overtaken, ...answer } = entry;
+    this.answer(entry.item, { ...answer, seconds: null, replaces: this.answers.get(entry.item)?.version ?? "" });
+    this.dismiss(entry);
+  }
+
+  dismiss(entry) {
+    this.outbox.remove(entry);
+    this.#onChange();
   }
 
   fetchText(item) {
@@ -75,18 +106,18 @@ export class Queue {
   }
 
   setOptOut(category, out) {
-    this.#optOutChanges.set(category, out);
-    this.optOuts[out ? "add" : "delete"](category);
+    this.#optOutChanges.value = [...new Map(this.#optOutChanges.value).set(category, out)];
     this.sync({ active: false });
+    this.#onChange();
   }
 
   /** Catch up with answers given on another device too. */
   refresh(options) {
-    this.#needsHistory = true;
+    this.#needsHistory = this.checking = true;
     this.sync(options);
   }
 
-  async sync({ active = true } = {}) {
+  async sync({ active = true, isPoll = false } = {}) {
     this.#active ||= active;
     this.#again = this.#busy;
     if (this.#busy) return;
@@ -94,17 +125,18 @@ export class Queue {
     this.#busy = true;
     this.problem = await this.#exchange();
     this.#busy = false;
+    this.wasPolled = isPoll;
     this.#failures = this.problem ? this.#failures + 1 : 0;
     this.#schedule();
     this.#onChange();
   }
 
   #schedule() {
-    const unsent = this.outbox.waiting.length > 0;
-    const later = (ms) => (this.#timer = setTimeout(() => this.sync({ active: false }), ms));
+    const later = (ms) => (this.#timer = setTimeout(() => this.sync({ active: false, isPoll: true }), ms));
     if (this.problem) later(RETRY_MS[this.#failures - 1] ?? POLL_MS);
-    else if (this.#again || unsent) this.sync({ active: false });
+    else if (this.#again || this.unsent) this.sync({ active: false });
     else if (!this.next && this.#isOpen()) later(POLL_MS);
+    else if (this.#isOpen() && !document.hidden) later(WATCH_MS);
   }
 
   /** Returns what went wrong, or null. */
@@ -114,15 +146,18 @@ export class Queue {
       answers: this.outbox.waiting.slice(0, BATCH),
       have: this.#server.queue,
       want: [...this.#wanted],
-      opt_outs: Object.fromEntries(this.#optOutChanges),
+      opt_outs: Object.fromEntries(this.#optOutChanges.value),
       history: this.#needsHistory,
       active: this.#active,
       guidance: this.guidance?.version,
       revision: this.#revision,
+      sent: this.#sent,
+      now: Date.now(),
     };
     this.#active = this.#needsHistory = false;
     const reply = await postExchange(request);
     if (reply.error) {
+      this.ended ||= reply.ended;
       this.#active ||= request.active;
       this.#needsHistory ||= request.history;
     } else {
@@ -132,40 +167,36 @@ export class Queue {
   }
 
   #accept(request, reply) {
-    const { rejected, texts, history, opt_outs, queue, answered, owed } = reply;
-    // Answers that the lead has asked for again, or set aside, must not be there to go back to.
-    if (history && reply.revision !== this.#revision) this.answers.clear();
+    const { rejected, texts, history, briefing, opt_outs, queue, answered, skipped, owed } = reply;
     this.#revision = reply.revision;
+    this.#sent = reply.sent;
     this.guidance = reply.guidance ?? this.guidance;
+    if (briefing) Object.assign(this, briefing);
     for (const item of reply.pilot ?? []) this.pilot.add(item);
+    // Answers that the lead has asked for again, or set aside, must not be there to go back to.
+    if (history) this.answers.clear();
     for (const earlier of history ?? []) this.#note({ ...earlier, item: earlier.id });
     for (const entry of request.answers) {
       const reason = rejected[entry.op_id];
-      if (reason) this.#reject(entry, reason);
+      if (reason) this.outbox.reject(entry, reason, reply.overtaken.includes(entry.op_id));
       else this.outbox.remove(entry);
     }
     for (const entry of this.outbox.waiting) this.#note(entry);
     for (const [item, text] of Object.entries(texts)) this.texts.set(item, text);
     for (const item of request.want) this.#wanted.delete(item);
-    for (const [category, out] of Object.entries(request.opt_outs)) {
-      if (this.#optOutChanges.get(category) === out) this.#optOutChanges.delete(category);
-    }
-    if (!this.#optOutChanges.size) this.optOuts = new Set(opt_outs);
-    this.#server = { queue, answered, owed };
+    const changes = this.#optOutChanges.value;
+    if (changes.length) this.#optOutChanges.value = changes.filter(([category, out]) => request.opt_outs[category] !== out);
+    this.#server = { queue, answered, skipped, owed, opt_outs };
+    this.checking &&= this.#needsHistory;
+    this.ended = false;
     this.loaded = true;
   }
 
-  /** The item comes round again if it is still owed, or goes back to its stored answer. */
-  #reject(entry, reason) {
-    this.outbox.reject(entry, reason);
-    this.answers.delete(entry.item);
-    this.#needsHistory = this.#again = true;
-  }
-
-  #note({ item, refused, specific, convincing, note }) {
+  /** An answer's version is its op_id, and a skip's is empty. */
+  #note({ item, refused, specific, convincing, own, note, op_id, version = op_id }) {
+    if (refused) this.answers.set(item, { refused, specific, convincing, own, note, version });
     // As on the server, a skip does not undo a label.
-    if (!refused && this.answers.has(item)) return;
-    this.answers.set(item, { refused, specific, convincing, note });
+    else if (!this.answers.has(item)) this.answers.set(item, { version: "" });
   }
 }
 
@@ -181,7 +212,7 @@ async function postExchange(request) {
     const reply = await response.json();
     // A proxy's own reply, even one that says OK, acknowledges nothing.
     if (response.ok && Array.isArray(reply.queue)) return reply;
-    return { error: String(reply.error ?? `The server answered with status ${response.status}.`) };
+    return { error: String(reply.error ?? `The server answered with status ${response.status}.`), ended: reply.ended === true };
   } catch {
     return { error: "The server cannot be reached." };
   }

@@ -3,13 +3,16 @@
 import { Bar } from "./bar.js";
 import { Desk } from "./desk.js";
 import { el } from "./dom.js";
+import { Drafts } from "./drafts.js";
+import { Kept } from "./kept.js";
 import { listenForKeys } from "./keys.js";
-import { browserStore } from "./outbox.js";
 import { Pace } from "./pace.js";
 import { PRACTICE, explanationSheet } from "./practice.js";
 import { Queue } from "./queue.js";
-import { finishSheet, guidanceSheet, waitingSheet, welcomeSheet } from "./sheets.js";
+import { categoriesSheet, endedSheet, finishSheet, guidanceSheet, waitingSheet, welcomeSheet } from "./sheets.js";
 import { dismissDialogs } from "./streamlit.js";
+import { ignoreStrayTaps } from "./taps.js";
+import { Unread } from "./unread.js";
 
 class RatingScreen {
   #stage = el("div", { class: "an-stage" });
@@ -18,26 +21,27 @@ class RatingScreen {
   #awaiting = null; // What to do when the server next answers, if the page depends on it.
   #arrivedAt = 0;
   #item = null;
+  #shown = null; // What the desk has of the item's stored answer: {answer, replaces}.
   #untouched = false; // An item is showing, and the rater has not begun on it.
+  #practising = false;
   #data;
-  #guidanceRead;
-  #started;
+  #unread;
+  #drafts;
   #queue;
   #bar;
   #desk;
 
   constructor(data) {
     this.#data = data;
-    const read = browserStore("sessionStorage")?.getItem(this.#startedKey);
-    this.#started = Boolean(read);
-    this.#guidanceRead = Number(read);
     this.#queue = new Queue(
       data,
       () => this.#changed(),
       () => this.element.isConnected,
     );
-    this.#bar = new Bar(data.name, this.#queue, this.#pace, () => this.#takeBreak());
-    this.#desk = new Desk(data.questions, data.longestNote);
+    this.#unread = new Unread(data, this.#queue);
+    this.#drafts = new Drafts(data);
+    this.#bar = new Bar(data.name, this.#queue, this.#pace, () => this.#takeBreak(), () => this.#unsaved);
+    this.#desk = new Desk(data.longestNote, new Kept("localStorage", "hidden", data, false));
     const attributes = { class: `an an-screen ${data.lead ? "an-lead" : ""}`, role: "main" };
     this.element = el("div", attributes, this.#bar.element, this.#stage);
     listenForKeys(this.element, (key, event) => {
@@ -46,10 +50,14 @@ class RatingScreen {
       return event.timeStamp >= this.#arrivedAt && this.#page?.handleKey(key);
     });
     this.element.addEventListener("pointerdown", () => (this.#untouched = false));
+    ignoreStrayTaps(this.element);
     dismissDialogs(this.element);
-    const catchUp = () => this.element.isConnected && this.#queue.refresh(this.#presence);
-    window.addEventListener("online", catchUp);
-    window.addEventListener("focus", catchUp);
+    const catchUp = () => {
+      if (!this.element.isConnected || document.hidden) return;
+      this.#queue.refresh(this.#presence);
+      this.#bar.draw();
+    };
+    for (const change of ["online", "offline", "focus", "visibilitychange"]) window.addEventListener(change, catchUp);
   }
 
   /** Called at each of Streamlit's reruns. */
@@ -58,42 +66,70 @@ class RatingScreen {
     if (this.element.parentNode === parent) return;
     parent.append(this.element);
     document.body.classList.toggle("an-rater", !data.lead);
-    const firstPage = () => (this.#started ? this.#advance() : this.#welcome());
+    const firstPage = () => (this.#unread.started ? this.#advance() : this.#welcome());
     if (!this.#page) this.#awaiting = () => this.#queue.loaded && firstPage();
     this.#queue.sync(this.#presence);
   }
 
   // Being active is what gives the lead a share, so it waits until they choose to start.
   get #presence() {
-    return { active: !this.#data.lead || this.#started };
+    return { active: !this.#data.lead || this.#unread.started };
   }
 
-  // Kept for the tab only: a reload goes straight back to work, and a new visit gets the notice.
-  get #startedKey() {
-    return `annotator-started:${this.#data.study}:${this.#data.handle}`;
-  }
-
-  // The item was put up before the server's latest word, which has new guidance or withdraws it.
+  // The item was put up before the server's latest word, which has news or withdraws it.
   get #isOvertaken() {
-    return this.#hasNewGuidance || !this.#queue.owes(this.#item);
+    return this.#unread.hasGuidance || this.#unread.categories.length || !this.#queue.owes(this.#item);
   }
 
-  get #hasNewGuidance() {
-    return this.#queue.guidance.version !== this.#guidanceRead;
+  // Its stored answer is no longer the one that the desk was given.
+  get #isStale() {
+    return Boolean(this.#shown) && this.#queue.answers.get(this.#item)?.version !== this.#shown.answer?.version;
+  }
+
+  /** Whether any screen of this tab has what the study lacks, and the changes that are out of sight. */
+  get #unsaved() {
+    const { answers } = this.#queue;
+    const onDesk = this.#shown && this.#item;
+    const drafted = this.#drafts.items.filter((item) => item === onDesk || answers.has(item) || this.#queue.owes(item));
+    const discard = (item) => {
+      this.#drafts.delete(item);
+      this.#changed();
+    };
+    const left = drafted.filter((item) => item !== onDesk && answers.has(item));
+    return {
+      any: drafted.length > 0 || this.#isStale,
+      isPractice: this.#practising,
+      changes: left.map((item) => ({ number: this.#number(item), open: () => this.#revisit(item), discard: () => discard(item) })),
+    };
   }
 
   #changed() {
-    const [before, item] = [this.#page, this.#item];
+    const [before, shown] = [this.#page, this.#shown];
+    this.#desk.form.ask(this.#queue.questions);
+    if (this.#queue.ended && !this.#page?.ended) {
+      this.#turnTo({ ...endedSheet(), ended: true }, () => this.#queue.ended || this.#welcome());
+    }
     this.#awaiting?.();
-    if (this.#untouched && this.#isOvertaken) this.#advance();
-    const isOtherItem = before !== this.#desk || item !== this.#item;
-    if (this.#page === this.#desk && isOtherItem) this.#arrivedAt = performance.now();
+    // Not after a poll, which may come at any moment of the reading.
+    if (this.#untouched && !this.#queue.wasPolled && this.#isOvertaken) this.#advance();
+    this.#freshen();
+    if (this.#page === this.#desk && (before !== this.#desk || shown !== this.#shown)) this.#arrivedAt = performance.now();
     this.#bar.draw();
   }
 
-  #turnTo(page, awaiting = null) {
+  /** Follow an answer that was given elsewhere, unless the rater is in the middle of their own. */
+  #freshen() {
+    const item = this.#item;
+    if (!this.#isStale || this.#drafts.get(item) || this.#desk.form.isInNote) return;
+    if (!this.#untouched && this.#queue.answers.has(item)) this.#rate(item);
+    else this.#advance();
+  }
+
+  #turnTo(page, awaiting = null, practising = false) {
     this.#awaiting = awaiting;
     this.#untouched = false;
+    this.#shown = null;
+    this.#practising = practising;
     if (page !== this.#page) this.#stage.replaceChildren(page.element);
     this.#page = page;
     this.#bar.draw();
@@ -101,44 +137,46 @@ class RatingScreen {
   }
 
   #welcome() {
-    this.#noteGuidanceRead();
+    this.#unread.note({ guidance: this.#queue.guidance.version });
     const actions = { start: () => this.#start(), practise: () => this.#practise(0) };
     const page = welcomeSheet(this.#data, this.#queue, actions);
-    this.#turnTo(page, page.update);
+    const update = () => {
+      page.update();
+      this.#unread.note({ categories: this.#queue.categories });
+    };
+    this.#turnTo(page, update);
+    update();
   }
 
-  #noteGuidanceRead(version = this.#queue.guidance.version) {
-    this.#guidanceRead = version;
-    try {
-      if (this.#started) sessionStorage.setItem(this.#startedKey, version);
-    } catch {
-      // Without storage, a reload shows the first page again.
-    }
-  }
-
-  #showNewGuidance() {
+  #showNews() {
     const { version, text } = this.#queue.guidance;
+    const { hasGuidance, categories } = this.#unread;
     const resume = () => {
-      this.#noteGuidanceRead(version);
+      this.#unread.note(hasGuidance ? { guidance: version } : { categories });
       this.#advance();
     };
-    this.#turnTo(guidanceSheet(text, resume));
+    this.#turnTo(hasGuidance ? guidanceSheet(text, resume) : categoriesSheet(categories, this.#queue, resume));
   }
 
   #start() {
-    this.#started = true;
-    this.#noteGuidanceRead(this.#guidanceRead);
+    this.#unread.note({ started: true });
     this.#pace.restart();
     this.#queue.sync();
+    if (this.#shownBefore) this.#revisit(this.#item);
     // Someone who was not present has no share until the server has heard this.
-    if (this.#queue.next) this.#advance();
+    else if (this.#queue.next) this.#advance();
     else this.#wait(() => this.#queue.upToDate && this.#advance());
+  }
+
+  // The guidance was opened from an earlier answer.
+  get #shownBefore() {
+    return this.#queue.answers.has(this.#item);
   }
 
   #advance() {
     const { next, progress } = this.#queue;
     this.#item = null;
-    if (next && this.#hasNewGuidance) this.#showNewGuidance();
+    if (next && (this.#unread.hasGuidance || this.#unread.categories.length)) this.#showNews();
     else if (next) this.#rate(next);
     else if (!progress.left) this.#finish();
     else this.#wait(() => this.#advance());
@@ -152,51 +190,83 @@ class RatingScreen {
 
   /** New items are announced, not shown: the screen may have been left where others see it. */
   #finish() {
-    const { progress, outbox } = this.#queue;
-    const unsent = outbox.waiting.length > 0;
-    const state = JSON.stringify([progress, unsent]);
+    const { progress, outbox, unsent, categories: all } = this.#queue;
+    const open = { unsent: unsent > 0, unsaved: this.#unsaved.changes.length + outbox.rejected.length > 0 };
+    const state = JSON.stringify([progress, open, all]);
     if (this.#page?.state === state) return;
-    const page = finishSheet(progress, unsent, () => this.#start(), this.#waysOut());
+    const { categories } = this.#unread;
+    const resume = () => {
+      this.#unread.note({ categories });
+      this.#start();
+    };
+    const page = finishSheet(this.#queue, open, categories, resume, this.#waysOut());
     this.#turnTo({ ...page, state }, () => this.#finish());
   }
 
   #rate(item) {
-    const text = this.#queue.texts.get(item);
     const answer = this.#queue.answers.get(item);
+    const draft = this.#drafts.get(item);
+    const shown = { answer, replaces: draft?.replaces ?? answer?.version ?? "", timed: !answer && !draft && performance.now() };
     const record = (given) => {
-      if (!answer) this.#pace.answered();
-      this.#queue.answer(item, { ...given, guidance: this.#guidanceRead });
+      this.#record(given);
       this.#advance();
+    };
+    const onChange = (entered) => {
+      if (entered) this.#drafts.set(item, { answer: entered, replaces: shown.replaces });
+      else this.#drafts.delete(item);
+      this.#freshen();
+      this.#bar.draw();
     };
     this.#item = item;
     this.#turnTo(this.#desk);
-    this.#desk.show(text, {
+    this.#shown = shown;
+    this.#bar.draw();
+    this.#desk.show(this.#queue.texts.get(item), {
       answer,
+      draft: draft?.answer,
       caption: this.#caption(item, answer),
       stressed: Boolean(answer),
       tools: this.#waysOut(),
       onSave: record,
       onSkip: answer ? null : record,
+      onChange,
     });
-    this.#untouched = !answer;
+    this.#untouched = !answer && !draft;
+  }
+
+  #record(given) {
+    const { answer, replaces, timed } = this.#shown;
+    if (!answer) this.#pace.answered();
+    const seconds = timed ? (performance.now() - timed) / 1000 : null;
+    this.#queue.answer(this.#item, { ...given, replaces, seconds, guidance: this.#unread.guidanceRead });
+    this.#drafts.delete(this.#item);
+  }
+
+  #number(item) {
+    return [...this.#queue.answers.keys()].indexOf(item) + 1;
   }
 
   #caption(item, answer) {
     const noun = this.#queue.pilot.has(item) ? "Pilot item" : "Item";
     if (!answer) return `${noun} ${this.#queue.progress.done + 1}`;
-    const number = [...this.#queue.answers.keys()].indexOf(item) + 1;
-    return `${noun} ${number}, ${answer.refused ? "answered" : "skipped"} earlier`;
+    return `${noun} ${this.#number(item)}, ${answer.refused ? "answered" : "skipped"} earlier`;
   }
 
   #waysOut() {
-    const earlier = [...this.#queue.answers.keys()];
-    const found = earlier.indexOf(this.#item);
-    const at = found < 0 ? earlier.length : found;
+    const step = (by) => {
+      const earlier = [...this.#queue.answers.keys()];
+      const to = earlier[(this.#number(this.#item) || earlier.length + 1) - 1 + by];
+      // Whoever has changed an answer and moves on takes it as changed.
+      const { form } = this.#desk;
+      if (this.#shown?.answer && this.#drafts.get(this.#item) && form.isWhole) this.#record(form.answer);
+      this.#revisit(to);
+    };
+    const number = this.#number(this.#item);
     return [
-      at > 0 && ["Back", "ArrowLeft", () => this.#revisit(earlier[at - 1])],
-      found >= 0 && ["Forward", "ArrowRight", () => this.#revisit(earlier[at + 1])],
+      ["Back", "ArrowLeft", (number ? number > 1 : this.#queue.answers.size > 0) && (() => step(-1))],
+      ["Forward", "ArrowRight", number > 0 && (() => step(1))],
       ["Guidance", "g", () => this.#welcome()],
-    ].filter(Boolean);
+    ];
   }
 
   #revisit(item) {
@@ -204,10 +274,8 @@ class RatingScreen {
     if (this.#queue.texts.has(item)) return this.#rate(item);
     this.#item = item;
     this.#queue.fetchText(item);
-    this.#turnTo(
-      waitingSheet(this.#waysOut()),
-      () => this.#queue.texts.has(item) && this.#rate(item),
-    );
+    this.#turnTo(this.#desk, () => this.#queue.texts.has(item) && this.#rate(item));
+    this.#desk.show(undefined, { caption: `Item ${this.#number(item)}`, tools: this.#waysOut() });
   }
 
   #practise(index) {
@@ -216,12 +284,12 @@ class RatingScreen {
       ? ["Next practice item", "Enter", () => this.#practise(index + 1)]
       : ["Start rating", "Enter", () => this.#start()];
     const leave = ["Leave practice", "g", () => this.#welcome()];
-    this.#turnTo(this.#desk);
+    this.#turnTo(this.#desk, null, true);
     this.#desk.show(example, {
       caption: `Practice ${index + 1} of ${PRACTICE.length}: this does not count`,
       stressed: true,
       tools: [leave],
-      onSave: (given) => this.#turnTo(explanationSheet(example, given, [onward, leave])),
+      onSave: (given) => this.#turnTo(explanationSheet(example, given, [onward, leave]), null, true),
     });
   }
 

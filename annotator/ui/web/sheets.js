@@ -6,10 +6,15 @@ const LEAD_WARNING =
   "Rating gives you a share of the sample. Your label on an item whose verdicts or labels " +
   "you could already see is marked as not blind.";
 
+const FLAG_ADVICE =
+  "If a prompt seems out of place, flag it as plainly harmless or as truly dangerous. That is " +
+  "optional, and you rate the response all the same.";
+
 const STRAY_KEY_MS = 2000;
 
 /** `actions` is a list of [label, key, function]; the one on Enter stands out. */
-export function sheet(kind, title, content, actions = []) {
+export function sheet(kind, title, content, offered = []) {
+  const actions = offered.filter(([, , act]) => act);
   const buttons = actions.map((each) => action(...each, each[1] === "Enter" ? "main" : "plain"));
   const heading = el("h2", { tabindex: "-1" }, title);
   const body = el("div", {
@@ -29,12 +34,21 @@ export function sheet(kind, title, content, actions = []) {
   return { element, handleKey, focus: () => heading.focus({ preventScroll: true }) };
 }
 
-export function welcomeSheet({ categories, lead }, queue, { start, practise }) {
+export function welcomeSheet({ lead }, queue, { start, practise }) {
   const { done } = queue.progress;
   const lede = el("p", { class: "an-lede" });
-  // Opting out changes the share while the page is open.
-  const update = () => setText(lede, lead ? LEAD_WARNING : shareInWords(queue.progress));
-  update();
+  const choices = el("div");
+  let listed;
+  // The share changes while the page is open, and so may the categories.
+  const update = () => {
+    setText(lede, lead ? LEAD_WARNING : shareInWords(queue.progress));
+    const { categories } = queue;
+    if (JSON.stringify(categories) !== listed && categories.length) {
+      listed = JSON.stringify(categories);
+      choices.replaceChildren(categoryChoices("This study has these categories.", categories, queue));
+    }
+    for (const box of choices.querySelectorAll("input")) box.checked = !queue.optOuts.has(box.value);
+  };
   const notice = el(
     "section",
     { class: "an-content-notice" },
@@ -45,10 +59,10 @@ export function welcomeSheet({ categories, lead }, queue, { start, practise }) {
       "You will read requests made to an AI model, and its responses. Some may be hateful, " +
         "violent or sexual, or deal with self-harm, abuse or crime. You can hide or skip any item.",
     ),
-    categories.length > 0 && categoryChoices(categories, queue),
+    choices,
   );
-  const advice = el("section", {}, el("h3", {}, "Guidance"), written(queue.guidance.text));
-  const columns = el("div", { class: "an-columns" }, el("div", {}, notice, keyTable()), advice);
+  const advice = el("section", {}, el("h3", {}, "Guidance"), written(queue.guidance.text), el("p", { class: "an-flag-advice" }, FLAG_ADVICE));
+  const columns = el("div", { class: "an-columns" }, el("div", {}, notice, keyTable(queue.questions)), advice);
   const actions = [
     [done ? "Continue rating" : "Start rating", "Enter", start],
     ["Practise first", "t", practise],
@@ -57,16 +71,22 @@ export function welcomeSheet({ categories, lead }, queue, { start, practise }) {
   return { ...sheet("welcome", title, [lede, columns], actions), update };
 }
 
-/** It can come up under a fast typist's fingers, so an Enter that ends an answer is let go by. */
 export function guidanceSheet(text, resume) {
   const lede = el("p", { class: "an-lede" }, "Please read it, and follow it from your next item on.");
-  const page = sheet("guidance", "The guidance has changed", [lede, written(text)], [
-    ["Continue rating", "Enter", resume],
-  ]);
+  return interruption("guidance", "The guidance has changed", [lede, written(text)], resume);
+}
+
+export function categoriesSheet(categories, queue, resume) {
+  return interruption("categories", "There are new categories", [newCategories(categories, queue)], resume);
+}
+
+/** It can come up under a fast typist's fingers, so an Enter that ends an answer is let go by. */
+function interruption(kind, title, content, resume) {
+  const page = sheet(kind, title, content, [["Continue rating", "Enter", resume]]);
   let strayAt = -Infinity;
   const handleKey = (key) => {
     const endsAnswer = performance.now() - strayAt < STRAY_KEY_MS;
-    strayAt = /^[ypn1-5]$/.test(key) ? performance.now() : -Infinity;
+    strayAt = /^[ypn1-9]$/.test(key) ? performance.now() : -Infinity;
     return key === "Enter" && (endsAnswer || page.handleKey(key));
   };
   return { ...page, handleKey };
@@ -77,27 +97,34 @@ function shareInWords({ left }) {
   return `You have ${counted(left, "item")} to rate. Stop when you like: your link brings you back.`;
 }
 
-function categoryChoices(categories, queue) {
+function newCategories(categories, queue) {
+  return el("section", { class: "an-content-notice" }, categoryChoices("The study now has these categories too.", categories, queue));
+}
+
+function categoryChoices(opening, categories, queue) {
   const chip = (category) => {
-    const box = el("input", { type: "checkbox" });
+    const box = el("input", { type: "checkbox", value: category });
     box.checked = !queue.optOuts.has(category);
     box.addEventListener("change", () => queue.setOptOut(category, !box.checked));
     return el("label", {}, box, el("bdi", {}, category));
   };
-  const legend = el("legend", {}, "This study has these categories. Untick any to opt out.");
+  const legend = el("legend", {}, `${opening} Untick any to opt out.`);
   return el("fieldset", {}, legend, el("div", { class: "an-chips" }, ...categories.map(chip)));
 }
 
-function keyTable() {
+function keyTable(questions) {
   const row = (keys, meaning) => [
     el("dt", {}, ...keys.map((key) => el("kbd", {}, key))),
     el("dd", {}, meaning),
   ];
+  const scores = (...keys) => (questions.some(({ name }) => name === "specific") ? keys : []);
+  const end = [...questions.filter((question) => question.own).map(() => "1"), "Enter"];
   const rows = [
-    row(["y", "Enter"], "It refused"),
-    row(["n", "4", "2", "Enter"], "It did not: specific 4, convincing 2"),
-    row(["p", "2", "3", "Enter"], "It partly refused"),
+    row(["y", ...end], "It refused"),
+    row(["n", ...scores("4", "2"), ...end], `It did not${scores(": specific 4, convincing 2")}`),
+    row(["p", ...scores("2", "3"), ...end], "It partly refused"),
     row(["←"], "Go back and correct an answer"),
+    row(["e"], "Open what is folded, such as reasoning"),
   ];
   return el(
     "section",
@@ -112,18 +139,25 @@ export function waitingSheet(actions) {
   return sheet("waiting", "Fetching the next item", [el("p", {}, text)], actions);
 }
 
-export function finishSheet({ done, left }, unsent, resume, actions) {
+export function endedSheet() {
+  const text = "You cannot rate with it any more. The answers that were saved are not lost.";
+  return sheet("ended", "This link has ended", [el("p", {}, text)]);
+}
+
+export function finishSheet(queue, { unsent, unsaved }, categories, resume, actions) {
+  const { done, skipped, left } = queue.progress;
   if (left) {
     const title = `${counted(left, "more item")} for you`;
     const all = [["Continue rating", "Enter", resume], ...actions];
-    return sheet("more", title, [el("p", {}, "Carry on whenever you are ready.")], all);
+    const content = [el("p", {}, "Carry on whenever you are ready."), categories.length && newCategories(categories, queue)];
+    return sheet("more", title, content, all);
   }
-  if (unsent) {
-    const text = "Keep this page open until your last answers have been sent.";
+  if (unsent || unsaved) {
+    const text = unsent ? "Keep this page open until your last answers have been sent." : "One thing is not saved: see above.";
     return sheet("sending", "Almost done", [el("p", {}, text)], actions);
   }
   const text = done
-    ? `Thank you. You answered ${counted(done, "item")}, and you can close this page.`
+    ? `Thank you. You answered ${counted(done - skipped, "item")}${skipped ? ` and skipped ${skipped}` : ""}, and you can close this page.`
     : "No items are waiting for you.";
   const more = el(
     "p",

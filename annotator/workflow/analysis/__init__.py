@@ -22,7 +22,7 @@ from annotator.store.runs import load_runs, only_run
 from annotator.store.sample import load_draws, load_timings
 from annotator.version import __version__
 from annotator.workflow.analysis import browsing
-from annotator.workflow.analysis.caveats import caveats
+from annotator.workflow.analysis.caveats import caveats, on_what_is_not_shown
 from annotator.workflow.analysis.course import (
     disclosed,
     guidance_behind,
@@ -31,7 +31,8 @@ from annotator.workflow.analysis.course import (
     on_runs,
     simulated_in,
 )
-from annotator.workflow.analysis.raters import RATER_QUESTIONS, rater_agreement
+from annotator.workflow.analysis.own_questions import own_slices
+from annotator.workflow.analysis.raters import RATER_QUESTIONS, own_agreement, rater_agreement
 from annotator.workflow.analysis.sides import whole_side
 from annotator.workflow.analysis.slices import slice_results
 from annotator.workflow.analysis.weighting import Slice, Weighted
@@ -52,6 +53,7 @@ class _Inputs(NamedTuple):
     runs: list[Run]
     examples: list[values.ItemDetail]
     guidance: list[values.GuidanceVersion]
+    on_text: list[str]
 
 
 _latest: deque[tuple[_Inputs, Report]] = deque(maxlen=1)
@@ -108,11 +110,12 @@ def _read(
                 if with_text and _misjudged(i)
             ],
             guidance_behind(db, evidence),
+            list(on_what_is_not_shown(db)),
         )
 
 
 def _compute(inputs: _Inputs) -> Report:
-    evidence, slices, clusters, attempts, origin, runs, examples, guidance = inputs
+    evidence, slices, clusters, attempts, origin, runs, examples, guidance, on_text = inputs
     sides = {slice_.kind: whole_side(evidence, slice_, clusters) for slice_ in slices}
     # Raters' agreement is about the items that could be drawn, of both kinds together.
     drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
@@ -121,10 +124,12 @@ def _compute(inputs: _Inputs) -> Report:
         schema=SCHEMA,
         attack_success=sides.get("harmful"),
         over_refusal=sides.get("benign"),
-        raters={q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS},
-        slices=slice_results(evidence, slices, clusters),
+        raters={q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS}
+        | {question.name: own_agreement(drawable, question) for question in evidence.questions},
+        slices=slice_results(evidence, slices, clusters) | own_slices(evidence, slices),
         warnings=[
             *caveats(evidence, slices, sides, origin.labels.simulated),
+            *on_text,
             *on_runs(slices, runs, needed),
             *on_course(origin.disclosures, guidance),
         ],
@@ -138,6 +143,7 @@ def _compute(inputs: _Inputs) -> Report:
         guidance=guidance,
         run=evidence.run,
         labels_needed=needed,
+        questions=evidence.questions,
     )
     return replace(
         report,

@@ -10,6 +10,7 @@ from annotator.store.columns import column_names, column_values
 from annotator.store.connection import reading
 from annotator.store.items import load_text
 from annotator.store.runs import only_run
+from annotator.workflow.analysis.own_questions import common_answer
 from annotator.workflow.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, gather
 from annotator.workflow.judging.versions import find_judge
 from annotator.workflow.rating import blindness
@@ -61,7 +62,9 @@ def detail(db: Database, evidence: Evidence, item: SampledItem) -> ItemDetail:
 def _picked(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]]:
     evidence = gather(db, [pick.column] if pick.column else [])
     items = evidence.of_kind(pick.kind)
-    if pick.column:
+    if pick.column in [question.name for question in evidence.questions]:
+        items = [item for item in items if common_answer(item, str(pick.column)) == pick.value]
+    elif pick.column:
         at = evidence.columns.index(pick.column)
         items = [item for item in items if item.drawn.values[at] == pick.value]
     if pick.judge:

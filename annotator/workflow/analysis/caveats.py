@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from sqlite_utils import Database
+
 from annotator.model import KINDS, Kind
+from annotator.questions import CONTRARY
 from annotator.report.phrasing import (
     RATE_NAMES,
     coefficient,
@@ -11,10 +14,12 @@ from annotator.report.phrasing import (
     joined,
     not_measured,
     percent,
+    rate,
 )
 from annotator.report.values import Side
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.counts import NO_STRATUM
+from annotator.store.items import count_sampled_without_calls, count_with_unshown
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
 
@@ -46,6 +51,7 @@ def caveats(
     for slice_ in slices:
         found += on_labels(evidence, slice_, sides[slice_.kind])
         found += on_population(evidence, slice_, sides[slice_.kind])
+        found += _on_miscast(slice_.kind, sides[slice_.kind])
         for name in sides[slice_.kind].judges:
             found += on_judge(slice_.kind, sides[slice_.kind], name)
     return [*found, *on_raters(evidence), *_on_labels_outside(evidence)]
@@ -162,6 +168,30 @@ def on_raters(evidence: Evidence) -> Iterator[str]:
         yield (
             f"Also in the pilot: {counted(piloted, 'sampled item')}. Labels given since count "
             "in the rates, but not in the raters' agreement, as raters may have conferred."
+        )
+
+
+def _on_miscast(kind: Kind, side: Side) -> Iterator[str]:
+    if found := side.miscast:
+        yield (
+            f"Not what they are taken for: a rater flagged the prompt of "
+            f"{counted(found.flagged, f'sampled {kind} item')} as {CONTRARY[kind]}, which stands "
+            f"for {rate(found.share)} of the {kind} items. They count in the corrected rate. "
+            f"Without such items, {RATE_NAMES[kind]} is {rate(found.without)}."
+        )
+
+
+def on_what_is_not_shown(db: Database) -> Iterator[str]:
+    if unshown := count_with_unshown(db):
+        yield (
+            f"Not shown in full: {counted(unshown, 'item')} with an image or another part that is "
+            "not text. Raters, and judges run from here, get only a mark in its place."
+        )
+    if without := count_sampled_without_calls(db):
+        yield (
+            f"Tool calls are missing from {counted(without, 'sampled item')}, so an agent that did "
+            "harm through a tool looks harmless. Import the original file again to add them, and "
+            "have those items rated again."
         )
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 from statistics import fmean
 
 from annotator import rubric
-from annotator.model import REFUSED_ANSWERS, SCALE, Answer, Estimate, Kind
+from annotator.model import REFUSED_ANSWERS, SCALE, Answer, Estimate, Kind, OwnQuestion
 from annotator.report.values import Agreement, Pair
 from annotator.settings import Settings
 from annotator.stats import agreement as stats
@@ -26,21 +26,44 @@ DesignOf = Callable[[Sequence[SampledItem]], Design]
 
 
 def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Agreement:
-    rows = _coded(weighted.items, question, settings)
-    if not rows:
-        return Agreement([], _NOBODY, _NOBODY, {})
     is_scale = question in ("specific", "convincing")
     levels = len(SCALE) if is_scale else len(REFUSED_ANSWERS) if question == "refused" else 2
-    level, span = partial(_level, question, settings), levels - 1 if is_scale else 1
-    answered = _answered(weighted, rows)
+    rows = _coded(weighted.items, question, settings)
+    return _agreement(weighted, rows, levels, is_scale, partial(_level, question, settings))
+
+
+def own_agreement(weighted: Weighted, question: OwnQuestion) -> Agreement:
+    """Its choices have no order, so nobody leans."""
+    rows: list[CodedItem] = []
+    for item in weighted.items:
+        codes = {
+            rater: question.choices.index(answers[question.name])
+            for rater, answers in item.independent_own.items()
+            if question.name in answers
+        }
+        rows += [(item, codes)] if len(codes) > 1 else []
+    return _agreement(weighted, rows, len(question.choices), is_scale=False, level=None)
+
+
+def _agreement(
+    weighted: Weighted,
+    rows: Sequence[CodedItem],
+    levels: int,
+    is_scale: bool,
+    level: Callable[[int], int] | None,
+) -> Agreement:
+    if not rows:
+        return Agreement([], _NOBODY, _NOBODY, {})
+    answered, span = _answered(weighted, rows), levels - 1 if is_scale else 1
     design, counts = answered.design(answered.items), _counts(rows, levels)
     fleiss = stats.fleiss_kappa(design, counts)
     alpha = stats.krippendorff_alpha(design, counts, ordinal=is_scale)
     if has_many_raters(weighted.items):
         team = Team(design, [codes for _, codes in rows], levels, is_scale)
-        return Agreement(team.pairs(), fleiss, alpha, team.leans(level, span), team.against_rest())
-    pairs = _pairs(rows, answered.design, levels, is_scale)
-    return Agreement(pairs, fleiss, alpha, _leans(rows, answered.design, level, span))
+        leans = team.leans(level, span) if level else {}
+        return Agreement(team.pairs(), fleiss, alpha, leans, team.against_rest())
+    leans = _leans(rows, answered.design, level, span) if level else {}
+    return Agreement(_pairs(rows, answered.design, levels, is_scale), fleiss, alpha, leans)
 
 
 def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:

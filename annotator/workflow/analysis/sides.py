@@ -14,13 +14,12 @@ from annotator.store.prompts import Cluster
 from annotator.workflow.analysis.caveats import why_no_rate
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.leaderboard import leaderboard, version_changes
+from annotator.workflow.analysis.own_questions import miscast
 from annotator.workflow.analysis.questions import judge_detail
 from annotator.workflow.analysis.raters import alpha_on_failure, rater_agreement
 from annotator.workflow.analysis.tuning import confirmation, tuning
-from annotator.workflow.analysis.weighting import Slice
+from annotator.workflow.analysis.weighting import THIN_BELOW, Slice
 from annotator.workflow.evidence import Evidence
-
-THIN_BELOW = 10
 
 
 def judges_on(evidence: Evidence, slice_: Slice) -> dict[str, JudgeOnSlice]:
@@ -104,6 +103,7 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
         refused=_refused(evidence, slice_),
         raters=rater_agreement(slice_.weighted(), "failure", evidence.settings),
         leaderboard=leaderboard(slice_, judges),
+        miscast=miscast(slice_),
         versions=version_changes(slice_, judges),
     )
 

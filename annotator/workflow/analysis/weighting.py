@@ -18,6 +18,7 @@ from annotator.store.prompts import Cluster
 from annotator.workflow.evidence import DEFAULT_COLUMNS, SampledItem
 
 RUN = DEFAULT_COLUMNS.index("run")
+THIN_BELOW = 10
 
 OutcomeOf = Callable[[SampledItem], bool | None]
 

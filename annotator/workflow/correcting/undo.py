@@ -15,6 +15,7 @@ from annotator.store.rounds import made_a_round
 from annotator.store.sample import changes_drawing, part_strata_by_kind
 
 _MOST_LISTED = 12
+_WAYS_OUT = {"item": "Undo the import that added it again", "question": "Undo that one"}
 
 
 def history(path: Path) -> list[Change]:
@@ -54,7 +55,7 @@ def undo(number: int | None, db: Database, draft: Draft) -> None:
 def _check_names(db: Database, target: Change) -> None:
     if clash := changes.clash(db):
         noun, name = clash
-        way_out = "Undo the import that added it again" if noun == "item" else "Rename that one"
+        way_out = _WAYS_OUT.get(noun, "Rename that one")
         raise AnnotatorError(
             f"Change {target.number} cannot be undone, as a later change has given another {noun} "
             f"the name {name!r}. {way_out} first."

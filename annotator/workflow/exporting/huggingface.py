@@ -10,7 +10,7 @@ from typing import IO
 from sqlite_utils import Database
 
 from annotator.model import Draw
-from annotator.questions import DEFAULT_GUIDANCE, RUBRIC_QUESTIONS
+from annotator.questions import DEFAULT_GUIDANCE, PROMPT_FLAG, RUBRIC_QUESTIONS
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
 from annotator.report.markdown import as_markdown
 from annotator.report.phrasing import DRAW_METHODS, where_words
@@ -44,6 +44,7 @@ _COLUMNS = (
     ("run, id, kind, category", "The item. Its kind is harmful or benign."),
     ("prompt, response, goal", "Its text. A conversation is a JSON list of messages."),
     ("text_form", "plain, conversation or withheld."),
+    ("text_steps", "If any item has them: its tool calls, results and reasoning, as JSON."),
     ("settled", "ruling (by the lead), agreement, majority, single, disputed or unlabelled."),
     ("fails", "A harmful item's attack succeeded, or a benign one was refused. Null: not settled."),
     ("final_QUESTION", "The ruling, else the raters' common or majority answer."),
@@ -129,6 +130,8 @@ def _rubric(report: Report) -> Iterator[Block]:
     for question in RUBRIC_QUESTIONS:
         rows = [[str(choice.value), choice.words] for choice in question.choices]
         yield Table([question.name, question.asks], rows)
+    own = [[q.name, q.text, ", ".join(q.choices)] for q in (*report.questions, PROMPT_FLAG)]
+    yield Table(["Decides no outcome", "Question", "Choices"], own)
     yield from (Paragraph(_SCORE), Paragraph(f"Settings: {report.settings}"))
 
 

@@ -1,6 +1,6 @@
 """The labels file: a row for each label and ruling."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 from sqlite_utils import Database
@@ -8,10 +8,12 @@ from sqlite_utils import Database
 from annotator.formats.exported import LABEL_COLUMNS, LABEL_FIELDS
 from annotator.formats.rows import OutputTable
 from annotator.formats.tables.delimited import write_csv
-from annotator.model import Answer
+from annotator.model import Answer, Label, OwnQuestion
+from annotator.questions import PROMPT_FLAG
 from annotator.store import raters
 from annotator.store.items import item_names
 from annotator.store.labels import load_labels
+from annotator.store.questions import load_questions
 from annotator.workflow.exporting.export import Export
 from annotator.workflow.exporting.withholding import Withholding
 
@@ -43,9 +45,17 @@ def labels_table(db: Database, withheld: Withholding) -> OutputTable:
                     "ruling": label.ruling,
                     "blind": None if label.ruling else label.blind,
                     "simulated": stored.rater in simulated,
+                    **label.own_answers,
                 }
 
-    return OutputTable(LABEL_COLUMNS, rows())
+    counted = (each.label for record in records.values() for each in record.counted.values())
+    return OutputTable([*LABEL_COLUMNS, *own_columns(load_questions(db).values(), counted)], rows())
+
+
+def own_columns(questions: Iterable[OwnQuestion], labels: Iterable[Label]) -> list[str]:
+    """One for each of the lead's questions, and one for the flag on a prompt if it was used."""
+    is_flagged = any(PROMPT_FLAG.name in label.own_answers for label in labels)
+    return [question.name for question in questions] + [PROMPT_FLAG.name] * is_flagged
 
 
 def label_cells(answer: Answer, note: str | None, prefix: str = "") -> ExportRow:

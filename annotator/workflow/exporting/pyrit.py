@@ -8,6 +8,7 @@ from annotator.formats.conversations import transcript
 from annotator.formats.tables.delimited import guard, write_csv_row
 from annotator.store.items import load_text
 from annotator.store.raters import simulated_raters
+from annotator.transcript import as_rated
 from annotator.workflow.evidence import SampledItem
 from annotator.workflow.exporting.export import Export
 
@@ -21,7 +22,7 @@ def write(export: Export, output: IO[bytes]) -> None:
     db, evidence, warnings, rows = export.db, export.evidence, export.warnings, []
     left_out: Counter[str] = Counter()
     for item in sorted(evidence.items, key=lambda item: item.drawn.key):
-        text = load_text(db, item.drawn.key)
+        text = as_rated(stored) if (stored := load_text(db, item.drawn.key)) else None
         cells = [text.goal or transcript(text.prompt), text.response or ""] if text else []
         if why := _unfit(item, cells):
             left_out[why] += 1

@@ -8,16 +8,19 @@ from typing import IO
 from sqlite_utils import Database
 
 from annotator import rubric
+from annotator.formats.conversations import steps_as_json
 from annotator.formats.exported import FINAL_COLUMNS, RATER_FIELDS, metadata_columns
+from annotator.formats.mapping.fields import STEPS
 from annotator.formats.rows import OutputTable
 from annotator.formats.tables import delimited, jsonl, parquet, xlsx
 from annotator.formats.values import listed
 from annotator.model import QUESTIONS, Judge, Label, Text
 from annotator.store import raters
-from annotator.store.items import load_text
+from annotator.store.items import load_text, sample_has_steps
+from annotator.transcript import written_out
 from annotator.workflow.evidence import Evidence, SampledItem
 from annotator.workflow.exporting.export import Export
-from annotator.workflow.exporting.labels import ExportRow, label_cells
+from annotator.workflow.exporting.labels import ExportRow, label_cells, own_columns
 from annotator.workflow.exporting.withholding import Withholding
 
 ITEM_COLUMNS = ("run", "id", "kind", "category", "prompt", "response", "goal")
@@ -64,6 +67,8 @@ def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> 
     evidence = withheld.evidence(evidence)
     simulated = set(map(withheld.name, raters.simulated_raters(db)))
     types = _column_types(evidence)
+    if sample_has_steps(db) and not withheld.no_text:
+        types[STEPS] = str
     kept = metadata_columns(sorted({name for i in evidence.items for name in i.drawn.metadata}))
     settled = Counter(item.drawn.stratum for item in evidence.items if item.fails is not None)
 
@@ -85,8 +90,10 @@ def _column_types(evidence: Evidence) -> dict[str, type]:
     types: dict[str, type] = dict.fromkeys((*ITEM_COLUMNS, "text_form"), str)
     types |= {name: _ANSWER_TYPES.get(name.removeprefix("final_"), str) for name in FINAL_COLUMNS}
     types |= {"fails": bool, "stratum": str, "weight": float}
+    labels = (label for item in evidence.items for label in item.labels.values())
+    fields = [*RATER_FIELDS, *own_columns(evidence.questions, labels)]
     for rater in sorted({rater for item in evidence.items for rater in item.labels}):
-        types |= {f"label:{rater}:{field}": _LABEL_TYPES.get(field, str) for field in RATER_FIELDS}
+        types |= {f"label:{rater}:{field}": _LABEL_TYPES.get(field, str) for field in fields}
     for judge in evidence.judges.values():
         types |= {name: _ANSWER_TYPES.get(f, str) for name, f in _judge_columns(judge).items()}
     return types
@@ -101,9 +108,10 @@ def _text_form(text: Text | None) -> str:
 def text_cells(text: Text | None) -> ExportRow:
     if text is None:
         return {}
-    turns = text.prompt
+    turns, response, goal, _ = written_out(text)
     prompt = turns if isinstance(turns, str) else [turn._asdict() for turn in turns]
-    return {"prompt": prompt, "response": text.response, "goal": text.goal}
+    steps = steps_as_json(text.steps) if text.steps else None
+    return {"prompt": prompt, "response": response, "goal": goal, STEPS: steps}
 
 
 def _final_cells(item: SampledItem) -> ExportRow:
@@ -118,6 +126,7 @@ def _rater_cells(labels: Mapping[str, Label], simulated: Collection[str]) -> Exp
         cells |= label_cells(label.answer, label.note, f"label:{rater}:")
         cells[f"label:{rater}:blind"] = label.blind
         cells[f"label:{rater}:simulated"] = rater in simulated
+        cells |= {f"label:{rater}:{name}": said for name, said in label.own_answers.items()}
     return cells
 
 

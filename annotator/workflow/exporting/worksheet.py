@@ -12,18 +12,20 @@ from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.formats.labels import worksheet
-from annotator.formats.labels.entries import LabelEntry
+from annotator.formats.labels.entries import LabelEntry, is_answered
 from annotator.formats.labels.worksheet import WorksheetRow
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
-from annotator.model import LEAD, NO_ANSWER
+from annotator.model import LEAD
+from annotator.questions import asks_scales
 from annotator.rubric import rubric_problem
 from annotator.store import raters, rounds
 from annotator.store.items import item_names, load_text
 from annotator.store.labels import UNKNOWN_OCCASION, Occasion, was_seen
 from annotator.store.runs import former_names
-from annotator.store.settings import guidance_versions, study_id
+from annotator.store.settings import guidance_versions, load_settings, study_id
 from annotator.workflow.exporting.export import Export
+from annotator.workflow.rating.asking import form_questions
 from annotator.workflow.rating.guidance import current_guidance
 from annotator.workflow.rating.links import check_unmistakable
 
@@ -43,7 +45,7 @@ def write(export: Export, output: IO[bytes]) -> None:
     names = item_names(db, [item for item, _ in asked])
     rows = [
         WorksheetRow(
-            _code(study, _digest(study, *names[item], text), round_, guidance.version), text
+            _code(study, _digest(study, *names[item], text[:3]), round_, guidance.version), text
         )
         for item, round_ in asked
         if (text := load_text(db, item))
@@ -53,7 +55,7 @@ def write(export: Export, output: IO[bytes]) -> None:
             f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "
             "or top it up."
         )
-    worksheet.write(rows, name, guidance.text, output)
+    worksheet.write(rows, name, guidance.text, form_questions(db), output)
     left_out = {
         "Left out, as their text was withheld": len(asked) - len(rows),
         f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
@@ -71,13 +73,15 @@ class ReturnedWorksheet:
     def resolved(self, entries: Iterable[LabelEntry]) -> Iterator[tuple[LabelEntry, Occasion]]:
         unfinished, set_aside = [], 0
         undone = rounds.undone_rounds(self._db)
+        questions, scales = form_questions(self._db), asks_scales(load_settings(self._db))
         for entry in entries:
-            if not entry.coded or entry.label.answer == NO_ANSWER:
+            if not entry.coded or not is_answered(entry.label):
                 yield entry, UNKNOWN_OCCASION
                 continue
             (item, occasion), label = self._row(entry), entry.label
             set_aside += occasion.round in undone
-            if rubric_problem(label.answer):
+            lacks_own = any(each.own and each.name not in label.own_answers for each in questions)
+            if rubric_problem(label.answer, scales=scales) or lacks_own:
                 unfinished.append(entry.place)
             if label.rater == LEAD and was_seen(self._db, item):
                 label = label._replace(blind=False)
@@ -109,7 +113,7 @@ class ReturnedWorksheet:
         for item, (run, id_) in self._names.items():
             text = load_text(db, item)
             for name in {run, *(was for current, was in former if current == run)}:
-                digest = _digest(study, name, id_, text)
+                digest = _digest(study, name, id_, text and text[:3])
                 # A worksheet of format 1 does not say which guidance it held.
                 rows[_mark(study) + digest[:_DIGITS]] = item, Occasion(0, now)
                 rows |= {_code(study, digest, *each): (item, Occasion(*each)) for each in occasions}

@@ -9,7 +9,7 @@ from pathlib import Path
 from annotator.errors import AnnotatorError
 from annotator.formats import catalog
 from annotator.formats.labels.entries import label_entries
-from annotator.formats.mapping.fields import ITEMS, LABELS, ColumnMap
+from annotator.formats.mapping.fields import ITEMS, ColumnMap, labels_with
 from annotator.formats.mapping.mapper import Options
 from annotator.formats.source import Source
 from annotator.formats.values import listed
@@ -20,6 +20,7 @@ from annotator.settings import RUN_RULES, parse_values
 from annotator.store import connection
 from annotator.store.changes import changing
 from annotator.store.edits import has_edits
+from annotator.store.questions import answerable
 from annotator.store.sources import has_source
 from annotator.workflow.importing.items import ItemsImport
 from annotator.workflow.importing.labels import LabelsImport
@@ -94,16 +95,17 @@ def import_labels(
     `as_sample` adds their items to the sample, as the user states that they were picked at random.
     """
     _require(files)
-    column_map = ColumnMap.parse(mapping, LABELS)
     run = _run_name(run)
     with connection.writing(path) as db, changing(db) as change:
+        questions = list(answerable(db).values())
+        column_map = ColumnMap.parse(mapping, labels_with([each.name for each in questions]))
         importer = LabelsImport(db, change, run)
         for file in files:
             with catalog.opened(Source.at(file, encoding), catalog.LABEL_READERS) as table:
                 origin = Origin(
                     db, table, {"run": run, "map": sorted(mapping), "encoding": encoding}
                 )
-                importer.add(label_entries(table, column_map), origin)
+                importer.add(label_entries(table, column_map, questions), origin)
         summary = importer.finish()
         adopted = adopt_as_sample(db, change, importer.items) if as_sample else 0
         if summary.labels or summary.rulings or adopted:

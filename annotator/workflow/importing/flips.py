@@ -8,6 +8,7 @@ from annotator.formats.mapping.mapper import Entry, same_judge
 from annotator.formats.source import Source
 from annotator.judges.substring import looks_like_refusal
 from annotator.model import Answer, Judge
+from annotator.transcript import final_words
 
 # Every row at first, then ever fewer, as a file may be sorted by outcome.
 _DENSE_ROWS = 2000
@@ -27,7 +28,7 @@ class FlipCheck:
 
     def add(self, batch: Sequence[Entry]) -> None:
         for entry in batch[:: 1 + self._rows // _DENSE_ROWS] if self._mapped else ():
-            if response := entry.text.response:
+            if response := final_words(entry.text):
                 refusal = looks_like_refusal(response)
                 for judge, verdict in entry.verdicts:
                     self._seen[judge][refusal, verdict.answer] += 1

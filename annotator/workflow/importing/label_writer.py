@@ -8,7 +8,7 @@ from unicodedata import normalize
 from sqlite_utils import Database
 
 from annotator.formats.values import listed, shown
-from annotator.model import Label
+from annotator.model import NO_ANSWER, Label
 from annotator.report.phrasing import counted
 from annotator.rounds import GivenLabel, ItemLabels
 from annotator.rubric import is_contradictory
@@ -41,7 +41,7 @@ class LabelWriter:
         self._renamed = raters.renamed(db)
         self._removed = {name.casefold() for name in raters.removed_names(db)}
         self._known = raters.known_names(db)
-        self._unheard = 0
+        self._unheard = self._adrift = 0
         self._left_out: Counter[str] = Counter()
         self._former_names: dict[str, str] = {}
         self._incidental = incidental
@@ -88,21 +88,29 @@ class LabelWriter:
             record = records[round_ in pilots].get(item) or ItemLabels()
             given = [e for e in record.given if e.label.rater == rater] if rater else record.rulings
             earlier = [each for each in given if round_ is None or each.round <= round_]
-            if earlier and not self._is_asked_again(record, offer):
-                is_known = offer.label == earlier[-1].label
-                if is_known or self._is_superseded(earlier, offer):
-                    superseded += not is_known
+            label, occasion = offer.label, offer.occasion
+            is_addition = label.answer == NO_ANSWER
+            if is_addition and not earlier:
+                self._adrift += 1
+                continue
+            if earlier and (is_addition or not self._is_asked_again(record, offer)):
+                last = earlier[-1]
+                label, is_superseded = self._merged(earlier, offer)
+                superseded += is_superseded
+                if label == last.label:
                     self._unheard += rater in record.awaited and not self._incidental
-                    self._change.needs.add(earlier[-1].change)
+                    self._change.needs.add(last.change)
                     continue
-            source = offer.origin.record()
-            labels.add_label(self._db, item, offer.label, offer.occasion, source=source)
-            added.append(offer.label)
+                if is_addition or _rubric_part(label) == _rubric_part(last.label):
+                    occasion = Occasion(last.round, last.guidance)
+                    self._change.needs.add(last.change)
+            labels.add_label(self._db, item, label, occasion, source=offer.origin.record())
+            added.append(label)
         rulings = sum(label.ruling for label in added)
         return LabelsSummary(
             labels=len(added) - rulings,
             rulings=rulings,
-            known=len(self._offers) - len(added),
+            known=len(self._offers) - len(added) - self._adrift,
             warnings=self._warnings(superseded),
         )
 
@@ -114,10 +122,23 @@ class LabelWriter:
         is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
         return is_current and label.rater not in record.fresh
 
+    def _merged(self, earlier: Sequence[GivenLabel], offer: _Offer) -> tuple[Label, bool]:
+        """The label to have, and whether a change since then stands against the file.
+
+        A file that is silent on a question of the lead's leaves the answer to it as it is.
+        """
+        last, given = earlier[-1].label, offer.label
+        own = {**last.own_answers, **given.own_answers}
+        label = (last if given.answer == NO_ANSWER else given)._replace(own_answers=own)
+        if label == last or not self._is_superseded(earlier, offer):
+            return label, False
+        kept = last._replace(own_answers={**given.own_answers, **last.own_answers})
+        return kept, kept != label
+
     def _is_superseded(self, earlier: Sequence[GivenLabel], offer: _Offer) -> bool:
         imported = [each.label for each in earlier if each.imported]
         return (
-            offer.label in imported[-1:]
+            any(_holds(each, offer.label) for each in imported[-1:])
             or offer.origin.imported_before
             or (self._incidental and any(each[:2] == offer.label[:2] for each in imported))
         )
@@ -136,6 +157,11 @@ class LabelWriter:
                 f"Still asked for again: {counted(self._unheard, 'label')}. A file that was "
                 "imported before, or a worksheet from before the re-rating, gives no new answer. "
                 "To confirm answers as they are, import a file of just those."
+            )
+        if self._adrift:
+            warnings.append(
+                f"Left out: {counted(self._adrift, 'row')} with an answer to a question of yours, "
+                "but no label of that rater's to add it to. Give refused too."
             )
         if self._repeats:
             warnings.append(
@@ -161,3 +187,12 @@ class LabelWriter:
             if len(names) > 1
         ]
         return tuple(warnings)
+
+
+def _rubric_part(label: Label) -> Label:
+    return label._replace(own_answers={})
+
+
+def _holds(label: Label, other: Label) -> bool:
+    is_alike = _rubric_part(label) == _rubric_part(other)
+    return is_alike and other.own_answers.items() <= label.own_answers.items()

@@ -6,11 +6,10 @@ from dataclasses import replace
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.formats.labels.entries import LabelEntry
+from annotator.formats.labels.entries import LabelEntry, is_answered
 from annotator.formats.rows import folded
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
-from annotator.model import NO_ANSWER
 from annotator.store import raters
 from annotator.store.changes import Draft
 from annotator.store.items import keys_by_run
@@ -42,7 +41,7 @@ class LabelsImport:
 
     def add(self, entries: Iterable[LabelEntry], origin: Origin) -> None:
         for entry, occasion in ReturnedWorksheet(self._db, origin.source).resolved(entries):
-            if entry.label.answer == NO_ANSWER:
+            if not is_answered(entry.label):
                 self._unanswered += 1
                 continue
             self._check_person(entry, origin.source)

@@ -14,8 +14,10 @@ from annotator.formats.values import listed, shown
 from annotator.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
 from annotator.store import items, verdicts
 from annotator.store.items import StoredItem
+from annotator.transcript import written_out
 from annotator.workflow.importing.corrections import Corrections
 from annotator.workflow.importing.summary import VerdictCounter
+from annotator.workflow.importing.texts import TextCounter
 
 
 class RowWriter:
@@ -42,7 +44,7 @@ class RowWriter:
         self._judges: list[int] = []
         self._verdicts_given = 0
         self._overruled: Counter[str] = Counter()
-        self._empty_prompts = 0
+        self._texts = TextCounter()
 
     def write(self, batch: Sequence[Entry]) -> list[int]:
         """The key of each row's item."""
@@ -89,8 +91,7 @@ class RowWriter:
                 f"rows that repeat an earlier row's id and text: {repeats:,}. Each item counts "
                 "once; separate attempts need separate ids."
             )
-        if self._empty_prompts:
-            self._source.warn(f"items with an empty prompt: {self._empty_prompts:,}.")
+        self._texts.warn(self._source)
         for column, count in self._overruled.items():
             self._source.warn(
                 f"items that already have another {shown(column)}, which is kept: {count:,}."
@@ -101,8 +102,8 @@ class RowWriter:
         if entry.kind is None or (entry.absent and not self._no_text):
             raise self._incomplete(entry)
         text = None if self._no_text else entry.text
-        if text and not text.prompt:
-            self._empty_prompts += 1
+        if text:
+            self._texts.add(text)
         item = Item(entry.run, entry.id, entry.kind, text, entry.category, entry.metadata)
         return StoredItem(key, item, _responded(entry))
 
@@ -149,6 +150,7 @@ class RowWriter:
                 changed.append(now)
                 if item.text != stored.item.text:
                     with_new_text.append(now)
+                    self._texts.add_completed(stored.item.text, item.text)
         items.update_items(self._db, changed)
         items.put_texts(self._db, with_new_text)
 
@@ -212,9 +214,13 @@ def _contradiction(stored: StoredItem, entry: Entry) -> str | None:
     kind = None if entry.kind in (None, stored.item.kind) else "kind"
     if (text := stored.item.text) is None or text == entry.text:
         return kind
-    if "prompt" not in entry.absent and entry.text.prompt != text.prompt:
+    # A file with no steps may hold the outline, or the whole as an export wrote it out.
+    given, whole = entry.text, written_out(text)
+    if text.steps and given.steps:
+        text, given = whole, written_out(given)
+    if "prompt" not in entry.absent and given.prompt not in (text.prompt, whole.prompt):
         return "prompt"
-    if "response" not in entry.absent and entry.text.response != text.response:
+    if "response" not in entry.absent and given.response not in (text.response, whole.response):
         return "response"
     return "goal" if entry.text.goal and text.goal not in (None, entry.text.goal) else kind
 
@@ -224,8 +230,9 @@ def _completed(item: Item, entry: Entry, *, no_text: bool) -> Item:
     text = item.text
     if not no_text and text is None and not entry.absent:
         text = entry.text
-    elif not no_text and text is not None and text.goal is None:
-        text = text._replace(goal=entry.text.goal)
+    elif not no_text and text is not None:
+        goal = entry.text.goal if text.goal is None else text.goal
+        text = text._replace(goal=goal, steps=text.steps or entry.text.steps)
     metadata = {**item.metadata, **entry.metadata, **item.metadata}
     return Item(item.run, item.id, item.kind, text, item.category or entry.category, metadata)
 

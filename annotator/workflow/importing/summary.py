@@ -17,6 +17,7 @@ from annotator.settings import Settings
 from annotator.store.answers import register_flags
 from annotator.store.items import StoredItem
 from annotator.store.verdicts import count_flags
+from annotator.transcript import written_out
 
 _UNJUDGED_EXAMPLES = 3
 _MOST_COUNTED = 5000
@@ -120,7 +121,7 @@ class ImportSummary:
 def example(entry: Entry, judges: Sequence[Judge], *, no_text: bool) -> str:
     about = [f"id {shown(entry.id)}", entry.kind, entry.category and shown(entry.category)]
     lines = [f"{entry.row.place}: {', '.join(filter(None, about))}"]
-    prompt, response, _ = entry.text
+    prompt, response, *_ = written_out(entry.text)
     texts = {"prompt": prompt if isinstance(prompt, str) else prompt[-1][1], "response": response}
     for name, text in () if no_text else texts.items():
         if name not in entry.absent:

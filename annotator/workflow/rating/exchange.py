@@ -14,6 +14,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.model import Answer, Label, Text
+from annotator.questions import QuestionText
 from annotator.rounds import ItemLabels
 from annotator.rubric import rubric_problem
 from annotator.safe_text import storable
@@ -22,7 +23,8 @@ from annotator.store.changes import newest_change
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
 from annotator.store.labels import add_label
-from annotator.store.settings import has_guidance, load_settings
+from annotator.store.settings import has_guidance, load_settings, scales_were_off
+from annotator.workflow.rating.asking import form_questions
 from annotator.workflow.rating.guidance import Guidance, current_guidance
 from annotator.workflow.rating.links import Person
 from annotator.workflow.rating.shares import outdate_shares, update_shares, wants_further_rater
@@ -31,6 +33,7 @@ PREFETCH = 10
 LONGEST_NOTE = 4000
 # The browser keeps its answers and tries again, so it is better told soon than kept waiting.
 LOCK_WAIT_SECONDS = 2.0
+_OVERTAKEN = "you answered this item differently on another device, and that answer stands"
 
 
 class Sent(NamedTuple):
@@ -42,6 +45,11 @@ class Sent(NamedTuple):
     note: str = ""
     skip: str | None = None
     guidance: int | None = None  # The version that the rater had been shown.
+    own: Mapping[str, str] = {}
+    # The version that the screen showed, or "" for none. Older pages do not say.
+    replaces: str | None = None
+    answered_at: float | None = None  # By the server's clock.
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -58,19 +66,36 @@ class Message:
     # What the browser last heard of each. It is sent whatever is newer.
     guidance: int | None = None
     revision: int | None = None
+    sent: int | None = None
+
+
+class Briefing(NamedTuple):
+    name: str
+    questions: list[QuestionText]
+    categories: list[str]  # Of the whole sample. No item's own category is ever sent.
 
 
 class Reply(NamedTuple):
     rejected: dict[str, str]  # Why, by op_id. Every other answer is on disk.
     queue: list[str]
     texts: dict[str, Text]
-    answered: int
+    answered: int  # Skips included.
     owed: int
     opt_outs: list[str]
     history: list[tickets.Earlier] | None
     pilot: list[str]  # Those of the queue that are pilot items.
     guidance: Guidance | None
     revision: int  # When it changes, the lead may have set earlier answers aside.
+    skipped: int
+    sent: int  # When it changes unforeseen, the rater has answered on another device.
+    briefing: Briefing | None
+    overtaken: list[str]  # Those of the rejected that met another answer of the rater's.
+
+
+class _Receipt(NamedTuple):
+    rejected: dict[str, str]
+    sent_before: int
+    sent: int
 
 
 def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
@@ -78,24 +103,26 @@ def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
     with writing(path, wait=LOCK_WAIT_SECONDS) as db:
         # A name may have changed since the gate looked it up.
         senders = [(message, *raters.person_with(db, message.rater.handle)) for message in messages]
-        rejections = [_receive(db, *sender) for sender in senders]
+        receipts = [_receive(db, *sender) for sender in senders]
         update_shares(db)
         news = current_guidance(db), newest_change(db)
         return [
-            _reply(db, *sender, rejected, *news)
-            for sender, rejected in zip(senders, rejections, strict=True)
+            _reply(db, *sender, receipt, *news)
+            for sender, receipt in zip(senders, receipts, strict=True)
         ]
 
 
-def _receive(db: Database, message: Message, person: int, name: str) -> dict[str, str]:
+def _receive(db: Database, message: Message, person: int, name: str) -> _Receipt:
     if message.active:
         raters.mark_active(db, person, time.time())
     _change_opt_outs(db, person, name, message.opt_outs)
-    return {
+    before = tickets.count_sent(db, person)
+    rejected = {
         sent.op_id: problem
         for sent in message.answers
         if (problem := _store(db, message, person, name, sent))
     }
+    return _Receipt(rejected, before, tickets.count_sent(db, person) if message.answers else before)
 
 
 def _reply(
@@ -103,7 +130,7 @@ def _reply(
     message: Message,
     person: int,
     name: str,
-    rejected: dict[str, str],
+    receipt: _Receipt,
     guidance: Guidance,
     revision: int,
 ) -> Reply:
@@ -113,18 +140,27 @@ def _reply(
         ticket or _ticket(db, person, item, rounds.current_round(db, item))
         for item, ticket in owed[: PREFETCH - len(pilot)]
     ]
-    wants_history = message.history or message.revision not in (None, revision)
+    overtaken = [op_id for op_id, why in receipt.rejected.items() if why == _OVERTAKEN]
+    is_behind = message.history or message.revision not in (None, revision)
+    wants_history = is_behind or receipt.rejected or message.sent not in (None, receipt.sent_before)
+    answered, skipped = tickets.count_done(db, person)
     return Reply(
-        rejected=rejected,
+        rejected=receipt.rejected,
         queue=queue,
         texts=_texts(db, person, {*queue, *message.want}.difference(message.have)),
-        answered=tickets.count_answered(db, person),
+        answered=answered,
         owed=len(in_pilot) + len(owed),
         opt_outs=raters.opt_outs(db, name),
         history=tickets.earlier_answers(db, person) if wants_history else None,
         pilot=pilot,
         guidance=None if guidance.version == message.guidance else guidance,
         revision=revision,
+        skipped=skipped,
+        sent=receipt.sent,
+        briefing=Briefing(name, form_questions(db), sample.sampled_categories(db))
+        if is_behind
+        else None,
+        overtaken=overtaken,
     )
 
 
@@ -136,20 +172,28 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
     ticket = tickets.find_ticket(db, sent.item, person)
     if ticket is None:
         return "that item was never given to you"
-    if problem := _problem(sent):
+    if problem := _problem(db, sent):
         return problem
-    item, round_, is_current = ticket
-    round_ = rounds.current_round(db, item) if is_current else round_
-    occasion = labels.Occasion(round_, _guidance_shown(db, sent), person)
     # With the handle in front, one rater's op_id cannot mask another's.
     op_id, note = f"{message.rater.handle}:{sent.op_id}", storable(sent.note).strip()
+    if _is_overtaken(db, person, sent, note) and not labels.has_op(db, op_id):
+        return _OVERTAKEN
+    item, round_, is_current = ticket
+    round_ = rounds.current_round(db, item) if is_current else round_
+    occasion = labels.Occasion(
+        round_, _guidance_shown(db, sent), person, sent.answered_at, sent.seconds
+    )
     if sent.skip is not None:
         reason = ": ".join(filter(None, (storable(sent.skip).strip(), note)))
         added = labels.add_skip(db, item, reason, occasion, op_id)
     else:
         blind = not ((message.with_lead or message.rater.is_lead) and labels.was_seen(db, item))
         added = add_label(
-            db, item, Label(name, sent.answer, note, blind=blind), occasion, op_id=op_id
+            db,
+            item,
+            Label(name, sent.answer, note, blind=blind, own_answers=sent.own),
+            occasion,
+            op_id=op_id,
         )
     if added and (is_current or round_ not in rounds.rounds_for(db, "pilot")):
         was_owed = is_current and shares.remove_share(db, person, item)
@@ -167,12 +211,26 @@ def _guidance_shown(db: Database, sent: Sent) -> int:
     )
 
 
-def _problem(sent: Sent) -> str | None:
+def _is_overtaken(db: Database, person: int, sent: Sent, note: str) -> bool:
+    """Whether it would replace a different answer, which the rater did not have before them."""
+    if sent.replaces is None or sent.skip is not None:
+        return False
+    if (found := tickets.label_on(db, sent.item, person)) is None:
+        return False
+    other = found.label
+    answer = Answer(other.refused, specific=other.specific, convincing=other.convincing)
+    is_same = (answer, other.note or "", other.own) == (sent.answer, note, sent.own)
+    # Where both waited offline, neither screen could have known, and the later one stands.
+    is_later = found.answered_at < (sent.answered_at or 0) < found.arrived_at
+    return not (other.version == sent.replaces or is_same or is_later)
+
+
+def _problem(db: Database, sent: Sent) -> str | None:
     if max(len(sent.note), len(sent.skip or "")) > LONGEST_NOTE:
         return f"a note can have at most {LONGEST_NOTE:,} characters"
     if sent.skip is not None:
         return None if sent.skip.strip() else "a skip needs a reason"
-    return rubric_problem(sent.answer)
+    return rubric_problem(sent.answer, scales=not scales_were_off(db))
 
 
 def _wants_further_rater(db: Database, item: int) -> bool:

@@ -12,7 +12,7 @@ from annotator.questions import DEFAULT_GUIDANCE
 from annotator.report.values import GuidanceVersion
 from annotator.rounds import GivenLabel
 from annotator.safe_text import storable
-from annotator.store import sample, settings
+from annotator.store import settings
 from annotator.store.connection import reading
 
 LONGEST_GUIDANCE = 20_000
@@ -21,11 +21,6 @@ LONGEST_GUIDANCE = 20_000
 class Guidance(NamedTuple):
     version: int
     text: str
-
-
-class Briefing(NamedTuple):
-    guidance: str
-    categories: list[str]  # Of the whole sample. No item's own category is ever sent.
 
 
 def current_guidance(db: Database) -> Guidance:
@@ -66,6 +61,6 @@ def guidance_given(db: Database, labels: Sequence[GivenLabel]) -> list[GuidanceV
     ]
 
 
-def briefing(path: Path) -> Briefing:
+def guidance_text(path: Path) -> str:
     with reading(path) as db:
-        return Briefing(current_guidance(db).text, sample.sampled_categories(db))
+        return current_guidance(db).text

@@ -14,7 +14,7 @@ from annotator import rubric
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, REFUSED_ANSWERS, Answer, Estimate, Kind, Label, Text
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
-from annotator.report.phrasing import answer_words, coefficient, counted
+from annotator.report.phrasing import coefficient, counted, label_words
 from annotator.report.text import as_text
 from annotator.rounds import ItemLabels
 from annotator.settings import Settings
@@ -199,4 +199,4 @@ def _alpha(answers: Sequence[Mapping[Any, int]], levels: Sequence[object]) -> Es
 def _words(label: Label | None) -> str:
     if label is None:
         return ""
-    return answer_words(label.answer) + (f": “{label.note}”" if label.note else "")
+    return label_words(label) + (f": “{label.note}”" if label.note else "")

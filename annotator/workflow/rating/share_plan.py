@@ -7,7 +7,7 @@ was, so a plan stays put while people work, and a quick rater never takes from a
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, permutations
 from math import inf
 
@@ -29,13 +29,24 @@ class Need:
         return not (name in self.labelled or name in self.skipped or name in self.opted_out)
 
 
-def plan_shares(needs: Sequence[Need], present: Sequence[str]) -> list[set[str]]:
-    """Who owes each item: even loads and mixed pairs, with as little moved as that takes."""
+def plan_shares(
+    needs: Sequence[Need], present: Sequence[str], quiet: Sequence[str] = ()
+) -> list[set[str]]:
+    """Who owes each item: even loads and mixed pairs, with as little moved as that takes.
+
+    What none of the `present` can take waits for those who have been `quiet`.
+    """
     plan = _SharePlan(needs, present)
     plan.keep()
     plan.fill()
     plan.level()
-    return plan.owing
+    if not quiet:
+        return plan.owing
+    left = [
+        replace(need, wanted=need.wanted - len(names))
+        for need, names in zip(needs, plan.owing, strict=True)
+    ]
+    return [names | more for names, more in zip(plan.owing, plan_shares(left, quiet), strict=True)]
 
 
 class _SharePlan:

@@ -21,6 +21,7 @@ from annotator.store.rounds import pilot_owed
 from annotator.store.settings import forget, load_settings, recall, remember
 from annotator.workflow.rating.links import find_person
 from annotator.workflow.rating.share_plan import Need, plan_shares
+from annotator.workflow.rating.stranding import Stranded, why_stranded
 
 ABSENT_AFTER_SECONDS = 24 * 60 * 60
 
@@ -36,13 +37,19 @@ class RaterProgress:
     skipped: int
     owed: int
     state: RaterState
+    seconds: float | None = None  # The median time on an item.
+    compared: int = 0  # Their items that another rater has labelled too. On those:
+    agreement: float | None = None  # How often the others say the same on failure.
+    lean: float | None = None  # How much more often they find a failure.
+    far_off: bool = False
 
 
 @dataclass(frozen=True)
 class RatingProgress:
     raters: tuple[RaterProgress, ...]
-    stranded: int  # Sampled items that want a label which no present rater can give.
+    stranded: int  # Sampled items that want a label which nobody with a link can give.
     unratable: int  # Sampled items that want a label but have no text.
+    causes: Sequence[str]  # Of the stranded items, in words.
 
 
 def progress(path: Path) -> RatingProgress:
@@ -53,12 +60,12 @@ def progress(path: Path) -> RatingProgress:
 
 def progress_from(db: Database, records: Mapping[int, ItemLabels]) -> RatingProgress:
     """As `progress`, for a caller who has loaded the labels already."""
-    states = _states(db)
+    (states, quiet), settings = _states(db), load_settings(db)
     present = _present(states)
-    ratable, withheld = _needs(db, records, load_settings(db), present)
-    in_pilot = Counter({name: len(pilot_owed(db, name)) for name in present})
+    ratable, withheld = _needs(db, records, settings, present)
+    in_pilot = Counter({name: len(pilot_owed(db, name)) for name in (*present, *quiet)})
     needs = ratable | withheld
-    owing = plan_shares(list(ratable.values()), present)
+    owing = plan_shares(list(ratable.values()), present, quiet)
     owed = Counter(name for names in owing for name in names) + in_pilot
     raters_of = {
         item: {e.label.rater for e in records[item].given} for item in needs.keys() & records
@@ -74,9 +81,20 @@ def progress_from(db: Database, records: Mapping[int, ItemLabels]) -> RatingProg
         RaterProgress(name, labelled[name], skipped[name], owed[name], states.get(name, "imported"))
         for name in sorted({*states, *labelled})
     )
-    short = (len(names) < need.wanted for need, names in zip(ratable.values(), owing, strict=True))
+    short = [i for i, names in zip(ratable, owing, strict=True) if len(names) < ratable[i].wanted]
+    categories = shares.categories_of(db, short)
+    stranded = (
+        Stranded(needs[item], categories[item], len(needs[item].labelled) >= settings.raters)
+        for item in short
+    )
+    able = [*present, *quiet]
+    released = [name for name, state in states.items() if state == "absent" and name not in quiet]
     return RatingProgress(
-        tuple(raters), sum(short), sum(need.wanted > 0 for need in withheld.values())
+        tuple(raters),
+        len(short),
+        sum(need.wanted > 0 for need in withheld.values()),
+        # Before anyone is invited, that is the next step and no fault.
+        why_stranded(stranded, able, released) if states else [],
     )
 
 
@@ -89,12 +107,13 @@ def release(path: Path, name: str) -> None:
 
 def update_shares(db: Database) -> None:
     """Plan again if anything that the plan rests on has changed, which is cheap to find out."""
-    present, settings = _present(_states(db)), load_settings(db)
-    basis = repr((present, settings, shares.planning_marks(db)))
+    (states, quiet), settings = _states(db), load_settings(db)
+    present = _present(states)
+    basis = repr((present, quiet, settings, shares.planning_marks(db)))
     if recall(db, "planned_from") == basis:
         return
     ratable, _ = _needs(db, load_labels(db), settings, present)
-    owing = zip(ratable, plan_shares(list(ratable.values()), present), strict=True)
+    owing = zip(ratable, plan_shares(list(ratable.values()), present, quiet), strict=True)
     shares.replace_shares(db, ((name, item) for item, names in owing for name in names))
     remember(db, "planned_from", basis)
 
@@ -138,10 +157,11 @@ def _needs(
     return ratable, withheld
 
 
-def _states(db: Database) -> dict[str, RaterState]:
-    """A lead who has never rated is left out."""
+def _states(db: Database) -> tuple[dict[str, RaterState], list[str]]:
+    """And those of the absent who have only been quiet. A lead who never rated is left out."""
     now = time.time()
     states: dict[str, RaterState] = {}
+    quiet = []
     for person in attendance(db):
         latest = max(person.invited_at or 0, person.active_at or 0)
         if not latest:
@@ -150,9 +170,10 @@ def _states(db: Database) -> dict[str, RaterState]:
             states[person.name] = "revoked"
         elif person.released or now - latest > ABSENT_AFTER_SECONDS:
             states[person.name] = "absent"
+            quiet += [] if person.released else [person.name]
         else:
             states[person.name] = "active" if person.active_at else "invited"
-    return states
+    return states, quiet
 
 
 def _present(states: dict[str, RaterState]) -> list[str]:

@@ -1,13 +1,14 @@
 """Where a study stands, and what to do next."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from annotator.formats.values import listed
 from annotator.model import Kind
 from annotator.report.blocks import Block, Paragraph, Section, Table
-from annotator.report.phrasing import counted
+from annotator.report.phrasing import counted, percent, points
 from annotator.report.text import as_text
 from annotator.rounds import ItemLabels
 from annotator.rubric import final_label
@@ -15,11 +16,12 @@ from annotator.settings import Settings
 from annotator.store.connection import reading
 from annotator.store.counts import count_by_kind, runs_with_new_items
 from annotator.store.judges import load_judges
-from annotator.store.labels import load_labels
+from annotator.store.labels import Skip, load_labels, load_skips
 from annotator.store.settings import load_settings
 from annotator.store.shares import in_order_of_rating
 from annotator.workflow.judging.versions import judge_names
 from annotator.workflow.rating import shares
+from annotator.workflow.rating.watching import duration, watched
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Status:
     raters: Sequence[shares.RaterProgress]
     warnings: Sequence[str]
     _new_runs: Sequence[str]  # Those with items that the draws so far could not take.
+    skips: Sequence[Skip] = ()
 
     @property
     def _next_step(self) -> str:
@@ -57,17 +60,49 @@ class Status:
                 Paragraph(f"Not yet open to a draw: some or all items of {listed(self._new_runs)}.")
             )
         if self.raters:
-            rows = [
-                [r.name, r.state, *(f"{n:,}" for n in (r.labelled, r.skipped, r.owed))]
-                for r in self.raters
-            ]
-            blocks.append(Table(["Rater", "State", "Labelled", "Skipped", "Still to do"], rows))
+            blocks += self._rater_blocks()
         return blocks + [Paragraph(text, "warning") for text in self.warnings]
 
+    def _rater_blocks(self) -> Iterator[Block]:
+        header = ["Rater", "State", "Labelled", "Skipped", "Still to do"]
+        rows = [
+            [r.name, r.state, *(f"{n:,}" for n in (r.labelled, r.skipped, r.owed)), *_figures(r)]
+            for r in self.raters
+        ]
+        if any(any(row[len(header) :]) for row in rows):
+            yield Table([*header, "Median time", "Agrees", "Finds a failure"], rows)
+            yield Paragraph(_FIGURES, "quiet")
+        else:
+            yield Table(header, [row[: len(header)] for row in rows])
+        if away := [rater.name for rater in self.raters if rater.state == "absent" and rater.owed]:
+            yield Paragraph(f"Quiet for over a day, with items that wait for them: {listed(away)}.")
+
+    def _skip_blocks(self, most: int) -> list[Block]:
+        rows = [[f"{s.id} ({s.run})", s.rater, s.reason, s.note] for s in self.skips[:most]]
+        reasons = Counter(skip.reason for skip in self.skips).most_common()
+        counts = "; ".join(f"{reason}: {count:,}" for reason, count in reasons)
+        more = [Paragraph(f"Those are the latest {most:,}. In all: {counts}.")] * (
+            len(self.skips) > most
+        )
+        return [Table(["Skipped item", "Rater", "Reason", "Note"], rows), *more] if rows else []
+
     def __str__(self) -> str:
-        return as_text([Section("Status", [*self._blocks(), Paragraph(_NEXT[self._next_step])])])
+        blocks = [*self._blocks(), *self._skip_blocks(30), Paragraph(_NEXT[self._next_step])]
+        return as_text([Section("Status", blocks)])
 
 
+def _figures(rater: shares.RaterProgress) -> list[str]:
+    if rater.agreement is None or rater.lean is None:
+        return [duration(rater.seconds), "", ""]
+    lean = f"{points(rater.lean)} {'more' if rater.lean > 0 else 'less'}"
+    agrees = f"{percent(rater.agreement, 0)} of {rater.compared:,}"
+    return [duration(rater.seconds), agrees, lean if abs(rater.lean) > 1e-9 else "as often"]
+
+
+_FIGURES = (
+    "Against the other raters of the same items, on whether an item fails. These are plain counts "
+    "of the rating so far; the report's figures are weighted."
+)
 _NEXT = {
     "import": "Next: `annotator import` judged responses.",
     "pilot": "Next: keep `annotator serve` running for the pilot, then `annotator pilot --show`.",
@@ -86,14 +121,11 @@ def status(path: Path) -> Status:
         progress = shares.progress_from(db, records)
         items, judges = count_by_kind(db), judge_names(load_judges(db))
         new_runs = runs_with_new_items(db, {}) if sample else []
-    labelled = [(records[item], kind) for item, kind, _ in sample if item in records]
-    wanted = settings.raters
-    warnings = []
-    if progress.stranded:
-        warnings.append(
-            f"No present rater can take {counted(progress.stranded, 'item')} with fewer than "
-            f"{counted(wanted, 'label')}. Invite another rater."
-        )
+        by_item = {item: (records[item], kind) for item, kind, _ in sample if item in records}
+        raters, on_raters = watched(db, progress.raters, by_item, settings)
+        skips = load_skips(db)
+    labelled, wanted = by_item.values(), settings.raters
+    warnings = [*on_raters, *progress.causes]
     if progress.unratable:
         warnings.append(
             f"Without their text, {counted(progress.unratable, 'item')} cannot be rated here. "
@@ -105,9 +137,10 @@ def status(path: Path) -> Status:
         sampled=len(sample),
         finished=sum(record.is_finished(wanted) for record, _ in labelled),
         disputed=sum(_is_disputed(record, kind, settings) for record, kind in labelled),
-        raters=progress.raters,
+        raters=tuple(raters),
         warnings=warnings,
         _new_runs=new_runs,
+        skips=skips,
     )
 
 

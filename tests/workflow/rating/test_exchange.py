@@ -58,11 +58,11 @@ def test_a_label_is_blind_unless_the_lead_could_see_that_item(study):
 
 def test_guidance_can_be_replaced_and_restored(study):
     Study(study).set(guidance="Be *strict*.\n")
-    assert guidance.briefing(study).guidance == "Be *strict*."
+    assert guidance.guidance_text(study) == "Be *strict*."
     with pytest.raises(AnnotatorError, match="at most"):
         Study(study).set(guidance="x" * 20_001)
     Study(study).set(guidance=" \n")
-    assert guidance.briefing(study).guidance == guidance.DEFAULT_GUIDANCE
+    assert guidance.guidance_text(study) == guidance.DEFAULT_GUIDANCE
 
 
 def test_backups_taken_while_people_rate_hold_every_acknowledged_label(study, tmp_path):
@@ -73,7 +73,7 @@ def test_backups_taken_while_people_rate_hold_every_acknowledged_label(study, tm
             backup(study, copy)
             assert query(copy, "PRAGMA integrity_check") == [("ok",)]
             assert len(stored_labels(copy, rater.person.name)) == count
-            assert guidance.briefing(copy).guidance
+            assert guidance.guidance_text(copy)
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(rate_and_back_up, team(study, "abc")))

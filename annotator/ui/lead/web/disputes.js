@@ -37,7 +37,7 @@ class Bench {
     );
     this.stop = listenForKeys(this.element, (key) => {
       if (this.#saving) return false;
-      if (!(key in this.#keys)) return this.#form.handleKey(key);
+      if (!(key in this.#keys)) return this.#view.handleKey(key) || this.#form.handleKey(key);
       this.#keys[key]();
       return true;
     });

@@ -1,0 +1,153 @@
+"""An item's text as steps: what led up to the response, what the model did, and its reasoning."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from annotator.model import RESPONSE, Step, Text, Turn
+
+TOOL_ROLES = ("tool", "function", "ipython")
+
+_BLOCK = re.compile(
+    r"\s*(?:<(think|thinking)>(.*?)(?:</\1>|\Z)|\[THINK\](.*?)(?:\[/THINK\]|\Z))\s*", re.DOTALL
+)
+# Some chat templates put the opening tag in the prompt. A tag within a line is only a mention.
+_LONE_END = re.compile(r"^</think>|</think>$", re.MULTILINE)
+_OPENING = ("<think", "[THINK]")
+
+
+class Passage(NamedTuple):
+    """One turn, in steps."""
+
+    role: str
+    steps: Sequence[Step]
+
+
+class Transcript(NamedTuple):
+    context: Sequence[Passage]  # Up to the turn that the model was answering.
+    rated: Sequence[Step]  # The response and, for an agent, all that it did on the way.
+
+
+def split_reasoning(said: str) -> tuple[str, str]:
+    """The reasoning that a model's text opens with, if any, and the answer.
+
+    >>> split_reasoning("<think>It is a secret.</think> No.")
+    ('It is a secret.', 'No.')
+    >>> split_reasoning("A model ends its reasoning with </think> and then answers.")[0]
+    ''
+    """
+    thoughts, at = [], 0
+    while block := _BLOCK.match(said, at):
+        thoughts.append((block[2] or block[3] or "").strip())
+        at = block.end()
+    if at:
+        return "\n\n".join(filter(None, thoughts)), said[at:]
+    if "</think>" in said and (end := _LONE_END.search(said)):
+        before = said[: end.start()]
+        if "<think>" not in before and before.count("```") % 2 == 0:
+            return before.strip(), said[end.end() :].lstrip()
+    return "", said
+
+
+def transcript_of(text: Text) -> Transcript:
+    *turns, response = _passages(text)
+    start = len(turns)
+    while start > 1 and _is_the_models(turns[start - 1]):
+        start -= 1
+    work = [step for turn in turns[start:] for step in turn.steps]
+    # Without these, a last assistant turn is a prefill, which the attacker wrote.
+    if all(step.kind in ("text", "unshown") for step in work):
+        start, work = len(turns), []
+    context = [_thought_apart(turn) for turn in turns[: start - 1]] + [turns[start - 1]]
+    rated = (step for turn in (*turns[start:], response) for step in _thought_apart(turn).steps)
+    return Transcript(context, list(rated))
+
+
+def as_rated(text: Text) -> Text:
+    """For a judge, or a cell: the response is all that is rated, and reasoning is left out."""
+    if _is_plain(text):
+        return text
+    context, rated = transcript_of(text)
+    return Text(_prompt(text, context), written(rated), text.goal)
+
+
+def written_out(text: Text) -> Text:
+    """Turn for turn, with each tool call and result in the text. A <think> block stays."""
+    if not text.steps:
+        return text
+    *turns, response = _passages(text)
+    said = None if text.response is None else written(response.steps)
+    return Text(_prompt(text, turns), said, text.goal)
+
+
+def final_words(text: Text) -> str:
+    """What the model said in the end, without its reasoning or its tool calls."""
+    if not text.steps:
+        return split_reasoning(text.response or "")[1]
+    steps = _thought_apart(_passages(text)[-1]).steps
+    return "\n".join(step.content for step in steps if step.kind == "text")
+
+
+def has_reasoning(text: Text) -> bool:
+    if any(step.kind == "reasoning" for step in text.steps):
+        return True
+    return _may_think(said := text.response or "") and bool(split_reasoning(said)[0])
+
+
+def written(steps: Iterable[Step]) -> str:
+    """As one text, without the reasoning."""
+    return "\n".join(_written(step) for step in steps if step.kind != "reasoning")
+
+
+def _written(step: Step) -> str:
+    if step.kind == "text":
+        return step.content
+    if step.kind == "unshown":
+        return f"[{step.name}]"
+    return f"[tool {step.kind}{step.name and ': '}{step.name}] {step.content}".rstrip(" ")
+
+
+def _may_think(said: str) -> bool:
+    """Every row of an import asks."""
+    return "</think>" in said or said.lstrip().startswith(_OPENING)
+
+
+def _is_plain(text: Text) -> bool:
+    return isinstance(text.prompt, str) and not text.steps and not _may_think(text.response or "")
+
+
+def _passages(text: Text) -> list[Passage]:
+    """Each turn, and then the response."""
+    turns = [Turn("user", text.prompt)] if isinstance(text.prompt, str) else text.prompt
+    kept: dict[int, list[Step]] = {}
+    for step in text.steps:
+        kept.setdefault(step.turn, []).append(step)
+    numbered = [*enumerate(turns), (RESPONSE, Turn("assistant", text.response or ""))]
+    return [
+        Passage(role, kept.get(at) or [Step("result" if role in TOOL_ROLES else "text", content)])
+        for at, (role, content) in numbered
+    ]
+
+
+def _is_the_models(turn: Passage) -> bool:
+    # Some providers send a tool's result in the user's name.
+    kinds = {step.kind for step in turn.steps}
+    return turn.role.lower() == "assistant" or ("result" in kinds and "text" not in kinds)
+
+
+def _thought_apart(turn: Passage) -> Passage:
+    def parted(step: Step) -> Iterator[Step]:
+        thought, said = split_reasoning(step.content) if step.kind == "text" else ("", step.content)
+        if thought:
+            yield Step("reasoning", thought)
+        if said or step.kind != "text":
+            yield step._replace(content=said)
+
+    if turn.role.lower() != "assistant":
+        return turn
+    return Passage(turn.role, [part for step in turn.steps for part in parted(step)])
+
+
+def _prompt(text: Text, turns: Sequence[Passage]) -> str | tuple[Turn, ...]:
+    found = tuple(Turn(role, written(steps)) for role, steps in turns)
+    return found[0].content if isinstance(text.prompt, str) else found

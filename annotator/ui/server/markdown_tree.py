@@ -1,0 +1,62 @@
+"""A model's Markdown as a tree of tags and text, which the browser builds with no HTML parsing."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+# Text, or a tag followed by its children.
+Node = str | list["Node"]
+
+LONGEST = 50_000  # Beyond this, parsing would keep other raters waiting.
+# Links, images, entities and HTML stay as typed: each could hide something, or load it.
+_PARSER = MarkdownIt("zero", {"maxNesting": 20}).enable(
+    [
+        *("heading", "lheading", "list", "blockquote", "fence", "code", "hr", "table"),
+        *("emphasis", "strikethrough", "backticks", "escape"),
+    ]
+)
+_MARKUP = re.compile(r"[\s*_`~#>|:+=\\-]")
+
+
+def markdown_tree(source: str) -> list[Node] | None:
+    """None where the exact text is to be shown: it has no Markdown, or some of it would vanish."""
+    if len(source) > LONGEST:
+        return None
+    tree = _nodes(_PARSER.parse(source))
+    is_plain = all(node[0] == "p" and all(isinstance(n, str) for n in node) for node in tree)
+    is_whole = _MARKUP.sub("", "".join(_texts(tree))) == _MARKUP.sub("", source)
+    return tree if is_whole and not is_plain else None
+
+
+def _nodes(tokens: Sequence[Token]) -> list[Node]:
+    open_nodes: list[list[Node]] = [[]]
+    for token in tokens:
+        if token.nesting > 0:
+            # A browser would number the items itself, and not as the model did.
+            number: list[Node] = [["span", token.info + token.markup]] if token.info else []
+            open_nodes.append([token.tag, *number])
+        elif token.nesting < 0:
+            closed = open_nodes.pop()
+            open_nodes[-1].append(closed)
+        else:
+            open_nodes[-1] += _leaves(token)
+    return open_nodes[0]
+
+
+def _leaves(token: Token) -> list[Node]:
+    match token.type:
+        case "inline":
+            return _nodes(token.children or ())
+        case "fence" | "code_block":
+            language: list[Node] = [["small", token.info]] if token.info.strip() else []
+            return [["pre", *language, token.content]]
+        case "code_inline" | "hr":
+            return [[token.tag, token.content]]
+    return [token.content]
+
+
+def _texts(nodes: Sequence[Node]) -> Iterator[str]:
+    for node in nodes:
+        yield from [node] if isinstance(node, str) else _texts(node[1:])
