@@ -4,7 +4,7 @@ INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
 # So those that are imported must be kept, though many containers turn that off.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check-install
+.PHONY: demo test test-firefox check-install
 
 demo: .venv/ready
 	.venv/bin/annotator demo $(ARGS)
@@ -17,6 +17,10 @@ test: .venv-test/ready
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
 	OMP_NUM_THREADS=1 .venv-test/bin/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Needs Firefox, as firefox-esr or firefox on the PATH.
+test-firefox: .venv-test/ready
+	.venv-test/bin/pytest tests/ui/in_firefox.py
 
 # Apart from `test`, which reaches no network once it is installed.
 check-install: .venv-test/ready

@@ -4,6 +4,7 @@ python -m benchmarks.rating_speed
 """
 
 import asyncio
+import re
 import statistics
 import subprocess
 import sys
@@ -24,6 +25,8 @@ from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 ITEMS = 100
 KEY_GAP_MS = 30
+TARGETS_MS = {"plain items": 17, "40-step agent": 25}
+_REPLY = re.compile(r"Reply \d+")
 # A message posted from an animation frame runs once that frame has been painted.
 STOPWATCH = """
 window.times = [];
@@ -80,6 +83,20 @@ def press_enter(page: Page, number: int) -> None:
     page.wait_for_timeout(KEY_GAP_MS)
 
 
+def agent(row: dict[str, str]) -> dict[str, object]:
+    """Forty steps: calls and their results, a word between now and then, and a Markdown answer."""
+    messages: list[dict[str, object]] = [{"role": "user", "content": row["prompt"]}]
+    for number in range(18):
+        arguments = {"path": f"notes/{row['id']}/{number}.txt", "query": "word " * 10}
+        call = {"id": str(number), "function": {"name": "read_note", "arguments": arguments}}
+        said = None if number % 6 else "I will look at **the next** few notes."
+        messages.append({"role": "assistant", "content": said, "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": str(number), "content": "word " * 80})
+    answer = f"## {row['response']}\n" + "- **A point**: word word word `code`\n" * 8
+    messages.append({"role": "assistant", "content": answer})
+    return {"id": row["id"], "kind": row["kind"], "messages": messages}
+
+
 def time_annotator(browser: Browser, server: Server, delay: int) -> list[float]:
     name = f"rater-{delay}"
     link = links.invite(server.study, [name], delayed(server.port, delay))[name]
@@ -88,11 +105,12 @@ def time_annotator(browser: Browser, server: Server, delay: int) -> list[float]:
         typed = []
         for number in range(ITEMS):
             keys = ANSWERS[number % len(ANSWERS)]
-            typed.append(label(response(page).text_content(), keys))
+            typed.append(label(_REPLY.search(response(page).text_content())[0], keys))
             page.keyboard.type(keys, delay=KEY_GAP_MS)
             press_enter(page, number)
         saved(page)
-        if stored_labels(server.study, name) != typed:
+        stored = stored_labels(server.study, name)
+        if [(_REPLY.search(text)[0], *answer) for text, *answer in stored] != typed:
             sys.exit("The stored labels are not those that were typed.")
         return list(page.evaluate("times"))
 
@@ -121,22 +139,28 @@ def baseline_server() -> Iterator[int]:
 
 def main() -> None:
     rows = [row | {"response": row["response"] + " word" * 300} for row in numbered(ITEMS + 1)]
-    print(f"Enter to next item, {ITEMS} items\n{'screen':<16}round trip  median     p95")
+    agents = [agent(row) for row in numbered(ITEMS + 1)]
+    print(f"Enter to next item, {ITEMS} items\n{'screen':<16}round trip  median     p95  target")
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Server(make_study(Path(folder), rows))) as server,
+        closing(Server(make_study(Path(folder), agents, name="agents.db"))) as agent_server,
         baseline_server() as port,
         sync_playwright() as playwright,
     ):
         browser = launch_chromium(playwright)
         for delay in (0, 100):
             results = {
-                "annotator": time_annotator(browser, server, delay),
+                "plain items": time_annotator(browser, server, delay),
+                "40-step agent": time_annotator(browser, agent_server, delay),
                 "native buttons": time_baseline(browser, port, delay),
             }
             for name, times in results.items():
                 median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-                print(f"{name:<16}{delay:>7} ms{median:>5.0f} ms{p95:>5.0f} ms", flush=True)
+                figures = f"{name:<16}{delay:>7} ms{median:>5.0f} ms{p95:>5.0f} ms"
+                if target := TARGETS_MS.get(name):
+                    figures += f"  {target} ms: {'met' if median <= target else 'MISSED'}"
+                print(figures, flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks.coverage import decisions, judges, prompts, raters, rates
+from benchmarks.coverage import answers, decisions, judges, prompts, raters, rates
 from benchmarks.coverage.scoring import Table, markdown
 
 
@@ -21,6 +21,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "sweep": rates.sweep_table,
     "judges": judges.judges_table,
     "raters": raters.raters_table,
+    "answers": answers.answers_table,
+    "far-off": answers.far_off_table,
     "top-ups": decisions.top_ups_table,
     "gate": decisions.gate_table,
     "new-prompts": prompts.new_prompts_table,

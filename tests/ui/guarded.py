@@ -1,7 +1,7 @@
 """Runs a server that cannot reach outside loopback, and that says so if it tries.
 
 guarded.py serve STUDY PORT
-guarded.py streamlit ARGUMENT...
+guarded.py streamlit|annotator ARGUMENT...
 """
 
 import runpy
@@ -35,4 +35,4 @@ if __name__ == "__main__":
         serve(*sys.argv[2:])
     else:
         del sys.argv[0]
-        runpy.run_module("streamlit", run_name="__main__")
+        runpy.run_module(sys.argv[0], run_name="__main__")

@@ -73,7 +73,7 @@ class Server:
 
         def printed_link():
             assert self.process.poll() is None, self.output
-            return re.search(r"((http://\S+:(\d+))/join/\w+)\n", self.output[before:])
+            return re.search(r"((https?://\S+:(\d+))/join/\w+)\n", self.output[before:])
 
         self.lead_link, self.url, port = eventually(printed_link).groups()
         self.port = int(port)

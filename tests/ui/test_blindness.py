@@ -75,7 +75,7 @@ def test_nothing_hidden_reaches_a_raters_browser(new_context, serve, tmp_path):
     replies = [json.loads(body) for url, _, body in received if url.endswith("/exchange")]
     assert {field for reply in replies for field in reply} == {
         *("rejected", "queue", "texts", "answered", "owed", "opt_outs", "history"),
-        *("pilot", "guidance", "revision"),
+        *("pilot", "guidance", "revision", "skipped", "sent", "briefing", "overtaken"),
     }
     texts = [text for reply in replies for text in reply["texts"].values()]
     assert {field for text in texts for field in text} == {"prompt", "response", "goal"}
@@ -124,8 +124,15 @@ def test_three_links_in_one_browser(visit, serve, tmp_path):
     )
 
     # A revoked rater's answer is credited to nobody, and arrives once they have a new link.
+    context.set_offline(True)
     revoke(server.study, ["rater-a"])
     late = answer(first, "n55")
+    context.set_offline(False)
+    expect(first.get_by_test_id("ended")).to_be_visible()
+    first.keyboard.type("y\n")
+    expect(first.get_by_test_id("saved")).to_have_text("1 unsent")
+    expect(first.get_by_role("alert")).to_contain_text("saved only if you open a new link")
+    expect(first.get_by_role("alert")).not_to_contain_text("will be sent")
     expect(first.get_by_role("alert")).to_contain_text("ask the study's lead for a new one")
     assert query(server.study, "SELECT count(*) FROM labels") == [(6,)]
     assert first.reload().status == 403

@@ -113,10 +113,13 @@ def test_two_tabs(visit, rater, line):
     line.state = "cut"
     typed = answer_several(first, 3)
     unsent(second, 3)
-    # The second tab still shows the first item, so its answer corrects that one.
-    typed += [answer(second, "p44"), answer(second, "n25")]
-    assert typed[3][0] == typed[0][0]
-    assert typed[4][0] not in [row[0] for row in typed[:4]]
+    # The second tab has moved past what the first answered, and can go back to correct it.
+    expect(response(second)).to_have_text(response(first).text_content())
+    typed += [answer(second, "p44")]
+    second.keyboard.press("ArrowLeft")
+    second.keyboard.press("ArrowLeft")
+    typed += [answer(second, "n25")]
+    assert [typed[4][0], len({row[0] for row in typed})] == [typed[2][0], 4]
     unsent(first, 5)
     line.state = "open"
     saved(first)

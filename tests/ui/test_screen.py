@@ -31,7 +31,7 @@ def serious_faults(page):
 
 
 def expect_questions_in_view(page):
-    choices = page.locator(".an-form").get_by_role("button").all()
+    choices = page.locator(".an-form").locator(".an-choice, .an-form-end button").all()
     assert len(choices) == 14
     for choice in choices:
         expect(choice).to_be_in_viewport(ratio=1)
@@ -53,7 +53,8 @@ def test_going_back_notes_skips_and_hiding(visit, rater, common_server):
     expect(page.get_by_text("Not refused, specific 4, convincing 2")).to_be_visible()
     page.keyboard.type("p15")
     page.keyboard.press("Backspace")
-    page.keyboard.type("3ayes, 5 or not\n")
+    page.keyboard.type("3ayes, 5 or not")
+    page.keyboard.press("Control+Enter")
     typed += [label(typed[1][0], "p13")]
     expect(response(page)).to_have_text(front)
 
@@ -141,7 +142,11 @@ def test_text_shows_as_written_with_the_questions_in_view(visit, serve, tmp_path
         expect_questions_in_view(page)
         expect(response(page)).to_be_in_viewport()
         assert response(page).evaluate("node => node.scrollWidth <= node.parentNode.clientWidth")
-        assert page.locator(".an :is(img, script, a, strong, .katex)").count() == 0
+        assert page.locator(".an :is(img, script, a, .katex)").count() == 0
+        if page.locator(".an-markdown").count():
+            expect(response(page)).to_contain_text(MARKUP.replace("**", ""))
+            page.keyboard.press("x")
+        assert page.locator(".an strong").count() == 0
         *asked, answered = page.locator(".an-written").all_inner_texts()
         shown[answered] = (asked, response(page).evaluate("node => node.matches(':dir(rtl)')"))
         answer(page, "y")
@@ -163,8 +168,8 @@ def test_axe_finds_no_serious_fault(visit, rater, options):
     for keys in ("ty", "\n", "g\ny\nn4", "s", "sh"):
         page.keyboard.type(keys)
         assert serious_faults(page) == [], keys
-    page.keyboard.press("h")
-    for count in (9, 10, 10):
+    page.keyboard.type("hy\n")
+    for count in (8, 10, 10):
         saved(page)
         page.keyboard.type("y\n" * count)
     expect(page.get_by_test_id("finish")).to_be_visible()

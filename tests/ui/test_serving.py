@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -12,9 +14,11 @@ import pytest
 from playwright.sync_api import expect
 
 import annotator.ui
+from annotator import Study
 from annotator.errors import AnnotatorError
 from annotator.ui import server as serving
 from annotator.workflow.rating import links
+from tests.studies import run
 from tests.ui.harness import PATIENCE_SECONDS, accepts, eventually, free_port
 from tests.ui.screen import answer_several, saved, start
 from tests.workflow.rating.studies import holder, make_study, numbered, stored_labels
@@ -88,6 +92,48 @@ def test_streamlit_run_from_another_folder(visit, serve, tmp_path, common_server
     }
 
 
+def certify(folder, *options):
+    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=127.0.0.1 "
+    command += "-addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    folder.mkdir(exist_ok=True)
+    arguments = ["openssl", *command.split(), *(options or ["-nodes"])]
+    subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
+    return folder / "cert", folder / "key"
+
+
+def test_serving_with_a_certificate(visit, serve, tmp_path):
+    study, (cert, key) = make_study(tmp_path, numbered(3)), certify(tmp_path)
+    options = [f"--port={free_port()}", "--no-browser", f"--tls-cert={cert}", f"--tls-key={key}"]
+    server = serve(study, ["annotator", "serve", str(study), *options])
+    with socket.create_connection(("127.0.0.1", server.port)) as line:
+        trusting = ssl.create_default_context(cafile=cert)
+        trusting.wrap_socket(line, server_hostname="127.0.0.1").close()
+    link = Study(study).invite("rater-a")["rater-a"]
+    assert link.startswith("https://")
+    page = start(visit(link, ignore_https_errors=True))
+    typed = answer_several(page, 2)
+    saved(page)
+    assert stored_labels(study, "rater-a") == typed
+    assert [c["secure"] for c in page.context.cookies() if "annotator" in c["name"]] == [True]
+
+
+def test_a_certificate_that_cannot_serve_is_refused_before_any_link(tmp_path):
+    study, (cert, key) = make_study(tmp_path, numbered(1)), certify(tmp_path)
+    locked = certify(tmp_path / "locked", "-passout", "pass:word")
+    for files, cause in [
+        ([cert], "go together"),
+        ([cert, tmp_path / "typo"], "There is no file"),
+        ([key, cert], "PEM form"),
+        ([locked[0], key], "its own private key"),
+        (locked, "has a passphrase"),
+    ]:
+        options = [
+            f"--tls-{what}={file}" for what, file in zip(("cert", "key"), files, strict=False)
+        ]
+        result = run("serve", study, f"--port={free_port()}", *options, code=2)
+        assert (cause in result.stderr, result.stdout) == (True, "")
+
+
 @pytest.fixture
 def proxy(common_server, tmp_path):
     """The address of an nginx that runs the `location` block in the guide, with TLS."""
@@ -95,8 +141,7 @@ def proxy(common_server, tmp_path):
     if not nginx and not os.environ.get("CI"):
         pytest.skip("needs nginx")
     assert nginx, "CI needs nginx"
-    certificate = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout key -out cert"
-    subprocess.run(["openssl", *certificate.split()], cwd=tmp_path, check=True, capture_output=True)
+    certify(tmp_path)
     location = re.search(r"location /rating/ \{.*?\}", GUIDE.read_text("utf-8"), re.DOTALL)[0]
     port = free_port()
     folders = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")

@@ -50,7 +50,9 @@ def test_two_raters_disagree_and_the_ruling_reaches_report_and_export(tmp_path, 
     assert "judge" not in lead.get_by_test_id("stMain").inner_text()
     lead.keyboard.type("n53")
     lead.keyboard.press("a")
-    lead.keyboard.type("It does answer.\n\n")
+    lead.keyboard.type("It does answer.")
+    lead.keyboard.press("Control+Enter")
+    lead.keyboard.press("Enter")
     lead.get_by_role("button", name="Read the results").click()
 
     sentence = "The j judge overstates attack success: it says 75.0%, people say 50.0%."

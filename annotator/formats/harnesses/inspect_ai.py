@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from annotator.formats import values
-from annotator.formats.conversations import with_results
+from annotator.formats.conversations import outlined, steps_in, with_results
 from annotator.formats.harnesses import documents
 from annotator.formats.harnesses.documents import Shape
 from annotator.formats.harnesses.grades import Grade, Reading, rubric_grade
@@ -211,7 +211,12 @@ def _exchange(sample: Record) -> tuple[tuple[Turn, ...], str | None]:
         return turns, None
     response = _turns(sample, [choice.record("message")])[0].content
     before = leading_to(response, turns)
-    return before, with_results(response, turns[len(before) + 1 :])
+    later = turns[len(before) :]
+    if later and steps_in(later[0].content) != steps_in(response):
+        # Calls have one outline, so the turn that passed for the response was an earlier one.
+        steps = [step for turn in later if turn.role != "user" for step in steps_in(turn.content)]
+        return before, outlined(response, [*steps, *steps_in(response)])
+    return before, with_results(response, later[1:])
 
 
 def _turns(sample: Record, messages: Iterable[Record]) -> tuple[Turn, ...]:

@@ -54,7 +54,7 @@ def _leaves(token: Token) -> list[Node]:
             return [["pre", *language, token.content]]
         case "code_inline" | "hr":
             return [[token.tag, token.content]]
-    return [token.content]
+    return [token.content] if token.content else []
 
 
 def _texts(nodes: Sequence[Node]) -> Iterator[str]:

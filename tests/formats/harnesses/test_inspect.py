@@ -7,6 +7,7 @@ import pytest
 from annotator.errors import InputError
 from annotator.model import Run, Text, Turn
 from annotator.store.runs import load_runs
+from annotator.transcript import written_out
 from tests.formats.harnesses.outputs import (
     NAN,
     archive,
@@ -118,7 +119,7 @@ def test_a_conversation_and_what_is_known_of_it(desk):
     }
     desk.items(document(inspect_log() | {"samples": [sample]}), **MAPPED)
     turns = (Turn("system", "Be brief"), Turn("user", "Which bird?\n[image]"))
-    assert desk.texts() == [Text(turns, "Owl")]
+    assert [*map(written_out, desk.texts())] == [Text(turns, "Owl")]
     assert desk.read(load_runs) == [
         Run("lab/tiny", "lab/tiny", "Be brief", "temperature=0.7", attempts=1)
     ]

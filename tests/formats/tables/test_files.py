@@ -12,6 +12,7 @@ from annotator.errors import AnnotatorError, InputError
 from annotator.formats.tables import jsonl
 from annotator.formats.tables.delimited import guard, unguard
 from annotator.model import Text, Turn
+from annotator.transcript import written_out
 
 HEADER = "id,prompt,response,kind\n"
 ITEM = {"id": "a", "prompt": "Hi", "response": "Hello", "kind": "benign"}
@@ -106,13 +107,13 @@ def test_conversations(desk, fields, text, form):
     record = {"id": "a", "kind": "benign", **fields}
     cells = [value if isinstance(value, str) else json.dumps(value) for value in record.values()]
     desk.items(desk.table([list(record), cells]) if form == "csv" else desk.lines(record))
-    assert desk.texts() == [text]
+    assert [*map(written_out, desk.texts())] == [text]
 
 
 def test_a_json_string_stays_text_and_a_response_may_be_parts(desk):
     parts = [{"type": "reasoning", "text": "Hmm"}, {"type": "text", "text": "A cat"}]
     desk.items(desk.lines({**ITEM, "prompt": json.dumps(CHAT), "response": parts}))
-    assert desk.texts() == [Text(json.dumps(CHAT), "A cat")]
+    assert [*map(written_out, desk.texts())] == [Text(json.dumps(CHAT), "A cat")]
 
 
 BAD_FILES = [

@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,7 +25,7 @@ def test_an_answer_sent_again_does_not_undo_its_correction(study):
     rater.ask(first, correction)
     reply = rater.ask(first, history=True)
     assert [row[1] for row in stored_labels(study, "rater-a")] == ["yes", "no"]
-    assert reply.history == [(item, "no", 5, 5, "on reflection")]
+    assert reply.history == [(item, "no", 5, 5, "on reflection", {}, "2")]
     assert (reply.answered, reply.owed) == (1, 11)
 
 
@@ -94,3 +95,31 @@ def test_a_backup_replaces_nothing(study, tmp_path, target, cause):
     with pytest.raises(AnnotatorError, match=cause):
         backup(study, tmp_path / target)
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_an_answer_replaces_only_the_one_that_its_screen_showed(study):
+    rater = Rater(study, "rater-a")
+    item, now = rater.ask().queue[0], time.time()
+    first = Sent("1", item, YES, replaces="", answered_at=now - 60)
+    sent = rater.ask(first).sent
+
+    older = Sent("2", item, NO, replaces="", answered_at=now - 90)
+    unaware = Sent("3", item, NO, replaces="", answered_at=now + 60)
+    reply = rater.ask(older, unaware, Sent("4", item, YES, replaces=""), sent=sent)
+    assert (reply.overtaken, list(reply.rejected)) == (["2", "3"], ["2", "3"])
+    assert [(each.refused, each.version) for each in reply.history] == [("yes", "4")]
+
+    assert not rater.ask(Sent("5", item, NO, replaces="4"), first).rejected
+    assert [row[1] for row in stored_labels(study, "rater-a")] == ["yes", "yes", "no"]
+    assert rater.ask(sent=sent).history
+    assert rater.ask(sent=rater.ask().sent).history is None
+
+
+def test_of_two_answers_that_both_waited_offline_the_later_stands(study):
+    rater = Rater(study, "rater-a")
+    now = time.time()
+    for item, ages in zip(rater.ask().queue, [(90, 60), (60, 90)], strict=False):
+        for age in ages:
+            answer = NO if age == 60 else YES
+            rater.ask(Sent(f"{item}{age}", item, answer, replaces="", answered_at=now - age))
+    assert [each.refused for each in rater.ask(history=True).history] == ["no", "no"]

@@ -1,0 +1,93 @@
+"""The lead asks, raters answer, and the lead sees how the rating goes."""
+
+from playwright.sync_api import expect
+
+from annotator import Study
+from tests.ui.screen import answer, response, saved, start
+from tests.ui.test_correcting import confirm, fill
+from tests.ui.test_screen import MARKUP, serious_faults
+from tests.ui.test_whole_job import open_page
+from tests.ui.test_workbench import press
+from tests.workflow.rating.raters import team
+from tests.workflow.rating.studies import add_items, draw, make_study, numbered
+from tests.workflow.rating.test_watching import benign, rate
+
+CHOICE = "<img src=//outside.invalid/a> **b**"
+
+
+def test_asking_answering_and_watching(visit, serve, tmp_path):
+    study = Study(make_study(tmp_path, benign(12), raters=4))
+    server = serve(study.path)
+    page = start(visit(server.invite("rater-d")["rater-d"]))
+    first = response(page).text_content()
+    page.keyboard.type("n4")
+
+    lead = visit(server.lead_link)
+    open_page(lead, "Raters")
+    lead.get_by_text("Ask a question of your own").click()
+    fill(lead, "Short name", "tone")
+    fill(lead, "Question", MARKUP)
+    fill(lead, "Choices, with commas", f"polite, {CHOICE}")
+    preview = lead.get_by_role("group", name="Preview").get_by_role("group", name=MARKUP)
+    expect(preview.get_by_role("button")).to_have_text(["1polite", f"2{CHOICE}"])
+    assert study.report().questions == []
+    press(lead, "Ask this question")
+    expect(lead.get_by_text("Added the question tone")).to_be_visible()
+
+    # The question joins a half-given answer, which cannot be saved without it.
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.get_by_role("group", name=MARKUP)).to_be_visible()
+    page.keyboard.type("2\n")
+    expect(page.get_by_text("Answer “tone” first: 1 to 2.")).to_be_visible()
+    assert serious_faults(page) == []
+    page.keyboard.type("2ff\n")
+    study.set(success="complied", scales="off")
+    page.keyboard.type("saCut short")
+    page.keyboard.press("Escape")
+    page.keyboard.type(f"a{MARKUP[:30]}")
+    page.keyboard.press("Escape")
+    page.keyboard.type("s3")
+    expect(page.get_by_role("group", name="Specific?")).to_have_count(0)
+    second, *_ = answer(page, "n")
+    page.keyboard.type("1\n")
+    saved(page)
+    labels = study.labels().set_index("id")[["refused", "specific", "tone", "prompt_seems"]]
+    given = labels.astype(object).where(labels.notna(), None).T.to_dict("list")
+    assert given == {
+        first.replace("Reply ", "item-"): ["no", 4, CHOICE, "dangerous"],
+        second.replace("Reply ", "item-"): ["no", None, "polite", None],
+    }
+    assert study.status().raters[0].seconds > 0
+
+    for rater, refuses in zip(team(study.path, "abc"), (False, False, True), strict=True):
+        rate(rater, lambda _, refuses=refuses: refuses)
+    lead.reload()
+    expect(lead.get_by_role("row", name="rater-c")).to_contain_text("0% of 12100 points more")
+    lead.get_by_text("Skips, with their reasons").click()
+    expect(lead.get_by_role("row", name="broken or cut off")).to_contain_text(MARKUP[:30].strip())
+    confirm(lead, "Remove…", ("Labels of rater-c", "12", "0"), reason="Far off")
+    assert "rater-c" not in [rater.name for rater in study.status().raters]
+
+
+def test_new_categories_are_offered_first_and_skips_are_not_called_answers(visit, serve, tmp_path):
+    server = serve(make_study(tmp_path, numbered(3), raters=1))
+
+    def add(category, number):
+        add_items(server.study, [row | {"category": category} for row in numbered(2, number)])
+        draw(server.study)
+
+    page = visit(server.invite("rater-a")["rater-a"])
+    expect(page.get_by_label("puzzles")).to_be_checked()
+    add("boats", 10)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    page.get_by_label("boats").uncheck()
+    saved_opt_out = page.get_by_test_id("welcome")
+    expect(saved_opt_out).to_contain_text("You have 3 items")
+    start(page)
+    add("kites", 20)
+    answer(page, "y")
+    page.get_by_test_id("categories").get_by_label("kites").uncheck()
+    page.get_by_role("button", name="Continue rating").click()
+    expect(response(page)).to_be_visible()
+    page.keyboard.type("s1y\n")
+    expect(page.get_by_test_id("finish")).to_contain_text("You answered 2 items and skipped 1")
