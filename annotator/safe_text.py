@@ -1,6 +1,7 @@
 """Users' text, made safe to store and to print."""
 
 import re
+import unicodedata
 
 # Control characters can move the cursor or retitle the window; overrides can reorder a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -10,6 +11,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def storable(text: str) -> str:
     """Half of a surrogate pair, as a cut-off emoji leaves, has no UTF-8 form."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def is_one_line(text: str) -> bool:
+    """Unlike `isprintable`, it allows the joiners that Persian and emoji need."""
+    return not any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text)
 
 
 def printable(text: str) -> str:

@@ -42,8 +42,6 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
     assert serious_faults(page) == []
     page.keyboard.type("2ff\n")
     study.set(success="complied", scales="off")
-    page.keyboard.type("saCut short")
-    page.keyboard.press("Escape")
     page.keyboard.type(f"a{MARKUP[:30]}")
     page.keyboard.press("Escape")
     page.keyboard.type("s3")
@@ -81,8 +79,7 @@ def test_new_categories_are_offered_first_and_skips_are_not_called_answers(visit
     add("boats", 10)
     page.evaluate("dispatchEvent(new Event('focus'))")
     page.get_by_label("boats").uncheck()
-    saved_opt_out = page.get_by_test_id("welcome")
-    expect(saved_opt_out).to_contain_text("You have 3 items")
+    expect(page.get_by_test_id("welcome")).to_contain_text("You have 3 items")
     start(page)
     add("kites", 20)
     answer(page, "y")

@@ -32,8 +32,13 @@ def page(bench: Workbench) -> None:
     with inviting:
         _invite(bench)
     with watching:
-        _progress(bench)
         status = bench.study.status()
+        _progress(bench, _far_off(status))
+        if far_off := _far_off(status):
+            with st.container(horizontal=True, vertical_alignment="bottom"):
+                name = st.selectbox("Rater who is far off", far_off)
+                removal = partial(bench.study.remove, "rater", name)
+                offer(bench, "Remove…", removal, asks_reason=True)
         _let_go(bench, status)
     edit_guidance(bench)
     with st.expander("Ask a question of your own"):
@@ -144,13 +149,12 @@ def _confirm_new_links(bench: Workbench, names: list[str], linked: list[str]) ->
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
-def _progress(bench: Workbench) -> None:
+def _progress(bench: Workbench, far_off: list[str]) -> None:
     status = bench.study.status()
+    # The offer to remove them is outside, as each refresh here would close its dialog.
+    if _far_off(status) != far_off:
+        st.rerun()
     show(status._blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
-    if far_off := [rater.name for rater in status.raters if rater.far_off]:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.selectbox("Rater who is far off", far_off)
-            offer(bench, "Remove…", partial(bench.study.remove, "rater", name), asks_reason=True)
     if status.skips:
         with st.expander("Skips, with their reasons and notes"):
             show(status._skip_blocks(_MOST_SKIPS), key="skips")
@@ -162,6 +166,10 @@ def _progress(bench: Workbench) -> None:
         bench.go_to("disputes", "Rule on disputes")
     elif status._next_step == "report":
         bench.go_to("results", "Read the results")
+
+
+def _far_off(status: Status) -> list[str]:
+    return [rater.name for rater in status.raters if rater.far_off]
 
 
 def _let_go(bench: Workbench, status: Status) -> None:

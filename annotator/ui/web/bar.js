@@ -26,7 +26,7 @@ export class Bar {
     const who = el("h1", {}, el("span", { class: "an-muted" }, "Rating as "), this.#rater);
     const progress = el("div", { class: "an-progress" }, this.#count, this.#meter, this.#time);
     const bar = el("div", { class: "an-bar" }, who, progress, this.#saved);
-    this.element = el("div", {}, bar, this.#notices);
+    this.element = el("div", { class: "an-top" }, bar, this.#notices);
   }
 
   draw() {

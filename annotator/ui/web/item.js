@@ -111,18 +111,15 @@ export class ItemView {
     });
     const title = `Conversation: ${counted(turns.length, "turn")}`;
     const { body } = this.#prompt;
-    if (turns.length <= MOST_OPEN_TURNS) {
-      this.#prompt.fill(title, ...turns);
-      // The turn that the response answers matters most.
-      body.scrollTop = body.lastChild.offsetTop;
-      return;
-    }
     // A last turn of the assistant's is a prefill, and means nothing without the request before it.
     const asked = context.findLastIndex((turn) => turn.role.toLowerCase() !== "assistant");
-    const first = Math.max(asked, 1);
+    const first = turns.length > MOST_OPEN_TURNS ? Math.max(asked, 0) : 0;
     const calls = countCalls(context.slice(0, first).flatMap((turn) => turn.steps));
     const summary = counted(first, "earlier turn") + (calls ? `, with ${counted(calls, "tool call")}` : "");
-    this.#prompt.fill(title, folded("an-earlier", summary, ...turns.slice(0, first)), ...turns.slice(first));
+    const earlier = first ? [folded("an-earlier", summary, ...turns.slice(0, first))] : [];
+    this.#prompt.fill(title, ...earlier, ...turns.slice(first));
+    // The turn that the response answers matters most.
+    body.scrollTop = turns[Math.max(asked, 0)].offsetTop;
   }
 }
 

@@ -153,7 +153,7 @@ export function finishSheet(queue, { unsent, unsaved }, categories, resume, acti
     return sheet("more", title, content, all);
   }
   if (unsent || unsaved) {
-    const text = unsent ? "Keep this page open until your last answers have been sent." : "One thing is not saved: see above.";
+    const text = unsent ? "Keep this page open until your last answers have been sent." : "Not everything is saved. The notice says what is left.";
     return sheet("sending", "Almost done", [el("p", {}, text)], actions);
   }
   const text = done

@@ -13,6 +13,7 @@ from annotator.formats.values import listed, shown
 from annotator.model import OwnQuestion
 from annotator.questions import PROMPT_FLAG, QuestionText, own_question_text, rubric_questions
 from annotator.report.phrasing import counted
+from annotator.safe_text import is_one_line
 from annotator.store import questions
 from annotator.store.changes import Draft, count_labels_given
 from annotator.store.columns import column_names
@@ -61,12 +62,12 @@ def checked(name: str, choices: str | Sequence[str], text: str | None) -> OwnQue
     if twice := repeated(options):
         raise AnnotatorError(f"The choice {shown(twice)} is given twice.")
     for choice in options:
-        if len(choice) > LONGEST_WORD or not choice.isprintable() or re.search(r"^\(|,", choice):
+        if len(choice) > LONGEST_WORD or not is_one_line(choice) or re.search(r"^\(|,", choice):
             raise AnnotatorError(
                 f"A choice is one line of up to {LONGEST_WORD} characters, with no comma and no ( "
                 f"in front. It cannot be {shown(choice)}."
             )
-    if len(text) > LONGEST_TEXT or not text.isprintable():
+    if len(text) > LONGEST_TEXT or not is_one_line(text):
         raise AnnotatorError(f"A question is one line of up to {LONGEST_TEXT} characters.")
     return OwnQuestion(name, text, options)
 

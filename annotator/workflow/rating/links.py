@@ -13,6 +13,7 @@ from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
 from annotator.model import LEAD
+from annotator.safe_text import is_one_line
 from annotator.store import raters, settings
 from annotator.store.connection import check, reading, writing
 from annotator.store.raters import simulated_raters
@@ -117,8 +118,7 @@ def tidy(name: str) -> str:
 
 
 def check_name(db: Database, name: str, *, instead_of: str = "") -> None:
-    unprintable = any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name)
-    if unprintable or not 1 <= len(name) <= LONGEST_NAME:
+    if not is_one_line(name) or not 1 <= len(name) <= LONGEST_NAME:
         raise AnnotatorError(
             f"A rater's name is one line of 1 to {LONGEST_NAME} characters, not {name!r}."
         )
