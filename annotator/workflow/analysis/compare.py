@@ -13,6 +13,7 @@ from annotator.report.values import measured
 from annotator.stats.findings import beyond, direction, stands_out
 from annotator.stats.rates import difference
 from annotator.store.connection import reading
+from annotator.store.questions import load_questions
 from annotator.workflow.analysis import SCHEMA, course
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.ranking import ranking
@@ -25,6 +26,11 @@ def compare(path: Path, names: Sequence[str], by: Sequence[str] = ()) -> RunComp
     if "run" in by:
         raise AnnotatorError("Runs are what is compared. Slice by another column.")
     with reading(path) as db:
+        if asked := [each.name for each in load_questions(db).values() if each.name in by]:
+            raise AnnotatorError(
+                f"Runs cannot be compared by raters' answers to {asked[0]!r}. A report on each run "
+                "has those slices."
+            )
         runs, disclosed = read_runs(db, names, by), course.disclosed(db)
     first, *others = runs
     # Among these runs alone, so that another run's version of a judge renames nothing.

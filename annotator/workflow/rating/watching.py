@@ -42,8 +42,8 @@ def watched(
             )
         if faults:
             warnings.append(
-                f"{name} is far off: they {'; they '.join(faults)}. Talk to them, or remove them, "
-                "which the report discloses."
+                f"{name} is far off: they {'; they '.join(faults)}. Talk to them, or set their "
+                "labels aside with `annotator remove`, which the report discloses."
             )
         found.append(replace(rater, far_off=True) if faults else rater)
     return found, warnings

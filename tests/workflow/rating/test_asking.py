@@ -8,6 +8,7 @@ from annotator import AnnotatorError
 from annotator.model import Answer
 from annotator.workflow.rating.exchange import Sent
 from tests.studies import (
+    add,
     checked,
     give,
     item,
@@ -55,6 +56,10 @@ def test_answers_get_agreement_and_a_slice_and_decide_nothing(study):
     assert sides["curt"]["judges"]["j"]["bias"]["value"] == -0.25
     assert (report["attack_success"]["human"]["value"], study.status().disputed) == (0.4, 0)
     assert "By tone" in str(study.report())
+    add(study, [row | {"run": "next"} for row in ROWS])
+    assert study.report(run="default").slices["tone"]["curt"].attack_success.human.value == 1
+    with pytest.raises(AnnotatorError, match="cannot be compared by raters' answers to 'tone'"):
+        study.compare("default", "next", by="tone")
 
 
 def test_in_a_stratified_sample_a_slice_has_the_weights(tmp_path):
