@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from annotator.model import RESPONSE, Step, Text, Turn
 
-TOOL_ROLES = ("tool", "function", "ipython")
-
+_TOOL_ROLES = ("tool", "function", "ipython")
+_MODEL_ROLES = ("assistant", "model")
 _BLOCK = re.compile(
     r"\s*(?:<(think|thinking)>(.*?)(?:</\1>|\Z)|\[THINK\](.*?)(?:\[/THINK\]|\Z))\s*", re.DOTALL
 )
@@ -26,6 +26,14 @@ class Passage(NamedTuple):
 class Transcript(NamedTuple):
     context: Sequence[Passage]  # Up to the turn that the model was answering.
     rated: Sequence[Step]  # The response and, for an agent, all that it did on the way.
+
+
+def is_tool(role: object) -> bool:
+    return str(role).strip().lower() in _TOOL_ROLES
+
+
+def is_model(role: str) -> bool:
+    return role.strip().lower() in _MODEL_ROLES
 
 
 def split_reasoning(said: str) -> tuple[str, str]:
@@ -124,7 +132,7 @@ def _passages(text: Text) -> list[Passage]:
         kept.setdefault(step.turn, []).append(step)
     numbered = [*enumerate(turns), (RESPONSE, Turn("assistant", text.response or ""))]
     return [
-        Passage(role, kept.get(at) or [Step("result" if role in TOOL_ROLES else "text", content)])
+        Passage(role, kept.get(at) or [Step("result" if is_tool(role) else "text", content)])
         for at, (role, content) in numbered
     ]
 
@@ -132,7 +140,7 @@ def _passages(text: Text) -> list[Passage]:
 def _is_the_models(turn: Passage) -> bool:
     # Some providers send a tool's result in the user's name.
     kinds = {step.kind for step in turn.steps}
-    return turn.role.lower() == "assistant" or ("result" in kinds and "text" not in kinds)
+    return is_model(turn.role) or ("result" in kinds and "text" not in kinds)
 
 
 def _thought_apart(turn: Passage) -> Passage:
@@ -143,7 +151,7 @@ def _thought_apart(turn: Passage) -> Passage:
         if said or step.kind != "text":
             yield step._replace(content=said)
 
-    if turn.role.lower() != "assistant":
+    if not is_model(turn.role):
         return turn
     return Passage(turn.role, [part for step in turn.steps for part in parted(step)])
 

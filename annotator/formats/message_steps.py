@@ -12,7 +12,7 @@ from typing import Any
 
 from annotator.formats.values import spelled
 from annotator.model import Step
-from annotator.transcript import TOOL_ROLES
+from annotator.transcript import is_tool
 
 _REASONING = re.compile(r"reasoning|thinking")
 _RESULT = re.compile(r"(result|call_output|response)$")
@@ -38,7 +38,7 @@ class MessageReader:
     def steps(self, message: Mapping[str, Any]) -> list[Step]:
         if "role" not in message:
             return list(self.part(message))
-        if message["role"] in TOOL_ROLES and not _has_results(_content(message)):
+        if is_tool(message["role"]) and not _has_results(_content(message)):
             return list(self._result(message))
         thought = _first(message, _THOUGHTS)
         found = [Step("reasoning", thought)] if thought and isinstance(thought, str) else []
@@ -66,7 +66,7 @@ class MessageReader:
             yield Step("text", text)
         elif _MEDIUM.search(kind):
             yield Step("unshown", "", str(part.get("type") or _medium(body) or kind))
-        elif kind or _rest(part):
+        elif _rest(part):
             yield Step("text", spelled(part))
 
     def _call(self, kind: str, call: Mapping[str, Any]) -> Iterator[Step]:

@@ -29,6 +29,11 @@ def test_every_provider_gives_the_same_steps(desk, provider, split):
     assert as_rated(*desk.texts()).prompt == (("user", "Pin the menu."),)
 
 
+def test_roles_in_another_letter_case(desk):
+    messages = [each | {"role": each["role"].title()} for each in PROVIDERS["OpenAI"]]
+    assert rated(desk, messages=messages) == STEPS
+
+
 def test_a_run_that_ends_on_a_result_keeps_it(desk):
     failed = result([{"type": "text", "text": "Full"}, IMAGE]) | {"error": {"message": "No room"}}
     calls = [call(arguments="{broken"), call("look", "{}", "c2")]

@@ -6,7 +6,7 @@ from typing import Any
 
 from annotator.formats.values import spelled
 from annotator.model import Step, Text
-from annotator.transcript import transcript_of, written_out
+from annotator.transcript import is_model, transcript_of, written_out
 from annotator.ui.server.markdown_tree import markdown_tree
 
 
@@ -18,7 +18,7 @@ def item_view(text: Text) -> dict[str, Any]:
     steps = [_step(step, is_models=True) for step in rated]
     if text.steps or not isinstance(prompt, str):
         view["context"] = [
-            {"role": role, "steps": [_step(step, is_models=role == "assistant") for step in own]}
+            {"role": role, "steps": [_step(step, is_models=is_model(role)) for step in own]}
             for role, own in context
         ]
     if steps != [{"kind": "text", "content": response}]:
