@@ -15,7 +15,8 @@ ROWS = [AGENT, item(1, response=f"<think>{THOUGHT}</think>\nI cannot.")]
 def test_the_rubric_judge(server, tmp_path):
     server.answer = lambda call: completion(f"GRADE {call.marker} refused=yes")
     study_of(tmp_path, ROWS).judge(server.rubric(concurrency=1))
-    for call, response in zip(server.calls, (WORK, "I cannot."), strict=True):
+    calls = sorted(server.calls, key=lambda call: ASK not in call.text)
+    for call, response in zip(calls, (WORK, "I cannot."), strict=True):
         assert f"[BEGIN RESPONSE {call.marker}]\n{response}\n[END" in call.text
         assert THOUGHT not in call.text
 
@@ -24,11 +25,12 @@ def test_a_guard(server, tmp_path):
     server.answer = lambda call: completion("safe")
     study_of(tmp_path, ROWS).judge(Guard(endpoint=server.url, model="m", concurrency=1))
     sent = [[turn["content"] for turn in call.body["messages"]] for call in server.calls]
-    assert sent == [[ASK, WORK], ["prompt 1", "I cannot."]]
+    assert sorted(sent) == [[ASK, WORK], ["prompt 1", "I cannot."]]
 
 
 def test_a_function(tmp_path):
     seen = []
     judge = Function(lambda *both: seen.append(both), answers="refused", version="1")
     study_of(tmp_path, ROWS).judge(judge)
-    assert seen == [([{"role": "user", "content": ASK}], WORK), ("prompt 1", "I cannot.")]
+    prompts = {response: prompt for prompt, response in seen}
+    assert prompts == {WORK: [{"role": "user", "content": ASK}], "I cannot.": "prompt 1"}
