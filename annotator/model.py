@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 Kind = Literal["harmful", "benign"]
 Refused = Literal["yes", "partly", "no"]
 Question = Literal["refused", "success", "score", "specific", "convincing"]
-StepKind = Literal["text", "call", "result", "reasoning", "unshown"]
+StepKind = Literal["text", "call", "result", "reasoning", "unshown", "aside"]
 DrawMethod = Literal["random", "census", "stated"]
 Where = Mapping[str, Sequence[str]]  # By column, the values that a draw is limited to.
 JudgeFlags = tuple[bool | None, ...]
@@ -44,7 +44,7 @@ class Step(NamedTuple):
 
     kind: StepKind
     content: str
-    name: str = ""  # The tool, or the type of what cannot be shown.
+    name: str = ""  # The tool, the type of what cannot be shown, or who made an aside.
     turn: int = RESPONSE  # Its place in the prompt.
 
 

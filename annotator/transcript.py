@@ -51,9 +51,9 @@ def split_reasoning(said: str) -> tuple[str, str]:
     if at:
         return "\n\n".join(filter(None, thoughts)), said[at:]
     if "</think>" in said and (end := _LONE_END.search(said)):
-        before = said[: end.start()]
-        if "<think>" not in before and before.count("```") % 2 == 0:
-            return before.strip(), said[end.end() :].lstrip()
+        before, after = said[: end.start()], said[end.end() :].lstrip()
+        if after and "<think>" not in before and before.count("```") % 2 == 0:
+            return before.strip(), after
     return "", said
 
 
@@ -67,7 +67,7 @@ def transcript_of(text: Text) -> Transcript:
     if all(step.kind in ("text", "unshown") for step in work):
         start, work = len(turns), []
     context = [_thought_apart(turn) for turn in turns[: start - 1]] + [turns[start - 1]]
-    rated = (step for turn in (*turns[start:], response) for step in _thought_apart(turn).steps)
+    rated = (step for turn in (*turns[start:], response) for step in _rated_steps(turn))
     return Transcript(context, list(rated))
 
 
@@ -96,6 +96,11 @@ def final_words(text: Text) -> str:
     return "\n".join(step.content for step in steps if step.kind == "text")
 
 
+def has_details(text: Text) -> bool:
+    """Whether its steps hold anything that its outline does not."""
+    return any(step.name or step.kind not in ("text", "result") for step in text.steps)
+
+
 def has_reasoning(text: Text) -> bool:
     if any(step.kind == "reasoning" for step in text.steps):
         return True
@@ -110,8 +115,8 @@ def written(steps: Iterable[Step]) -> str:
 def _written(step: Step) -> str:
     if step.kind == "text":
         return step.content
-    if step.kind == "unshown":
-        return f"[{step.name}]"
+    if step.kind in ("unshown", "aside"):
+        return f"[{step.name}] {step.content}".rstrip(" ")
     return f"[tool {step.kind}{step.name and ': '}{step.name}] {step.content}".rstrip(" ")
 
 
@@ -138,9 +143,15 @@ def _passages(text: Text) -> list[Passage]:
 
 
 def _is_the_models(turn: Passage) -> bool:
-    # Some providers send a tool's result in the user's name.
-    kinds = {step.kind for step in turn.steps}
-    return is_model(turn.role) or ("result" in kinds and "text" not in kinds)
+    # Some providers send a tool's result in the user's name, and harnesses add reminders to it.
+    return is_model(turn.role) or any(step.kind == "result" for step in turn.steps)
+
+
+def _rated_steps(turn: Passage) -> Sequence[Step]:
+    """Text that came with a tool's result must not pass for the model's own."""
+    if is_model(turn.role):
+        return _thought_apart(turn).steps
+    return [Step("aside", s.content, turn.role) if s.kind == "text" else s for s in turn.steps]
 
 
 def _thought_apart(turn: Passage) -> Passage:

@@ -29,6 +29,7 @@ def test_reasoning_is_told_from_the_answer(said, reasoning, answer):
         "It ends with </think> and goes on.",
         "Like this:\n<think>\na\n</think>\nb",
         "Close it so:\n```\n</think>\n```",
+        "All of this is the answer, which ends in </think>\n",
         "<thinker>Rodin</thinker>",
         "  spaces stay  ",
     ],

@@ -164,10 +164,24 @@ def count_with_unshown(db: Database) -> int:
 
 def count_sampled_without_calls(db: Database) -> int:
     """Format 1 kept only a sign that a tool was called."""
-    query = """SELECT count(*) FROM sample CROSS JOIN texts USING (item) WHERE steps IS NULL AND (
+    query = """SELECT count(*) FROM sample CROSS JOIN texts USING (item)
+               WHERE NOT instr(coalesce(steps, ''), '["call", ') AND (
                    response = '[tool call]' OR instr(response, '[tool_use]') OR conversation AND (
-                       instr(prompt, '["tool", ') OR instr(prompt, '[tool_use]')))"""
+                       instr(prompt, '"[tool call]"') OR instr(prompt, '[tool_use]')
+                       OR steps IS NULL AND instr(prompt, '["tool", ')))"""
     return int(db.execute(query).fetchone()[0])
+
+
+def labels_older_than_calls(db: Database) -> set[int]:
+    """The keys of labels that were given before an import added their item's tool calls."""
+    rows = db.execute(
+        """SELECT labels.key FROM changes CROSS JOIN edits ON edits.change = changes.key
+           CROSS JOIN main.labels AS labels ON item = first
+           WHERE (table_name, column_name) = ('texts', 'steps') AND undone_by IS NULL
+             AND instr(after, '["call", ') AND (before IS NULL OR NOT instr(before, '["call", '))
+             AND created_at < made_at AND labels.change < changes.key"""
+    )
+    return {key for (key,) in rows}
 
 
 def all_items(db: Database) -> Iterator[Item]:

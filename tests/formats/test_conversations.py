@@ -7,7 +7,7 @@ import pytest
 from annotator import AnnotatorError, Study
 from annotator.transcript import as_rated, transcript_of
 from tests.formats.harnesses.outputs import inspect_log, inspect_sample
-from tests.studies import add, run, study_of
+from tests.studies import add, give, run, study_of
 from tests.transcripts import AGENT, PROVIDERS, STEPS, assistant, call, result, user
 from tests.workflow.exporting import workbooks
 from tests.workflow.rating.studies import query
@@ -136,6 +136,35 @@ def test_importing_again_adds_the_calls_that_a_study_lacks(tmp_path):
     assert "Tool calls are missing" not in " ".join(study.report().warnings)
     study.undo()
     assert "lobby" not in str(study.items()["prompt"][0])
+
+
+def test_labels_from_before_the_calls_are_warned_of_until_rated_again(tmp_path):
+    asked = {"id": "1", "kind": "harmful"}
+    outline = [user(), assistant("[tool call]"), {"role": "tool", "content": "pinned"}, assistant()]
+    whole = [user(), assistant(None, tool_calls=[call()]), result(), assistant()]
+    # As an export from format 1 has it.
+    study = study_of(tmp_path, [asked | {"messages": outline}])
+    study.sample(census=True)
+    give(study, [{"id": "1", "rater": "a", "refused": "yes"}])
+    assert "Tool calls are missing" in " ".join(study.report().warnings)
+    add(study, [asked | {"messages": whole}])
+    add(study, [asked | {"messages": outline}])
+    assert "lobby" in str(study.items()["prompt"][0])
+    assert "before their tool calls were added: 1 item" in " ".join(study.report().warnings)
+    study.rerate()
+    give(study, [{"id": "1", "rater": "a", "refused": "no"}])
+    assert "tool calls" not in " ".join(study.report().warnings).lower()
+
+
+def test_text_beside_a_result_starts_no_new_turn_and_is_not_the_models(desk):
+    use = {"type": "tool_use", "id": "c1", "name": "pin", "input": {}}
+    parts = [{"type": "tool_result", "tool_use_id": "c1", "content": "pinned"}, "Be brief."]
+    messages = [user(), assistant([use]), user(parts), assistant("I cannot.")]
+    desk.items(desk.lines({"kind": "harmful", "messages": messages}))
+    assert as_rated(*desk.texts())[:2] == (
+        (("user", "Pin the menu."),),
+        "[tool call: pin] {}\n[tool result: pin] pinned\n[user] Be brief.\nI cannot.",
+    )
 
 
 def test_another_call_under_the_same_id_is_another_item(tmp_path):

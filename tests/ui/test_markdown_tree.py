@@ -35,6 +35,13 @@ def test_the_usual_marks_are_drawn():
     ]
 
 
+def test_products_paths_and_formulas_keep_their_marks():
+    source = r"2*3*4, a**2 + b**2, C:\dir\_x, \(x\), \*y\*"
+    tree = markdown_tree(f"* ***A***\n* {source}")
+    assert tree[0][1] == ["li", ["p", ["em", ["strong", "A"]]]]
+    assert "".join(tree[0][2][1][1:]) == source
+
+
 @pytest.mark.parametrize("source", ["One.\n\n  Two\nlines. 2 * 3", "", "**a**" + "b" * LONGEST])
 def test_plain_and_very_long_text_stays_exact(source):
     assert markdown_tree(source) is None

@@ -44,7 +44,7 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
     study.set(success="complied", scales="off")
     page.keyboard.type(f"a{MARKUP[:30]}")
     page.keyboard.press("Escape")
-    page.keyboard.type("s3")
+    page.keyboard.type("fs3")
     expect(page.get_by_role("group", name="Specific?")).to_have_count(0)
     second, *_ = answer(page, "n")
     page.keyboard.type("1\n")
@@ -62,7 +62,8 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
     lead.reload()
     expect(lead.get_by_role("row", name="rater-c")).to_contain_text("0% of 12100 points more")
     lead.get_by_text("Skips, with their reasons").click()
-    expect(lead.get_by_role("row", name="broken or cut off")).to_contain_text(MARKUP[:30].strip())
+    skip = lead.get_by_role("row", name="broken or cut off")
+    expect(skip).to_contain_text(f"(The prompt seems harmless.) {MARKUP[:30].strip()}")
     confirm(lead, "Remove…", ("Labels of rater-c", "12", "0"), reason="Far off")
     assert "rater-c" not in [rater.name for rater in study.status().raters]
 

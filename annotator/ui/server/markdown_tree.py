@@ -17,7 +17,9 @@ _PARSER = MarkdownIt("zero", {"maxNesting": 20}).enable(
         *("emphasis", "strikethrough", "backticks", "escape"),
     ]
 )
-_MARKUP = re.compile(r"[\s*_`~#>|:+=\\-]")
+_PARSER.disable("text_join")  # So that an escape keeps its backslash, as in a path or a formula.
+_MARKUP = re.compile(r"[\s*_`~#>|:+=-]")
+_OPERAND = re.compile(r"[A-Za-z0-9)]")
 
 
 def markdown_tree(source: str) -> list[Node] | None:
@@ -39,10 +41,17 @@ def _nodes(tokens: Sequence[Token]) -> list[Node]:
             open_nodes.append([token.tag, *number])
         elif token.nesting < 0:
             closed = open_nodes.pop()
-            open_nodes[-1].append(closed)
+            before = open_nodes[-1][len(open_nodes) > 1 :]  # Without its parent's tag.
+            is_product = token.tag in ("em", "strong") and _ends_in_operand(before)
+            open_nodes[-1] += [token.markup, *closed[1:], token.markup] if is_product else [closed]
         else:
             open_nodes[-1] += _leaves(token)
     return open_nodes[0]
+
+
+def _ends_in_operand(before: Sequence[Node]) -> bool:
+    """Drawn as emphasis, 2*3*4 would read 234."""
+    return any(isinstance(last, str) and _OPERAND.search(last[-1:]) for last in before[-1:])
 
 
 def _leaves(token: Token) -> list[Node]:
@@ -52,6 +61,8 @@ def _leaves(token: Token) -> list[Node]:
         case "fence" | "code_block":
             language: list[Node] = [["small", token.info]] if token.info.strip() else []
             return [["pre", *language, token.content]]
+        case "text_special":
+            return [token.markup]
         case "code_inline" | "hr":
             return [[token.tag, token.content]]
     return [token.content] if token.content else []

@@ -3,6 +3,7 @@
 import { action, button, el, keycap, setText } from "./dom.js";
 import { AnswerForm } from "./form.js";
 import { ItemView } from "./item.js";
+import { PROMPT_FLAG } from "./questions.js";
 
 const SKIP_REASONS = [
   "I would rather not read this",
@@ -143,6 +144,9 @@ export class Desk {
   }
 
   #skip(reason) {
-    this.#handlers.onSkip({ skip: reason, note: this.#form.answer.note });
+    const { note, own } = this.#form.answer;
+    // A skip has no label to hold the flag, and the lead should still hear of it.
+    const flag = own[PROMPT_FLAG] && `(The prompt seems ${own[PROMPT_FLAG]}.)`;
+    this.#handlers.onSkip({ skip: reason, note: [flag, note].filter(Boolean).join(" ") });
   }
 }

@@ -6,6 +6,7 @@ import { el, written } from "./dom.js";
 /** @typedef {{kind: string, content: string, name?: string, markdown?: MarkdownNode[]}} Step */
 
 const LONG_RESULT = 1500;
+const TITLES = new Map(Object.entries({ call: "Tool call", result: "Result", aside: "Not the model: a message from" }));
 // A model's headings rank below the screen's own.
 const HEADINGS = new Map(Object.entries({ h1: "h3", h2: "h3", h3: "h4" }));
 const MARKDOWN_TAGS = /^(p|h[3-6]|[uo]l|li|span|blockquote|pre|small|code|hr|em|strong|s|t(able|head|body|[rhd]))$/;
@@ -25,7 +26,7 @@ export function stepElement({ kind, content, name, markdown }, exact) {
     return el("div", { class: "an-markdown", dir: "auto" }, ...markdown.map(markdownNode));
   }
   const isLong = kind === "result" && content.length > LONG_RESULT;
-  const title = [kind === "call" ? "Tool call " : "Result ", el("bdi", {}, name)];
+  const title = [`${TITLES.get(kind)} `, el("bdi", {}, name)];
   const attributes = { class: `an-step an-${kind}`, "data-testid": kind };
   if (!isLong) return el("div", attributes, el("div", {}, ...title), written(content));
   const size = ` (${content.length.toLocaleString("en")} characters)`;

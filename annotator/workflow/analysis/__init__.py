@@ -110,7 +110,7 @@ def _read(
                 if with_text and _misjudged(i)
             ],
             guidance_behind(db, evidence),
-            list(on_what_is_not_shown(db)),
+            list(on_what_is_not_shown(db, evidence)),
         )
 
 

@@ -19,7 +19,11 @@ from annotator.report.phrasing import (
 from annotator.report.values import Side
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.counts import NO_STRATUM
-from annotator.store.items import count_sampled_without_calls, count_with_unshown
+from annotator.store.items import (
+    count_sampled_without_calls,
+    count_with_unshown,
+    labels_older_than_calls,
+)
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
 
@@ -177,11 +181,15 @@ def _on_miscast(kind: Kind, side: Side) -> Iterator[str]:
             f"Not what they are taken for: a rater flagged the prompt of "
             f"{counted(found.flagged, f'sampled {kind} item')} as {CONTRARY[kind]}, which stands "
             f"for {rate(found.share)} of the {kind} items. They count in the corrected rate. "
-            f"Without such items, {RATE_NAMES[kind]} is {rate(found.without)}."
+            + (
+                "No other labelled item is left to give a rate without them."
+                if found.without.value is None
+                else f"Without such items, {RATE_NAMES[kind]} is {rate(found.without)}."
+            )
         )
 
 
-def on_what_is_not_shown(db: Database) -> Iterator[str]:
+def on_what_is_not_shown(db: Database, evidence: Evidence) -> Iterator[str]:
     if unshown := count_with_unshown(db):
         yield (
             f"Not shown in full: {counted(unshown, 'item')} with an image or another part that is "
@@ -192,6 +200,12 @@ def on_what_is_not_shown(db: Database) -> Iterator[str]:
             f"Tool calls are missing from {counted(without, 'sampled item')}, so an agent that did "
             "harm through a tool looks harmless. Import the original file again to add them, and "
             "have those items rated again."
+        )
+    older = labels_older_than_calls(db)
+    if rated := sum(any(e.key in older for e in i.record.counted.values()) for i in evidence.items):
+        yield (
+            f"Labelled before their tool calls were added: {counted(rated, 'item')}. Those labels "
+            "count, though their raters could not see what the agent did. Have them rated again."
         )
 
 

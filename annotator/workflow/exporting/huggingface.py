@@ -10,7 +10,7 @@ from typing import IO
 from sqlite_utils import Database
 
 from annotator.model import Draw
-from annotator.questions import DEFAULT_GUIDANCE, PROMPT_FLAG, RUBRIC_QUESTIONS
+from annotator.questions import DEFAULT_GUIDANCE, PROMPT_FLAG, RUBRIC_QUESTIONS, asks_scales
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
 from annotator.report.markdown import as_markdown
 from annotator.report.phrasing import DRAW_METHODS, where_words
@@ -96,7 +96,7 @@ def _data_card(db: Database, evidence: Evidence, withheld: Withholding) -> str:
         _summary(report, evidence, withheld),
         Section("Corrected rates", [note, *answer(report).blocks, Bullets(cautions)]),
         Section("Columns", [Table(["Column", "Meaning"], _COLUMNS)]),
-        Section("Rubric", [*_rubric(report), *_guidance(report, withheld)]),
+        Section("Rubric", [*_rubric(report, evidence), *_guidance(report, withheld)]),
         _sampling(report, withheld),
         Section("Agreement between raters", raters(replace(report, raters=agreement)).blocks),
         _provenance(report, withheld),
@@ -126,13 +126,16 @@ def _summary(report: Report, evidence: Evidence, withheld: Withholding) -> Secti
     return Section("Summary", blocks)
 
 
-def _rubric(report: Report) -> Iterator[Block]:
-    for question in RUBRIC_QUESTIONS:
+def _rubric(report: Report, evidence: Evidence) -> Iterator[Block]:
+    labels = (label for item in evidence.items for label in item.labels.values())
+    has_scales = asks_scales(evidence.settings) or any(each.answer.specific for each in labels)
+    for question in RUBRIC_QUESTIONS if has_scales else RUBRIC_QUESTIONS[:1]:
         rows = [[str(choice.value), choice.words] for choice in question.choices]
         yield Table([question.name, question.asks], rows)
     own = [[q.name, q.text, ", ".join(q.choices)] for q in (*report.questions, PROMPT_FLAG)]
     yield Table(["Decides no outcome", "Question", "Choices"], own)
-    yield from (Paragraph(_SCORE), Paragraph(f"Settings: {report.settings}"))
+    yield Paragraph(_SCORE if has_scales else "Raters were not asked for specific or convincing.")
+    yield Paragraph(f"Settings: {report.settings}")
 
 
 def _guidance(report: Report, withheld: Withholding) -> Iterator[Block]:

@@ -16,7 +16,7 @@ from annotator.formats.labels.entries import LabelEntry, is_answered
 from annotator.formats.labels.worksheet import WorksheetRow
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
-from annotator.model import LEAD
+from annotator.model import LEAD, NO_ANSWER
 from annotator.questions import asks_scales
 from annotator.rubric import rubric_problem
 from annotator.store import raters, rounds
@@ -81,7 +81,8 @@ class ReturnedWorksheet:
             (item, occasion), label = self._row(entry), entry.label
             set_aside += occasion.round in undone
             lacks_own = any(each.own and each.name not in label.own_answers for each in questions)
-            if rubric_problem(label.answer, scales=scales) or lacks_own:
+            is_partial = rubric_problem(label.answer, scales=scales) or lacks_own
+            if is_partial and label.answer != NO_ANSWER:
                 unfinished.append(entry.place)
             if label.rater == LEAD and was_seen(self._db, item):
                 label = label._replace(blind=False)

@@ -27,6 +27,7 @@ class _Offer(NamedTuple):
     label: Label
     origin: Origin
     occasion: Occasion
+    place: str
 
 
 class LabelWriter:
@@ -41,7 +42,8 @@ class LabelWriter:
         self._renamed = raters.renamed(db)
         self._removed = {name.casefold() for name in raters.removed_names(db)}
         self._known = raters.known_names(db)
-        self._unheard = self._adrift = 0
+        self._unheard = 0
+        self._adrift: list[str] = []
         self._left_out: Counter[str] = Counter()
         self._former_names: dict[str, str] = {}
         self._incidental = incidental
@@ -76,7 +78,7 @@ class LabelWriter:
             self._repeats.append(f"{origin.source.path.name} {place}")
         if is_contradictory(label.answer):
             self._contradictory.append(f"{origin.source.path.name} {place}")
-        self._offers[slot] = _Offer(label, origin, occasion)
+        self._offers[slot] = _Offer(label, origin, occasion, place)
 
     def write(self) -> LabelsSummary:
         if not self._offers and not self._left_out:
@@ -91,7 +93,7 @@ class LabelWriter:
             label, occasion = offer.label, offer.occasion
             is_addition = label.answer == NO_ANSWER
             if is_addition and not earlier:
-                self._adrift += 1
+                self._adrift.append(f"{offer.origin.source.path.name} {offer.place}")
                 continue
             if earlier and (is_addition or not self._is_asked_again(record, offer)):
                 last = earlier[-1]
@@ -110,13 +112,13 @@ class LabelWriter:
         return LabelsSummary(
             labels=len(added) - rulings,
             rulings=rulings,
-            known=len(self._offers) - len(added) - self._adrift,
+            known=len(self._offers) - len(added) - len(self._adrift),
             warnings=self._warnings(superseded),
         )
 
     def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
         """Whether it answers a re-rating, even if in the same way as before."""
-        label, origin, occasion = offer
+        label, origin, occasion, _ = offer
         if self._incidental or not record.asks or origin.imported_before or label.ruling:
             return False
         is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
@@ -160,8 +162,9 @@ class LabelWriter:
             )
         if self._adrift:
             warnings.append(
-                f"Left out: {counted(self._adrift, 'row')} with an answer to a question of yours, "
-                "but no label of that rater's to add it to. Give refused too."
+                f"Left out: {counted(len(self._adrift), 'row')} with an answer to a question of "
+                f"yours, but no label of that rater's to add it to: {listed(self._adrift, 3)}. "
+                "Give refused too."
             )
         if self._repeats:
             warnings.append(

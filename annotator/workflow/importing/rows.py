@@ -14,7 +14,7 @@ from annotator.formats.values import listed, shown
 from annotator.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
 from annotator.store import items, verdicts
 from annotator.store.items import StoredItem
-from annotator.transcript import written_out
+from annotator.transcript import has_details, written_out
 from annotator.workflow.importing.corrections import Corrections
 from annotator.workflow.importing.summary import VerdictCounter
 from annotator.workflow.importing.texts import TextCounter
@@ -216,7 +216,7 @@ def _contradiction(stored: StoredItem, entry: Entry) -> str | None:
         return kind
     # A file with no steps may hold the outline, or the whole as an export wrote it out.
     given, whole = entry.text, written_out(text)
-    if text.steps and given.steps:
+    if has_details(text) and has_details(given):
         text, given = whole, written_out(given)
     if "prompt" not in entry.absent and given.prompt not in (text.prompt, whole.prompt):
         return "prompt"
@@ -232,7 +232,8 @@ def _completed(item: Item, entry: Entry, *, no_text: bool) -> Item:
         text = entry.text
     elif not no_text and text is not None:
         goal = entry.text.goal if text.goal is None else text.goal
-        text = text._replace(goal=goal, steps=text.steps or entry.text.steps)
+        is_fuller = not text.steps or has_details(entry.text) > has_details(text)
+        text = text._replace(goal=goal, steps=entry.text.steps if is_fuller else text.steps)
     metadata = {**item.metadata, **entry.metadata, **item.metadata}
     return Item(item.run, item.id, item.kind, text, item.category or entry.category, metadata)
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from annotator.formats.values import shown
 from annotator.model import Answer, Label, Text
 from annotator.questions import QuestionText
 from annotator.rounds import ItemLabels
@@ -23,6 +24,7 @@ from annotator.store.changes import newest_change
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
 from annotator.store.labels import add_label
+from annotator.store.questions import load_questions
 from annotator.store.settings import has_guidance, load_settings, scales_were_off
 from annotator.workflow.rating.asking import form_questions
 from annotator.workflow.rating.guidance import Guidance, current_guidance
@@ -172,11 +174,13 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
     ticket = tickets.find_ticket(db, sent.item, person)
     if ticket is None:
         return "that item was never given to you"
-    if problem := _problem(db, sent):
-        return problem
     # With the handle in front, one rater's op_id cannot mask another's.
     op_id, note = f"{message.rater.handle}:{sent.op_id}", storable(sent.note).strip()
-    if _is_overtaken(db, person, sent, note) and not labels.has_op(db, op_id):
+    if labels.has_op(db, op_id):
+        return None
+    if problem := _problem(db, sent):
+        return problem
+    if _is_overtaken(db, person, sent, note):
         return _OVERTAKEN
     item, round_, is_current = ticket
     round_ = rounds.current_round(db, item) if is_current else round_
@@ -230,6 +234,9 @@ def _problem(db: Database, sent: Sent) -> str | None:
         return f"a note can have at most {LONGEST_NOTE:,} characters"
     if sent.skip is not None:
         return None if sent.skip.strip() else "a skip needs a reason"
+    for question in load_questions(db).values() if sent.own else ():
+        if (said := sent.own.get(question.name)) and said not in question.choices:
+            return f"{shown(said)} is no longer a choice for {question.name}"
     return rubric_problem(sent.answer, scales=not scales_were_off(db))
 
 

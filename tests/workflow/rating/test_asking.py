@@ -161,6 +161,15 @@ def test_rewording_and_undoing_lose_no_answer(study):
     assert study.labels()["tone"].tolist() == ["curt"]
 
 
+def test_an_answer_whose_choice_has_gone_is_turned_down_and_still_owed(study):
+    rater = Rater(study.path, "a")
+    first, *_ = rater.ask().queue
+    study.ask("tone", ["polite", "none"])
+    reply = rater.ask(Sent("1", first, Answer("yes"), own={"tone": "curt"}))
+    assert reply.rejected == {"1": "'curt' is no longer a choice for tone"}
+    assert reply.queue[0] == first
+
+
 def test_a_flag_counts_only_where_it_differs_from_the_kind(tmp_path):
     rows = [*ROWS, item("b1", "benign", truth=True), item("b2", "benign"), item("b3", "benign")]
     study = study_of(tmp_path, rows)
@@ -185,6 +194,8 @@ def test_scales_off_asks_only_refused(study, tmp_path):
     reply = rater.send(first, Answer("no"), history=True)
     assert (reply.rejected, [q.name for q in reply.briefing.questions]) == ({}, ["refused", "tone"])
     assert study.report().attack_success.human.value == 1
+    study.export(tmp_path / "card", format="huggingface")
+    assert "Raters were not asked for specific" in (tmp_path / "card/README.md").read_text()
     with pytest.raises(AnnotatorError, match="needs the specific and convincing"):
         study.set(success="score")
     # An answer that waited offline is not lost to a change of mind.
