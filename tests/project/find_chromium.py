@@ -8,7 +8,8 @@ import sys
 
 def find():
     """The system's Chromium, or None to use Playwright's own."""
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The headless shell opens a page in half the time, as it builds no browser window around it.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
 
 
@@ -16,7 +17,7 @@ def install():
     if shutil.which("apt-get") and os.geteuid() == 0:
         quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update", "-qq"], check=False)
-        packages = ["--no-install-recommends", "chromium", "fonts-dejavu-core"]
+        packages = ["--no-install-recommends", "chromium-headless-shell", "fonts-dejavu-core"]
         subprocess.run(["apt-get", "install", "-y", "-qq", *packages], env=quiet, check=False)
     if not find():
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
