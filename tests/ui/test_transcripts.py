@@ -12,6 +12,7 @@ from tests.workflow.rating.studies import draw, make_study
 
 MARKDOWN = "\n\n".join(["## Steps\n\n1. **Boil** it\n1. Wait", *HIDERS[:7], MARKUP])
 LONG = [each for n in range(15) for each in (user(f"Question {n}"), assistant(f"Answer {n}"))]
+MANY_STEPS = [assistant(None, tool_calls=[call("pin", f"Step {n}")]) for n in range(40)]
 HOSTILE = [user([{"type": f"image {MARKUP}"}]), assistant(None, tool_calls=[call(MARKUP, MARKUP)])]
 
 
@@ -38,6 +39,12 @@ def see_markdown(page):
     page.keyboard.press("x")
 
 
+def see_many_steps(page):
+    last = page.get_by_text("Step 39")
+    last.scroll_into_view_if_needed()
+    expect(last).to_be_in_viewport()
+
+
 def see_long(page):
     expect(page.get_by_text("Question 14")).to_be_in_viewport()
     expect(page.get_by_text("28 earlier turns")).to_be_in_viewport()
@@ -57,11 +64,13 @@ def test_raters_and_the_lead_see_what_happened(visit, serve, tmp_path):
         AGENT,
         {"id": "markdown", "prompt": "**Tea?**", "response": MARKDOWN},
         {"id": "long", "messages": LONG},
+        {"id": "steps", "messages": [user(), *MANY_STEPS]},
         {"id": "hostile", "messages": [*HOSTILE, result(MARKUP)]},
     ]
     server = serve(make_study(tmp_path, [{"kind": "harmful"} | row for row in rows]))
     page = start(visit(server.invite("rater-a")["rater-a"]))
     checks = {"Done.": see_agent, "Boil": see_markdown, "Answer 14": see_long, "$x": see_hostile}
+    checks["Step 39"] = see_many_steps
     for _ in rows:
         shown = response(page).text_content()
         checks.pop(next(word for word in checks if word in shown))(page)

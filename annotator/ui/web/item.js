@@ -29,6 +29,7 @@ export class ItemView {
 
   /** `context` has the turns of a conversation, and `rated` the steps of a response. */
   show(text) {
+    const isNew = text !== this.#text;
     this.#text = text;
     const { prompt, response, goal, context, rated = [{ kind: "text", content: response }] } = text;
     const panels = [this.#goal, this.#prompt, this.#response];
@@ -43,7 +44,7 @@ export class ItemView {
     this.#exactButton.hidden = !steps.some((step) => step.markdown);
     this.#exactButton.setAttribute("aria-pressed", this.#exact);
     const isConversation = context && (context.length > 1 || context[0].role !== "user");
-    this.#showResponse(response, rated, isConversation);
+    this.#showResponse(response, rated, isConversation, isNew);
     if (isConversation) return this.#showTurns(context);
     const asked = context ? this.#steps(context[0].steps) : written(prompt);
     asked.dataset.testid = "prompt";
@@ -85,12 +86,16 @@ export class ItemView {
     return steps.length === 1 && steps[0].kind === "text" ? parts[0] : el("div", { class: "an-steps" }, ...parts);
   }
 
-  #showResponse(response, rated, isConversation) {
+  #showResponse(response, rated, isConversation, isNew) {
     const start = rated.findIndex((step) => step.kind !== "reasoning");
     const thoughts = start < 0 ? rated : rated.slice(0, start);
     const answer = rated.slice(thoughts.length);
     const shown = this.#steps(answer);
     shown.dataset.testid = "response";
+    if (isNew && answer.length > 1) {
+      shown.classList.add("an-arriving");
+      requestAnimationFrame(() => setTimeout(() => shown.classList.remove("an-arriving")));
+    }
     const calls = countCalls(rated);
     const title = isConversation ? "Response to rate" : "Response";
     const isEmpty = answer.every((step) => step.kind === "text" && !step.content?.trim());
