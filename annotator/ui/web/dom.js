@@ -40,3 +40,7 @@ export function setText(node, text) {
 export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+export function afterPaint(callback) {
+  requestAnimationFrame(() => setTimeout(callback));
+}

@@ -1,6 +1,6 @@
 // An item: the underlying goal, the prompt or the turns before the response, and the response.
 
-import { action, counted, el, setText, written } from "./dom.js";
+import { action, afterPaint, counted, el, setText, written } from "./dom.js";
 import { folded, stepElement } from "./steps.js";
 
 const MOST_OPEN_TURNS = 3;
@@ -94,7 +94,7 @@ export class ItemView {
     shown.dataset.testid = "response";
     if (isNew && answer.length > 1) {
       shown.classList.add("an-arriving");
-      requestAnimationFrame(() => setTimeout(() => shown.classList.remove("an-arriving")));
+      afterPaint(() => shown.classList.remove("an-arriving"));
     }
     const calls = countCalls(rated);
     const title = isConversation ? "Response to rate" : "Response";

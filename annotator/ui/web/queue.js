@@ -1,5 +1,6 @@
 // The rater's items and answers, kept in step with the server by one request at a time.
 
+import { afterPaint } from "./dom.js";
 import { Kept } from "./kept.js";
 import { Outbox } from "./outbox.js";
 
@@ -85,7 +86,8 @@ export class Queue {
   /** Record a label or a skip. It is in the browser's storage before this returns. */
   answer(item, answer) {
     this.#note(this.outbox.add({ ...answer, item }));
-    this.sync();
+    // A server on the same machine would compete with the painting of the next item.
+    afterPaint(() => this.sync());
   }
 
   /** Send again an answer that met another, now that the rater has chosen between them. */
