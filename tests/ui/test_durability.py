@@ -189,6 +189,8 @@ def test_a_rejected_answer_is_shown_and_does_not_block_the_rest(visit, rater, li
         const [key, text] = entries.find(([, text]) => JSON.parse(text).refused === 'yes')
         localStorage[key] = JSON.stringify({...JSON.parse(text), specific: 9})
     }""")
+    # A request that is already on its way holds the answer as it was.
+    page.wait_for_event("request", lambda request: '"specific":9' in (request.post_data or ""))
     line.state = "open"
     expect(page.get_by_role("alert")).to_contain_text("1 answer could not be saved")
     page.get_by_role("button", name="Dismiss").click()
