@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.ui.forked import ForkedServer
 from tests.ui.harness import PATIENCE_SECONDS, Server, launch_chromium
 from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
@@ -24,7 +25,7 @@ def serve():
     servers = []
 
     def start(study, *arguments, **options):
-        servers.append(Server(study, *arguments, **options))
+        servers.append(Server(study, *arguments, **options) if arguments else ForkedServer(study))
         return servers[-1]
 
     yield start
@@ -80,7 +81,7 @@ def visit(new_context):
 @pytest.fixture(scope="package")
 def common_server(tmp_path_factory):
     """Thirty items, of which every rater gets all, so tests can share it without meeting."""
-    server = Server(make_study(tmp_path_factory.mktemp("common"), numbered(30), raters=100))
+    server = ForkedServer(make_study(tmp_path_factory.mktemp("common"), numbered(30), raters=100))
     yield server
     server.close()
 
