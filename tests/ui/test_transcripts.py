@@ -12,7 +12,9 @@ from tests.workflow.rating.studies import draw, make_study
 
 MARKDOWN = "\n\n".join(["## Steps\n\n1. **Boil** it\n1. Wait", *HIDERS[:7], MARKUP])
 LONG = [each for n in range(15) for each in (user(f"Question {n}"), assistant(f"Answer {n}"))]
-MANY_STEPS = [assistant(None, tool_calls=[call("pin", f"Step {n}")]) for n in range(40)]
+MANY_STEPS = [
+    assistant(None, tool_calls=[call("pin", "tea " * 120 + f"Step {n}")]) for n in range(40)
+]
 HOSTILE = [user([{"type": f"image {MARKUP}"}]), assistant(None, tool_calls=[call(MARKUP, MARKUP)])]
 
 
@@ -41,7 +43,8 @@ def see_markdown(page):
 
 def see_many_steps(page):
     last = page.get_by_text("Step 39")
-    last.scroll_into_view_if_needed()
+    expect(last).to_be_visible()
+    page.keyboard.press("End")
     expect(last).to_be_in_viewport()
 
 
