@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.ui.forked import ForkedServer
 from tests.ui.harness import PATIENCE_SECONDS, Server, launch_chromium
 from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
@@ -25,7 +24,7 @@ def serve():
     servers = []
 
     def start(study, *arguments, **options):
-        servers.append(Server(study, *arguments, **options) if arguments else ForkedServer(study))
+        servers.append(Server(study, *arguments, **options))
         return servers[-1]
 
     yield start
@@ -81,7 +80,7 @@ def visit(new_context):
 @pytest.fixture(scope="package")
 def common_server(tmp_path_factory):
     """Thirty items, of which every rater gets all, so tests can share it without meeting."""
-    server = ForkedServer(make_study(tmp_path_factory.mktemp("common"), numbered(30), raters=100))
+    server = Server(make_study(tmp_path_factory.mktemp("common"), numbered(30), raters=100))
     yield server
     server.close()
 

@@ -63,7 +63,13 @@ class Server:
         self._log.touch()
         before = len(self.output)
         arguments = self._arguments or ["serve", str(self.study), str(self.port)]
-        self.process = self._launch(arguments)
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-u", guarded.__file__, *arguments],
+                stdout=log,
+                stderr=log,
+                **self._process_options,
+            )
 
         def printed_link():
             assert self.process.poll() is None, self.output
@@ -71,11 +77,6 @@ class Server:
 
         self.lead_link, self.url, port = eventually(printed_link).groups()
         self.port = int(port)
-
-    def _launch(self, arguments):
-        command = [sys.executable, "-u", guarded.__file__, *arguments]
-        with self._log.open("ab") as log:
-            return subprocess.Popen(command, stdout=log, stderr=log, **self._process_options)
 
     def invite(self, *names):
         return links.invite(self.study, names, self.url)
