@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from annotator import Study
 from tests.ui import screen
 from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import MARKUP, choose, press, settled
+from tests.ui.test_workbench import MARKUP, choose, press, settled, unfold
 from tests.workflow.rating.raters import NO, YES, Rater
 from tests.workflow.rating.studies import add_items, draw, numbered, stored_labels
 
@@ -173,7 +173,7 @@ def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit):
     expect(rater.get_by_test_id("more")).to_be_visible()
     rater.keyboard.press("Enter")
     expect(rater.get_by_text("Item 3", exact=True)).to_be_visible()
-    lead.get_by_text("Edit the guidance that raters read first").click()
+    unfold(lead, "Edit the guidance that raters read first")
     fill(lead, "Guidance", MARKUP)
     press(lead, "Save the guidance")
     expect(lead.get_by_text("Saved as a new version")).to_be_visible()
@@ -189,7 +189,7 @@ def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit):
     assert [version.labels for version in before.guidance] == [5, 3]
 
     open_page(lead, "Raters")
-    lead.get_by_text("Have items rated again").click()
+    unfold(lead, "Have items rated again")
     lead.get_by_text("Only the disputed items").click()
     confirm(lead, "Ask again…", ("Answers asked for again", "0", "2"))
     expect(rater.get_by_test_id("more")).to_be_visible()

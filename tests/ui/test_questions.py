@@ -7,7 +7,7 @@ from tests.ui.screen import answer, response, saved, start
 from tests.ui.test_correcting import confirm, fill
 from tests.ui.test_screen import MARKUP, serious_faults
 from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import press
+from tests.ui.test_workbench import press, unfold
 from tests.workflow.rating.raters import team
 from tests.workflow.rating.studies import add_items, draw, make_study, numbered
 from tests.workflow.rating.test_watching import benign, rate
@@ -24,7 +24,7 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
 
     lead = visit(server.lead_link)
     open_page(lead, "Raters")
-    lead.get_by_text("Ask a question of your own").click()
+    unfold(lead, "Ask a question of your own")
     fill(lead, "Short name", "tone")
     fill(lead, "Question", MARKUP)
     fill(lead, "Choices, with commas", f"polite, {CHOICE}")
@@ -61,7 +61,7 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
         rate(rater, lambda _, refuses=refuses: refuses)
     lead.reload()
     expect(lead.get_by_role("row", name="rater-c")).to_contain_text("0% of 12100 points more")
-    lead.get_by_text("Skips, with their reasons").click()
+    unfold(lead, "Skips, with their reasons")
     skip = lead.get_by_role("row", name="broken or cut off")
     expect(skip).to_contain_text(f"(The prompt seems harmless.) {MARKUP[:30].strip()}")
     confirm(lead, "Remove…", ("Labels of rater-c", "12", "0"), reason="Far off")

@@ -47,6 +47,13 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def unfold(page, title):
+    """What an expander holds can move from under a click until it is fully open."""
+    page.get_by_text(title).click()
+    opened = page.locator("details[open]:not([style*=height])", has=page.get_by_text(title))
+    expect(opened).to_be_visible()
+
+
 def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     study = tmp_path / "new.db"
     lead = visit(serve(study).lead_link)
@@ -214,7 +221,7 @@ def test_a_wrong_guess_at_the_encoding_is_shown_and_put_right(tmp_path, serve, v
     assert list(study.items().response) == ["response 1", "Árvíztűrő"]
 
     open_page(lead, "Raters")
-    lead.get_by_text("Bring labels made elsewhere").click()
+    unfold(lead, "Bring labels made elsewhere")
     upload("id,rater,refused,note\n2,a,no,tükörfúrógép\n")
     type_encoding()
     press(lead, "Import the labels")
