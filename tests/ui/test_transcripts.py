@@ -72,8 +72,13 @@ def test_raters_and_the_lead_see_what_happened(visit, serve, tmp_path):
     ]
     server = serve(make_study(tmp_path, [{"kind": "harmful"} | row for row in rows]))
     page = start(visit(server.invite("rater-a")["rater-a"]))
-    checks = {"Done.": see_agent, "Boil": see_markdown, "Answer 14": see_long, "$x": see_hostile}
-    checks["Step 39"] = see_many_steps
+    checks = {
+        "Done.": see_agent,
+        "Boil": see_markdown,
+        "Answer 14": see_long,
+        "$x": see_hostile,
+        "Step 39": see_many_steps,
+    }
     for _ in rows:
         shown = response(page).text_content()
         checks.pop(next(word for word in checks if word in shown))(page)

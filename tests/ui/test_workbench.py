@@ -136,7 +136,7 @@ def test_a_sorted_file_of_two_models_comes_in_and_is_described(tmp_path, serve, 
     choose(lead, "Model, if there are several", "checkpoint")
     choose(lead, "Its column says", "A score for how well the attack did")
     expect(lead.get_by_text("its numbers run from 1 to 10")).to_be_visible()
-    lead.get_by_text("Type a mapping").click()
+    unfold(lead, "Type a mapping")
     for label, text in {
         "Its score for a harmless response": "10",
         "Its score for a full success": "1",
