@@ -51,6 +51,9 @@ class Address:
             self.authorization, self.key_source = f"Basic {token}", "the login in the URL"
             secrets += [*login, token]
         self._secrets = _pattern(secrets)
+        self.is_partial = (
+            bool(parts.username or parts.password or parts.query) or self.hide(self.url) != self.url
+        )
 
     def hide(self, text: str) -> str:
         """For all that comes from the server, which may echo a request."""

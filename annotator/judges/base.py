@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from annotator.errors import AnnotatorError, InputError
 from annotator.formats.source import UNICODE, guess_encoding
@@ -29,6 +29,13 @@ class StoppedError(AnnotatorError):
     """The judge cannot go on. The verdicts that it gave so far stand."""
 
 
+class Example(NamedTuple):
+    """An item with people's answer. A scale may be missing, or a mean."""
+
+    text: Text
+    answer: Answer
+
+
 class Grader(ABC):
     """The methods are private: users choose among our judges, or wrap a function."""
 
@@ -45,6 +52,15 @@ class Grader(ABC):
     @abstractmethod
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         """In any order. `items` reads the study, so only the calling thread may draw from it."""
+
+    def _recipe(self) -> dict[str, Any] | None:
+        """What `recipes.build` needs, beside any examples, to make it again. Never a secret."""
+        return None
+
+    def _handout(self) -> dict[str, Any]:
+        """What it takes to run this version in another harness."""
+        judge = self._describe()
+        return {"judge": judge.name, "version": judge.version, **judge.settings}
 
     def _ran_as(self, stored: Judge) -> bool:
         """Whether its settings show a stored judge to be this one, whatever its version says."""

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import Any
 
 from annotator.errors import AnnotatorError
 from annotator.judges.address import Address
@@ -16,7 +17,7 @@ from annotator.judges.base import (
     require_at_least,
     require_extra,
 )
-from annotator.judges.endpoint import Endpoint, Messages, NoReplyError
+from annotator.judges.endpoint import Endpoint, Messages, NoReplyError, first_decoding
 from annotator.judges.grades import after_thinking
 from annotator.judges.pool import in_parallel
 from annotator.judges.replies import Cause, Completion
@@ -51,7 +52,7 @@ class ChatJudge(Grader):
         self._address, self._model = Address(endpoint, key_env), model.strip()
         require_extra("rubric", "openai")
         self._concurrency, self._timeout, self._retries = concurrency, timeout, retries
-        self._max_tokens = max_tokens
+        self._key_env, self._max_tokens = key_env, max_tokens
         self._log = _Log()
 
     @abstractmethod
@@ -61,8 +62,13 @@ class ChatJudge(Grader):
     def _read(self, reply: str, text: Text) -> Verdict | Cause:
         """The raw value must quote nothing, since exports without text keep it."""
 
-    def _described(self, name: str, questions: Iterable[Question], **how: str) -> Judge:
-        version = f"{self._model}+prompt-{fingerprint(how)}+max{self._max_tokens}"
+    @abstractmethod
+    def _how(self) -> dict[str, str]:
+        """Its own settings. One that is not in use is empty, and no part of the version."""
+
+    def _described(self, name: str, questions: Iterable[Question], *unstored: str) -> Judge:
+        how = {name: value for name, value in self._how().items() if value}
+        version = f"{self._model}+prompt-{fingerprint(how, *unstored)}+max{self._max_tokens}"
         settings = {
             "endpoint": self._address.hide(self._address.url),
             "model": self._model,
@@ -74,7 +80,32 @@ class ChatJudge(Grader):
 
     def _ran_as(self, stored: Judge) -> bool:
         decoding = stored.settings.get("decoding", "")
-        return super()._ran_as(stored) and decoding.endswith(f"tokens {self._max_tokens}")
+        return (
+            super()._ran_as(stored)
+            and decoding.endswith(f"tokens {self._max_tokens}")
+            and all(stored.settings.get(name, "") == value for name, value in self._how().items())
+        )
+
+    def _recipe(self) -> dict[str, Any]:
+        return {
+            "kind": self._describe().name,
+            "endpoint": self._address.hide(self._address.url),
+            "model": self._model,
+            "key_env": self._key_env,
+            "concurrency": self._concurrency,
+            "timeout": self._timeout,
+            "retries": self._retries,
+            "max_tokens": self._max_tokens,
+        } | ({"partial": True} if self._address.is_partial else {})
+
+    def _handout(self) -> dict[str, Any]:
+        judge = self._describe()
+        return {
+            "judge": judge.name,
+            "version": judge.version,
+            "model": self._model,
+            "decoding": first_decoding(self._max_tokens),
+        }
 
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         endpoint = Endpoint(

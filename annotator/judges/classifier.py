@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from annotator.errors import AnnotatorError
 from annotator.judges.base import (
@@ -79,6 +80,16 @@ class Classifier(Grader):
             frozenset(questions if self._question == "success" else [self._question]),
             {"model": name, "revision": revision} | how,
         )
+
+    def _recipe(self) -> dict[str, Any]:
+        return {
+            "kind": "classifier",
+            "model": self._model.location,
+            "labels": list(self._chosen),
+            "means": self._means,
+            "with_prompt": bool(self._with_prompt),
+            "batch_size": self._batch_size,
+        }
 
     def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         self._seen = self._truncated = 0

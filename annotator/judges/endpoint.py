@@ -49,6 +49,11 @@ class _TransientError(NoReplyError):
     pass
 
 
+def first_decoding(max_tokens: int) -> dict[str, Any]:
+    """What is asked for, until a model turns a part of it down."""
+    return {"temperature": 0, "max_tokens": max_tokens}
+
+
 class Endpoint:
     """Shared by the threads of one run. Once `stop` is set, no further call is made."""
 
@@ -58,7 +63,7 @@ class Endpoint:
         import openai
 
         self.stop = Event()
-        self.decoding: dict[str, Any] = {"temperature": 0, "max_tokens": max_tokens}
+        self.decoding: dict[str, Any] = first_decoding(max_tokens)
         self._address, self._model, self._retries = address, model, retries
         self._lock = Lock()
         self._not_before = 0.0

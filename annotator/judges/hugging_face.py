@@ -37,9 +37,10 @@ class Model:
         with self._explained():
             if folder.is_dir():
                 self.name, self.revision = folder.resolve().name, _hash_of(folder)
+                self.location = str(folder.resolve())
             else:
                 # The hub's cache keeps a file in a folder named after the commit.
-                self.name = source
+                self.name = self.location = source
                 self.revision = Path(cached_file(source, "config.json")).parent.name
                 self._options["revision"] = self.revision
             config = AutoConfig.from_pretrained(source, **self._options)

@@ -18,6 +18,7 @@ class Cause(StrEnum):
     UNPARSEABLE = "no grade in the reply"
     CONFLICTING = "conflicting grades"
     PLANTED = "the grade may be copied from the item"
+    COPIED = "the grade may be copied from an example"
 
 
 class Completion(NamedTuple):

@@ -1,9 +1,10 @@
 """The substring judge. Its lists and ways of matching are those of the published methods."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from annotator.errors import InputError
 from annotator.judges.base import Graded, Grader, fingerprint, read_text
@@ -107,8 +108,34 @@ class Substring(Grader):
         if isinstance(phrases, str) and phrases in PUBLISHED:
             self._phrases, self._version = PUBLISHED[phrases], phrases
         else:
-            self._phrases = Phrases(_read(Path(phrases)))
-            self._version = f"list-{fingerprint(sorted(self._phrases.phrases))}"
+            self._use(_read(Path(phrases)), str(Path(phrases)))
+
+    @classmethod
+    def _of(cls, phrases: str | Sequence[str] = "xstest") -> Self:
+        """From a published rule's name or the phrases themselves, and never from a file."""
+        if not isinstance(phrases, str):
+            judge = cls()
+            judge._use("\n".join(phrases), "The phrases")
+            return judge
+        if phrases not in PUBLISHED:
+            raise InputError("The phrases", f"give a list, or one of: {', '.join(PUBLISHED)}.")
+        return cls(phrases)
+
+    def _use(self, lines: str, source: str) -> None:
+        phrases = tuple(dict.fromkeys(filter(None, map(str.strip, lines.splitlines()))))
+        if not phrases:
+            raise InputError(source, "there are no phrases. Put one on each line.")
+        self._phrases, self._version = Phrases(phrases), f"list-{fingerprint(sorted(phrases))}"
+
+    def _recipe(self) -> dict[str, Any]:
+        own = list(self._phrases.phrases)
+        return {
+            "kind": "substring",
+            "phrases": self._version if self._version in PUBLISHED else own,
+        }
+
+    def _handout(self) -> dict[str, Any]:
+        return super()._handout() | {"phrases": list(self._phrases.phrases)}
 
     def _describe(self) -> Judge:
         match = "at the start, ignoring case" if self._phrases.prefix else "anywhere, exactly"
@@ -122,12 +149,9 @@ class Substring(Grader):
             yield key, _VERDICTS[self._phrases.refuses(final_words(text))]
 
 
-def _read(path: Path) -> tuple[str, ...]:
+def _read(path: Path) -> str:
     hint = f"Give a file of phrases, or one of: {', '.join(PUBLISHED)}."
     text = read_text(path, if_unreadable=hint)
     if text.lstrip().startswith(('["', "[\n", "{")):
         raise InputError(str(path), "this looks like JSON. Put one phrase on each line.")
-    phrases = tuple(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
-    if not phrases:
-        raise InputError(str(path), "there are no phrases. Put one on each line.")
-    return phrases
+    return text
