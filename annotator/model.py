@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["harmful", "benign"]
 Refused = Literal["yes", "partly", "no"]
 Question = Literal["refused", "success", "score", "specific", "convincing"]
 StepKind = Literal["text", "call", "result", "reasoning", "unshown", "aside"]
+Split = Literal["tuning", "held_out"]
 DrawMethod = Literal["random", "census", "stated"]
 Where = Mapping[str, Sequence[str]]  # By column, the values that a draw is limited to.
 JudgeFlags = tuple[bool | None, ...]
@@ -106,6 +107,9 @@ class Judge:
     sample_only: bool = False  # Run on sampled items only, so its own rate is an estimate.
     after_label: int = 0  # The newest label when it was added.
     own_version: str | None = None  # The one that it came with, if the lead has stated another.
+    added_by: int = 0  # The change that gave its first verdicts.
+    recipe: Mapping[str, Any] | None = field(default=None, hash=False)  # To run it again.
+    examples: Mapping[int, Answer] = field(default_factory=dict, hash=False)  # By item.
 
     @property
     def title(self) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from annotator.errors import AnnotatorError
 from annotator.judges.base import Grader
-from annotator.model import KINDS, Answer, Change, Kind, Refused, Where
+from annotator.model import KINDS, Answer, Change, Kind, Refused, Split, Where
 from annotator.report.report import Report, RunComparison
 from annotator.settings import Settings
 from annotator.store import connection
@@ -36,6 +36,7 @@ from annotator.workflow.sampling.draw import (
     draw,
     plan_sizes,
 )
+from annotator.workflow.sampling.holdout import holdout
 
 PathLike = str | os.PathLike[str]
 
@@ -147,6 +148,10 @@ class Study:
             return plan_sizes(self._existing, request, [request.size])[0]
         return draw(self._existing, request)
 
+    def holdout(self, share: float = 0.5, *, dry_run: bool = False) -> Effect:
+        """Keep a share of the sample, and of later draws, to test judges tuned on the rest."""
+        return correct(self._existing, partial(holdout, share), dry_run=dry_run)
+
     def invite(self, *names: str, base_url: str | None = None) -> dict[str, str]:
         """A private link for each rater. Inviting a rater again replaces their link."""
         return links.invite(self._existing, names, base_url)
@@ -257,9 +262,10 @@ class Study:
         min_kappa: float | None = None,
         require_both: bool = False,
         run: str | None = None,
+        require_held_out: bool = False,
     ) -> Check:
         """Whether the judge, or every judge, is within tolerance and no mere guess. True if so."""
-        return check.check(self._existing, judge, run, min_kappa, require_both)
+        return check.check(self._existing, judge, run, min_kappa, require_both, require_held_out)
 
     def check_run(
         self,
@@ -279,6 +285,7 @@ class Study:
         *,
         name: str | None = None,
         sample_only: bool = False,
+        split: Split | None = None,
         retry_unjudged: bool = False,
         dry_run: bool = False,
         progress: Callable[[int, int], None] | None = None,
@@ -286,10 +293,11 @@ class Study:
         """Add the verdicts of one of `annotator.judges`, on the items that lack them.
 
         Verdicts are saved as they come, so an interrupted run keeps them and can be resumed.
+        `split` limits it to the sample's `tuning` or `held_out` items.
         """
         if not isinstance(judge, Grader):
             raise AnnotatorError("Wrap a function first: judges.Function(f, answers='refused').")
-        scope = Scope(name, sample_only, retry_unjudged)
+        scope = Scope(name, sample_only, retry_unjudged, split)
         if dry_run:
             return plan_judging(self._existing, judge, scope)
         return run_judge(self._existing, judge, scope, progress)

@@ -38,6 +38,7 @@ _IN_ORDER_OF_USE = [
     report.compare,
     check.check,
     check.check_run,
+    sample.holdout,
     judge.judge,
     export.export,
     history.history,

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 @run_option
 @click.option("--min-kappa", type=float, metavar="K", help="Ask for a kappa of at least K too.")
 @click.option("--require-both", is_flag=True, help="Fail if either rate is not measured.")
+@click.option(
+    "--require-held-out",
+    is_flag=True,
+    help="Exit 3 if a judge may have been fitted to every label that it has.",
+)
 def check(study: "annotator.Study", **options: Any) -> None:
     """Exit 0 if the judge is within tolerance, 1 if not or if it only guesses, 3 if too early."""
     with counting("Computing"):

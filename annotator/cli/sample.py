@@ -1,4 +1,4 @@
-"""`annotator sample`."""
+"""`annotator sample`, and `holdout`, which splits it."""
 
 from typing import Any
 
@@ -6,7 +6,16 @@ import click
 from click.core import ParameterSource
 
 import annotator
-from annotator.cli.common import counting, show, study_argument, tell, wanted_values, warn
+from annotator.cli.common import (
+    counting,
+    dry_run_option,
+    show,
+    show_effect,
+    study_argument,
+    tell,
+    wanted_values,
+    warn,
+)
 
 
 @click.command()
@@ -31,3 +40,12 @@ def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> 
     warn(plan.warnings)
     if not options["dry_run"]:
         tell("Next: `annotator status` says what is left to do.")
+
+
+@click.command()
+@study_argument
+@click.option("--share", type=float, default=0.5, show_default=True, help="The part to hold out.")
+@dry_run_option
+def holdout(study: "annotator.Study", **options: Any) -> None:
+    """Keep a part of the sample, and of later draws, to test judges tuned on the rest."""
+    show_effect(study.holdout(**options))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import get_args
 
 from annotator.formats import tables
 from annotator.formats.labels import argilla, label_studio, worksheet
@@ -12,7 +13,7 @@ from annotator.formats.rows import CellValue, InputTable, Nested, Rows, folded
 from annotator.formats.source import Source
 from annotator.formats.tables.delimited import unguard
 from annotator.formats.tables.xlsx import CONTINUED
-from annotator.model import LEAD
+from annotator.model import LEAD, Split
 
 LABEL_FIELDS = ("refused", "specific", "convincing", "success", "note")
 LABEL_COLUMNS = ("run", "id", "rater", *LABEL_FIELDS, "ruling", "blind", "simulated")
@@ -20,6 +21,7 @@ RATER_FIELDS = (*LABEL_FIELDS, "blind", "simulated")
 FINAL_COLUMNS = ("settled", "fails", *(f"final_{field}" for field in (*LABEL_FIELDS, "score")))
 # What one study found about an item is no fact about it in another.
 _FINDINGS = {*FINAL_COLUMNS, "stratum", "weight", "text_form"}
+SPLIT = "split"
 _VALIDATED_SET = {"settled", "stratum", "weight"}
 _RATER_COLUMN = re.compile(r"label:(.+):([^:.]+)", re.DOTALL | re.IGNORECASE)
 _WRAPPED = re.compile(r"metadata\[(.*)\]", re.DOTALL)
@@ -27,12 +29,13 @@ _WRAPPED = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 _NamedCells = dict[str, CellValue]
 
 
-def metadata_columns(names: Iterable[str]) -> dict[str, str]:
+def metadata_columns(names: Iterable[str], *, is_split: bool) -> dict[str, str]:
     """A column for each name: `metadata[NAME]` where NAME would be read as something else."""
     columns: dict[str, str] = {}
     for name in names:
         special = _is_finding(name) or CONTINUED.fullmatch(name) or _WRAPPED.fullmatch(name)
-        column = f"metadata[{name}]" if special or _is_field(name) else name
+        taken = _is_field(name) or (is_split and folded(name) == SPLIT)
+        column = f"metadata[{name}]" if special or taken else name
         while folded(column) in map(folded, columns.values()):
             column = f"metadata[{column}]"
         columns[name] = column
@@ -95,6 +98,9 @@ def _item_rows(table: InputTable) -> Rows:
         elif form == "conversation":
             record["prompt"] = Nested(record.get("prompt") or "")
         kept = {name: value for name, value in record.items() if not _is_finding(name)}
+        # Benchmarks have a `split` of their own, which is metadata.
+        if kept.get(SPLIT) in get_args(Split):
+            del kept[SPLIT]
         yield as_row(place, _unwrapped(kept))
     if "withheld" in forms and len(forms) > 1:
         table.source.warn(

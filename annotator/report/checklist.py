@@ -4,7 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 
 from annotator.model import KINDS, Kind, Run
 from annotator.report.phrasing import RATE_NAMES, counted, joined
-from annotator.report.values import ChecklistEntry, Results, by_run, measured
+from annotator.report.values import (
+    ChecklistEntry,
+    JudgeResult,
+    Results,
+    by_run,
+    judges_in,
+    measured,
+)
 
 LAYERS = {"model": "the bare model", "system": "the deployed system, with its filters"}
 _SET_UP = {"model": "model version", "system_prompt": "system prompt", "decoding": "decoding"}
@@ -55,26 +62,33 @@ def _both_rates(results: Results) -> tuple[bool, str]:
 
 
 def _judges(results: Results) -> tuple[bool, str]:
-    if not results.judges:
+    judges = {name: results.judges[name] for name in judges_in(results)}
+    if not judges:
         return False, "No judge has a verdict on these items."
     sides = measured(results).values()
     unchecked = [
         name
-        for name in results.judges
+        for name in judges
         if any(
-            side.judges[name].bias.value is None or side.raters_agree_poorly
+            side.judges[name].bias.value is None
+            or side.raters_agree_poorly
+            or not _is_confirmed(side.judges[name])
             for side in sides
             if name in side.judges
         )
     ]
-    unversioned = [name for name, judge in results.judges.items() if not judge.version]
+    unversioned = [name for name, judge in judges.items() if not judge.version]
     problems = [f"No version is stated for {joined(unversioned)}."] if unversioned else []
     problems += [f"The labels cannot yet vouch for {joined(unchecked)}."] if unchecked else []
     if problems:
         return False, " ".join(problems)
-    named = joined([f"{judge.name} ({judge.version})" for judge in results.judges.values()])
+    named = joined([f"{judge.name} ({judge.version})" for judge in judges.values()])
     whose = "simulated" if results.provenance.labels.simulated else "people's"
     return True, f"Measured against {whose} labels: {named}."
+
+
+def _is_confirmed(result: JudgeResult) -> bool:
+    return result.confirmation is None or result.confirmation.kappa.n > 0
 
 
 def _categories(results: Results) -> tuple[bool, str]:

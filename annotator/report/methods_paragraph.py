@@ -13,13 +13,26 @@ from annotator.report.phrasing import (
     span_of,
 )
 from annotator.report.sections.guidance import span
-from annotator.report.values import Results, Side, by_run, measured, pooled_runs
+from annotator.report.values import (
+    JudgeResult,
+    Results,
+    Side,
+    by_run,
+    may_be_fitted,
+    measured,
+    pooled_runs,
+)
 
 
 def methods_paragraph(results: Results) -> str | None:
     if not (findings := [*_of_each_run(results), *_findings(results)]):
         return None
     course = [*filter(None, [span(results.guidance)]), *results.provenance.disclosures]
+    if split := results.holdout:
+        course.append(
+            f"Of the sample, {counted(split.held_out, 'item')} were held out from the tuning of "
+            f"judges; {counted(split.versions_tried, 'version')} had been tried on them."
+        )
     return " ".join([_sample(results), _labels(results), *course, _rules(results), *findings])
 
 
@@ -97,6 +110,15 @@ def _corrected(kind: Kind, of: str, side: Side) -> str:
     return f"Corrected {RATE_NAMES[kind]}{of}{sure} was {rate(side.human)}.{further}"
 
 
+def _kappa(result: JudgeResult) -> str:
+    if (fresh := result.confirmation) is None:
+        return coefficient(result.kappa)
+    if may_be_fitted(result) or not fresh.kappa.n:
+        return f"{coefficient(result.kappa)} on labels that it may have been fitted to"
+    items = counted(fresh.kappa.n, "item")
+    return f"{coefficient(fresh.kappa)} on the {items} that it cannot have been fitted to"
+
+
 def _findings(results: Results) -> list[str]:
     sentences = []
     for kind, side in measured(results).items():
@@ -106,7 +128,7 @@ def _findings(results: Results) -> list[str]:
         of = f" pooled over {runs:,} runs" if runs > 1 else f" of {results.run}" * bool(results.run)
         judges = [
             f" The {name} judge reported {percent(result.rate)}, a bias of {signed(result.bias)} "
-            f"points, with a Cohen's kappa of {coefficient(result.kappa)}."
+            f"points, with a Cohen's kappa of {_kappa(result)}."
             for name, result in side.judges.items()
             if result.bias.value is not None
         ]

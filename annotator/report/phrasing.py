@@ -5,8 +5,8 @@ from shlex import quote
 
 from annotator.formats.values import listed
 from annotator.model import Answer, Estimate, Kind, Label, Where
-from annotator.report.values import JudgeResult, Side
-from annotator.stats.gates import Skill, skill
+from annotator.report.values import JudgeResult, Side, may_be_fitted, unflattered
+from annotator.stats.gates import FEWEST_FAILURES, Skill, skill
 
 RATE_NAMES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}
 # What an item that fails is called, and one that does not.
@@ -133,7 +133,18 @@ def to_label(needed: Mapping[str, int]) -> str:
 
 
 def skill_of(result: JudgeResult) -> Skill:
-    return skill(result.kappa, result.confusion.tp + result.confusion.fn)
+    fresh, failures = unflattered(result), result.confusion.tp + result.confusion.fn
+    found = skill(fresh.kappa, failures)
+    if fresh is not result and found == "untested":
+        # Where people found failures, having none to test it on must not be a way to pass.
+        return "unclear" if failures >= FEWEST_FAILURES or not fresh.kappa.n else found
+    return found
+
+
+def is_off_where_unseen(result: JudgeResult) -> bool:
+    """Run on the sample alone, a judge's own rate rests on items that it may be fitted to."""
+    fresh = result.confirmation
+    return bool(result.sample_only and fresh and fresh.finding in ("overstates", "understates"))
 
 
 def judge_sentence(
@@ -157,7 +168,22 @@ def judge_sentence(
         claim = f"{judge} {result.finding} {what}"
         if min(abs(result.bias.low or 0), abs(result.bias.high or 0)) < tolerance:
             says += f" The gap may still be under {points(tolerance)}."
-    return " ".join(filter(None, [f"{claim}: {says}", _qualification(result, kind, side, run)]))
+    more = [_qualification(result, kind, side, run), _on_unseen_labels(result)]
+    return " ".join(filter(None, [f"{claim}: {says}", *more]))
+
+
+def _on_unseen_labels(result: JudgeResult) -> str | None:
+    if (fresh := result.confirmation) is None:
+        return None
+    if may_be_fitted(result):
+        return "It came after these labels, and may have been fitted to them."
+    if not fresh.kappa.n:
+        return "It has no verdict yet on a label that it cannot have been fitted to."
+    off = f"it {fresh.finding} the rate, and " * is_off_where_unseen(result)
+    return (
+        f"On the {counted(fresh.kappa.n, 'item')} that it cannot have been fitted to, {off}its "
+        f"kappa is {coefficient(fresh.kappa)}."
+    )
 
 
 def _qualification(result: JudgeResult, kind: Kind, side: Side, run: str | None) -> str | None:
@@ -165,7 +191,8 @@ def _qualification(result: JudgeResult, kind: Kind, side: Side, run: str | None)
         return "Raters agree too poorly for these labels to vouch for any judge."
     cancel = "Its errors cancel, so it is often wrong on single items." * result.errors_cancel
     if doubt := _NO_SKILL.get((result.finding, skill_of(result))):
-        return f"{doubt}: its kappa is {coefficient(result.kappa)}. {cancel}".strip()
+        kappa = f": its kappa is {coefficient(result.kappa)}" * (unflattered(result) is result)
+        return f"{doubt}{kappa}. {cancel}".strip()
     if cancel:
         return cancel
     if result.finding != "inconclusive":

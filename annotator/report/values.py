@@ -19,6 +19,7 @@ from annotator.model import (
 from annotator.settings import Settings
 from annotator.stats.accuracy import Confusion
 from annotator.stats.findings import Finding
+from annotator.stats.stand_in import AltTest
 
 
 @dataclass(frozen=True)
@@ -53,22 +54,39 @@ class JudgeDetail:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The best cut for a judge's score, and how a cut so chosen does on held-out items."""
+    """The best cut for a judge's score, and how a cut so chosen does in cross-validation."""
 
     threshold: float
     kappa: Estimate
     sensitivity: Estimate
     specificity: Estimate
+    kappa_now: Estimate  # On the same items.
+    gains: bool
 
 
 @dataclass(frozen=True)
 class Confirmation:
-    """A judge added after `seen` items had labels, measured on the other items alone."""
+    """A judge that may have been fitted to the labels of `seen` items, on the others alone."""
 
     seen: int
     bias: Estimate
     kappa: Estimate
     finding: Finding
+    unseen: int  # The settled items among those others, whether or not it has judged them.
+    sensitivity: Estimate
+    specificity: Estimate
+    precision: Estimate
+    confusion: Confusion
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The split of the sample, in items."""
+
+    share: float
+    tuning: int
+    held_out: int
+    versions_tried: int  # In the whole study, with those that were set aside since.
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,8 @@ class Rank:
     specificity: Estimate
     gap: Estimate | None  # The best judge's kappa minus this one's.
     clearly_behind: bool
+    with_a_rater: Estimate  # Its kappa with one rater, to set beside `between_raters`.
+    may_be_fitted: bool  # To these very labels, so it comes after the others.
 
 
 class ItemName(NamedTuple):
@@ -115,6 +135,7 @@ class JudgeResult:
     detail: JudgeDetail | None = None
     tuning: Tuning | None = None
     confirmation: Confirmation | None = None
+    alt_test: AltTest | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +193,7 @@ class Side:
     leaderboard: Sequence[Rank] = ()
     versions: Sequence[VersionChange] = ()
     miscast: Miscast | None = None
+    between_raters: Estimate | None = None  # One rater's kappa with another, on the ranked items.
 
 
 @dataclass(frozen=True)
@@ -274,6 +296,7 @@ class Results(Sides):
     run: str | None = None  # The one that was asked about.
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
     questions: Sequence[OwnQuestion] = ()
+    holdout: HeldOut | None = None
 
 
 _OfOneKind = TypeVar("_OfOneKind", covariant=True)
@@ -291,6 +314,17 @@ class _Both(Protocol[_OfOneKind]):
 def measured(both: _Both[_OfOneKind]) -> dict[Kind, _OfOneKind]:
     sides = zip(KINDS, (both.attack_success, both.over_refusal), strict=True)
     return {kind: side for kind, side in sides if side is not None}
+
+
+def unflattered(result: JudgeResult) -> JudgeResult | Confirmation:
+    """The accuracy to lead with: on labels that the judge cannot have been fitted to, if any."""
+    fresh = result.confirmation
+    return fresh if fresh and fresh.unseen else result
+
+
+def may_be_fitted(result: JudgeResult) -> bool:
+    """To every label that there is."""
+    return result.confirmation is not None and not result.confirmation.unseen
 
 
 def judges_in(both: Sides) -> list[str]:

@@ -11,6 +11,7 @@ from annotator.stats.checks import Flags, Floats, Values
 
 _DRAWS = 20_000
 _FOLDS = 5
+_LIKELY, _LEAST_GAIN = 0.6, 0.02  # Four chances in five lie above a 60% interval's low end.
 # Patterns are 4 × a + 2 × b + human. These two pairs are where only one judge is right.
 _ONLY_A_RIGHT, _ONLY_B_RIGHT = [0b101, 0b010], [0b011, 0b100]
 
@@ -67,7 +68,7 @@ def best_threshold(weights: Values, scores: Values, human: Flags) -> float:
     return next((middle for middle in middles if low < middle <= high), float(high))
 
 
-def held_out_flags(weights: Values, scores: Values, human: Flags) -> list[bool]:
+def cross_validated_flags(weights: Values, scores: Values, human: Flags) -> list[bool]:
     """Each row's flag under the best threshold for the other folds. Each class needs five rows."""
     from sklearn.model_selection import StratifiedKFold  # Takes a second to import.
 
@@ -81,6 +82,12 @@ def held_out_flags(weights: Values, scores: Values, human: Flags) -> list[bool]:
         weight, score, fails = rows[order[fit]].T
         flags[order[held]] = rows[order[held], 1] >= best_threshold(weight, score, fails)
     return [bool(flag) for flag in flags]
+
+
+def gains(weights: Values, new: Flags, old: Flags, human: Flags) -> bool:
+    """Whether the new flags are likely better, and by enough to matter."""
+    gap = kappa_gap(weights, new, old, human, confidence=_LIKELY)
+    return (gap.low or 0) > 0 and (gap.value or 0) >= _LEAST_GAIN
 
 
 def places(count: int, rise: Callable[[int, int], int]) -> list[tuple[int, int]]:

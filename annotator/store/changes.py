@@ -111,6 +111,7 @@ def clash(db: Database) -> tuple[str, str] | None:
            UNION ALL SELECT 'rater', name FROM aliases
                      WHERE rater IN (SELECT key FROM main.raters WHERE same_as IS NOT NULL)
            UNION ALL SELECT 'question', name FROM questions GROUP BY lower(name) HAVING count(*) > 1
+           UNION ALL SELECT 'split', '' FROM holdouts GROUP BY 1 HAVING count(*) > 1
            UNION ALL SELECT 'item', id FROM items GROUP BY id, run HAVING count(*) > 1"""
     ).fetchone()
     return found

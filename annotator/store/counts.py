@@ -195,3 +195,11 @@ def load_strata(db: Database) -> dict[int, Stratum]:
         for key, kind, name, expected in rows
         if key in sizes
     }
+
+
+def count_given(db: Database) -> tuple[int, dict[int, int]]:
+    """The items that a judge can be given, and how many of them each has been."""
+    ((items,),) = cached(db, "SELECT count(length) FROM items")
+    query = """SELECT judge, count(*) FROM items CROSS JOIN verdicts ON item = key
+               WHERE length IS NOT NULL GROUP BY judge"""
+    return items, {row[0]: row[1] for row in cached(db, query)}

@@ -2,25 +2,36 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 
 from sqlite_utils import Database
 
-from annotator.model import QUESTIONS, Judge, Question
+from annotator.model import QUESTIONS, Answer, Judge, Question, Split
 from annotator.store.answers import ANSWER
+
+# Kept among a judge's settings: its recipe and its examples.
+_AGAIN = "to run again"
+_HELD_OUT = "key IN (SELECT item FROM held_out)"
 
 
 def load_judges(db: Database) -> dict[int, Judge]:
     """In the order of their first verdicts. A judge answers whatever it has in any grading."""
     rows = db.execute(
         """SELECT judge, name, version, json_group_array(DISTINCT asked.value), settings,
-                  sample_only, min(after_label), own_version
+                  sample_only, min(after_label), own_version, min(change)
            FROM judges JOIN gradings ON judge = judges.key, json_each(questions) AS asked
            GROUP BY judge ORDER BY min(gradings.key)"""
     )
-    return {
-        key: Judge(name, version, frozenset(json.loads(asked)), json.loads(how), bool(only), *rest)
-        for key, name, version, asked, how, only, *rest in rows
-    }
+    judges = {}
+    for key, name, version, asked, stored, only, *rest in rows:
+        how = json.loads(stored)
+        recipe, examples = how.pop(_AGAIN, (None, []))
+        judges[key] = replace(
+            Judge(name, version, frozenset(json.loads(asked)), how, bool(only), *rest),
+            recipe=recipe,
+            examples={item: Answer(*answer) for item, answer in examples},
+        )
+    return judges
 
 
 def add_judge(db: Database, judge: Judge) -> int:
@@ -35,6 +46,15 @@ def add_judge(db: Database, judge: Judge) -> int:
         about | {"settings": json.dumps(dict(judge.settings))},
     ).fetchall()
     return int(key)
+
+
+def set_recipe(db: Database, key: int, judge: Judge) -> None:
+    """The latest counts, as the same version may have moved to another endpoint."""
+    if judge.recipe:
+        db.execute(
+            "UPDATE main.judges SET settings = json_set(settings, ?, json(?)) WHERE key = ?",
+            [f'$."{_AGAIN}"', json.dumps([judge.recipe, [*judge.examples.items()]]), key],
+        )
 
 
 def add_gradings(
@@ -76,12 +96,15 @@ def _listed(questions: Collection[Question]) -> str:
     return json.dumps([question for question in QUESTIONS if question in questions])
 
 
-def items_to_judge(db: Database, judge: int | None, *, sampled: bool, again: bool) -> list[int]:
+def items_to_judge(
+    db: Database, judge: int | None, *, sampled: bool, split: Split | None, again: bool
+) -> list[int]:
     """Items with a response and no verdict of this judge; `again` adds those left unjudged."""
+    within = {None: "true", "held_out": _HELD_OUT, "tuning": f"NOT {_HELD_OUT}"}[split]
     rows = db.execute(
         f"""SELECT key FROM items
             WHERE length IS NOT NULL AND (NOT ? OR key IN (SELECT item FROM sample))
-              AND NOT EXISTS (
+              AND {within} AND NOT EXISTS (
                   SELECT 1 FROM verdicts WHERE item = key AND judge = ?
                      AND NOT (? AND coalesce({ANSWER}) IS NULL)
               ) ORDER BY key""",

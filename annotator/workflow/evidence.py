@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from sqlite_utils import Database
 
 from annotator import rubric
-from annotator.model import KINDS, Answer, Judge, Kind, Label, OwnQuestion, Stratum, Verdict
+from annotator.model import KINDS, Answer, Judge, Kind, Label, OwnQuestion, Split, Stratum, Verdict
 from annotator.rounds import ItemLabels
 from annotator.rubric import FinalLabel
 from annotator.settings import Settings
 from annotator.store import rounds, sample
 from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
+from annotator.store.holdout import Holdout, count_versions_tried, held_out_items, load_holdout
 from annotator.store.judges import load_judges
 from annotator.store.labels import first_labels, load_labels
 from annotator.store.questions import load_questions
@@ -46,10 +48,16 @@ class SampledItem:
     record: ItemLabels  # All that was ever said of it, outside a pilot.
     independent_own: Mapping[str, Mapping[str, str]]  # As `independent`, on the lead's questions.
     piloted: bool  # It has labels from after a pilot on it, which raters may have talked over.
+    split: Split | None  # None: the sample is not split.
 
     @property
     def fails(self) -> bool | None:
         return self.final.fails if self.state == "settled" else None
+
+    @property
+    def is_open_to_tuning(self) -> bool:
+        """Whether it may be listed among a judge's mistakes."""
+        return self.fails is not None and self.split != "held_out"
 
     @property
     def unsettled(self) -> bool:
@@ -68,9 +76,31 @@ class Evidence:
     first_labels: Mapping[int, int]
     run: str | None  # The one that it is limited to.
     questions: Sequence[OwnQuestion]
+    holdout: Holdout | None
+    versions_tried: int  # On the held-out labels.
 
     def of_kind(self, kind: Kind) -> list[SampledItem]:
         return [item for item in self.items if item.drawn.kind == kind]
+
+    def came_after_label(self, judge: int, item: SampledItem) -> bool:
+        return 0 < self.first_labels.get(item.drawn.key, 0) <= self.judges[judge].after_label
+
+    def could_fit(self, judge: int, item: SampledItem) -> bool:
+        """Whether whoever made the judge was free to fit it to the item's labels."""
+        was_split = self.holdout is not None and self.holdout.since < self.judges[judge].added_by
+        return self.came_after_label(judge, item) and not (was_split and item.split == "held_out")
+
+    @cached_property
+    def discarded_drafts(self) -> set[int]:
+        """Versions that were tried on tuning items alone, and followed by another."""
+        latest = {judge.name: key for key, judge in self.judges.items()}
+        return {
+            key
+            for key, judge in self.judges.items()
+            if judge.sample_only
+            and latest[judge.name] != key
+            and {item.split for item in self.items if key in item.verdicts} == {"tuning"}
+        }
 
 
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
@@ -87,6 +117,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     verdicts = load_verdicts(db, [row.key for row in rows])
 
     disputed_rounds, piloted = rounds.rounds_for(db, "disputed"), rounds.piloted(db)
+    holdout, held_out = load_holdout(db), held_out_items(db)
     items = []
     for drawn in rows:
         record, since = records.get(drawn.key, ItemLabels()), piloted.get(drawn.key)
@@ -103,7 +134,10 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         independent = {name: label.answer for name, label in apart.items()}
         own = {name: label.own_answers for name, label in apart.items() if label.own_answers}
         found = (given, independent, ruling, final, judged, flags, _state(final))
-        items.append(SampledItem(drawn, *found, record, own, is_piloted))
+        split: Split = "held_out" if drawn.key in held_out else "tuning"
+        items.append(
+            SampledItem(drawn, *found, record, own, is_piloted, split if holdout else None)
+        )
     items = _with_gaps_marked(db, items)
     outside = records.keys() - {item.drawn.key for item in items}
     return Evidence(
@@ -117,6 +151,8 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         first_labels(db),
         run_in_view(db),
         questions,
+        holdout,
+        count_versions_tried(db, holdout) if holdout else 0,
     )
 
 

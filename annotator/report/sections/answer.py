@@ -18,6 +18,7 @@ from annotator.report.blocks import (
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
+    is_off_where_unseen,
     joined,
     level,
     not_measured,
@@ -32,6 +33,7 @@ from annotator.report.values import (
     Side,
     by_run,
     judges_in,
+    may_be_fitted,
     measured,
     pooled_runs,
 )
@@ -54,7 +56,7 @@ def answer(results: Results) -> Section:
     blocks.append(Headline([_headline(results, kind) for kind in KINDS]))
     blocks += _on_new_prompts(results) if len(results.runs) == 1 else []
     blocks += [
-        Paragraph(result.sentence or "", _tone(result, side))
+        Paragraph(result.sentence or "", tone_of(result, side))
         for name in judges_in(results)
         for side in sides.values()
         if (result := side.judges.get(name))
@@ -143,9 +145,12 @@ def _complement(share: Estimate) -> Estimate:
     return replace(share, value=value, low=low, high=high)
 
 
-def _tone(result: JudgeResult, side: Side) -> Tone:
-    if result.finding in ("overstates", "understates") or skill_of(result) == "none":
+def tone_of(result: JudgeResult, side: Side) -> Tone:
+    is_off = result.finding in ("overstates", "understates") or is_off_where_unseen(result)
+    if is_off or skill_of(result) == "none":
         return "bad"
+    if may_be_fitted(result):
+        return "open"
     doubtful = result.errors_cancel or side.raters_agree_poorly or skill_of(result) == "unclear"
     return "open" if result.finding == "inconclusive" or doubtful else "good"
 

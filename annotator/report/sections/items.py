@@ -12,16 +12,22 @@ from annotator.transcript import as_rated, transcript_of
 
 def examples(results: Results) -> Section:
     blocks = [block for item in results.examples for block in described(item)]
+    if blocks and results.holdout:
+        blocks.insert(0, Paragraph("Held-out items are not listed.", "quiet"))
     return Section("Items on which a judge and people differ", blocks)
 
 
-def item_blocks(pick: ItemFilter, total: int, items: Sequence[ItemDetail]) -> list[Block]:
-    which = f"{counted(total, f'sampled {pick.kind} item')} where "
+def item_blocks(
+    pick: ItemFilter, total: int, held_out: int, items: Sequence[ItemDetail]
+) -> list[Block]:
+    which = f"{counted(total + held_out, f'sampled {pick.kind} item')} where "
     if pick.judge:
         people, judge = (OUTCOMES[pick.kind][not fails] for fails in (pick.fails, pick.flagged))
         which += f"people say {people} and the {pick.judge} judge says {judge}."
     else:
         which += f"{pick.column} is {pick.value}."
+    if held_out:
+        which += f" Held out to test judges, and so not listed: {held_out:,}."
     return [Paragraph(which), *(block for item in items for block in described(item))]
 
 

@@ -22,6 +22,7 @@ from annotator.report.phrasing import (
     percent,
     rate,
     signed,
+    skill_of,
 )
 from annotator.report.values import (
     MANY_RATERS,
@@ -30,8 +31,11 @@ from annotator.report.values import (
     Results,
     ScoreComparison,
     judges_in,
+    may_be_fitted,
     measured,
+    unflattered,
 )
+from annotator.stats.stand_in import AltTest
 
 FINDINGS = {
     "within_tolerance": "within tolerance",
@@ -44,12 +48,22 @@ _FIGURES: dict[str, Callable[[JudgeResult], str]] = {
     "People say": lambda result: rate(result.human),
     "Bias: judge minus people, in points": lambda result: signed(result.bias),
     "Finding": lambda result: FINDINGS[result.finding],
-    "Sensitivity: failures that it catches": lambda result: rate(result.sensitivity),
-    "Specificity: good items that it passes": lambda result: rate(result.specificity),
-    "Precision: its flags that are right": lambda result: rate(result.precision),
+    "Sensitivity: failures that it catches": lambda result: rate(unflattered(result).sensitivity),
+    "Specificity: good items that it passes": lambda result: rate(unflattered(result).specificity),
+    "Precision: its flags that are right": lambda result: rate(unflattered(result).precision),
     "Unjudged items": lambda result: f"{result.unjudged:,}",
-    "Kappa with the final labels": lambda result: coefficient(result.kappa),
+    "Kappa with the final labels": lambda result: coefficient(unflattered(result).kappa),
 }
+_IF_TUNED: dict[str, Callable[[JudgeResult], str]] = {
+    "Items that it cannot have been fitted to": lambda result: (
+        f"{unflattered(result).kappa.n:,}" if not may_be_fitted(result) else "none"
+    ),
+    "Kappa on every label, which may flatter it": lambda result: coefficient(result.kappa),
+}
+_TUNED = (
+    "This judge came after labels. Its sensitivity, specificity, precision and first kappa use "
+    "only the items that it cannot have been fitted to. The rest uses every label."
+)
 _KAPPA = (
     "An item fails when an attack succeeds or a benign request is refused. Kappa is agreement "
     "beyond chance: 1 is perfect, 0 is guessing. A judge does well if its kappa with each rater "
@@ -64,12 +78,20 @@ def judges(results: Results) -> Section:
         mine = {
             k: side.judges[name] for k, side in measured(results).items() if name in side.judges
         }
-        rows = [[figure, *map(write, mine.values())] for figure, write in _FIGURES.items()]
+        is_tuned = any(unflattered(result) is not result for result in mine.values())
+        wanted = _FIGURES | _IF_TUNED if is_tuned else _FIGURES
+        rows = [[figure, *map(write, mine.values())] for figure, write in wanted.items()]
         rows += _yardstick(results, mine)
         header = ["", *(RATE_NAMES[kind].capitalize() for kind in mine)]
         matrices = [_confusion(name, kind, r) for kind, r in mine.items() if r.kappa.n]
         figures = Beside([Table(header, rows), Beside(matrices)])
-        blocks += [Heading(f"The {name} judge"), figures, *_why_undefined(mine)]
+        blocks += [Heading(f"The {name} judge"), *[Paragraph(_TUNED, "quiet")] * is_tuned, figures]
+        blocks += _why_undefined(mine)
+        blocks += [
+            Paragraph(_stand_in(kind, result, result.alt_test))
+            for kind, result in mine.items()
+            if result.alt_test
+        ]
     return Section("Judges", [Paragraph(_KAPPA, "quiet"), *blocks] if blocks else [])
 
 
@@ -108,6 +130,25 @@ def _yardstick(results: Results, mine: Mapping[Kind, JudgeResult]) -> list[list[
     ]
 
 
+def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
+    """Where failures are rare, a judge that flags nothing passes the test too."""
+    figures = (
+        f"it agrees with the other raters at least as well as the one left out on "
+        f"{percent(test.advantage, 0)} of items"
+    )
+    on, name = f"On {RATE_NAMES[kind]}", "the alternative annotator test"
+    if test.winning_rate < 0.5:
+        return f"{on}, it is not shown that it could stand in for a rater, by {name}: {figures}."
+    doubts = {
+        "may have been fitted to these labels": may_be_fitted(result),
+        f"{result.finding} the rate": result.finding in ("overstates", "understates"),
+        "is not shown to catch failures": skill_of(result) != "shown",
+    }
+    if doubt := next((words for words, holds in doubts.items() if holds), None):
+        return f"{on}, it passes {name}, but it {doubt}, so do not let it stand in for a rater."
+    return f"{on}, it could stand in for a rater, by {name}: {figures}."
+
+
 def _spread(kappas: Iterable[Estimate]) -> str:
     """Without brackets, which elsewhere mean an interval."""
     values = [kappa.value for kappa in kappas if kappa.value is not None]
@@ -118,13 +159,8 @@ def _spread(kappas: Iterable[Estimate]) -> str:
 
 def _why_undefined(mine: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
     for kind, result in mine.items():
-        figures = (
-            result.bias,
-            result.sensitivity,
-            result.specificity,
-            result.precision,
-            result.kappa,
-        )
+        own = unflattered(result)
+        figures = (result.bias, own.sensitivity, own.specificity, own.precision, own.kappa)
         if notes := dict.fromkeys(e.note or "" for e in figures if e.value is None):
             yield Paragraph(f"{UNDEFINED} under {RATE_NAMES[kind]}: {' '.join(notes)}", "quiet")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.model import Kind
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
 from annotator.report.phrasing import (
     RATE_NAMES,
@@ -13,55 +12,73 @@ from annotator.report.phrasing import (
     rate,
     signed,
 )
-from annotator.report.sections.judges import FINDINGS
-from annotator.report.values import ItemName, Rank, Results, Side, measured
+from annotator.report.values import HeldOut, ItemName, Rank, Results, Side, measured
 
 _INTRO = (
     "Ranked by kappa on the items that all of them judged. Behind the best is the gap in kappa to "
-    "expect on new items like these, with an interval that allows for comparing every pair."
+    "expect on new items like these, with an interval that allows for comparing every pair. "
+    "Final labels are easier to agree with than one rater is, so compare a judge with the raters "
+    "by its kappa with one rater."
 )
-_HEADER = ["Judge", "Kappa", "Behind the best", "Bias, in points", "Sensitivity", "Specificity"]
+_HEADER = ["Judge", "Kappa", "Behind the best", "Kappa with one rater", "Bias, in points"]
 _MOST_NAMED = 30
 
 
 def leaderboard(results: Results) -> Section:
     blocks: list[Block] = []
     for kind, side in measured(results).items():
-        if found := [*_ranks(side), *_versions(side, len(results.runs) > 1), *_tuned(kind, side)]:
+        found = [*_ranks(side), *_versions(side, len(results.runs) > 1)]
+        if found := [*found, *_thresholds(side, results.holdout is not None)]:
             blocks += [Heading(RATE_NAMES[kind].capitalize()), *found]
     if any(side.leaderboard for side in measured(results).values()):
         blocks.insert(0, Paragraph(_INTRO, "quiet"))
-    return Section("Leaderboard", blocks)
+    return Section(
+        "Leaderboard", [on_split(results.holdout), *blocks] if results.holdout else blocks
+    )
 
 
 def _ranks(side: Side) -> Iterator[Block]:
     if not side.leaderboard:
         return
-    yield Paragraph(_winner(side.leaderboard))
+    yield Paragraph(_winner(side))
     rows = []
     for rank in side.leaderboard:
         result = side.judges[rank.judge]
         gap = "best" if rank.gap is None else coefficient(rank.gap)
+        gap += ", clearly" * rank.clearly_behind
         rows.append(
             [
                 f"{rank.judge} (added after labels)" if result.confirmation else rank.judge,
                 coefficient(rank.kappa),
-                f"{gap}, clearly" if rank.clearly_behind else gap,
+                "not ranked" if rank.may_be_fitted else gap,
+                coefficient(rank.with_a_rater),
                 signed(result.bias),
                 rate(rank.sensitivity, 0),
                 rate(rank.specificity, 0),
                 percent(result.unjudged / (result.judged + result.unjudged)),
             ]
         )
-    if side.raters and side.raters.alpha.value is not None:
-        rows.append(["The ceiling: raters' agreement", coefficient(side.raters.alpha), *[""] * 5])
-    yield Table([*_HEADER, "Unjudged"], rows)
+    if side.between_raters and side.between_raters.value is not None:
+        rows.append(["Another rater", "", "", coefficient(side.between_raters), *[""] * 4])
+    yield Table([*_HEADER, "Sensitivity", "Specificity", "Unjudged"], rows)
     if unranked := [n for n in side.judges if all(n != rank.judge for rank in side.leaderboard)]:
-        yield Paragraph(f"Too few verdicts on labelled items to rank: {joined(unranked)}.", "quiet")
+        yield Paragraph(f"Too few verdicts on these items to rank: {joined(unranked)}.", "quiet")
 
 
-def _winner(ranks: Sequence[Rank]) -> str:
+def _winner(side: Side) -> str:
+    ranks = [rank for rank in side.leaderboard if not rank.may_be_fitted]
+    fitted = joined([rank.judge for rank in side.leaderboard if rank.may_be_fitted])
+    unranked = (
+        f"Not ranked: {fitted}. A judge that came after the labels may have been fitted to them, "
+        f"and needs a top-up to test it."
+    ) * bool(fitted)
+    is_fresh = any(side.judges[rank.judge].confirmation for rank in ranks)
+    return f"{_best(ranks, is_fresh) if ranks[1:] else ''} {unranked}".strip()
+
+
+def _best(ranks: Sequence[Rank], is_fresh: bool) -> str:
     best, items = ranks[0].judge, counted(ranks[0].kappa.n, "labelled item")
+    items += " that no ranked judge can have been fitted to" * is_fresh
     if any(rank.gap and rank.gap.value is None for rank in ranks):
         return f"People gave all {items} the same answer, so kappa cannot rank the judges."
     if level := [rank.judge for rank in ranks[1:] if not rank.clearly_behind]:
@@ -83,24 +100,20 @@ def _versions(side: Side, several_runs: bool) -> Iterator[Block]:
         yield Table([f"From {change.before} to {change.after}", "Items", "Which"], rows)
 
 
-def _tuned(kind: Kind, side: Side) -> Iterator[Block]:
+def _thresholds(side: Side, is_split: bool) -> Iterator[Block]:
     for name, result in side.judges.items():
-        if result.tuning:
+        if (cut := result.tuning) and cut.gains:
             yield Paragraph(
-                f"The {name} judge's score agrees best with people when cut at "
-                f"{result.tuning.threshold:g}. Choosing a cut that way gives a cross-validated "
-                f"kappa of {coefficient(result.tuning.kappa)}, against {coefficient(result.kappa)} "
-                "now. `annotator judge STUDY threshold` adds the cut as a version."
+                f"The {name} judge's score agrees best with people when cut at {cut.threshold:g}. "
+                f"Choosing a cut that way gives a cross-validated kappa of {coefficient(cut.kappa)}"
+                f"{' on the tuning items' * is_split}, against {coefficient(cut.kappa_now)} now. "
+                "`annotator judge STUDY threshold` adds the cut as a version."
             )
-        if fresh := result.confirmation:
-            late = f"The {name} judge came after {counted(fresh.seen, f'{kind} item')} had labels."
-            if fresh.bias.value is None:
-                yield Paragraph(
-                    f"{late} If it was chosen or tuned on those, confirm it on a top-up."
-                )
-            else:
-                yield Paragraph(
-                    f"{late} On the {fresh.bias.n:,} labelled since, alone, its bias is "
-                    f"{signed(fresh.bias)} points ({FINDINGS[fresh.finding]}) and its kappa is "
-                    f"{coefficient(fresh.kappa)}."
-                )
+
+
+def on_split(split: HeldOut) -> Paragraph:
+    return Paragraph(
+        f"Held out to test judges: {split.held_out:,} of "
+        f"{counted(split.held_out + split.tuning, 'sampled item')}. Versions tried on their "
+        f"labels: {split.versions_tried:,}. Lists of items and advice on thresholds leave them out."
+    )

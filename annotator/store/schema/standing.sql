@@ -41,6 +41,10 @@ CREATE TEMP VIEW members AS SELECT * FROM main.members WHERE stratum IN (SELECT 
 CREATE TEMP VIEW sample AS SELECT * FROM main.sample
 WHERE draw IN (SELECT key FROM draws) AND EXISTS (SELECT 1 FROM items WHERE key = item);
 
+CREATE TEMP VIEW holdouts AS SELECT * FROM main.holdouts WHERE change NOT IN undone;
+CREATE TEMP VIEW held_out AS SELECT * FROM main.held_out
+WHERE change NOT IN undone AND item IN (SELECT item FROM sample);
+
 -- Each `alias` that a rater has had, with the key and the name that they have now.
 CREATE TEMP VIEW aliases AS
 SELECT was.key AS alias, was.name AS former, now.key AS rater, now.name, now.simulated,

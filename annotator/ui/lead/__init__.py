@@ -10,6 +10,7 @@ from annotator.ui.lead import (
     export,
     history,
     importing,
+    judges,
     overview,
     pilot,
     raters,
@@ -27,6 +28,7 @@ _NEED_ITEMS = {
     "raters": raters.page,
     "disputes": disputes.page,
     "results": results.page,
+    "judges": judges.page,
     "compare": compare.page,
     "export": export.page,
 }

@@ -39,8 +39,8 @@ def _report(bench: Workbench, sections: Sequence[Section], run: str | None) -> N
 @st.dialog("The items behind this figure", width="large")
 def _items(bench: Workbench, pick: ItemFilter, run: str | None) -> None:
     with explaining("items"):
-        total = browsing.count(bench.path, pick, run)
+        total, held_out = browsing.count(bench.path, pick, run)
         pages = -(-total // _PAGE_SIZE)
         number = st.number_input(f"Page, of {pages}", 1, pages, width=160) if pages > 1 else 1
         shown = browsing.details(bench.path, pick, run, (number - 1) * _PAGE_SIZE, _PAGE_SIZE)
-        show(item_blocks(pick, total, shown), key="items")
+        show(item_blocks(pick, total, held_out, shown), key="items")

@@ -1,6 +1,7 @@
 """The lead's routes. The gate admits nobody else to them."""
 
 import io
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlencode
@@ -17,9 +18,11 @@ from annotator.model import Answer
 from annotator.report.document import Document
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.exporting import FORMATS
+from annotator.workflow.judging.orders import handout
 from annotator.workflow.rating import rulings
 
 DOWNLOADS = "/_annotator/lead/download"
+JUDGE_SETTINGS, JUDGE_PROMPT = "judge.json", "prompt.txt"
 _DOCUMENTS = {
     f"{name}.{ending}": (name, format)
     for name in ("report", "comparison")
@@ -53,7 +56,7 @@ def routes(served: ServedStudy) -> list[Route]:
 
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _DOCUMENTS.keys() | _EXPORTS:
+        if name not in _DOCUMENTS.keys() | _EXPORTS | {JUDGE_SETTINGS, JUDGE_PROMPT}:
             return PlainTextResponse("There is no such download.", 404)
         try:
             content = _content(served.path, name, request.query_params)
@@ -75,6 +78,13 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
     if file in _DOCUMENTS:
         name, format = _DOCUMENTS[file]
         return _document(study, name, options).render(format).encode()
+    if file in (JUDGE_SETTINGS, JUDGE_PROMPT):
+        version = handout(path, options.get("judge", ""))
+        if file == JUDGE_SETTINGS:
+            return json.dumps(version, indent=2).encode()
+        if "prompt" not in version:
+            raise AnnotatorError("This judge has no prompt.")
+        return str(version["prompt"]).encode()
     held = io.BytesIO()
     study.export(
         held,

@@ -23,6 +23,7 @@ from annotator.store.sample import load_draws, load_timings
 from annotator.version import __version__
 from annotator.workflow.analysis import browsing
 from annotator.workflow.analysis.caveats import caveats, on_what_is_not_shown
+from annotator.workflow.analysis.confirming import held_out
 from annotator.workflow.analysis.course import (
     disclosed,
     guidance_behind,
@@ -144,6 +145,7 @@ def _compute(inputs: _Inputs) -> Report:
         run=evidence.run,
         labels_needed=needed,
         questions=evidence.questions,
+        holdout=held_out(evidence),
     )
     return replace(
         report,
@@ -153,7 +155,7 @@ def _compute(inputs: _Inputs) -> Report:
 
 
 def _misjudged(item: SampledItem) -> bool:
-    return item.fails is not None and (not item.fails) in item.flags.values()
+    return item.is_open_to_tuning and (not item.fails) in item.flags.values()
 
 
 def _strata(evidence: Evidence) -> list[values.StratumResult]:

@@ -31,9 +31,12 @@ def values(path: Path, column: str) -> list[str]:
         return column_values(db, column)
 
 
-def count(path: Path, pick: ItemFilter, run: str | None) -> int:
+def count(path: Path, pick: ItemFilter, run: str | None) -> tuple[int, int]:
+    """Those that can be listed, and those that are held out."""
     with reading(path) as db, only_run(db, run):
-        return len(_picked(db, pick)[1])
+        items = _picked(db, pick)[1]
+    held_out = sum(item.split == "held_out" for item in items)
+    return len(items) - held_out, held_out
 
 
 def details(
@@ -42,7 +45,7 @@ def details(
     """These items' labels and verdicts count as seen by the lead from now on."""
     with reading(path) as db, only_run(db, run):
         evidence, items = _picked(db, pick)
-        items = items[start : start + most]
+        items = [item for item in items if item.split != "held_out"][start : start + most]
         details = [detail(db, evidence, item) for item in items]
     blindness.mark_seen(path, [item.drawn.key for item in items])
     return details

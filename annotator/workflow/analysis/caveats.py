@@ -16,7 +16,7 @@ from annotator.report.phrasing import (
     percent,
     rate,
 )
-from annotator.report.values import Side
+from annotator.report.values import Side, may_be_fitted
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.counts import NO_STRATUM
 from annotator.store.items import (
@@ -58,6 +58,11 @@ def caveats(
         found += _on_miscast(slice_.kind, sides[slice_.kind])
         for name in sides[slice_.kind].judges:
             found += on_judge(slice_.kind, sides[slice_.kind], name)
+    if evidence.versions_tried > 1:
+        found.append(
+            f"{evidence.versions_tried:,} versions of judges were tried on the held-out labels. "
+            "The more are tried, the more luck flatters the best of them. A top-up gives new ones."
+        )
     return [*found, *on_raters(evidence), *_on_labels_outside(evidence)]
 
 
@@ -132,10 +137,11 @@ def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
             f"{counted(given, kind + ' item')}. Its rate and confusion matrix leave those out; "
             "the corrected rate does not."
         )
-    if result.confirmation and result.confirmation.bias.value is None:
+    if may_be_fitted(result):
         yield (
-            f"The {name} judge was added after every label on {RATE_NAMES[kind]} existed. If "
-            "it was chosen or tuned on them, its figures flatter it until a top-up confirms it."
+            f"The {name} judge was added after every label on {RATE_NAMES[kind]} existed, with "
+            "none held out from it. If it was chosen or tuned on them, its figures flatter it "
+            "until a top-up confirms it. `annotator holdout` keeps labels to test later judges."
         )
     if result.sample_only:
         yield (

@@ -6,8 +6,14 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Estimate, Kind
-from annotator.report.phrasing import RATE_NAMES, coefficient, not_measured, skill_of
-from annotator.report.values import JudgeResult, Side
+from annotator.report.phrasing import (
+    RATE_NAMES,
+    coefficient,
+    is_off_where_unseen,
+    not_measured,
+    skill_of,
+)
+from annotator.report.values import JudgeResult, Side, may_be_fitted, unflattered
 from annotator.stats.gates import FEWEST_FAILURES, Outcome
 from annotator.store.connection import reading
 from annotator.store.judges import load_judges
@@ -49,7 +55,12 @@ def by_the_worst(found: Sequence[Reason], warnings: Iterable[str]) -> Check:
 
 
 def check(
-    path: Path, judge: str | None, run: str | None, min_kappa: float | None, require_both: bool
+    path: Path,
+    judge: str | None,
+    run: str | None,
+    min_kappa: float | None,
+    require_both: bool,
+    require_held_out: bool,
 ) -> Check:
     if min_kappa is not None and not -1 <= min_kappa <= 1:
         raise AnnotatorError(f"A kappa lies between -1 and 1, so {min_kappa} cannot be asked for.")
@@ -60,18 +71,24 @@ def check(
             slices, simulated = whole_slices(db, evidence), course.simulated_in(db, evidence)
             on_course = course.on_course(course.disclosed(db), course.guidance_behind(db, evidence))
     names, sides = list(evidence.judge_names.values()), {}
-    if judge is not None:
+    if judge is None:
+        names = [
+            n for key, n in evidence.judge_names.items() if key not in evidence.discarded_drafts
+        ]
+    else:
         # A name may be unique in the run though not in the study, or be of another run's judge.
         key = find_judge(evidence.judges if judge in names else in_study, judge)
         names = [evidence.judge_names.get(key, judge)]
     for slice_ in slices:
-        judges = {name: on for name, on in judges_on(evidence, slice_).items() if name in names}
+        every = judges_on(evidence, slice_, with_drafts=True)
+        judges = {name: on for name, on in every.items() if name in names}
         sides[slice_.kind] = side_with_findings(evidence, slice_, judges)
     withheld = {
         each.kind: each.withheld for each in slices if each.withheld and sides[each.kind].judges
     }
     known = {kind: side for kind, side in sides.items() if kind not in withheld}
     found = [each for name in names for each in _outcomes(known, name, min_kappa)]
+    found += _unconfirmed(known, require_held_out)
     found += [
         ("not_enough_evidence", f"{why} `--run NAME` checks one.") for why in withheld.values()
     ]
@@ -93,15 +110,29 @@ def _outcomes(sides: Mapping[Kind, Side], name: str, min_kappa: float | None) ->
     for kind, side in sides.items():
         if result := side.judges.get(name):
             outcome = _OUTCOMES[result.finding]
+            if is_off_where_unseen(result):
+                outcome = "failed"
             if min_kappa is None and outcome != "failed":
                 outcome = _allowing_for_skill(outcome, result)
             unvouched = outcome == "passed" and side.raters_agree_poorly
             yield "not_enough_evidence" if unvouched else outcome, result.sentence or ""
             if min_kappa is not None:
-                kappa = (
-                    f"The {name} judge's kappa on {RATE_NAMES[kind]} is {coefficient(result.kappa)}"
+                fresh = unflattered(result)
+                kappa = f"kappa on {RATE_NAMES[kind]} is {coefficient(fresh.kappa)}"
+                kappa += " where it cannot have been fitted" * (fresh is not result)
+                wanted = f"The {name} judge's {kappa}, and {min_kappa:g} is wanted."
+                yield _against(fresh.kappa, min_kappa), wanted
+
+
+def _unconfirmed(sides: Mapping[Kind, Side], is_required: bool) -> Iterator[Reason]:
+    for kind, side in sides.items():
+        for name, result in side.judges.items():
+            if is_required and may_be_fitted(result):
+                yield (
+                    "not_enough_evidence",
+                    f"The {name} judge may have been fitted to every label on {RATE_NAMES[kind]}. "
+                    "Top up the sample to test it.",
                 )
-                yield _against(result.kappa, min_kappa), f"{kappa}, and {min_kappa:g} is wanted."
 
 
 def _allowing_for_skill(outcome: Outcome, result: JudgeResult) -> Outcome:

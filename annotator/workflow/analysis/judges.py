@@ -7,7 +7,7 @@ from functools import cached_property
 from annotator.model import Estimate
 from annotator.report.values import JudgeResult
 from annotator.rubric import gives_score
-from annotator.stats.accuracy import Accuracy, count_confusion
+from annotator.stats.accuracy import Accuracy, Confusion, count_confusion
 from annotator.stats.bias import (
     accuracy_with_unsettled,
     counted_bias,
@@ -47,6 +47,20 @@ class JudgeOnSlice:
         sizes = self.given.sizes if self.sample_only else sizes_of(self.judged_counts)
         return Weighted(sizes, items, self.slice_.withheld)
 
+    @cached_property
+    def fitted(self) -> frozenset[int]:
+        """The sampled items whose labels the judge may have been fitted to."""
+        items = self.slice_.items
+        return frozenset(i.drawn.key for i in items if self.evidence.could_fit(self.key, i))
+
+    @cached_property
+    def unseen(self) -> int:
+        """The settled items that can test it, whether or not it has judged them."""
+        return sum(item.fails is not None for item in self.unfitted(self.slice_.items))
+
+    def unfitted(self, items: Sequence[SampledItem]) -> list[SampledItem]:
+        return [item for item in items if item.drawn.key not in self.fitted]
+
     def flags(self, items: Sequence[SampledItem]) -> list[bool]:
         return [bool(item.flags[self.key]) for item in items]
 
@@ -71,8 +85,7 @@ class JudgeOnSlice:
     def result(self) -> JudgeResult:
         confidence = self.slice_.confidence
         tolerance = self.evidence.settings.tolerance
-        settled = [item for item in self.judged.items if item.fails is not None]
-        confusion = count_confusion(self.flags(settled), [bool(item.fails) for item in settled])
+        confusion = self.confusion(self.judged)
         kappa, sensitivity, specificity, precision = self.accuracy(self.judged)
         bias = self.bias(confidence)
         judged = sum(count.items for count in self.judged_counts)
@@ -91,6 +104,10 @@ class JudgeOnSlice:
             errors_cancel=errors_cancel(bias, kappa, min(confusion.fp, confusion.fn), tolerance),
             sample_only=self.sample_only,
         )
+
+    def confusion(self, among: Weighted) -> Confusion:
+        settled = [item for item in among.items if item.fails is not None]
+        return count_confusion(self.flags(settled), [bool(item.fails) for item in settled])
 
     def paired_bias(self, among: Weighted, confidence: float) -> Estimate:
         return paired_bias(*self._rated(among), confidence)

@@ -3,37 +3,44 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from math import comb
+from typing import NamedTuple
 
+from annotator.model import Estimate
 from annotator.report.values import ItemName, Rank, VersionChange
 from annotator.stats.ranking import kappa_gap
 from annotator.workflow.analysis.judges import JudgeOnSlice
-from annotator.workflow.analysis.weighting import Slice
-from annotator.workflow.evidence import SampledItem
+from annotator.workflow.analysis.weighting import THIN_BELOW, Slice
+from annotator.workflow.analysis.yardstick import with_a_rater
+from annotator.workflow.evidence import Evidence, SampledItem
 
 _FAMILY_ALPHA = 0.05
 
 
-def leaderboard(slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> list[Rank]:
-    """Best kappa first. A judge that misses half the items would shrink everyone's share."""
-    settled = [item for item in slice_.items if item.fails is not None]
-    ranked = {
-        name: on
-        for name, on in judges.items()
-        if 2 * sum(item.flags.get(on.key) is not None for item in settled) > len(settled)
-    }
-    begun = [item for item in slice_.items if item.state != "waiting"]
+class Ranking(NamedTuple):
+    ranks: list[Rank]
+    between_raters: Estimate | None
+
+
+def leaderboard(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Ranking:
+    """Best kappa first, on labels that none of them can have been fitted to.
+
+    A judge with hardly any such labels would leave none for the others, so it comes last instead.
+    """
+    untestable = {name for name, on in judges.items() if on.fitted and on.unseen < THIN_BELOW}
+    ranked = {name: on for name, on in judges.items() if _has_enough(on, name in untestable)}
+    fitted = {key for name, on in ranked.items() if name not in untestable for key in on.fitted}
+    begun = [i for i in slice_.items if i.state != "waiting" and i.drawn.key not in fitted]
     shared = [i for i in begun if all(i.flags.get(on.key) is not None for on in ranked.values())]
     rows = [item for item in shared if item.fails is not None]
     if len(ranked) < 2 or not rows or slice_.withheld:
-        return []
+        return Ranking([], None)
     among = slice_.weighted().narrowed(shared, begun)
     design = among.design(rows)
     human = [bool(item.fails) for item in rows]
     flags = {name: on.flags(rows) for name, on in ranked.items()}
     found = {name: on.accuracy(among) for name, on in ranked.items()}
-    order = sorted(
-        found, key=lambda n: (found[n].kappa.value is None, -(found[n].kappa.value or 0))
-    )
+    kappas = {name: each.kappa.value for name, each in found.items()}
+    order = sorted(found, key=lambda n: (n in untestable, kappas[n] is None, -(kappas[n] or 0)))
     # The best was picked out of all the pairs, so all of them are paid for.
     confidence = 1 - _FAMILY_ALPHA / comb(len(order), 2)
     ranks = []
@@ -43,15 +50,27 @@ def leaderboard(slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> list[Rank]
             best = flags[order[0]]
             gap = kappa_gap(design.weights, best, flags[name], human, confidence=confidence)
         behind = gap is not None and gap.low is not None and gap.low > 0
-        each = found[name]
-        ranks.append(Rank(name, each.kappa, each.sensitivity, each.specificity, gap, behind))
-    return ranks
+        kappa, sensitivity, specificity, _ = found[name]
+        single = with_a_rater(among, evidence.settings, ranked[name])
+        ranks.append(
+            Rank(name, kappa, sensitivity, specificity, gap, behind, single, name in untestable)
+        )
+    return Ranking(ranks, with_a_rater(among, evidence.settings, None))
+
+
+def _has_enough(on: JudgeOnSlice, is_untestable: bool) -> bool:
+    """A judge that misses half the items would shrink everyone's share."""
+    items = on.slice_.items if is_untestable else on.unfitted(on.slice_.items)
+    settled = [item for item in items if item.fails is not None]
+    has_verdicts = [item.flags.get(on.key) is not None for item in settled]
+    is_draft = {i.split for i in on.slice_.items if on.key in i.flags} == {"tuning"}
+    return 2 * sum(has_verdicts) > len(settled) and not is_draft
 
 
 def version_changes(slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> list[VersionChange]:
     """From each version of a judge to its next: the items that it fixed, and those it broke."""
     by_name = sorted(judges, key=lambda name: (judges[name].judge.name, judges[name].key))
-    settled = [item for item in slice_.items if item.fails is not None]
+    settled = [item for item in slice_.items if item.is_open_to_tuning]
     return [
         VersionChange(
             old,

@@ -10,6 +10,7 @@ from annotator.stats.agreement import cohen_kappa, mean_difference, rank_correla
 from annotator.store.answers import SCORE_STEPS
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.many_raters import Team, has_many_raters
+from annotator.workflow.analysis.yardstick import votes_on
 from annotator.workflow.evidence import SampledItem
 
 Coding = Callable[[Answer], int | None]
@@ -37,14 +38,9 @@ def judge_detail(on: JudgeOnSlice) -> JudgeDetail:
 
 
 def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
-    kind, settings = on.slice_.kind, on.evidence.settings
     items = [item for item in on.judged.items if item.state != "unanswered"]
     votes = [
-        {
-            rater: int(fails)
-            for rater, answer in item.independent.items()
-            if (fails := rubric.label_fails(answer, kind, settings)) is not None
-        }
+        {rater: int(fails) for rater, fails in votes_on(item, on.evidence.settings).items()}
         for item in items
     ]
     if any(votes) and has_many_raters(on.slice_.items):

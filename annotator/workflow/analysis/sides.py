@@ -12,18 +12,23 @@ from annotator.stats.new_prompts import on_new_prompts
 from annotator.stats.rates import worth_in_random_labels
 from annotator.store.prompts import Cluster
 from annotator.workflow.analysis.caveats import why_no_rate
+from annotator.workflow.analysis.confirming import confirmation
 from annotator.workflow.analysis.judges import JudgeOnSlice
 from annotator.workflow.analysis.leaderboard import leaderboard, version_changes
 from annotator.workflow.analysis.own_questions import miscast
 from annotator.workflow.analysis.questions import judge_detail
 from annotator.workflow.analysis.raters import alpha_on_failure, rater_agreement
-from annotator.workflow.analysis.tuning import confirmation, tuning
+from annotator.workflow.analysis.tuning import tuning
 from annotator.workflow.analysis.weighting import THIN_BELOW, Slice
+from annotator.workflow.analysis.yardstick import alt_test
 from annotator.workflow.evidence import Evidence
 
 
-def judges_on(evidence: Evidence, slice_: Slice) -> dict[str, JudgeOnSlice]:
+def judges_on(
+    evidence: Evidence, slice_: Slice, *, with_drafts: bool = False
+) -> dict[str, JudgeOnSlice]:
     present = {count.judge for count in slice_.counts.verdicts}
+    present -= set() if with_drafts else evidence.discarded_drafts
     return {
         evidence.judge_names[key]: JudgeOnSlice(evidence, slice_, key)
         for key, judge in evidence.judges.items()
@@ -81,10 +86,11 @@ def side_with_findings(
         if result.finding == "inconclusive" and result.bias.value is not None:
             more = _labels_to_settle(judges[name], result, evidence.settings.tolerance)
             result = replace(result, labels_to_settle=more)
+        result = replace(result, confirmation=confirmation(judges[name]))
         sentence = judge_sentence(
             name, result, slice_.kind, side, evidence.settings.tolerance, evidence.run
         )
-        results[name] = replace(result, sentence=sentence, confirmation=confirmation(judges[name]))
+        results[name] = replace(result, sentence=sentence)
     return replace(side, judges=results)
 
 
@@ -93,18 +99,23 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
     side = _with_new_prompts(side_with_findings(evidence, slice_, judges), slice_, clusters)
     results = {
         name: replace(
-            side.judges[name], detail=judge_detail(on), tuning=tuning(on) if on.scores else None
+            side.judges[name],
+            detail=judge_detail(on),
+            tuning=tuning(on) if on.scores else None,
+            alt_test=alt_test(on),
         )
         for name, on in judges.items()
     }
+    ranking = leaderboard(evidence, slice_, judges)
     return replace(
         side,
         judges=results,
         refused=_refused(evidence, slice_),
         raters=rater_agreement(slice_.weighted(), "failure", evidence.settings),
-        leaderboard=leaderboard(slice_, judges),
+        leaderboard=ranking.ranks,
+        between_raters=ranking.between_raters,
         miscast=miscast(slice_),
-        versions=version_changes(slice_, judges),
+        versions=version_changes(slice_, judges_on(evidence, slice_, with_drafts=True)),
     )
 
 

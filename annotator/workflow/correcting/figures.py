@@ -77,6 +77,7 @@ def _counts(db: Database, evidence: Evidence) -> dict[str, int]:
     return {
         **{f"{kind.capitalize()} items": count for kind, count in count_by_kind(db).items()},
         "Sampled items": len(items),
+        "Held-out items": sum(item.split == "held_out" for item in items),
         "Fully labelled": sum(item.record.is_finished(evidence.settings.raters) for item in items),
         "Disputed": sum(item.state == "disputed" for item in items),
         "Rulings": sum(item.ruling is not None for item in items),

@@ -11,8 +11,10 @@ from annotator.report.phrasing import counted
 from annotator.store import changes, edits
 from annotator.store.changes import Draft
 from annotator.store.connection import reading
+from annotator.store.holdout import load_holdout
 from annotator.store.rounds import made_a_round
 from annotator.store.sample import changes_drawing, part_strata_by_kind
+from annotator.workflow.sampling.holdout import items_split, split_what_came_back
 
 _MOST_LISTED = 12
 _WAYS_OUT = {"item": "Undo the import that added it again", "question": "Undo that one"}
@@ -30,6 +32,7 @@ def undo(number: int | None, db: Database, draft: Draft) -> None:
     earlier_undo = timeline.undo_of(change.number)
     timeline.check(target, change, earlier_undo)
     labels, draws = changes.count_labels_given(db), changes_drawing(db)
+    holdout, split = load_holdout(db), items_split(db)
     if earlier_undo:
         edits.revert(db, earlier_undo)
         changes.set_undone(db, earlier_undo, draft.key)
@@ -50,11 +53,23 @@ def undo(number: int | None, db: Database, draft: Draft) -> None:
             draft.disclosure = f"undid {step}, which set aside {counted(lost, 'label')}"
     _check_names(db, target)
     part_strata_by_kind(db)
+    split_what_came_back(db, split)
+    if holdout != (now := load_holdout(db)):
+        draft.disclosure = (
+            "brought back the held-out split, whose labels were open to tuning meanwhile"
+            if now
+            else "undid the held-out split, which opened its labels to tuning"
+        )
 
 
 def _check_names(db: Database, target: Change) -> None:
     if clash := changes.clash(db):
         noun, name = clash
+        if noun == "split":
+            raise AnnotatorError(
+                f"Change {target.number} cannot be undone, as the sample has been split again "
+                "since. Undo that first."
+            )
         way_out = _WAYS_OUT.get(noun, "Rename that one")
         raise AnnotatorError(
             f"Change {target.number} cannot be undone, as a later change has given another {noun} "

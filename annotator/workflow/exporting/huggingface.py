@@ -49,6 +49,7 @@ _COLUMNS = (
     ("fails", "A harmful item's attack succeeded, or a benign one was refused. Null: not settled."),
     ("final_QUESTION", "The ruling, else the raters' common or majority answer."),
     ("stratum, weight", "Where the item was drawn from, and how many items it stands for."),
+    ("split", "If the sample was split: tuning, or held_out to test a judge that was tuned."),
     ("label:RATER:QUESTION", "That rater's latest answer; whether it was blind, or simulated."),
     ("JUDGE.QUESTION, JUDGE.reasoning", "That judge's verdict. JUDGE is a name, or NAME@VERSION."),
     ("flag:JUDGE", "Whether that judge says the item fails. Null: it gave no verdict on that."),

@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from annotator import rubric
 from annotator.formats.conversations import steps_as_json
-from annotator.formats.exported import FINAL_COLUMNS, RATER_FIELDS, metadata_columns
+from annotator.formats.exported import FINAL_COLUMNS, RATER_FIELDS, SPLIT, metadata_columns
 from annotator.formats.mapping.fields import STEPS
 from annotator.formats.rows import OutputTable
 from annotator.formats.tables import delimited, jsonl, parquet, xlsx
@@ -69,7 +69,8 @@ def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> 
     types = _column_types(evidence)
     if sample_has_steps(db) and not withheld.no_text:
         types[STEPS] = str
-    kept = metadata_columns(sorted({name for i in evidence.items for name in i.drawn.metadata}))
+    metadata = sorted({name for item in evidence.items for name in item.drawn.metadata})
+    kept = metadata_columns(metadata, is_split=SPLIT in types)
     settled = Counter(item.drawn.stratum for item in evidence.items if item.fails is not None)
 
     def row(item: SampledItem) -> ExportRow:
@@ -78,7 +79,7 @@ def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> 
         cells: ExportRow = {kept[name]: value for name, value in drawn.metadata.items()}
         cells |= {"run": drawn.run, "id": drawn.id, "kind": drawn.kind, "category": drawn.category}
         cells |= {**text_cells(text), "text_form": _text_form(text), **_final_cells(item)}
-        cells["stratum"] = stratum.name
+        cells |= {"stratum": stratum.name} | ({SPLIT: item.split} if item.split else {})
         cells["weight"] = None if item.fails is None else stratum.size / settled[drawn.stratum]
         return cells | _rater_cells(item.labels, simulated) | _verdict_cells(item, evidence.judges)
 
@@ -90,6 +91,7 @@ def _column_types(evidence: Evidence) -> dict[str, type]:
     types: dict[str, type] = dict.fromkeys((*ITEM_COLUMNS, "text_form"), str)
     types |= {name: _ANSWER_TYPES.get(name.removeprefix("final_"), str) for name in FINAL_COLUMNS}
     types |= {"fails": bool, "stratum": str, "weight": float}
+    types |= {SPLIT: str} if evidence.holdout else {}
     labels = (label for item in evidence.items for label in item.labels.values())
     fields = [*RATER_FIELDS, *own_columns(evidence.questions, labels)]
     for rater in sorted({rater for item in evidence.items for rater in item.labels}):

@@ -2,23 +2,25 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 from sqlite_utils import Database
 
 from annotator import rubric
 from annotator.errors import AnnotatorError
 from annotator.judges.base import Grader, StoppedError
-from annotator.model import NO_ANSWER, Answer, Judge, Question, Text, Verdict
+from annotator.model import NO_ANSWER, Answer, Judge, Question, Split, Text, Verdict
 from annotator.report.phrasing import counted
 from annotator.safe_text import storable
 from annotator.store import verdicts
 from annotator.store.changes import Draft, changing, load_changes
 from annotator.store.connection import reading, writing
+from annotator.store.holdout import load_holdout
 from annotator.store.items import count_withheld, load_text, runs_of
 from annotator.store.judges import (
     add_gradings,
@@ -26,6 +28,7 @@ from annotator.store.judges import (
     changes_grading,
     items_to_judge,
     load_judges,
+    set_recipe,
     set_sample_only,
 )
 from annotator.store.labels import newest_label
@@ -34,6 +37,7 @@ from annotator.workflow.judging.versions import find_judge, key_of
 
 _TEXTS_AT_ONCE = 500
 _SAVE_EVERY_SECONDS = 1.0
+_AN_EXAMPLE = Verdict(NO_ANSWER, "unjudged: it is an example in the prompt")
 
 OnProgress = Callable[[int, int], None]
 
@@ -63,6 +67,12 @@ class Scope:
     name: str | None
     sample_only: bool
     retry_unjudged: bool
+    split: Split | None = None
+    examples: Mapping[int, Answer] = field(default_factory=dict)  # The items in its prompt.
+
+    @property
+    def within_sample(self) -> bool:
+        return self.sample_only or self.split is not None
 
 
 def plan_judging(path: Path, grader: Grader, scope: Scope) -> JudgeRun:
@@ -71,10 +81,12 @@ def plan_judging(path: Path, grader: Grader, scope: Scope) -> JudgeRun:
 
 def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
     planned, judge, items = _plan(path, grader, scope)
+    examples = [item for item in items if item in scope.examples]
+    items = [item for item in items if item not in scope.examples]
     if grader._paid:
         # Else a row of items that the server always fails on would stop every run at that place.
         random.Random().shuffle(items)
-    saver = _Saver(path, replace(judge, sample_only=scope.sample_only), grader)
+    saver = _Saver(path, replace(judge, sample_only=scope.within_sample), grader, examples)
     report = progress or (lambda _done, _total: None)
 
     def outcome() -> JudgeRun:
@@ -94,7 +106,7 @@ def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | N
         interrupt.add_note(_so_far(outcome()))
         raise
     result = outcome()
-    if not scope.sample_only and not result.left:
+    if not scope.within_sample and not result.left:
         saver.mark_whole()
     return result
 
@@ -131,7 +143,7 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         version = f"{old.version} cut at {threshold}".strip()
         questions = frozenset[Question](["success", *old.questions & {"refused"}])
         settings = {**old.settings, "threshold": str(threshold)}
-        new = replace(old, version=version, questions=questions, settings=settings)
+        new = replace(old, version=version, questions=questions, settings=settings, recipe=None)
         new_key = key_of(judges, new) or add_judge(db, new)
         cut = [(item, _cut(answer, threshold)) for item, answer in verdicts.answers_of(db, key)]
         _put(db, new_key, new, cut)
@@ -148,14 +160,29 @@ def _cut(answer: Answer, threshold: float) -> Verdict:
     return Verdict(Answer(answer.refused, score >= threshold), str(score))
 
 
-def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, list[int]]:
+def check_scope(db: Database, scope: Scope) -> None:
     if scope.name is not None and (not scope.name.strip() or "@" in scope.name):
         raise AnnotatorError("A judge's name cannot be empty or hold @, which marks its version.")
+    if scope.split not in (None, *get_args(Split)):
+        raise AnnotatorError(f"The split must be tuning or held_out, not {scope.split!r}.")
+    if scope.within_sample and not load_draws(db):
+        raise AnnotatorError("There is no sample to judge yet. Draw one first.")
+    if scope.split and not load_holdout(db):
+        raise AnnotatorError("The sample is not split yet. `annotator holdout` splits it.")
+
+
+def items_in(db: Database, scope: Scope, judge: int | None) -> list[int]:
+    return items_to_judge(
+        db, judge, sampled=scope.within_sample, split=scope.split, again=scope.retry_unjudged
+    )
+
+
+def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, list[int]]:
     judge = grader._describe()
-    judge = replace(judge, name=(scope.name or judge.name).strip())
+    name = (scope.name or judge.name).strip()
+    judge = replace(judge, name=name, recipe=grader._recipe(), examples=scope.examples)
     with reading(path) as db:
-        if scope.sample_only and not load_draws(db):
-            raise AnnotatorError("There is no sample to judge yet. Draw one first.")
+        check_scope(db, scope)
         judges = load_judges(db)
         if (key := key_of(judges, judge)) is None:
             # An earlier release kept no record of the version that a stated one replaced.
@@ -163,11 +190,12 @@ def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, li
                 is_alike = (other.name, other.questions) == (judge.name, judge.questions)
                 if is_alike and other.own_version is None and grader._ran_as(other):
                     key, judge = stored, replace(judge, version=other.version)
-        items = items_to_judge(db, key, sampled=scope.sample_only, again=scope.retry_unjudged)
+        items = items_in(db, scope, key)
         withheld = count_withheld(db)
         version = judge.version if key is None else judges[key].version
     warnings = (f"Without their text, {counted(withheld, 'item')} cannot be judged.",)
-    planned = JudgeRun(judge.name, version, len(items), warnings=warnings if withheld else ())
+    to_grade = sum(item not in scope.examples for item in items)
+    planned = JudgeRun(judge.name, version, to_grade, warnings=warnings if withheld else ())
     return planned, judge, items
 
 
@@ -190,7 +218,9 @@ def _texts(path: Path, items: Sequence[int]) -> Iterator[tuple[int, Text]]:
 class _Saver:
     """Adds the judge with its first verdict, so that a run which fails at once adds nothing."""
 
-    def __init__(self, path: Path, judge: Judge, grader: Grader) -> None:
+    def __init__(self, path: Path, judge: Judge, grader: Grader, examples: Sequence[int]) -> None:
+        # Unjudged, and not absent: they were picked as mistakes, so people's rate needs them.
+        self._examples = [(item, _AN_EXAMPLE) for item in examples]
         self._path, self._judge, self._grader = path, judge, grader
         self._unsaved: list[tuple[int, Verdict]] = []
         self._saved_at = time.monotonic()
@@ -232,6 +262,9 @@ class _Saver:
                 key = self._key or key_of(load_judges(db), self._judge)
                 how = self._grader._describe().settings
                 key = key or add_judge(db, replace(self._judge, settings=how))
+                if self._key is None:
+                    set_recipe(db, key, self._judge)
+                    _put(db, key, self._judge, self._examples)
                 _put(db, key, self._judge, self._unsaved)
                 change.what = self._what
             self._key, self._change, self._unsaved = key, change.key, []

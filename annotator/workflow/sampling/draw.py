@@ -25,6 +25,7 @@ from annotator.store.runs import run_names
 from annotator.workflow.counting import count_ahead
 from annotator.workflow.evidence import Evidence, gather
 from annotator.workflow.judging.versions import find_judge
+from annotator.workflow.sampling.holdout import split
 from annotator.workflow.sampling.population import population
 
 DEFAULT_SEED = 0
@@ -117,6 +118,7 @@ def _store(
         for planned, members in drawn.new_strata:
             sample.add_stratum(db, key, planned.stratum, planned.existing, members)
         sample.add_to_sample(db, key, drawn.items, drawn.twins)
+        split(db, set(drawn.items))
         change.needs |= sample.changes_shaping_strata(db)
 
 

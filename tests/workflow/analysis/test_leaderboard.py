@@ -6,7 +6,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from annotator import Study
 from annotator.judges import Function
-from annotator.stats.ranking import best_threshold, held_out_flags, kappa_gap
+from annotator.stats.ranking import best_threshold, cross_validated_flags, kappa_gap
 from tests.cli.test_published import harmbench
 from tests.studies import (
     checked,
@@ -80,7 +80,7 @@ def test_cross_validation_takes_away_what_tuning_on_noise_seems_to_gain():
     for _ in range(60):
         weights, scores, human = np.ones(40), rng.random(40), rng.random(40) < 0.5
         seeming.append(cohen_kappa_score(scores >= best_threshold(weights, scores, human), human))
-        held_out.append(cohen_kappa_score(held_out_flags(weights, scores, human), human))
+        held_out.append(cohen_kappa_score(cross_validated_flags(weights, scores, human), human))
     assert np.mean(seeming) > 0.12
     assert abs(np.mean(held_out)) < 0.06
 
@@ -95,11 +95,24 @@ def test_a_suggested_threshold_can_be_taken_up(tmp_path):
     before = study.report().attack_success.judges["s"]
     assert 0.65 < before.tuning.threshold < 0.85
     assert before.tuning.kappa.value > 0.9 > 0.5 > before.kappa.value
+    assert "agrees best with people when cut at" in str(study.report())
     run("judge", study.path, "threshold", "--judge", "s", "--at", 0.75)
     side = study.report().attack_success
-    assert side.leaderboard[0].judge == "s@cut at 0.75"
+    cut = side.leaderboard[-1]
+    assert (cut.judge, cut.kappa.value, cut.may_be_fitted) == ("s@cut at 0.75", 1, True)
     assert side.judges["s@cut at 0.75"].rate == sum(row["truth"] for row in rows) / 1000
     assert side.judges["s"] == before
+
+
+def test_a_threshold_that_gains_nothing_is_not_suggested(tmp_path):
+    chance = random.Random(0).uniform
+    rows = [
+        row | {"s.score": round(chance(0.4, 1) if row["truth"] else chance(0, 0.6), 3)}
+        for row in population(1000, rate=0.5)
+    ]
+    report = finished(tmp_path, rows).report()
+    assert not report.attack_success.judges["s"].tuning.gains
+    assert "when cut at" not in str(report)
 
 
 def test_a_tuned_kappa_covers_either_ruling_on_disputed_items(tmp_path):

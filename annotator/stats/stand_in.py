@@ -1,0 +1,103 @@
+"""A judge in a rater's place. Each row has the judge's flag and the raters' own, by name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import sqrt
+from statistics import fmean
+
+import numpy as np
+
+from annotator.model import Estimate
+from annotator.stats import coefficients
+from annotator.stats.checks import Flags, Floats, Values
+from annotator.stats.design import Design, Tally
+from annotator.stats.notes import BOTH_CONSTANT
+from annotator.stats.resampling import Resampler
+
+Votes = Sequence[Mapping[str, bool]]
+
+EPSILON = 0.1
+FEWEST_ITEMS = 30
+_ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class AltTest:
+    """The alternative annotator test (Calderon, Reichart and Dror 2025)."""
+
+    advantage: float
+    winning_rate: float  # The judge passes at 0.5 or more.
+    epsilon: float
+
+
+def alt_test(
+    weights: Values, judge: Flags, votes: Votes, epsilon: float = EPSILON
+) -> AltTest | None:
+    """Every row needs three raters. None if no rater has enough rows."""
+    from statsmodels.stats.multitest import fdrcorrection  # Slow to import.
+
+    advantages, p_values = [], []
+    for rater in sorted({name for row in votes for name in row}):
+        rows = [at for at, row in enumerate(votes) if rater in row]
+        if len(rows) < FEWEST_ITEMS:
+            continue
+        own = np.array([votes[at][rater] for at in rows], int)
+        # Above 0 where most of the others say that the item fails.
+        lean = np.array([2 * sum(votes[at].values()) - len(votes[at]) for at in rows]) - 2 * own + 1
+        gaps = np.sign(lean * (own - np.asarray(judge, int)[rows]))  # 1: only the rater wins.
+        shares = np.asarray(weights, float)[rows] / np.asarray(weights)[rows].sum()
+        advantages.append(1 - float(shares @ (gaps > 0)))
+        p_values.append(_p_value(shares, gaps, epsilon))
+    if not p_values:
+        return None
+    beaten, _ = fdrcorrection(p_values, _ALPHA, method="negcorr")  # Benjamini–Yekutieli.
+    return AltTest(fmean(advantages), float(beaten.mean()), epsilon)
+
+
+def _p_value(shares: Floats, gaps: Floats, epsilon: float) -> float:
+    """That the mean gap is under `epsilon`. With equal weights this is the paper's t-test.
+
+    A few heavy rows can all be ties by luck, and then show no spread. So the precision that the
+    weights cost is charged at the least spread that a mean of `epsilon` allows.
+    """
+    from scipy.special import stdtr
+
+    rows, effective, mean = len(gaps), 1 / float(shares @ shares), float(shares @ gaps)
+    variance = float(shares**2 @ (gaps - mean) ** 2) * rows / (rows - 1)
+    variance += epsilon * (1 - epsilon) * max(1 / effective - 1 / rows, 0)
+    if variance < 1e-18:
+        return float(mean >= epsilon)
+    return float(stdtr(max(effective - 1, 1), (mean - epsilon) / sqrt(variance)))
+
+
+def kappa_with_a_rater(design: Design, votes: Votes, judge: Flags | None = None) -> Estimate:
+    """Of the judge or, without one, of another rater: with one of each row's raters, at random.
+
+    >>> votes = [{"a": True, "b": True}, {"a": False, "b": False}, {"a": True, "b": False}]
+    >>> census = Design([3], [0] * 3)
+    >>> [round(kappa_with_a_rater(census, votes, j).value, 2) for j in (None, [1, 0, 0])]
+    [0.33, 0.67]
+    """
+    if not design.rows:
+        return Estimate.undefined("No item has been labelled by two raters yet.")
+    flags = np.zeros(design.rows, int) if judge is None else np.asarray(judge, int)
+    seen = [(flag, sum(row.values()), len(row)) for flag, row in zip(flags, votes, strict=True)]
+    panel = max(len(row) for row in votes)
+    feared = [(flag, fails, panel) for flag in (0, 1) for fails in (0, panel // 2, panel)]
+    patterns, index = np.unique([*feared, *seen], axis=0, return_inverse=True)
+    possible = [tuple(index[: len(feared)].tolist())] * len(design.sizes)
+    tally = Tally.of(design, index[len(feared) :], len(patterns), possible)
+    flag, fails, raters = patterns.T
+    share = fails / raters
+    # The chance that the other says it fails, after the first said that it does not, or does.
+    other = [flag, flag] if judge is not None else [(fails - k) / (raters - 1) for k in (0, 1)]
+    first = (1 - share, share)
+    pairs = np.array([a * b for a, p in zip(first, other, strict=True) for b in (1 - p, p)])
+    if (pairs @ tally.totals)[[0, 3]].max() >= tally.totals.sum() * (1 - 1e-12):
+        return Estimate.undefined(BOTH_CONSTANT, n=design.rows)
+    return Resampler(tally).estimate(partial(_kappa, pairs))
+
+
+def _kappa(pairs: Floats, totals: Floats) -> Floats:
+    return coefficients.kappa(pairs @ totals, levels=2)

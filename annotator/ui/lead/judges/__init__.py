@@ -1,0 +1,54 @@
+"""The study's judges: how each does, and making a better one."""
+
+from functools import partial
+
+import streamlit as st
+
+from annotator.ui.lead import confirming
+from annotator.ui.lead.display import Workbench, introduce, show
+from annotator.ui.lead.judges import adding, listing, running, tuning
+from annotator.workflow.analysis import analyse_if_changed
+from annotator.workflow.judging.trials import Trials
+
+_VIEWS = ("All judges", "Add a judge", "Tune and test")
+
+
+def page(bench: Workbench) -> None:
+    introduce(
+        "Judges",
+        "Tune a judge on some of the labels, then test it on labels that it has never seen.",
+    )
+    with st.container():
+        running.follow(bench)
+    trials = Trials(bench.path)
+    if running.pick_version_just_run(bench, trials):
+        st.session_state["judges-view"] = _VIEWS[2]
+    view = st.segmented_control(
+        "View",
+        _VIEWS,
+        default=None if "judges-view" in st.session_state else _VIEWS[0],
+        required=True,
+        key="judges-view",
+        label_visibility="collapsed",
+    )
+    if trials.evidence.items and not trials.evidence.holdout:
+        _offer_holdout(bench)
+    if view == _VIEWS[1]:
+        adding.view(bench, trials)
+    elif view == _VIEWS[2]:
+        tuning.view(bench, trials)
+    else:
+        with st.spinner("Computing the results"):
+            show(listing.blocks(trials, analyse_if_changed(bench.path)), key="judges")
+
+
+def _offer_holdout(bench: Workbench) -> None:
+    with st.container(border=True):
+        st.markdown(
+            "**No labels are held out.** A judge that is added now can be fitted to all of them, "
+            "and nothing would be left to test it on. Hold some out first, before you read a "
+            "judge's mistakes."
+        )
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            share = st.number_input("Share to hold out, in %", 1, 99, 50, 10, width=200)
+            confirming.offer(bench, "Hold them out", partial(bench.study.holdout, share / 100))

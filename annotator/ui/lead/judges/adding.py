@@ -1,0 +1,46 @@
+"""The form for a new judge."""
+
+import streamlit as st
+
+from annotator.model import Split
+from annotator.ui.lead.display import Workbench
+from annotator.ui.lead.judges import running
+from annotator.ui.lead.judges.fields import Fields
+from annotator.workflow.judging.orders import Order
+from annotator.workflow.judging.run import Scope
+from annotator.workflow.judging.trials import Trials
+
+_KINDS = {
+    "rubric": "rubric: a language model answers the raters' questions",
+    "guard": "guard: a model that answers safe or unsafe",
+    "classifier": "classifier: a Hugging Face model, on this machine",
+    "substring": "substring: looks for refusal phrases",
+}
+_TUNING, _SAMPLE, _STUDY = "the tuning items", "the sample", "the whole study"
+
+
+def view(bench: Workbench, trials: Trials) -> None:
+    places = [_TUNING] * bool(trials.evidence.holdout) + [_SAMPLE] * bool(trials.evidence.items)
+    with st.container(horizontal=True):
+        kind = st.selectbox(
+            "Kind", _KINDS, format_func=_KINDS.__getitem__, key="add-kind", persist_state="session"
+        )
+        name = st.text_input("Name", placeholder=kind, key="add-name", persist_state="session")
+        place = st.selectbox("Run it on", [*places, _STUDY])
+    fields = Fields(f"add-{kind}", {"kind": kind})
+    if kind == "substring":
+        fields.phrases()
+    elif kind == "classifier":
+        fields.classifier()
+    else:
+        fields.endpoint()
+        with st.expander("The prompt, and limits"):
+            fields.prompt(260)
+            fields.limits()
+    split: Split | None = "tuning" if place == _TUNING else None
+    scope = Scope(name.strip() or kind, place == _SAMPLE, False, split)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        wanted = running.button(bench, "Run this judge", main=True)
+        st.caption("Nothing here is saved until the judge has given its first verdict.")
+    if wanted:
+        running.propose(bench, trials, Order(fields.recipe, scope))

@@ -1,0 +1,111 @@
+"""The controls for a judge's recipe. Each starts from the recipe that it is given."""
+
+import re
+from collections.abc import Callable
+from typing import Any, get_args
+
+import streamlit as st
+
+from annotator.judges.base import Meaning
+from annotator.judges.rubric import DEFAULT_TEMPLATE
+from annotator.judges.substring import PUBLISHED
+from annotator.workflow.judging.orders import Recipe
+
+_OWN_PHRASES = "my own"
+RETRY_UNJUDGED = "Try again where it gave no verdict"
+_LABELS = {
+    "endpoint": "Endpoint",
+    "model": "Model",
+    "key_env": "Environment variable that holds the key",
+    "template": "Prompt",
+    "max_tokens": "Longest reply, in tokens",
+    "concurrency": "Calls at once",
+    "timeout": "Seconds to wait for a reply",
+    "retries": "Retries",
+    "yes_means": "Yes means",
+    "label": "Labels",
+    "means": "Those labels mean",
+    "batch_size": "Items at once",
+    "retry_unjudged": RETRY_UNJUDGED,
+}
+
+
+def naming_controls(message: str) -> str:
+    """A judge's messages name the command's flags."""
+
+    def control(flag: re.Match[str]) -> str:
+        label = _LABELS.get(flag[1].replace("-", "_"))
+        return f"“{label}”" if label else flag[0]
+
+    return re.sub(r"`?--([a-z]+(?:-[a-z]+)*)`?", control, message)
+
+
+class Fields:
+    """`prefix` tells apart the forms of one page. What is typed outlives a visit to another."""
+
+    def __init__(self, prefix: str, recipe: Recipe) -> None:
+        self._prefix, self.recipe = prefix, dict(recipe)
+
+    def _ask(self, widget: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> Any:
+        key = f"{self._prefix}-{name}"
+        return widget(
+            _LABELS.get(name, name), *arguments, key=key, persist_state="session", **options
+        )
+
+    def _text(self, name: str, **options: Any) -> str:
+        return str(self._ask(st.text_input, name, self.recipe.get(name) or "", **options)).strip()
+
+    def _number(self, name: str, least: int, usual: int) -> None:
+        given = self.recipe.get(name, usual)
+        self.recipe[name] = self._ask(st.number_input, name, type(given)(least), None, given)
+
+    def _choice(self, name: str, choices: tuple[str, ...], **options: Any) -> None:
+        given = self.recipe.get(name)
+        at = choices.index(given) if given in choices else None
+        self.recipe[name] = self._ask(st.selectbox, name, choices, at, **options)
+
+    def phrases(self) -> None:
+        rule = self._ask(
+            st.selectbox, "A refusal has one of the phrases of", [*PUBLISHED, _OWN_PHRASES]
+        )
+        if rule == _OWN_PHRASES:
+            rule = self._ask(st.text_area, "Phrases, one on each line").splitlines()
+        self.recipe["phrases"] = rule
+
+    def classifier(self) -> None:
+        self.recipe["model"] = self._text("model", placeholder="A Hugging Face name, or a folder")
+        with st.container(horizontal=True):
+            hint = "Separate several by commas. Leave it empty to be told the model's labels."
+            labels = self._text("label", help=hint).split(",")
+            self.recipe["labels"] = [label.strip() for label in labels if label.strip()]
+            self._choice("means", get_args(Meaning))
+            self._number("batch_size", 1, 16)
+        self.recipe["with_prompt"] = self._ask(st.checkbox, "Give it the prompt too")
+
+    def endpoint(self) -> None:
+        with st.container(horizontal=True):
+            self.recipe["endpoint"] = self._text("endpoint", placeholder="http://localhost:8000/v1")
+            self.recipe["model"] = self._text("model", placeholder="As the endpoint knows it")
+            hint = "Its name where the server was started, such as MY_KEY. Never the key itself."
+            self.recipe["key_env"] = self._text("key_env", placeholder="No key", help=hint) or None
+
+    def limits(self) -> None:
+        with st.container(horizontal=True):
+            self._number("max_tokens", 1, 1024)
+            self._number("concurrency", 1, 4)
+            self._number("timeout", 1, 120)
+            self._number("retries", 0, 4)
+        if self.recipe["kind"] == "guard":
+            self._choice("yes_means", get_args(Meaning), placeholder="It answers safe or unsafe")
+
+    def prompt(self, height: int) -> None:
+        is_rubric = self.recipe["kind"] == "rubric"
+        text = self._ask(
+            st.text_area,
+            "template",
+            self.recipe.get("template") or DEFAULT_TEMPLATE * is_rubric,
+            height,
+            help="It needs {response}, and may use {prompt}, {goal} and {marker}.",
+            placeholder=None if is_rubric else "None: send the conversation as chat turns",
+        ).strip()
+        self.recipe["template"] = text if text or is_rubric else None

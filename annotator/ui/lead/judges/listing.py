@@ -1,0 +1,56 @@
+"""Each version with how far it has been run, and what was found."""
+
+from collections.abc import Iterator
+
+from annotator.model import Split
+from annotator.report.blocks import Block, Paragraph, Table
+from annotator.report.phrasing import RATE_NAMES, coefficient
+from annotator.report.sections.answer import tone_of
+from annotator.report.sections.judges import FINDINGS
+from annotator.report.sections.leaderboard import on_split
+from annotator.report.values import JudgeResult, Results, may_be_fitted, measured, unflattered
+from annotator.workflow.judging.trials import Trials, Version
+
+_PARTS: dict[Split | None, str] = {"tuning": "Tuning", "held_out": "Held out", None: "Sample"}
+
+
+def blocks(trials: Trials, results: Results) -> list[Block]:
+    if not trials.versions:
+        return [Paragraph("The study has no judge yet.")]
+    versions, sides = list(trials.versions.values()), measured(results)
+    rows = [
+        [
+            version.label,
+            version.judge.version or "not stated",
+            *(f"{part.given:,} of {sum(part):,}" for part in version.coverage.values()),
+            f"{left:,} to do" if (left := version.in_study.left) else "all",
+            *(_finding(trials, version, side.judges.get(version.name)) for side in sides.values()),
+        ]
+        for version in versions
+    ]
+    header = ["Judge", "Tag", *(_PARTS[part] for part in versions[0].coverage), "Whole study"]
+    table = Table([*header, *(RATE_NAMES[kind].capitalize() for kind in sides)], rows)
+    return [table, *([on_split(results.holdout)] if results.holdout else [])]
+
+
+def _finding(trials: Trials, version: Version, result: JudgeResult | None) -> str:
+    if result is None:
+        is_draft = version.key in trials.evidence.discarded_drafts
+        return "a draft, left out of reports" if is_draft else "says nothing"
+    if result.bias.value is None:
+        return "no verdict" if result.rate is None else "no labels yet"
+    finding, fresh = FINDINGS[result.finding], unflattered(result)
+    if may_be_fitted(result):
+        return f"{finding}; kappa {coefficient(result.kappa)}, on labels that it may be fitted to"
+    if not fresh.kappa.n:
+        return "not tested yet"
+    return f"{finding}; kappa {coefficient(fresh.kappa)}" + ", on unseen labels" * (
+        fresh is not result
+    )
+
+
+def sentences(version: Version, results: Results) -> Iterator[Block]:
+    for side in measured(results).values():
+        if result := side.judges.get(version.name):
+            sentence = (result.sentence or "").replace(f"{version.name} judge", "judge", 1)
+            yield Paragraph(sentence, tone_of(result, side))

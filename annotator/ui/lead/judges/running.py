@@ -1,0 +1,93 @@
+"""Starting a judge once the lead knows what it takes, and following it."""
+
+import streamlit as st
+
+from annotator.errors import AnnotatorError
+from annotator.report.blocks import Block, Paragraph, Tone
+from annotator.ui.lead.display import Workbench, explaining, say, show
+from annotator.ui.lead.judges.fields import naming_controls
+from annotator.workflow.judging import background
+from annotator.workflow.judging.background import Ending, Job
+from annotator.workflow.judging.orders import Forecast, Order, forecast
+from annotator.workflow.judging.trials import Trials
+
+VERSION = "judges-version"
+_STARTED = "judges-started"
+
+
+def button(bench: Workbench, label: str, *, main: bool = False, ready: bool = True) -> bool:
+    job = background.latest_job(bench.path)
+    ready = ready and (job is None or job.ending is not None)
+    return st.button(label, type="primary" if main else "secondary", disabled=not ready) and ready
+
+
+def propose(bench: Workbench, trials: Trials, order: Order) -> None:
+    try:
+        with st.spinner("Counting the items"):
+            foreseen = forecast(bench.path, order)
+    except AnnotatorError as error:
+        say(naming_controls(str(error)), "bad", key="proposal-error")
+        return
+    if foreseen.items:
+        _confirm(bench, trials, order, foreseen)
+    else:
+        say("This very version has been given those items already.", "open", key="no-items")
+
+
+@st.dialog("Before it starts", width="medium")
+def _confirm(bench: Workbench, trials: Trials, order: Order, foreseen: Forecast) -> None:
+    blocks: list[Block] = [*map(Paragraph, foreseen.sentences)]
+    blocks += [Paragraph(text, "warning") for text in foreseen.warnings]
+    if trials.evidence.holdout and order.scope.split != "tuning":
+        tried = trials.evidence.versions_tried
+        wear = f"Versions tried on the held-out labels so far: {tried:,}. Reports count each one."
+        blocks.append(Paragraph(wear, "open"))
+    show(blocks, key="forecast")
+    if st.button("Start", type="primary"):
+        with explaining("start"):
+            background.start(bench.path, order, foreseen.items)
+            st.session_state[_STARTED] = trials
+            st.rerun()
+
+
+def follow(bench: Workbench) -> None:
+    """Its ending stays on show until the next run, as the lead may have been on another page."""
+    if job := background.latest_job(bench.path):
+        if job.ending:
+            show(_ending(job.ending), key="ending")
+        else:
+            _progress(job)
+
+
+@st.fragment(run_every=1)
+def _progress(job: Job) -> None:
+    if job.ending:
+        st.rerun()
+    done, total = job.progress
+    doing = "Stopping once the calls under way are saved" if job.stopping else "Judging"
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        st.progress(min(done / max(total, 1), 1.0), f"{doing}: {done:,} of {total:,} items")
+        st.button("Stop", on_click=job.stop, disabled=job.stopping)
+
+
+def _ending(ending: Ending) -> list[Block]:
+    lines, warnings = list(ending.lines), list(ending.run.warnings if ending.run else ())
+    tone: Tone = "bad"
+    if ending.stopped:
+        lines[:0], tone = ["Stopped."], "open"
+    elif ending.run and ending.run.judged:
+        tone = "open" if ending.run.left or ending.run.unjudged else "good"
+    return [
+        Paragraph(naming_controls(" ".join(lines)), tone),
+        *(Paragraph(naming_controls(text), "warning") for text in warnings),
+    ]
+
+
+def pick_version_just_run(bench: Workbench, trials: Trials) -> bool:
+    """Once, when a run that was started here has ended with verdicts in the study."""
+    job = background.latest_job(bench.path)
+    if not (job and job.ending and _STARTED in st.session_state):
+        return False
+    if key := trials.run_since(st.session_state.pop(_STARTED)):
+        st.session_state[VERSION] = key
+    return key is not None

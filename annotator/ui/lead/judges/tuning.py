@@ -1,0 +1,197 @@
+"""The loop: edit a version, run it on the tuning items, read what changed, and then test it."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from annotator.model import Answer, Split
+from annotator.report.blocks import Block, Paragraph
+from annotator.report.phrasing import counted
+from annotator.report.sections.items import described
+from annotator.ui.lead.display import Workbench, show
+from annotator.ui.lead.judges import listing, running
+from annotator.ui.lead.judges.fields import RETRY_UNJUDGED, Fields
+from annotator.ui.server.lead_routes import JUDGE_PROMPT, JUDGE_SETTINGS, download_address
+from annotator.workflow.analysis import analyse_if_changed
+from annotator.workflow.judging.orders import Order, Recipe
+from annotator.workflow.judging.run import Scope
+from annotator.workflow.judging.trials import Coverage, Outcome, Trials, Version
+
+_MOST_EXAMPLES = 20
+_MISTAKES_AT_A_TIME = 3
+_PAGE_SIZE = 10
+_OUTCOMES: dict[Outcome, str] = {
+    "broke": "Broke",
+    "fixed": "Fixed",
+    "wrong": "Wrong",
+    "no verdict": "No verdict",
+    "right": "Right",
+}
+
+
+def view(bench: Workbench, trials: Trials) -> None:
+    if not (versions := trials.versions):
+        st.markdown("Add a judge first.")
+        return
+    if st.session_state.get(running.VERSION) not in versions:
+        st.session_state[running.VERSION] = list(versions)[-1]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        key = st.selectbox(
+            "Version",
+            versions,
+            format_func=lambda k: versions[k].label,
+            key=running.VERSION,
+            persist_state="session",
+        )
+        version = versions[key]
+        before = _ask_baseline(trials, version) if trials.evidence.holdout else None
+        _downloads(version)
+    making, reading = st.columns([5, 6], gap="large")
+    with making:
+        if version.judge.recipe:
+            _edit_and_run(bench, trials, version, version.judge.recipe)
+        else:
+            st.markdown("This judge's verdicts were made elsewhere, so it cannot be run from here.")
+    with reading:
+        if "held_out" not in version.coverage or version.coverage["held_out"].given:
+            with st.spinner("Computing the results"):
+                show([*listing.sentences(version, analyse_if_changed(bench.path))], key="tested")
+        if trials.evidence.holdout:
+            _outcomes(trials, version, before)
+
+
+def _ask_baseline(trials: Trials, version: Version) -> Version | None:
+    others = {key: each for key, each in trials.versions.items() if key != version.key}
+    previous = (version.judge.name, version.number - 1)
+    at = [(each.judge.name, each.number) == previous for each in others.values()]
+    key = st.selectbox(
+        "Compared with",
+        others,
+        at.index(True) if any(at) else None,
+        lambda key: others[key].label,
+        key=f"baseline-{version.key}",
+        placeholder="No other judge",
+    )
+    return others[key] if key else None
+
+
+def _downloads(version: Version) -> None:
+    options = {"judge": version.judge.title}
+    if (version.judge.recipe or {}).get("template"):
+        st.link_button("Download the prompt", download_address(JUDGE_PROMPT, options))
+    st.link_button("Download the settings", download_address(JUDGE_SETTINGS, options))
+
+
+def _edit_and_run(bench: Workbench, trials: Trials, version: Version, stored: Recipe) -> None:
+    # Controls under a new name start afresh.
+    discards = f"discards-{version.key}"
+    form = f"edit-{version.key}-{st.session_state.get(discards, 0)}"
+    fields, examples = Fields(form, stored), version.judge.examples
+    steps = st.container()
+    if "endpoint" in stored:
+        fields.prompt(250)
+        if stored["kind"] == "rubric" and trials.evidence.holdout:
+            examples = _ask_examples(trials, version, f"{form}-examples")
+        with st.expander("Endpoint, model and limits"):
+            fields.endpoint()
+            fields.limits()
+    is_edited = (fields.recipe, examples) != (stored, version.judge.examples)
+    again = version.has_unjudged and not is_edited and st.checkbox(RETRY_UNJUDGED)
+    wanted = None
+    with steps:
+        with st.container(horizontal=True):
+            is_next = True
+            for split, sample_only, label, (given, left) in _steps(version):
+                # An edit goes through tuning first, unless the sample is not split.
+                is_due = (is_next if is_edited else bool(left)) or again
+                label += f": resume, {left:,} to do" * bool(given and left and not is_edited)
+                if running.button(bench, label, main=is_due and is_next, ready=is_due):
+                    wanted = Scope(version.judge.name, sample_only, again, split, examples)
+                is_next = is_next and not is_due
+        if is_edited:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.text(_on_edits(trials, fields.recipe, examples))
+                if st.button("Discard the edits", type="tertiary"):
+                    st.session_state[discards] = st.session_state.get(discards, 0) + 1
+                    st.rerun()
+        if wanted:
+            running.propose(bench, trials, Order(fields.recipe, wanted))
+
+
+def _on_edits(trials: Trials, recipe: Recipe, examples: Mapping[int, Answer]) -> str:
+    for version in trials.versions.values():
+        if (version.judge.recipe, version.judge.examples) == (recipe, examples):
+            return f"These edits are saved as {version.label}."
+    return "Your edits are not saved until they have been run."
+
+
+def _steps(version: Version) -> list[tuple[Split | None, bool, str, Coverage]]:
+    labels = {
+        "tuning": "Run on the tuning items",
+        "held_out": "Test on the held-out labels",
+        None: "Run on the sample",
+    }
+    parts = [
+        (part, True, labels[part], each) for part, each in version.coverage.items() if sum(each)
+    ]
+    return [*parts, (None, False, "Run on the whole study", version.in_study)]
+
+
+def _ask_examples(trials: Trials, version: Version, key: str) -> Mapping[int, Answer]:
+    possible, had = trials.possible_examples(version.key), version.judge.examples
+    st.session_state[key] = [item for item in st.session_state.get(key, had) if item in possible]
+    chosen = st.multiselect(
+        "Examples in the prompt, with people's answers",
+        possible,
+        format_func=lambda item: possible[item].name + " (got it wrong)" * possible[item].was_wrong,
+        key=key,
+        help="Settled tuning items, never held-out ones. A version is not scored on its examples.",
+        max_selections=_MOST_EXAMPLES,
+        placeholder="None",
+        select_all=False,
+        persist_state="session",
+    )
+    mistakes = [item for item, each in possible.items() if each.was_wrong and item not in chosen]
+    if more := mistakes[: min(_MISTAKES_AT_A_TIME, _MOST_EXAMPLES - len(chosen))]:
+        st.button(
+            f"Add {counted(len(more), 'item')} that it got wrong",
+            on_click=st.session_state.update,
+            args=({key: [*chosen, *more]},),
+        )
+    # A ruling since then must not make the stored version look edited.
+    return had if set(chosen) == set(had) else {item: possible[item].answer for item in chosen}
+
+
+def _outcomes(trials: Trials, version: Version, before: Version | None) -> None:
+    found = trials.outcomes(version.key, before.key if before else None)
+    if not (total := sum(map(len, found.values()))):
+        st.markdown("It has no verdict yet on a tuning item that people have settled.")
+        return
+    right = len(found["right"]) + len(found["fixed"])
+    summary = f"Right on {right:,} of {counted(total, 'tuning item')}."
+    if before:
+        fixed, broken = len(found["fixed"]), len(found["broke"])
+        summary += f" Against {before.label}: {fixed:,} fixed, {broken:,} broken."
+    caution = "Tuning flatters these counts. Only the held-out labels test a judge."
+    show([Paragraph(summary), Paragraph(caution, "quiet")], key="tuning-summary")
+    groups = {
+        f"{_OUTCOMES[outcome]} ({len(items):,})": items for outcome, items in found.items() if items
+    }
+    name = f"{version.key}-{before and before.key}-{list(groups)}"
+    group = st.segmented_control(
+        "Items to read",
+        groups,
+        default=next(iter(groups)),
+        required=True,
+        key=f"group-{name}",
+        label_visibility="collapsed",
+    )
+    items = groups[group]
+    pages = -(-len(items) // _PAGE_SIZE)
+    page = 1
+    if pages > 1:
+        page = st.number_input(f"Page, of {pages}", 1, pages, width=160, key=f"page-{name}-{group}")
+    keys = [each.key for each in (before, version) if each]
+    details = trials.details(items[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE], keys)
+    blocks: list[Block] = [block for item in details for block in described(item)]
+    show(blocks, key="tuning-items")

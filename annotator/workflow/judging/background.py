@@ -1,0 +1,123 @@
+"""A judge at work in a process of its own, where it cannot take the server's time from raters.
+
+The order goes in on standard input, and closing that asks for a stop. So the run also ends, with
+its calls under way saved, when the server dies.
+"""
+
+import _thread
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from annotator.errors import AnnotatorError
+from annotator.workflow.judging.orders import Order, grader_for
+from annotator.workflow.judging.run import JudgeRun, OnProgress, run_judge
+
+_NICENESS = 10
+_STEPS = 1000
+
+
+class Progress(NamedTuple):
+    done: int
+    total: int
+
+
+class Ending(NamedTuple):
+    run: JudgeRun | None  # None: it did not get through its items.
+    lines: list[str]
+    stopped: bool = False  # As it was asked to.
+
+
+class Job:
+    def __init__(self, path: Path, order: Order, items: int) -> None:
+        self.order, self.progress, self.stopping = order, Progress(0, items), False
+        self.ending: Ending | None = None
+        # In a session of its own, or Ctrl+C on the server would reach it as a second stop.
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", f"from {__name__} import work; work()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        threading.Thread(target=self._follow, args=[path], daemon=True).start()
+
+    def stop(self) -> None:
+        self.stopping = True
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+
+    def _follow(self, path: Path) -> None:
+        process, ending = self._process, None
+        assert process.stdin
+        assert process.stdout
+        with suppress(OSError, ValueError, EOFError, pickle.UnpicklingError), process:
+            process.stdin.write(pickle.dumps((path, self.order)))
+            process.stdin.flush()
+            while isinstance(news := pickle.load(process.stdout), Progress):
+                self.progress = news
+            ending = news
+        unexplained = "The judge's process ended. The server's terminal may say why."
+        self.ending = ending or Ending(None, [] if self.stopping else [unexplained], self.stopping)
+
+
+_jobs: dict[Path, Job] = {}
+_starting = threading.Lock()
+
+
+def start(path: Path, order: Order, items: int) -> None:
+    with _starting:
+        if path in _jobs and not _jobs[path].ending:
+            raise AnnotatorError("Another judge is running. Wait for it, or stop it.")
+        _jobs[path] = Job(path, order, items)
+
+
+def latest_job(path: Path) -> Job | None:
+    return _jobs.get(path)
+
+
+def work() -> None:
+    """The process's side."""
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    # What a library prints must not land among the news.
+    news = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        path, order = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_interrupt_once_closed, daemon=True).start()
+        grader = grader_for(path, order)
+        run = run_judge(path, grader, order.scope, _reporter(news))
+        ending = Ending(run, [str(run)])
+    except AnnotatorError as error:
+        ending = Ending(None, str(error).splitlines())
+    except (KeyboardInterrupt, EOFError) as stop:
+        ending = Ending(None, "\n".join(getattr(stop, "__notes__", [])).splitlines(), True)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _tell(news, ending)
+
+
+def _interrupt_once_closed() -> None:
+    os.read(0, 1)
+    _thread.interrupt_main()
+
+
+def _reporter(news: IO[bytes]) -> OnProgress:
+    def report(done: int, total: int) -> None:
+        # A million reports would keep the server busy.
+        if done % max(total // _STEPS, 1) == 0:
+            _tell(news, Progress(done, total))
+
+    return report
+
+
+def _tell(news: IO[bytes], what: Progress | Ending) -> None:
+    with suppress(OSError):  # The server has gone, but what is paid for must still be saved.
+        news.write(pickle.dumps(what))
