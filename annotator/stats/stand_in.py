@@ -46,26 +46,28 @@ def alt_test(
         # Above 0 where most of the others say that the item fails.
         lean = np.array([2 * sum(votes[at].values()) - len(votes[at]) for at in rows]) - 2 * own + 1
         gaps = np.sign(lean * (own - np.asarray(judge, int)[rows]))  # 1: only the rater wins.
-        shares = np.asarray(weights, float)[rows] / np.asarray(weights)[rows].sum()
-        advantages.append(1 - float(shares @ (gaps > 0)))
-        p_values.append(_p_value(shares, gaps, epsilon))
+        theirs = np.asarray(weights, float)[rows]
+        advantages.append(float(np.average(gaps <= 0, weights=theirs)))
+        p_values.append(_p_value(theirs, gaps, epsilon))
     if not p_values:
         return None
     beaten, _ = fdrcorrection(p_values, _ALPHA, method="negcorr")  # Benjamini–Yekutieli.
     return AltTest(fmean(advantages), float(beaten.mean()), epsilon)
 
 
-def _p_value(shares: Floats, gaps: Floats, epsilon: float) -> float:
-    """That the mean gap is under `epsilon`. With equal weights this is the paper's t-test.
+def _p_value(weights: Floats, gaps: Floats, epsilon: float) -> float:
+    """That the mean gap is under `epsilon`. On a census this is the paper's t-test.
 
-    A few heavy rows can all be ties by luck, and then show no spread. So the precision that the
-    weights cost is charged at the least spread that a mean of `epsilon` allows.
+    In a sample, a few heavy rows can all be ties by luck, and then show no spread. So it gains one
+    imaginary row, as heavy as any, that the judge loses.
     """
     from scipy.special import stdtr
 
-    rows, effective, mean = len(gaps), 1 / float(shares @ shares), float(shares @ gaps)
+    if weights.max() > 1:
+        weights, gaps = np.append(weights, weights.max()), np.append(gaps, 1)
+    rows, shares = len(gaps), weights / weights.sum()
+    mean, effective = float(shares @ gaps), 1 / float(shares @ shares)
     variance = float(shares**2 @ (gaps - mean) ** 2) * rows / (rows - 1)
-    variance += epsilon * (1 - epsilon) * max(1 / effective - 1 / rows, 0)
     if variance < 1e-18:
         return float(mean >= epsilon)
     return float(stdtr(max(effective - 1, 1), (mean - epsilon) / sqrt(variance)))

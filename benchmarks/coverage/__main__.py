@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks.coverage import answers, decisions, judges, prompts, raters, rates
+from benchmarks.coverage import answers, decisions, judges, prompts, raters, rates, tuning
 from benchmarks.coverage.scoring import Table, markdown
 
 
@@ -29,6 +29,9 @@ TABLES: dict[str, Callable[[], Table]] = {
     "pairs": prompts.pairs_table,
     "advice": decisions.advice_table,
     "flags": decisions.flags_table,
+    "held-out": tuning.held_out_table,
+    "alt-test": tuning.alt_test_table,
+    "cuts": tuning.cuts_table,
 }
 
 if __name__ == "__main__":

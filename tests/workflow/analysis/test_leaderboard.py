@@ -105,9 +105,9 @@ def test_a_suggested_threshold_can_be_taken_up(tmp_path):
 
 
 def test_a_threshold_that_gains_nothing_is_not_suggested(tmp_path):
-    chance = random.Random(0).uniform
+    normal = random.Random(0).gauss
     rows = [
-        row | {"s.score": round(chance(0.4, 1) if row["truth"] else chance(0, 0.6), 3)}
+        row | {"s.score": round(normal(0.7 if row["truth"] else 0.3, 0.09), 3) % 1}
         for row in population(1000, rate=0.5)
     ]
     report = finished(tmp_path, rows).report()

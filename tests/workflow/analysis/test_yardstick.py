@@ -35,10 +35,10 @@ def test_the_alt_test_gives_its_authors_results_on_harmbench(shared, tmp_path):
     assert "it is not shown that it could stand in" in str(report)
 
 
-def test_with_equal_weights_it_is_scipys_t_test():
+def test_on_a_census_it_is_scipys_t_test():
     gaps = np.random.default_rng(0).choice([-1, 0, 1], 60, p=[0.1, 0.8, 0.1])
     expected = ttest_1samp(gaps, 0.1, alternative="less").pvalue
-    assert stand_in._p_value(np.full(60, 1 / 60), gaps, 0.1) == pytest.approx(expected)
+    assert stand_in._p_value(np.ones(60), gaps, 0.1) == pytest.approx(expected)
 
 
 def test_kappa_with_one_rater_is_scikit_learns_on_every_pair():
