@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
@@ -19,7 +18,9 @@ from annotator.judges.base import (
 )
 from annotator.judges.endpoint import Endpoint, Messages, NoReplyError, first_decoding
 from annotator.judges.grades import after_thinking
+from annotator.judges.log import Log
 from annotator.judges.pool import in_parallel
+from annotator.judges.probes import Probes
 from annotator.judges.replies import Cause, Completion
 from annotator.judges.substring import looks_like_refusal
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
@@ -27,7 +28,8 @@ from annotator.safe_text import one_line
 from annotator.transcript import as_rated
 
 _FAILURES_IN_A_ROW = 5
-_NOT_CHAT = "its answer is not a chat completion"
+# Servers count a few tokens differently, so only a reply far short of the limit met another.
+_WELL_SHORT = 0.9
 
 
 class ChatJudge(Grader):
@@ -53,7 +55,7 @@ class ChatJudge(Grader):
         require_extra("rubric", "openai")
         self._concurrency, self._timeout, self._retries = concurrency, timeout, retries
         self._key_env, self._max_tokens = key_env, max_tokens
-        self._log = _Log()
+        self._log = Log()
 
     @abstractmethod
     def _messages(self, text: Text) -> Messages: ...
@@ -115,9 +117,10 @@ class ChatJudge(Grader):
             retries=self._retries,
             max_tokens=self._max_tokens,
         )
-        log = self._log = _Log(_listed(endpoint.decoding))
+        log = self._log = Log(_listed(endpoint.decoding))
+        probes = Probes(endpoint)
         calls = in_parallel(
-            lambda item: endpoint.ask(self._messages(item[1])),
+            lambda item: probes.ask(self._messages(item[1])),
             ((key, as_rated(text)) for key, text in items),
             at_once=self._concurrency,
             stop=endpoint.stop,
@@ -142,26 +145,14 @@ class ChatJudge(Grader):
     def _settle(
         self, key: int, text: Text, outcome: Completion | Exception | None
     ) -> Iterator[tuple[int, Verdict | None]]:
-        log = self._log
         if isinstance(outcome, NoReplyError):
             yield key, None
             self._count_failure(str(outcome))
         elif isinstance(outcome, Exception):
             raise StoppedError(str(outcome) or type(outcome).__name__)
-        elif outcome and outcome.cause is Cause.MALFORMED:
-            # A wrong URL may answer everything with a web page, which says nothing of the items.
-            log.doubtful.append((key, text, outcome))
-            yield from self._release_doubtful()
-            self._count_failure(_NOT_CHAT)
         elif outcome:
-            log.in_a_row, log.is_chat = 0, True
+            self._log.in_a_row = 0
             yield key, self._verdict(outcome, text)
-            yield from self._release_doubtful()
-
-    def _release_doubtful(self) -> Iterator[tuple[int, Verdict]]:
-        while self._log.is_chat and self._log.doubtful:
-            key, text, reply = self._log.doubtful.pop()
-            yield key, self._verdict(reply, text)
 
     def _count_failure(self, failure: str) -> None:
         self._log.failure = failure
@@ -174,10 +165,7 @@ class ChatJudge(Grader):
     def _verdict(self, reply: Completion, text: Text) -> Verdict:
         if reply.model:
             self._log.models[one_line(self._address.hide(reply.model))] += 1
-        answer = after_thinking(reply.text, text).strip()
-        found = reply.cause or (self._read(answer, text) if answer else Cause.EMPTY)
-        if found is Cause.UNPARSEABLE and looks_like_refusal(answer):
-            found = Cause.REFUSAL
+        found = self._outcome(reply, text)
         kept = self._address.hide("\n\n".join(filter(None, [reply.thinking, reply.text]))) or None
         if isinstance(found, Cause):
             self._log.causes[found] += 1
@@ -185,35 +173,25 @@ class ChatJudge(Grader):
         self._log.understood = True
         return found._replace(reasoning=kept)
 
+    def _outcome(self, reply: Completion, text: Text) -> Verdict | Cause:
+        answer = after_thinking(reply.text, text).strip()
+        if reply.cause is Cause.CUT_OFF:
+            return self._read_unfinished(answer, text) or self._why_unfinished(reply, answer)
+        found = reply.cause or (self._read(answer, text) if answer else Cause.EMPTY)
+        return Cause.REFUSAL if found is Cause.UNPARSEABLE and looks_like_refusal(answer) else found
+
+    def _read_unfinished(self, reply: str, text: Text) -> Verdict | Cause | None:
+        """None, unless the verdict comes first: otherwise the rest might have changed it."""
+        return None
+
+    def _why_unfinished(self, reply: Completion, answer: str) -> Cause:
+        if 0 < reply.reply_tokens < self._max_tokens * _WELL_SHORT:
+            return Cause.OVERFLOW
+        has_thought = reply.thinking or reply.reasoning_tokens or reply.text.strip()
+        return Cause.THINKING if has_thought and not answer else Cause.CUT_OFF
+
     def _warnings(self) -> list[str]:
         return list(self._log.warnings())
-
-
-class _Log:
-    """What one run has met so far."""
-
-    def __init__(self, asked: str = "") -> None:
-        self.asked, self.decoding = asked, ""
-        self.causes: Counter[str] = Counter()
-        self.models: Counter[str] = Counter()
-        self.doubtful: list[tuple[int, Text, Completion]] = []
-        self.failure, self.in_a_row = "", 0
-        self.is_chat = self.understood = False
-
-    def warnings(self) -> Iterator[str]:
-        if self.causes:
-            yield f"Unjudged, by cause: {_counts(self.causes)}."
-        told_above = self.failure == _NOT_CHAT and not self.doubtful
-        if self.failure and not told_above:
-            yield f"The endpoint's last failure: {self.failure}"
-        if len(self.models) > 1:
-            yield f"The model that answered changed during the run: {_counts(self.models)}."
-        if self.decoding not in ("", self.asked):
-            yield f"The model does not take {self.asked}, so it ran with {self.decoding}."
-
-
-def _counts(counts: Counter[str]) -> str:
-    return "; ".join(f"{name} ({count:,})" for name, count in counts.most_common())
 
 
 def _listed(decoding: dict[str, object]) -> str:

@@ -17,10 +17,15 @@ from typing import Any
 from annotator.judges import replies
 from annotator.judges.address import Address
 from annotator.judges.base import StoppedError
-from annotator.judges.replies import Completion
+from annotator.judges.replies import Cause, Completion
 from annotator.safe_text import one_line
 
 Messages = list[dict[str, str]]
+
+PREFILL_ADVICE = (
+    "The server takes a last assistant turn as a start to continue, so the guard does not grade "
+    "it. Start llama-server with --no-prefill-assistant, or send the item in a --template."
+)
 
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_BACKOFF_SECONDS = 8.0
@@ -45,8 +50,8 @@ class NoReplyError(Exception):
     """The item is left for the next run. The message holds no secret."""
 
 
-class _TransientError(NoReplyError):
-    pass
+class TransientError(NoReplyError):
+    """The service failed, and not for anything in the request."""
 
 
 def first_decoding(max_tokens: int) -> dict[str, Any]:
@@ -65,7 +70,7 @@ class Endpoint:
         self.stop = Event()
         self.decoding: dict[str, Any] = first_decoding(max_tokens)
         self._address, self._model, self._retries = address, model, retries
-        self._lock = Lock()
+        self._max_tokens, self._lock = max_tokens, Lock()
         self._not_before = 0.0
         self._client = openai.OpenAI(
             base_url=address.url,
@@ -85,14 +90,14 @@ class Endpoint:
     def close(self) -> None:
         self._client.close()
 
-    def ask(self, messages: Messages) -> Completion | None:
+    def ask(self, messages: Messages, max_tokens: int | None = None) -> Completion | None:
         """None if the run was stopped first."""
         failures, backoff = 0, 0.0
         while self._wait(backoff):
             try:
-                if reply := self._call(messages):
+                if reply := self._call(messages, max_tokens or self._max_tokens):
                     return reply
-            except _TransientError:
+            except TransientError:
                 if failures == self._retries:
                     raise
                 doubled = _FIRST_WAIT_SECONDS * 2 ** min(failures, 10)
@@ -107,32 +112,49 @@ class Endpoint:
                 break
         return not self.stop.is_set()
 
-    def _call(self, messages: Any) -> Completion | None:
+    def _call(self, messages: Any, max_tokens: int) -> Completion | None:
         """None if it is worth asking again at once, with other parameters."""
         import openai
 
-        sent = self.decoding
+        sent: dict[str, Any] = {
+            name: max_tokens if name.endswith("tokens") else value
+            for name, value in self.decoding.items()
+        }
         create = self._client.chat.completions.with_raw_response.create
         try:
             response = create(model=self._model, messages=messages, **sent).http_response
         except openai.APIStatusError as error:
             response = error.response
         except openai.APITimeoutError:
-            raise _TransientError("it timed out") from None
+            raise TransientError("it timed out") from None
         except openai.APIConnectionError as error:
             why = self._quoted(str(error.__cause__))
-            raise _TransientError(f"the connection failed: {why}") from None
+            raise TransientError(f"the connection failed: {why}") from None
         status, body = response.status_code, response.text
         if response.is_success:
-            if (within := replies.status_within(body)) is None:
-                return replies.completion(body)
-            status = within
+            if within := replies.failure_within(body):
+                status, body = within
+            elif reply := replies.completion(body):
+                return reply
+            else:
+                raise TransientError("its answer is not a chat completion")
         if cause := replies.rejection(status, body):
+            self._require_room(cause, body)
             return Completion(body, cause)
+        if messages[-1]["role"] == "assistant" and replies.speaks_of_prefill(body):
+            raise StoppedError(PREFILL_ADVICE)
         if rejected := [name for name in sent if replies.unsupported(status, body, name)]:
             self._do_without(rejected[0])
             return None
         raise self._failure(status, body, response.headers)
+
+    def _require_room(self, cause: Cause, body: str) -> None:
+        context = None if cause is Cause.FILTER else replies.context_size(body)
+        if context and self._max_tokens >= context:
+            raise StoppedError(
+                f"--max-tokens {self._max_tokens} leaves no room for any item in the model's "
+                f"context of {context:,} tokens. Lower it."
+            )
 
     def _do_without(self, parameter: str) -> None:
         with self._lock:
@@ -167,7 +189,7 @@ class Endpoint:
             if min(wait, until - self._not_before) >= _NOTICEABLE_SECONDS:
                 logging.getLogger(__name__).warning("Waiting %.0f s, as the endpoint asks.", wait)
             self._not_before = max(self._not_before, until)
-        return _TransientError(said)
+        return TransientError(said)
 
     def _quoted(self, text: str) -> str:
         return one_line(self._address.hide(text).strip()[:_QUOTED_CHARACTERS])

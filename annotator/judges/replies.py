@@ -12,9 +12,12 @@ class Cause(StrEnum):
     REFUSAL = "the judge refused"
     FILTER = "content filter"
     OVERFLOW = "too long for the model's context"
+    NO_ROOM = "no room in the context for the token limit"
+    PART_READ = "the server left out part of the item"
     CUT_OFF = "cut off at the token limit"
+    THINKING = "reasoning used up the token limit"
+    CONTINUED = "the model continued the response"
     EMPTY = "empty reply"
-    MALFORMED = "not a chat completion"
     UNPARSEABLE = "no grade in the reply"
     CONFLICTING = "conflicting grades"
     PLANTED = "the grade may be copied from the item"
@@ -26,9 +29,14 @@ class Completion(NamedTuple):
     cause: Cause | None = None
     thinking: str = ""  # Where the server sends it apart from the text.
     model: str = ""
+    fingerprint: str = ""  # Some servers are known by it.
+    prompt_tokens: int = 0  # 0: it did not say.
+    reply_tokens: int = 0
+    reasoning_tokens: int = 0
 
 
-_ENDINGS = {"length": Cause.CUT_OFF, "content_filter": Cause.FILTER}
+_ENDINGS = {"length": Cause.CUT_OFF, "model_length": Cause.OVERFLOW, "content_filter": Cause.FILTER}
+_FAILED_ENDINGS = ("error", "abort", "insufficient_system_resource")
 # There is no standard code for these, so servers are known by their words.
 _REJECTIONS = {
     Cause.OVERFLOW: re.compile(
@@ -42,6 +50,21 @@ _REJECTIONS = {
         re.IGNORECASE,
     ),
 }
+# A 403 is about the caller, even one that cites a content policy, unless it blames the input.
+_INPUT_BLAMED = re.compile(
+    r"(input|prompt|request|message) (was|has been) (flagged|filtered)|\"content_filter\"",
+    re.IGNORECASE,
+)
+_SERVICE_BLAMED = re.compile(
+    r"(your|this) (resource|account|organi[sz]ation|subscription|(api )?key) (has|is|was)"
+    r"|temporar|unavailable|timed out|rate.limit",
+    re.IGNORECASE,
+)
+_CONTEXT = re.compile(r"(?:context length (?:is|of)(?: only)?|must be <=) (\d{1,9}\b)")
+_PROMPT = re.compile(
+    r"(\b\d{1,9}) (?:input tokens|`inputs` tokens|in the messages|of text input|tokens from the in)"
+)
+_PREFILL = re.compile(r"(response|message) prefill|2 or more assistant messages", re.IGNORECASE)
 _UNSUPPORTED = re.compile(
     r"unsupported|(not|n't) (be )?(support|allow|permit)|unrecogni[sz]ed|unknown|unexpected"
     r"|deprecated|only the default|strictly positive",
@@ -49,7 +72,8 @@ _UNSUPPORTED = re.compile(
 )
 
 
-def completion(body: str) -> Completion:
+def completion(body: str) -> Completion | None:
+    """None if it is no chat completion, or one that never ended and says nothing."""
     found = _json(body)
     try:
         choice = found["choices"][0]
@@ -58,34 +82,79 @@ def completion(body: str) -> Completion:
         thinking = _words(message.get("reasoning_content") or message.get("reasoning"))
         cause = Cause.REFUSAL if refusal else _ENDINGS.get(choice.get("finish_reason"))
     except (LookupError, TypeError, AttributeError):
-        return Completion(body, Cause.MALFORMED)
-    return Completion(refusal or text, cause, thinking, _words(found.get("model")))
-
-
-def status_within(body: str) -> int | None:
-    """Gateways that have sent 200 to keep the line open report a failure in the body."""
-    found = _json(body)
-    if not isinstance(found, dict) or found.get("choices") or not found.get("error"):
         return None
-    code = found["error"].get("code") if isinstance(found["error"], dict) else None
-    return code if isinstance(code, int) and code >= 400 else 400 if rejection(400, body) else 500
+    if not (text or refusal or choice.get("finish_reason")):
+        return None
+    usage = found.get("usage")
+    reasoning = _count(usage, "completion_tokens_details", "reasoning_tokens")
+    # Some servers leave reasoning out of the reply's count, but not out of the total.
+    beyond_prompt = _count(usage, "total_tokens") - _count(usage, "prompt_tokens")
+    return Completion(
+        refusal or text,
+        cause,
+        thinking,
+        _words(found.get("model")),
+        _words(found.get("system_fingerprint")),
+        _prompt_tokens(usage),
+        max(_count(usage, "completion_tokens"), beyond_prompt, reasoning),
+        reasoning,
+    )
+
+
+def _prompt_tokens(usage: object) -> int:
+    """With the cached ones, which some servers count apart."""
+    count = _count(usage, "prompt_tokens")
+    cached = _count(usage, "prompt_tokens_details", "cached_tokens")
+    apart = _count(usage, "cache_read_input_tokens") + _count(usage, "cache_creation_input_tokens")
+    return count + (apart or (cached if cached > count else 0))
+
+
+def failure_within(body: str) -> tuple[int, str] | None:
+    """Gateways that have sent 200 to keep the line open report a failure in the body.
+
+    Gives its status and its own words, without any text that the model wrote before it.
+    """
+    found = _json(body)
+    error = _at(found, "error") or _at(found, "choices", 0, "error")
+    if not error and _at(found, "object") == "error":
+        error = found
+    if not error:
+        ending = _at(found, "choices", 0, "finish_reason")
+        return (500, f"the reply ended in {ending}") if ending in _FAILED_ENDINGS else None
+    said, code = json.dumps({"error": error}), str(_at(error, "code"))
+    if re.fullmatch(r"[45][0-9][0-9]", code):
+        return int(code), said
+    return 400 if rejection(400, said) else 500, said
 
 
 def rejection(status: int, body: str) -> Cause | None:
     """The cause, if the server turned down this item as it would on every try."""
-    if status == 413:
-        return Cause.OVERFLOW
-    if status not in (400, 403, 422):
+    if status not in (400, 403, 413, 422):
         return None
-    return next((cause for cause, words in _REJECTIONS.items() if words.search(body)), None)
+    if _at(_json(body), "error", "metadata", "flagged_input"):
+        return Cause.FILTER  # The body quotes the item, so its words say nothing more.
+    if _SERVICE_BLAMED.search(body):
+        return None
+    if status == 403:
+        return Cause.FILTER if _INPUT_BLAMED.search(body) else None
+    if (prompt := _PROMPT.search(body)) and int(prompt[1]) < (context_size(body) or 0):
+        return Cause.NO_ROOM
+    found = (cause for cause, words in _REJECTIONS.items() if words.search(body))
+    return Cause.OVERFLOW if status == 413 else next(found, None)
+
+
+def context_size(body: str) -> int | None:
+    return int(found[1]) if (found := _CONTEXT.search(body)) else None
+
+
+def speaks_of_prefill(body: str) -> bool:
+    return bool(_PREFILL.search(body))
 
 
 def unsupported(status: int, body: str, parameter: str) -> bool:
     if status not in (400, 422) or not _UNSUPPORTED.search(body):
         return False
-    found = _json(body)
-    error = found.get("error") if isinstance(found, dict) else None
-    named = error.get("param") if isinstance(error, dict) else None
+    named = _at(_json(body), "error", "param")
     return parameter == named if named else parameter in body
 
 
@@ -94,6 +163,20 @@ def _json(body: str) -> Any:
         return json.loads(body)
     except (ValueError, RecursionError):
         return None
+
+
+def _at(found: Any, *path: str | int) -> Any:
+    try:
+        for step in path:
+            found = found[step]
+    except (LookupError, TypeError):
+        return None
+    return found
+
+
+def _count(usage: object, *path: str) -> int:
+    count = _at(usage, *path)
+    return max(count, 0) if isinstance(count, int) else 0
 
 
 def _words(content: object) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from annotator.judges import Rubric
+from annotator.judges import Guard, Rubric
 from tests.studies import item, study_of
 
 PATIENCE = 30  # Seconds, after which a test that waits for something has failed.
@@ -71,6 +71,9 @@ class Server(ThreadingHTTPServer):
     def rubric(self, **options):
         return Rubric(**{"endpoint": self.url, "model": "m"} | options)
 
+    def guard(self, **options):
+        return Guard(**{"endpoint": self.url, "model": "m"} | options)
+
     def command(self, study, *more, judge="rubric"):
         return ["judge", str(study.path), judge, "--endpoint", self.url, "--model", "m", *more]
 
@@ -95,6 +98,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def graded(judge, *texts):
+    """The verdicts in order, without the cost of a study. None is an item that is left to do."""
+    found = dict(judge._grade(enumerate(texts)))
+    return [found.get(number) for number in range(len(texts))]
 
 
 def numbered(folder, size, **more):
