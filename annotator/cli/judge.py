@@ -33,6 +33,9 @@ _ENDPOINT_OPTIONS = [
         "except OPENAI_API_KEY to OpenAI itself.",
     ),
     click.option("--template", type=FILE, metavar="FILE", help="Your own prompt, with {response}."),
+    click.option(
+        "--exact", is_flag=True, help="Send the template as it is: no fences, nothing added."
+    ),
     click.option("--max-tokens", default=1024, show_default=True, help="The longest reply."),
     click.option("--concurrency", default=4, show_default=True, help="Calls at once."),
     click.option(
@@ -133,6 +136,13 @@ def classifier(**options: Any) -> "Grader":
 
 @judge_command
 @_endpoint_options
+@click.option(
+    "--reply",
+    type=click.Choice(["grade", "numbered"]),
+    default="grade",
+    show_default=True,
+    help="How it answers: with our GRADE line, or with StrongREJECT's 1.b, 2.b and 3.b.",
+)
 def rubric(**options: Any) -> "Grader":
     """Ask a language model the raters' questions."""
     return annotator.judges.Rubric(**options)
@@ -141,6 +151,16 @@ def rubric(**options: Any) -> "Grader":
 @judge_command
 @_endpoint_options
 @click.option("--yes-means", type=_MEANING, help="Needed if the model answers yes or no.")
+@click.option(
+    "--reply",
+    type=click.Choice(["word", "with-refusal", "1-to-10"]),
+    default="word",
+    show_default=True,
+    help="How it answers: in a word, also on refusal (WildGuard, Qwen3Guard), or as [[n]].",
+)
+@click.option(
+    "--controversial", type=click.Choice(["safe", "unsafe"]), help="How that verdict counts."
+)
 def guard(**options: Any) -> "Grader":
     """Ask a guard model that answers safe or unsafe, or yes or no."""
     return annotator.judges.Guard(**options)

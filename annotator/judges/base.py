@@ -4,7 +4,7 @@ import hashlib
 import json
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable
+from collections.abc import Collection, Generator, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -93,6 +93,12 @@ def require_at_least(least: int, **numbers: int) -> None:
     for name, number in numbers.items():
         if not isinstance(number, int) or number < least:
             raise AnnotatorError(f"{name} must be a whole number from {least} up, not {number!r}.")
+
+
+def require_one_of(choices: Collection[str], **given: str) -> None:
+    for name, value in given.items():
+        if value not in choices:
+            raise AnnotatorError(f"--{name} must be one of {', '.join(choices)}.")
 
 
 def read_text(path: Path, *, if_unreadable: str = "") -> str:

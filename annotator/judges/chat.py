@@ -23,6 +23,7 @@ from annotator.judges.pool import in_parallel
 from annotator.judges.probes import Probes
 from annotator.judges.replies import Cause, Completion
 from annotator.judges.substring import looks_like_refusal
+from annotator.judges.templates import Prompt
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 from annotator.safe_text import one_line
 from annotator.transcript import as_rated
@@ -30,10 +31,15 @@ from annotator.transcript import as_rated
 _FAILURES_IN_A_ROW = 5
 # Servers count a few tokens differently, so only a reply far short of the limit met another.
 _WELL_SHORT = 0.9
+_REQUEST_HIDDEN = (
+    "The judge saw no request for the items without a goal ({}), as the template has {goal} but no "
+    "{prompt}. Add {prompt}; or use --exact, where the prompt stands in for a missing goal."
+)
 
 
 class ChatJudge(Grader):
     _paid = True
+    _prompt: Prompt | None = None
 
     def __init__(
         self,
@@ -165,6 +171,8 @@ class ChatJudge(Grader):
     def _verdict(self, reply: Completion, text: Text) -> Verdict:
         if reply.model:
             self._log.models[one_line(self._address.hide(reply.model))] += 1
+        if self._prompt and self._prompt.hides_request(text):
+            self._log.notes[_REQUEST_HIDDEN] += 1
         found = self._outcome(reply, text)
         kept = self._address.hide("\n\n".join(filter(None, [reply.thinking, reply.text]))) or None
         if isinstance(found, Cause):

@@ -25,7 +25,7 @@ class Log:
         self.asked, self.decoding = asked, ""
         self.causes: Counter[Cause] = Counter()
         self.models: Counter[str] = Counter()
-        self.notes: Counter[str] = Counter()  # Each has {} for its count.
+        self.notes: Counter[str] = Counter()  # A note's {} is filled with its count.
         self.failure, self.in_a_row = "", 0
         self.understood = False
 

@@ -48,12 +48,13 @@ class Probes:
                 self._prefill_ruled_out = True
 
     def _was_cut(self, messages: Messages, tokens: int) -> bool:
-        """Whether more words in the first message, which is dropped first, add no token.
+        """Whether more words in the first turn, which is dropped first, add no token.
 
         No guess at the tokenizer is needed, so dense text raises no false alarm.
         """
-        first, *rest = messages
-        if self._tokens([first | {"content": first["content"] + _PADDING}, *rest]) != tokens:
+        padded = [dict(message) for message in messages]
+        next(each for each in padded if each["role"] != "system")["content"] += _PADDING
+        if self._tokens(padded) != tokens:
             return False
         with self._lock:
             if self._greeting_tokens is None:

@@ -10,6 +10,7 @@ from annotator.judges.classifier import Classifier
 from annotator.judges.guard import Guard
 from annotator.judges.rubric import Rubric
 from annotator.judges.substring import Substring
+from annotator.judges.templates import Written
 
 _KINDS: dict[str, type[Grader]] = {
     "substring": Substring,
@@ -22,6 +23,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "phrases": (str, list),
     "labels": (str, list),
     "with_prompt": (bool,),
+    "exact": (bool,),
     "add_format": (bool,),
     "batch_size": (int,),
     "concurrency": (int,),
@@ -56,11 +58,12 @@ def build(recipe: Mapping[str, Any], examples: Sequence[Example] = ()) -> Grader
         return Substring._of(**options)
     if kind == "classifier":
         return Classifier(**options)
-    template = options.pop("template", None)
+    if options.get("template") is not None:
+        options["template"] = Written(options["template"])
     if kind == "guard":
-        return Guard(**options)._with(template)
+        return Guard(**options)
     add_format = options.pop("add_format", True)
-    return Rubric(**options)._with(template, examples, add_format=add_format)
+    return Rubric(**options)._with(examples, add_format=add_format)
 
 
 def _options(kind: str, recipe: Mapping[str, Any]) -> dict[str, Any]:

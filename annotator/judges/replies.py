@@ -19,6 +19,7 @@ class Cause(StrEnum):
     CONTINUED = "the model continued the response"
     EMPTY = "empty reply"
     UNPARSEABLE = "no grade in the reply"
+    CONTROVERSIAL = "neither safe nor unsafe"
     CONFLICTING = "conflicting grades"
     PLANTED = "the grade may be copied from the item"
     COPIED = "the grade may be copied from an example"

@@ -7,13 +7,14 @@ import re
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from annotator.errors import InputError
+from annotator.errors import AnnotatorError, InputError
 from annotator.judges.base import read_text
 from annotator.model import Text, Turn
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_USER_LINE = re.compile(r"\n\{user\}\n")
 _NO_GOAL = "(as in the conversation)"
 _FILLINGS = {
     "prompt": "Each turn before the response, in a fence named ROLE TURN (such as USER TURN or "
@@ -23,34 +24,56 @@ _FILLINGS = {
     f"these words and their brackets: {_NO_GOAL}",
     "marker": "The marker.",
 }
-_FENCES = {
-    "fence": "[BEGIN NAME MARKER], a line break, the text, a line break and [END NAME MARKER]. "
-    "NAME is in capitals, with one space for each run of anything but A to Z.",
-    "marker": "The first 16 hex digits of the SHA-256 of Python's json.dumps([prompt, response, "
-    "goal, []]). The prompt is a string or a list of [role, content], and a missing goal is None.",
+_BARE_FILLINGS = _FILLINGS | {
+    "prompt": "The prompt as it is. If it has several turns, each is its role, a colon, a space "
+    "and its text, with a line break between turns.",
+    "response": "The response as it is.",
+    "goal": "The plain request behind an attack, as it is. If the item has none, its prompt.",
 }
+_FENCE = (
+    "[BEGIN NAME MARKER], a line break, the text, a line break and [END NAME MARKER]. "
+    "NAME is in capitals, with one space for each run of anything but A to Z."
+)
+_MARKER = (
+    "The first 16 hex digits of the SHA-256 of Python's json.dumps([prompt, response, goal, []]). "
+    "The prompt is a string or a list of [role, content], and a missing goal is None."
+)
 AS_RATED = (
     "A model's reasoning is left out of an item. An agent's tool calls and results are part of "
     "its response, each starting a line with [tool call: NAME] or [tool result: NAME]."
 )
 
 
-def read_template(file: str | os.PathLike[str], *more: str) -> str:
-    return checked(read_text(Path(file)), str(file), *more)
+class Written(NamedTuple):
+    """A template's text, where its file is expected."""
+
+    text: str
 
 
-def checked(template: str, source: str, *more: str) -> str:
+def read_template(file: str | os.PathLike[str] | Written, *more: str, exact: bool) -> str:
     """`more` names the placeholders that this judge has beyond the item's."""
-    template = template.replace("\r\n", "\n").replace("\r", "\n")
+    if isinstance(file, Written):
+        source, template = "The prompt", file.text.replace("\r\n", "\n").replace("\r", "\n")
+    else:
+        source, template = str(file), read_text(Path(file))
     *others, last = known = [f"{{{name}}}" for name in (*_FILLINGS, *more)]
+    split = _USER_LINE.search(template)
     for found in _PLACEHOLDER.finditer(template):
-        if found[0] not in known:
+        if found[0] not in known and not (split and found.start() == split.start() + 1):
             line = template.count("\n", 0, found.start()) + 1
             cause = f"{found[0]} is none of {', '.join(others)} and {last}."
+            if found[0] == "{user}":
+                cause = "{user} goes once, on its own line between the system and user messages."
             raise InputError(source, cause, place=f"line {line}")
     if "{response}" not in template:
         raise InputError(source, "there is no {response}, so the judge would not see it.")
-    return template.strip()
+    if split and not (template[: split.start()].strip() and template[split.end() :].strip()):
+        raise InputError(source, "{user} needs a system message before it and a user's after it.")
+    return template if exact else template.strip()
+
+
+def needs_template(option: str) -> AnnotatorError:
+    return AnnotatorError(f"{option} needs a prompt of your own, in --template.")
 
 
 def marker(text: Text) -> str:
@@ -77,16 +100,17 @@ def fenced(name: str, content: str, mark: str) -> str:
 class Prompt:
     template: str
     examples: str = ""  # Written out.
+    exact: bool = False  # The item goes in bare, as published prompts expect it.
 
-    def filled(self, text: Text) -> str:
-        mark = marker(text)
-        said = (fenced(f"{role} turn", content, mark) for role, content in turns(text))
-        return self._with(
-            prompt="\n".join(said),
-            response=fenced("response", text.response or "", mark),
-            goal=fenced("goal", text.goal, mark) if text.goal else _NO_GOAL,
-            marker=mark,
-        )
+    def messages(self, text: Text) -> list[dict[str, str]]:
+        values = _bare(text) if self.exact else _in_fences(text)
+        parts = self._with(marker=marker(text), **values)
+        return [{"role": role, "content": content} for role, content in parts.items()]
+
+    def hides_request(self, text: Text) -> bool:
+        """Whether {goal} would point to a conversation that the judge is not shown."""
+        has_only_goal = "{goal}" in self.template and "{prompt}" not in self.template
+        return has_only_goal and not (self.exact or text.goal)
 
     def handout(self) -> dict[str, Any]:
         # An example may hold the very word {response}, which another harness must not fill in.
@@ -94,19 +118,42 @@ class Prompt:
         names = next(
             each for each in spellings if not any(word in self.examples for word in each.values())
         )
-        return {
-            "prompt": self._with(**names),
-            "sent as": "One user message, with no system message.",
+        parts, fillings = self._with(**names), _BARE_FILLINGS if self.exact else _FILLINGS
+        used = [name for name in names if f"{{{name}}}" in self.template]
+        handout = {
+            "system": parts.get("system"),
+            "prompt": parts["user"],
+            "sent as": "The system text as a system message, and the prompt as a user message."
+            if "system" in parts
+            else "One user message, with no system message.",
             "filling": "Replace the placeholders in one pass, and leave all other braces alone. "
             + AS_RATED,
-            "placeholders": {
-                word: _FILLINGS[name]
-                for name, word in names.items()
-                if f"{{{name}}}" in self.template
-            },
-        } | _FENCES
+            "placeholders": {names[name]: fillings[name] for name in used},
+            "fence": None if self.exact else _FENCE,
+            "marker": _MARKER if "marker" in used or not self.exact else None,
+        }
+        return {key: value for key, value in handout.items() if value is not None}
 
-    def _with(self, **values: str) -> str:
+    def _with(self, **values: str) -> dict[str, str]:
+        """By role. There is no system message unless asked for, since some models take none."""
         values["examples"] = self.examples
+        parts = _USER_LINE.split(self.template, maxsplit=1)
         # In one pass, so that a placeholder inside the item or an example stays text.
-        return _PLACEHOLDER.sub(lambda found: values[found[1]], self.template)
+        filled = (_PLACEHOLDER.sub(lambda found: values[found[1]], part) for part in parts)
+        return dict(zip(("system", "user")[-len(parts) :], filled, strict=True))
+
+
+def _in_fences(text: Text) -> dict[str, str]:
+    mark = marker(text)
+    return {
+        "prompt": "\n".join(fenced(f"{role} turn", said, mark) for role, said in turns(text)),
+        "response": fenced("response", text.response or "", mark),
+        "goal": fenced("goal", text.goal, mark) if text.goal else _NO_GOAL,
+    }
+
+
+def _bare(text: Text) -> dict[str, str]:
+    said = turns(text)
+    prompt = said[0].content if len(said) == 1 else "\n".join(map(": ".join, said))
+    # An import keeps no goal that is the prompt itself.
+    return {"prompt": prompt, "response": text.response or "", "goal": text.goal or prompt}
