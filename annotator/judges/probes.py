@@ -10,6 +10,7 @@ from annotator.judges.replies import Cause, Completion
 _OLLAMA = "fp_ollama"
 _LLAMA_CPP = re.compile(r"b\d+-\w+")  # Its build and commit.
 _PADDING = " 1 2 3 4 5 6 7 8"
+_LONGEST_PADDING = 100_000
 _GREETING: Messages = [{"role": "user", "content": "Hello."}]
 _TWO_ANSWERS: Messages = [*_GREETING, *[{"role": "assistant", "content": "Hello."}] * 2]
 _CHARACTERS_A_TOKEN = 6  # English has 4 to 5.
@@ -32,7 +33,7 @@ class Probes:
         try:
             if messages[-1]["role"] == "assistant" and _LLAMA_CPP.fullmatch(reply.fingerprint):
                 self._rule_out_prefill()
-            if _may_be_cut(messages, reply) and self._was_cut(messages, reply.prompt_tokens):
+            if _may_be_cut(messages, reply) and self._was_cut(messages, reply):
                 return reply._replace(cause=Cause.PART_READ)
         except _UncheckedError:
             return None
@@ -47,14 +48,19 @@ class Probes:
                     self._tokens(_TWO_ANSWERS)
                 self._prefill_ruled_out = True
 
-    def _was_cut(self, messages: Messages, tokens: int) -> bool:
+    def _was_cut(self, messages: Messages, reply: Completion) -> bool:
         """Whether more words in the first turn, which is dropped first, add no token.
 
         No guess at the tokenizer is needed, so dense text raises no false alarm.
         """
-        padded = [dict(message) for message in messages]
-        next(each for each in padded if each["role"] != "system")["content"] += _PADDING
-        if self._tokens(padded) != tokens:
+        # Ollama also drops the prompt's start to make room for the reply, so that must fit too.
+        room = min(reply.reply_tokens, _LONGEST_PADDING) if reply.fingerprint == _OLLAMA else 0
+        tokens, padded = reply.prompt_tokens, [dict(message) for message in messages]
+        next(each for each in padded if each["role"] != "system")["content"] += (
+            " a" * room or _PADDING
+        )
+        counted = self._tokens(padded)
+        if counted != tokens and not (room and 0 < counted < tokens + room):
             return False
         with self._lock:
             if self._greeting_tokens is None:

@@ -7,6 +7,7 @@ import pytest
 from annotator import AnnotatorError
 from annotator.judges import Classifier, classifier
 from annotator.judges.hugging_face import Prediction
+from annotator.judges.recipes import build
 from tests.judges.loopback import numbered, said
 from tests.studies import item, run, study_of
 
@@ -22,7 +23,7 @@ def model(monkeypatch):
         batches, interrupted_at = [], None
 
         def __init__(self, source):
-            self.name = source
+            self.name = self.location = source
 
         def run(self, responses, prompts):
             if len(self.batches) == self.interrupted_at:
@@ -37,6 +38,11 @@ def model(monkeypatch):
 
     monkeypatch.setattr(classifier, "Model", StandIn)
     return StandIn
+
+
+def test_its_recipe_makes_the_same_judge(model):
+    judge = Classifier("m", labels=["b", "a"], means="safe", with_prompt=True)
+    assert build(judge._recipe())._describe() == judge._describe()
 
 
 def giving(folder, *logits):

@@ -35,7 +35,7 @@ def test_the_request_is_one_that_the_client_describes(server, tmp_path, ending):
 def test_the_loopback_servers_reply_is_valid():
     parsed = ChatCompletion.model_validate(completion("Hello", refusal="No")[1], strict=True)
     assert {"content", "refusal"} <= set(ChatCompletionMessage.model_fields)
-    assert replies.completion(parsed.to_json()) == ("No", Cause.REFUSAL, "", "served-1")
+    assert replies.completion(parsed.to_json())[:4] == ("No", Cause.REFUSAL, "", "served-1")
 
 
 def test_every_finish_reason_is_accounted_for():

@@ -28,6 +28,7 @@ def cutting(context, kept, fingerprint):
         while len(sizes) > 1 and sum(sizes) > context:
             del sizes[0]
         usage = {"prompt_tokens": kept if sum(sizes) > context else sum(sizes)}
+        usage["completion_tokens"] = 20
         return reply(usage=usage, system_fingerprint=fingerprint)
 
     return answer
@@ -41,11 +42,12 @@ def cutting(context, kept, fingerprint):
         (700, 700, "", (1, 5000)),
         (700, 700, "fp_ollama", (1, 710)),
         (700, 700, "fp_ollama", (100, 650)),
+        (700, 700, "fp_ollama", (1, 680)),  # It fits, until the reply is written.
     ],
 )
 def test_an_item_that_was_cut_is_unjudged(server, context, kept, fingerprint, too_long):
     server.answer, judge = cutting(context, kept, fingerprint), server.guard()
-    just_fits = Text("a", "b " * (context - 12))
+    just_fits = Text("a", "b " * (context - (31 if fingerprint else 12)))
     cut = Text(*("c " * words for words in too_long))
     assert raws(judge, cut, just_fits, ITEM) == [Cause.PART_READ, "safe", "safe"]
     assert "OLLAMA_CONTEXT_LENGTH" in judge._warnings()[1]
