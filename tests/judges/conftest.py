@@ -1,3 +1,4 @@
+import ssl
 import threading
 
 import pytest
@@ -9,6 +10,8 @@ from tests.judges.loopback import Server
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(endpoint, "_FIRST_WAIT_SECONDS", 0.001)
+    # Each client would spend a tenth of a second on certificates that loopback never needs.
+    monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", lambda *_, **__: None)
     with Server() as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
