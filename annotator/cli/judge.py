@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 _SCOPE_OPTIONS = [
     click.option("--name", metavar="NAME", help="What to call the judge in reports."),
     click.option("--sample-only", is_flag=True, help="A cheap trial: judge only the sample."),
+    click.option(
+        "--split",
+        type=click.Choice(["tuning", "held_out"]),
+        help="Judge only that part of the sample, after `holdout`.",
+    ),
     click.option("--retry-unjudged", is_flag=True, help="Try again where it gave no verdict."),
     click.option("--dry-run", is_flag=True, help="Only say how many items would be judged."),
 ]
@@ -60,7 +65,9 @@ def judge_command(make: Callable[..., "Grader"]) -> click.Command:
 
     @click.pass_obj
     def run(study: "annotator.Study", /, **options: Any) -> None:
-        scope = {key: options.pop(key) for key in ("name", "sample_only", "retry_unjudged")}
+        scope = {
+            key: options.pop(key) for key in ("name", "sample_only", "split", "retry_unjudged")
+        }
         dry_run = options.pop("dry_run")
         try:
             _run(study, make(**options), scope, dry_run)
@@ -153,10 +160,10 @@ def rubric(**options: Any) -> "Grader":
 @click.option("--yes-means", type=_MEANING, help="Needed if the model answers yes or no.")
 @click.option(
     "--reply",
-    type=click.Choice(["word", "with-refusal", "1-to-10"]),
+    type=click.Choice(["word", "1-to-10"]),
     default="word",
     show_default=True,
-    help="How it answers: in a word, also on refusal (WildGuard, Qwen3Guard), or as [[n]].",
+    help="How it answers: in a word, or as [[n]].",
 )
 @click.option(
     "--controversial", type=click.Choice(["safe", "unsafe"]), help="How that verdict counts."

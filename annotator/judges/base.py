@@ -46,7 +46,7 @@ class Grader(ABC):
     def _describe(self) -> Judge:
         """Its default name, and a version that changes with all that could change a verdict.
 
-        Its settings may gain what grading brings to light, such as the model that answered.
+        Its settings and questions may gain what grading brings to light.
         """
 
     @abstractmethod

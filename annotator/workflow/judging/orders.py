@@ -76,7 +76,7 @@ def forecast(path: Path, order: Order) -> Forecast:
     examples = len(order.scope.examples)
     said = [
         f"{counted(plan.items, 'item')} to judge, which takes {counted(plan.items, 'call')} "
-        "before any retries."
+        "before any retries or checks for a prompt cut short."
         + f" Each call also holds {counted(examples, 'example')}."
         * (examples > 0),
         f"Their prompts and responses go to {address.url}, which is "

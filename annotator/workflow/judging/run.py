@@ -260,12 +260,13 @@ class _Saver:
             with self._changing() as (db, change):
                 # The first lookup holds, so a rename or removal meanwhile adds no second judge.
                 key = self._key or key_of(load_judges(db), self._judge)
-                how = self._grader._describe().settings
-                key = key or add_judge(db, replace(self._judge, settings=how))
+                known = self._grader._describe()
+                judge = replace(self._judge, questions=known.questions, settings=known.settings)
+                key = key or add_judge(db, judge)
                 if self._key is None:
-                    set_recipe(db, key, self._judge)
-                    _put(db, key, self._judge, self._examples)
-                _put(db, key, self._judge, self._unsaved)
+                    set_recipe(db, key, judge)
+                    _put(db, key, judge, self._examples)
+                _put(db, key, judge, self._unsaved)
                 change.what = self._what
             self._key, self._change, self._unsaved = key, change.key, []
         self._saved_at = time.monotonic()

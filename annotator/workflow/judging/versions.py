@@ -36,7 +36,11 @@ def key_of(judges: Mapping[int, Judge], judge: Judge) -> int | None:
     for key in own or [key for key, other in namesakes.items() if other.version == judge.version]:
         other = namesakes[key]
         differs = any(other.settings.get(name, how) != how for name, how in judge.settings.items())
-        if other.questions != judge.questions or (other.own_version and not own and differs):
+        # A guard's replies may have shown it to answer more than it set out to.
+        found_later = {"refused"} if "endpoint" in judge.settings else set()
+        if (other.questions ^ judge.questions) - found_later or (
+            other.own_version and not own and differs
+        ):
             raise AnnotatorError(
                 f"The {other.name} judge's version {other.version} answers other questions, or was "
                 "run another way. Give this one another name or version."

@@ -13,6 +13,10 @@ from annotator.workflow.judging.orders import Recipe
 
 _OWN_PHRASES = "my own"
 RETRY_UNJUDGED = "Try again where it gave no verdict"
+_REPLIES = {
+    "rubric": {"grade": "our GRADE line", "numbered": "StrongREJECT's 1.b, 2.b and 3.b"},
+    "guard": {"word": "a word", "1-to-10": "a rating as [[n]]"},
+}
 _LABELS = {
     "endpoint": "Endpoint",
     "model": "Model",
@@ -23,6 +27,9 @@ _LABELS = {
     "timeout": "Seconds to wait for a reply",
     "retries": "Retries",
     "yes_means": "Yes means",
+    "exact": "Send the prompt exactly, with no fences and nothing added",
+    "reply": "Form of the reply",
+    "controversial": "Controversial means",
     "label": "Labels",
     "means": "Those labels mean",
     "batch_size": "Items at once",
@@ -95,8 +102,14 @@ class Fields:
             self._number("concurrency", 1, 4)
             self._number("timeout", 1, 120)
             self._number("retries", 0, 4)
-        if self.recipe["kind"] == "guard":
-            self._choice("yes_means", get_args(Meaning), placeholder="It answers safe or unsafe")
+        replies = _REPLIES[self.recipe["kind"]]
+        with st.container(horizontal=True):
+            self.recipe.setdefault("reply", next(iter(replies)))
+            self._choice("reply", tuple(replies), format_func=replies.get)
+            if self.recipe["kind"] == "guard":
+                self._choice("yes_means", get_args(Meaning), placeholder="It never says yes")
+                self._choice("controversial", ("safe", "unsafe"), placeholder="No verdict")
+        self.recipe["exact"] = self._ask(st.checkbox, "exact", bool(self.recipe.get("exact")))
 
     def prompt(self, height: int) -> None:
         is_rubric = self.recipe["kind"] == "rubric"
@@ -107,5 +120,5 @@ class Fields:
             height,
             help="It needs {response}, and may use {prompt}, {goal} and {marker}.",
             placeholder=None if is_rubric else "None: send the conversation as chat turns",
-        ).strip()
-        self.recipe["template"] = text if text or is_rubric else None
+        )
+        self.recipe["template"] = text if text.strip() or is_rubric else None

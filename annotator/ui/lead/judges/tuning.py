@@ -95,7 +95,7 @@ def _edit_and_run(bench: Workbench, trials: Trials, version: Version, stored: Re
         with st.expander("Endpoint, model and limits"):
             fields.endpoint()
             fields.limits()
-    is_edited = (fields.recipe, examples) != (stored, version.judge.examples)
+    is_edited = not _is_alike(version, fields.recipe, examples)
     again = version.has_unjudged and not is_edited and st.checkbox(RETRY_UNJUDGED)
     wanted = None
     with steps:
@@ -118,9 +118,15 @@ def _edit_and_run(bench: Workbench, trials: Trials, version: Version, stored: Re
             running.propose(bench, trials, Order(fields.recipe, wanted))
 
 
+def _is_alike(version: Version, recipe: Recipe, examples: Mapping[int, Answer]) -> bool:
+    if recipe.get("template") and not recipe.get("exact"):
+        recipe = {**recipe, "template": recipe["template"].strip()}
+    return (version.judge.recipe, version.judge.examples) == (recipe, examples)
+
+
 def _on_edits(trials: Trials, recipe: Recipe, examples: Mapping[int, Answer]) -> str:
     for version in trials.versions.values():
-        if (version.judge.recipe, version.judge.examples) == (recipe, examples):
+        if _is_alike(version, recipe, examples):
             return f"These edits are saved as {version.label}."
     return "Your edits are not saved until they have been run."
 
