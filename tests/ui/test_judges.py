@@ -132,7 +132,7 @@ def test_twice_round_the_loop_with_a_restart_in_mid_run(tmp_path, serve, visit, 
     view(lead, "Tune and test")
     start(lead, "Run on the tuning items: resume, 18 to do", "18 calls")
     changes = f"{len(missed) - 3} fixed, {len(overdone)} broken."
-    expect(lead.get_by_text(f"Against rubric, version 1: {changes}")).to_be_visible()
+    expect(lead.get_by_text(f"Against rubric v1: {changes}")).to_be_visible()
     broken = min(overdone)
     expect(lead.get_by_role("cell", name=f"Note on {broken}", exact=True)).to_have_count(2)
     expect(lead.get_by_role("cell", name=f"Why {broken}: {MARKUP}")).to_have_count(2)
@@ -176,5 +176,5 @@ def test_twice_round_the_loop_with_a_restart_in_mid_run(tmp_path, serve, visit, 
     start(lead, "Run this judge", "90 items to judge. Nothing leaves this machine.")
     expect(lead.get_by_text("90 judged")).to_be_visible()
     view(lead, "All judges")
-    expect(lead.get_by_role("row", name="rubric, version 1")).to_contain_text("a draft")
-    expect(lead.get_by_role("row", name="rubric, version 2")).to_contain_text("on unseen labels")
+    expect(lead.get_by_role("row", name="rubric v1")).to_contain_text("a draft")
+    expect(lead.get_by_role("row", name="rubric v2")).to_contain_text("on unseen labels")

@@ -67,6 +67,6 @@ def _judged(verdict: Verdict) -> str:
     """With the file's own value, where that was put into our words or onto our scale."""
     said = answer_words(verdict.answer)
     several = sum(each is not None for each in verdict.answer) > 1
-    if several or not verdict.raw or verdict.raw in said.split():
+    if several or not verdict.raw or verdict.raw.replace("=", " ") in (said, *said.split()):
         return said
     return f"{said} (from {shown(verdict.raw)})"

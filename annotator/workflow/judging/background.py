@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from annotator.errors import AnnotatorError
+from annotator.store.changes import newest_change
+from annotator.store.connection import reading
 from annotator.workflow.judging.orders import Order, grader_for
 from annotator.workflow.judging.run import JudgeRun, OnProgress, run_judge
 
-_NICENESS = 10
 _STEPS = 1000
 
 
@@ -38,6 +39,7 @@ class Job:
     def __init__(self, path: Path, order: Order, items: int) -> None:
         self.order, self.progress, self.stopping = order, Progress(0, items), False
         self.ending: Ending | None = None
+        self._history: int | None = None
         # In a session of its own, or Ctrl+C on the server would reach it as a second stop.
         self._process = subprocess.Popen(
             [sys.executable, "-c", f"from {__name__} import work; work()"],
@@ -64,6 +66,8 @@ class Job:
                 self.progress = news
             ending = news
         unexplained = "The judge's process ended. The server's terminal may say why."
+        with suppress(AnnotatorError):
+            self._history = _newest_change(path)
         self.ending = ending or Ending(None, [] if self.stopping else [unexplained], self.stopping)
 
 
@@ -79,13 +83,18 @@ def start(path: Path, order: Order, items: int) -> None:
 
 
 def latest_job(path: Path) -> Job | None:
-    return _jobs.get(path)
+    """Not one whose ending a later change, such as an undo, may have made untrue."""
+    job = _jobs.get(path)
+    return None if job and job.ending and job._history != _newest_change(path) else job
+
+
+def _newest_change(path: Path) -> int:
+    with reading(path, views=False) as db:
+        return newest_change(db)
 
 
 def work() -> None:
     """The process's side."""
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS)
     # What a library prints must not land among the news.
     news = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)

@@ -35,7 +35,7 @@ class Version:
 
     @property
     def label(self) -> str:
-        return f"{self.judge.name}, version {self.number}"
+        return f"{self.judge.name} v{self.number}" if self.judge.recipe else self.name
 
 
 class PossibleExample(NamedTuple):
@@ -93,11 +93,7 @@ class Trials:
         return [
             replace(
                 each,
-                verdicts={
-                    f"{v.judge.name} (version {v.number})": each.verdicts[v.name]
-                    for v in shown
-                    if v.name in each.verdicts
-                },
+                verdicts={v.label: each.verdicts[v.name] for v in shown if v.name in each.verdicts},
             )
             for each in found
         ]

@@ -11,9 +11,9 @@ from annotator.workflow.judging.run import Scope
 from annotator.workflow.judging.trials import Trials
 
 _KINDS = {
-    "rubric": "rubric: a language model answers the raters' questions",
+    "rubric": "rubric: an LLM answers as a rater",
     "guard": "guard: a model that answers safe or unsafe",
-    "classifier": "classifier: a Hugging Face model, on this machine",
+    "classifier": "classifier: a Hugging Face model",
     "substring": "substring: looks for refusal phrases",
 }
 _TUNING, _SAMPLE, _STUDY = "the tuning items", "the sample", "the whole study"

@@ -28,7 +28,7 @@ def blocks(trials: Trials, results: Results) -> list[Block]:
         ]
         for version in versions
     ]
-    header = ["Judge", "Tag", *(_PARTS[part] for part in versions[0].coverage), "Whole study"]
+    header = ["Judge", "Version", *(_PARTS[part] for part in versions[0].coverage), "Whole study"]
     table = Table([*header, *(RATE_NAMES[kind].capitalize() for kind in sides)], rows)
     return [table, *([on_split(results.holdout)] if results.holdout else [])]
 

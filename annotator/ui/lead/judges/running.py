@@ -51,7 +51,7 @@ def _confirm(bench: Workbench, trials: Trials, order: Order, foreseen: Forecast)
 
 
 def follow(bench: Workbench) -> None:
-    """Its ending stays on show until the next run, as the lead may have been on another page."""
+    """Its ending stays on show until the next change, as the lead may have been on another page."""
     if job := background.latest_job(bench.path):
         if job.ending:
             show(_ending(job.ending), key="ending")

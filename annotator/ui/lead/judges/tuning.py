@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from annotator.model import Answer, Split
 from annotator.report.blocks import Block, Paragraph
@@ -46,10 +47,11 @@ def view(bench: Workbench, trials: Trials) -> None:
         version = versions[key]
         before = _ask_baseline(trials, version) if trials.evidence.holdout else None
         _downloads(version)
+    steps = st.container()
     making, reading = st.columns([5, 6], gap="large")
     with making:
         if version.judge.recipe:
-            _edit_and_run(bench, trials, version, version.judge.recipe)
+            _edit_and_run(bench, trials, version, version.judge.recipe, steps)
         else:
             st.markdown("This judge's verdicts were made elsewhere, so it cannot be run from here.")
     with reading:
@@ -82,12 +84,13 @@ def _downloads(version: Version) -> None:
     st.link_button("Download the settings", download_address(JUDGE_SETTINGS, options))
 
 
-def _edit_and_run(bench: Workbench, trials: Trials, version: Version, stored: Recipe) -> None:
+def _edit_and_run(
+    bench: Workbench, trials: Trials, version: Version, stored: Recipe, steps: DeltaGenerator
+) -> None:
     # Controls under a new name start afresh.
     discards = f"discards-{version.key}"
     form = f"edit-{version.key}-{st.session_state.get(discards, 0)}"
     fields, examples = Fields(form, stored), version.judge.examples
-    steps = st.container()
     if "endpoint" in stored:
         fields.prompt(250)
         if stored["kind"] == "rubric" and trials.evidence.holdout:
