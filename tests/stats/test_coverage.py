@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.coverage import decisions, judges, prompts, raters, rates
+from benchmarks.coverage import decisions, judges, prompts, raters, rates, tuning
 from benchmarks.coverage.populations import grid, harmbench, simulated, with_many_judges, xstest
 
 
@@ -112,3 +112,15 @@ def test_the_advised_labels_usually_settle_it():
 
 def test_slices_that_are_alike_are_seldom_flagged():
     assert decisions.false_flags(simulated(0.10, 0.85, 0.90), 20, 100, 300) <= 0.05
+
+
+def test_the_held_out_kappa_of_the_best_of_twenty_equal_judges():
+    tuned, held_out = tuning.best_of_twenty(simulated(0.3, 0.85, 0.9), (0.7, 0.8), 150)
+    assert held_out.coverage >= 0.93 > 0.85 > tuned.coverage
+
+
+@pytest.mark.parametrize("where", ["anywhere", "heavy"])
+def test_the_alt_test_keeps_its_error_rate_on_a_stratified_sample(where):
+    population = simulated(0.1, 0.95, 0.97)
+    assert tuning.stand_in_passes(population, 0, 50, 300, gap=0.1, where=where) <= 0.05
+    assert tuning.stand_in_passes(population, 0, 50, 20, gap=0, where=where) >= 0.9

@@ -5,6 +5,7 @@ its calls under way saved, when the server dies.
 """
 
 import _thread
+import logging
 import os
 import pickle
 import signal
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from annotator.errors import AnnotatorError
+from annotator.judges import pool
 from annotator.store.changes import newest_change
 from annotator.store.connection import reading
 from annotator.workflow.judging.orders import Order, grader_for
@@ -98,6 +100,7 @@ def work() -> None:
     # What a library prints must not land among the news.
     news = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
+    logging.getLogger(pool.__name__).disabled = True  # It speaks of Ctrl+C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         path, order = pickle.load(sys.stdin.buffer)
