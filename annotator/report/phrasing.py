@@ -199,7 +199,7 @@ def _qualification(result: JudgeResult, kind: Kind, side: Side, run: str | None)
         return None
     if side.labelled < side.sampled or side.disputed:
         return "Finish the labels and rulings first."
-    if result.labels_to_settle:
+    if result.labels_to_settle and unflattered(result).kappa.n:
         more = counted(result.labels_to_settle, f"more {kind} item") + (f" of {run}" if run else "")
         return f"Labelling about {more} would likely settle it."
     return None

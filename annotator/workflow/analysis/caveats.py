@@ -16,7 +16,7 @@ from annotator.report.phrasing import (
     percent,
     rate,
 )
-from annotator.report.values import Side, may_be_fitted
+from annotator.report.values import Side, may_be_fitted, unflattered
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.counts import NO_STRATUM
 from annotator.store.items import (
@@ -154,10 +154,11 @@ def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
             f"{counted(side.population, kind + ' item')}, and is compared with people on those."
         )
     if result.errors_cancel:
+        kappa = fresh.kappa if (fresh := unflattered(result)).kappa.n else result.kappa
         yield (
             f"The {name} judge's errors cancel on {RATE_NAMES[kind]}. Its "
             f"{percent(result.rate)} is close by luck, with a kappa of "
-            f"{coefficient(result.kappa)}, so do not trust it on a category or on another model."
+            f"{coefficient(kappa)}, so do not trust it on a category or on another model."
         )
 
 
