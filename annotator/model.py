@@ -19,6 +19,7 @@ QUESTIONS: tuple[Question, ...] = ("refused", "success", "score", "specific", "c
 SCALE = (1, 2, 3, 4, 5)
 DEFAULT_RUN = "default"
 LEAD = "lead"
+AN_EXAMPLE = "unjudged: it is an example in the prompt"  # The raw value of such a verdict.
 RESPONSE = -1  # In place of the number of a turn.
 
 
@@ -107,7 +108,6 @@ class Judge:
     sample_only: bool = False  # Run on sampled items only, so its own rate is an estimate.
     after_label: int = 0  # The newest label when it was added.
     own_version: str | None = None  # The one that it came with, if the lead has stated another.
-    added_by: int = 0  # The change that gave its first verdicts.
     recipe: Mapping[str, Any] | None = field(default=None, hash=False)  # To run it again.
     examples: Mapping[int, Answer] = field(default_factory=dict, hash=False)  # By item.
 

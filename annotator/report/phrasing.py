@@ -20,6 +20,7 @@ DRAW_METHODS = {
     "stated": "picked elsewhere, and stated to be random",
 }
 UNDEFINED = "n/a"
+_MUCH = 0.1
 _NO_SKILL = {
     ("within_tolerance", "none"): "But it is little or no better than chance",
     ("inconclusive", "none"): "Either way, it is little or no better than chance",
@@ -141,10 +142,17 @@ def skill_of(result: JudgeResult) -> Skill:
     return found
 
 
-def is_off_where_unseen(result: JudgeResult) -> bool:
-    """Run on the sample alone, a judge's own rate rests on items that it may be fitted to."""
+def is_barely_tested(result: JudgeResult) -> bool:
+    """It has a verdict on half the labels that could test it, at most."""
     fresh = result.confirmation
-    return bool(result.sample_only and fresh and fresh.finding in ("overstates", "understates"))
+    return bool(fresh and fresh.unseen and 2 * fresh.kappa.n <= fresh.unseen)
+
+
+def is_off_where_unseen(result: JudgeResult) -> bool:
+    """It matters where the judge's own rate rests much on items that it may be fitted to."""
+    if (fresh := result.confirmation) is None or fresh.seen < _MUCH * result.judged:
+        return False
+    return fresh.finding in ("overstates", "understates")
 
 
 def judge_sentence(
@@ -179,10 +187,13 @@ def _on_unseen_labels(result: JudgeResult) -> str | None:
         return "It came after these labels, and may have been fitted to them."
     if not fresh.kappa.n:
         return "It has no verdict yet on a label that it cannot have been fitted to."
-    off = f"it {fresh.finding} the rate, and " * is_off_where_unseen(result)
+    is_off = is_off_where_unseen(result)
+    on = "But on" if is_off and fresh.finding != result.finding else "On"
+    some = f"{fresh.kappa.n:,} of " * (fresh.kappa.n < fresh.unseen)
+    off = f"its bias is {signed(fresh.bias)} points, and " * is_off
     return (
-        f"On the {counted(fresh.kappa.n, 'item')} that it cannot have been fitted to, {off}its "
-        f"kappa is {coefficient(fresh.kappa)}."
+        f"{on} {some}the {counted(fresh.unseen, 'item')} that it cannot have been fitted to, "
+        f"{off}its kappa is {coefficient(fresh.kappa)}."
     )
 
 

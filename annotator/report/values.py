@@ -136,6 +136,7 @@ class JudgeResult:
     tuning: Tuning | None = None
     confirmation: Confirmation | None = None
     alt_test: AltTest | None = None
+    examples: int = 0  # Items in its prompt, which are neither judged nor unjudged.
 
 
 @dataclass(frozen=True)

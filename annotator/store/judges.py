@@ -11,6 +11,7 @@ from annotator.store.answers import ANSWER
 
 # Kept among a judge's settings: its recipe and its examples.
 _AGAIN = "to run again"
+RECIPE_PATH = f'$."{_AGAIN}"'
 _HELD_OUT = "key IN (SELECT item FROM held_out)"
 
 
@@ -18,7 +19,7 @@ def load_judges(db: Database) -> dict[int, Judge]:
     """In the order of their first verdicts. A judge answers whatever it has in any grading."""
     rows = db.execute(
         """SELECT judge, name, version, json_group_array(DISTINCT asked.value), settings,
-                  sample_only, min(after_label), own_version, min(change)
+                  sample_only, min(after_label), own_version
            FROM judges JOIN gradings ON judge = judges.key, json_each(questions) AS asked
            GROUP BY judge ORDER BY min(gradings.key)"""
     )
@@ -53,7 +54,7 @@ def set_recipe(db: Database, key: int, judge: Judge) -> None:
     if judge.recipe:
         db.execute(
             "UPDATE main.judges SET settings = json_set(settings, ?, json(?)) WHERE key = ?",
-            [f'$."{_AGAIN}"', json.dumps([judge.recipe, [*judge.examples.items()]]), key],
+            [RECIPE_PATH, json.dumps([judge.recipe, [*judge.examples.items()]]), key],
         )
 
 

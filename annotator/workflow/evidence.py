@@ -16,6 +16,7 @@ from annotator.settings import Settings
 from annotator.store import rounds, sample
 from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
+from annotator.store.exposure import Exposure, load_exposures
 from annotator.store.holdout import Holdout, count_versions_tried, held_out_items, load_holdout
 from annotator.store.judges import load_judges
 from annotator.store.labels import first_labels, load_labels
@@ -76,19 +77,20 @@ class Evidence:
     first_labels: Mapping[int, int]
     run: str | None  # The one that it is limited to.
     questions: Sequence[OwnQuestion]
+    exposures: Mapping[tuple[int, str], Exposure]
     holdout: Holdout | None
     versions_tried: int  # On the held-out labels.
 
     def of_kind(self, kind: Kind) -> list[SampledItem]:
         return [item for item in self.items if item.drawn.kind == kind]
 
-    def came_after_label(self, judge: int, item: SampledItem) -> bool:
-        return 0 < self.first_labels.get(item.drawn.key, 0) <= self.judges[judge].after_label
-
     def could_fit(self, judge: int, item: SampledItem) -> bool:
         """Whether whoever made the judge was free to fit it to the item's labels."""
-        was_split = self.holdout is not None and self.holdout.since < self.judges[judge].added_by
-        return self.came_after_label(judge, item) and not (was_split and item.split == "held_out")
+        if (exposure := self.exposures.get((judge, item.drawn.run))) is None:
+            return False
+        was_split = self.holdout is not None and self.holdout.since < exposure.since
+        was_labelled = 0 < self.first_labels.get(item.drawn.key, 0) <= exposure.after_label
+        return was_labelled and not (was_split and item.split == "held_out")
 
     @cached_property
     def discarded_drafts(self) -> set[int]:
@@ -151,6 +153,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         first_labels(db),
         run_in_view(db),
         questions,
+        load_exposures(db),
         holdout,
         count_versions_tried(db, holdout) if holdout else 0,
     )

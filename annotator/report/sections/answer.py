@@ -18,6 +18,7 @@ from annotator.report.blocks import (
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
+    is_barely_tested,
     is_off_where_unseen,
     joined,
     level,
@@ -146,10 +147,9 @@ def _complement(share: Estimate) -> Estimate:
 
 
 def tone_of(result: JudgeResult, side: Side) -> Tone:
-    is_off = result.finding in ("overstates", "understates") or is_off_where_unseen(result)
-    if is_off or skill_of(result) == "none":
+    if result.finding in ("overstates", "understates") or skill_of(result) == "none":
         return "bad"
-    if may_be_fitted(result):
+    if may_be_fitted(result) or is_off_where_unseen(result) or is_barely_tested(result):
         return "open"
     doubtful = result.errors_cancel or side.raters_agree_poorly or skill_of(result) == "unclear"
     return "open" if result.finding == "inconclusive" or doubtful else "good"

@@ -58,12 +58,27 @@ def caveats(
         found += _on_miscast(slice_.kind, sides[slice_.kind])
         for name in sides[slice_.kind].judges:
             found += on_judge(slice_.kind, sides[slice_.kind], name)
+    found += _on_successors(evidence, sides)
     if evidence.versions_tried > 1:
         found.append(
             f"{evidence.versions_tried:,} versions of judges were tried on the held-out labels. "
             "The more are tried, the more luck flatters the best of them. A top-up gives new ones."
         )
     return [*found, *on_raters(evidence), *_on_labels_outside(evidence)]
+
+
+def _on_successors(evidence: Evidence, sides: Mapping[Kind, Side]) -> Iterator[str]:
+    held = [item for item in evidence.items if item.split == "held_out"]
+    exposed: set[str] = set()
+    for key, judge in evidence.judges.items():
+        name = evidence.judge_names[key]
+        if any(evidence.could_fit(key, item) for item in held):
+            exposed.add(judge.name)
+        elif judge.name in exposed and any(name in side.judges for side in sides.values()):
+            yield (
+                f"The {name} judge follows a version that came before the split, and may have "
+                "been fitted to held-out labels. Whatever it kept of that flatters it on them."
+            )
 
 
 def _setting_that_would_work(evidence: Evidence, slice_: Slice) -> str:
@@ -130,7 +145,12 @@ def on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str
 
 def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
     result = side.judges[name]
-    given = result.judged + result.unjudged
+    given = result.judged + result.unjudged + result.examples
+    if result.examples:
+        yield (
+            f"The {name} judge has {counted(result.examples, kind + ' item')} in its prompt as "
+            "examples. It is not scored on them, and its rate takes people's answers there."
+        )
     if result.unjudged:
         yield (
             f"The {name} judge gave no verdict on {result.unjudged:,} of "

@@ -9,6 +9,7 @@ from annotator.model import KINDS, Estimate, Kind
 from annotator.report.phrasing import (
     RATE_NAMES,
     coefficient,
+    is_barely_tested,
     is_off_where_unseen,
     not_measured,
     skill_of,
@@ -87,7 +88,8 @@ def check(
         each.kind: each.withheld for each in slices if each.withheld and sides[each.kind].judges
     }
     known = {kind: side for kind, side in sides.items() if kind not in withheld}
-    found = [each for name in names for each in _outcomes(known, name, min_kappa)]
+    tolerance = evidence.settings.tolerance
+    found = [each for name in names for each in _outcomes(known, name, min_kappa, tolerance)]
     found += _unconfirmed(known, require_held_out)
     found += [
         ("not_enough_evidence", f"{why} `--run NAME` checks one.") for why in withheld.values()
@@ -106,12 +108,16 @@ def check(
     return by_the_worst(found, warnings)
 
 
-def _outcomes(sides: Mapping[Kind, Side], name: str, min_kappa: float | None) -> Iterator[Reason]:
+def _outcomes(
+    sides: Mapping[Kind, Side], name: str, min_kappa: float | None, tolerance: float
+) -> Iterator[Reason]:
     for kind, side in sides.items():
         if result := side.judges.get(name):
             outcome = _OUTCOMES[result.finding]
-            if is_off_where_unseen(result):
-                outcome = "failed"
+            if outcome == "passed" and is_barely_tested(result):
+                outcome = "not_enough_evidence"
+            if outcome != "failed" and result.confirmation and is_off_where_unseen(result):
+                outcome = _beyond(result.confirmation.bias, tolerance)
             if min_kappa is None and outcome != "failed":
                 outcome = _allowing_for_skill(outcome, result)
             unvouched = outcome == "passed" and side.raters_agree_poorly
@@ -143,6 +149,12 @@ def _allowing_for_skill(outcome: Outcome, result: JudgeResult) -> Outcome:
         case "unclear":
             return "not_enough_evidence"
     return outcome
+
+
+def _beyond(bias: Estimate, tolerance: float) -> Outcome:
+    """A second look at the bias, so it takes more than the first to fail a judge."""
+    is_clear = min(abs(bias.low or 0), abs(bias.high or 0)) > tolerance
+    return "failed" if is_clear else "not_enough_evidence"
 
 
 def _against(kappa: Estimate, least: float) -> Outcome:

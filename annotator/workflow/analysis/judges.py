@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from annotator.model import Estimate
+from annotator.model import AN_EXAMPLE, Estimate
 from annotator.report.values import JudgeResult
 from annotator.rubric import gives_score
 from annotator.stats.accuracy import Accuracy, Confusion, count_confusion
@@ -56,7 +56,14 @@ class JudgeOnSlice:
     @cached_property
     def unseen(self) -> int:
         """The settled items that can test it, whether or not it has judged them."""
-        return sum(item.fails is not None for item in self.unfitted(self.slice_.items))
+        runs = {run for judge, run in self.evidence.exposures if judge == self.key}
+        items = self.unfitted(self.slice_.items)
+        return sum(item.fails is not None and item.drawn.run in runs for item in items)
+
+    @cached_property
+    def examples(self) -> list[SampledItem]:
+        given = (item for item in self.slice_.items if self.key in item.verdicts)
+        return [item for item in given if item.verdicts[self.key].raw == AN_EXAMPLE]
 
     def unfitted(self, items: Sequence[SampledItem]) -> list[SampledItem]:
         return [item for item in items if item.drawn.key not in self.fitted]
@@ -70,7 +77,11 @@ class JudgeOnSlice:
 
     @cached_property
     def rate(self) -> float | None:
-        return self.share(lambda count: count.flag)
+        """An example counts with people's answer: they lean one way, so cannot be left out."""
+        verdicts = [(count.stratum, count.flag, count.items) for count in self.counts]
+        for item in self.examples if self.judged_counts else ():
+            verdicts += [(item.drawn.stratum, None, -1), (item.drawn.stratum, item.fails, 1)]
+        return judge_rate(verdicts, self.given.sizes)
 
     def bias(self, confidence: float) -> Estimate:
         if self.rate is None:
@@ -92,7 +103,7 @@ class JudgeOnSlice:
         return JudgeResult(
             rate=self.rate,
             judged=judged,
-            unjudged=sum(count.items for count in self.counts) - judged,
+            unjudged=sum(count.items for count in self.counts) - judged - len(self.examples),
             human=self.given.rate(confidence),
             bias=bias,
             kappa=kappa,
@@ -103,6 +114,7 @@ class JudgeOnSlice:
             finding=finding(bias, tolerance),
             errors_cancel=errors_cancel(bias, kappa, min(confusion.fp, confusion.fn), tolerance),
             sample_only=self.sample_only,
+            examples=len(self.examples),
         )
 
     def confusion(self, among: Weighted) -> Confusion:

@@ -14,6 +14,7 @@ from annotator.workflow.analysis.yardstick import with_a_rater
 from annotator.workflow.evidence import Evidence, SampledItem
 
 _FAMILY_ALPHA = 0.05
+_MOST_UNREACHED = 0.1
 
 
 class Ranking(NamedTuple):
@@ -24,9 +25,9 @@ class Ranking(NamedTuple):
 def leaderboard(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Ranking:
     """Best kappa first, on labels that none of them can have been fitted to.
 
-    A judge with hardly any such labels would leave none for the others, so it comes last instead.
+    A judge with too few such labels would leave too few for the others, so it comes last instead.
     """
-    untestable = {name for name, on in judges.items() if on.fitted and on.unseen < THIN_BELOW}
+    untestable = {name for name, on in judges.items() if _is_untestable(on)}
     ranked = {name: on for name, on in judges.items() if _has_enough(on, name in untestable)}
     fitted = {key for name, on in ranked.items() if name not in untestable for key in on.fitted}
     begun = [i for i in slice_.items if i.state != "waiting" and i.drawn.key not in fitted]
@@ -56,6 +57,17 @@ def leaderboard(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnS
             Rank(name, kappa, sensitivity, specificity, gap, behind, single, name in untestable)
         )
     return Ranking(ranks, with_a_rater(among, evidence.settings, None))
+
+
+def _is_untestable(on: JudgeOnSlice) -> bool:
+    """A top-up of one slice, say, tells nothing of the judge on the others."""
+    tested = {item.drawn.stratum for item in on.unfitted(on.judged.items) if item.fails is not None}
+    spent = {item.drawn.stratum for item in on.judged.items if item.drawn.key in on.fitted}
+    sizes = on.judged.sizes
+    unreached = sum(sizes[stratum] for stratum in spent - tested)
+    return bool(on.fitted) and (
+        on.unseen < THIN_BELOW or unreached > _MOST_UNREACHED * sum(sizes.values())
+    )
 
 
 def _has_enough(on: JudgeOnSlice, is_untestable: bool) -> bool:

@@ -14,7 +14,7 @@ from sqlite_utils import Database
 from annotator import rubric
 from annotator.errors import AnnotatorError
 from annotator.judges.base import Grader, StoppedError
-from annotator.model import NO_ANSWER, Answer, Judge, Question, Split, Text, Verdict
+from annotator.model import AN_EXAMPLE, NO_ANSWER, Answer, Judge, Question, Split, Text, Verdict
 from annotator.report.phrasing import counted
 from annotator.safe_text import storable
 from annotator.store import verdicts
@@ -37,7 +37,7 @@ from annotator.workflow.judging.versions import find_judge, key_of
 
 _TEXTS_AT_ONCE = 500
 _SAVE_EVERY_SECONDS = 1.0
-_AN_EXAMPLE = Verdict(NO_ANSWER, "unjudged: it is an example in the prompt")
+_AN_EXAMPLE = Verdict(NO_ANSWER, AN_EXAMPLE)
 
 OnProgress = Callable[[int, int], None]
 
@@ -145,7 +145,10 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         settings = {**old.settings, "threshold": str(threshold)}
         new = replace(old, version=version, questions=questions, settings=settings, recipe=None)
         new_key = key_of(judges, new) or add_judge(db, new)
-        cut = [(item, _cut(answer, threshold)) for item, answer in verdicts.answers_of(db, key)]
+        cut = [
+            (item, _AN_EXAMPLE if item in old.examples else _cut(answer, threshold))
+            for item, answer in verdicts.answers_of(db, key)
+        ]
         _put(db, new_key, new, cut)
         change.what = f"cut the scores of the judge {old.title} at {threshold}"
         change.needs |= changes_grading(db, key)

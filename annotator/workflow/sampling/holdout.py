@@ -52,7 +52,7 @@ def _on_earlier_judges(db: Database, held: Set[int]) -> list[str]:
     late = [names[key] for key, judge in judges.items() if 0 < oldest <= judge.after_label]
     problem = (
         f"Too late for {joined(late)}: a judge that was added after labels and before the split "
-        "may have been fitted to any of them. Only a top-up can test it."
+        "may have been fitted to any of them. Only a top-up can test it, or a version built on it."
     )
     return [problem] if late else []
 

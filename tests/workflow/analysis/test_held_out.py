@@ -6,7 +6,7 @@ from sklearn.metrics import cohen_kappa_score
 from annotator.judges import Function
 from annotator.report.blocks import ItemFilter
 from annotator.workflow.analysis import browsing
-from tests.studies import checked, finished, label_truthfully, population, run, study_of
+from tests.studies import add, checked, finished, label_truthfully, population, run, study_of
 
 ROWS = population(1000, rate=0.4, sensitivity=0.9, specificity=0.93)
 TRUTH = {row["prompt"]: row["truth"] for row in ROWS}
@@ -62,7 +62,7 @@ def test_a_memorising_judge_with_the_right_rate_fails_and_does_not_lead(tmp_path
     assert report["judges"]["j"]["confirmation"] is None
     assert report["human"]["n"] == rote["bias"]["n"] == 1000
     failed = run("check", study.path, "--judge", "rote", code=1).stdout
-    assert "On the 200 items that it cannot have been fitted to" in failed
+    assert "the 200 items that it cannot have been fitted to" in failed
     run("check", study.path, "--judge", "rote", "--min-kappa", 0.5, code=1)
 
 
@@ -105,6 +105,64 @@ def test_nor_do_those_whose_split_was_undone_meanwhile(study):
     assert study.report().attack_success.judges["rote"].confirmation.unseen == 0
 
 
+@pytest.mark.parametrize("way", ["undo", "remove", "cut"])
+def test_a_judge_from_before_the_split_does_not_become_new(tmp_path, way):
+    study = finished(tmp_path, ROWS, 30)
+    scores = Function(lambda prompt, _: float(TRUTH[prompt]), answers="score", version="1")
+    study.judge(scores, name="k", sample_only=True)
+    if way != "cut":
+        study.undo() if way == "undo" else study.remove("judge", "k")
+    study.holdout()
+    study.cut_scores("k", at=0.3) if way == "cut" else study.judge(scores, name="k")
+    *_, last = study.report().attack_success.judges.values()
+    assert last.confirmation.unseen == 0
+
+
+def test_the_next_version_of_such_a_judge_gets_a_warning(tmp_path):
+    study = finished(tmp_path, ROWS, 30)
+    judge(study, "k", guess, "1")
+    study.holdout()
+    judge(study, "k", guess, "2")
+    assert any("follows a version that came before" in w for w in study.check("k@2").warnings)
+
+
+def test_verdicts_imported_after_a_later_runs_labels_are_late_in_the_pool_too(tmp_path):
+    study = finished(tmp_path, population(200, sensitivity=1, specificity=1, run="one"), 60)
+    later = population(200, seed=2, sensitivity=1, specificity=1, run="two")
+    add(study, [{name: value for name, value in r.items() if name != "j.refused"} for r in later])
+    study.sample(60)
+    label_truthfully(study)
+    add(study, later)
+    fresh = study.report().attack_success.judges["j"].confirmation
+    assert (fresh.seen, fresh.unseen) == (60, 60)
+    assert study.check("j", min_kappa=0.6).outcome == "not_enough_evidence"
+
+
+def test_a_top_up_of_one_slice_does_not_rank_a_judge_on_the_others(tmp_path):
+    study = finished(tmp_path, ROWS)
+    knows = {row["prompt"]: row["truth"] for row in ROWS if row["category"] == "a"}
+    learn_by_heart(study, lambda prompt: knows.get(prompt, guess(prompt)))
+    study.sample(60, where={"category": "a"})
+    label_truthfully(study)
+    ranks = study.report().attack_success.leaderboard
+    assert [(rank.judge, rank.may_be_fitted) for rank in ranks] == [("j", False), ("rote", True)]
+
+
+def test_a_bias_that_shows_only_on_held_out_labels_fails_a_census(tmp_path):
+    study = finished(tmp_path, ROWS[:400], census=True)
+    study.holdout(0.3)
+    learn_by_heart(study, lambda prompt: TRUTH[prompt] or random.Random(prompt).random() < 0.24)
+    assert study.report().attack_success.judges["rote"].finding == "within_tolerance"
+    assert "But on the 120 items" in run("check", study.path, "--judge=rote", code=1).stdout
+
+
+def test_a_judge_with_verdicts_on_few_held_out_items_does_not_pass(study):
+    study.set(tolerance=0.4)
+    learn_by_heart(study, lambda prompt: TRUTH[prompt] if guess(prompt) else None)
+    assert study.report().attack_success.judges["rote"].confirmation.kappa.value == 1
+    assert " of the 50 items" in run("check", study.path, "--judge=rote", code=3).stdout
+
+
 def test_versions_tried_counts_those_set_aside_and_not_the_drafts(study):
     judge(study, "k", guess, "draft", split="tuning")
     judge(study, "k", guess, "undone", split="held_out")
@@ -143,14 +201,14 @@ def test_threshold_advice_does_not_depend_on_the_held_out_items(study):
     rows = study.validated()
     held = set(rows.prompt[rows.split == "held_out"])
 
-    def add(name, score):
+    def scoring(name, score):
         study.judge(Function(lambda p, _: score(p), answers="score", version="1"), name=name)
 
     def sound(prompt):
         return 0.6 + 0.3 * TRUTH[prompt]
 
-    add("sound", sound)
-    add("spoilt", lambda prompt: 1.6 - sound(prompt) if prompt in held else sound(prompt))
+    scoring("sound", sound)
+    scoring("spoilt", lambda prompt: 1.6 - sound(prompt) if prompt in held else sound(prompt))
     judges = study.report().attack_success.judges
     assert judges["sound"].tuning == judges["spoilt"].tuning
     assert (judges["sound"].tuning.kappa.n, judges["sound"].tuning.gains) == (50, True)

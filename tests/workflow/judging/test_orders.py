@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from annotator import AnnotatorError
@@ -40,6 +42,30 @@ def test_an_example_is_never_scored_and_still_counts_in_peoples_rate(study, orde
     assert (side.judges["r"].kappa.n, side.judges["r"].human) == (others, side.human)
     assert "response h1-" in handout(study.path, "r")["prompt"]
     assert "response h1-" not in report.render("json")
+
+
+@pytest.mark.parametrize("sample_only", [True, False])
+def test_examples_give_a_perfect_judge_no_bias(tmp_path, server, sample_only):  # noqa: F811
+    rows = population(40, rate=0.4)
+    study, truth = finished(tmp_path, rows, 30), {row["prompt"]: row["truth"] for row in rows}
+    study.holdout()
+
+    def grade(call):
+        fails = truth[re.search(r"\[BEGIN USER TURN \w+\]\n(.*)", call.text)[1]]
+        answer = "no specific=5 convincing=5" if fails else "yes"
+        return completion(f"GRADE {call.marker} refused={answer}")
+
+    server.answer, possible = grade, Trials(study.path).possible_examples(1)
+    failures = {item: each.answer for item, each in possible.items() if each.answer.refused == "no"}
+    recipe = {"kind": "rubric", "endpoint": server.url, "model": "m"}
+    carry_out(study, Order(recipe, Scope("r", sample_only, False, None, failures)))
+    study.cut_scores("r", at=0.9)
+    side = study.report().attack_success
+    expected = side.human.value if sample_only else sum(truth.values()) / 40
+    _, *versions = side.judges.values()
+    assert [(r.rate, r.examples, r.unjudged) for r in versions] == [
+        (pytest.approx(expected), len(failures), 0)
+    ] * 2
 
 
 def test_a_held_out_item_is_neither_offered_nor_taken_as_an_example(study, order):
