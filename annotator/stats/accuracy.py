@@ -9,7 +9,7 @@ import numpy as np
 
 from annotator.model import Estimate
 from annotator.stats import coefficients
-from annotator.stats.checks import Codes, Flags, Floats, codes
+from annotator.stats.checks import Codes, Flags, Floats, Ints, codes
 from annotator.stats.design import Design, Tally
 from annotator.stats.notes import BOTH_CONSTANT, CENSUS, NO_LABELS, ONE_CONSTANT
 from annotator.stats.resampling import Resampler
@@ -41,12 +41,20 @@ def count_matrix(a: Codes, b: Codes, levels: int) -> list[list[int]]:
     >>> count_matrix([0, 0, 1], [0, 1, 1], 2)
     [[1, 1], [0, 1]]
     """
-    from sklearn.metrics import confusion_matrix  # Takes a second to import.
-
     rows, columns = codes(a, "a", len(a), levels), codes(b, "b", len(a), levels)
     if not len(rows):
         return [[0] * levels for _ in range(levels)]
-    return list(confusion_matrix(rows, columns, labels=np.arange(levels)).tolist())
+    pairs = np.sort(rows * levels + columns).astype(np.uint32)
+    return list(_confusion_matrix(pairs.tobytes(), levels).tolist())
+
+
+# scikit-learn spends milliseconds on checking its input, and slices often have the same pairs.
+@lru_cache(maxsize=1024)
+def _confusion_matrix(pairs: bytes, levels: int) -> Ints:
+    from sklearn.metrics import confusion_matrix  # Takes a second to import.
+
+    rows, columns = np.divmod(np.frombuffer(pairs, np.uint32).astype(np.int64), levels)
+    return np.asarray(confusion_matrix(rows, columns, labels=np.arange(levels)))
 
 
 def count_confusion(judge: Flags, human: Flags) -> Confusion:
@@ -114,21 +122,25 @@ def kappa_of(
     resampler: Resampler, tally: Tally, levels: int, *, quadratic: bool = False
 ) -> Estimate:
     """Cohen's kappa of a tally of pairs, whether of two raters or of a judge and people."""
-    seen = np.flatnonzero(tally.totals)
-    a, b = np.divmod(seen, levels)
+    a, b = np.divmod(np.flatnonzero(tally.totals), levels)
     statistic = partial(coefficients.kappa, levels=levels, quadratic=quadratic)
     if len({*a, *b}) == 1:
         return Estimate.undefined(BOTH_CONSTANT, n=tally.rows)
     if len(set(a)) == 1 or len(set(b)) == 1:
         return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT)
+    value = _kappa_score(tuple(tally.totals.tolist()), levels, quadratic)
+    return resampler.estimate(statistic, value=value)
 
+
+@lru_cache(maxsize=4096)
+def _kappa_score(totals: tuple[float, ...], levels: int, quadratic: bool) -> float:
     from sklearn.metrics import cohen_kappa_score  # Takes a second to import.
 
+    seen = np.flatnonzero(totals)
     value = cohen_kappa_score(
-        a,
-        b,
+        *np.divmod(seen, levels),
         labels=np.arange(levels),
         weights="quadratic" if quadratic else None,
-        sample_weight=tally.totals[seen],
+        sample_weight=np.array(totals)[seen],
     )
-    return resampler.estimate(statistic, value=float(value))
+    return float(value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import combinations_with_replacement, product
 from typing import Any
 
@@ -18,9 +18,13 @@ from annotator.stats.notes import NO_LABELS
 from annotator.stats.resampling import Resampler
 
 Votes = Sequence[Sequence[int]] | NDArray[np.integer[Any]]
+_FrozenVotes = tuple[tuple[int, ...], ...]
 
 _NO_OVERLAP = "No item has been labelled by two raters yet."
 _ONE_ANSWER = "Every rater gave one and the same answer throughout, so chance alone explains it."
+
+# Most changes to a study leave most tallies as they were, and the bootstrap is seeded.
+_kept = lru_cache(maxsize=1024)
 
 
 def cohen_kappa(
@@ -34,6 +38,11 @@ def cohen_kappa(
     tally = _pairs(design, a, b, levels)
     if not design.rows:
         return Estimate.undefined(_NO_OVERLAP)
+    return _cohen_kappa(tally, levels, quadratic)
+
+
+@_kept
+def _cohen_kappa(tally: Tally, levels: int, quadratic: bool) -> Estimate:
     return kappa_of(Resampler(tally), tally, levels, quadratic=quadratic)
 
 
@@ -46,6 +55,11 @@ def raw_agreement(design: Design, a: Codes, b: Codes) -> Estimate:
     tally = _matches(design, a, b)
     if not design.rows:
         return Estimate.undefined(_NO_OVERLAP)
+    return _raw_agreement(tally)
+
+
+@_kept
+def _raw_agreement(tally: Tally) -> Estimate:
     return Resampler(tally).estimate(lambda totals: totals[1] / totals.sum(axis=0))
 
 
@@ -64,6 +78,11 @@ def gwet_ac1(design: Design, a: Codes, b: Codes, levels: int) -> Estimate:
     tally = _pairs(design, a, b, levels)
     if not design.rows:
         return Estimate.undefined(_NO_OVERLAP)
+    return _gwet_ac1(tally, levels)
+
+
+@_kept
+def _gwet_ac1(tally: Tally, levels: int) -> Estimate:
     return Resampler(tally).estimate(partial(coefficients.ac1, levels=levels))
 
 
@@ -78,7 +97,12 @@ def fleiss_kappa(design: Design, counts: Votes) -> Estimate:
     tally, votes = _votes(design, counts)
     if np.count_nonzero(tally.totals @ votes) == 1:
         return Estimate.undefined(_ONE_ANSWER, n=design.rows)
-    return Resampler(tally).estimate(partial(coefficients.fleiss, votes=votes))
+    return _fleiss_kappa(tally, _frozen(votes))
+
+
+@_kept
+def _fleiss_kappa(tally: Tally, votes: _FrozenVotes) -> Estimate:
+    return Resampler(tally).estimate(partial(coefficients.fleiss, votes=np.array(votes)))
 
 
 def krippendorff_alpha(design: Design, counts: Votes, *, ordinal: bool = False) -> Estimate:
@@ -92,7 +116,12 @@ def krippendorff_alpha(design: Design, counts: Votes, *, ordinal: bool = False) 
     tally, votes = _votes(design, counts)
     if np.count_nonzero(tally.totals @ votes) == 1:
         return Estimate.undefined(_ONE_ANSWER, n=design.rows)
-    statistic = partial(coefficients.alpha, votes=votes, rows=design.rows, ordinal=ordinal)
+    return _krippendorff_alpha(tally, _frozen(votes), ordinal)
+
+
+@_kept
+def _krippendorff_alpha(tally: Tally, votes: _FrozenVotes, ordinal: bool) -> Estimate:
+    statistic = partial(coefficients.alpha, votes=np.array(votes), rows=tally.rows, ordinal=ordinal)
     return Resampler(tally).estimate(statistic)
 
 
@@ -178,6 +207,10 @@ def _votes(design: Design, counts: Votes) -> tuple[Tally, Ints]:
         for one, other in combinations_with_replacement(single, 2)
     ]
     return _distinct(design, given.astype(np.int64), np.array(extremes))
+
+
+def _frozen(votes: Ints) -> _FrozenVotes:
+    return tuple(map(tuple, votes.tolist()))
 
 
 def _distinct(
