@@ -62,7 +62,7 @@ def _keep(path: Path, key: str, basis: str, rows: CountRows) -> None:
     if len(rows) > _MOST_ROWS:
         return
     # A study that is busy or read-only is only slower next time.
-    with suppress(StorageError), writing(path, wait=_WAIT_SECONDS) as db:
+    with suppress(StorageError), writing(path, wait=_WAIT_SECONDS, views=False) as db:
         db.execute("DELETE FROM memo WHERE basis <> ? OR key = ?", [basis, key])
         db.execute("INSERT INTO memo VALUES (?, ?, ?)", [key, basis, json.dumps(rows)])
 

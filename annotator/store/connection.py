@@ -67,10 +67,12 @@ def reading(path: Path, *, views: bool = True) -> Iterator[Database]:
 
 
 @contextmanager
-def writing(path: Path, *, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Database]:
+def writing(
+    path: Path, *, wait: float = LOCK_WAIT_SECONDS, views: bool = True
+) -> Iterator[Database]:
     """All of the block's changes, on disk when it ends, or none of them."""
     # A deferred transaction fails at once, without waiting, if another writer got in first.
-    with _opened(path, wait) as db, _transaction(db, "BEGIN IMMEDIATE"):
+    with _opened(path, wait, views=views) as db, _transaction(db, "BEGIN IMMEDIATE"):
         written = set()
 
         def note(action: int, table: str | None, *_: object) -> int:

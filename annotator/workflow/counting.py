@@ -28,10 +28,16 @@ _counted: dict[Path, str] = {}
 def count_ahead(path: Path) -> None:
     """Make the counts that are missing or out of date, in the order that the job needs them."""
     # It follows changes that are already stored, which must not then seem to have failed.
-    with _counting, suppress(AnnotatorError), reading(path) as db:
+    with _counting, suppress(AnnotatorError):
+        with reading(path, views=False) as db:
+            is_due = is_large(db) and _counted.get(path) != population_state(db)
+        if is_due:
+            _count(path)
+
+
+def _count(path: Path) -> None:
+    with reading(path) as db:
         state = population_state(db)
-        if not is_large(db) or _counted.get(path) == state:
-            return
         count_by_kind(db)
         column_names(db)
         evidence = gather(db)

@@ -15,7 +15,7 @@ _BACKGROUND_WAIT_SECONDS = 3600.0
 
 def mark_seen(path: Path, items: Iterable[int]) -> list[str]:
     """Returns a warning if it cannot: reading a study must not fail for another's writing."""
-    with reading(path) as db:
+    with reading(path, views=False) as db:
         new = [item for item in items if not labels.was_seen(db, item)]
     # Pages call this at every rerun, and should not queue for the write lock each time.
     if not new or _marked(path, new, _WAIT_SECONDS):
@@ -31,7 +31,7 @@ def mark_seen(path: Path, items: Iterable[int]) -> list[str]:
 
 def _marked(path: Path, items: list[int], wait: float) -> bool:
     with suppress(StorageError):
-        with writing(path, wait=wait) as db:
+        with writing(path, wait=wait, views=False) as db:
             labels.mark_seen(db, items)
         return True
     return False
