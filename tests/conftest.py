@@ -1,18 +1,15 @@
-from functools import cache
 from pathlib import Path
 
 import pytest
-import sqlite_utils.db
 from hypothesis import settings
 
+from tests import shortcuts
 from tests.desk import Desk
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
-# Splitting the schema into statements is most of the time that a new study takes.
-_split = sqlite_utils.db._iter_complete_sql_statements
-sqlite_utils.db._iter_complete_sql_statements = cache(lambda sql: tuple(_split(sql)))
+shortcuts.take()
 
 
 @pytest.fixture(scope="session")
