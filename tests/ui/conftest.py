@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.ui.harness import PATIENCE_SECONDS, Server, launch_chromium
+from tests.ui.harness import PATIENCE_SECONDS, ReusableServer, Server, launch_chromium
 from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
@@ -18,20 +18,47 @@ def browser():
         yield launch_chromium(playwright, "--disable-gpu")  # Emulating one only costs time.
 
 
-@pytest.fixture
-def serve():
-    """`serve(study)` starts a `Server`, which must neither raise nor reach outside."""
+@pytest.fixture(scope="package")
+def idle_servers():
     servers = []
+    yield servers
+    close_all(servers)
 
-    def start(study, *arguments, **options):
-        servers.append(Server(study, *arguments, **options))
-        return servers[-1]
 
-    yield start
+def close_all(servers):
     for server in servers:
         server.kill()
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def serve(idle_servers):
+    """`serve(study)` gives a `Server`, which must neither raise nor reach outside.
+
+    Its process may have served an earlier test, unless it is `fresh` or has arguments or options.
+    """
+    servers = []
+
+    def start(study, *arguments, fresh=False, **options):
+        if fresh or arguments or options:
+            servers.append(Server(study, *arguments, **options))
+        elif idle_servers:
+            servers.append(idle_servers.pop())
+            servers[-1].turn_to(study)
+        else:
+            servers.append(ReusableServer(study))
+        return servers[-1]
+
+    yield start
+    try:
+        for server in servers[:]:
+            if isinstance(server, ReusableServer) and server.process.poll() is None:
+                server.check()
+                servers.remove(server)
+                idle_servers.append(server)
+    finally:
+        close_all(servers)
 
 
 @pytest.fixture

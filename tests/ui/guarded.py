@@ -1,11 +1,13 @@
 """Runs a server that cannot reach outside loopback, and that says so if it tries.
 
-guarded.py serve STUDY PORT
+guarded.py serve|reusable STUDY PORT
 guarded.py streamlit|annotator ARGUMENT...
 """
 
 import runpy
 import sys
+import threading
+import time
 from pathlib import Path
 
 OUTSIDE = "Tried to reach outside:"
@@ -29,10 +31,48 @@ def serve(study, port):
     serve(Path(study), port=int(port), open_browser=False, on_ready=lambda link: print(link))
 
 
+def serve_in_turn(study, port):
+    """As `serve`, but a path on standard input replaces the study, and gets a new lead's link."""
+    from annotator.ui import server
+    from annotator.workflow.rating import links
+
+    connections = set()
+
+    class Gate(server.Gate):
+        def __init__(self, app, served):
+            super().__init__(app, served)
+            threading.Thread(target=follow_input, args=[served], daemon=True).start()
+
+        async def __call__(self, scope, receive, send):
+            if scope["type"] != "lifespan":
+                connections.add(id(scope))
+            try:
+                await super().__call__(scope, receive, send)
+            finally:
+                connections.discard(id(scope))
+
+    def follow_input(served):
+        # Unbuffered, as a buffer's lock would be held when the interpreter exits.
+        for line in open(0, "rb", buffering=0, closefd=False):  # noqa: SIM115
+            # Nothing that began with one study may end with another.
+            while connections or any("ScriptRunner" in each.name for each in threading.enumerate()):
+                time.sleep(0.01)
+            served.__init__(Path(line.decode().rstrip("\n")))
+            address = f"http://127.0.0.1:{server.st.get_option('server.port')}"
+            token = links.new_lead_token(served.path)
+            links.remember_address(served.path, address)
+            print(links.link_to(address, token))
+
+    server.Gate = Gate
+    serve(study, port)
+
+
 if __name__ == "__main__":
     sys.addaudithook(refuse_outside)
     if sys.argv[1] == "serve":
         serve(*sys.argv[2:])
+    elif sys.argv[1] == "reusable":
+        serve_in_turn(*sys.argv[2:])
     else:
         del sys.argv[0]
         runpy.run_module(sys.argv[0], run_name="__main__")

@@ -45,6 +45,9 @@ def launch_chromium(playwright, *flags):
 class Server:
     """Serves `study` on a free port. `arguments` replaces the command, as guarded.py describes."""
 
+    _mode = "serve"
+    _output_from = 0
+
     def __init__(self, study, arguments=None, **process_options):
         self.study = study
         self.port = 0
@@ -56,13 +59,13 @@ class Server:
 
     @property
     def output(self):
-        return self._log.read_text(encoding="utf-8")
+        return self._log.read_text(encoding="utf-8")[self._output_from :]
 
     def start(self):
         """Start, on the same port as before if there was one."""
         self._log.touch()
         before = len(self.output)
-        arguments = self._arguments or ["serve", str(self.study), str(self.port)]
+        arguments = self._arguments or [self._mode, str(self.study), str(self.port)]
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-u", guarded.__file__, *arguments],
@@ -70,7 +73,9 @@ class Server:
                 stderr=log,
                 **self._process_options,
             )
+        self._await_link(before)
 
+    def _await_link(self, before):
         def printed_link():
             assert self.process.poll() is None, self.output
             return re.search(r"((https?://\S+:(\d+))/join/\w+)\n", self.output[before:])
@@ -87,7 +92,34 @@ class Server:
 
     def close(self):
         self.kill()
+        try:
+            self.check()
+        finally:
+            self._folder.cleanup()
+
+    def check(self):
         output = self.output
-        self._folder.cleanup()
         assert guarded.OUTSIDE not in output, output
         assert "Traceback" not in output, output
+
+
+class ReusableServer(Server):
+    """Serves one study after another, as loading the libraries takes longer than many a test."""
+
+    _mode = "reusable"
+
+    def __init__(self, study):
+        super().__init__(study, stdin=subprocess.PIPE, bufsize=0)
+
+    def turn_to(self, study):
+        """Every browser must have left the last study."""
+        seen = len(self.output)
+        self.check()
+        self._output_from += seen
+        self.study = study
+        self.process.stdin.write(f"{Path(study).absolute()}\n".encode())
+        self._await_link(0)
+
+    def kill(self):
+        super().kill()
+        self.process.stdin.close()

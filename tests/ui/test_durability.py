@@ -148,7 +148,7 @@ def test_offline_and_then_the_tab_closed(visit, rater):
 
 
 def test_kill_9_mid_queue_and_a_locked_study(visit, serve, tmp_path):
-    server = serve(make_study(tmp_path, numbered(20)))
+    server = serve(make_study(tmp_path, numbered(20)), fresh=True)
     page = start(visit(server.invite("rater-a")["rater-a"]))
     page.evaluate("""() => new MutationObserver((changes) => {
         const added = changes.flatMap((change) => [...change.addedNodes])

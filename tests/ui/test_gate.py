@@ -171,7 +171,7 @@ def test_the_websocket_is_gated_and_closes_on_revocation(common_server, rater):
 def test_a_disk_that_takes_no_more_is_reported(serve, tmp_path):
     import resource
 
-    server = serve(make_study(tmp_path, numbered(2), name="SECRET.db"))
+    server = serve(make_study(tmp_path, numbered(2), name="SECRET.db"), fresh=True)
     cookie, handle = join(server, server.invite("rater-a")["rater-a"])
     item = json.loads(ask(server, EXCHANGE, cookie, {"rater": handle}).text)["queue"][0]
     body = {"rater": handle, "answers": [{"op_id": "1", "item": item, "refused": "yes"}]}

@@ -59,7 +59,7 @@ def test_warning_without_tls(host, tls, warns, capsys):
 
 
 def test_each_start_adds_a_lead_link_and_interrupting_is_quiet(serve, tmp_path):
-    server = serve(make_study(tmp_path, numbered(2)))
+    server = serve(make_study(tmp_path, numbered(2)), fresh=True)
     earlier = server.lead_link
     assert links.invite(server.study, ["rater-a"], None)["rater-a"].startswith(server.url + "/")
     server.process.send_signal(signal.SIGINT)

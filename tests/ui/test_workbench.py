@@ -56,7 +56,7 @@ def unfold(page, title):
 
 def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     study = tmp_path / "new.db"
-    lead = visit(serve(study).lead_link)
+    lead = visit(serve(study, fresh=True).lead_link)
     expect(lead.get_by_text("There is no study at")).to_be_visible()
     assert not study.exists()
     press(lead, "Create the study")
