@@ -1,7 +1,7 @@
 """Install the package as a user would, outside the checkout, and do the whole job with it.
 
 Run by `make check-install`. The wheel is built from the source archive, so that both are checked.
-The git route installs the last commit.
+The git route installs the last commit, and repeats the demo only if its files are not the wheel's.
 """
 
 import csv
@@ -33,7 +33,7 @@ def uv(*arguments):
 class Installation:
     def __init__(self, folder):
         self.folder = folder
-        venv.create(folder / "env", with_pip=True)
+        venv.create(folder / "env")
         self._scripts = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
         self._options = {
             "cwd": folder,
@@ -45,6 +45,16 @@ class Installation:
         command = [self._scripts / program, *arguments]
         return subprocess.run(command, check=True, **self._options).stdout.decode()
 
+    def pip(self, *arguments):
+        """Ours, as putting one into the environment takes as long as installing with it."""
+        command = [sys.executable, "-m", "pip", "--python", self.folder / "env", *arguments]
+        return subprocess.run(command, check=True, **self._options).stdout.decode()
+
+    def files(self):
+        (package,) = self.folder.glob("env/[Ll]ib/**/site-packages/annotator")
+        paths = (path for path in package.rglob("*") if "__pycache__" not in path.parts)
+        return {path: path.read_bytes() for path in paths if path.is_file()}
+
     def from_wheel(self):
         uv("build", "--out-dir", self.folder, CHECKOUT)
         pinned = ("-c", CHECKOUT / ".ci" / "constraints.txt")
@@ -52,7 +62,7 @@ class Installation:
 
     def from_git(self):
         again = ("--force-reinstall", "--no-deps", f"git+{CHECKOUT.as_uri()}")
-        self.run("python", "-m", "pip", "install", "--quiet", *again)
+        self.pip("install", "--quiet", *again)
 
     def check_demo(self, browser):
         command = [self._scripts / "annotator", "demo", "--no-browser", f"--port={free_port()}"]
@@ -102,12 +112,19 @@ def main():
         if not (CHECKOUT / ".git").exists():
             print("This is no git checkout, so only the wheel is checked.")
             del routes["git"]
+        demonstrated = None
         for route, install in routes.items():
             install()
-            installed.check_demo(browser)
+            if (files := installed.files()) == demonstrated:
+                print(f"Installed from {route}: the same files, so the demo is not repeated.")
+            else:
+                installed.check_demo(browser)
+                print(f"Installed from {route}: the demo works.")
+                demonstrated = files
             installed.check_job(f"{route}.db")
-            print(f"Installed from {route}: the demo and the whole job work.")
-        packages = installed.run("python", "-m", "pip", "freeze")
+            print(f"Installed from {route}: the whole job works.")
+        packages = installed.pip("freeze")
+        assert re.search(r"^streamlit\b", packages, re.MULTILINE), packages
         assert not re.search(r"^(torch|transformers|openai)\b", packages, re.MULTILINE), packages
 
 
