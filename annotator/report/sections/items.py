@@ -66,6 +66,8 @@ def _text(text: Text | None) -> Iterator[Block]:
 def _judged(verdict: Verdict) -> str:
     """With the file's own value, where that was put into our words or onto our scale."""
     said = answer_words(verdict.answer)
+    if verdict.raw and verdict.raw.startswith(f"{said}: "):
+        return verdict.raw
     several = sum(each is not None for each in verdict.answer) > 1
     if several or not verdict.raw or verdict.raw.replace("=", " ") in (said, *said.split()):
         return said
