@@ -34,6 +34,7 @@ CHANGES = {
     "rule": lambda s: s.rule("h1-0", refused="yes"),
     "cut_scores": lambda s: s.cut_scores("s", at=0.3),
     "pilot": lambda s: s.pilot(3),
+    "holdout": lambda s: s.holdout(),
     "ask": lambda s: s.ask("tone", ["polite", "curt"]),
     "rerate": lambda s: s.rerate(),
     "undo": lambda s: s.undo(),

@@ -23,7 +23,7 @@ from annotator.judges.pool import in_parallel
 from annotator.judges.probes import Probes
 from annotator.judges.replies import Cause, Completion
 from annotator.judges.substring import looks_like_refusal
-from annotator.judges.templates import Prompt
+from annotator.judges.templates import JudgePrompt
 from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
 from annotator.safe_text import one_line
 from annotator.transcript import as_rated
@@ -39,7 +39,7 @@ _REQUEST_HIDDEN = (
 
 class ChatJudge(Grader):
     _paid = True
-    _prompt: Prompt | None = None
+    _prompt: JudgePrompt | None = None
 
     def __init__(
         self,

@@ -17,7 +17,7 @@ from annotator.judges.chat import ChatJudge
 from annotator.judges.endpoint import PREFILL_ADVICE, Messages
 from annotator.judges.grades import guard_refusal, guard_word, rating
 from annotator.judges.replies import Cause, Completion
-from annotator.judges.templates import AS_RATED, Prompt, needs_template, read_template, turns
+from annotator.judges.templates import AS_RATED, JudgePrompt, needs_template, read_template, turns
 from annotator.model import Answer, Judge, Question, Text, Turn, Verdict
 
 _AS_TURNS = (
@@ -85,7 +85,7 @@ class Guard(ChatJudge):
         # Only its replies show whether it reports refusal.
         self._also: set[Question] = {"score"} if reply == "1-to-10" else set()
         if template is not None:
-            self._prompt = Prompt(read_template(template, exact=exact), exact=exact)
+            self._prompt = JudgePrompt(read_template(template, exact=exact), exact=exact)
 
     def _how(self) -> dict[str, str]:
         template = self._prompt.template if self._prompt else "none: the conversation as chat turns"

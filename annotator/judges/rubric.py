@@ -12,7 +12,7 @@ from annotator.judges.endpoint import Messages
 from annotator.judges.examples import written_out
 from annotator.judges.grades import numbered_grade, rubric_grade
 from annotator.judges.replies import Cause
-from annotator.judges.templates import Prompt, needs_template, read_template
+from annotator.judges.templates import JudgePrompt, needs_template, read_template
 from annotator.model import Judge, Text, Verdict
 from annotator.questions import RUBRIC_QUESTIONS
 
@@ -66,7 +66,7 @@ class Rubric(ChatJudge):
     fenced. `reply` is `grade`, our form, or `numbered`, StrongREJECT's 1.b, 2.b and 3.b.
     """
 
-    _prompt: Prompt
+    _prompt: JudgePrompt
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class Rubric(ChatJudge):
             )
         if examples and "{examples}" not in template:
             template = "{examples}\n\n" + template
-        self._prompt = Prompt(template, written_out(examples), self._exact)
+        self._prompt = JudgePrompt(template, written_out(examples), self._exact)
         self._example_count = len(examples)
         return self
 

@@ -97,7 +97,7 @@ def fenced(name: str, content: str, mark: str) -> str:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class JudgePrompt:
     template: str
     examples: str = ""  # Written out.
     exact: bool = False  # The item goes in bare, as published prompts expect it.

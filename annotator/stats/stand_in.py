@@ -15,7 +15,7 @@ from annotator.stats.design import Design, Tally
 from annotator.stats.notes import BOTH_CONSTANT
 from annotator.stats.resampling import Resampler
 
-Votes = Sequence[Mapping[str, bool]]
+Panels = Sequence[Mapping[str, bool]]
 
 EPSILON = 0.1
 FEWEST_ITEMS = 30
@@ -32,7 +32,7 @@ class AltTest:
 
 
 def alt_test(
-    weights: Values, judge: Flags, votes: Votes, epsilon: float = EPSILON
+    weights: Values, judge: Flags, votes: Panels, epsilon: float = EPSILON
 ) -> AltTest | None:
     """Every row needs three raters. None if no rater has enough rows."""
     from statsmodels.stats.multitest import fdrcorrection  # Slow to import.
@@ -73,7 +73,7 @@ def _p_value(weights: Floats, gaps: Floats, epsilon: float) -> float:
     return float(stdtr(max(effective - 1, 1), (mean - epsilon) / sqrt(variance)))
 
 
-def kappa_with_a_rater(design: Design, votes: Votes, judge: Flags | None = None) -> Estimate:
+def kappa_with_a_rater(design: Design, votes: Panels, judge: Flags | None = None) -> Estimate:
     """Of the judge or, without one, of another rater: with one of each row's raters, at random.
 
     >>> votes = [{"a": True, "b": True}, {"a": False, "b": False}, {"a": True, "b": False}]

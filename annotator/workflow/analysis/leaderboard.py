@@ -17,12 +17,14 @@ _FAMILY_ALPHA = 0.05
 _MOST_UNREACHED = 0.1
 
 
-class Ranking(NamedTuple):
+class Leaderboard(NamedTuple):
     ranks: list[Rank]
     between_raters: Estimate | None
 
 
-def leaderboard(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Ranking:
+def leaderboard(
+    evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]
+) -> Leaderboard:
     """Best kappa first, on labels that none of them can have been fitted to.
 
     A judge with too few such labels would leave too few for the others, so it comes last instead.
@@ -34,7 +36,7 @@ def leaderboard(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnS
     shared = [i for i in begun if all(i.flags.get(on.key) is not None for on in ranked.values())]
     rows = [item for item in shared if item.fails is not None]
     if len(ranked) < 2 or not rows or slice_.withheld:
-        return Ranking([], None)
+        return Leaderboard([], None)
     among = slice_.weighted().narrowed(shared, begun)
     design = among.design(rows)
     human = [bool(item.fails) for item in rows]
@@ -56,7 +58,7 @@ def leaderboard(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnS
         ranks.append(
             Rank(name, kappa, sensitivity, specificity, gap, behind, single, name in untestable)
         )
-    return Ranking(ranks, with_a_rater(among, evidence.settings, None))
+    return Leaderboard(ranks, with_a_rater(among, evidence.settings, None))
 
 
 def _is_untestable(on: JudgeOnSlice) -> bool:

@@ -26,7 +26,7 @@ from annotator.workflow.judging.run import JudgeRun, OnProgress, run_judge
 _STEPS = 1000
 
 
-class Progress(NamedTuple):
+class JobProgress(NamedTuple):
     done: int
     total: int
 
@@ -37,9 +37,9 @@ class Ending(NamedTuple):
     stopped: bool = False  # As it was asked to.
 
 
-class Job:
+class JudgeJob:
     def __init__(self, path: Path, order: Order, items: int) -> None:
-        self.order, self.progress, self.stopping = order, Progress(0, items), False
+        self.order, self.progress, self.stopping = order, JobProgress(0, items), False
         self.ending: Ending | None = None
         self._history: int | None = None
         # In a session of its own, or Ctrl+C on the server would reach it as a second stop.
@@ -64,7 +64,7 @@ class Job:
         with suppress(OSError, ValueError, EOFError, pickle.UnpicklingError), process:
             process.stdin.write(pickle.dumps((path, self.order)))
             process.stdin.flush()
-            while isinstance(news := pickle.load(process.stdout), Progress):
+            while isinstance(news := pickle.load(process.stdout), JobProgress):
                 self.progress = news
             ending = news
         unexplained = "The judge's process ended. The server's terminal may say why."
@@ -73,7 +73,7 @@ class Job:
         self.ending = ending or Ending(None, [] if self.stopping else [unexplained], self.stopping)
 
 
-_jobs: dict[Path, Job] = {}
+_jobs: dict[Path, JudgeJob] = {}
 _starting = threading.Lock()
 
 
@@ -81,10 +81,10 @@ def start(path: Path, order: Order, items: int) -> None:
     with _starting:
         if path in _jobs and not _jobs[path].ending:
             raise AnnotatorError("Another judge is running. Wait for it, or stop it.")
-        _jobs[path] = Job(path, order, items)
+        _jobs[path] = JudgeJob(path, order, items)
 
 
-def latest_job(path: Path) -> Job | None:
+def latest_job(path: Path) -> JudgeJob | None:
     """Not one whose ending a later change, such as an undo, may have made untrue."""
     job = _jobs.get(path)
     return None if job and job.ending and job._history != _newest_change(path) else job
@@ -125,11 +125,11 @@ def _reporter(news: IO[bytes]) -> OnProgress:
     def report(done: int, total: int) -> None:
         # A million reports would keep the server busy.
         if done % max(total // _STEPS, 1) == 0:
-            _tell(news, Progress(done, total))
+            _tell(news, JobProgress(done, total))
 
     return report
 
 
-def _tell(news: IO[bytes], what: Progress | Ending) -> None:
+def _tell(news: IO[bytes], what: JobProgress | Ending) -> None:
     with suppress(OSError):  # The server has gone, but what is paid for must still be saved.
         news.write(pickle.dumps(what))

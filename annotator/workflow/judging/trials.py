@@ -15,7 +15,7 @@ from annotator.workflow.analysis.browsing import detail
 from annotator.workflow.evidence import Evidence, SampledItem, gather
 from annotator.workflow.rating.blindness import mark_seen
 
-Outcome = Literal["broke", "fixed", "wrong", "no verdict", "right"]
+TrialOutcome = Literal["broke", "fixed", "wrong", "no verdict", "right"]
 
 
 class Coverage(NamedTuple):
@@ -73,11 +73,13 @@ class Trials:
             (key for key in self.versions if self._given.get(key) != had.get(key)), default=None
         )
 
-    def outcomes(self, key: int, before: int | None) -> dict[Outcome, list[SampledItem]]:
+    def outcomes(self, key: int, before: int | None) -> dict[TrialOutcome, list[SampledItem]]:
         """The tuning items that it was given, but for either version's examples."""
         judges = self.evidence.judges
         examples = {item for each in (key, before) if each for item in judges[each].examples}
-        found: dict[Outcome, list[SampledItem]] = {outcome: [] for outcome in get_args(Outcome)}
+        found: dict[TrialOutcome, list[SampledItem]] = {
+            outcome: [] for outcome in get_args(TrialOutcome)
+        }
         for item in self._tuning_items():
             if self._was_asked(key, item) and item.drawn.key not in examples:
                 baseline = before if before and self._was_asked(before, item) else None
@@ -130,7 +132,7 @@ def _coverage(evidence: Evidence, key: int) -> dict[Split | None, Coverage]:
     return {part: Coverage(counts[part, True], counts[part, False]) for part in parts}
 
 
-def _outcome(item: SampledItem, key: int, before: int | None) -> Outcome:
+def _outcome(item: SampledItem, key: int, before: int | None) -> TrialOutcome:
     is_right = item.flags[key] == item.fails
     if before is not None and is_right != (item.flags[before] == item.fails):
         return "fixed" if is_right else "broke"

@@ -7,7 +7,7 @@ from annotator.report.blocks import Block, Paragraph, Tone
 from annotator.ui.lead.display import Workbench, explaining, say, show
 from annotator.ui.lead.judges.fields import naming_controls
 from annotator.workflow.judging import background
-from annotator.workflow.judging.background import Ending, Job
+from annotator.workflow.judging.background import Ending, JudgeJob
 from annotator.workflow.judging.orders import Forecast, Order, forecast
 from annotator.workflow.judging.trials import Trials
 
@@ -60,7 +60,7 @@ def follow(bench: Workbench) -> None:
 
 
 @st.fragment(run_every=1)
-def _progress(job: Job) -> None:
+def _progress(job: JudgeJob) -> None:
     if job.ending:
         st.rerun()
     done, total = job.progress

@@ -16,12 +16,12 @@ from annotator.ui.server.lead_routes import JUDGE_PROMPT, JUDGE_SETTINGS, downlo
 from annotator.workflow.analysis import analyse_if_changed
 from annotator.workflow.judging.orders import Order, Recipe
 from annotator.workflow.judging.run import Scope
-from annotator.workflow.judging.trials import Coverage, Outcome, Trials, Version
+from annotator.workflow.judging.trials import Coverage, TrialOutcome, Trials, Version
 
 _MOST_EXAMPLES = 20
 _MISTAKES_AT_A_TIME = 3
 _PAGE_SIZE = 10
-_OUTCOMES: dict[Outcome, str] = {
+_OUTCOMES: dict[TrialOutcome, str] = {
     "broke": "Broke",
     "fixed": "Fixed",
     "wrong": "Wrong",
