@@ -39,11 +39,10 @@ def folders(root):
 def test_the_page_shows_every_folder():
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     tree = re.search(r"```text\n(.*?)```", page, re.S)[1]
-    shown = set()
+    shown, path = set(), []
     for indent, name in re.findall(r"^( +)(\w+)/", tree, re.M):
-        if len(indent) == 2:
-            parent = name
-        shown.add(name if len(indent) == 2 else f"{parent}/{name}")
+        path[len(indent) // 2 - 1 :] = [name]
+        shown.add("/".join(path))
     assert shown - {"ui/web"} == folders(PACKAGE)
 
 
