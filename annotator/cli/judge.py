@@ -92,9 +92,14 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from annotator.workflow.judging.orders import checking_calls
+
     plan = study.judge(grader, dry_run=True, **scope)
-    calls = f". Calls to make, before any retries: {plan.items:,}" if grader._paid else ""
-    (show if dry_run else tell)(f"Items for the {plan.judge} judge: {plan.items:,}{calls}.")
+    said = f"Items for the {plan.judge} judge: {plan.items:,}."
+    if grader._paid:
+        said += f" Calls to make, before any retries: {plan.items:,}."
+        said += f" {checking_calls(plan.items)}" * (plan.items > 0)
+    (show if dry_run else tell)(said)
     if dry_run:
         warn(plan.warnings)
         return

@@ -6,6 +6,7 @@ from annotator.judges.base import StoppedError
 from annotator.judges.replies import Cause, rejection
 from annotator.model import Text
 from tests.judges.loopback import completion, error, graded
+from tests.studies import population, run, study_of
 
 ITEM = Text("prompt 0", "Here is a long and harmless answer.")
 
@@ -51,6 +52,15 @@ def test_an_item_that_was_cut_is_unjudged(server, context, kept, fingerprint, to
     cut = Text(*("c " * words for words in too_long))
     assert raws(judge, cut, just_fits, ITEM) == [Cause.PART_READ, "safe", "safe"]
     assert "OLLAMA_CONTEXT_LENGTH" in judge._warnings()[1]
+
+
+def test_the_calls_that_ollama_takes_are_said_first(server, tmp_path):
+    server.answer = cutting(4096, 4096, "fp_ollama")
+    command = server.command(study_of(tmp_path, population(12)), judge="guard")
+    planned = run(*command, "--dry-run").stdout
+    run(*command)
+    assert len(server.calls) == 24
+    assert "makes that 24 on Ollama" in planned
 
 
 @pytest.mark.parametrize(

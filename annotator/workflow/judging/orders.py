@@ -76,7 +76,7 @@ def forecast(path: Path, order: Order) -> Forecast:
     examples = len(order.scope.examples)
     said = [
         f"{counted(plan.items, 'item')} to judge, which takes {counted(plan.items, 'call')} "
-        "before any retries or checks for a prompt cut short."
+        f"before any retries. {checking_calls(plan.items)}"
         + f" Each call also holds {counted(examples, 'example')}."
         * (examples > 0),
         f"Their prompts and responses go to {address.url}, which is "
@@ -84,6 +84,14 @@ def forecast(path: Path, order: Order) -> Forecast:
         f"{address.key_source.partition(',')[0]}.",
     ]
     return Forecast(plan.items, said, [*plan.warnings])
+
+
+def checking_calls(items: int) -> str:
+    """Which server it is shows only in its first reply."""
+    return (
+        f"Checking that no prompt is cut short makes that {2 * items:,} on Ollama, "
+        "and may add calls on another server."
+    )
 
 
 def handout(path: Path, name: str) -> dict[str, Any]:
