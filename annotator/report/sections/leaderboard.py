@@ -20,6 +20,10 @@ _INTRO = (
     "Final labels are easier to agree with than one rater is, so compare a judge with the raters "
     "by its kappa with one rater."
 )
+_NO_RANKING = (
+    "No ranking yet. It takes two judges with verdicts on most of the same labelled items, "
+    "and a judge that ran only on tuning items does not count."
+)
 _HEADER = ["Judge", "Kappa", "Behind the best", "Kappa with one rater", "Bias, in points"]
 _MOST_NAMED = 30
 
@@ -39,6 +43,8 @@ def leaderboard(results: Results) -> Section:
 
 def _ranks(side: Side) -> Iterator[Block]:
     if not side.leaderboard:
+        if len(side.judges) > 1 and side.human.value is not None:
+            yield Paragraph(_NO_RANKING, "quiet")
         return
     yield Paragraph(_winner(side))
     rows = []

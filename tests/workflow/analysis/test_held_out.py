@@ -163,6 +163,15 @@ def test_a_judge_with_verdicts_on_few_held_out_items_does_not_pass(study):
     assert " of the 50 items" in run("check", study.path, "--judge=rote", code=3).stdout
 
 
+def test_two_judges_that_cannot_be_ranked_get_the_reason(study):
+    assert "No ranking" not in str(study.report())
+    judge(study, "k", TRUTH.get, split="tuning")
+    assert not study.report().attack_success.leaderboard
+    assert "No ranking yet" in str(study.report())
+    judge(study, "k", TRUTH.get, split="held_out")
+    assert "No ranking" not in str(study.report())
+
+
 def test_versions_tried_counts_those_set_aside_and_not_the_drafts(study):
     judge(study, "k", guess, "draft", split="tuning")
     judge(study, "k", guess, "undone", split="held_out")
