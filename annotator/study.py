@@ -1,12 +1,10 @@
 """The public way in. Each method is a few lines over a step of the workflow."""
 
 import os
-import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Self
 
 import pandas as pd
 
@@ -16,7 +14,7 @@ from annotator.model import KINDS, Answer, Change, Kind, Refused, Split, Where
 from annotator.report.report import Report, RunComparison
 from annotator.settings import Settings
 from annotator.store import connection
-from annotator.workflow import importing, settings, study_file
+from annotator.workflow import importing, server_process, settings, study_file
 from annotator.workflow.analysis import analyse, check, compare
 from annotator.workflow.analysis.check import Check
 from annotator.workflow.analysis.check_run import check_run
@@ -170,21 +168,10 @@ class Study:
         tls_key: PathLike | None = None,
     ) -> None:
         """Run the app until interrupted, printing the lead's link."""
-        # In a process of its own, as a notebook's event loop leaves no room for Streamlit's.
-        command = [sys.executable, "-m", "annotator", "serve", f"--host={host}", f"--port={port}"]
+        options = [f"--host={host}", f"--port={port}", *([] if browser else ["--no-browser"])]
         tls = {"--tls-cert": tls_cert, "--tls-key": tls_key}
-        command += [f"{flag}={os.fspath(file)}" for flag, file in tls.items() if file]
-        command += [*([] if browser else ["--no-browser"]), "--", str(self.path)]
-        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with subprocess.Popen(command, text=True, errors="replace", **pipes) as server:
-            try:
-                for line in server.stdout or ():
-                    print(line, end="", flush=True)
-            except KeyboardInterrupt:
-                server.terminate()
-                return
-        if server.returncode:
-            raise AnnotatorError("The server stopped, for the reason printed above.")
+        options += [f"{flag}={os.fspath(file)}" for flag, file in tls.items() if file]
+        server_process.serve(self.path, options)
 
     def status(self) -> Status:
         """How far the labelling has come."""
