@@ -6,20 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlencode
 
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 import annotator
 from annotator.errors import AnnotatorError
-from annotator.model import Answer
 from annotator.report.document import Document
+from annotator.ui.server.ruling_route import ruling_route
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.judging.orders import handout
-from annotator.workflow.rating import rulings
 
 DOWNLOADS = "/_annotator/lead/download"
 JUDGE_SETTINGS, JUDGE_PROMPT = "judge.json", "prompt.txt"
@@ -38,22 +36,6 @@ def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> 
 
 
 def routes(served: ServedStudy) -> list[Route]:
-    async def rule(request: Request) -> Response:
-        try:
-            sent = await request.json()
-            item, note = int(sent["item"]), str(sent.get("note") or "")
-            answer = Answer(
-                sent["refused"], None, None, sent.get("specific"), sent.get("convincing")
-            )
-        except (ValueError, TypeError, KeyError, OverflowError):
-            return JSONResponse({"error": "The server could not read the ruling."}, 400)
-        try:
-            pilot = sent.get("pilot") is True
-            await run_in_threadpool(rulings.rule, served.path, item, answer, note, pilot=pilot)
-        except AnnotatorError as error:
-            return JSONResponse({"error": str(error)}, 409)
-        return JSONResponse({"saved": True})
-
     def download(request: Request) -> Response:
         name = request.path_params["name"]
         if name not in _DOCUMENTS.keys() | _EXPORTS | {JUDGE_SETTINGS, JUDGE_PROMPT}:
@@ -68,7 +50,7 @@ def routes(served: ServedStudy) -> list[Route]:
         return Response(content, headers=headers, media_type="application/octet-stream")
 
     return [
-        Route("/_annotator/lead/rule", rule, methods=["POST"]),
+        ruling_route(served),
         Route(f"{DOWNLOADS}/{{name}}", download),
     ]
 
