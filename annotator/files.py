@@ -1,58 +1,201 @@
-"""Writing a file or a folder whole or not at all."""
+"""Writing a file or a folder: whole or not at all, and never over a study."""
 
+import codecs
+import errno
 import glob
+import hashlib
 import os
 import secrets
 import shutil
+import sqlite3
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from annotator.errors import AnnotatorError
 
+SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
+# How a file of ours with a zero byte begins: zip, Parquet, or text that was saved as UTF-16.
+_BINARY_OUTPUTS = (b"PK", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_LONGEST_STEM = 128  # Of a name's 255 bytes, which leaves room for a partial study's side files.
 
-def check_distinct(output: Path, study: Path) -> None:
-    if output.exists() and output.samefile(study):
-        raise AnnotatorError(f"{output} is the study itself. Choose another file to write.")
+
+def check_output(output: Path, study: Path) -> None:
+    """Refuse, before slow work, a place where an output of `study` must not go."""
+    with _explained(output):
+        for suffix in ("", *SIDE_FILES):
+            with suppress(OSError):  # One of the two is not there.
+                if output.samefile(f"{study.resolve()}{suffix}"):
+                    raise _refusal(output, "it is the study itself, or part of it")
+        _target(output)
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a device or an open descriptor, which is written to and never replaced."""
+    with _explained(path):
+        special = path.exists() and not (path.is_file() or path.is_dir())
+        return special or _descriptor(path) is not None
 
 
 @contextmanager
-def partial_file(path: Path) -> Iterator[Path]:
-    """A path to write beside `path`. It takes the place of `path` if the block succeeds."""
-    if path.is_dir():
-        raise AnnotatorError(f"Cannot write {path}: it is a folder.")
-    with _beside(path) as partial:
+def open_output(path: Path) -> Iterator[IO[bytes]]:
+    """Where a report or an export goes: a stream as it is, or else a `partial_file`."""
+    if not is_stream(path):
+        with partial_file(path) as partial, partial.open("wb") as stream:
+            yield stream
+        return
+    with _explained(path):
+        _target(path)
+        # Opened again by name, a file behind /dev/stdout would lose what it already holds.
+        number = _descriptor(path)
+        with path.open("wb") if number is None else os.fdopen(os.dup(number), "wb") as stream:
+            yield stream
+
+
+@contextmanager
+def partial_file(path: Path, *, like: Path | None = None) -> Iterator[Path]:
+    """An empty file beside `path`, which takes its place if the block succeeds.
+
+    It has the mode and group of the file that it replaces or, if there is none, of `like`.
+    """
+    with _explained(path), _beside(target := _file_target(path)) as partial:
+        model = target if target.exists() else like
+        partial.touch(0o600 if model else 0o666, exist_ok=False)
+        if model:
+            _copy_access(model, partial, with_owner=model == target)
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
-        partial.replace(path)
+        _file_target(target)  # A study may have come there meanwhile.
+        partial.replace(target)
+        _sync_folder(target.parent)
 
 
 @contextmanager
 def partial_folder(path: Path) -> Iterator[Path]:
     """The same for a folder, which replaces only an empty one."""
-    with _beside(target := path.resolve()) as partial:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise AnnotatorError(f"Cannot write {path}: it exists, and is no empty folder.")
-        partial.mkdir()
+    with _explained(path), _beside(target := _target(path)) as partial:
+        if not target.exists():
+            partial.mkdir()
+        elif target.is_dir() and not any(target.iterdir()):
+            partial.mkdir(0o700)
+            _copy_access(target, partial, with_owner=True)
+        else:
+            raise _refusal(path, "it exists, and is no empty folder")
         yield partial
+        _sync_folder(partial)
         if target.exists():
             target.rmdir()
         partial.rename(target)
+        _sync_folder(target.parent)
+
+
+def _file_target(path: Path) -> Path:
+    target = _target(path)
+    if target.is_dir():
+        raise _refusal(path, "it is a folder")
+    if is_stream(path) or is_stream(target):
+        raise _refusal(path, "it is a pipe or a device, not a file")
+    return target
+
+
+def _target(path: Path) -> Path:
+    """Where `path` leads, if that may be written."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        path.stat()  # Fails on a loop of links, and on a link that the system forbids following.
+    target = Path(os.path.realpath(path))
+    for each in (path, target):
+        if not each.parent.is_dir():
+            raise _refusal(path, f"there is no folder {each.parent}")
+        if owner := _study_beside(each):
+            raise _refusal(path, f"the study {owner} needs that name for a file of its own")
+    if _may_be_study(target):
+        raise _refusal(path, "it is a study, or may be a damaged one. Choose another name")
+    # The mode is asked too, as root has access to everything.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise _refusal(path, "it is read-only")
+    return target
+
+
+def _study_beside(path: Path) -> Path | None:
+    """The study that has, or will have, a side file of this name."""
+    for suffix in SIDE_FILES:
+        # Many file systems ignore case, and a folder may be copied to one.
+        if path.name.lower().endswith(suffix):
+            owner = path.parent / path.name[: -len(suffix)]
+            return _study_beside(owner) or (owner if _may_be_study(owner) else None)
+    return None
+
+
+def _may_be_study(path: Path) -> bool:
+    """Any SQLite file and, as damage can take the header, any binary file that is no export."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    # Closing a file drops all of this process's locks on it, unless SQLite does the closing.
+    # As immutable, it takes no lock and makes no side file.
+    uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+    try:
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            if connection.execute("PRAGMA page_count").fetchone()[0]:
+                return True
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+            return True
+    with path.open("rb") as file:  # SQLite cannot use it, so there is no lock to drop.
+        start = file.read(1 << 16)
+    return b"\0" in start and not start.startswith(_BINARY_OUTPUTS)
+
+
+def _descriptor(path: Path) -> int | None:
+    """The number of the descriptor that a path such as /dev/stdout stands for."""
+    if not path.exists():
+        return None
+    if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
+        return int(path.name)
+    return _descriptor(path.parent / path.readlink()) if path.is_symlink() else None
+
+
+def _copy_access(model: Path, partial: Path, *, with_owner: bool) -> None:
+    """What is not allowed is left undone, which leaves `partial` less open and never more."""
+    wanted, made = model.stat(), partial.stat()
+    mode = wanted.st_mode & (0o7777 if model.is_dir() else 0o777) | stat.S_IRUSR | stat.S_IWUSR
+    if made.st_gid != wanted.st_gid:
+        try:
+            os.chown(partial, -1, wanted.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3  # Our group gets what anyone had.
+    with suppress(OSError):
+        partial.chmod(mode)
+        if with_owner and made.st_uid != wanted.st_uid:
+            os.chown(partial, wanted.st_uid, -1)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on disk."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Windows and some network file systems have no way to do it.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 @contextmanager
 def _beside(path: Path) -> Iterator[Path]:
-    if not path.parent.is_dir():
-        raise AnnotatorError(f"Cannot write {path}: there is no folder {path.parent}.")
+    encoded = os.fsencode(path.name)
+    stem = path.name if len(encoded) <= _LONGEST_STEM else hashlib.sha256(encoded).hexdigest()
     # Left by a writer that was killed. One still at work fails with an error, and writes nothing.
-    for stale in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
+    for stale in path.parent.glob(f".{glob.escape(stem)}.{'[0-9a-f]' * 8}.partial"):
         _remove(stale)
-    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
+    partial = path.parent / f".{stem}.{secrets.token_hex(4)}.partial"
     try:
         yield partial
-    except OSError as error:
-        raise AnnotatorError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         _remove(partial)
 
@@ -63,3 +206,15 @@ def _remove(path: Path) -> None:
             shutil.rmtree(path)
         else:
             path.unlink()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _refusal(path, error.strerror or str(error)) from error
+
+
+def _refusal(path: Path, cause: str) -> AnnotatorError:
+    return AnnotatorError(f"Cannot write {path}: {cause}.")

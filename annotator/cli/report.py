@@ -17,7 +17,8 @@ from annotator.cli.common import (
     study_argument,
     warn,
 )
-from annotator.files import check_distinct, partial_file
+from annotator.files import check_output, open_output
+from annotator.safe_text import printable
 
 if TYPE_CHECKING:
     from annotator.report.document import Document
@@ -43,9 +44,11 @@ def report(
     study: "annotator.Study", format: str | None, output: Path | None, **options: Any
 ) -> None:
     """Say how far each judge is off, with corrected rates."""
+    if output:
+        check_output(output, study.path)
     with counting("Computing"):
         document = study.report(**options)
-    _deliver(document, format, output, study)
+    _deliver(document, format, output)
     warn(document._for_the_lead)
 
 
@@ -69,20 +72,19 @@ def compare(
     output: Path | None,
 ) -> None:
     """Show how both corrected rates change from run BEFORE to AFTER. With MORE, rank them all."""
+    if output:
+        check_output(output, study.path)
     with counting("Computing"):
         document = study.compare(before, after, *more, by=by, anonymous=anonymous)
-    _deliver(document, format, output, study)
+    _deliver(document, format, output)
     warn(document._for_the_lead)
 
 
-def _deliver(
-    document: "Document", format: str | None, output: Path | None, study: "annotator.Study"
-) -> None:
+def _deliver(document: "Document", format: str | None, output: Path | None) -> None:
     if output is None:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
         show(document.render(format or "text", width=width))
         return
-    check_distinct(output, study.path)
     text = document.render(format or _BY_SUFFIX.get(output.suffix.lower(), "text"))
-    with partial_file(output) as partial:
-        partial.write_text(f"{text}\n", encoding="utf-8")
+    with open_output(output) as stream:
+        stream.write(f"{printable(text) if stream.isatty() else text}\n".encode())

@@ -13,8 +13,9 @@ from typing import IO
 from sqlite_utils import Database
 
 from annotator.errors import AnnotatorError
-from annotator.files import check_distinct, partial_file, partial_folder
+from annotator.files import check_output, is_stream, open_output, partial_folder
 from annotator.formats.tables.delimited import looks_numeric
+from annotator.safe_text import printable
 from annotator.store.connection import reading
 from annotator.workflow.evidence import Evidence, SampledItem, gather
 from annotator.workflow.exporting import FORMATS, Format
@@ -53,33 +54,40 @@ def export(
     name = name or meant or "csv"
     format = _checked(name, no_text, anonymous, rater)
 
-    def write(stream: IO[bytes]) -> list[str]:
+    def write(stream: IO[bytes], *, piped: bool = False) -> list[str]:
         with reading(path) as db:
             made = _begun(db, format, no_text, anonymous, rater)
             # What reads a pipe would take the mark for a part of the first column's name.
-            if format.for_excel and stream is not getattr(sys.stdout, "buffer", None):
+            if format.for_excel and not piped:
                 stream.write(codecs.BOM_UTF8)
             warnings = _written(made, format, stream)
         return warnings + mark_seen(path, [item.drawn.key for item in made.revealed])
 
     if not isinstance(output, Path):
-        if output.isatty() and not format.is_text:
-            raise AnnotatorError(f"The {name} format is not text. Say where to write it with -o.")
-        return write(output)
-    check_distinct(output, path)
+        _check_shown(output, name)
+        return write(output, piped=output is getattr(sys.stdout, "buffer", None))
+    check_output(output, path)
     if meant and ending != format.ending and not (FORMATS[meant].is_text and format.is_text):
         advice = f"End its name in {format.ending}."
         raise AnnotatorError(f"The {name} format is no {ending} file. {advice}")
+    if is_stream(output):
+        with open_output(output) as stream:
+            _check_shown(stream, name)
+            # A zip's writer seeks, which a device may only pretend to do.
+            warnings = write(held := io.BytesIO(), piped=True)
+            whole = held.getvalue()
+            stream.write(_for_terminal(whole) if stream.isatty() else whole)
+        return warnings
     if format.ending != ".zip" or ending == ".zip":
-        with partial_file(output) as partial, partial.open("wb") as stream:
+        with open_output(output) as stream:
             return write(stream)
     with partial_folder(output) as partial:
         warnings = write(packed := io.BytesIO())
         with zipfile.ZipFile(packed) as archive:
             for member in archive.namelist():
                 (partial / member).parent.mkdir(parents=True, exist_ok=True)
-                with partial_file(partial / member) as file:
-                    file.write_bytes(archive.read(member))
+                with open_output(partial / member) as stream:
+                    stream.write(archive.read(member))
     return warnings
 
 
@@ -91,6 +99,15 @@ def foresee(
     with reading(path) as db:
         made = _begun(db, format, no_text, anonymous, rater)
         return _written(replace(made, is_trial=True), format, io.BytesIO())
+
+
+def _check_shown(stream: IO[bytes], name: str) -> None:
+    if stream.isatty() and not FORMATS[name].is_text:
+        raise AnnotatorError(f"The {name} format is not text. Say where to write it with -o.")
+
+
+def _for_terminal(text: bytes) -> bytes:
+    return printable(text.decode().replace("\r\n", "\n")).encode()
 
 
 def _begun(
