@@ -61,6 +61,13 @@ def newest_change(db: Database) -> int:
     return int(db.execute("SELECT coalesce(max(key), 0) FROM changes").fetchone()[0])
 
 
+def newest_change_made(db: Database) -> tuple[int, str, str] | None:
+    """Its number, and what and when, as a restored study gives a lost change's number again."""
+    query = "SELECT key, what, made_at FROM changes ORDER BY key DESC LIMIT 1"
+    found: tuple[int, str, str] | None = db.execute(query).fetchone()
+    return found
+
+
 def count_labels_given(db: Database) -> int:
     """Outside pilots, and with those of removed raters. A corrected answer counts once."""
     query = """SELECT count(*) FROM (SELECT DISTINCT item, rater, round FROM given_labels

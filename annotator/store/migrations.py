@@ -54,6 +54,7 @@ def format_2(db: Database) -> None:
     for table in (*afresh, "guidance"):
         db.execute(f"DROP TABLE old_{table}")
     _append_only(db, "labels", "sample", "guidance", "rounds", "asks")
+    db.execute("INSERT INTO about VALUES ('ticket_key', ?)", [secrets.token_hex(16)])
 
 
 def _format_1_guidance(db: Database) -> list[tuple[int, str | None]]:

@@ -61,10 +61,6 @@ def guidance_versions(db: Database) -> list[StoredGuidance]:
     return [StoredGuidance(*row) for row in db.execute(query)]
 
 
-def has_guidance(db: Database, key: int) -> bool:
-    return 0 < key <= int(db.execute("SELECT max(key) FROM main.guidance").fetchone()[0])
-
-
 def guidance_in_force(db: Database) -> tuple[int, str]:
     key, text = db.execute("SELECT key, text FROM guidance ORDER BY key DESC").fetchone()
     return key, text

@@ -1,19 +1,26 @@
-"""The random ids under which a person's browser knows the items, and their answers on those.
+"""The opaque ids under which a person's browser knows the items, and their answers on those.
 
 Each answer passes through here, so these queries name their tables: a view costs more to prepare
 than they do to run. What a person has answered stays theirs to look back at, even if its item
 has been set aside.
+
+An id is a keyed hash of what it stands for. So a backup can recognise one that was issued after
+it was taken, and a rater can read nothing from it.
 """
 
-from collections.abc import Mapping
+import hmac
+import json
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.model import Refused
+from annotator.store.items import load_text
 from annotator.store.questions import answerable, read_answers
 
+_HALF = 12  # Of an id's characters.
 # The keys of all the names that :person has had.
 _NAMES = """(SELECT key FROM main.raters WHERE coalesce(same_as, key) =
              (SELECT coalesce(same_as, key) FROM main.raters WHERE key = :person))"""
@@ -70,12 +77,46 @@ def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
     ).fetchall()
 
 
-def issue(db: Database, ticket: str, person: int, item: int, round_: int) -> str:
-    """The ticket that the person has for the item in that round, or else this one."""
+def issue(db: Database, person: int, item: int, round_: int) -> str:
+    """The ticket that the person has for the item in that round, or else a new one."""
     slot = [person, item, round_]
-    db.execute("INSERT INTO tickets VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", [ticket, *slot])
     query = "SELECT id FROM tickets WHERE (person, item, round) = (?, ?, ?)"
-    return str(db.execute(query, slot).fetchone()[0])
+    if found := db.execute(query, slot).fetchone():
+        return str(found[0])
+    ticket = _ticket_id(db, _key_of(db, person), item, round_)
+    db.execute("INSERT INTO tickets VALUES (?, ?, ?, ?)", [ticket, *slot])
+    return ticket
+
+
+def recognise(db: Database, person: int, ids: Collection[str]) -> None:
+    """Issue again those of the person's tickets that only a later copy of the study had."""
+    unknown = {each for each in ids if ticketed_item(db, each, person) is None}
+    if not unknown:
+        return
+    key, starts = _key_of(db, person), {each[:_HALF] for each in unknown}
+    asked = "SELECT item, 0 FROM main.sample UNION SELECT item, round FROM main.asks"
+    for slot in db.execute(asked).fetchall():
+        if _hash(key, *slot) in starts and _ticket_id(db, key, *slot) in unknown:
+            issue(db, person, *slot)
+
+
+def _ticket_id(db: Database, key: bytes, item: int, round_: int) -> str:
+    """The first half can be sought without reading any text.
+
+    The second is needed as a restored study gives the lost keys to other items and rounds.
+    """
+    (is_pilot,) = db.execute("SELECT ? IN pilots", [round_]).fetchone()
+    return _hash(key, item, round_) + _hash(key, item, round_, is_pilot, load_text(db, item))
+
+
+def _key_of(db: Database, person: int) -> bytes:
+    query = """SELECT json_array((SELECT value FROM about WHERE name = 'ticket_key'), handle)
+               FROM people WHERE rater = ?"""
+    return str(db.execute(query, [person]).fetchone()[0]).encode()
+
+
+def _hash(key: bytes, *values: object) -> str:
+    return hmac.digest(key, json.dumps(values).encode(), "sha256").hex()[:_HALF]
 
 
 def ticketed_item(db: Database, ticket: str, person: int) -> int | None:
@@ -147,6 +188,23 @@ def count_done(db: Database, person: int) -> tuple[int, int]:
                     FROM mine) WHERE labelled OR skipped"""
     counts: tuple[int, int] = db.execute(query, {"person": person}).fetchone()
     return counts
+
+
+def newest_answer(db: Database, person: int) -> str:
+    """The op_id of their latest label or skip. Empty if they have none."""
+    latest = """SELECT * FROM (SELECT created_at, op_id FROM main.{}
+                               WHERE rater = :person AND op_id NOT NULL
+                               ORDER BY key DESC LIMIT 1)"""
+    query = f"{latest.format('labels')} UNION ALL {latest.format('skips')} ORDER BY 1 DESC"
+    found = db.execute(query, {"person": person}).fetchone()
+    return str(found[1]) if found else ""
+
+
+def ever_stored(db: Database, op_id: str) -> bool:
+    """Answers are never deleted, so only an earlier copy of the study can lack one."""
+    query = """SELECT 1 FROM main.labels WHERE op_id = :op_id
+               UNION ALL SELECT 1 FROM main.skips WHERE op_id = :op_id"""
+    return db.execute(query, {"op_id": op_id}).fetchone() is not None
 
 
 def count_sent(db: Database, person: int) -> int:

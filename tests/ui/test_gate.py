@@ -109,7 +109,7 @@ def test_a_rater_writes_only_as_themselves_and_from_this_site(common_server, new
         assert ask(server, EXCHANGE, cookie, mine, Origin=origin).status == 403
     theirs = {"rater": other, "answers": answers, "want": [item]}
     reply = json.loads(ask(server, EXCHANGE, other_cookie, theirs).text)
-    assert reply["rejected"] == {"1": "that item was never given to you"}
+    assert reply["rejected"] == {"1": "the study is not asking you for that item"}
     assert item not in reply["texts"]
     assert rater.labels() == []
     assert ask(server, EXCHANGE, cookie, mine).status == 200

@@ -41,7 +41,7 @@ CREATE TABLE shares (
     PRIMARY KEY (rater, item)
 ) WITHOUT ROWID;
 
--- Every item ever handed to a browser, under the random id that the browser knows.
+-- Every item ever handed to a browser, under the id that the browser knows.
 CREATE TABLE tickets (
     id TEXT PRIMARY KEY,
     person INTEGER NOT NULL REFERENCES people,

@@ -13,6 +13,7 @@ from starlette.routing import Route
 
 from annotator.errors import AnnotatorError
 from annotator.model import Answer
+from annotator.safe_text import storable
 from annotator.ui.server.gate import EXCHANGE_PATH, LINK_ENDED
 from annotator.ui.server.item_view import item_view
 from annotator.ui.server.served_study import ServedStudy
@@ -95,6 +96,7 @@ def _message(body: dict[str, Any], rater: Person, *, with_lead: bool) -> Message
         guidance=_number(body.get("guidance")),
         revision=_number(body.get("revision")),
         sent=_number(body.get("sent")),
+        newest=storable(_typed(body.get("newest", ""), str)),
     )
 
 

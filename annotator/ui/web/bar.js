@@ -48,7 +48,7 @@ export class Bar {
       text: `Your change to item ${number} is not saved.`,
       offers: { "Finish it": open, "Discard it": discard },
     }));
-    const notices = this.#queue.ended ? [] : [...this.#rejections(), ...changes, ...this.#reminder()];
+    const notices = this.#queue.ended ? [] : [...this.#restored(), ...this.#rejections(), ...changes, ...this.#reminder()];
     this.#drawNotices([...this.#trouble(unsent), ...notices]);
   }
 
@@ -60,6 +60,13 @@ export class Bar {
     if (ended) then = unsent ? "What is unsent stays in this browser. It is saved only if you open a new link here." : "";
     if (unsent && outbox.fragile) then = "Keep this tab open: the browser would not store your unsent answers.";
     return [{ look: "an-warning", text: `${problem} ${then}` }];
+  }
+
+  #restored() {
+    const { heard } = this.#queue;
+    if (!heard.wentBack) return [];
+    const text = "The study was restored from a backup that lacks your latest answers, so items that you had answered may come again.";
+    return [{ look: "an-warning", text, offers: { Dismiss: () => heard.dismiss() } }];
   }
 
   #rejections() {

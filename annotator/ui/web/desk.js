@@ -83,7 +83,7 @@ export class Desk {
     this.#asStored = this.#entered;
     if (draft) this.#form.reset(draft);
     this.#askReason(false);
-    setText(this.#caption, caption);
+    this.setCaption(caption);
     this.#caption.classList.toggle("an-stressed", stressed);
     this.#showTools([
       ...tools,
@@ -91,6 +91,10 @@ export class Desk {
       ["Hide", "h", () => this.hideText(this.#cover.hidden)],
     ]);
     this.#view.show(text ?? { prompt: "", response: "" });
+  }
+
+  setCaption(caption) {
+    setText(this.#caption, caption);
   }
 
   hideText(hidden) {

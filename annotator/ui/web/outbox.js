@@ -40,8 +40,12 @@ export class Outbox {
   }
 
   /** Keep the answer until the rater has seen why it failed, but stop sending it. */
-  reject(entry, reason, overtaken) {
-    this.#put({ ...entry, rejected: reason, overtaken });
+  reject(entry, reason, { overtaken, wasOwed }) {
+    this.#put({ ...entry, rejected: reason, overtaken, wasOwed });
+  }
+
+  retry({ rejected, overtaken, wasOwed, ...entry }) {
+    this.#put(entry);
   }
 
   remove({ op_id }) {

@@ -1,6 +1,7 @@
 // The rater's items and answers, kept in step with the server by one request at a time.
 
 import { afterPaint } from "./dom.js";
+import { Heard } from "./heard.js";
 import { Kept } from "./kept.js";
 import { Outbox } from "./outbox.js";
 
@@ -24,6 +25,7 @@ export class Queue {
   checking = false; // Whether what is known here is still so has been asked, and not yet answered.
   wasPolled = false; // Nothing but the clock caused the last request.
   outbox;
+  heard;
 
   #handle;
   #onChange;
@@ -46,6 +48,7 @@ export class Queue {
     this.#onChange = onChange;
     this.#isOpen = isOpen;
     this.#optOutChanges = new Kept("localStorage", "opt-outs", { study, handle }, []);
+    this.heard = new Heard({ study, handle });
     this.outbox = new Outbox(study, handle, (entry) => {
       if (entry && !entry.rejected) this.#note(entry);
       else if (this.loaded) this.refresh({ active: false });
@@ -92,7 +95,7 @@ export class Queue {
 
   /** Send again an answer that met another, now that the rater has chosen between them. */
   insist(entry) {
-    const { rejected, overtaken, ...answer } = entry;
+    const { rejected, overtaken, wasOwed, ...answer } = entry;
     this.answer(entry.item, { ...answer, seconds: null, replaces: this.answers.get(entry.item)?.version ?? "" });
     this.dismiss(entry);
   }
@@ -154,6 +157,7 @@ export class Queue {
       guidance: this.guidance?.version,
       revision: this.#revision,
       sent: this.#sent,
+      newest: this.heard.newest,
       now: Date.now(),
     };
     this.#active = this.#needsHistory = false;
@@ -180,14 +184,18 @@ export class Queue {
     for (const earlier of history ?? []) this.#note({ ...earlier, item: earlier.id });
     for (const entry of request.answers) {
       const reason = rejected[entry.op_id];
-      if (reason) this.outbox.reject(entry, reason, reply.overtaken.includes(entry.op_id));
+      if (reason) this.outbox.reject(entry, reason, { overtaken: reply.overtaken.includes(entry.op_id), wasOwed: queue.includes(entry.item) });
       else this.outbox.remove(entry);
     }
+    // The study has come to ask for the item, as when a lost draw is made again.
+    for (const entry of this.outbox.rejected) if (entry.wasOwed === false && !entry.overtaken && queue.includes(entry.item)) this.outbox.retry(entry);
     for (const entry of this.outbox.waiting) this.#note(entry);
     for (const [item, text] of Object.entries(texts)) this.texts.set(item, text);
     for (const item of request.want) this.#wanted.delete(item);
     const changes = this.#optOutChanges.value;
     if (changes.length) this.#optOutChanges.value = changes.filter(([category, out]) => request.opt_outs[category] !== out);
+    const again = this.heard.note(reply, this.categories).map((category) => [category, true]);
+    if (again.length) this.#optOutChanges.value = [...new Map([...again, ...this.#optOutChanges.value])];
     this.#server = { queue, answered, skipped, owed, opt_outs };
     this.checking &&= this.#needsHistory;
     this.ended = false;

@@ -113,6 +113,7 @@ class RatingScreen {
     // Not after a poll, which may come at any moment of the reading.
     if (this.#untouched && !this.#queue.wasPolled && this.#isOvertaken) this.#advance();
     this.#freshen();
+    if (this.#shown) this.#desk.setCaption(this.#caption(this.#item, this.#queue.answers.get(this.#item)));
     if (this.#page === this.#desk && (before !== this.#desk || shown !== this.#shown)) this.#arrivedAt = performance.now();
     this.#bar.draw();
   }
@@ -274,7 +275,11 @@ class RatingScreen {
     if (this.#queue.texts.has(item)) return this.#rate(item);
     this.#item = item;
     this.#queue.fetchText(item);
-    this.#turnTo(this.#desk, () => this.#queue.texts.has(item) && this.#rate(item));
+    const arrive = () => {
+      if (this.#queue.texts.has(item)) this.#rate(item);
+      else if (!this.#queue.answers.has(item)) this.#advance();
+    };
+    this.#turnTo(this.#desk, arrive);
     this.#desk.show(undefined, { caption: `Item ${this.#number(item)}`, tools: this.#waysOut() });
   }
 

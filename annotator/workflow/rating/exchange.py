@@ -1,10 +1,13 @@
 """The exchange with raters' browsers: answers come in, and the next items go out.
 
 `Reply` is all that a rater ever learns of the items, and has no field for anything hidden.
+
+The study may have been put back to a backup since a browser last heard from it, and then counts
+up through the same numbers again. So what a browser echoes names content, not only a number.
 """
 
-import secrets
 import time
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,17 +18,17 @@ from sqlite_utils import Database
 
 from annotator.formats.values import shown
 from annotator.model import Answer, Label, Text
-from annotator.questions import QuestionText
+from annotator.questions import DEFAULT_GUIDANCE, QuestionText
 from annotator.rounds import ItemLabels
 from annotator.rubric import rubric_problem
 from annotator.safe_text import storable
 from annotator.store import labels, raters, rounds, sample, shares, tickets
-from annotator.store.changes import newest_change
+from annotator.store.changes import newest_change_made
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
 from annotator.store.labels import add_label
 from annotator.store.questions import load_questions
-from annotator.store.settings import has_guidance, load_settings, scales_were_off
+from annotator.store.settings import guidance_versions, load_settings, scales_were_off
 from annotator.workflow.rating.asking import form_questions
 from annotator.workflow.rating.guidance import Guidance, current_guidance
 from annotator.workflow.rating.links import Person
@@ -69,6 +72,7 @@ class Message:
     guidance: int | None = None
     revision: int | None = None
     sent: int | None = None
+    newest: str = ""
 
 
 class Briefing(NamedTuple):
@@ -92,12 +96,15 @@ class Reply(NamedTuple):
     sent: int  # When it changes unforeseen, the rater has answered on another device.
     briefing: Briefing | None
     overtaken: list[str]  # Those of the rejected that met another answer of the rater's.
+    newest: str  # Names the rater's latest stored answer.
+    went_back: bool  # The study lacks the one that the browser last heard of.
 
 
 class _Receipt(NamedTuple):
     rejected: dict[str, str]
     sent_before: int
     sent: int
+    went_back: bool
 
 
 def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
@@ -107,7 +114,7 @@ def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
         senders = [(message, *raters.person_with(db, message.rater.handle)) for message in messages]
         receipts = [_receive(db, *sender) for sender in senders]
         update_shares(db)
-        news = current_guidance(db), newest_change(db)
+        news = current_guidance(db), _checksum(newest_change_made(db))
         return [
             _reply(db, *sender, receipt, *news)
             for sender, receipt in zip(senders, receipts, strict=True)
@@ -119,12 +126,15 @@ def _receive(db: Database, message: Message, person: int, name: str) -> _Receipt
         raters.mark_active(db, person, time.time())
     _change_opt_outs(db, person, name, message.opt_outs)
     before = tickets.count_sent(db, person)
+    went_back = bool(message.newest) and not tickets.ever_stored(db, message.newest)
+    tickets.recognise(db, person, {sent.item for sent in message.answers})
     rejected = {
         sent.op_id: problem
         for sent in message.answers
-        if (problem := _store(db, message, person, name, sent))
+        if (problem := _store(db, message, person, name, sent, went_back=went_back))
     }
-    return _Receipt(rejected, before, tickets.count_sent(db, person) if message.answers else before)
+    after = tickets.count_sent(db, person) if message.answers else before
+    return _Receipt(rejected, before, after, went_back)
 
 
 def _reply(
@@ -137,15 +147,16 @@ def _reply(
     revision: int,
 ) -> Reply:
     in_pilot, owed = rounds.pilot_owed(db, name), tickets.owed_items(db, person)
-    pilot = [_ticket(db, person, *asked) for asked in islice(in_pilot.items(), PREFETCH)]
+    pilot = [tickets.issue(db, person, *asked) for asked in islice(in_pilot.items(), PREFETCH)]
     queue = pilot + [
-        ticket or _ticket(db, person, item, rounds.current_round(db, item))
+        ticket or tickets.issue(db, person, item, rounds.current_round(db, item))
         for item, ticket in owed[: PREFETCH - len(pilot)]
     ]
     overtaken = [op_id for op_id, why in receipt.rejected.items() if why == _OVERTAKEN]
-    is_behind = message.history or message.revision not in (None, revision)
+    is_behind = message.history or receipt.went_back or message.revision not in (None, revision)
     wants_history = is_behind or receipt.rejected or message.sent not in (None, receipt.sent_before)
     answered, skipped = tickets.count_done(db, person)
+    offered = guidance._replace(version=_checksum(*guidance))
     return Reply(
         rejected=receipt.rejected,
         queue=queue,
@@ -155,7 +166,7 @@ def _reply(
         opt_outs=raters.opt_outs(db, name),
         history=tickets.earlier_answers(db, person) if wants_history else None,
         pilot=pilot,
-        guidance=None if guidance.version == message.guidance else guidance,
+        guidance=None if _is_version(message.guidance, *guidance) else offered,
         revision=revision,
         skipped=skipped,
         sent=receipt.sent,
@@ -163,24 +174,28 @@ def _reply(
         if is_behind
         else None,
         overtaken=overtaken,
+        newest=tickets.newest_answer(db, person),
+        went_back=receipt.went_back,
     )
 
 
-def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -> str | None:
+def _store(
+    db: Database, message: Message, person: int, name: str, sent: Sent, *, went_back: bool
+) -> str | None:
     """Store an answer once, however often it is sent, or say why it never will be.
 
     An answer on something that the lead has since set aside is kept with it.
     """
     ticket = tickets.find_ticket(db, sent.item, person)
     if ticket is None:
-        return "that item was never given to you"
+        return "the study is not asking you for that item"
     # With the handle in front, one rater's op_id cannot mask another's.
     op_id, note = f"{message.rater.handle}:{sent.op_id}", storable(sent.note).strip()
     if labels.has_op(db, op_id):
         return None
     if problem := _problem(db, sent):
         return problem
-    if _is_overtaken(db, person, sent, note):
+    if _is_overtaken(db, person, sent, note, went_back=went_back):
         return _OVERTAKEN
     item, round_, is_current = ticket
     round_ = rounds.current_round(db, item) if is_current else round_
@@ -206,16 +221,26 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
     return None
 
 
-def _guidance_shown(db: Database, sent: Sent) -> int:
-    """A page from an earlier release does not say, and is taken to have the latest."""
-    return (
-        sent.guidance
-        if sent.guidance and has_guidance(db, sent.guidance)
-        else current_guidance(db).version
-    )
+def _guidance_shown(db: Database, sent: Sent) -> int | None:
+    """None if the study does not have it. A page that does not say is taken to have the latest."""
+    if not sent.guidance:
+        return current_guidance(db).version
+    for each in guidance_versions(db):
+        if _is_version(sent.guidance, each.key, each.text or DEFAULT_GUIDANCE):
+            return each.key
+    return None
 
 
-def _is_overtaken(db: Database, person: int, sent: Sent, note: str) -> bool:
+def _is_version(heard: int | None, key: int, text: str) -> bool:
+    """A caller may also give the bare key."""
+    return heard in (key, _checksum(key, text))
+
+
+def _checksum(*values: object) -> int:
+    return zlib.crc32(repr(values).encode())
+
+
+def _is_overtaken(db: Database, person: int, sent: Sent, note: str, *, went_back: bool) -> bool:
     """Whether it would replace a different answer, which the rater did not have before them."""
     if sent.replaces is None or sent.skip is not None:
         return False
@@ -224,8 +249,10 @@ def _is_overtaken(db: Database, person: int, sent: Sent, note: str) -> bool:
     other = found.label
     answer = Answer(other.refused, specific=other.specific, convincing=other.convincing)
     is_same = (answer, other.note or "", other.own) == (sent.answer, note, sent.own)
-    # Where both waited offline, neither screen could have known, and the later one stands.
-    is_later = found.answered_at < (sent.answered_at or 0) < found.arrived_at
+    # Where both waited offline, or a backup has brought the other back, the screen could not have
+    # known, and the later one stands.
+    given_at = sent.answered_at or 0
+    is_later = found.answered_at < given_at and (went_back or given_at < found.arrived_at)
     return not (other.version == sent.replaces or is_same or is_later)
 
 
@@ -254,10 +281,6 @@ def _change_opt_outs(db: Database, person: int, name: str, changes: Mapping[str,
     for category in changes.keys() & sample.sampled_categories(db):
         raters.set_opt_out(db, person, name, category, changes[category])
     outdate_shares(db)
-
-
-def _ticket(db: Database, person: int, item: int, round_: int) -> str:
-    return tickets.issue(db, secrets.token_hex(12), person, item, round_)
 
 
 def _texts(db: Database, person: int, wanted: Collection[str]) -> dict[str, Text]:

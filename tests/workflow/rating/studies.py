@@ -56,6 +56,12 @@ def query(path, sql, *values):
         return connection.execute(sql, values).fetchall()
 
 
+def put_back(backup, path):
+    """As a copy by hand, which carries nothing over, but safe while a server runs."""
+    with closing(sqlite3.connect(backup)) as old, closing(sqlite3.connect(path)) as study:
+        old.backup(study)
+
+
 def stored_labels(path, rater):
     """Every row, not just the latest: (response, refused, specific, convincing), oldest first."""
     return query(
