@@ -4,11 +4,14 @@ guarded.py serve|reusable STUDY PORT
 guarded.py streamlit|annotator ARGUMENT...
 """
 
+import asyncio
 import runpy
+import socket
 import sys
 import threading
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 OUTSIDE = "Tried to reach outside:"
 
@@ -25,10 +28,17 @@ def refuse_outside(event, arguments):
         raise OSError(f"{host} is not loopback")
 
 
+def announce(link):
+    """Streamlit promises neither that it is listening by now, nor that it takes up uvloop."""
+    socket.create_connection(("127.0.0.1", urlsplit(link).port)).close()
+    assert sys.platform == "win32" or type(asyncio.get_running_loop()).__module__ == "uvloop"
+    print(link)
+
+
 def serve(study, port):
     from annotator.ui.server import serve
 
-    serve(Path(study), port=int(port), open_browser=False, on_ready=lambda link: print(link))
+    serve(Path(study), port=int(port), open_browser=False, on_ready=announce)
 
 
 def serve_in_turn(study, port):

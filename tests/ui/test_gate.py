@@ -45,12 +45,12 @@ def join(server, link):
     return cookie, cookie.partition("=")[0].rpartition("_")[2]
 
 
-def socket(server, cookie, origin=None):
+def socket(server, cookie, origin=None, subprotocols=("streamlit",)):
     return connect(
         f"ws://127.0.0.1:{server.port}/_stcore/stream",
         origin=origin or server.url,
         additional_headers={"Cookie": cookie},
-        subprotocols=["streamlit"],
+        subprotocols=subprotocols,
         proxy=None,
     )
 

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from annotator.errors import AnnotatorError
 from annotator.model import LEAD
+from annotator.ui.server import rater_socket
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 from annotator.workflow.rating import links
 from annotator.workflow.rating.links import Person
@@ -104,9 +105,11 @@ class Gate:
             await send({"type": "websocket.close", "code": 1008})
             return {"type": "websocket.disconnect", "code": 1008}
 
-        if LEAD not in people:
-            _forget_session(request.scope)
-        await self.app(request.scope, receive_while_admitted, send)
+        if LEAD in people:
+            await self.app(request.scope, receive_while_admitted, send)
+        else:
+            scope = rater_socket.handshake(request, self.served)
+            await self.app(scope, rater_socket.page_requests(receive_while_admitted), send)
 
 
 def _refusal(request: HTTPConnection, people: dict[str, Person]) -> Response | None:
@@ -129,12 +132,6 @@ def _same_origin(request: HTTPConnection) -> bool:
         return urlsplit(request.headers.get("origin", "")).netloc == request.headers.get("host")
     except ValueError:
         return False
-
-
-def _forget_session(scope: Scope) -> None:
-    """The third subprotocol asks Streamlit to resume a session, which may have been the lead's."""
-    scope["subprotocols"] = list(scope.get("subprotocols", ()))[:2]
-    MutableHeaders(scope=scope)["sec-websocket-protocol"] = ", ".join(scope["subprotocols"])
 
 
 def _notice(request: HTTPConnection, status: int, text: str) -> Response:
