@@ -17,7 +17,7 @@ from typing import IO
 from annotator.errors import AnnotatorError
 
 SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
-# How a file of ours with a zero byte begins: zip, Parquet, or text that was saved as UTF-16.
+# How an output that is not UTF-8 begins: zip, Parquet, or text that was saved again as UTF-16.
 _BINARY_OUTPUTS = (b"PK", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LONGEST_STEM = 128  # Of a name's 255 bytes, which leaves room for a partial study's side files.
 
@@ -113,10 +113,14 @@ def _target(path: Path) -> Path:
             raise _refusal(path, f"the study {owner} needs that name for a file of its own")
     if _may_be_study(target):
         raise _refusal(path, "it is a study, or may be a damaged one. Choose another name")
-    # The mode is asked too, as root has access to everything.
-    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+    if not is_stream(path) and _is_read_only(target):
         raise _refusal(path, "it is read-only")
     return target
+
+
+def _is_read_only(path: Path) -> bool:
+    # The mode is asked too, as root has access to everything.
+    return path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222)
 
 
 def _study_beside(path: Path) -> Path | None:
@@ -145,7 +149,16 @@ def _may_be_study(path: Path) -> bool:
             return True
     with path.open("rb") as file:  # SQLite cannot use it, so there is no lock to drop.
         start = file.read(1 << 16)
-    return b"\0" in start and not start.startswith(_BINARY_OUTPUTS)
+    return not start.startswith(_BINARY_OUTPUTS) and _is_binary(start)
+
+
+def _is_binary(start: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return b"\0" in start
+    # Users' text may hold a zero byte, but never as early in a file as SQLite's header does.
+    return b"\0" in start[:16]
 
 
 def _descriptor(path: Path) -> int | None:
