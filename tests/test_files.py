@@ -155,12 +155,13 @@ def test_a_study_that_comes_during_the_writing_is_kept(original, tmp_path):
     assert contents(tmp_path) == {tmp_path / "out": original.read_bytes()}
 
 
-@pytest.mark.parametrize("journal", ["wal", "delete"])
-def test_a_refusal_drops_no_lock_of_this_process(study, tmp_path, journal):
+# The first needs a lock that is held on the -shm file, and the second one on the study itself.
+@pytest.mark.parametrize("locking", ["NORMAL", "EXCLUSIVE"])
+def test_a_refusal_drops_no_lock_of_this_process(study, tmp_path, locking):
     other = Path(shutil.copy(study.path, tmp_path / "other.db"))
-    rival = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+    script = f"PRAGMA locking_mode = {locking}; BEGIN IMMEDIATE"
+    rival = f"import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).executescript({script!r})"
     with closing(sqlite3.connect(other, isolation_level=None)) as held:
-        held.execute(f"PRAGMA journal_mode = {journal}")
         held.execute("BEGIN IMMEDIATE")
         for suffix in ("", "-shm-wal", *SIDE_FILES):
             with pytest.raises(AnnotatorError, match="Cannot write"):
