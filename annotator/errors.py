@@ -1,6 +1,7 @@
 """Errors whose message is written for the user and is shown without a traceback."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 
 class AnnotatorError(Exception):
@@ -26,8 +27,28 @@ class TakenIdError(InputError):
     """A row has the id of another prompt in its run, as when two files are numbered from 1."""
 
 
+class NotAStudyError(AnnotatorError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is not a study. The study comes first in every command.")
+
+
 class StorageError(AnnotatorError):
     """The study is locked, read-only, damaged or on a full disk. Trying again may work."""
+
+
+class UnwritableError(StorageError):
+    """The study is read-only or on a full disk, where it can still be read in another way."""
+
+
+class DamagedError(StorageError):
+    """The file is not whole, so nothing in it can be trusted."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(
+            f"The study {path} is damaged: {cause}. If it is a copy, copy it again. Otherwise put "
+            "a backup in its place with `annotator restore STUDY BACKUP`, which keeps this file."
+        )
+        self.cause = cause
 
 
 class ConflictError(InputError):

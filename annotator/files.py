@@ -11,8 +11,9 @@ import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
+from urllib.parse import quote
 
 from annotator.errors import AnnotatorError
 
@@ -70,7 +71,7 @@ def partial_file(path: Path, *, like: Path | None = None) -> Iterator[Path]:
             os.fsync(written.fileno())
         _file_target(target)  # A study may have come there meanwhile.
         partial.replace(target)
-        _sync_folder(target.parent)
+        sync_folder(target.parent)
 
 
 @contextmanager
@@ -85,11 +86,11 @@ def partial_folder(path: Path) -> Iterator[Path]:
         else:
             raise _refusal(path, "it exists, and is no empty folder")
         yield partial
-        _sync_folder(partial)
+        sync_folder(partial)
         if target.exists():
             target.rmdir()
         partial.rename(target)
-        _sync_folder(target.parent)
+        sync_folder(target.parent)
 
 
 def _file_target(path: Path) -> Path:
@@ -111,7 +112,7 @@ def _target(path: Path) -> Path:
             raise _refusal(path, f"there is no folder {each.parent}")
         if owner := _study_beside(each):
             raise _refusal(path, f"the study {owner} needs that name for a file of its own")
-    if _may_be_study(target):
+    if may_be_study(target):
         raise _refusal(path, "it is a study, or may be a damaged one. Choose another name")
     if not is_stream(path) and _is_read_only(target):
         raise _refusal(path, "it is read-only")
@@ -129,17 +130,22 @@ def _study_beside(path: Path) -> Path | None:
         # Many file systems ignore case, and a folder may be copied to one.
         if path.name.lower().endswith(suffix):
             owner = path.parent / path.name[: -len(suffix)]
-            return _study_beside(owner) or (owner if _may_be_study(owner) else None)
+            return _study_beside(owner) or (owner if may_be_study(owner) else None)
     return None
 
 
-def _may_be_study(path: Path) -> bool:
+def sqlite_address(path: PurePath) -> str:
+    """Every separator is escaped, or SQLite would take the server of a UNC path for a host."""
+    return f"file:{quote(os.fsencode(path), safe='')}"
+
+
+def may_be_study(path: Path) -> bool:
     """Any SQLite file and, as damage can take the header, any binary file that is no export."""
     if not path.is_file() or not path.stat().st_size:
         return False
     # Closing a file drops all of this process's locks on it, unless SQLite does the closing.
     # As immutable, it takes no lock and makes no side file.
-    uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+    uri = f"{sqlite_address(path.absolute())}?mode=ro&immutable=1"
     try:
         with closing(sqlite3.connect(uri, uri=True)) as connection:
             if connection.execute("PRAGMA page_count").fetchone()[0]:
@@ -185,7 +191,7 @@ def _copy_access(model: Path, partial: Path, *, with_owner: bool) -> None:
             os.chown(partial, wanted.st_uid, -1)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """A new name survives a power cut only once its folder is on disk."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)

@@ -29,6 +29,7 @@ from annotator.workflow.judging.run import JudgeRun, Scope, cut_scores, plan_jud
 from annotator.workflow.rating import asking, links, pilot, rerating, rulings
 from annotator.workflow.rating.pilot import PilotResults
 from annotator.workflow.rating.status import Status, status
+from annotator.workflow.restoring import Restored, restore
 from annotator.workflow.sampling.draw import (
     DrawRequest,
     SamplePlan,
@@ -43,7 +44,7 @@ PathLike = str | os.PathLike[str]
 class Study:
     """One SQLite file that holds items, verdicts, the sample, labels and rulings.
 
-    Only `import_items` creates the file. A method that cannot do what was asked raises
+    Only `import_items` and `restore` create the file. A method that cannot do what was asked raises
     `AnnotatorError`, with nothing changed; only `judge` keeps the verdicts that it has got so far.
     """
 
@@ -317,8 +318,12 @@ class Study:
         return export(self._existing, target, format, no_text, anonymous, rater)
 
     def backup(self, target: PathLike) -> None:
-        """Copy the study, safely even while people are rating."""
+        """Check the study and copy it, safely even while people are rating."""
         study_file.backup(self._existing, Path(target))
+
+    def restore(self, backup: PathLike) -> Restored:
+        """Put a backup in the study's place, and keep the file that it replaces beside it."""
+        return restore(self.path, Path(backup))
 
     def items(self) -> pd.DataFrame:
         """Every item, with its text and its other columns."""

@@ -74,6 +74,7 @@ MISTAKES = [
     ("undo", lambda s: s.undo(1)),
     ("remove", lambda s: s.remove("run", "default", reason="x" * 1001)),
     ("rename", lambda s: s.rename("rater", "a", "P")),
+    ("restore", lambda s: s.restore(file(s, ROWS))),
     ("rerate", lambda s: s.rerate(disputed=True)),
     ("judge", lambda s: s.judge(Substring(), name="a@b")),
     ("compare", lambda s: s.compare("default", "no such run")),

@@ -46,6 +46,7 @@ _IN_ORDER_OF_USE = [
     history.remove,
     history.rename,
     backup.backup,
+    backup.restore,
 ]
 
 

@@ -4,21 +4,24 @@ Short connections suit the server's threads, and the last to close folds the wri
 back into the file, so that a study at rest is one file.
 """
 
-import os
 import sqlite3
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import lru_cache
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlite_utils import Database
 
-from annotator.errors import AnnotatorError, StorageError
+from annotator.errors import AnnotatorError, DamagedError, NotAStudyError, UnwritableError
 from annotator.files import partial_file
+from annotator.store import access
+from annotator.store.access import LOCK_WAIT_SECONDS, explained, side_file, size_of, state_of
+from annotator.store.copies import copy_of_the_files, private_copy
 from annotator.store.migrations import APPLICATION_ID, FORMAT, migrate, script
+from annotator.store.wholeness import check_contents, check_length
 
-LOCK_WAIT_SECONDS = 15.0
+# Bytes. Up to this size, reading every page takes too little time to notice.
+_CHECKED_IN_FULL = 8_000_000
+_BRIEF_WAIT_SECONDS = 1.0
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _REVISED_BY = {"items", "texts", "verdicts", "members"}
 _STANDING = script("standing")
@@ -31,15 +34,8 @@ _POPULATION = """SELECT (SELECT max(key) FROM main.items), (SELECT max(key) FROM
                         (SELECT group_concat(key || name || removed) FROM main.runs),
                         (SELECT group_concat(key || sample_only || removed) FROM main.judges),
                         (SELECT max(key) FROM main.gradings)"""
-_STORAGE_CAUSES = {
-    sqlite3.SQLITE_BUSY: "is locked by another program; try again when that has finished",
-    sqlite3.SQLITE_LOCKED: "is locked by another program; try again when that has finished",
-    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full",
-    sqlite3.SQLITE_IOERR: "cannot be read or written; the disk may be full or failing",
-    sqlite3.SQLITE_READONLY: "is read-only, or its folder is",
-    sqlite3.SQLITE_CANTOPEN: "cannot be opened; check that it and its folder can be written",
-    sqlite3.SQLITE_CORRUPT: "is damaged; restore it from a backup",
-}
+
+_found_whole: dict[Path, tuple[int, ...]] = {}
 
 
 def exists(path: Path) -> bool:
@@ -48,12 +44,14 @@ def exists(path: Path) -> bool:
 
 
 def check(path: Path) -> None:
-    """Refuse, untouched, anything that is not a study this version can open."""
+    """Refuse, untouched, anything that is not a whole study that this version can open."""
     if not exists(path):
         raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
     if path.is_dir():
         raise AnnotatorError(f"{path} is a folder, not a study.")
-    _format_of(path)
+    with as_stored(path) as (connection, _):
+        if size_of(path) + size_of(side_file(path, "-wal")) <= _CHECKED_IN_FULL:
+            _check_once(connection, path)
 
 
 @contextmanager
@@ -62,8 +60,13 @@ def reading(path: Path, *, views: bool = True) -> Iterator[Database]:
 
     Without `views` it opens in half the time, but what was set aside is in every table.
     """
-    with _opened(_readable(path), views=views) as db, _transaction(db, "BEGIN"):
-        yield db
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(_opened(path, views=views))
+        except UnwritableError:
+            db = stack.enter_context(_opened_without_writing(path, views=views))
+        with _transaction(db, "BEGIN"):
+            yield db
 
 
 @contextmanager
@@ -95,8 +98,8 @@ def population_state(db: Database) -> str:
 @contextmanager
 def creating(path: Path) -> Iterator[Database]:
     """A new study, which appears at `path` only if the block succeeds."""
-    with partial_file(path) as partial, _explained(path):
-        with closing(_connect(partial, "rwc")) as connection:
+    with partial_file(path) as partial, explained(path):
+        with closing(access.connect(partial, "rwc")) as connection:
             connection.execute("PRAGMA page_size = 16384")
             # The whole file is thrown away on failure, so it needs no journal on disk.
             connection.execute("PRAGMA journal_mode = MEMORY")
@@ -110,7 +113,7 @@ def creating(path: Path) -> Iterator[Database]:
             db.enable_wal()
         if exists(path):
             raise AnnotatorError(f"{path} was created by something else meanwhile. Try again.")
-        if Path(f"{path}-wal").exists():
+        if side_file(path, "-wal").exists():
             # SQLite would replay a deleted study's log into the new one.
             raise AnnotatorError(f"{path}-wal is left from an earlier study. Move it away first.")
 
@@ -124,52 +127,101 @@ def rehearsing(path: Path) -> Iterator[Database]:
 
 
 @contextmanager
+def as_stored(path: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
+    """A snapshot of the study, and its format. Nothing is upgraded."""
+    with ExitStack() as stack:
+        try:
+            # Read-write would fold a log into its file; read-only would leave a new log behind.
+            way_in = access.in_place(path, "ro" if access.has_log(path) else "rw")
+            opened = stack.enter_context(_snapshot(way_in, path))
+        except UnwritableError:
+            opened = stack.enter_context(_snapshot(_without_writing(path), path))
+        yield opened
+
+
+def fold_log(path: Path) -> None:
+    """Make the study one file. It is refused as locked if another program has it open."""
+    with access.in_place(path, "rw", _BRIEF_WAIT_SECONDS) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        connection.execute("BEGIN EXCLUSIVE")
+
+
+@contextmanager
+def salvaging(path: Path, scratch: Path) -> Iterator[Database]:
+    """Whatever can be read of a study that may be damaged, from a copy in `scratch`."""
+    copy = copy_of_the_files(path, scratch)
+    with explained(path), closing(access.connect(copy, "rw")) as connection:
+        # With this, SQLite reads on in a file that is shorter than its header says.
+        connection.execute("PRAGMA writable_schema = ON")
+        yield _database(connection, _stored_format(connection, path))
+
+
+@contextmanager
+def _snapshot(
+    way_in: AbstractContextManager[sqlite3.Connection], path: Path
+) -> Iterator[tuple[sqlite3.Connection, int]]:
+    with way_in as connection:
+        yield connection, _begin_checked(connection, path)
+
+
+@contextmanager
 def _opened(
     path: Path, wait: float = LOCK_WAIT_SECONDS, *, views: bool = True
 ) -> Iterator[Database]:
-    with _explained(path), closing(_connect(path, "rw", wait)) as connection:
-        stored = _stored_format(connection, path)
+    with access.in_place(path, "rw", wait) as connection:
+        try:
+            stored = _begin_checked(connection, path)
+            if stored < FORMAT:
+                check_contents(connection, path)
+        except (DamagedError, sqlite3.DatabaseError):
+            _close_leaving_the_log(connection, path)
+            raise
+        connection.rollback()
         connection.execute("PRAGMA synchronous = FULL")
         yield _database(connection, stored, views=views)
 
 
-def _format_of(path: Path) -> int:
-    # Read-write would fold another program's log into its file; read-only would leave a log behind.
-    with _explained(path), closing(_connect(path, "ro" if _has_log(path) else "rw")) as connection:
-        return _stored_format(connection, path)
+@contextmanager
+def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
+    with _snapshot(_without_writing(path), path) as (connection, stored):
+        if stored == FORMAT:
+            connection.rollback()
+            yield _database(connection, stored, views=views)
+            return
+        upgradable = private_copy(path, connection)
+    with _opened(upgradable, views=views) as db:
+        yield db
 
 
-def _has_log(path: Path) -> bool:
-    return any(Path(f"{path}-{log}").exists() for log in ("wal", "journal"))
+def _without_writing(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    if size_of(side_file(path, "-wal")) and not side_file(path, "-shm").exists():
+        # SQLite cannot read a log without writing its index beside it.
+        return access.in_place(private_copy(path), "ro")
+    return access.without_writing(path)
 
 
-def _is_read_only(path: Path) -> bool:
-    return path.exists() and not all(os.access(each, os.W_OK) for each in (path, path.parent))
+def _begin_checked(connection: sqlite3.Connection, path: Path) -> int:
+    connection.execute("BEGIN")
+    stored = _stored_format(connection, path)
+    check_length(connection, path)
+    return stored
 
 
-def _readable(path: Path) -> Path:
-    """The study itself or, if it needs a migration that cannot be written there, a copy."""
-    if not _is_read_only(path) or _format_of(path) == FORMAT:
-        return path
-    parts = [each.stat() for each in (path, Path(f"{path}-wal")) if each.exists()]
-    state = tuple((part.st_mtime_ns, part.st_size) for part in parts)
-    return Path(_private_copy(path.absolute(), state).name, path.name)
+def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
+    """The last writer to close folds the log in, which would fill out a cut file with zeros."""
+    if size_of(side_file(path, "-wal")):
+        with closing(access.connect(path, "ro", 0)) as reader:
+            with suppress(sqlite3.Error):
+                reader.execute("PRAGMA user_version")
+            connection.close()
 
 
-@lru_cache(maxsize=4)
-def _private_copy(path: Path, _state: object) -> tempfile.TemporaryDirectory[str]:
-    folder = tempfile.TemporaryDirectory(prefix="annotator-", ignore_cleanup_errors=True)
-    with _explained(path), closing(_connect(path, "ro")) as connection:
-        copy_to(Database(connection, execute_plugins=False), Path(folder.name, path.name))
-    return folder
-
-
-def _connect(path: Path, mode: str, wait: float = LOCK_WAIT_SECONDS) -> sqlite3.Connection:
-    # Even a reader makes the files of a write-ahead log, unless it is told that none can come.
-    if _is_read_only(path) and not _has_log(path):
-        mode = "ro&immutable=1"
-    uri = f"{path.absolute().as_uri()}?mode={mode}"
-    return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
+def _check_once(connection: sqlite3.Connection, path: Path) -> None:
+    """A page asks many times between two writes."""
+    state = state_of(path)
+    if _found_whole.get(path) != state:
+        check_contents(connection, path)
+        _found_whole[path] = state
 
 
 def _database(
@@ -203,7 +255,7 @@ def this_change(db: Database) -> int:
 
 def _stored_format(connection: sqlite3.Connection, path: Path) -> int:
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise _not_a_study(path)
+        raise NotAStudyError(path)
     stored: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if stored > FORMAT:
         raise AnnotatorError(
@@ -211,10 +263,6 @@ def _stored_format(connection: sqlite3.Connection, path: Path) -> int:
             f"{FORMAT}). Upgrade annotator to open it."
         )
     return stored
-
-
-def _not_a_study(path: Path) -> AnnotatorError:
-    return AnnotatorError(f"{path} is not a study. The study comes first in every command.")
 
 
 @contextmanager
@@ -226,26 +274,3 @@ def _transaction(db: Database, begin: str) -> Iterator[None]:
     except BaseException:
         db.conn.rollback()
         raise
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_NOTADB:
-            raise _not_a_study(path) from error
-        if code in _STORAGE_CAUSES:
-            raise StorageError(f"The study {path} {_STORAGE_CAUSES[code]}.") from error
-        raise
-
-
-def copy_to(db: Database, target: Path) -> None:
-    """Copy the snapshot that `db` reads, with all that its write-ahead log holds."""
-    try:
-        with closing(sqlite3.connect(target)) as copy:
-            db.conn.backup(copy)
-    except sqlite3.OperationalError as error:
-        # Left as it is, a full disk at the target would be blamed on the study.
-        raise OSError(str(error)) from error

@@ -3,23 +3,41 @@
 from pathlib import Path
 
 from annotator.errors import AnnotatorError
-from annotator.files import partial_file
-from annotator.store.connection import copy_to, creating, exists, reading
+from annotator.files import SIDE_FILES, partial_file
+from annotator.store.access import side_file, size_of
+from annotator.store.connection import as_stored, creating, exists
+from annotator.store.copies import copy_to
+from annotator.store.use import in_use
+from annotator.store.wholeness import check_contents
 
-__all__ = ["backup", "exists", "settle", "stand_in"]
-_LOGS = ("-wal", "-shm", "-journal")
+__all__ = ["backup", "backup_bytes", "exists", "in_use", "settle", "stand_in"]
+_LARGEST_DOWNLOAD = 500_000_000
 
 
 def backup(path: Path, target: Path) -> None:
     """Write the study as it is at one moment to a new file, whole or not at all."""
-    if str(target.resolve()) in [f"{path.resolve()}{suffix}" for suffix in ("", *_LOGS)]:
+    if side_file(target, "") in [side_file(path, suffix) for suffix in ("", *SIDE_FILES)]:
         raise AnnotatorError(f"{target} is the study itself, or part of it. Name a new file.")
     # SQLite would replay a log that was left beside the target into the copy.
-    for taken in (target, *(Path(f"{target}{suffix}") for suffix in _LOGS)):
+    for taken in (target, *(Path(f"{target}{suffix}") for suffix in SIDE_FILES)):
         if taken.exists() or taken.is_symlink():
             raise AnnotatorError(f"{taken} already exists. A backup never replaces a file.")
-    with partial_file(target) as partial, reading(path) as db:
-        copy_to(db, partial)
+    with partial_file(target, like=path) as partial, as_stored(path) as (snapshot, _):
+        check_contents(snapshot, path)
+        copy_to(snapshot, partial)
+
+
+def backup_bytes(path: Path) -> bytes:
+    """Made in memory, as a download is the way out when the server's disk is full."""
+    with as_stored(path) as (snapshot, _):
+        # SQLite 3.35 is often built without it.
+        if size_of(path) > _LARGEST_DOWNLOAD or not hasattr(snapshot, "serialize"):
+            raise AnnotatorError(
+                f"A download needs a study of at most {_LARGEST_DOWNLOAD // 10**6} MB, and SQLite "
+                "3.36. Run `annotator backup STUDY COPY` where the study is."
+            )
+        check_contents(snapshot, path)
+        return snapshot.serialize()
 
 
 def stand_in(path: Path, scratch: Path) -> Path:

@@ -67,6 +67,7 @@ def serve_in_turn(study, port):
             # Nothing that began with one study may end with another.
             while connections or any("ScriptRunner" in each.name for each in threading.enumerate()):
                 time.sleep(0.01)
+            served.close()
             served.__init__(Path(line.decode().rstrip("\n")))
             address = f"http://127.0.0.1:{server.st.get_option('server.port')}"
             token = links.new_lead_token(served.path)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from annotator.files import sqlite_address
 from annotator.formats.harnesses import documents, pyrit
 from annotator.formats.harnesses.grades import Grade, Reading
 from annotator.formats.harnesses.items import HarnessItems, Output, digest
@@ -55,7 +56,7 @@ def _untouched(source: Source) -> Iterator[str]:
     with path.open("rb") as stream:
         is_packed = stream.read(len(_MAGIC)) != _MAGIC
     if not journals and not is_packed:
-        yield f"{path.as_uri()}?mode=ro&immutable=1"
+        yield f"{sqlite_address(path)}?mode=ro&immutable=1"
         return
     # An immutable database ignores its journal, which may hold the latest rows.
     with tempfile.TemporaryDirectory() as folder:
@@ -64,7 +65,7 @@ def _untouched(source: Source) -> Iterator[str]:
             shutil.copyfileobj(original, written)
         for suffix in journals:
             shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
-        yield copy.as_uri()
+        yield sqlite_address(copy)
 
 
 class _Memory:

@@ -10,7 +10,7 @@ from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, introduce, show
 from annotator.ui.lead.runs import pick_run
-from annotator.ui.server.lead_routes import download_address
+from annotator.ui.server.lead_routes import BACKUP, download_address
 from annotator.workflow.analysis import doubtful_names
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.exporting.export import foresee
@@ -26,7 +26,7 @@ def page(bench: Workbench) -> None:
     if unready:
         st.markdown("There is no validated set until a sample has been drawn and labelled.")
         bench.go_to("sample", "Draw the sample")
-    anonymous = st.checkbox("Replace the raters' names in every file")
+    anonymous = st.checkbox("Replace the raters' names in every file but the backup")
     report, labels = st.columns([2, 3], gap="large")
     with report:
         st.subheader("The report", anchor=False)
@@ -34,6 +34,7 @@ def page(bench: Workbench) -> None:
         run = pick_run(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
         document_links("report", {"with_text": with_text, "run": run or "", "anonymous": anonymous})
+        _offer_backup()
     with labels:
         st.subheader("The validated set", anchor=False)
         st.markdown(
@@ -59,6 +60,15 @@ def page(bench: Workbench) -> None:
     if anonymous:
         with report:
             show_warnings(doubtful_names(bench.path, run, with_text), key="report")
+
+
+def _offer_backup() -> None:
+    st.subheader("A backup", anchor=False)
+    st.markdown(
+        "The whole study, always with its text and the raters' names, so keep it private. To go "
+        "back to it, stop the server and run `annotator restore STUDY BACKUP`."
+    )
+    st.link_button("Download a backup", download_address(BACKUP, {}))
 
 
 def foreseen(bench: Workbench, name: str, **options: Any) -> list[str]:

@@ -9,7 +9,7 @@ import threading
 import tomllib
 import webbrowser
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -72,14 +72,21 @@ def app_arguments(path: Path, on_ready: Callable[[str], None]) -> dict[str, Any]
         tls = bool(st.get_option("server.sslCertFile"))
         warn_if_exposed(host, tls)
         address = f"{'https' if tls else 'http'}://{_reachable(host)}:{port}"
-        remember_address(served.path, address)
+        if served.is_first_server:
+            remember_address(served.path, address)
+        else:
+            print(
+                "Another server has this study open. `annotator invite` keeps to its address.",
+                file=sys.stderr,
+            )
         if served.proposed:
             print(
                 one_line(f"There is no study at {served.proposed}. The link offers to create it."),
                 file=sys.stderr,
             )
-        on_ready(link_to(address, token))
-        yield
+        with closing(served):
+            on_ready(link_to(address, token))
+            yield
 
     return {
         "script_path": partial(main, served),

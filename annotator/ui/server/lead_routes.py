@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlencode
@@ -16,11 +17,12 @@ from annotator.errors import AnnotatorError
 from annotator.report.document import Document
 from annotator.ui.server.ruling_route import ruling_route
 from annotator.ui.server.served_study import ServedStudy
+from annotator.workflow import study_file
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.judging.orders import handout
 
 DOWNLOADS = "/_annotator/lead/download"
-JUDGE_SETTINGS, JUDGE_PROMPT = "judge.json", "prompt.txt"
+JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP = "judge.json", "prompt.txt", "backup.db"
 _DOCUMENTS = {
     f"{name}.{ending}": (name, format)
     for name in ("report", "comparison")
@@ -38,12 +40,14 @@ def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> 
 def routes(served: ServedStudy) -> list[Route]:
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _DOCUMENTS.keys() | _EXPORTS | {JUDGE_SETTINGS, JUDGE_PROMPT}:
+        if name not in _DOCUMENTS.keys() | _EXPORTS | {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP}:
             return PlainTextResponse("There is no such download.", 404)
         try:
             content = _content(served.path, name, request.query_params)
         except AnnotatorError as error:
             return PlainTextResponse(str(error), 409)
+        if name == BACKUP:
+            name = time.strftime("backup-%Y%m%d-%H%M%S.db")
         # The name is one of ours, so no text of a user's reaches a header.
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
         headers["Cache-Control"] = "no-store"
@@ -56,6 +60,8 @@ def routes(served: ServedStudy) -> list[Route]:
 
 
 def _content(path: Path, file: str, options: QueryParams) -> bytes:
+    if file == BACKUP:
+        return study_file.backup_bytes(path)
     study = annotator.Study(path)
     if file in _DOCUMENTS:
         name, format = _DOCUMENTS[file]

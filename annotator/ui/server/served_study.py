@@ -4,6 +4,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from annotator.errors import AnnotatorError
@@ -27,12 +28,21 @@ class ServedStudy:
         self.path = path
         self.study_id = links.identity(path)
         self._quiet_until = 0.0
+        self._holding = ExitStack()
+        self.is_first_server = self._hold()
 
     def create(self) -> None:
         """Make the stand-in, with the lead's link, the study that was proposed."""
         if self.proposed:
             study_file.settle(self.path, self.proposed)
             self.path, self.proposed = self.proposed, None
+            self._hold()
+
+    def close(self) -> None:
+        self._holding.close()
+
+    def _hold(self) -> bool:
+        return self._holding.enter_context(study_file.in_use(self.path, serving=True))
 
     def cookie_name(self, handle: str) -> str:
         return f"annotator_{self.study_id}_{handle}"

@@ -1,6 +1,6 @@
 """The labels file: a row for each label and ruling."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
 from sqlite_utils import Database
@@ -10,6 +10,7 @@ from annotator.formats.rows import OutputTable
 from annotator.formats.tables.delimited import write_csv
 from annotator.model import Answer, Label, OwnQuestion
 from annotator.questions import PROMPT_FLAG
+from annotator.rounds import ItemLabels
 from annotator.store import raters
 from annotator.store.items import item_names
 from annotator.store.labels import load_labels
@@ -25,9 +26,11 @@ def write(export: Export, output: IO[bytes]) -> None:
     export.revealed = [item for item in export.revealed if item.labels or item.ruling]
 
 
-def labels_table(db: Database, withheld: Withholding) -> OutputTable:
+def labels_table(
+    db: Database, withheld: Withholding, only: Mapping[int, ItemLabels] | None = None
+) -> OutputTable:
     """Each rater's latest label and each item's latest ruling, in or out of the sample."""
-    records = load_labels(db)
+    records = load_labels(db) if only is None else only
     simulated = set(raters.simulated_raters(db))
 
     def rows() -> Iterator[ExportRow]:

@@ -33,6 +33,7 @@ from annotator.store.judges import (
 )
 from annotator.store.labels import newest_label
 from annotator.store.sample import load_draws
+from annotator.store.use import in_use
 from annotator.workflow.empty_responses import empty_warnings, is_empty
 from annotator.workflow.judging.apostrophes import apostrophe_warning
 from annotator.workflow.judging.versions import find_judge, key_of
@@ -82,6 +83,11 @@ def plan_judging(path: Path, grader: Grader, scope: Scope) -> JudgeRun:
 
 
 def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
+    with in_use(path):
+        return _run(path, grader, scope, progress)
+
+
+def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
     planned, judge, items = _plan(path, grader, scope)
     examples = [item for item in items if item in scope.examples]
     items = [item for item in items if item not in scope.examples]

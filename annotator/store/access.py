@@ -1,0 +1,127 @@
+"""Getting SQLite to open a study's file where it lies, and saying why when it cannot."""
+
+import os
+import sqlite3
+import stat
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from annotator.errors import (
+    AnnotatorError,
+    DamagedError,
+    NotAStudyError,
+    StorageError,
+    UnwritableError,
+)
+from annotator.files import sqlite_address
+from annotator.store.sharing import on_this_machine_alone
+
+LOCK_WAIT_SECONDS = 15.0
+_OLDEST_SQLITE = (3, 35)  # For RETURNING, and for ON CONFLICT with no target.
+_UNWRITABLE = {
+    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full",
+    sqlite3.SQLITE_IOERR: "cannot be read or written; the disk may be full or failing",
+    sqlite3.SQLITE_READONLY: "is read-only, or its folder is, or its -wal or -shm file",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened; check that it and its folder can be written",
+}
+
+
+def side_file(path: Path, suffix: str) -> Path:
+    """SQLite keeps these beside the file itself, not beside a symbolic link to it."""
+    return Path(os.path.realpath(path) + suffix)
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def state_of(path: Path) -> tuple[int, ...]:
+    """Changes with each write to the study."""
+    state: list[int] = []
+    for part in (path, side_file(path, "-wal")):
+        with suppress(FileNotFoundError):
+            if (found := part.stat()).st_size:
+                state += [found.st_ino, found.st_size, found.st_mtime_ns]
+    return tuple(state)
+
+
+def has_log(path: Path) -> bool:
+    return any(side_file(path, log).exists() for log in ("-wal", "-journal"))
+
+
+def connect(
+    path: Path, mode: str, wait: float = LOCK_WAIT_SECONDS, *, any_thread: bool = False
+) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise AnnotatorError(
+            f"annotator needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this "
+            f"Python has {sqlite3.sqlite_version}. Use a Python that brings its own, such as "
+            "conda's or uv's."
+        )
+    address = f"{sqlite_address(path.absolute())}?mode={mode}"
+    return sqlite3.connect(
+        address, uri=True, timeout=wait, isolation_level=None, check_same_thread=not any_thread
+    )
+
+
+@contextmanager
+def in_place(
+    path: Path, mode: str, wait: float = LOCK_WAIT_SECONDS
+) -> Iterator[sqlite3.Connection]:
+    """The usual way in. Even to read, SQLite then writes side files."""
+    real = side_file(path, "")
+    if real.exists() and not all(os.access(each, os.W_OK) for each in (real, real.parent)):
+        raise UnwritableError(f"The study {path} is read-only, or its folder is.")
+    for side in (Path(f"{real}-wal"), Path(f"{real}-shm")):
+        # One that was made while the study was read-only would keep it so for good.
+        if not os.access(side, os.W_OK):
+            with suppress(OSError):
+                side.chmod(stat.S_IMODE(real.stat().st_mode))
+    with (
+        explained(path),
+        on_this_machine_alone(real),
+        closing(connect(path, mode, wait)) as connection,
+    ):
+        yield connection
+
+
+@contextmanager
+def without_writing(path: Path) -> Iterator[sqlite3.Connection]:
+    """For a read-only place or a full disk. A log that holds anything must have its -shm file."""
+    is_locked = all(side_file(path, side).exists() for side in ("-wal", "-shm"))
+    mode, before = "ro&readonly_shm=1" if is_locked else "ro&immutable=1", state_of(path)
+    with (
+        explained(path),
+        on_this_machine_alone(side_file(path, "")),
+        closing(connect(path, mode)) as connection,
+    ):
+        connection.execute("PRAGMA temp_store = MEMORY")
+        try:
+            yield connection
+        finally:
+            # With no lock, a writer may have given the reader half of each of two states.
+            if not is_locked and state_of(path) != before:
+                raise StorageError(f"The study {path} changed while it was read. Try again.")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            raise NotAStudyError(path) from error
+        if code == sqlite3.SQLITE_CORRUPT:
+            raise DamagedError(path, "it is cut short, or part of it cannot be read") from error
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise StorageError(
+                f"The study {path} is locked by another program; try again when that has finished."
+            ) from error
+        if code in _UNWRITABLE:
+            raise UnwritableError(f"The study {path} {_UNWRITABLE[code]}.") from error
+        raise

@@ -1,0 +1,133 @@
+"""Putting a backup in the place of a study. The file that it replaces is kept."""
+
+import itertools
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from annotator.errors import AnnotatorError, DamagedError, NotAStudyError
+from annotator.files import SIDE_FILES, may_be_study, partial_file, sync_folder
+from annotator.store import connection
+from annotator.store.access import side_file, state_of
+from annotator.store.copies import copy_to
+from annotator.store.use import out_of_use
+from annotator.store.wholeness import check_contents
+from annotator.workflow.restoring.carrying import Carried, OtherStudyError, carry_over
+from annotator.workflow.restoring.outcome import Restored, outcome
+
+__all__ = ["Restored", "restore"]
+_LOGS = ("-wal", "-shm", "-journal")
+
+
+def restore(path: Path, backup: Path) -> Restored:
+    _check_names(path, backup)
+    real = side_file(path, "")
+    try:
+        with (
+            out_of_use(path),
+            tempfile.TemporaryDirectory(prefix=".restoring-", dir=real.parent) as scratch,
+        ):
+            return _restore(path, backup, Path(scratch))
+    except OtherStudyError:
+        raise AnnotatorError(
+            f"{backup} is a backup of another study than {path}. To open it, name it as the study."
+        ) from None
+    except OSError as error:
+        raise AnnotatorError(f"Cannot restore {path}: {error.strerror or error}.") from error
+
+
+def _check_names(path: Path, backup: Path) -> None:
+    if not connection.exists(backup) or backup.is_dir():
+        raise AnnotatorError(f"There is no backup at {backup}.")
+    if path.is_dir():
+        raise AnnotatorError(f"{path} is a folder, not a study.")
+    if not side_file(path, "").parent.is_dir():
+        raise AnnotatorError(f"There is no folder {path.parent}.")
+    if path.exists() and path.samefile(backup):
+        raise AnnotatorError(f"{backup} is the study itself. Name a backup of it.")
+
+
+def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
+    is_there, real = connection.exists(path), side_file(path, "")
+    copy = _checked_copy(backup, scratch / "restored", like=path if is_there else backup)
+    is_whole = is_there and _is_whole(path)
+    if is_whole:
+        connection.fold_log(path)
+    before = state_of(path)
+    with connection.writing(copy) as db:
+        carried = carry_over(path if is_there else None, db, scratch)
+    if state_of(path) != before:
+        raise AnnotatorError(f"Another program is writing to {path}. Stop it, and try again.")
+    kept = _free_name(real)
+    labels_file = _swap(real, copy, kept, carried)
+    shown = (path if not path.is_symlink() else real).with_name
+    return outcome(
+        path,
+        backup,
+        replaced=shown(kept.name) if is_there else None,
+        labels_file=labels_file and shown(labels_file.name),
+        carried=carried,
+        was_whole=is_whole,
+    )
+
+
+def _checked_copy(backup: Path, folder: Path, *, like: Path) -> Path:
+    folder.mkdir()
+    try:
+        with (
+            partial_file(folder / "study", like=like) as partial,
+            connection.as_stored(backup) as (snapshot, _),
+        ):
+            check_contents(snapshot, backup)
+            copy_to(snapshot, partial)
+    except DamagedError as error:
+        raise AnnotatorError(
+            f"The backup {backup} is damaged: {error.cause}. Copy it again, or choose another."
+        ) from error
+    except NotAStudyError as error:
+        raise AnnotatorError(f"{backup} is not a backup of a study.") from error
+    return folder / "study"
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        with connection.as_stored(path) as (snapshot, _):
+            check_contents(snapshot, path)
+    except DamagedError:
+        return False
+    except NotAStudyError:
+        # Damage can take the header. A text file, though, is a slip of the hand.
+        if may_be_study(path):
+            return False
+        raise
+    return True
+
+
+def _free_name(path: Path) -> Path:
+    stem = f"{path.stem}.replaced-{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (f"{stem}{f'-{n}' * (n > 1)}{path.suffix}" for n in itertools.count(1))
+    return next(
+        path.with_name(name)
+        for name in names
+        if not any(path.with_name(name + side).exists() for side in ("", *SIDE_FILES))
+    )
+
+
+def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> Path | None:
+    """Returns the file of newer labels, if there are any. A failure puts everything back."""
+    labels_file = None
+    with ExitStack() as undoing:
+        if (newer := carried.newer) and newer.labels + newer.rulings:
+            labels_file = kept.with_name(f"{kept.name.removesuffix(path.suffix)}.labels.csv")
+            with partial_file(labels_file, like=path) as partial:
+                partial.write_bytes(newer.labels_file)
+            undoing.callback(labels_file.unlink)
+        # The logs go along, or SQLite would replay them into the backup.
+        for suffix in ("", *_LOGS) if connection.exists(path) else _LOGS:
+            if (part := Path(f"{path}{suffix}")).exists():
+                undoing.callback(part.rename(f"{kept}{suffix}").rename, part)
+        copy.replace(path)
+        undoing.pop_all()
+    sync_folder(path.parent)
+    return labels_file
