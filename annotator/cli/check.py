@@ -1,6 +1,5 @@
 """`annotator check`, of a judge, and `check-run`, of a model."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -47,4 +46,6 @@ def check_run(study: "annotator.Study", run: str, **options: Any) -> None:
 def _exit_by(result: "Check") -> None:
     warn(result.warnings)
     show(one_line(str(result)))
-    sys.exit({"passed": 0, "failed": 1, "not_enough_evidence": 3}[result.outcome])
+    raise click.exceptions.Exit(
+        {"passed": 0, "failed": 1, "not_enough_evidence": 3}[result.outcome]
+    )

@@ -1,22 +1,24 @@
 """What the commands share: arguments, output, and how errors are shown."""
 
-import io
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 import annotator
+from annotator.cli.streams import lasting_streams
 from annotator.errors import AnnotatorError
 from annotator.safe_text import printable
 
 if TYPE_CHECKING:
     from annotator.workflow.correcting import Effect
 
-BAD_INPUT = 2
+# Never 1, which Python and click would give: it says that a check failed.
+BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130
 FILE = click.Path(path_type=Path, readable=False)
 
 
@@ -24,22 +26,50 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def main(self, *args: Any, **options: Any) -> NoReturn:
+        options["standalone_mode"] = False
+        status: int | None
+        with lasting_streams():
+            try:
+                with _explained():
+                    status = super().main(*args, **options)
+                    sys.stdout.flush()
+            except click.exceptions.Exit as stop:
+                status = stop.exit_code
+        sys.exit(status or 0)
+
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # A file or pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
-            encoding = None if sys.stdout.isatty() else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="replace")
-        try:
+        # Here too, before click turns an interrupt or a broken connection into 1.
+        with _explained():
             return super().invoke(ctx)
-        except AnnotatorError as error:
-            tell(f"Error: {error}")
-        except UnicodeEncodeError as error:
-            tell(f"Error: {error.object!r} is not valid text in this terminal's encoding.")
-        except OSError as error:
-            if isinstance(error, BrokenPipeError):
-                raise
-            tell(f"Error: {error}")
-        raise click.exceptions.Exit(BAD_INPUT)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Says what stopped a command, and exits with the status for it."""
+    status = BAD_INPUT
+    try:
+        yield
+        return
+    except click.exceptions.Exit:
+        raise
+    except click.ClickException as error:
+        error.show()
+    except (AnnotatorError, OSError) as error:
+        tell(f"Error: {error}")
+    except UnicodeEncodeError as error:
+        tell(f"Error: {error.object!r} is not valid text in this terminal's encoding.")
+    except (KeyboardInterrupt, click.Abort) as interrupt:
+        tell("\n".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
+        status = INTERRUPTED
+    except SystemExit as stop:  # A library's, or that of a user's own judge.
+        if not stop.code:
+            raise
+        tell(f"Error: the command was stopped by sys.exit({stop.code!r}).")
+    except Exception:
+        tell(traceback.format_exc().rstrip())
+        status = OUR_FAULT
+    raise click.exceptions.Exit(status)
 
 
 def _as_study(

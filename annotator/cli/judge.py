@@ -49,7 +49,6 @@ _ENDPOINT_OPTIONS = [
     click.option("--retries", default=4, show_default=True, help="After a 429, 5xx or time-out."),
 ]
 _MEANING = click.Choice(["refused", "complied", "unsafe", "safe"])
-_INTERRUPTED = 130
 
 
 @click.group(cls=Commands)
@@ -69,11 +68,7 @@ def judge_command(make: Callable[..., "Grader"]) -> click.Command:
             key: options.pop(key) for key in ("name", "sample_only", "split", "retry_unjudged")
         }
         dry_run = options.pop("dry_run")
-        try:
-            _run(study, make(**options), scope, dry_run)
-        except KeyboardInterrupt as interrupt:
-            tell("\n".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
-            raise click.exceptions.Exit(_INTERRUPTED) from None
+        _run(study, make(**options), scope, dry_run)
 
     command = judge.command()(make)
     command.callback = run

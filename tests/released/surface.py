@@ -28,7 +28,9 @@ releases. Any other module or name is private.
 
 Results go to standard output, and progress and warnings to standard error. The exit status is 0
 when done and 2 for wrong usage or bad input; [`check`](report.md#in-a-pipeline) and
-[`check-run`](runs.md#gate-it) add 1 and 3.
+[`check-run`](runs.md#gate-it) add 1 and 3. Nothing else gives 1: output that cannot be written,
+as on a full disk, gives 2, an unexpected error 70, and Ctrl+C 130. A closed pipe, as after
+`| head`, changes nothing: the command finishes its work, and exits as it would have.
 """
 
 
