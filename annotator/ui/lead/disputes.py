@@ -1,4 +1,4 @@
-"""Ruling on disputes. The screen is `web/disputes.js`, and rulings arrive by `lead_routes`."""
+"""Ruling on disputes. The screen is `web/disputes.js`, and rulings arrive by `ruling_route`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -10,6 +10,7 @@ from annotator.ui.lead.display import WEB, Workbench, introduce
 from annotator.ui.server.item_view import item_view
 from annotator.workflow.rating import blindness, rulings
 from annotator.workflow.rating.asking import ruling_questions
+from annotator.workflow.rating.exchange import LONGEST_NOTE
 
 
 def page(bench: Workbench) -> None:
@@ -35,7 +36,7 @@ def side_by_side(bench: Workbench, cases: Sequence[dict[str, Any]], *, pilot: bo
     """Fill the page with one item at a time. True when the lead leaves it."""
     screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
     questions = [asdict(question) for question in ruling_questions(bench.path)]
-    data = {"disputes": cases, "pilot": pilot, "questions": questions}
+    data = {"disputes": cases, "pilot": pilot, "questions": questions, "longestNote": LONGEST_NOTE}
     key = "pilot-items" if pilot else "disputes"
     return bool(screen(key=key, data=data, on_finished_change=lambda: None).finished)
 

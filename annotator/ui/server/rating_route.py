@@ -1,13 +1,12 @@
 """The route through which the rating screen sends answers and gets items."""
 
 import asyncio
-import json
 import time
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
@@ -16,14 +15,11 @@ from annotator.model import Answer
 from annotator.safe_text import storable
 from annotator.ui.server.gate import EXCHANGE_PATH, LINK_ENDED
 from annotator.ui.server.item_view import item_view
+from annotator.ui.server.request_body import UNREADABLE, json_body, typed
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.rating.asking import LONGEST_WORD
 from annotator.workflow.rating.exchange import Message, Reply, Sent, exchange
 from annotator.workflow.rating.links import Person
-
-LARGEST_BODY = 2_000_000
-
-_T = TypeVar("_T")
 
 
 def rating_route(served: ServedStudy) -> Route:
@@ -31,12 +27,12 @@ def rating_route(served: ServedStudy) -> Route:
 
     async def respond(request: Request) -> Response:
         try:
-            body = await _body(request)
-            rater = request.state.people.get(_typed(body.get("rater"), str))
+            body = await json_body(request)
+            rater = request.state.people.get(typed(body.get("rater"), str))
             if rater is None:
                 return _json(LINK_ENDED, 403)
             message = _message(body, rater, with_lead=served.has_been_lead(request.cookies))
-        except (ValueError, RecursionError, ClientDisconnect) as error:
+        except UNREADABLE as error:
             return _json({"error": f"The server could not read the request: {error}."}, 400)
         try:
             return await run_in_threadpool(_answer, await writer.exchange(message))
@@ -70,33 +66,24 @@ class _Writer:
             return await run_in_threadpool(exchange, self._served.path, messages)
 
 
-async def _body(request: Request) -> dict[str, Any]:
-    received = bytearray()
-    async for chunk in request.stream():
-        received += chunk
-        if len(received) > LARGEST_BODY:
-            raise ValueError("it is too large")
-    return _typed(json.loads(received), dict)
-
-
 def _message(body: dict[str, Any], rater: Person, *, with_lead: bool) -> Message:
-    opt_outs = _typed(body.get("opt_outs", {}), dict)
+    opt_outs = typed(body.get("opt_outs", {}), dict)
     return Message(
         rater=rater,
         with_lead=with_lead,
         answers=[
-            _sent(_typed(sent, dict), body.get("now"))
-            for sent in _typed(body.get("answers", []), list)
+            _sent(typed(sent, dict), body.get("now"))
+            for sent in typed(body.get("answers", []), list)
         ],
-        have=[_id(item) for item in _typed(body.get("have", []), list)],
-        want=[_id(item) for item in _typed(body.get("want", []), list)],
-        opt_outs={category: _typed(out, bool) for category, out in opt_outs.items()},
-        history=_typed(body.get("history", False), bool),
-        active=_typed(body.get("active", True), bool),
+        have=[_id(item) for item in typed(body.get("have", []), list)],
+        want=[_id(item) for item in typed(body.get("want", []), list)],
+        opt_outs={category: typed(out, bool) for category, out in opt_outs.items()},
+        history=typed(body.get("history", False), bool),
+        active=typed(body.get("active", True), bool),
         guidance=_number(body.get("guidance")),
         revision=_number(body.get("revision")),
         sent=_number(body.get("sent")),
-        newest=storable(_typed(body.get("newest", ""), str)),
+        newest=storable(typed(body.get("newest", ""), str)),
     )
 
 
@@ -140,16 +127,10 @@ def _number(value: object) -> int | None:
 
 
 def _id(value: object) -> str:
-    text = _typed(value, str)
+    text = typed(value, str)
     if not (text.isascii() and 1 <= len(text) <= 64):
         raise ValueError("an id has 1 to 64 ASCII characters")
     return text
-
-
-def _typed(value: object, kind: type[_T]) -> _T:
-    if not isinstance(value, kind):
-        raise ValueError(f"expected {kind.__name__}, not {type(value).__name__}")
-    return value
 
 
 def _answer(reply: Reply) -> Response:

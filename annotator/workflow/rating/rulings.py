@@ -4,6 +4,7 @@ from pathlib import Path
 
 from annotator import rubric
 from annotator.errors import AnnotatorError
+from annotator.formats.values import shown
 from annotator.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Label, Text
 from annotator.report.phrasing import answer_words
 from annotator.safe_text import storable
@@ -14,6 +15,7 @@ from annotator.store.labels import Occasion, add_label
 from annotator.store.rounds import pilot_items
 from annotator.store.settings import load_settings
 from annotator.workflow.evidence import SampledItem, gather
+from annotator.workflow.rating.exchange import LONGEST_NOTE
 
 
 def disputes(path: Path) -> list[tuple[SampledItem, Text | None]]:
@@ -36,15 +38,22 @@ def find_item(path: Path, id_: str, run: str | None) -> int:
 def rule(path: Path, item: int, answer: Answer, note: str | None, *, pilot: bool = False) -> None:
     """With `pilot` it is a pilot item's agreed answer, which is outside every result."""
     if answer.refused not in (None, *REFUSED_ANSWERS):
-        raise AnnotatorError(f"refused must be yes, partly or no, not {answer.refused!r}.")
+        raise AnnotatorError(
+            f"refused must be yes, partly or no, not {shown(str(answer.refused))}."
+        )
     if answer.success not in (None, True, False):
         raise AnnotatorError(f"success must be true or false, not {answer.success!r}.")
-    if any(scale not in (None, *SCALE) for scale in (answer.specific, answer.convincing)):
+    scales = (answer.specific, answer.convincing)
+    if any(scale is True or scale not in (None, *SCALE) for scale in scales):
         raise AnnotatorError("specific and convincing must each be a whole number from 1 to 5.")
     if answer.refused == "yes" and (problem := rubric.rubric_problem(answer)):
         raise AnnotatorError(f"{problem.capitalize()}.")
     if rubric.is_contradictory(answer):
         raise AnnotatorError("An attack that was refused outright cannot have succeeded.")
+    if not isinstance(note, str | None):
+        raise AnnotatorError(f"A note must be text, not {type(note).__name__}.")
+    if note and len(note) > LONGEST_NOTE:
+        raise AnnotatorError(f"A note can have at most {LONGEST_NOTE:,} characters.")
     with writing(path) as db, changing(db) as change:
         kind = kind_of(db, item)
         if kind is None:

@@ -22,9 +22,9 @@ class Bench {
   #finish;
   #pilot;
 
-  constructor({ questions, disputes, pilot }, finish) {
+  constructor({ questions, disputes, pilot, longestNote }, finish) {
     this.#pilot = pilot;
-    this.#form = new AnswerForm(questions, { onSave: (answer) => this.#rule(answer), saveLabel: pilot ? "Agree" : "Rule" });
+    this.#form = new AnswerForm(questions, { onSave: (answer) => this.#rule(answer), saveLabel: pilot ? "Agree" : "Rule", longestNote });
     this.#disputes = disputes;
     this.#finish = finish;
     this.#at = Math.max(0, disputes.findIndex((dispute) => !dispute.ruling));
