@@ -6,6 +6,7 @@ from typing import Any
 
 FIELD_CHARACTERS = 16_000_000
 RECORD_CHARACTERS = 128_000_000
+COLUMNS = 100_000
 NESTING = 100
 # A compressed file may unpack to the larger of these.
 UNPACKED_BYTES = 256_000_000
@@ -26,6 +27,15 @@ def long_record() -> OverLimit:
 
 def deep_nesting() -> OverLimit:
     return OverLimit(f"the JSON is nested too deeply: the limit is {NESTING} levels.")
+
+
+def wide_row() -> OverLimit:
+    return OverLimit(f"a row has more than the limit of {COLUMNS:,} cells or keys.")
+
+
+def check_width(cells: int) -> None:
+    if cells > COLUMNS:
+        raise wide_row()
 
 
 def check_fields(cells: Iterable[str | None]) -> None:

@@ -56,6 +56,8 @@ def _records(source: Source) -> Generator[grid.NumberedRow, None, None]:
         )
         try:
             for number, cells in enumerate(records, 1):
+                if len(cells) > limits.COLUMNS:
+                    raise source.error(str(limits.wide_row()), f"row {number}")
                 if number > done:
                     yield number, cells
         except csv.Error as error:

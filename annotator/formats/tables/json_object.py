@@ -88,7 +88,7 @@ def _objects(source: Source) -> _PlacedRecords:
         for at in count():
             if not walker.peek():
                 return
-            yield f"record {at + 1}", walker.value((at,))
+            yield f"record {at + 1}", walker.value((at,), is_row=True)
 
 
 def _records(source: Source, table: JsonTable) -> _PlacedRecords:
@@ -102,7 +102,9 @@ def _records(source: Source, table: JsonTable) -> _PlacedRecords:
         elif table.layout == "columns":
             records = _transposed(walker.value(path))
         else:
-            records = ((key, walker.value((*path, key))) for key in walker.members(path))
+            records = (
+                (key, walker.value((*path, key), is_row=True)) for key in walker.members(path)
+            )
         for number, (key, record) in enumerate(records, 1):
             yield f"record {number}{within}", _with_id(key, record)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from annotator.formats import names
+from annotator.formats import limits, names
 from annotator.formats.tables.json_walk import JsonPath, Walker
 
 _DEEPEST = 8
@@ -27,12 +27,12 @@ class Surveyed(NamedTuple):
     tables: tuple[JsonTable, ...] = ()
 
 
-def survey(walker: Walker, path: JsonPath = ()) -> Surveyed:
+def survey(walker: Walker, path: JsonPath = (), *, in_row: bool = False) -> Surveyed:
     mark = walker.peek()
     if mark not in ("{", "[") or len(path) == _DEEPEST:
         walker.value(path)
         return Surveyed(mark)
-    return _object(walker, path) if mark == "{" else _list(walker, path)
+    return _object(walker, path, in_row) if mark == "{" else _list(walker, path)
 
 
 def _list(walker: Walker, path: JsonPath) -> Surveyed:
@@ -41,7 +41,7 @@ def _list(walker: Walker, path: JsonPath) -> Surveyed:
     for at in walker.members(path):
         size += 1
         if at and not inside:
-            walker.value((*path, at))
+            walker.value((*path, at), is_row=_is_row(first.keys))
             continue
         element = survey(walker, (*path, at))
         first = first if at else element
@@ -54,17 +54,21 @@ def _list(walker: Walker, path: JsonPath) -> Surveyed:
     return Surveyed("[", size, keys, tuple(inside))
 
 
-def _object(walker: Walker, path: JsonPath) -> Surveyed:
+def _object(walker: Walker, path: JsonPath, in_row: bool) -> Surveyed:
     parts: dict[str, Surveyed] = {}
     size, is_keyed = 0, False
     for key in walker.members(path):
         size += 1
         if is_keyed:
-            walker.value((*path, key))
+            walker.value((*path, key), is_row=True)
             continue
         if key in parts:
             raise walker.error(f"the key {key!r} is given twice.", path)
-        parts[key] = survey(walker, (*path, key))
+        in_row = in_row or ("prompt" in parts and parts.get("response") == Surveyed('"'))
+        # Any other object may be a column, with a key for each row.
+        if size > limits.COLUMNS and (in_row or not path):
+            raise walker.error(str(limits.wide_row()), path)
+        parts[key] = survey(walker, (*path, key), in_row=in_row)
         is_keyed = size == 2 and all(_is_keyed_row(*part, path) for part in parts.items())
     own = JsonTable(path, "keyed", size, True) if is_keyed else _by_columns(parts, path)
     inside = [t for part in parts.values() for t in part.tables if t.path[-2:] != _SCHEMA]

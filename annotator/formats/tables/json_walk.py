@@ -42,9 +42,9 @@ class Walker:
                 raise self.error("expected a key and a colon. The file may be cut short.", path)
             yield key
 
-    def value(self, path: JsonPath, *, checked: bool = False) -> Any:
+    def value(self, path: JsonPath, *, checked: bool = False, is_row: bool = False) -> Any:
         try:
-            value = self._window.value()
+            value = self._window.value(is_row=is_row)
             if checked:
                 limits.check_nesting(value)
         except UnicodeError:

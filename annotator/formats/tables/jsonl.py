@@ -20,6 +20,7 @@ from annotator.formats.rows import (
     repeated,
 )
 from annotator.formats.source import Source, lines
+from annotator.formats.tables.json_width import DEEPEST_COLUMN, check_keys
 from annotator.safe_text import storable
 
 _CHUNK = 1 << 20
@@ -30,7 +31,6 @@ _ARRAY = re.compile(
 )
 # With a stray line above, such as a Markdown fence, this is still no CSV.
 _LINES = re.compile(r'\s*\{|\s*(```|#|//)[^\r\n]*\s+(\[\s*)?\{\s*"')
-_DEEPEST_COLUMN = 6
 _encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -65,6 +65,7 @@ def rows(source: Source, records: Iterator[tuple[str, Any]]) -> Rows:
             if not {dict, list}.isdisjoint(map(type, record.values())):
                 limits.check_nesting(record)
                 record = _with_paths(record)
+            limits.check_width(len(record))
             values = [value if type(value) is str else _cell(value) for value in record.values()]
             limits.check_fields(values)
         except limits.OverLimit as error:
@@ -96,7 +97,7 @@ def _with_paths(record: dict[str, Any]) -> dict[str, Any]:
     flat = dict(record)
     taken = set(map(folded, record))
     level = record
-    for _ in range(_DEEPEST_COLUMN - 1):
+    for _ in range(DEEPEST_COLUMN - 1):
         level = {
             f"{outer.strip()}.{str(key).strip()}": value
             for outer, inner in level.items()
@@ -132,7 +133,10 @@ def line_records(source: Source, *, may_be_cut: bool = False) -> Iterator[tuple[
             place = f"line {number}"
             try:
                 # Files joined end to end may each start with a byte-order mark.
-                record = decoder.decode(line.removeprefix("\ufeff"))
+                check_keys(text := line.removeprefix("\ufeff"))
+                record = decoder.decode(text)
+            except limits.OverLimit as error:
+                raise source.error(str(error), place) from None
             except (ValueError, RecursionError) as error:
                 if may_be_cut and number > 1 and not line.endswith("\n"):
                     source.warn(f"the file is cut short in {place}, which is left out.")
@@ -153,7 +157,9 @@ def _elements(source: Source) -> Iterator[tuple[str, Any]]:
             if number > 1 and not window.take(","):
                 raise source.error("expected a comma or ]. The file may be cut short.", place)
             try:
-                record = window.value()
+                record = window.value(is_row=True)
+            except limits.OverLimit as error:
+                raise source.error(str(error), place) from None
             except UnicodeDecodeError:
                 raise
             except (ValueError, RecursionError) as error:
@@ -191,7 +197,7 @@ class Window:
         self._at += found
         return found
 
-    def value(self) -> Any:
+    def value(self, *, is_row: bool = False) -> Any:
         self.peek()
         # A number that the window cuts in two would still be a number.
         if len(self._text) - self._at < 64:
@@ -202,6 +208,8 @@ class Window:
             except json.JSONDecodeError as error:
                 # A string is reported where it starts; anything else cut off, near the end.
                 cut_off = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16
+                if is_row:
+                    check_keys(self._text, self._at)
                 if not (cut_off and self._extend()):
                     raise
             else:

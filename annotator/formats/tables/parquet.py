@@ -29,6 +29,7 @@ def _records(source: Source) -> Iterator[tuple[str, Any]]:
             file = pq.ParquetFile(
                 stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
             )
+            limits.check_width(len(file.schema_arrow))
             if twice := repeated(file.schema_arrow.names):
                 raise source.error(f"two columns are named {twice!r}. Rename or remove one.")
             groups = map(file.metadata.row_group, range(file.num_row_groups))

@@ -11,6 +11,8 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from annotator.formats import limits
+
 # No row longer than two blocks is read here, so none can pass the limit on a field.
 BLOCK_BYTES = 1 << 21
 _QUOTE, _CR, _LF = b'"\r\n'
@@ -51,6 +53,9 @@ def _blocks(stream: IO[bytes], separator: int) -> Iterator[tuple[bytes, int]]:
         ends = _row_ends(data, separator)
         # Arrow would take a byte-order mark off the start of any block.
         if not ends or data.startswith(codecs.BOM_UTF8):
+            raise Untidy
+        # Arrow is slow to make many columns, and takes their number from the first row.
+        if data.count(separator, 0, ends[0]) >= limits.COLUMNS:
             raise Untidy
         yield data[: ends[-1] + 1], len(ends)
         rest = data[ends[-1] + 1 :]

@@ -13,6 +13,7 @@ from annotator.formats.names import count_known
 from annotator.formats.rows import InputTable, OutputTable, Rows, flat
 from annotator.formats.source import Source
 from annotator.formats.tables import grid, non_tables, sheets
+from annotator.formats.tables.xlsx_width import WidthChecked
 from annotator.formats.values import listed
 from annotator.safe_text import storable
 
@@ -46,7 +47,7 @@ def _rows(source: Source) -> Rows:
     with source.seekable() as stream, _explained(source):
         sheet = _table_sheet(source, _workbook(source, stream))
         full = []
-        for row in grid.rows(source, _records(sheet), ragged=True):
+        for row in grid.rows(source, _records(source, sheet), ragged=True):
             limits.check_fields(row.values)
             if any(cell and len(cell) == _LONGEST_CELL for cell in row.values):
                 full.append(row.place)
@@ -78,6 +79,8 @@ def _workbook(source: Source, stream: IO[bytes]) -> Any:
         raise source.error("this is a zip archive, but no xlsx workbook. Unpack or convert it.")
     # openpyxl's own reading deletes "x005F_" from text, after which escapes cannot be undone.
     reader.read_strings = lambda: reader.shared_strings.extend(_shared_strings(reader))
+    open_part = reader.archive.open
+    reader.archive.open = lambda *part: WidthChecked(source, open_part(*part))
     with warnings.catch_warnings(action="ignore"):
         reader.read()
     return reader.wb
@@ -100,7 +103,7 @@ def _shared_strings(reader: Any) -> Iterator[str]:
 def _table_sheet(source: Source, workbook: Any) -> Any:
     headers = {}
     for sheet in workbook.worksheets:
-        if first := grid.start(_records(sheet)) if sheet.sheet_state == "visible" else []:
+        if first := grid.start(_records(source, sheet)) if sheet.sheet_state == "visible" else []:
             headers[sheet.title] = first[grid.header_position(first)][1]
     # One column is a note, unless the workbook has nothing wider, as with a list of verdicts.
     wide = [title for title, header in headers.items() if grid.filled(header) > 1]
@@ -113,12 +116,14 @@ def _table_sheet(source: Source, workbook: Any) -> Any:
     return workbook[sheets.chosen(source, "sheet", likely)]
 
 
-def _records(sheet: Any) -> Iterator[grid.NumberedRow]:
+def _records(source: Source, sheet: Any) -> Iterator[grid.NumberedRow]:
     # Some programs state a wrong size, which would cut the table off.
     sheet.reset_dimensions()
     for number, cells in enumerate(sheet.iter_rows(), 1):
         if number > _LAST_ROW:
             raise ValueError("it has more rows than Excel allows")
+        if len(cells) > limits.COLUMNS:
+            raise source.error(str(limits.wide_row()), f"row {number}")
         texts = [_shown(cell) for cell in cells]
         while texts and not texts[-1]:
             texts.pop()
