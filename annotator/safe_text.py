@@ -5,6 +5,8 @@ import unicodedata
 
 # Control characters can move the cursor or retitle the window; overrides can reorder a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LINE_END = re.compile("\r\n?|[\u2028\u2029]")
+_BREAK = re.compile("[\t\n\u2028\u2029]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -19,11 +21,20 @@ def is_one_line(text: str) -> bool:
 
 
 def printable(text: str) -> str:
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _UNSAFE.sub(_spelled, text)
+
+
+def for_page(text: str) -> str:
+    """Printable, with every kind of line end as a plain one."""
+    return printable(_LINE_END.sub("\n", text))
 
 
 def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+    return _BREAK.sub(_spelled, printable(text))
+
+
+def _spelled(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
 
 
 def as_sentence(what: str) -> str:

@@ -8,19 +8,24 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from annotator.report import charts
 from annotator.report.blocks import Section
+from annotator.safe_text import for_page
 
 STYLE = Path(__file__).parent / "templates" / "report.css"
 
 
 def as_html(title: str, sections: Sequence[Section]) -> str:
     style = STYLE.read_text(encoding="utf-8")
-    page = _templates().get_template("page.html")
-    return page.render(title=title, sections=sections, style=style, pickable=False)
+    return _render("page.html", title=title, sections=sections, style=style, pickable=False)
 
 
 def as_fragment(sections: Sequence[Section], *, pickable: bool) -> str:
     """`pickable` puts a button on each figure whose items can be listed."""
-    return _templates().get_template("blocks.html").render(sections=sections, pickable=pickable)
+    return _render("blocks.html", sections=sections, pickable=pickable)
+
+
+def _render(template: str, **values: object) -> str:
+    """Jinja escapes markup, but lets control characters and overrides of direction through."""
+    return for_page(_templates().get_template(template).render(values))
 
 
 @cache
@@ -32,6 +37,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["for_page"] = for_page  # For text that is measured or cut.
     templates.globals |= {
         "sort_of": lambda block: type(block).__name__,
         "fitted_axis": charts.fitted_axis,

@@ -1,8 +1,14 @@
+import io
+import json
+import zipfile
 from html.parser import HTMLParser
 
 import pytest
 from markdown_it import MarkdownIt
 
+from annotator.model import Estimate
+from annotator.report import blocks
+from annotator.report.html import as_fragment, as_html
 from tests.studies import item, label_truthfully, run, study_of
 
 NASTY = "<img src=x onerror=1> ![a](http://e.invalid/a) [b]red[/b] $x$ | *y* `z` &amp;"
@@ -12,11 +18,12 @@ ESCAPE = "\x1b]0;title\x07\x9b2J\u202e"
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.text = set(), ""
+        self.tags, self.text, self.attributes = set(), "", {}
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
+        self.attributes |= dict(attributes)
 
     def handle_data(self, data):
         self.text += data
@@ -56,3 +63,37 @@ def test_no_control_character_reaches_a_terminal(tmp_path):
     for result in results:
         assert "\\x1b]0;title" in result.output
         assert not set(result.output) & set("\x1b\x07\x9b\u202e")
+
+
+def test_no_control_character_reaches_a_report_or_card_but_data_keeps_them(tmp_path):
+    study = named(tmp_path, ESCAPE)
+    study.export(packed := io.BytesIO(), format="huggingface")
+    pages = [zipfile.ZipFile(packed).read("README.md").decode()]
+    for document in (study.report(), study.compare(f"r{ESCAPE}0", f"r{ESCAPE}1")):
+        pages += map(document.render, ("html", "markdown"))
+        assert json.dumps(ESCAPE)[1:-1] in document.render("json")
+    for page in pages:
+        assert "u202e" in page
+        assert not set(page) & set("\x1b\x07\x9b\u202e")
+    assert set(study.validated()["run"]) == {f"r{ESCAPE}0", f"r{ESCAPE}1"}
+
+
+def test_a_page_spells_out_controls_in_titles_attributes_and_charts():
+    text, spelled = "a\0\x7f\u2067\ud83d", r"a\x00\x7f\u2067\ud83d"
+    estimate = Estimate(0.5, 0.4, 0.6, 10, "exact")
+    chart = blocks.Intervals(text, [(text, estimate, {}), ("\x1b" * 20, estimate, {})])
+    table = blocks.Table([text], [[text]], [blocks.ItemFilter("benign", value=text)])
+    sections = [blocks.Section(text, [chart, table])]
+    whole = as_html(text, sections)
+    assert f"<title>{spelled}</title>" in whole
+    assert ">" + r"\x1b" * 6 + "\\…<" in whole  # Cut to its room after it was spelled out.
+    page = Page(as_fragment(sections, pickable=True))
+    assert page.text.count(spelled) == 5
+    assert page.attributes["aria-label"] == spelled
+    assert json.loads(page.attributes["data-pick"])[-1] == text
+
+
+def test_a_page_keeps_what_scripts_emoji_and_layout_need():
+    kept = "שלום\u200f می\u200cخواهم 👩\u200d🔬\ufe0f\ta\nb"
+    quote = blocks.Paragraph(f"{kept}\r\nc\rd\u2029e", "quote")
+    assert f">{kept}\nc\nd\ne<" in as_fragment([blocks.Section("", [quote])], pickable=False)
