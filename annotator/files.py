@@ -65,7 +65,7 @@ def partial_file(path: Path, *, like: Path | None = None) -> Iterator[Path]:
         model = target if target.exists() else like
         partial.touch(0o600 if model else 0o666, exist_ok=False)
         if model:
-            _copy_access(model, partial, with_owner=model == target)
+            copy_access(model, partial, with_owner=model == target)
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
@@ -82,7 +82,7 @@ def partial_folder(path: Path) -> Iterator[Path]:
             partial.mkdir()
         elif target.is_dir() and not any(target.iterdir()):
             partial.mkdir(0o700)
-            _copy_access(target, partial, with_owner=True)
+            copy_access(target, partial, with_owner=True)
         else:
             raise _refusal(path, "it exists, and is no empty folder")
         yield partial
@@ -176,7 +176,7 @@ def _descriptor(path: Path) -> int | None:
     return _descriptor(path.parent / path.readlink()) if path.is_symlink() else None
 
 
-def _copy_access(model: Path, partial: Path, *, with_owner: bool) -> None:
+def copy_access(model: Path, partial: Path, *, with_owner: bool) -> None:
     """What is not allowed is left undone, which leaves `partial` less open and never more."""
     wanted, made = model.stat(), partial.stat()
     mode = wanted.st_mode & (0o7777 if model.is_dir() else 0o777) | stat.S_IRUSR | stat.S_IWUSR

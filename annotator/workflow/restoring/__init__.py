@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from annotator.errors import AnnotatorError, DamagedError, NotAStudyError
-from annotator.files import SIDE_FILES, may_be_study, partial_file, sync_folder
+from annotator.files import SIDE_FILES, copy_access, may_be_study, partial_file, sync_folder
 from annotator.store import connection
 from annotator.store.access import side_file, state_of
 from annotator.store.copies import copy_to
@@ -50,7 +50,7 @@ def _check_names(path: Path, backup: Path) -> None:
 
 def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
     is_there, real = connection.exists(path), side_file(path, "")
-    copy = _checked_copy(backup, scratch / "restored", like=path if is_there else backup)
+    copy = _checked_copy(backup, scratch / "restored")
     is_whole = is_there and _is_whole(path)
     if is_whole:
         connection.fold_log(path)
@@ -59,6 +59,7 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
         carried = carry_over(path if is_there else None, db, scratch)
     if state_of(path) != before:
         raise AnnotatorError(f"Another program is writing to {path}. Stop it, and try again.")
+    copy_access(path if is_there else backup, copy, with_owner=is_there)
     kept = _free_name(real)
     labels_file = _swap(real, copy, kept, carried)
     shown = (path if not path.is_symlink() else real).with_name
@@ -72,15 +73,12 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
     )
 
 
-def _checked_copy(backup: Path, folder: Path, *, like: Path) -> Path:
+def _checked_copy(backup: Path, folder: Path) -> Path:
     folder.mkdir()
     try:
-        with (
-            partial_file(folder / "study", like=like) as partial,
-            connection.as_stored(backup) as (snapshot, _),
-        ):
+        with connection.as_stored(backup) as (snapshot, _):
             check_contents(snapshot, backup)
-            copy_to(snapshot, partial)
+            copy_to(snapshot, folder / "study")
     except DamagedError as error:
         raise AnnotatorError(
             f"The backup {backup} is damaged: {error.cause}. Copy it again, or choose another."
