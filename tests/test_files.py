@@ -17,7 +17,8 @@ import pytest
 
 from annotator import Study
 from annotator.errors import AnnotatorError
-from annotator.files import SIDE_FILES, open_output, partial_file, partial_folder
+from annotator.files import open_output, partial_file, partial_folder
+from annotator.sqlite_files import SIDE_FILES
 from annotator.workflow.exporting import FORMATS
 from tests.studies import finished, population, run, study_of
 

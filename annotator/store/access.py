@@ -14,7 +14,7 @@ from annotator.errors import (
     StorageError,
     UnwritableError,
 )
-from annotator.files import sqlite_address
+from annotator.sqlite_files import sqlite_address
 from annotator.store.sharing import on_this_machine_alone
 
 LOCK_WAIT_SECONDS = 15.0

@@ -113,9 +113,10 @@ def creating(path: Path) -> Iterator[Database]:
             db.enable_wal()
         if exists(path):
             raise AnnotatorError(f"{path} was created by something else meanwhile. Try again.")
-        if side_file(path, "-wal").exists():
+        for log in (side_file(path, "-wal"), side_file(path, "-journal")):
             # SQLite would replay a deleted study's log into the new one.
-            raise AnnotatorError(f"{path}-wal is left from an earlier study. Move it away first.")
+            if log.exists():
+                raise AnnotatorError(f"{log} is left from an earlier study. Move it away first.")
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from annotator.errors import AnnotatorError
-from annotator.files import SIDE_FILES, partial_file
+from annotator.files import partial_file
+from annotator.sqlite_files import SIDE_FILES
 from annotator.store.access import side_file, size_of
 from annotator.store.connection import as_stored, creating, exists
 from annotator.store.copies import copy_to

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.files import sqlite_address
+from annotator.sqlite_files import sqlite_address
 from annotator.store import access, sharing
 from annotator.store.connection import reading
 from annotator.workflow.study_file import backup_bytes, in_use

@@ -88,6 +88,21 @@ def test_a_study_at_rest_is_one_file_that_can_be_handed_over(tmp_path):
         assert db.journal_mode == "wal"
 
 
+@pytest.mark.parametrize("left", ["-wal", "-journal"])
+def test_a_new_study_is_not_made_under_an_earlier_ones_log(tmp_path, left):
+    (tmp_path / f"study.db{left}").write_bytes(b"left behind")
+    (link := tmp_path / "link.db").symlink_to("study.db")
+    items = write_jsonl(tmp_path / "items.jsonl", population(3))
+    assert f"study.db{left} is left from" in run("import", link, items, code=2).stderr
+    assert not link.exists()
+
+
+def test_a_name_that_leaves_no_room_for_side_files_makes_no_study(tmp_path):
+    items = write_jsonl(tmp_path / "items.jsonl", population(3))
+    assert "too long" in run("import", tmp_path / ("s" * 250), items, code=2).stderr
+    assert list(contents(tmp_path)) == ["items.jsonl"]
+
+
 def test_a_locked_study_says_so(tmp_path):
     study = finished(tmp_path, population(10))
     with writing(study.path):

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from annotator.files import sqlite_address
 from annotator.formats.harnesses import documents, pyrit
 from annotator.formats.harnesses.grades import Grade, Reading
 from annotator.formats.harnesses.items import HarnessItems, Output, digest
@@ -19,6 +18,7 @@ from annotator.formats.harnesses.records import Record
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.formats.values import spelled
+from annotator.sqlite_files import sqlite_address
 
 _MAGIC = b"SQLite format 3\0"
 _PIECES = "PromptMemoryEntries"

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from annotator.errors import AnnotatorError, DamagedError, NotAStudyError
-from annotator.files import SIDE_FILES, copy_access, may_be_study, partial_file, sync_folder
+from annotator.files import copy_access, partial_file, sync_folder
+from annotator.sqlite_files import SIDE_FILES, may_be_study
 from annotator.store import connection
 from annotator.store.access import side_file, state_of
 from annotator.store.copies import copy_to

@@ -1,0 +1,55 @@
+"""SQLite's files from outside: their names, their addresses, and telling one from an export."""
+
+import codecs
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path, PurePath
+from urllib.parse import quote
+
+SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
+# How an output that is not UTF-8 begins: zip, Parquet, or text that was saved again as UTF-16.
+_BINARY_OUTPUTS = (b"PK", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def study_beside(path: Path) -> Path | None:
+    """The study that has, or will have, a side file of this name."""
+    for suffix in SIDE_FILES:
+        # Many file systems ignore case, and a folder may be copied to one.
+        if path.name.lower().endswith(suffix):
+            owner = path.parent / path.name[: -len(suffix)]
+            return study_beside(owner) or (owner if may_be_study(owner) else None)
+    return None
+
+
+def sqlite_address(path: PurePath) -> str:
+    """Every separator is escaped, or SQLite would take the server of a UNC path for a host."""
+    return f"file:{quote(os.fsencode(path), safe='')}"
+
+
+def may_be_study(path: Path) -> bool:
+    """Any SQLite file and, as damage can take the header, any binary file that is no export."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    # Closing a file drops all of this process's locks on it, unless SQLite does the closing.
+    # As immutable, it takes no lock and makes no side file.
+    uri = f"{sqlite_address(path.absolute())}?mode=ro&immutable=1"
+    try:
+        with closing(sqlite3.connect(uri, uri=True)) as connection:
+            if connection.execute("PRAGMA page_count").fetchone()[0]:
+                return True
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+            return True
+    with path.open("rb") as file:  # SQLite cannot use it, so there is no lock to drop.
+        start = file.read(1 << 16)
+    return not start.startswith(_BINARY_OUTPUTS) and _is_binary(start)
+
+
+def _is_binary(start: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return b"\0" in start
+    # Users' text may hold a zero byte, but never as early in a file as SQLite's header does.
+    return b"\0" in start[:16]
