@@ -13,7 +13,7 @@ from annotator.judges.base import Grader
 from annotator.model import KINDS, Answer, Change, Kind, Refused, Split, Where
 from annotator.report.report import Report, RunComparison
 from annotator.settings import Settings
-from annotator.store import connection
+from annotator.store import stored
 from annotator.workflow import importing, server_process, settings, study_file
 from annotator.workflow.analysis import analyse, check, compare
 from annotator.workflow.analysis.check import Check
@@ -347,7 +347,7 @@ class Study:
 
     @property
     def _existing(self) -> Path:
-        connection.check(self.path)
+        stored.check(self.path)
         return self.path
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from annotator import Study
-from annotator.store import connection
+from annotator.store import stored
 from benchmarks.scale import imported
 from benchmarks.sweep import sweep_options
 
@@ -26,12 +26,12 @@ def seconds(act, *arguments):
 
 
 def open_afresh(path):
-    connection._found_whole.clear()
+    stored._found_whole.clear()
     return Study(path).settings
 
 
 def open_unchecked(path):
-    with patch.multiple(connection, check_length=lambda *_: None, _CHECKED_IN_FULL=0):
+    with patch.multiple(stored, check_length=lambda *_: None, _CHECKED_IN_FULL=0):
         return seconds(open_afresh, path)
 
 

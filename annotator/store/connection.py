@@ -6,22 +6,20 @@ back into the file, so that a study at rest is one file.
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlite_utils import Database
 
-from annotator.errors import AnnotatorError, DamagedError, NotAStudyError, UnwritableError
+from annotator.errors import AnnotatorError, DamagedError, UnwritableError
 from annotator.files import partial_file
 from annotator.store import access
-from annotator.store.access import LOCK_WAIT_SECONDS, explained, side_file, size_of, state_of
+from annotator.store.access import LOCK_WAIT_SECONDS, explained, side_file, size_of
 from annotator.store.copies import copy_of_the_files, private_copy
-from annotator.store.migrations import APPLICATION_ID, FORMAT, migrate, script
-from annotator.store.wholeness import check_contents, check_length
+from annotator.store.migrations import FORMAT, migrate, script
+from annotator.store.stored import begin_checked, exists, format_of, without_writing
+from annotator.store.wholeness import check_contents
 
-# Bytes. Up to this size, reading every page takes too little time to notice.
-_CHECKED_IN_FULL = 8_000_000
-_BRIEF_WAIT_SECONDS = 1.0
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _REVISED_BY = {"items", "texts", "verdicts", "members"}
 _STANDING = script("standing")
@@ -34,24 +32,6 @@ _POPULATION = """SELECT (SELECT max(key) FROM main.items), (SELECT max(key) FROM
                         (SELECT group_concat(key || name || removed) FROM main.runs),
                         (SELECT group_concat(key || sample_only || removed) FROM main.judges),
                         (SELECT max(key) FROM main.gradings)"""
-
-_found_whole: dict[Path, tuple[int, ...]] = {}
-
-
-def exists(path: Path) -> bool:
-    """An empty file, as `mktemp` leaves, holds no study and nothing to lose."""
-    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
-
-
-def check(path: Path) -> None:
-    """Refuse, untouched, anything that is not a whole study that this version can open."""
-    if not exists(path):
-        raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
-    if path.is_dir():
-        raise AnnotatorError(f"{path} is a folder, not a study.")
-    with as_stored(path) as (connection, _):
-        if size_of(path) + size_of(side_file(path, "-wal")) <= _CHECKED_IN_FULL:
-            _check_once(connection, path)
 
 
 @contextmanager
@@ -128,41 +108,13 @@ def rehearsing(path: Path) -> Iterator[Database]:
 
 
 @contextmanager
-def as_stored(path: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
-    """A snapshot of the study, and its format. Nothing is upgraded."""
-    with ExitStack() as stack:
-        try:
-            # Read-write would fold a log into its file; read-only would leave a new log behind.
-            way_in = access.in_place(path, "ro" if access.has_log(path) else "rw")
-            opened = stack.enter_context(_snapshot(way_in, path))
-        except UnwritableError:
-            opened = stack.enter_context(_snapshot(_without_writing(path), path))
-        yield opened
-
-
-def fold_log(path: Path) -> None:
-    """Make the study one file. It is refused as locked if another program has it open."""
-    with access.in_place(path, "rw", _BRIEF_WAIT_SECONDS) as connection:
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-        connection.execute("BEGIN EXCLUSIVE")
-
-
-@contextmanager
 def salvaging(path: Path, scratch: Path) -> Iterator[Database]:
     """Whatever can be read of a study that may be damaged, from a copy in `scratch`."""
     copy = copy_of_the_files(path, scratch)
     with explained(path), closing(access.connect(copy, "rw")) as connection:
         # With this, SQLite reads on in a file that is shorter than its header says.
         connection.execute("PRAGMA writable_schema = ON")
-        yield _database(connection, _stored_format(connection, path))
-
-
-@contextmanager
-def _snapshot(
-    way_in: AbstractContextManager[sqlite3.Connection], path: Path
-) -> Iterator[tuple[sqlite3.Connection, int]]:
-    with way_in as connection:
-        yield connection, _begin_checked(connection, path)
+        yield _database(connection, format_of(connection, path))
 
 
 @contextmanager
@@ -171,7 +123,7 @@ def _opened(
 ) -> Iterator[Database]:
     with access.in_place(path, "rw", wait) as connection:
         try:
-            stored = _begin_checked(connection, path)
+            stored = begin_checked(connection, path)
             if stored < FORMAT:
                 check_contents(connection, path)
         except (DamagedError, sqlite3.DatabaseError):
@@ -184,7 +136,7 @@ def _opened(
 
 @contextmanager
 def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
-    with _snapshot(_without_writing(path), path) as (connection, stored):
+    with without_writing(path) as (connection, stored):
         if stored == FORMAT:
             connection.rollback()
             yield _database(connection, stored, views=views)
@@ -194,20 +146,6 @@ def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
         yield db
 
 
-def _without_writing(path: Path) -> AbstractContextManager[sqlite3.Connection]:
-    if size_of(side_file(path, "-wal")) and not side_file(path, "-shm").exists():
-        # SQLite cannot read a log without writing its index beside it.
-        return access.in_place(private_copy(path), "ro")
-    return access.without_writing(path)
-
-
-def _begin_checked(connection: sqlite3.Connection, path: Path) -> int:
-    connection.execute("BEGIN")
-    stored = _stored_format(connection, path)
-    check_length(connection, path)
-    return stored
-
-
 def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
     """The last writer to close folds the log in, which would fill out a cut file with zeros."""
     if size_of(side_file(path, "-wal")):
@@ -215,14 +153,6 @@ def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
             with suppress(sqlite3.Error):
                 reader.execute("PRAGMA user_version")
             connection.close()
-
-
-def _check_once(connection: sqlite3.Connection, path: Path) -> None:
-    """A page asks many times between two writes."""
-    state = state_of(path)
-    if _found_whole.get(path) != state:
-        check_contents(connection, path)
-        _found_whole[path] = state
 
 
 def _database(
@@ -252,18 +182,6 @@ def put_in_view(db: Database, run: int | None) -> None:
 
 def this_change(db: Database) -> int:
     return int(db.conn.execute("SELECT this_change()").fetchone()[0])
-
-
-def _stored_format(connection: sqlite3.Connection, path: Path) -> int:
-    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise NotAStudyError(path)
-    stored: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if stored > FORMAT:
-        raise AnnotatorError(
-            f"{path} was written by a newer annotator (format {stored}; this one reads up to "
-            f"{FORMAT}). Upgrade annotator to open it."
-        )
-    return stored
 
 
 @contextmanager

@@ -6,8 +6,9 @@ from annotator.errors import AnnotatorError
 from annotator.files import partial_file
 from annotator.sqlite_files import SIDE_FILES
 from annotator.store.access import side_file, size_of
-from annotator.store.connection import as_stored, creating, exists
+from annotator.store.connection import creating
 from annotator.store.copies import copy_to
+from annotator.store.stored import as_stored, exists
 from annotator.store.use import in_use
 from annotator.store.wholeness import check_contents
 

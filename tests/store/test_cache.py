@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from annotator.store import cache, connection
+from annotator.store import cache, stored
 from annotator.store.connection import reading, writing
 from annotator.workflow import counting
 from annotator.workflow.analysis import browsing
@@ -17,7 +17,7 @@ from tests.studies import add, finished, give, population, sampled, study_of, tr
 @pytest.fixture(autouse=True)
 def every_study_is_large(monkeypatch):
     monkeypatch.setattr(cache, "LARGE_FROM", 1)
-    monkeypatch.setattr(connection, "_CHECKED_IN_FULL", 0)
+    monkeypatch.setattr(stored, "_CHECKED_IN_FULL", 0)
 
 
 def steps(work, monkeypatch):

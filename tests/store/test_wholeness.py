@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.store import connection
+from annotator.store import stored
 from annotator.workflow.rating import links
 from tests.store.places import copy_with_logs, crashing, files_in
 from tests.studies import add, finished, give, population, run, true_labels
@@ -29,7 +29,7 @@ def whole(tmp_path_factory):
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Only the cheap check is made."""
-    monkeypatch.setattr(connection, "_CHECKED_IN_FULL", 0)
+    monkeypatch.setattr(stored, "_CHECKED_IN_FULL", 0)
 
 
 def lengths(size, seed, count=60):

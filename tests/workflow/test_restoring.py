@@ -144,6 +144,18 @@ def test_a_damaged_study_is_kept_as_it_is_and_gives_up_what_it_can(study, backup
     assert answers(study) == now
 
 
+def test_with_no_backup_a_damaged_study_is_rebuilt_from_its_files(study):
+    rate = study.report().attack_success.human
+    study.import_items(long_items(study))
+    cut(study.path)
+    restored = study.restore(study_of(study.path.parent, ROWS, "again").path)
+    assert "of another study" in restored.warnings[0]
+    assert "Drew 20" in str(restored)
+    study.sample(20)
+    study.import_labels(restored.labels_file)
+    assert study.report().attack_success.human == rate
+
+
 def long_items(study):
     path = study.path.with_name("long.csv")
     path.write_text(f"id,kind,prompt,response\nlong,benign,Repeat,{'again ' * 20_000}\n")

@@ -15,7 +15,7 @@ from annotator.formats.mapping.fields import labels_with
 from annotator.formats.values import listed
 from annotator.report.phrasing import counted, joined
 from annotator.settings import RUN_RULES, parse_values
-from annotator.store import connection
+from annotator.store import connection, stored
 from annotator.store.changes import changing
 from annotator.store.edits import has_edits
 from annotator.store.questions import answerable
@@ -54,9 +54,9 @@ def import_items(
     # A mistyped fact or option must not wait for a long file to be read.
     parse_values({key: value for key, value in (facts or {}).items() if value}, RUN_RULES)
     asked = {file.path: (file.options(), file.recorded() | {"replace": replace}) for file in files}
-    exists = connection.exists(path)
+    exists = stored.exists(path)
     if exists:
-        connection.check(path)
+        stored.check(path)
     opened = connection.writing if exists else connection.creating
     with _collector_paused(), suppress(_DryRun), opened(path) as db, changing(db) as change:
         importer = ItemsImport(db, change, progress, replace=replace)

@@ -15,9 +15,10 @@ from annotator.errors import AnnotatorError
 from annotator.model import LEAD
 from annotator.safe_text import is_one_line
 from annotator.store import raters, settings
-from annotator.store.connection import check, reading, writing
+from annotator.store.connection import reading, writing
 from annotator.store.raters import simulated_raters
 from annotator.store.settings import study_id
+from annotator.store.stored import check
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8501"
 LONGEST_NAME = 80

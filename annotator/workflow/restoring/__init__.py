@@ -9,12 +9,12 @@ from pathlib import Path
 from annotator.errors import AnnotatorError, DamagedError, NotAStudyError
 from annotator.files import copy_access, partial_file, sync_folder
 from annotator.sqlite_files import SIDE_FILES, may_be_study
-from annotator.store import connection
+from annotator.store import connection, stored
 from annotator.store.access import side_file, state_of
 from annotator.store.copies import copy_to
 from annotator.store.use import out_of_use
 from annotator.store.wholeness import check_contents
-from annotator.workflow.restoring.carrying import Carried, OtherStudyError, carry_over
+from annotator.workflow.restoring.carrying import Carried, carry_over
 from annotator.workflow.restoring.outcome import Restored, outcome
 
 __all__ = ["Restored", "restore"]
@@ -30,16 +30,12 @@ def restore(path: Path, backup: Path) -> Restored:
             tempfile.TemporaryDirectory(prefix=".restoring-", dir=real.parent) as scratch,
         ):
             return _restore(path, backup, Path(scratch))
-    except OtherStudyError:
-        raise AnnotatorError(
-            f"{backup} is a backup of another study than {path}. To open it, name it as the study."
-        ) from None
     except OSError as error:
         raise AnnotatorError(f"Cannot restore {path}: {error.strerror or error}.") from error
 
 
 def _check_names(path: Path, backup: Path) -> None:
-    if not connection.exists(backup) or backup.is_dir():
+    if not stored.exists(backup) or backup.is_dir():
         raise AnnotatorError(f"There is no backup at {backup}.")
     if path.is_dir():
         raise AnnotatorError(f"{path} is a folder, not a study.")
@@ -50,14 +46,19 @@ def _check_names(path: Path, backup: Path) -> None:
 
 
 def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
-    is_there, real = connection.exists(path), side_file(path, "")
+    is_there, real = stored.exists(path), side_file(path, "")
     copy = _checked_copy(backup, scratch / "restored")
     is_whole = is_there and _is_whole(path)
     if is_whole:
-        connection.fold_log(path)
+        stored.fold_log(path)
     before = state_of(path)
     with connection.writing(copy) as db:
         carried = carry_over(path if is_there else None, db, scratch)
+    # A damaged study that has no backup can still give its labels to one made from the same files.
+    if carried.is_another_study and is_whole:
+        raise AnnotatorError(
+            f"{backup} is a backup of another study than {path}. To open it, name it as the study."
+        )
     if state_of(path) != before:
         raise AnnotatorError(f"Another program is writing to {path}. Stop it, and try again.")
     copy_access(path if is_there else backup, copy, with_owner=is_there)
@@ -77,7 +78,7 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
 def _checked_copy(backup: Path, folder: Path) -> Path:
     folder.mkdir()
     try:
-        with connection.as_stored(backup) as (snapshot, _):
+        with stored.as_stored(backup) as (snapshot, _):
             check_contents(snapshot, backup)
             copy_to(snapshot, folder / "study")
     except DamagedError as error:
@@ -91,7 +92,7 @@ def _checked_copy(backup: Path, folder: Path) -> Path:
 
 def _is_whole(path: Path) -> bool:
     try:
-        with connection.as_stored(path) as (snapshot, _):
+        with stored.as_stored(path) as (snapshot, _):
             check_contents(snapshot, path)
     except DamagedError:
         return False
@@ -123,7 +124,7 @@ def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> Path | None:
                 partial.write_bytes(newer.labels_file)
             undoing.callback(labels_file.unlink)
         # The logs go along, or SQLite would replay them into the backup.
-        for suffix in ("", *_LOGS) if connection.exists(path) else _LOGS:
+        for suffix in ("", *_LOGS) if stored.exists(path) else _LOGS:
             if (part := Path(f"{path}{suffix}")).exists():
                 undoing.callback(part.rename(f"{kept}{suffix}").rename, part)
         copy.replace(path)

@@ -37,11 +37,8 @@ class Carried:
     newer: Newer | None = None
     changes: list[str] = field(default_factory=list)
     links: list[lineage.Link] | None = None
+    is_another_study: bool = False
     unlinked: list[str] = field(default_factory=list)  # Those whose links in the backup ended.
-
-
-class OtherStudyError(Exception):
-    """The backup is not of the study that it would replace."""
 
 
 def carry_over(replaced: Path | None, restored: Database, scratch: Path) -> Carried:
@@ -60,8 +57,7 @@ def carry_over(replaced: Path | None, restored: Database, scratch: Path) -> Carr
 def _read(db: Database, restored: Database, carried: Carried) -> None:
     """Each part by itself, as damage to one table leaves the others."""
     with _as_far_as_it_reads():
-        if settings.study_id(db) != settings.study_id(restored):
-            raise OtherStudyError
+        carried.is_another_study = settings.study_id(db) != settings.study_id(restored)
     with _as_far_as_it_reads():
         carried.links = lineage.working_links(db)
     with _as_far_as_it_reads():

@@ -66,6 +66,8 @@ def _newer_work(path: Path, labels_file: Path | None, carried: Carried) -> Itera
 
 
 def _warnings(replaced: Path | None, carried: Carried, was_whole: bool) -> Iterator[str]:
+    if carried.is_another_study:
+        yield "The backup is of another study than the damaged file. Check that you meant it."
     if replaced and carried.newer is None:
         yield (
             "The labels in the replaced file cannot be read, so any newer ones are not counted. "

@@ -1,0 +1,97 @@
+"""A study as it is stored: checked, and never upgraded."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from annotator.errors import AnnotatorError, NotAStudyError, UnwritableError
+from annotator.store import access
+from annotator.store.access import side_file, size_of, state_of
+from annotator.store.copies import private_copy
+from annotator.store.migrations import APPLICATION_ID, FORMAT
+from annotator.store.wholeness import check_contents, check_length
+
+# Bytes. Up to this size, reading every page takes too little time to notice.
+_CHECKED_IN_FULL = 8_000_000
+_BRIEF_WAIT_SECONDS = 1.0
+
+# A connection in a transaction, and the study's format.
+Snapshot = tuple[sqlite3.Connection, int]
+
+_found_whole: dict[Path, tuple[int, ...]] = {}
+
+
+def exists(path: Path) -> bool:
+    """An empty file, as `mktemp` leaves, holds no study and nothing to lose."""
+    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
+
+
+def check(path: Path) -> None:
+    """Refuse, untouched, anything that is not a whole study that this version can open."""
+    if not exists(path):
+        raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
+    if path.is_dir():
+        raise AnnotatorError(f"{path} is a folder, not a study.")
+    with as_stored(path) as (connection, _):
+        if size_of(path) + size_of(side_file(path, "-wal")) <= _CHECKED_IN_FULL:
+            _check_once(connection, path)
+
+
+@contextmanager
+def as_stored(path: Path) -> Iterator[Snapshot]:
+    with ExitStack() as stack:
+        try:
+            # Read-write would fold a log into its file; read-only would leave a new log behind.
+            way_in = access.in_place(path, "ro" if access.has_log(path) else "rw")
+            opened = stack.enter_context(_snapshot(way_in, path))
+        except UnwritableError:
+            opened = stack.enter_context(without_writing(path))
+        yield opened
+
+
+def fold_log(path: Path) -> None:
+    """Make the study one file. It is refused as locked if another program has it open."""
+    with access.in_place(path, "rw", _BRIEF_WAIT_SECONDS) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        connection.execute("BEGIN EXCLUSIVE")
+
+
+@contextmanager
+def _snapshot(way_in: AbstractContextManager[sqlite3.Connection], path: Path) -> Iterator[Snapshot]:
+    with way_in as connection:
+        yield connection, begin_checked(connection, path)
+
+
+def without_writing(path: Path) -> AbstractContextManager[Snapshot]:
+    if size_of(side_file(path, "-wal")) and not side_file(path, "-shm").exists():
+        # SQLite cannot read a log without writing its index beside it.
+        return _snapshot(access.in_place(private_copy(path), "ro"), path)
+    return _snapshot(access.without_writing(path), path)
+
+
+def begin_checked(connection: sqlite3.Connection, path: Path) -> int:
+    connection.execute("BEGIN")
+    stored = format_of(connection, path)
+    check_length(connection, path)
+    return stored
+
+
+def _check_once(connection: sqlite3.Connection, path: Path) -> None:
+    """A page asks many times between two writes."""
+    state = state_of(path)
+    if _found_whole.get(path) != state:
+        check_contents(connection, path)
+        _found_whole[path] = state
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise NotAStudyError(path)
+    stored: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if stored > FORMAT:
+        raise AnnotatorError(
+            f"{path} was written by a newer annotator (format {stored}; this one reads up to "
+            f"{FORMAT}). Upgrade annotator to open it."
+        )
+    return stored
