@@ -43,10 +43,11 @@ class UnwritableError(StorageError):
 class DamagedError(StorageError):
     """The file is not whole, so nothing in it can be trusted."""
 
-    def __init__(self, path: Path, cause: str) -> None:
+    def __init__(self, path: Path, cause: str, *, may_be_cut: bool = True) -> None:
+        put = "If it is a copy, copy it again. Otherwise put" if may_be_cut else "Put"
         super().__init__(
-            f"The study {path} is damaged: {cause}. If it is a copy, copy it again. Otherwise put "
-            "a backup in its place with `annotator restore STUDY BACKUP`, which keeps this file."
+            f"The study {path} is damaged: {cause}. {put} a backup in its place with "
+            "`annotator restore STUDY BACKUP`, which keeps this file."
         )
         self.cause = cause
 

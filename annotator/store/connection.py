@@ -18,7 +18,7 @@ from annotator.store.access import LOCK_WAIT_SECONDS, explained, side_file, size
 from annotator.store.copies import copy_of_the_files, private_copy
 from annotator.store.migrations import FORMAT, migrate, script
 from annotator.store.stored import begin_checked, exists, format_of, without_writing
-from annotator.store.wholeness import check_contents
+from annotator.store.wholeness import check_contents, count_commit
 
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _REVISED_BY = {"items", "texts", "verdicts", "members"}
@@ -56,7 +56,7 @@ def writing(
     """All of the block's changes, on disk when it ends, or none of them."""
     # A deferred transaction fails at once, without waiting, if another writer got in first.
     with _opened(path, wait, views=views) as db, _transaction(db, "BEGIN IMMEDIATE"):
-        written = set()
+        written, had_log = set(), bool(size_of(side_file(path, "-wal")))
 
         def note(action: int, table: str | None, *_: object) -> int:
             if action in _WRITES:
@@ -68,6 +68,8 @@ def writing(
         yield db
         if written & _REVISED_BY and db.conn.total_changes:
             db.execute(_REVISE)
+        if db.conn.total_changes:
+            count_commit(db.conn, had_log=had_log)
 
 
 def population_state(db: Database) -> str:

@@ -10,7 +10,7 @@ from annotator.store import access
 from annotator.store.access import side_file, size_of, state_of
 from annotator.store.copies import private_copy
 from annotator.store.migrations import APPLICATION_ID, FORMAT
-from annotator.store.wholeness import check_contents, check_length
+from annotator.store.wholeness import check_contents, check_length, check_log
 
 # Bytes. Up to this size, reading every page takes too little time to notice.
 _CHECKED_IN_FULL = 8_000_000
@@ -60,7 +60,9 @@ def fold_log(path: Path) -> None:
 @contextmanager
 def _snapshot(way_in: AbstractContextManager[sqlite3.Connection], path: Path) -> Iterator[Snapshot]:
     with way_in as connection:
-        yield connection, begin_checked(connection, path)
+        stored = begin_checked(connection, path)
+        check_log(connection, path)
+        yield connection, stored
 
 
 def without_writing(path: Path) -> AbstractContextManager[Snapshot]:

@@ -2,11 +2,11 @@
 
 import sqlite3
 import struct
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from annotator.errors import DamagedError
-from annotator.store.access import side_file, size_of
+from annotator.store.access import connect, side_file, size_of
 
 # From "The Write-Ahead Log" in SQLite's file format: the salt, and a frame's page number and salt.
 _LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">I4x8s8x")
@@ -21,10 +21,43 @@ def check_length(connection: sqlite3.Connection, path: Path) -> None:
         raise DamagedError(path, "its end is missing, as after a copy that was interrupted")
 
 
+def count_commit(connection: sqlite3.Connection, *, had_log: bool) -> None:
+    """Number the commit. One that begins a log also notes how many the file itself holds."""
+    number = int(_about(connection).get("commits", 0))
+    counts = [("commits", number + 1), *([] if had_log else [("commits_in_file", number)])]
+    connection.executemany(
+        "INSERT INTO about VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", counts
+    )
+
+
+def check_log(connection: sqlite3.Connection, path: Path) -> None:
+    """SQLite lays a log over whatever file has its name, and the mixture passes its checks."""
+    if not size_of(side_file(path, "-wal")):
+        return
+    logged = _about(connection)
+    # Twice, as the file is read with no lock, and may be in the middle of a write.
+    if all(_is_stranger_to(logged, path) for _ in range(2)):
+        cause = "its -wal file belongs to another copy, as when a backup is put back by hand"
+        raise DamagedError(path, cause, may_be_cut=False)
+
+
 def check_contents(connection: sqlite3.Connection, path: Path) -> None:
     """It reads every page."""
     if connection.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
         raise DamagedError(path, "it fails SQLite's integrity check")
+
+
+def _about(connection: sqlite3.Connection) -> dict[str, str]:
+    return dict(connection.execute("SELECT name, value FROM main.about"))
+
+
+def _is_stranger_to(logged: dict[str, str], path: Path) -> bool:
+    # Without its log, a sound file can be unreadable: a crash may have cut a checkpoint short.
+    with suppress(sqlite3.DatabaseError), closing(connect(path, "ro&immutable=1")) as file_alone:
+        own = _about(file_alone)
+        is_older = int(own.get("commits", 0)) < int(logged.get("commits_in_file", 0))
+        return is_older or own.get("study_id") != logged.get("study_id")
+    return False
 
 
 def _logged_pages(path: Path, page_size: int) -> set[int]:

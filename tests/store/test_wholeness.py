@@ -97,15 +97,27 @@ def test_a_copy_that_was_given_its_full_length_first(whole, tmp_path, seed):
             outcome(path, right)
 
 
-def test_a_backup_copied_by_hand_under_a_stale_log(whole, tmp_path):
-    study = Study(shutil.copy(whole.path, tmp_path))
-    give(study, true_labels(ROWS, "c"))
+@pytest.mark.parametrize("copied", ["an older backup", "another study", "the latest backup"])
+def test_a_file_copied_by_hand_under_a_stale_log(whole, tmp_path, as_if_large, copied):
+    (tmp_path / "place").mkdir()
+    study = Study(shutil.copy(whole.path, tmp_path / "place"))
+    study.backup(tmp_path / "an older backup")
+    study.set(threshold=0.9)
+    study.backup(tmp_path / "the latest backup")
     with crashing(study.path):
-        give(study, true_labels(ROWS[:5], "d"))
-    shutil.copyfile(whole.path, study.path)
-    before = files_in(tmp_path)
-    assert outcome(study.path) == "error"
-    assert files_in(tmp_path) == before
+        give(study, true_labels(ROWS, "c"))
+        right = study.report()
+    if copied == "another study":
+        finished(tmp_path, ROWS, 60).path.rename(tmp_path / copied)
+    shutil.copyfile(tmp_path / copied, study.path)
+    before = files_in(study.path.parent)
+    if copied == "the latest backup":
+        assert outcome(study.path, right) == "right"
+    else:
+        assert outcome(study.path) == "error"
+        assert files_in(study.path.parent) == before
+        study.restore(tmp_path / "an older backup")
+        assert study.report() == whole.report()
 
 
 def with_a_bad_page(content):
