@@ -76,7 +76,9 @@ def count_labels_given(db: Database) -> int:
 
 
 def load_changes(db: Database) -> dict[int, Change]:
-    rows = db.execute("SELECT key, made_at, what, reason, undoes, undone_by FROM changes")
+    rows = db.execute(
+        "SELECT key, substr(made_at, 1, 19) || 'Z', what, reason, undoes, undone_by FROM changes"
+    )
     return {row[0]: Change(*row) for row in rows}
 
 

@@ -15,9 +15,9 @@ from annotator.errors import AnnotatorError, DamagedError, UnwritableError
 from annotator.files import partial_file
 from annotator.store import access
 from annotator.store.access import LOCK_WAIT_SECONDS, explained, side_file, size_of
-from annotator.store.copies import copy_of_the_files, private_copy
+from annotator.store.copies import private_copy
 from annotator.store.migrations import FORMAT, migrate, script
-from annotator.store.stored import begin_checked, exists, format_of, without_writing
+from annotator.store.stored import begin_checked, exists, without_writing
 from annotator.store.wholeness import check_contents, count_commit
 
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
@@ -107,16 +107,6 @@ def rehearsing(path: Path) -> Iterator[Database]:
     with _opened(path) as db, _transaction(db, "BEGIN IMMEDIATE"):
         yield db
         db.conn.rollback()
-
-
-@contextmanager
-def salvaging(path: Path, scratch: Path) -> Iterator[Database]:
-    """Whatever can be read of a study that may be damaged, from a copy in `scratch`."""
-    copy = copy_of_the_files(path, scratch)
-    with explained(path), closing(access.connect(copy, "rw")) as connection:
-        # With this, SQLite reads on in a file that is shorter than its header says.
-        connection.execute("PRAGMA writable_schema = ON")
-        yield _database(connection, format_of(connection, path))
 
 
 @contextmanager

@@ -25,13 +25,12 @@ def copy_to(connection: sqlite3.Connection, target: Path) -> None:
         raise OSError(str(error)) from error
 
 
-def copy_of_the_files(path: Path, folder: Path) -> Path:
+def _copy_files(path: Path, folder: Path) -> None:
     """Only for a study that this process does not have open: closing the file ends its locks."""
     copy = folder / path.name
     for suffix in ("", "-wal"):
         if side_file(path, suffix).exists():
             shutil.copyfile(side_file(path, suffix), f"{copy}{suffix}")
-    return copy
 
 
 def private_copy(path: Path, snapshot: sqlite3.Connection | None = None) -> Path:
@@ -44,7 +43,7 @@ def private_copy(path: Path, snapshot: sqlite3.Connection | None = None) -> Path
                     prefix="annotator-", ignore_cleanup_errors=True
                 )
                 if snapshot is None:
-                    copy_of_the_files(path, Path(folder.name))
+                    _copy_files(path, Path(folder.name))
                 else:
                     check_contents(snapshot, path)
                     copy_to(snapshot, Path(folder.name, path.name))

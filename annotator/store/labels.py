@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlite_utils import Database
@@ -108,6 +109,12 @@ def latest_labels(db: Database) -> dict[int, dict[str, Label]]:
 
 def latest_rulings(db: Database) -> dict[int, Label]:
     return {item: labels.ruling for item, labels in load_labels(db).items() if labels.ruling}
+
+
+def stored_at(db: Database, given: GivenLabel) -> datetime:
+    table = "rulings" if given.label.ruling else "labels"
+    found = db.execute(f"SELECT created_at FROM main.{table} WHERE key = ?", [given.key])
+    return datetime.fromisoformat(found.fetchone()[0])
 
 
 def newest_label(db: Database) -> int:

@@ -1,14 +1,14 @@
 """What one copy of a study holds that another does not. Rows keep their keys in every copy."""
 
+import json
 from collections.abc import Collection, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.store.raters import add_person, link_holder, removed_names
 
-# Keys are used again after a restore, so a row is known by its key and its time.
-Stamp = tuple[int, str]
+_CHANGES = "SELECT key, made_at, what FROM changes"
 
 
 class Link(NamedTuple):
@@ -18,18 +18,59 @@ class Link(NamedTuple):
     invited_at: float | None
 
 
-def stamps(db: Database, table: Literal["labels", "rulings"]) -> set[Stamp]:
-    """The time follows the answer in a row, so a row whose end was cut off has none."""
-    return set(db.execute(f"SELECT key, created_at FROM main.{table} WHERE julianday(created_at)"))
+class PastChange(NamedTuple):
+    key: int
+    made_at: str
+    what: str
+    rests_on_labels: bool
 
 
-def change_stamps(db: Database) -> dict[Stamp, str]:
-    """What each change did, but for rulings, which go with the labels."""
+def answers(db: Database) -> set[tuple[bool, int, str]]:
+    """Whether each is a ruling, its key, and its time, as keys are used again after a restore.
+
+    The time follows the answer in a row, so a row whose end was zeroed has none.
+    """
     rows = db.execute(
-        """SELECT key, made_at, what FROM changes WHERE undone_by IS NULL
-             AND key NOT IN (SELECT change FROM main.rulings WHERE source IS NULL) ORDER BY key"""
+        """SELECT 0, key, created_at FROM main.labels WHERE julianday(created_at)
+           UNION ALL SELECT 1, key, created_at FROM main.rulings WHERE julianday(created_at)"""
     )
-    return {(key, made_at): what for key, made_at, what in rows}
+    return {(bool(is_ruling), key, at) for is_ruling, key, at in rows}
+
+
+def marks(db: Database) -> set[tuple[object, ...]]:
+    """One for each answer, change and link that the study has ever stored."""
+    return {*answers(db), *db.execute(_CHANGES), *db.execute("SELECT sha256 FROM links")}
+
+
+def changes_since(db: Database, earlier: Database) -> list[PastChange]:
+    """Those that stand, but not those that only added answers or undid another of them."""
+    since = [key for key, *_ in set(db.execute(_CHANGES)) - set(earlier.execute(_CHANGES))]
+    rows = db.execute(
+        """WITH since AS (SELECT value FROM json_each(?)), resting AS (
+               SELECT change FROM main.draws UNION SELECT change FROM main.holdouts
+               UNION SELECT change FROM main.gradings UNION SELECT change FROM main.rounds
+           ), only_answers AS (
+               SELECT change FROM main.labels UNION SELECT change FROM main.rulings
+               EXCEPT SELECT * FROM resting EXCEPT SELECT change FROM run_imports
+           )
+           SELECT key, made_at, what, key IN resting FROM changes
+           WHERE key IN since AND key NOT IN only_answers AND undone_by IS NULL
+             AND (undoes IS NULL OR undoes NOT IN since) ORDER BY key""",
+        [json.dumps(since)],
+    )
+    return [PastChange(*row) for row in rows]
+
+
+def unrecorded_work(db: Database) -> dict[tuple[str, str], int]:
+    """Counts of what was added in format 1, by a verb and a noun."""
+    rows = db.execute(
+        """SELECT 'imported', 'item', count(*) FROM main.items WHERE change = 0
+           UNION ALL SELECT 'added', 'judge', count(DISTINCT judge) FROM main.gradings
+                     WHERE change = 0
+           UNION ALL SELECT 'drew', 'item', count(*) FROM main.sample
+                     WHERE draw IN (SELECT key FROM main.draws WHERE change = 0)"""
+    )
+    return {(verb, noun): count for verb, noun, count in rows}
 
 
 def working_links(db: Database) -> list[Link]:
@@ -63,3 +104,13 @@ def add_seen_items(db: Database, items: Collection[tuple[int, str]]) -> None:
     db.conn.executemany(
         "INSERT OR IGNORE INTO seen SELECT key FROM main.items WHERE key = ? AND id = ?", items
     )
+
+
+def opt_outs(db: Database) -> list[tuple[str, str]]:
+    query = "SELECT category, handle FROM main.opt_outs JOIN people USING (rater)"
+    return db.execute(query).fetchall()
+
+
+def add_opt_outs(db: Database, categories: Collection[tuple[str, str]]) -> None:
+    add = "INSERT OR IGNORE INTO main.opt_outs SELECT rater, ? FROM people WHERE handle = ?"
+    db.conn.executemany(add, categories)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from annotator.errors import AnnotatorError, NotAStudyError, UnwritableError
+from annotator.errors import AnnotatorError, DamagedError, NotAStudyError, UnwritableError
 from annotator.store import access
 from annotator.store.access import side_file, size_of, state_of
 from annotator.store.copies import private_copy
@@ -14,6 +14,7 @@ from annotator.store.wholeness import check_contents, check_length, check_log
 
 # Bytes. Up to this size, reading every page takes too little time to notice.
 _CHECKED_IN_FULL = 8_000_000
+_HEADER_BYTES, _MAGIC = 100, b"SQLite format 3\0"
 _BRIEF_WAIT_SECONDS = 1.0
 
 # A connection in a transaction, and the study's format.
@@ -40,6 +41,9 @@ def check(path: Path) -> None:
 
 @contextmanager
 def as_stored(path: Path) -> Iterator[Snapshot]:
+    # SQLite cannot tell what a file was that ends inside its header, nor have a lock on it.
+    if 0 < size_of(path) < _HEADER_BYTES and _MAGIC.startswith(path.read_bytes()[: len(_MAGIC)]):
+        raise DamagedError(path, "all but its first bytes are missing")
     with ExitStack() as stack:
         try:
             # Read-write would fold a log into its file; read-only would leave a new log behind.

@@ -47,8 +47,8 @@ def outcome(path, *right):
     else:
         assert report in right
         return "right"
-    is_headless = path.stat().st_size < 100
-    assert is_headless or ("is damaged" in said and "annotator restore" in said)
+    is_empty = not path.stat().st_size
+    assert is_empty or ("is damaged" in said and "annotator restore" in said)
     return "error"
 
 

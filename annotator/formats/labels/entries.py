@@ -1,6 +1,7 @@
 """People's answers. Unlike a judge's, one that cannot be read is an error."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from annotator.formats import values
@@ -25,6 +26,7 @@ class LabelEntry(NamedTuple):
     maybe_judge: bool = False
     # From a worksheet, whose `id` is the code of a row.
     coded: bool = False
+    first_stored: datetime | None = None
 
 
 def is_answered(label: Label) -> bool:
@@ -93,6 +95,16 @@ class AnswerReader:
         if (said := values.boolean(text)) is None:
             raise self._bad_value(row, found, "true or false")
         return said
+
+    def time(self, row: Row, found: Found | None) -> datetime | None:
+        text = cell(row, found)
+        if found is None or values.is_blank(text):
+            return None
+        try:
+            said = datetime.fromisoformat(text)
+        except ValueError:
+            raise self._bad_value(row, found, "a time such as 2026-03-01T09:30:00Z") from None
+        return said if said.tzinfo else said.replace(tzinfo=UTC)
 
     def finish(self) -> None:
         if self._trimmed:
@@ -174,7 +186,8 @@ class _LabelRows:
                 cause = f"the {'rater' if item_id else 'id'} is empty."
                 raise self._table.source.error(cause, row.place)
             simulated = answers.flag(row, own.get("simulated"))
-            yield LabelEntry(row.place, run, item_id, label, simulated, unsure)
+            at = answers.time(row, own.get("first_stored"))
+            yield LabelEntry(row.place, run, item_id, label, simulated, unsure, first_stored=at)
 
     def _compile(self, row: Row) -> _LabelColumns:
         located = self._locator.locate(row)

@@ -21,7 +21,10 @@ _ITEM_FIELDS: tuple[str, ...] = (
     "messages",
 )
 _ITEM_FIELDS += (STEPS,)
-_LABEL_FIELDS = ("id", "rater", "run", *LABEL_QUESTIONS, "note", "ruling", "blind", "simulated")
+_LABEL_FIELDS = (
+    *("id", "rater", "run", *LABEL_QUESTIONS),
+    *("note", "ruling", "blind", "simulated", "first_stored"),
+)
 _PERSON = re.compile(rf"(label|ruling):(.+)\.\s*({'|'.join(LABEL_QUESTIONS)}|note)", re.IGNORECASE)
 _JUDGE = re.compile(
     rf"(?!label:|ruling:)(.+?)(?:@(.+))?\.\s*({'|'.join(QUESTIONS)}|reasoning)", re.IGNORECASE

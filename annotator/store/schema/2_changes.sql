@@ -11,7 +11,8 @@ CREATE TABLE changes (
     -- For an undo: the change that it undid or brought back, which is never itself an undo.
     undoes INTEGER REFERENCES changes,
     undone_by INTEGER REFERENCES changes,
-    made_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now'))
+    -- As fine as a label's time, so that the two can be put in order.
+    made_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now'))
 );
 CREATE INDEX changes_undone ON changes (undone_by) WHERE undone_by IS NOT NULL;
 

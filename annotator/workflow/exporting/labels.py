@@ -10,7 +10,7 @@ from annotator.formats.rows import OutputTable
 from annotator.formats.tables.delimited import write_csv
 from annotator.model import Answer, Label, OwnQuestion
 from annotator.questions import PROMPT_FLAG
-from annotator.rounds import ItemLabels
+from annotator.rounds import GivenLabel, ItemLabels
 from annotator.store import raters
 from annotator.store.items import item_names
 from annotator.store.labels import load_labels
@@ -26,34 +26,40 @@ def write(export: Export, output: IO[bytes]) -> None:
     export.revealed = [item for item in export.revealed if item.labels or item.ruling]
 
 
-def labels_table(
-    db: Database, withheld: Withholding, only: Mapping[int, ItemLabels] | None = None
-) -> OutputTable:
+def labels_table(db: Database, withheld: Withholding) -> OutputTable:
     """Each rater's latest label and each item's latest ruling, in or out of the sample."""
-    records = load_labels(db) if only is None else only
+    columns, rows = label_rows(db, withheld, load_labels(db))
+    return OutputTable(columns, (row for _, row in rows))
+
+
+def label_rows(
+    db: Database, withheld: Withholding, records: Mapping[int, ItemLabels]
+) -> tuple[list[str], Iterator[tuple[GivenLabel, ExportRow]]]:
+    """The columns, and each row with the answer that it is made from."""
     simulated = set(raters.simulated_raters(db))
 
-    def rows() -> Iterator[ExportRow]:
+    def rows() -> Iterator[tuple[GivenLabel, ExportRow]]:
         for item, (run, id_) in item_names(db, list(records)).items():
             withheld.keep([id_], "the items' ids")
-            given = [each.label for each in records[item].counted.values()]
+            record = records[item]
             # In the order of the names shown, or the order would hint at the real ones.
-            given.sort(key=lambda label: withheld.name(label.rater))
-            for stored in filter(None, [*given, records[item].ruling]):
-                label = withheld.label(stored, id_)
-                yield {
+            given = sorted(record.counted.values(), key=lambda e: withheld.name(e.label.rater))
+            for stored in [*given, *(record.rulings[-1:] if record.ruling else [])]:
+                label = withheld.label(stored.label, id_)
+                row = {
                     "run": withheld.value("run", run),
                     "id": id_,
                     "rater": label.rater,
                     **label_cells(label.answer, label.note),
                     "ruling": label.ruling,
                     "blind": None if label.ruling else label.blind,
-                    "simulated": stored.rater in simulated,
+                    "simulated": stored.label.rater in simulated,
                     **label.own_answers,
                 }
+                yield stored, row
 
     counted = (each.label for record in records.values() for each in record.counted.values())
-    return OutputTable([*LABEL_COLUMNS, *own_columns(load_questions(db).values(), counted)], rows())
+    return [*LABEL_COLUMNS, *own_columns(load_questions(db).values(), counted)], rows()
 
 
 def own_columns(questions: Iterable[OwnQuestion], labels: Iterable[Label]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -28,6 +29,7 @@ class _Offer(NamedTuple):
     origin: Origin
     occasion: Occasion
     place: str
+    first_stored: datetime | None  # When a study had it, before that was restored.
 
 
 class LabelWriter:
@@ -63,6 +65,7 @@ class LabelWriter:
         origin: Origin,
         place: str,
         occasion: Occasion = UNKNOWN_OCCASION,
+        first_stored: datetime | None = None,
     ) -> None:
         if not label.ruling:
             if (name := self.name_now(label.rater)) is None:
@@ -78,7 +81,7 @@ class LabelWriter:
             self._repeats.append(f"{origin.source.path.name} {place}")
         if is_contradictory(label.answer):
             self._contradictory.append(f"{origin.source.path.name} {place}")
-        self._offers[slot] = _Offer(label, origin, occasion, place)
+        self._offers[slot] = _Offer(label, origin, occasion, place, first_stored)
 
     def write(self) -> LabelsSummary:
         if not self._offers and not self._left_out:
@@ -95,7 +98,13 @@ class LabelWriter:
             if is_addition and not earlier:
                 self._adrift.append(f"{offer.origin.source.path.name} {offer.place}")
                 continue
-            if earlier and (is_addition or not self._is_asked_again(record, offer)):
+            if earlier and offer.first_stored and not offer.origin.imported_before:
+                # Each was a new answer in its time, even if the same as the one before.
+                last = earlier[-1]
+                if not last.imported and labels.stored_at(self._db, last) > offer.first_stored:
+                    superseded += label != last.label
+                    continue
+            elif earlier and (is_addition or not self._is_asked_again(record, offer)):
                 last = earlier[-1]
                 label, is_superseded = self._merged(earlier, offer)
                 superseded += is_superseded
@@ -118,7 +127,7 @@ class LabelWriter:
 
     def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
         """Whether it answers a re-rating, even if in the same way as before."""
-        label, origin, occasion, _ = offer
+        label, origin, occasion, *_ = offer
         if self._incidental or not record.asks or origin.imported_before or label.ruling:
             return False
         is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
@@ -178,7 +187,7 @@ class LabelWriter:
             )
         if superseded:
             warnings.append(
-                f"Labels or rulings that were imported before and changed since: {superseded:,}. "
+                f"Labels or rulings that were stored before and changed since: {superseded:,}. "
                 "The changes stand."
             )
         spellings: dict[str, list[str]] = {}

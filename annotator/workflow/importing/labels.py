@@ -10,12 +10,14 @@ from annotator.formats.labels.entries import LabelEntry, is_answered
 from annotator.formats.rows import folded
 from annotator.formats.source import Source
 from annotator.formats.values import listed, shown
+from annotator.report.phrasing import counted
 from annotator.store import raters
 from annotator.store.changes import Draft
 from annotator.store.items import keys_by_run
 from annotator.store.judges import load_judges
 from annotator.store.rounds import rounds_for
 from annotator.store.runs import load_runs
+from annotator.store.sample import sampled_items
 from annotator.workflow.exporting.worksheet import ReturnedWorksheet
 from annotator.workflow.importing.label_writer import LabelWriter
 from annotator.workflow.importing.sources import Origin
@@ -35,6 +37,7 @@ class LabelsImport:
         self._writer = LabelWriter(db, change)
         self._pilots = rounds_for(db, "pilot")
         self._unanswered = 0
+        self._brought_over: set[int] = set()
         self._warnings: list[str] = []
 
     def keep_to(self, run: str | None) -> None:
@@ -52,7 +55,9 @@ class LabelsImport:
             item = self._item(entry, origin.source)
             if occasion.round not in self._pilots:
                 self.items.add(item)
-            self._writer.offer(item, entry.label, origin, entry.place, occasion)
+            self._writer.offer(item, entry.label, origin, entry.place, occasion, entry.first_stored)
+            if entry.first_stored:
+                self._brought_over.add(item)
             name = self._writer.name_now(entry.label.rater)
             if entry.simulated and name and not entry.label.ruling:
                 self._simulated[name] = None
@@ -67,6 +72,12 @@ class LabelsImport:
                 "real rater of that name. Give the simulated rater another name."
             )
         written = self._writer.write()
+        if self._brought_over and (outside := self._brought_over - sampled_items(self._db)):
+            self._warnings.append(
+                f"The labels of {counted(len(outside), 'item')} count in no rate, as they are "
+                "outside the sample. If a draw had taken them, redo it as `annotator history` "
+                "describes it for the replaced file."
+            )
         warnings = (*self._warnings, *written.warnings)
         return replace(written, unanswered=self._unanswered, warnings=warnings)
 

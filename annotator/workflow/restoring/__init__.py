@@ -53,7 +53,7 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
         stored.fold_log(path)
     before = state_of(path)
     with connection.writing(copy) as db:
-        carried = carry_over(path if is_there else None, db, scratch)
+        carried = carry_over(path if is_there else None, db, scratch, whole=is_whole)
     # A damaged study that has no backup can still give its labels to one made from the same files.
     if carried.is_another_study and is_whole:
         raise AnnotatorError(
@@ -63,13 +63,13 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
         raise AnnotatorError(f"Another program is writing to {path}. Stop it, and try again.")
     copy_access(path if is_there else backup, copy, with_owner=is_there)
     kept = _free_name(real)
-    labels_file = _swap(real, copy, kept, carried)
+    steps = _swap(real, copy, kept, carried)
     shown = (path if not path.is_symlink() else real).with_name
     return outcome(
         path,
         backup,
         replaced=shown(kept.name) if is_there else None,
-        labels_file=labels_file and shown(labels_file.name),
+        steps=[shown(step.name) if isinstance(step, Path) else step for step in steps],
         carried=carried,
         was_whole=is_whole,
     )
@@ -114,15 +114,20 @@ def _free_name(path: Path) -> Path:
     )
 
 
-def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> Path | None:
-    """Returns the file of newer labels, if there are any. A failure puts everything back."""
-    labels_file = None
+def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> list[str | Path]:
+    """Returns the steps that bring the newer work over. A failure puts everything back."""
+    steps: list[str | Path] = []
+    stem = kept.name.removesuffix(path.suffix)
+    names = (kept.with_name(f"{stem}.labels-{number}.csv") for number in itertools.count(1))
     with ExitStack() as undoing:
-        if (newer := carried.newer) and newer.labels + newer.rulings:
-            labels_file = kept.with_name(f"{kept.name.removesuffix(path.suffix)}.labels.csv")
-            with partial_file(labels_file, like=path) as partial:
-                partial.write_bytes(newer.labels_file)
+        for step in carried.newer.steps if carried.newer else ():
+            if isinstance(step, str):
+                steps.append(step)
+                continue
+            with partial_file(labels_file := next(names), like=path) as partial:
+                partial.write_bytes(step)
             undoing.callback(labels_file.unlink)
+            steps.append(labels_file)
         # The logs go along, or SQLite would replay them into the backup.
         for suffix in ("", *_LOGS) if stored.exists(path) else _LOGS:
             if (part := Path(f"{path}{suffix}")).exists():
@@ -130,4 +135,4 @@ def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> Path | None:
         copy.replace(path)
         undoing.pop_all()
     sync_folder(path.parent)
-    return labels_file
+    return steps

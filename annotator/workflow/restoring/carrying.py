@@ -1,8 +1,7 @@
 """What a restore takes from the file that it replaces, as far as that file can be read."""
 
-import io
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,99 +9,71 @@ from pathlib import Path
 from sqlite_utils import Database
 from sqlite_utils.db import NotFoundError
 
-from annotator.errors import AnnotatorError, UnwritableError
-from annotator.formats.tables.delimited import write_csv
-from annotator.rounds import GivenLabel, ItemLabels
-from annotator.store import lineage, raters, settings
-from annotator.store.connection import salvaging
-from annotator.store.labels import load_labels
-from annotator.workflow.exporting.labels import labels_table
-from annotator.workflow.exporting.withholding import Withholding
+from annotator.errors import DamagedError, NotAStudyError
+from annotator.store import lineage, raters, salvage, settings
+from annotator.store.connection import reading
+from annotator.workflow.restoring.newer_work import NewerWork, newer_work
 
-
-@dataclass
-class Newer:
-    """What only the replaced file holds."""
-
-    labels: int
-    rulings: int
-    pilot_answers: int
-    labels_file: bytes
+_SAY_WHO_HAS_A_LINK = {"links", "people", "raters"}
+# Without all of these, a label could be given to the wrong person, or one that was undone return.
+_SAY_WHAT_A_LABEL_MEANS = {"raters", "runs", "changes", "rounds", "questions"}
 
 
 @dataclass
 class Carried:
     """None stands for what could not be read."""
 
-    newer: Newer | None = None
-    changes: list[str] = field(default_factory=list)
+    newer: NewerWork | None = None
     links: list[lineage.Link] | None = None
+    may_lack_labels: bool = False
     is_another_study: bool = False
-    unlinked: list[str] = field(default_factory=list)  # Those whose links in the backup ended.
+    is_backup_ahead: bool = False  # It holds work that the replaced file does not.
+    unlinked: list[str] = field(default_factory=list)  # They had a link in either, and have none.
 
 
-def carry_over(replaced: Path | None, restored: Database, scratch: Path) -> Carried:
-    carried = Carried()
+def carry_over(replaced: Path | None, restored: Database, scratch: Path, *, whole: bool) -> Carried:
+    carried, linked = Carried(), set(raters.linked_names(restored))
     if replaced:
-        with _as_far_as_it_reads(), salvaging(replaced, scratch) as db:
-            _read(db, restored, carried)
-    linked = raters.linked_names(restored)
-    lineage.keep_only_links(restored, carried.links or [])
-    carried.unlinked = sorted(set(linked) - set(raters.linked_names(restored)))
+        with _as_far_as_it_reads(whole):
+            broken = salvage.rebuild(replaced, rebuilt := scratch / "replaced")
+            with reading(rebuilt) as db:
+                _read(db, broken, restored, carried)
+    if carried.links is None:
+        lineage.keep_only_links(restored, [])
+    # By handle, as a rater may have another name in each.
+    working = {link.handle for link in lineage.working_links(restored)}
+    lost = {link.name for link in carried.links or [] if link.handle not in working}
+    carried.unlinked = sorted(lost | (linked - set(raters.linked_names(restored))))
     for name in carried.unlinked:
         raters.mark_released(restored, name)
     return carried
 
 
-def _read(db: Database, restored: Database, carried: Carried) -> None:
-    """Each part by itself, as damage to one table leaves the others."""
-    with _as_far_as_it_reads():
+def _read(db: Database, broken: set[str], restored: Database, carried: Carried) -> None:
+    if "about" not in broken:
         carried.is_another_study = settings.study_id(db) != settings.study_id(restored)
-    with _as_far_as_it_reads():
+    carried.is_backup_ahead = bool(lineage.marks(restored) - lineage.marks(db))
+    if not broken & _SAY_WHO_HAS_A_LINK:
         carried.links = lineage.working_links(db)
-    with _as_far_as_it_reads():
-        if address := settings.recall(db, "address"):
-            settings.remember(restored, "address", address)
-    with _as_far_as_it_reads():
-        # The lead does not forget a verdict because the study went back.
-        lineage.add_seen_items(restored, lineage.seen_items(db))
-    with _as_far_as_it_reads():
-        known = lineage.change_stamps(restored)
-        carried.changes = [
-            what for at, what in lineage.change_stamps(db).items() if at not in known
-        ]
-    with _as_far_as_it_reads():
-        carried.newer = _newer(db, restored)
-
-
-def _newer(db: Database, restored: Database) -> Newer:
-    labels = {key for key, _ in lineage.stamps(db, "labels") - lineage.stamps(restored, "labels")}
-    rulings = {k for k, _ in lineage.stamps(db, "rulings") - lineage.stamps(restored, "rulings")}
-
-    def only_new(record: ItemLabels) -> ItemLabels:
-        ruling = record.rulings[-1:] if record.ruling else []
-        return ItemLabels(_among(record.counted.values(), labels), _among(ruling, rulings))
-
-    records = {item: only_new(record) for item, record in load_labels(db).items()}
-    pilot = [only_new(record) for record in load_labels(db, pilot=True).values()]
-    write_csv(labels_table(db, Withholding(False), records), file := io.BytesIO())
-    return Newer(
-        labels=sum(len(record.given) for record in records.values()),
-        rulings=sum(len(record.rulings) for record in records.values()),
-        pilot_answers=sum(len(record.given) + len(record.rulings) for record in pilot),
-        labels_file=file.getvalue(),
-    )
-
-
-def _among(given: Collection[GivenLabel], keys: Collection[int]) -> list[GivenLabel]:
-    return [each for each in given if each.key in keys]
+        lineage.keep_only_links(restored, carried.links)
+        # For a rater's welfare, and for the blindness of the lead's labels, time cannot go back.
+        lineage.add_opt_outs(restored, lineage.opt_outs(db))
+    lineage.add_seen_items(restored, lineage.seen_items(db))
+    if address := settings.recall(db, "address"):
+        settings.remember(restored, "address", address)
+    if not broken & _SAY_WHAT_A_LABEL_MEANS:
+        carried.newer = newer_work(db, restored)
+        carried.may_lack_labels = bool(broken & {"labels", "rulings", "items"})
 
 
 @contextmanager
-def _as_far_as_it_reads() -> Iterator[None]:
+def _as_far_as_it_reads(whole: bool) -> Iterator[None]:
+    """A zeroed value can be of any type. A full disk is no damage, and is not passed over."""
     try:
         yield
-    except UnwritableError:
-        raise  # A full disk is no damage, and must not cost the raters their links.
-    except (AnnotatorError, sqlite3.Error, LookupError, TypeError, ValueError, NotFoundError):
-        pass
+    except (
+        *(DamagedError, NotAStudyError, NotFoundError, sqlite3.Error),
+        *(LookupError, TypeError, ValueError),
+    ):
+        if whole:
+            raise

@@ -9,8 +9,7 @@ from annotator.model import LEAD
 from annotator.report.phrasing import counted, joined
 from annotator.safe_text import as_sentence, one_line
 from annotator.workflow.restoring.carrying import Carried
-
-_MOST_CHANGES = 10
+from annotator.workflow.restoring.newer_work import NewerWork
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Restored:
 
     replaced: Path | None
     newer_labels: int | None
-    labels_file: Path | None
+    labels_files: Sequence[Path]
     warnings: Sequence[str]
     _lines: Sequence[str] = field(repr=False)
 
@@ -32,54 +31,63 @@ def outcome(
     backup: Path,
     *,
     replaced: Path | None,
-    labels_file: Path | None,
+    steps: Sequence[str | Path],
     carried: Carried,
     was_whole: bool,
 ) -> Restored:
-    lines = [f"Restored {path} from {backup}."]
+    lines, count = [f"Restored {path} from {backup}."], None if replaced else 0
     if replaced:
         lines += [f"The {'replaced' if was_whole else 'damaged'} file is kept as {replaced}."]
-        lines += _newer_work(path, labels_file, carried)
-    newer = carried.newer.labels + carried.newer.rulings if carried.newer else None
-    warnings = list(_warnings(replaced, carried, was_whole))
-    return Restored(replaced, newer if replaced else 0, labels_file, warnings, lines)
+    if newer := carried.newer:
+        lines += _newer_work(path, newer, steps)
+        count = newer.labels + newer.rulings
+    warnings = [*(_doubts(path, replaced, carried, was_whole) if replaced else ())]
+    files = [step for step in steps if isinstance(step, Path)]
+    return Restored(replaced, count, files, warnings + _ended_links(carried), lines)
 
 
-def _newer_work(path: Path, labels_file: Path | None, carried: Carried) -> Iterator[str]:
-    if changes := carried.changes:
-        first = " before you bring labels over" * bool(labels_file)
-        yield f"The backup lacks {counted(len(changes), 'change')}. Redo those you want{first}:"
-        yield from (f"  {one_line(as_sentence(what))}" for what in changes[:_MOST_CHANGES])
-        if more := len(changes[_MOST_CHANGES:]):
-            yield f"  And {more:,} more, which `annotator history` lists for the replaced file."
-    if (newer := carried.newer) is None:
-        return
-    if labels_file:
-        counts = {"newer label": newer.labels, "newer ruling": newer.rulings}
-        held = joined([counted(count, noun) for noun, count in counts.items() if count])
-        yield f"Only the replaced file has {held}. To bring that work over, run:"
-        yield f"  {shlex.join(['annotator', 'import-labels', str(path), str(labels_file)])}"
-    elif not newer.pilot_answers:
-        yield "No newer label was found in it."
+def _newer_work(path: Path, newer: NewerWork, steps: Sequence[str | Path]) -> Iterator[str]:
     if newer.pilot_answers:
         yield f"{counted(newer.pilot_answers, 'newer pilot answer')} cannot be brought over."
+    changes = sum(isinstance(step, str) for step in steps)
+    counts = {"newer label": newer.labels, "newer ruling": newer.rulings, "change": changes}
+    if held := joined([counted(count, noun) for noun, count in counts.items() if count]):
+        yield f"Only the replaced file has {held}. To bring that work over, in this order:"
+    else:
+        yield "No newer label, ruling or change was found in it."
+    for step in steps:
+        if isinstance(step, str):
+            yield f"  Redo: {one_line(as_sentence(step))}"
+        else:
+            yield f"  {_command('import-labels', path, step)}"
 
 
-def _warnings(replaced: Path | None, carried: Carried, was_whole: bool) -> Iterator[str]:
+def _doubts(path: Path, replaced: Path, carried: Carried, was_whole: bool) -> Iterator[str]:
     if carried.is_another_study:
         yield "The backup is of another study than the damaged file. Check that you meant it."
-    if replaced and carried.newer is None:
+    if carried.is_backup_ahead and was_whole:
         yield (
-            "The labels in the replaced file cannot be read, so any newer ones are not counted. "
-            "Raters will be asked for them again."
+            "The backup has work that the replaced file lacks. If you gave the two the wrong way "
+            f"round, take this back with: {_command('restore', path, replaced)}"
         )
-    elif replaced and not was_whole:
-        yield "The damaged file may have held more than could be read."
-    raters = [name for name in carried.unlinked if name != LEAD]
-    if raters and carried.links is None:
+    if carried.newer is None:
         yield (
-            "Nothing says which links were revoked after the backup, so all have ended. Invite "
-            f"again those who should still rate: {joined(raters)}."
+            "The damaged file is too broken to say which labels and changes came after the backup. "
+            "Raters will be asked again for what the study lacks."
         )
-    elif raters:
-        yield f"The links of {joined(raters)} did not work before the restore, and still do not."
+    elif carried.may_lack_labels:
+        yield "Part of the damaged file cannot be read, so it may have held more labels."
+
+
+def _ended_links(carried: Carried) -> list[str]:
+    if not (raters := joined([name for name in carried.unlinked if name != LEAD])):
+        return []
+    if carried.links is None:
+        cause = "Nothing says which links were revoked after the backup, so all have ended."
+    else:
+        cause = "A link works only if it worked before the restore, and the backup allows it."
+    return [f"{cause} Invite again those who should still rate: {raters}."]
+
+
+def _command(name: str, *files: Path) -> str:
+    return shlex.join(["annotator", name, *map(str, files)])

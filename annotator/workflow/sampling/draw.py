@@ -9,7 +9,7 @@ from sqlite_utils import Database
 from annotator.errors import AnnotatorError
 from annotator.formats.values import listed
 from annotator.model import KINDS, DrawMethod, Kind, Timing, Where
-from annotator.report.phrasing import RATE_NAMES, counted, points
+from annotator.report.phrasing import RATE_NAMES, counted, joined, points, where_words
 from annotator.stats.findings import confidence_after
 from annotator.stats.looks import count_top_ups
 from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
@@ -91,9 +91,17 @@ def draw(path: Path, request: DrawRequest) -> SamplePlan:
             _store(db, change, drawn, method, summary.seed, request.where)
             if drawn.items:
                 change.what = f"drew {_drawn_words(len(drawn.items), summary._runs, summary.seed)}"
+                change.what += _option_words(request)
     # Now, while the lead expects to wait, and not when the first results are opened.
     count_ahead(path)
     return summary
+
+
+def _option_words(request: DrawRequest) -> str:
+    """The rest of what it takes to make the same draw again."""
+    where = {column: values for column, values in request.where.items() if column != "run"}
+    judges = f", by the verdicts of {joined(request.judges)}" if request.judges else ""
+    return (f", from those whose {where_words(where)}" if where else "") + judges
 
 
 def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:

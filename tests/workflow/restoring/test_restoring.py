@@ -1,4 +1,5 @@
 import os
+import random
 import shlex
 import shutil
 import sqlite3
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from annotator import AnnotatorError, Study, judges
+from annotator.store import raters
 from annotator.store.connection import reading
 from annotator.workflow.rating import links
 from tests.store.places import crashing, files_in
@@ -55,7 +57,7 @@ def test_the_command_that_it_prints_brings_the_newer_work_over(study, backup):
     said = run("restore", study.path, backup).stdout
     (kept,) = study.path.parent.glob("my study.replaced-*.db")
     assert f"kept as {kept}" in said
-    assert "21 newer labels and 1 newer ruling" in said
+    assert "21 newer labels and 1 newer ruling." in said
     assert study.report() == then
     assert answers(Study(kept)) == now != answers(study)
     assert backup.read_bytes() == frozen
@@ -66,12 +68,15 @@ def test_the_command_that_it_prints_brings_the_newer_work_over(study, backup):
 
 def test_it_names_the_changes_that_the_backup_lacks(study, backup):
     study.set(threshold=0.7)
-    study.sample(5)
+    study.set(raters=3)
+    study.undo()
+    study.sample(5, seed=4, where={"category": "a"}, judge="j")
     restored = study.restore(backup)
     lines = str(restored).splitlines()
-    assert "lacks 2 changes" in lines[2]
+    assert "has 2 changes" in lines[2]
     assert "threshold" in lines[3]
-    assert (restored.newer_labels, restored.labels_file, restored.warnings) == (0, None, [])
+    assert "seed 4, from those whose category is a, by the verdicts of j." in lines[4]
+    assert (restored.newer_labels, restored.labels_files, restored.warnings) == (0, [], [])
 
 
 def test_a_restore_can_be_taken_back(study, backup):
@@ -82,6 +87,8 @@ def test_a_restore_can_be_taken_back(study, backup):
     assert study.report() == now
     assert second.newer_labels == 0
     assert first.replaced != second.replaced
+    assert "wrong way round" in second.warnings[0]
+    assert not first.warnings
 
 
 def test_a_crashed_study_takes_its_log_along(study, backup):
@@ -111,7 +118,7 @@ def test_a_link_works_afterwards_only_if_it_worked_before(study, backup, origina
     restored = study.restore(backup)
     assert {link: holder(study.path, link) for link in before} == before
     assert [each.name for each in before.values() if each] == ["stays", "reinvited", "newcomer"]
-    assert "The links of removed and revoked did not work" in restored.warnings[-1]
+    assert restored.warnings[-1].endswith("should still rate: removed and revoked.")
     assert study.invite("next")["next"].startswith("http://127.0.0.1:9/")
 
 
@@ -139,9 +146,25 @@ def test_a_damaged_study_is_kept_as_it_is_and_gives_up_what_it_can(study, backup
     damaged = study.path.read_bytes()
     restored = study.restore(backup)
     assert restored.replaced.read_bytes() == damaged
-    assert "may have held more" in restored.warnings[0]
-    study.import_labels(restored.labels_file)
+    assert not restored.warnings
+    study.import_labels(*restored.labels_files)
     assert answers(study) == now
+
+
+@pytest.mark.parametrize("zeroed", [False, True])
+def test_no_cut_makes_up_a_label_or_loses_one_in_silence(study, backup, zeroed):
+    give(study, true_labels(ROWS, "cdefghijkl"))
+    given, content, counts = set(answers(study).splitlines()), study.path.read_bytes(), set()
+    for lost in [1, 3000, *random.Random(0).sample(range(6 * PAGE), 4)]:
+        study.path.write_bytes(content[:-lost] + b"\0" * lost * zeroed)
+        restored = study.restore(backup)
+        for file in restored.labels_files:
+            study.import_labels(file)
+        assert set(answers(study).splitlines()) <= given
+        assert restored.newer_labels == 600 or "damaged file" in restored.warnings[0]
+        counts.add(restored.newer_labels)
+    assert 600 in counts
+    assert len(counts) > 1
 
 
 def test_with_no_backup_a_damaged_study_is_rebuilt_from_its_files(study):
@@ -152,7 +175,7 @@ def test_with_no_backup_a_damaged_study_is_rebuilt_from_its_files(study):
     assert "of another study" in restored.warnings[0]
     assert "Drew 20" in str(restored)
     study.sample(20)
-    study.import_labels(restored.labels_file)
+    study.import_labels(*restored.labels_files)
     assert study.report().attack_success.human == rate
 
 
@@ -162,9 +185,12 @@ def long_items(study):
     return path
 
 
-def test_the_lead_does_not_become_blind_again(study, backup):
+def test_the_lead_does_not_become_blind_again_nor_a_rater_opt_in(study, backup):
     study.export(study.path.with_name("set.csv"))
+    query(study.path, "INSERT INTO opt_outs SELECT key, 'a' FROM raters WHERE name = 'stays'")
     study.restore(backup)
+    with reading(study.path) as db:
+        assert raters.opt_outs(db, "stays") == ["a"]
     assert query(study.path, "SELECT count(*) FROM seen") == [(20,)]
 
 
@@ -174,9 +200,12 @@ def test_a_first_release_study_and_its_backup(tmp_path):
         path.write_bytes(FORMAT_1)
     # That format revokes a link by deleting it.
     query(backup, "INSERT INTO links SELECT 'since revoked', person FROM links")
+    free = "SELECT max(key) FROM items WHERE key NOT IN (SELECT item FROM sample)"
+    query(study.path, f"INSERT INTO sample VALUES (({free}), 1, 999)")
     others, frozen = query(study.path, "SELECT sha256 FROM links"), backup.read_bytes()
     restored = study.restore(backup)
     assert others
+    assert "Redo: Drew 1 more item, with a release that kept no history." in str(restored)
     assert query(study.path, "SELECT sha256 FROM links WHERE NOT revoked") == others
     assert restored.newer_labels == 0
     assert query(restored.replaced, "PRAGMA user_version") == [(1,)]
@@ -189,7 +218,7 @@ def test_the_study_keeps_its_mode_and_a_link_to_it_stays(study, backup):
     work_on(study)
     restored = Study(link).restore(backup)
     assert link.is_symlink()
-    for path in (study.path, restored.replaced, restored.labels_file):
+    for path in (study.path, restored.replaced, *restored.labels_files):
         assert path.stat().st_mode & 0o777 == 0o600
     assert answers(study) == answers(Study(backup))
 
