@@ -70,12 +70,12 @@ def killed_everywhere(command, reset, monkeypatch):
 
 
 def contents(path):
-    """Every row, less the times at which they were written, and the count of commits."""
+    """Every row, less its time, and less the count of commits and the random key."""
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert not db.execute("PRAGMA foreign_key_check").fetchall()
         dump = "\n".join([*db.iterdump(), str(db.execute("PRAGMA user_version").fetchone())])
-    dump = re.sub(r".*'commits(_in_file)?'.*\n", "", dump)
+    dump = re.sub(r"""INSERT INTO "about" VALUES\('(commits|ticket_key).*\n""", "", dump)
     return hash(re.sub(r"'\d{4}-\d\d-\d\d[T ][\d:.+Z]+'", "", dump))
 
 
