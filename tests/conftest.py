@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 shortcuts.take()
+
+
+def pytest_collection_finish():
+    """Each full collection would walk every library and test again, for half a second."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -14,8 +14,11 @@ _LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">I4x8s8x"
 
 def check_length(connection: sqlite3.Connection, path: Path) -> None:
     """Each page is in the file or in its log. The caller's transaction keeps the log in place."""
-    (pages,) = connection.execute("PRAGMA page_count").fetchone()
     (page_size,) = connection.execute("PRAGMA page_size").fetchone()
+    # SQLite has by now refused a file that lacks whole pages, unless it has a log.
+    if not size_of(path) % page_size and not size_of(side_file(path, "-wal")):
+        return
+    (pages,) = connection.execute("PRAGMA page_count").fetchone()
     beyond_the_end = range(size_of(path) // page_size + 1, pages + 1)
     if beyond_the_end and not _logged_pages(path, page_size).issuperset(beyond_the_end):
         raise DamagedError(path, "its end is missing, as after a copy that was interrupted")
