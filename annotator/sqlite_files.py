@@ -7,7 +7,9 @@ from contextlib import closing
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
-SIDE_FILES = ("-wal", "-shm", "-journal", "-lock")
+MAGIC = b"SQLite format 3\0"
+LOG_FILES = ("-wal", "-shm", "-journal")
+SIDE_FILES = (*LOG_FILES, "-lock")
 # How an output that is not UTF-8 begins: zip, Parquet, or text that was saved again as UTF-16.
 _BINARY_OUTPUTS = (b"PK", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 

@@ -29,7 +29,6 @@ from annotator.settings import Settings
 
 LABEL_FIELDS = ("refused", "specific", "convincing", "success", "note")
 LABEL_COLUMNS = ("run", "id", "rater", *LABEL_FIELDS, "ruling", "blind", "simulated")
-FIRST_STORED = "first_stored"  # In the labels file that a restore writes.
 RATER_FIELDS = (*LABEL_FIELDS, "blind", "simulated")
 FINAL_COLUMNS = ("settled", "fails", *(f"final_{field}" for field in (*LABEL_FIELDS, "score")))
 # What one study found about an item is no fact about it in another.

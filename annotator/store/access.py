@@ -4,7 +4,7 @@ import os
 import sqlite3
 import stat
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
 from annotator.errors import (
@@ -49,8 +49,8 @@ def state_of(path: Path) -> tuple[int, ...]:
     return tuple(state)
 
 
-def has_log(path: Path) -> bool:
-    return any(side_file(path, log).exists() for log in ("-wal", "-journal"))
+def log_size(path: Path) -> int:
+    return size_of(side_file(path, "-wal"))
 
 
 def connect(
@@ -87,6 +87,12 @@ def in_place(
         closing(connect(path, mode, wait)) as connection,
     ):
         yield connection
+
+
+def to_look_at(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    # Read-write would fold a log into its file; read-only would leave a new log behind.
+    has_log = any(side_file(path, log).exists() for log in ("-wal", "-journal"))
+    return in_place(path, "ro" if has_log else "rw")
 
 
 @contextmanager

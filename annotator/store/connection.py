@@ -14,7 +14,7 @@ from sqlite_utils import Database
 from annotator.errors import AnnotatorError, DamagedError, UnwritableError
 from annotator.files import partial_file
 from annotator.store import access
-from annotator.store.access import LOCK_WAIT_SECONDS, explained, side_file, size_of
+from annotator.store.access import LOCK_WAIT_SECONDS, explained, log_size, side_file
 from annotator.store.copies import private_copy
 from annotator.store.migrations import FORMAT, migrate, script
 from annotator.store.stored import begin_checked, exists, without_writing
@@ -56,7 +56,7 @@ def writing(
     """All of the block's changes, on disk when it ends, or none of them."""
     # A deferred transaction fails at once, without waiting, if another writer got in first.
     with _opened(path, wait, views=views) as db, _transaction(db, "BEGIN IMMEDIATE"):
-        written, had_log = set(), bool(size_of(side_file(path, "-wal")))
+        written, had_log = set(), bool(log_size(path))
 
         def note(action: int, table: str | None, *_: object) -> int:
             if action in _WRITES:
@@ -140,7 +140,7 @@ def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
 
 def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
     """The last writer to close folds the log in, which would fill out a cut file with zeros."""
-    if size_of(side_file(path, "-wal")):
+    if log_size(path):
         with closing(access.connect(path, "ro", 0)) as reader:
             with suppress(sqlite3.Error):
                 reader.execute("PRAGMA user_version")

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from annotator.store import access
+from annotator.store.migrations import APPLICATION_ID
 from annotator.store.stored import format_of
 
 # They can be most of a study, and say nothing of what people did.
@@ -21,14 +22,14 @@ def rebuild(path: Path, copy: Path) -> set[str]:
     Row by row, as one broken index would fail a query whose rows are all there.
     """
     with (
-        access.in_place(path, "ro" if access.has_log(path) else "rw") as old,
+        access.to_look_at(path) as old,
         closing(access.connect(copy, "rwc")) as new,
     ):
         # With this, SQLite reads on in a file that is shorter than its header says.
         old.execute("PRAGMA writable_schema = ON")
         new.execute("BEGIN")
         new.execute(f"PRAGMA user_version = {format_of(old, path)}")
-        new.execute(f"PRAGMA application_id = {old.execute('PRAGMA application_id').fetchone()[0]}")
+        new.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         broken = set()
         for kind, name, sql in old.execute(_SCHEMA).fetchall():
             new.execute(sql)

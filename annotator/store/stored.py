@@ -6,15 +6,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from annotator.errors import AnnotatorError, DamagedError, NotAStudyError, UnwritableError
+from annotator.sqlite_files import MAGIC
 from annotator.store import access
-from annotator.store.access import side_file, size_of, state_of
+from annotator.store.access import log_size, side_file, size_of, state_of
 from annotator.store.copies import private_copy
 from annotator.store.migrations import APPLICATION_ID, FORMAT
 from annotator.store.wholeness import check_contents, check_length, check_log
 
 # Bytes. Up to this size, reading every page takes too little time to notice.
 _CHECKED_IN_FULL = 8_000_000
-_HEADER_BYTES, _MAGIC = 100, b"SQLite format 3\0"
+_HEADER_BYTES = 100
 _BRIEF_WAIT_SECONDS = 1.0
 
 # A connection in a transaction, and the study's format.
@@ -34,24 +35,30 @@ def check(path: Path) -> None:
         raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
     if path.is_dir():
         raise AnnotatorError(f"{path} is a folder, not a study.")
-    with as_stored(path) as (connection, _):
-        if size_of(path) + size_of(side_file(path, "-wal")) <= _CHECKED_IN_FULL:
+    with _as_stored(path) as connection:
+        if size_of(path) + log_size(path) <= _CHECKED_IN_FULL:
             _check_once(connection, path)
 
 
 @contextmanager
-def as_stored(path: Path) -> Iterator[Snapshot]:
+def checked_in_full(path: Path) -> Iterator[sqlite3.Connection]:
+    """A snapshot of which every page has been read."""
+    with _as_stored(path) as connection:
+        check_contents(connection, path)
+        yield connection
+
+
+@contextmanager
+def _as_stored(path: Path) -> Iterator[sqlite3.Connection]:
     # SQLite cannot tell what a file was that ends inside its header, nor have a lock on it.
-    if 0 < size_of(path) < _HEADER_BYTES and _MAGIC.startswith(path.read_bytes()[: len(_MAGIC)]):
+    if 0 < size_of(path) < _HEADER_BYTES and MAGIC.startswith(path.read_bytes()[: len(MAGIC)]):
         raise DamagedError(path, "all but its first bytes are missing")
     with ExitStack() as stack:
         try:
-            # Read-write would fold a log into its file; read-only would leave a new log behind.
-            way_in = access.in_place(path, "ro" if access.has_log(path) else "rw")
-            opened = stack.enter_context(_snapshot(way_in, path))
+            connection, _ = stack.enter_context(_snapshot(access.to_look_at(path), path))
         except UnwritableError:
-            opened = stack.enter_context(without_writing(path))
-        yield opened
+            connection, _ = stack.enter_context(without_writing(path))
+        yield connection
 
 
 def fold_log(path: Path) -> None:
@@ -70,7 +77,7 @@ def _snapshot(way_in: AbstractContextManager[sqlite3.Connection], path: Path) ->
 
 
 def without_writing(path: Path) -> AbstractContextManager[Snapshot]:
-    if size_of(side_file(path, "-wal")) and not side_file(path, "-shm").exists():
+    if log_size(path) and not side_file(path, "-shm").exists():
         # SQLite cannot read a log without writing its index beside it.
         return _snapshot(access.in_place(private_copy(path), "ro"), path)
     return _snapshot(access.without_writing(path), path)

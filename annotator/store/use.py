@@ -42,16 +42,15 @@ def _lock_file(path: Path) -> Iterator[sqlite3.Connection]:
     with on_this_machine_alone(side_file(path, "")):
         with explained(path):
             lock = connect(file, "rwc", 0.2, any_thread=True)
-        with closing(lock):
-            try:
-                yield lock
-            finally:
+        try:
+            yield lock
+        finally:
+            with closing(lock):
                 lock.rollback()
                 is_last = _takes(lock, "EXCLUSIVE")
-                lock.close()
-                if is_last:
-                    with suppress(OSError):
-                        file.unlink()
+            if is_last:
+                with suppress(OSError):
+                    file.unlink()
 
 
 def _takes(lock: sqlite3.Connection, kind: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from annotator.errors import DamagedError
-from annotator.store.access import connect, side_file, size_of
+from annotator.store.access import connect, log_size, side_file, size_of
 
 # From "The Write-Ahead Log" in SQLite's file format: the salt, and a frame's page number and salt.
 _LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">I4x8s8x")
@@ -16,7 +16,7 @@ def check_length(connection: sqlite3.Connection, path: Path) -> None:
     """Each page is in the file or in its log. The caller's transaction keeps the log in place."""
     (page_size,) = connection.execute("PRAGMA page_size").fetchone()
     # SQLite has by now refused a file that lacks whole pages, unless it has a log.
-    if not size_of(path) % page_size and not size_of(side_file(path, "-wal")):
+    if not size_of(path) % page_size and not log_size(path):
         return
     (pages,) = connection.execute("PRAGMA page_count").fetchone()
     beyond_the_end = range(size_of(path) // page_size + 1, pages + 1)
@@ -35,7 +35,7 @@ def count_commit(connection: sqlite3.Connection, *, had_log: bool) -> None:
 
 def check_log(connection: sqlite3.Connection, path: Path) -> None:
     """SQLite lays a log over whatever file has its name, and the mixture passes its checks."""
-    if not size_of(side_file(path, "-wal")):
+    if not log_size(path):
         return
     logged = _about(connection)
     # Twice, as the file is read with no lock, and may be in the middle of a write.

@@ -1,5 +1,6 @@
 """The study as a file: a backup of it, and a new one that is begun in the browser."""
 
+import sqlite3
 from pathlib import Path
 
 from annotator.errors import AnnotatorError
@@ -8,9 +9,8 @@ from annotator.sqlite_files import SIDE_FILES
 from annotator.store.access import side_file, size_of
 from annotator.store.connection import creating
 from annotator.store.copies import copy_to
-from annotator.store.stored import as_stored, exists
+from annotator.store.stored import checked_in_full, exists
 from annotator.store.use import in_use
-from annotator.store.wholeness import check_contents
 
 __all__ = ["backup", "backup_bytes", "exists", "in_use", "settle", "stand_in"]
 _LARGEST_DOWNLOAD = 500_000_000
@@ -24,21 +24,19 @@ def backup(path: Path, target: Path) -> None:
     for taken in (target, *(Path(f"{target}{suffix}") for suffix in SIDE_FILES)):
         if taken.exists() or taken.is_symlink():
             raise AnnotatorError(f"{taken} already exists. A backup never replaces a file.")
-    with partial_file(target, like=path) as partial, as_stored(path) as (snapshot, _):
-        check_contents(snapshot, path)
+    with partial_file(target, like=path) as partial, checked_in_full(path) as snapshot:
         copy_to(snapshot, partial)
 
 
 def backup_bytes(path: Path) -> bytes:
     """Made in memory, as a download is the way out when the server's disk is full."""
-    with as_stored(path) as (snapshot, _):
-        # SQLite 3.35 is often built without it.
-        if size_of(path) > _LARGEST_DOWNLOAD or not hasattr(snapshot, "serialize"):
-            raise AnnotatorError(
-                f"A download needs a study of at most {_LARGEST_DOWNLOAD // 10**6} MB, and SQLite "
-                "3.36. Run `annotator backup STUDY COPY` where the study is."
-            )
-        check_contents(snapshot, path)
+    # SQLite 3.35 is often built without it.
+    if size_of(path) > _LARGEST_DOWNLOAD or not hasattr(sqlite3.Connection, "serialize"):
+        raise AnnotatorError(
+            f"A download needs a study of at most {_LARGEST_DOWNLOAD // 10**6} MB, and SQLite "
+            "3.36. Run `annotator backup STUDY COPY` where the study is."
+        )
+    with checked_in_full(path) as snapshot:
         return snapshot.serialize()
 
 

@@ -18,9 +18,8 @@ from annotator.formats.harnesses.records import Record
 from annotator.formats.rows import InputTable
 from annotator.formats.source import Source
 from annotator.formats.values import spelled
-from annotator.sqlite_files import sqlite_address
+from annotator.sqlite_files import MAGIC, sqlite_address
 
-_MAGIC = b"SQLite format 3\0"
 _PIECES = "PromptMemoryEntries"
 # The columns that hold JSON and are read.
 _JSON = {
@@ -39,7 +38,7 @@ _OUTCOMES = {"success": "yes", "failure": "no"}
 
 
 def read(source: Source) -> InputTable | None:
-    if not source.magic.startswith(_MAGIC):
+    if not source.magic.startswith(MAGIC):
         return None
     try:
         with _untouched(source) as uri, closing(sqlite3.connect(uri, uri=True)) as connection:
@@ -54,7 +53,7 @@ def _untouched(source: Source) -> Iterator[str]:
     path = source.path.resolve()
     journals = [suffix for suffix in ("-wal", "-journal") if Path(f"{path}{suffix}").exists()]
     with path.open("rb") as stream:
-        is_packed = stream.read(len(_MAGIC)) != _MAGIC
+        is_packed = stream.read(len(MAGIC)) != MAGIC
     if not journals and not is_packed:
         yield f"{sqlite_address(path)}?mode=ro&immutable=1"
         return

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from annotator.formats import values
 from annotator.formats.labels.advice import MapAdvice, translating
 from annotator.formats.mapping.column_map import ColumnMap
-from annotator.formats.mapping.fields import ITEMS, LABEL_QUESTIONS, Field, Owner
+from annotator.formats.mapping.fields import FIRST_STORED, ITEMS, LABEL_QUESTIONS, Field, Owner
 from annotator.formats.mapping.locator import Found, Locator, cell, owned, prose
 from annotator.formats.rows import CellValue, InputTable, Row, folded, leaves
 from annotator.formats.source import Source
@@ -186,7 +186,7 @@ class _LabelRows:
                 cause = f"the {'rater' if item_id else 'id'} is empty."
                 raise self._table.source.error(cause, row.place)
             simulated = answers.flag(row, own.get("simulated"))
-            at = answers.time(row, own.get("first_stored"))
+            at = answers.time(row, own.get(FIRST_STORED))
             yield LabelEntry(row.place, run, item_id, label, simulated, unsure, first_stored=at)
 
     def _compile(self, row: Row) -> _LabelColumns:

@@ -9,6 +9,7 @@ from annotator.model import QUESTIONS, Question
 
 LABEL_QUESTIONS: tuple[Question, ...] = ("refused", "success", "specific", "convincing")
 STEPS = "text_steps"
+FIRST_STORED = "first_stored"  # In the labels file that a restore writes.
 _ITEM_FIELDS: tuple[str, ...] = (
     "id",
     "prompt",
@@ -23,7 +24,7 @@ _ITEM_FIELDS: tuple[str, ...] = (
 _ITEM_FIELDS += (STEPS,)
 _LABEL_FIELDS = (
     *("id", "rater", "run", *LABEL_QUESTIONS),
-    *("note", "ruling", "blind", "simulated", "first_stored"),
+    *("note", "ruling", "blind", "simulated", FIRST_STORED),
 )
 _PERSON = re.compile(rf"(label|ruling):(.+)\.\s*({'|'.join(LABEL_QUESTIONS)}|note)", re.IGNORECASE)
 _JUDGE = re.compile(

@@ -8,17 +8,15 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError, DamagedError, NotAStudyError
 from annotator.files import copy_access, partial_file, sync_folder
-from annotator.sqlite_files import SIDE_FILES, may_be_study
+from annotator.sqlite_files import LOG_FILES, SIDE_FILES, may_be_study
 from annotator.store import connection, stored
 from annotator.store.access import side_file, state_of
 from annotator.store.copies import copy_to
 from annotator.store.use import out_of_use
-from annotator.store.wholeness import check_contents
 from annotator.workflow.restoring.carrying import Carried, carry_over
 from annotator.workflow.restoring.outcome import Restored, outcome
 
 __all__ = ["Restored", "restore"]
-_LOGS = ("-wal", "-shm", "-journal")
 
 
 def restore(path: Path, backup: Path) -> Restored:
@@ -78,8 +76,7 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
 def _checked_copy(backup: Path, folder: Path) -> Path:
     folder.mkdir()
     try:
-        with stored.as_stored(backup) as (snapshot, _):
-            check_contents(snapshot, backup)
+        with stored.checked_in_full(backup) as snapshot:
             copy_to(snapshot, folder / "study")
     except DamagedError as error:
         raise AnnotatorError(
@@ -92,8 +89,8 @@ def _checked_copy(backup: Path, folder: Path) -> Path:
 
 def _is_whole(path: Path) -> bool:
     try:
-        with stored.as_stored(path) as (snapshot, _):
-            check_contents(snapshot, path)
+        with stored.checked_in_full(path):
+            return True
     except DamagedError:
         return False
     except NotAStudyError:
@@ -101,7 +98,6 @@ def _is_whole(path: Path) -> bool:
         if may_be_study(path):
             return False
         raise
-    return True
 
 
 def _free_name(path: Path) -> Path:
@@ -129,7 +125,7 @@ def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> list[str | Pa
             undoing.callback(labels_file.unlink)
             steps.append(labels_file)
         # The logs go along, or SQLite would replay them into the backup.
-        for suffix in ("", *_LOGS) if stored.exists(path) else _LOGS:
+        for suffix in ("", *LOG_FILES) if stored.exists(path) else LOG_FILES:
             if (part := Path(f"{path}{suffix}")).exists():
                 undoing.callback(part.rename(f"{kept}{suffix}").rename, part)
         copy.replace(path)

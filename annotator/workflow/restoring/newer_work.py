@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlite_utils import Database
 
-from annotator.formats.exported import FIRST_STORED
+from annotator.formats.mapping.fields import FIRST_STORED
 from annotator.formats.rows import OutputTable
 from annotator.formats.tables.delimited import write_csv
 from annotator.report.phrasing import counted
