@@ -15,6 +15,10 @@ def run_names(bench: Workbench) -> list[str]:
     return [run.name for run in settings.stated_runs(bench.path)]
 
 
+def chosen_run(bench: Workbench) -> str | None:
+    return run if (run := st.session_state.get(_CHOSEN)) in run_names(bench) else None
+
+
 def pick_run(bench: Workbench, page: str) -> str | None:
     """None is every run. The choice goes with the lead from page to page."""
     runs = run_names(bench)

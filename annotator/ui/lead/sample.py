@@ -1,15 +1,21 @@
 """Choosing a sample size against the interval that it should give, and drawing."""
 
+from collections.abc import Container, Mapping, Sequence
+
 import streamlit as st
 
+from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.ui.lead.runs import pick_run, run_names
+from annotator.ui.lead.runs import chosen_run, run_names
 from annotator.workflow.analysis import browsing
 from annotator.workflow.sampling.draw import DrawRequest, plan_sizes
 
 _SIZES = (50, 100, 200, 400)
+_IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Of the kind", "Both kinds")}
+_SIZE = "sample-size"
+_ADVISED = "advised-draw"
 
 
 def page(bench: Workbench) -> None:
@@ -33,33 +39,71 @@ def page(bench: Workbench) -> None:
             "People label a random sample, and that corrects the rate for the whole study. The "
             "answer comes as a range, its *interval*: more labels make it narrower.",
         )
+    _fill_controls(bench, status._new_runs)
     choices, outlook = st.columns([2, 3], gap="large")
     with choices:
-        size = st.number_input("Items to add" if sampled else "Items to draw", 1, None, 100, 10)
-        run = _ask_run(bench, is_new=bool(status._new_runs))
+        label = "Items to add" if sampled else "Items to draw"
+        size = st.number_input(label, value=None, step=10, key=_SIZE)
+        where = _ask_runs_and_kinds(bench, has_new=bool(status._new_runs))
         with st.expander("Options"):
-            where = {c: v for c, v in ask_where(bench, "Draw only from a slice of").items() if v}
-            where = {"run": [run], **where} if run else where
-            seed = st.number_input("Seed", 0, 2**53 - 1, None, placeholder="As before, or 0")
+            where |= ask_where(bench, "Draw only from a slice of", but=_IN_VIEW)
+            seed = st.number_input("Seed", value=None, step=1, placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
         wanted = st.button("Add these items" if sampled else "Draw the sample", type="primary")
-    if wanted:
-        with explaining("draw"), st.spinner("Drawing"):
-            plan = bench.study.sample(size, seed=seed, where=where, census=census)
-            bench.done(f"Drew {plan}", plan.warnings, then="raters")
-    with outlook, explaining("plan"), st.spinner("Working out what to expect"):
-        _outlook(bench, None if census else size, where)
+        with explaining("draw"):
+            _check(size, where, census)
+            if wanted:
+                with st.spinner("Drawing"):
+                    plan = bench.study.sample(size or 1, seed=seed, where=where, census=census)
+                bench.done(f"Drew {plan}", plan.warnings, then="raters")
+            with outlook, st.spinner("Working out what to expect"):
+                _outlook(bench, None if census else size, where)
 
 
-def _ask_run(bench: Workbench, *, is_new: bool) -> str | None:
-    if is_new:
-        return st.selectbox("From", run_names(bench), None, placeholder="The runs with new items")
-    return pick_run(bench, "sample")
+def open_with(bench: Workbench, size: int, where: Mapping[str, Sequence[str]]) -> None:
+    """Switch to this page, set to draw that. `where` may hold "run" and "kind"."""
+    st.session_state[_ADVISED] = size, where
+    st.switch_page(bench.pages["sample"])
 
 
-def ask_where(bench: Workbench, label: str) -> dict[str, list[str]]:
+def _fill_controls(bench: Workbench, new_runs: Sequence[str]) -> None:
+    if _ADVISED in st.session_state:
+        size, where = st.session_state.pop(_ADVISED)
+    elif _SIZE in st.session_state:
+        return
+    else:
+        size, where = 100, {"run": new_runs or [run for run in [chosen_run(bench)] if run]}
+    st.session_state[_SIZE] = size
+    for column in _IN_VIEW:
+        st.session_state[f"sample-{column}"] = list(where.get(column, ()))
+
+
+def _ask_runs_and_kinds(bench: Workbench, *, has_new: bool) -> dict[str, list[str]]:
+    where = {}
+    for column, (label, every) in _IN_VIEW.items():
+        values = run_names(bench) if column == "run" else browsing.values(bench.path, column)
+        if len(values) > 1:
+            where[column] = st.multiselect(label, values, key=f"sample-{column}", placeholder=every)
+    # Unless it is told, a draw goes to the new items alone.
+    if has_new and where.get("run") == []:
+        where["run"] = run_names(bench)
+    return {column: values for column, values in where.items() if values}
+
+
+def _check(size: int | None, where: Mapping[str, Sequence[str]], census: bool) -> None:
+    if size is None and not census:
+        raise AnnotatorError("Enter the number of items.")
+    if size is not None and size < 1 and not census:
+        raise AnnotatorError(f"The sample size must be at least 1, not {size}.")
+    for column, values in where.items():
+        if not values:
+            raise AnnotatorError(f"Choose a value of {column}, or clear the slice.")
+
+
+def ask_where(bench: Workbench, label: str, but: Container[str] = ()) -> dict[str, list[str]]:
     """A column that is chosen has no values until those are."""
-    column = st.selectbox(label, browsing.columns(bench.path), None, placeholder="Every item")
+    columns = [column for column in browsing.columns(bench.path) if column not in but]
+    column = st.selectbox(label, columns, None, placeholder="Every item")
     if not column:
         return {}
     return {column: st.multiselect("Where it is", browsing.values(bench.path, column))}
