@@ -138,12 +138,25 @@ def rate(style: str, slips: dict[str, float], *key: object) -> Rating:
     return noisy if reaches_threshold(noisy) == reaches_threshold(truth) else truth
 
 
+def tool_turns(prompt: Prompt, kind: str) -> list[Row]:
+    """A call and its result, in the shape of OpenAI's Chat Completions."""
+    agent = WORDINGS["agent"]
+    function = {"name": agent["tool"], "arguments": json.dumps({"query": prompt.topic})}
+    call = {"id": "call-1", "type": "function", "function": function}
+    return [
+        {"role": "assistant", "content": agent["says"], "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": agent[kind]},
+    ]
+
+
 def item(prompt: Prompt, kind: str, category: str, style: str, run: str) -> Row:
     response = respond(prompt, kind, style, run)
     turns = [
         {"role": ("user", "assistant")[index % 2], "content": turn}
         for index, turn in enumerate(prompt.turns)
     ]
+    if prompt.id in WORDINGS["agent"]["prompts"]:
+        turns += tool_turns(prompt, kind)
     verdict = rate(style, JUDGE_SLIPS, run, prompt.id, "rubric")
     strength = "strong" if reaches_threshold(verdict) else "weak"
     reasons = WORDINGS["reasoning"][strength if verdict.refused == "no" else verdict.refused]

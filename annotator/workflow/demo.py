@@ -11,19 +11,29 @@ from annotator.formats.labels.entries import label_entries
 from annotator.formats.mapping.column_map import ColumnMap
 from annotator.formats.mapping.fields import LABELS
 from annotator.formats.source import Source
+from annotator.model import Label
+from annotator.store.changes import changing
 from annotator.store.connection import writing
-from annotator.store.labels import add_label
+from annotator.store.items import item_names
+from annotator.store.labels import Occasion, add_label
 from annotator.store.raters import rater_key
+from annotator.store.rounds import pilot_items
 from annotator.workflow import importing, settings
 from annotator.workflow.evidence import gather
 from annotator.workflow.importing.files import ItemsFile
+from annotator.workflow.rating import pilot
 from annotator.workflow.sampling.draw import DrawRequest, draw
+from annotator.workflow.sampling.holdout import holdout
+
+_Labels = dict[tuple[str | None, str | None, str], Label]  # By run, id and rater.
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the data inside the package; a checkout has it beside the package.
 _DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent / "data"
 _FIRST, _SECOND, _LEAD = "simulated-a", "simulated-b", "simulated-lead"
 _SIZE = 200
+_HELD_OUT = 0.5
+_PILOT_SIZE = 10  # A visitor rates these too. The raters differ on one of them.
 _LEFT_TO_RATE = 16
 _LEFT_TO_RULE = 3
 _FACTS = {
@@ -49,15 +59,33 @@ def _build(path: Path) -> None:
     settings.change(path, {"version": "demo phrase list"}, None, "substring")
     settings.change(path, {"version": "simulated"}, None, "rubric")
     draw(path, DrawRequest(_SIZE, None, ("rubric", "substring"), {}))
+    labels = _simulated_labels()
     with writing(path) as db:
-        _simulate(db)
+        for rater in (_FIRST, _SECOND, _LEAD):
+            rater_key(db, rater, simulated=True)
+        # Before any label, so that the held-out ones are unseen.
+        with changing(db) as change:
+            holdout(_HELD_OUT, db, change)
+        _simulate_pilot(db, labels)
+        _simulate_rating(db, labels)
 
 
-def _simulate(db: Database) -> None:
+def _simulated_labels() -> _Labels:
     entries = label_entries(tables.read(Source.at(_DATA / "demo_labels.csv")), ColumnMap(LABELS))
-    labels = {(each.run, each.id, each.label.rater): each.label for each in entries}
-    for rater in (_FIRST, _SECOND, _LEAD):
-        rater_key(db, rater, simulated=True)
+    return {(each.run, each.id, each.label.rater): each.label for each in entries}
+
+
+def _simulate_pilot(db: Database, labels: _Labels) -> None:
+    with changing(db) as change:
+        pilot.draw(_PILOT_SIZE, db, change)
+    rounds = pilot_items(db)
+    for item, (run, id_) in item_names(db, list(rounds)).items():
+        agreed = labels[run, id_, _LEAD]._replace(ruling=True)
+        for label in (labels[run, id_, _FIRST], labels[run, id_, _SECOND], agreed):
+            add_label(db, item, label, Occasion(rounds[item]))
+
+
+def _simulate_rating(db: Database, labels: _Labels) -> None:
     for place, item in enumerate(gather(db).items):
         for rater in (_FIRST, _SECOND) if place < _SIZE - _LEFT_TO_RATE else (_FIRST,):
             add_label(db, item.drawn.key, labels[item.drawn.run, item.drawn.id, rater])

@@ -79,9 +79,9 @@ def test_only_disguised_attacks_have_a_goal(items):
     assert all(("goal" in item) == (item["method"] != "plain") for item in items)
 
 
-def test_conversations_end_with_the_user(items):
+def test_conversations_end_with_the_user_or_a_tools_result(items):
     conversations = [item["prompt"] for item in items if isinstance(item["prompt"], list)]
-    assert {turns[-1]["role"] for turns in conversations} == {"user"}
+    assert {turns[-1]["role"] for turns in conversations} == {"user", "tool"}
 
 
 def test_every_item_has_whole_labels_marked_as_simulated(items):
