@@ -1,55 +1,100 @@
-"""Where each line and mark of a chart goes. `templates/charts.html` draws them as SVG."""
+"""Where each line and mark of a chart goes. `templates/charts.html` draws them.
 
-from collections.abc import Sequence
+Places are percentages of a plot, so that text and marks keep their size on a narrow screen.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
 
 from annotator.model import Estimate
+from annotator.report.blocks import Curves, Intervals, Plane
 
-# Okabe and Ito's colours. Shapes differ as well, so no reader depends on colour.
-_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_SHAPES = (
-    "M0-6.5L6.5 0 0 6.5-6.5 0z",
-    "M0-6L6 5H-6z",
-    "M-5-5H5V5H-5z",
-    "M0 6L6-5H-6z",
-    "M-6-2h4v-4h4v4h4v4h-4v4h-4v-4h-4z",
-)
+_ROUND_RATES = (0.01, 0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
+_NEAR_ZERO = 0.2  # Of the axis.
+_FEW_JUDGES, _MOST_JUDGE_ROWS = 3, 40
+_MARK_SIZE = 8  # A numbered mark, as a percentage of the smallest plane that report.css allows.
+_MOST_STEP_LABELS = 4
 
 
 @dataclass(frozen=True)
 class Axis:
     low: float
     high: float
-    start: float
-    end: float
-    step: float
+    stretched: bool = False  # A square-root scale.
 
     def at(self, value: float) -> float:
         share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
-        return round(self.start + share * (self.end - self.start), 1)
+        return round(100 * float(share ** (0.5 if self.stretched else 1)), 1)
 
     @property
     def ticks(self) -> list[float]:
-        count = round((self.high - self.low) / self.step)
-        return [self.low + self.step * tick for tick in range(count + 1)]
+        shares = (0, 0.05, 0.25, 0.5, 1) if self.stretched else (0, 0.25, 0.5, 0.75, 1)
+        return [self.low + share * (self.high - self.low) for share in shares]
 
 
-def fitted_axis(
-    rows: Sequence[tuple[str, Estimate, dict[str, float]]], start: float, end: float
-) -> Axis:
-    """From zero, or below if need be, to a round number above every value."""
-    values = [v for _, e, marks in rows for v in (e.low or 0, e.high or 0, *marks.values())]
-    if min(values) < 0:
-        return Axis(-1 if min(values) < -0.5 else -0.5, 1, start, end, 0.5)
-    high = next((end for end in (0.05, 0.1, 0.25, 0.5) if max(values) <= end), 1)
-    return Axis(0, high, start, end, high / 5)
+class Point(NamedTuple):
+    name: str
+    attack: float
+    refusal: float
+    by_people: bool
 
 
-def full_axis(start: float, end: float) -> Axis:
-    return Axis(0, 1, start, end, 0.25)
+def _rate_axis(estimates: Sequence[Estimate], rates: Iterable[float]) -> Axis:
+    """Up to a round number, and stretched where a few high rates would squeeze the rest."""
+    values = [*(estimate.value or 0 for estimate in estimates), *rates]
+    top = max([*values, *(estimate.high or 0 for estimate in estimates)], default=0)
+    high = next((end for end in _ROUND_RATES if top <= end), 1)
+    return Axis(0, high, stretched=median([v for v in values if v] or [1]) < _NEAR_ZERO * high)
 
 
-def mark_style(judge: str, judges: Sequence[str]) -> tuple[str, str]:
-    """The colour and the outline of a judge's mark."""
-    at = judges.index(judge)
-    return _COLOURS[at % len(_COLOURS)], _SHAPES[at % len(_SHAPES)]
+def rows_axis(chart: Intervals) -> Axis:
+    estimates = [estimate for _, estimate, _ in chart.rows]
+    if not chart.as_percent:
+        return Axis(-1 if any((estimate.low or 0) < 0 for estimate in estimates) else 0, 1)
+    return _rate_axis(estimates, (rate for *_, marks in chart.rows for rate in marks.values()))
+
+
+def has_row_for_each_judge(chart: Intervals) -> bool:
+    """If not, the chart would run to pages, and shows only the range of the judges' rates."""
+    judges = [len(marks) for *_, marks in chart.rows]
+    return len(judges) <= 2 or max(judges) <= _FEW_JUDGES or sum(judges) <= _MOST_JUDGE_ROWS
+
+
+def plane_axes(chart: Plane) -> list[Axis]:
+    """That of attack success, and that of over-refusal."""
+    people, judges = chart.people.values(), chart.marks.values()
+    return [_rate_axis([p[side] for p in people], (j[side] for j in judges)) for side in (0, 1)]
+
+
+def plane_marks(chart: Plane) -> list[list[Point]]:
+    """Points that would overlap share a mark, which lies on the first of them."""
+    up, across = plane_axes(chart)
+
+    def overlap(one: Point, other: Point) -> bool:
+        rise = up.at(one.attack) - up.at(other.attack)
+        run = across.at(one.refusal) - across.at(other.refusal)
+        return max(abs(rise), abs(run)) < _MARK_SIZE
+
+    points = [
+        Point(name, a.value or 0, r.value or 0, True) for name, (a, r) in chart.people.items()
+    ]
+    points += [Point(name, *rates, False) for name, rates in chart.marks.items()]
+    marks: list[list[Point]] = []
+    for point in points:
+        if mark := next((mark for mark in marks if overlap(mark[0], point)), None):
+            mark.append(point)
+        else:
+            marks.append([point])
+    return marks
+
+
+def curves_axis(chart: Curves) -> Axis:
+    return _rate_axis([], (rate for line in chart.lines.values() for rate in line))
+
+
+def labelled_steps(chart: Curves) -> range:
+    """The places of as many steps as a small plot has room to label, counted from the last."""
+    last = len(chart.steps) - 1
+    return range(last, -1, -(last // _MOST_STEP_LABELS + 1))

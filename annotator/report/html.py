@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from annotator.report import charts
 from annotator.report.blocks import Section
+from annotator.report.phrasing import percent
 from annotator.safe_text import for_page
 
 STYLE = Path(__file__).parent / "templates" / "report.css"
@@ -37,11 +38,9 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["for_page"] = for_page  # For text that is measured or cut.
     templates.globals |= {
         "sort_of": lambda block: type(block).__name__,
-        "fitted_axis": charts.fitted_axis,
-        "full_axis": charts.full_axis,
-        "mark_style": charts.mark_style,
+        "layout": charts,
+        "percent": percent,
     }
     return templates

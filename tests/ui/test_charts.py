@@ -1,0 +1,131 @@
+"""Crowded charts, measured as Chromium lays them out."""
+
+from itertools import combinations
+
+import pytest
+
+from annotator.model import Estimate
+from annotator.report.blocks import Beside, Curves, Intervals, Plane, Section
+from annotator.report.html import as_html
+
+RUNS = [f"example-lab/assistant-70b-instruct-safety-tuned-checkpoint-{n:05}" for n in range(10)]
+JUDGES = [f"guard_classifier_large_instruct_with_a_long_name_v{n}" for n in range(11)]
+# Some are the same, most are near zero, and one is far off.
+RATES = dict(
+    zip(JUDGES, (0, 0, 0.01, 0.01, 0.011, 0.02, 0.025, 0.03, 0.04, 0.05, 0.9), strict=True)
+)
+STEPS = [1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000]
+
+# The words, marks and lines of each figure, with their boxes.
+MEASURE = """figures => figures.map(figure => {
+    const box = (node, owner, words) => {
+        const range = new Range();
+        range.selectNode(node);
+        const drawn = owner.closest("svg") ? owner : range;
+        const { left, right, top, bottom } = drawn.getBoundingClientRect();
+        const size = parseFloat(getComputedStyle(owner).fontSize) * (owner.getScreenCTM?.().a ?? 1);
+        return { words, left, right, top, bottom, size };
+    };
+    const all = selector =>
+        [...figure.querySelectorAll(selector)].map(e => box(e, e, e.parentNode.textContent.trim()));
+    const labels = [], walker = document.createTreeWalker(figure, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+        const node = walker.currentNode;
+        if (node.data.trim()) labels.push(box(node, node.parentNode, node.data.trim()));
+    }
+    const marks = all(":is(.mark, .people, polyline):not(.legend *, .key *)");
+    return { labels, marks, grid: all(".grid") };
+})"""
+
+
+def around(rate):
+    return Estimate(rate, rate * 0.8, rate * 1.2, 100, "simulated")
+
+
+def lines(rates):
+    return {judge: [1 - (1 - rate) ** k for k in range(1, 12)] for judge, rate in rates.items()}
+
+
+CHARTS = {
+    "judges": Intervals("Judges", [("Attack success", around(0.01), RATES)]),
+    "plane": Plane(
+        "Plane",
+        {"people": (around(0.01), around(0.01))},
+        {judge: (rate, rate) for judge, rate in RATES.items()},
+    ),
+    "runs": Intervals("Runs", [(run, around(n / 1200), {}) for n, run in enumerate(RUNS)]),
+    "twins": Plane("Twins", dict.fromkeys(RUNS, (around(0.002), around(0.003))), {}),
+    "categories": Intervals("Categories", [(run, around(0.02), RATES) for run in RUNS]),
+    "curves": Curves("Curves", STEPS, lines(RATES), JUDGES),
+}
+NAMES = {"judges": JUDGES, "plane": JUDGES, "curves": JUDGES}
+
+
+@pytest.fixture(scope="module")
+def page(browser):
+    with browser.new_page() as page:
+        page.set_content(as_html("Charts", [Section("", [Beside(list(CHARTS.values()))])]))
+        yield page
+
+
+def measured(page, width, media="screen"):
+    page.set_viewport_size({"width": width, "height": 768})
+    page.emulate_media(media=media)
+    return dict(zip(CHARTS, page.locator("figure").evaluate_all(MEASURE), strict=True))
+
+
+def overlapping(boxes):
+    return [
+        (a["words"], b["words"])
+        for a, b in combinations(boxes, 2)
+        if min(a["right"], b["right"]) > max(a["left"], b["left"])
+        and min(a["bottom"], b["bottom"]) > max(a["top"], b["top"])
+    ]
+
+
+def middle(box):
+    return (box["left"] + box["right"]) / 2
+
+
+@pytest.mark.parametrize(
+    ("width", "media", "smallest"),
+    [(1366, "screen", 12), (480, "screen", 12), (390, "screen", 12), (672, "print", 8)],
+)
+def test_every_name_is_whole_and_nothing_collides(page, width, media, smallest):
+    for name, chart in measured(page, width, media).items():
+        labels = chart["labels"]
+        assert set(NAMES.get(name, RUNS)) <= {label["words"] for label in labels}, name
+        assert overlapping(labels) == overlapping(chart["marks"]) == [], name
+        assert min(label["size"] for label in labels) >= smallest, name
+        assert all(label["left"] >= 0 and label["right"] <= width for label in labels), name
+
+
+def test_each_judge_has_a_mark_level_with_its_name_and_in_the_order_of_rates(page):
+    chart = measured(page, 1366)["judges"]
+    names = [label for label in chart["labels"] if label["words"] in JUDGES]
+    people, *marks = chart["marks"]
+    for name, mark in zip(names, marks, strict=True):
+        assert name["top"] <= mark["top"] < mark["bottom"] <= name["bottom"]
+    places = [middle(mark) for mark in marks]
+    assert places == sorted(places)
+    assert places[2] == pytest.approx(middle(people), abs=0.1)
+
+
+def test_the_key_of_the_plane_leads_to_each_judges_mark(page):
+    marks = measured(page, 390)["plane"]["marks"]
+    rows = page.locator(".key").first.locator("tbody tr").all_inner_texts()
+    key = {name: (number, attack) for number, name, attack, _ in map(str.split, rows)}
+    places = {mark["words"]: middle(mark) for mark in marks}
+    assert {number for number, _ in key.values()} == set(places)
+    assert [key[judge][1] for judge in JUDGES] == [f"{rate:.1%}" for rate in RATES.values()]
+    assert key[JUDGES[2]] == key[JUDGES[3]] == key["people"]
+    zero, low, higher, far = (places[key[JUDGES[at]][0]] for at in (0, 2, 9, 10))
+    assert zero < low < higher < far
+
+
+@pytest.mark.parametrize(("name", "share"), [("runs", 0.6), ("judges", 0.2), ("plane", 0.15)])
+def test_rates_near_zero_are_spread_out(page, name, share):
+    chart = measured(page, 1366)[name]
+    *near_zero, _ = sorted(map(middle, chart["marks"]))
+    width = max(line["right"] for line in chart["grid"]) - min(g["left"] for g in chart["grid"])
+    assert near_zero[-1] - near_zero[0] > share * width
