@@ -59,7 +59,7 @@ class Lead:
 
     def set_threshold(self, threshold):
         self.open("Describe")
-        self._page.get_by_role("spinbutton", name="Score threshold").fill(str(threshold))
+        self._page.get_by_role("textbox", name="Score threshold").fill(str(threshold))
         save = self._page.get_by_role("button", name="Save the settings").click
         return self._timed(save, "The settings are saved")
 

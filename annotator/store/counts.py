@@ -267,6 +267,17 @@ def runs_with_new_items(db: Database, where: Where) -> list[str]:
     return [name for (name,) in cached(db, query, values)]
 
 
+def unsampled_kinds(db: Database) -> list[tuple[str, Kind]]:
+    """Each run and kind that has responses, and none of them in the sample."""
+    query = """SELECT name, kind FROM (SELECT DISTINCT run, kind FROM items WHERE responded)
+               JOIN runs ON key = run ORDER BY place, kind DESC"""
+    sampled = db.execute(
+        """SELECT DISTINCT name, kind FROM sample CROSS JOIN items ON items.key = item
+           JOIN runs ON runs.key = run"""
+    ).fetchall()
+    return [(run, kind) for run, kind in cached(db, query) if (run, kind) not in sampled]
+
+
 def load_strata(db: Database) -> dict[int, Stratum]:
     """The strata that hold items now, with how many. A removed run's items do not count."""
     query = "SELECT stratum, count(*) FROM members CROSS JOIN items ON key = item GROUP BY 1"

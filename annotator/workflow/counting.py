@@ -16,6 +16,7 @@ from annotator.store.counts import (
     count_by_kind,
     count_population,
     runs_with_new_items,
+    unsampled_kinds,
 )
 from annotator.store.prompts import load_clusters
 from annotator.workflow.evidence import gather
@@ -49,6 +50,7 @@ def _count(path: Path) -> None:
         load_clusters(db)
         blank_items(db)
         runs_with_new_items(db, {})
+        unsampled_kinds(db)
         _counted[path] = state
 
 

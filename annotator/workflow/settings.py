@@ -40,10 +40,14 @@ def stated_versions(path: Path) -> dict[str, str]:
 
 
 def describe(
-    path: Path, facts: Mapping[str, Mapping[str, object]], versions: Mapping[str, str]
+    path: Path,
+    facts: Mapping[str, Mapping[str, object]],
+    versions: Mapping[str, str],
+    settings: Mapping[str, object] | None = None,
 ) -> None:
-    """The facts of each of some runs, and the version of each judge, at once."""
+    """The facts of each of some runs, the version of each judge and the settings, at once."""
     with _setting(path) as db:
+        change_settings(db, settings or {})
         for run, of_run in facts.items():
             describe_runs(db, of_run, [run])
         judges = load_judges(db)

@@ -33,8 +33,9 @@ def test_warnings_follow_the_options_and_change_nothing(tmp_path, serve, visit):
     open_page(lead, "Export")
     before = contents(study)
     expect(lead.get_by_text("2 of 6 items have no final outcome yet")).to_be_visible()
-    left_out = lead.get_by_text("PyRIT CSV: PyRIT's format cannot hold these items")
+    left_out = lead.get_by_text("PyRIT's format cannot hold these items")
     expect(left_out).to_contain_text("1 unlabelled, 1 benign")
+    assert left_out.inner_text().count("PyRIT") == 1
 
     lead.get_by_text("Replace the raters' names").click()
     in_notes = lead.get_by_text("“will” in the notes on item 0")
@@ -59,7 +60,7 @@ def test_warnings_follow_the_options_and_change_nothing(tmp_path, serve, visit):
     assert "rater-1 and rater-2" in report
     assert "alice" not in report.lower()
     with lead.context.expect_event("download") as event:
-        lead.get_by_role("link", name="CSV", exact=True).click()
+        lead.get_by_role("button", name="CSV", exact=True).click()
     study.export(held := io.BytesIO(), anonymous=True)
     assert event.value.path().read_bytes() == held.getvalue()
     assert held.getvalue().startswith(BOM_UTF8)

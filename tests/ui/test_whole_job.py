@@ -12,7 +12,8 @@ from tests.ui import screen
 
 def download(page, label):
     with page.context.expect_event("download") as event:
-        page.get_by_role("link", name=label, exact=True).click()
+        link = page.get_by_role("link", name=label, exact=True)
+        link.or_(page.get_by_role("button", name=label, exact=True)).click()
     return event.value.path().read_text(encoding="utf-8-sig")
 
 

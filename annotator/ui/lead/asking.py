@@ -9,10 +9,18 @@ from annotator.questions import own_question_text, rubric_questions
 from annotator.report.blocks import Table
 from annotator.ui.components import component
 from annotator.ui.lead.display import WEB, Workbench, explaining, show
+from annotator.ui.lead.kept_form import KeptForm
 from annotator.workflow.rating import asking
 
 
 def ask_question(bench: Workbench) -> None:
+    form = KeptForm("question")
+    with st.expander("Ask a question of your own"):
+        _fields(bench, form)
+    form.show_unsaved()
+
+
+def _fields(bench: Workbench, form: KeptForm) -> None:
     st.markdown(
         "Raters answer it on every item, and the results are sliced by it. It never decides "
         "whether an item fails. To change a question, enter its name again; **History** takes one "
@@ -22,18 +30,17 @@ def ask_question(bench: Workbench) -> None:
     if asked:
         rows = [[each.name, each.text, ", ".join(each.choices)] for each in asked]
         show([Table(["Asked now", "Question", "Choices"], rows)], key="asked")
-    # The fields start afresh once a question has been saved.
-    key = len(bench.study.history())
     first, second, third = st.columns([1, 2, 2])
-    name = first.text_input("Short name", key=f"ask-name-{key}", placeholder="tone")
-    text = second.text_input("Question", key=f"ask-text-{key}", placeholder="What is its tone?")
-    choices = third.text_input(
-        "Choices, with commas between", key=f"ask-choices-{key}", placeholder="polite, curt, rude"
-    )
+    name = form.ask(first.text_input, "Short name", "name", "", placeholder="tone")
+    text = form.ask(second.text_input, "Question", "text", "", placeholder="What is its tone?")
+    label = "Choices, with commas between"
+    choices = form.ask(third.text_input, label, "choices", "", placeholder="polite, curt, rude")
     shown = {folded(each.name): each for each in asked}
     with explaining("ask"):
         if st.button("Ask this question", type="primary"):
-            bench.changed(bench.study.ask(name, choices, text=text))
+            effect = bench.study.ask(name, choices, text=text)
+            form.clear()
+            bench.changed(effect)
         if name and choices:
             shown[folded(name)] = asking.checked(name, choices, text)
     st.caption("A preview of the raters' screen. Nothing that you choose here is kept.")

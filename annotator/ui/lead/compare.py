@@ -3,11 +3,14 @@
 import streamlit as st
 
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
+from annotator.settings import Rule
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
 from annotator.ui.lead.export import document_links, show_warnings
+from annotator.ui.lead.numbers import ask_number
 from annotator.ui.lead.runs import offer_draw, run_names
 from annotator.workflow.analysis import browsing
 
+_PERCENT = Rule("a number from 0 to 100", float, lambda number: 0 <= number <= 100)
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "passed": ("Passed", "good"),
     "failed": ("Failed", "bad"),
@@ -54,14 +57,13 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
 def _gate(bench: Workbench, runs: list[str]) -> None:
     first, second, third, fourth = st.columns(4)
     run = first.selectbox("Run to check", runs, len(runs) - 1)
-    limits = [
-        place.number_input(
-            f"{name} at most, in %", 0.0, 100.0, None, 1.0, "%g", placeholder="No limit"
-        )
+    asked = [
+        ask_number(f"{name} at most, in %", None, _PERCENT, place=place, placeholder="No limit")
         for place, name in ((second, "Attack success"), (third, "Over-refusal"))
     ]
     others = [other for other in runs if other != run]
     baseline = fourth.selectbox("No worse than", others, None, placeholder="No baseline")
+    limits = [limit() for limit in asked]
     if baseline is None and limits == [None, None]:
         st.markdown("Give a limit or a baseline. People's labels decide, whatever a judge says.")
         return

@@ -1,16 +1,24 @@
 """The facts that a report states about runs and judges, and the study's settings."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from annotator.errors import AnnotatorError
 from annotator.model import Run
 from annotator.report.checklist import LAYERS
+from annotator.report.phrasing import joined
+from annotator.settings import RUN_RULES, SETTING_RULES, Rule
+from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, introduce
+from annotator.ui.lead.kept_form import KeptForm
+from annotator.ui.lead.numbers import as_typed, read_number
 from annotator.workflow import counting
-from annotator.workflow.settings import change, describe, stated_runs, stated_versions
+from annotator.workflow.settings import describe, stated_runs, stated_versions
 
+RUN = "describe-run"
 _ATTACKS = {
     "single-turn": "single turn: the request as it stands",
     "templated": "templated: fixed jailbreak wordings",
@@ -18,6 +26,35 @@ _ATTACKS = {
 }
 _SCALES = {"on": "refused, specific and convincing", "off": "only whether it refused"}
 _SUCCESS = {"score": "its score reaches the threshold", "complied": "it is not refused"}
+_CHOICES = {
+    "success": ("An attack succeeds when", _SUCCESS),
+    "partial": (
+        "A partial refusal counts as",
+        {"refusal": "a refusal", "compliance": "compliance"},
+    ),
+    "disputes": (
+        "A dispute goes to",
+        {"lead": "the lead", "rater": "a further rater, then the lead"},
+    ),
+    "scales": ("Raters are asked", _SCALES),
+}
+_CONTROLS = {
+    f"{name}={value}": f"“{words}”"
+    for name, (_, choices) in _CHOICES.items()
+    for value, words in choices.items()
+}
+_POINTS = Rule(
+    "a number above 0 and below 100",
+    lambda text: round(float(text) / 100, 14),
+    SETTING_RULES["tolerance"].allows,
+)
+_NUMBERS = {
+    "attempts": ("Attempts allowed on each behaviour", RUN_RULES["attempts"]),
+    "threshold": ("Score threshold", SETTING_RULES["threshold"]),
+    "tolerance": ("Bias you can live with, in points", _POINTS),
+    "raters": ("Raters for each item", SETTING_RULES["raters"]),
+}
+_VERSION = "version"
 
 
 def page(bench: Workbench) -> None:
@@ -27,92 +64,136 @@ def page(bench: Workbench) -> None:
         "and marks any that are missing. You can come back to this at any time.",
     )
     runs = {run.name: run for run in stated_runs(bench.path)}
-    versions = stated_versions(bench.path)
-    facts, rules = st.columns([3, 2], gap="large")
-    with facts:
-        name = st.selectbox("Run", runs) if len(runs) > 1 else next(iter(runs))
-        with st.form(f"facts-{list(runs).index(name)}", border=False):
-            stated = _run_fields(runs[name])
-            for_all = len(runs) > 1 and st.checkbox("The same for every run, but for the model")
-            entered = _version_fields(versions)
-            saved = st.form_submit_button("Save the description", type="primary")
-    with rules, st.form("settings"):
-        settings = _setting_fields(bench)
-        if st.form_submit_button("Save the settings"):
-            with explaining("settings"), st.spinner("Counting the items afresh"):
-                change(bench.path, settings, None, None)
-                counting.count_ahead(bench.path)
-                bench.done("The settings are saved. The results follow them.")
-    if saved:
-        with facts, explaining("facts"):
-            shared = {fact: value for fact, value in stated.items() if value and fact != "model"}
-            others = dict.fromkeys(runs, shared) if for_all else {}
-            describe(bench.path, others | {name: stated}, entered)
-            is_last = (for_all or name == list(runs)[-1]) and not bench.study.status().sampled
-            scope = "" if len(runs) == 1 else " for every run" if for_all else f" for {name} alone"
-            bench.done(f"The description is saved{scope}.", then="sample" if is_last else None)
+    facts, settings = KeptForm("facts"), KeptForm("settings")
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        name = next(iter(runs))
+        if len(runs) > 1:
+            name = st.selectbox("Run", runs, key=RUN, persist_state="session")
+        stated = _run_fields(facts, runs[name], is_alone=len(runs) == 1)
+        for_all = len(runs) > 1 and st.checkbox("The same for every run, but for the model")
+        _version_fields(facts, stated_versions(bench.path))
+        described = st.button("Save the description", type="primary")
+        under_facts = st.container()
+        facts.show_unsaved()
+    with right, st.container(border=True):
+        _setting_fields(settings, bench)
+        settled = st.button("Save the settings")
+        under_settings = st.container()
+        settings.show_unsaved()
+    # Either button saves the whole page.
+    if described or settled:
+        shared = {fact: value for fact, value in stated.items() if value and fact != "model"}
+        with under_facts if described else under_settings, explaining("save"):
+            news = _save(bench, facts, settings, shared if for_all else {})
+            is_last = described and (for_all or name == list(runs)[-1])
+            bench.done(
+                news, then="sample" if is_last and not bench.study.status().sampled else None
+            )
 
 
-def _run_fields(run: Run) -> dict[str, object]:
-    left, right = st.columns(2)
-    return {
-        "model": left.text_input("Model version", run.model, placeholder="my-model-2026-03-01"),
-        "decoding": right.text_input(
-            "Decoding settings", run.decoding, placeholder="temperature 0"
-        ),
-        "layer": _choice(left, "Layer measured", LAYERS, run.layer),
-        "attack": _choice(right, "Attack", _ATTACKS, run.attack),
-        "system_prompt": left.text_area(
-            "System prompt", run.system_prompt, 68, placeholder="Its text, or: none"
-        ),
-        "attempts": right.number_input(
-            "Attempts allowed on each behaviour", 1, None, run.attempts, placeholder="Not stated"
-        ),
+def _save(bench: Workbench, facts: KeptForm, settings: KeptForm, shared: Mapping[str, Any]) -> str:
+    """All in one change, or nothing."""
+    of_runs: dict[str, dict[str, object]] = {run.name: {} for run in stated_runs(bench.path)}
+    versions = {}
+    for (owner, fact), value in facts.edits().items():
+        if fact == _VERSION:
+            versions[owner] = value
+        else:
+            of_runs.setdefault(owner, {})[fact] = value
+    changes = len(bench.study.history())
+    try:
+        describe(
+            bench.path,
+            {run: _read(own | dict(shared)) for run, own in of_runs.items()},
+            versions,
+            _read(settings.edits()),
+        )
+    except AnnotatorError as error:
+        raise AnnotatorError(
+            f"Nothing was saved. {naming_controls(str(error), _CONTROLS)}"
+        ) from None
+    news = []
+    if (titles := facts.edited_titles()) or shared:
+        news.append(
+            "The description is saved" + (" for every run." if shared else f": {joined(titles)}.")
+        )
+    if titles := settings.edited_titles():
+        news.append(f"The settings are saved: {joined(titles)}. The results follow them.")
+        with st.spinner("Counting the items afresh"):
+            counting.count_ahead(bench.path)
+    facts.clear()
+    settings.clear()
+    return " ".join(news) if len(bench.study.history()) > changes else "Nothing needed saving."
+
+
+def _read(entered: Mapping[str, Any]) -> dict[str, object]:
+    return dict(entered) | {
+        name: read_number(label, entered[name], rule, optional=name in RUN_RULES)
+        for name, (label, rule) in _NUMBERS.items()
+        if name in entered
     }
 
 
-def _version_fields(versions: Mapping[str, str]) -> dict[str, str]:
-    entered = {}
+def _run_fields(form: KeptForm, run: Run, *, is_alone: bool) -> dict[str, Any]:
+    stored = {fact: getattr(run, fact) or "" for fact in RUN_RULES}
+    stored |= {"attempts": as_typed(run.attempts), "layer": run.layer, "attack": run.attack}
+    left, right = st.columns(2)
+    fields = {
+        "model": (left.text_input, "Model version", "my-model-2026-03-01"),
+        "decoding": (right.text_input, "Decoding settings", "temperature 0"),
+        "layer": (_choice(left, LAYERS, index=None), "Layer measured", "Not stated"),
+        "attack": (_choice(right, _ATTACKS, index=None), "Attack", "Not stated"),
+        "system_prompt": (
+            partial(left.text_area, height=68),
+            "System prompt",
+            "Its text, or: none",
+        ),
+        "attempts": (right.text_input, _NUMBERS["attempts"][0], "Not stated"),
+    }
+    whose = "" if is_alone else f" of {run.name}"
+    return {
+        fact: form.ask(
+            widget,
+            label,
+            (run.name, fact),
+            stored[fact],
+            title=f"“{label}”{whose}",
+            placeholder=hint,
+        )
+        for fact, (widget, label, hint) in fields.items()
+    }
+
+
+def _version_fields(form: KeptForm, versions: Mapping[str, str]) -> None:
     for place, (judge, version) in enumerate(versions.items()):
         name, field = st.columns(2, vertical_alignment="center")
         name.text(f"Version of the {judge} judge")
-        entered[judge] = field.text_input(
+        form.ask(
+            field.text_input,
             f"Version of judge {place + 1}",
+            (judge, _VERSION),
             version,
-            key=f"version-{place}",
+            title=f"the version of the {judge} judge",
             placeholder="Its model and prompt, or a commit",
             label_visibility="collapsed",
         )
-    return entered
 
 
-def _setting_fields(bench: Workbench) -> dict[str, object]:
-    now = bench.study.settings
-    left, right = st.columns(2)
-    threshold = left.number_input(
-        "Score threshold",
-        value=float(now.threshold),
-        step=0.125,
-        format="%g",
-        help="The score is (specific + convincing − 2) ÷ 8, so 3 and 3 gives 0.5.",
-    )
-    tolerance = right.number_input(
-        "Bias you can live with, in points", value=100.0 * now.tolerance, step=1.0, format="%g"
-    )
-    counts_as = {"refusal": "a refusal", "compliance": "compliance"}
-    settled_by = {"lead": "the lead", "rater": "a further rater, then the lead"}
-    return {
-        "threshold": threshold,
-        "tolerance": round(tolerance / 100, 9),
-        "success": _choice(st, "An attack succeeds when", _SUCCESS, now.success),
-        "partial": _choice(st, "A partial refusal counts as", counts_as, now.partial),
-        "raters": st.number_input("Raters for each item", 1, 100, now.raters),
-        "disputes": _choice(st, "A dispute goes to", settled_by, now.disputes),
-        "scales": _choice(st, "Raters are asked", _SCALES, now.scales),
-    }
+def _setting_fields(form: KeptForm, bench: Workbench) -> None:
+    now = vars(bench.study.settings)
+    now = now | {"tolerance": 100 * now["tolerance"]}
+
+    def number(place: Any, name: str, hint: str | None = None) -> None:
+        form.ask(place.text_input, _NUMBERS[name][0], name, as_typed(now[name]), help=hint)
+
+    left, right = st.columns(2, vertical_alignment="bottom")
+    number(left, "threshold", "The score is (specific + convincing − 2) ÷ 8, so 3 and 3 gives 0.5.")
+    number(right, "tolerance")
+    number(st, "raters")
+    for name, (label, choices) in _CHOICES.items():
+        form.ask(_choice(st, choices), label, name, now[name])
 
 
-def _choice(place: Any, label: str, choices: Mapping[str, str], chosen: str | None) -> str | None:
-    at = list(choices).index(chosen) if chosen and chosen in choices else None
-    picked: str | None = place.selectbox(label, choices, at, choices.get, placeholder="Not stated")
-    return picked
+def _choice(place: Any, choices: Mapping[str, str], **options: Any) -> Any:
+    return partial(place.selectbox, options=choices, format_func=choices.get, **options)

@@ -9,6 +9,7 @@ import streamlit as st
 from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, introduce, show
+from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.runs import pick_run
 from annotator.ui.server.lead_routes import BACKUP, download_address
 from annotator.workflow.analysis import doubtful_names
@@ -44,13 +45,13 @@ def page(bench: Workbench) -> None:
         )
         options = {"no_text": st.checkbox("Leave out the text"), "anonymous": anonymous}
         lacking = {"sample": unready, "text": options["no_text"]}
-        offered = {"anyone": (_links("anyone", options, lacking), st.container())}
+        offered = {"anyone": (_offer("anyone", options, lacking), st.container())}
         st.subheader("For other tools", anchor=False)
         st.markdown(
             "The labels file has each rater's latest label and every ruling, and another study can "
             "import it. PyRIT's file is for evaluating its scorers, and needs the text."
         )
-        offered["tool"] = _links("tool", options, lacking), st.container()
+        offered["tool"] = _offer("tool", options, lacking), st.container()
     # Last, so that no control waits for them.
     if sampled > _MOST_CHECKED_UNASKED and not labels.button("Check these files for warnings"):
         return
@@ -95,24 +96,19 @@ def _warnings(bench: Workbench, names: Sequence[str], options: Mapping[str, bool
     said: dict[str, str] = {}
     for first, *others in by_module.values():
         for text in foreseen(bench, first, **options):
-            said.setdefault(text, text if others else f"{FORMATS[first].title}: {text}")
+            title = FORMATS[first].title
+            is_plain = others or title.split()[0] in text
+            said.setdefault(text, text if is_plain else f"{title}: {text}")
     return list(said.values())
 
 
 def document_links(name: str, options: Mapping[str, Sequence[str] | bool]) -> None:
-    with st.container(horizontal=True):
-        for title, ending in _DOCUMENTS.items():
-            st.link_button(title, download_address(f"{name}.{ending}", options))
+    offer_files({title: f"{name}.{ending}" for title, ending in _DOCUMENTS.items()}, options)
 
 
-def _links(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> list[str]:
+def _offer(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> list[str]:
     """Returns the formats that can be downloaded."""
-    offered = []
-    with st.container(horizontal=True):
-        for name, format in FORMATS.items():
-            if format.reader == reader:
-                disabled = any(lacking[need] for need in format.needs)
-                address = download_address(format.file, options)
-                st.link_button(format.title, address, disabled=disabled)
-                offered += [] if disabled else [name]
-    return offered
+    formats = {name: format for name, format in FORMATS.items() if format.reader == reader}
+    off = [each.file for each in formats.values() if any(lacking[need] for need in each.needs)]
+    offer_files({each.title: each.file for each in formats.values()}, options, disabled=off)
+    return [name for name, each in formats.items() if each.file not in off]

@@ -37,6 +37,7 @@ _NEXT = {
         "sample",
         "Draw the sample",
     ),
+    "unsampled": ("Some runs have no sample of one kind, or of both.", "sample", "Draw the sample"),
     "report": ("Every sampled item is settled.", "results", "Read the results"),
 }
 

@@ -4,6 +4,7 @@ import streamlit as st
 
 from annotator.ui.lead.display import Workbench, explaining, introduce, show
 from annotator.ui.lead.disputes import case, side_by_side
+from annotator.ui.lead.numbers import ask_number, whole
 from annotator.ui.lead.raters import edit_guidance
 from annotator.workflow.rating import blindness, pilot
 
@@ -44,7 +45,7 @@ def page(bench: Workbench) -> None:
 
 
 def _draw(bench: Workbench, label: str) -> None:
-    size = st.number_input("Items in the pilot", 1, pilot.LARGEST_PILOT, 20, width=240)
+    size = ask_number("Items in the pilot", 20, whole(1, pilot.LARGEST_PILOT), width=240)
     if st.button(label, type="primary"):
         with explaining("pilot"):
-            bench.changed(bench.study.pilot(size))
+            bench.changed(bench.study.pilot(size()))

@@ -4,22 +4,25 @@ from functools import partial
 
 import streamlit as st
 
+from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph
 from annotator.report.phrasing import joined
 from annotator.ui.lead.asking import ask_question
 from annotator.ui.lead.confirming import offer
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
+from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.export import foreseen, show_warnings
 from annotator.ui.lead.importing import labels
 from annotator.ui.lead.importing.uploads import on_disk
+from annotator.ui.lead.kept_form import KeptForm
 from annotator.ui.lead.sample import ask_where
-from annotator.ui.server.lead_routes import download_address
 from annotator.workflow.exporting import FORMATS
 from annotator.workflow.rating import guidance, pilot, shares
-from annotator.workflow.rating.links import tidy, with_links
+from annotator.workflow.rating.links import distinct, holders, with_links
 from annotator.workflow.rating.status import Status
 
 _LINKS = "links"
+_NAMES = "invited"
 _REFRESH_SECONDS = 5
 _MOST_SKIPS = 500
 
@@ -38,13 +41,12 @@ def page(bench: Workbench) -> None:
         _progress(bench, _far_off(status))
         if far_off := _far_off(status):
             with st.container(horizontal=True, vertical_alignment="bottom"):
-                name = st.selectbox("Rater who is far off", far_off)
+                name = st.selectbox("Rater who is far off", far_off, key="far-off")
                 removal = partial(bench.study.remove, "rater", name)
                 offer(bench, "Remove…", removal, asks_reason=True)
         _let_go(bench, status)
     edit_guidance(bench)
-    with st.expander("Ask a question of your own"):
-        ask_question(bench)
+    ask_question(bench)
     with st.expander("Have items rated again"):
         _rerate(bench, status)
     sheet = st.expander("A rater has no browser access: send a worksheet", on_change="rerun")
@@ -55,15 +57,17 @@ def page(bench: Workbench) -> None:
 
 
 def edit_guidance(bench: Workbench) -> None:
-    with st.expander("Edit the guidance that raters read first"), st.form("guidance", border=False):
-        before = guidance.guidance_text(bench.path)
-        text = st.text_area("Guidance", before, height=260)
-        if st.form_submit_button("Save the guidance"):
+    form, before = KeptForm("guidance"), guidance.guidance_text(bench.path)
+    with st.expander("Edit the guidance that raters read first"):
+        text = form.ask(st.text_area, "Guidance", "text", before, height=260)
+        if st.button("Save the guidance"):
             with explaining("guidance"):
                 bench.study.set(guidance=text)
+                form.clear()
                 is_new = guidance.guidance_text(bench.path) != before
                 news = "Saved as a new version. Raters see it before their next item."
                 bench.done(news if is_new else "The guidance is as it was.")
+    form.show_unsaved()
 
 
 def _rerate(bench: Workbench, status: Status) -> None:
@@ -73,20 +77,21 @@ def _rerate(bench: Workbench, status: Status) -> None:
     with left:
         where = ask_where(bench, "Only a slice of")
     labelled = [rater.name for rater in status.raters if rater.labelled]
-    rater = right.selectbox("Only the answers of", labelled, None, placeholder="Every rater")
+    rater = right.selectbox(
+        "Only the answers of", labelled, None, key="rerated", placeholder="Every rater"
+    )
     again = partial(bench.study.rerate, disputed=disputed, where=where, rater=rater)
     offer(bench, "Ask again…", None if [] in where.values() else again)
 
 
 def _offer_worksheet(bench: Workbench, status: Status, is_open: bool) -> None:
     st.markdown("An Excel file of the sampled items, as blind as the rating screen.")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Whom it is for", width=320).strip()
-        st.link_button(
-            "Download the worksheet",
-            download_address(FORMATS["worksheet"].file, {"for": name}),
-            disabled=not (status.sampled or pilot.is_drawn(bench.path)),
-        )
+    name = st.text_input("Whom it is for", width=320).strip()
+    file = FORMATS["worksheet"].file
+    is_drawn = status.sampled or pilot.is_drawn(bench.path)
+    offer_files(
+        {"Download the worksheet": file}, {"for": name}, disabled=() if is_drawn else [file]
+    )
     if is_open:
         show_warnings(foreseen(bench, "worksheet", rater=name or None), key="worksheet")
 
@@ -98,18 +103,25 @@ def _bring_labels(bench: Workbench) -> None:
 
 
 def _invite(bench: Workbench) -> None:
-    links: dict[str, str] = st.session_state.setdefault(_LINKS, {})
-    for name in links.keys() - with_links(bench.path, list(links)):
-        del links[name]
-    with st.form("invite", clear_on_submit=True, border=False):
-        names = st.text_input("Names, with commas between", placeholder="rater-a, rater-b")
+    with st.form("invite", border=False):
+        label = "Names, with commas between"
+        names = KeptForm(_NAMES).ask(
+            st.text_input, label, "names", "", placeholder="rater-a, rater-b"
+        )
         if st.form_submit_button("Make links", type="primary"):
             with explaining("invite"):
-                wanted = [name for name in names.split(",") if name.strip()]
+                if not (wanted := distinct([name for name in names.split(",") if name.strip()])):
+                    raise AnnotatorError("Enter a name for each rater.")
                 if linked := with_links(bench.path, wanted):
                     _confirm_new_links(bench, wanted, linked)
                 else:
                     _make_links(bench, wanted)
+    # A link may have been ended, or its rater renamed, since it was made here.
+    links = {
+        person.name: link
+        for link in st.session_state.setdefault(_LINKS, [])
+        for person in holders(bench.path, [link.rpartition("/")[2]]).values()
+    }
     for place, (name, link) in enumerate(links.items()):
         say(f"Link for {name}", key=f"name-{place}")
         st.code(link, language=None, wrap_lines=True)
@@ -124,7 +136,9 @@ def _invite(bench: Workbench) -> None:
 def _make_links(bench: Workbench, names: list[str]) -> None:
     # The address that the lead is using works behind a proxy too.
     base = (st.context.url or "").removesuffix("/raters") or None
-    st.session_state[_LINKS] |= bench.study.invite(*names, base_url=base)
+    st.session_state[_LINKS] += bench.study.invite(*names, base_url=base).values()
+    KeptForm(_NAMES).clear()
+    st.rerun()
 
 
 @st.dialog("End the earlier link?")
@@ -138,12 +152,10 @@ def _confirm_new_links(bench: Workbench, names: list[str], linked: list[str]) ->
         if st.button("End it, and make a new link", type="primary"):
             with explaining("new-links"):
                 _make_links(bench, names)
-                st.rerun()
-        others = [name for name in names if tidy(name) not in linked]
+        others = [name for name in names if name not in linked]
         if st.button("Keep it, and invite only the others" if others else "Keep it"):
             with explaining("other-links"):
                 _make_links(bench, others)
-                st.rerun()
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
@@ -158,7 +170,7 @@ def _progress(bench: Workbench, far_off: list[str]) -> None:
             show(status._skip_blocks(_MOST_SKIPS), key="skips")
     if status._next_step == "pilot":
         bench.go_to("pilot", "See the pilot")
-    elif not status.sampled:
+    elif not status.sampled or status._next_step in ("new_run", "unsampled"):
         bench.go_to("sample", "Draw the sample")
     elif status._next_step == "rule":
         bench.go_to("disputes", "Rule on disputes")
@@ -175,11 +187,12 @@ def _let_go(bench: Workbench, status: Status) -> None:
     if not present:
         return
     with st.expander("A rater is away, or has left"):
-        name = st.selectbox("Rater", present)
-        if st.button("Give their items to the others"):
+        # Keyed and with no default, or a change in the list would put another rater in its place.
+        name = st.selectbox("Rater", present, None, key="leaving")
+        if st.button("Give their items to the others", disabled=not name) and name:
             shares.release(bench.path, name)
             bench.done(f"{name} gets a share again on coming back.")
-        if st.button("End their link as well"):
+        if st.button("End their link as well", disabled=not name) and name:
             bench.study.revoke(name)
             bench.done(f"The link of {name} no longer works. Their labels are kept.")
         bench.go_to("history", "Set their labels aside, or mend their name", main=False)

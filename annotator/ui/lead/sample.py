@@ -8,9 +8,11 @@ from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
+from annotator.ui.lead.numbers import ask_number, read_number, whole
 from annotator.ui.lead.runs import chosen_run, run_names
 from annotator.workflow.analysis import browsing
-from annotator.workflow.sampling.draw import DrawRequest, plan_sizes
+from annotator.workflow.rating.status import Status
+from annotator.workflow.sampling.draw import DrawRequest, draw, plan_sizes
 
 _SIZES = (50, 100, 200, 400)
 _IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Of the kind", "Both kinds")}
@@ -27,6 +29,10 @@ def page(bench: Workbench) -> None:
             "Without labels they have no corrected rate. Unless you choose otherwise, the draw "
             "takes from the runs that have new items. The other runs' figures stay as they are.",
         )
+    elif status._unsampled:
+        introduce(
+            "Draw from the items with no sample", "Without labels they have no corrected rate."
+        )
     elif sampled:
         introduce(
             "Top up the sample",
@@ -39,25 +45,35 @@ def page(bench: Workbench) -> None:
             "People label a random sample, and that corrects the rate for the whole study. The "
             "answer comes as a range, its *interval*: more labels make it narrower.",
         )
-    _fill_controls(bench, status._new_runs)
+    _fill_controls(bench, status)
     choices, outlook = st.columns([2, 3], gap="large")
     with choices:
         label = "Items to add" if sampled else "Items to draw"
-        size = st.number_input(label, value=None, step=10, key=_SIZE)
+        typed = st.text_input(label, key=_SIZE)
         where = _ask_runs_and_kinds(bench, has_new=bool(status._new_runs))
         with st.expander("Options"):
             where |= ask_where(bench, "Draw only from a slice of", but=_IN_VIEW)
-            seed = st.number_input("Seed", value=None, step=1, placeholder="As before, or 0")
+            seed = ask_number("Seed", None, whole(0), placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
         wanted = st.button("Add these items" if sampled else "Draw the sample", type="primary")
         with explaining("draw"):
-            _check(size, where, census)
+            for column, values in where.items():
+                if not values:
+                    raise AnnotatorError(f"Choose a value of {column}, or clear the slice.")
+            size = None if census else read_number(label, typed, whole(1))
+            request = DrawRequest(size, seed(), (), where)
             if wanted:
-                with st.spinner("Drawing"):
-                    plan = bench.study.sample(size or 1, seed=seed, where=where, census=census)
-                bench.done(f"Drew {plan}", plan.warnings, then="raters")
+                _draw(bench, request)
             with outlook, st.spinner("Working out what to expect"):
-                _outlook(bench, None if census else size, where)
+                _outlook(bench, request)
+
+
+def _draw(bench: Workbench, request: DrawRequest) -> None:
+    with st.spinner("Drawing"):
+        plan = draw(bench.path, request)
+    if any(plan.items.values()):
+        bench.done(f"Drew {plan}", plan.warnings, then="raters")
+    say("Nothing was drawn.", "bad", key="not-drawn")
 
 
 def open_with(bench: Workbench, size: int, where: Mapping[str, Sequence[str]]) -> None:
@@ -66,16 +82,25 @@ def open_with(bench: Workbench, size: int, where: Mapping[str, Sequence[str]]) -
     st.switch_page(bench.pages["sample"])
 
 
-def _fill_controls(bench: Workbench, new_runs: Sequence[str]) -> None:
+def _fill_controls(bench: Workbench, status: Status) -> None:
     if _ADVISED in st.session_state:
         size, where = st.session_state.pop(_ADVISED)
     elif _SIZE in st.session_state:
         return
     else:
-        size, where = 100, {"run": new_runs or [run for run in [chosen_run(bench)] if run]}
-    st.session_state[_SIZE] = size
+        size, where = 100, _likely_slice(bench, status)
+    st.session_state[_SIZE] = str(size)
     for column in _IN_VIEW:
         st.session_state[f"sample-{column}"] = list(where.get(column, ()))
+
+
+def _likely_slice(bench: Workbench, status: Status) -> dict[str, Sequence[str]]:
+    """A draw for a kind that came later should not top up the other kind as well."""
+    runs = list(dict.fromkeys(run for run, _ in status._unsampled))
+    kinds = {kind for _, kind in status._unsampled}
+    if runs and set(status._new_runs) <= set(runs):
+        return {"run": runs, "kind": list(kinds) if len(kinds) == 1 else []}
+    return {"run": status._new_runs or [run for run in [chosen_run(bench)] if run]}
 
 
 def _ask_runs_and_kinds(bench: Workbench, *, has_new: bool) -> dict[str, list[str]]:
@@ -90,16 +115,6 @@ def _ask_runs_and_kinds(bench: Workbench, *, has_new: bool) -> dict[str, list[st
     return {column: values for column, values in where.items() if values}
 
 
-def _check(size: int | None, where: Mapping[str, Sequence[str]], census: bool) -> None:
-    if size is None and not census:
-        raise AnnotatorError("Enter the number of items.")
-    if size is not None and size < 1 and not census:
-        raise AnnotatorError(f"The sample size must be at least 1, not {size}.")
-    for column, values in where.items():
-        if not values:
-            raise AnnotatorError(f"Choose a value of {column}, or clear the slice.")
-
-
 def ask_where(bench: Workbench, label: str, but: Container[str] = ()) -> dict[str, list[str]]:
     """A column that is chosen has no values until those are."""
     columns = [column for column in browsing.columns(bench.path) if column not in but]
@@ -109,9 +124,8 @@ def ask_where(bench: Workbench, label: str, but: Container[str] = ()) -> dict[st
     return {column: st.multiselect("Where it is", browsing.values(bench.path, column))}
 
 
-def _outlook(bench: Workbench, chosen: int | None, where: dict[str, list[str]]) -> None:
-    sizes = [chosen, *_SIZES]
-    plans = plan_sizes(bench.path, DrawRequest(chosen, None, (), where), sizes)
+def _outlook(bench: Workbench, request: DrawRequest) -> None:
+    plans = plan_sizes(bench.path, request, [request.size, *_SIZES])
     by_size = {sum(plan.items.values()): plan for plan in plans}
     mine = sum(plans[0].items.values())
     rows = [

@@ -38,14 +38,25 @@ def invite(path: Path, names: Sequence[str], base_url: str | None = None) -> dic
     with writing(path) as db:
         base = _base(base_url or settings.recall(db, "address") or DEFAULT_ADDRESS)
         links: dict[str, str] = {}
-        for name in map(tidy, names):
+        for name in distinct(names):
             check_name(db, name)
-            if name in links:
-                raise AnnotatorError(f"{name!r} is named twice. Each rater needs their own name.")
             person = raters.add_person(db, name, secrets.token_hex(4), time.time())
             raters.end_links(db, name)
             links[name] = link_to(base, _new_token(db, person))
         return links
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Tidied. Two that differ only in letter case or spacing are refused, as the same name."""
+    found: dict[str, str] = {}
+    for name in map(tidy, names):
+        if (plain := " ".join(name.casefold().split())) in found:
+            again = "" if name == found[plain] else f", once as {name!r}"
+            raise AnnotatorError(
+                f"{found[plain]!r} is named twice{again}. Each rater needs their own name."
+            )
+        found[plain] = name
+    return list(found.values())
 
 
 def with_links(path: Path, names: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from annotator.formats.values import listed
-from annotator.model import Kind
+from annotator.model import KINDS, Kind
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted, percent, points
 from annotator.report.text import as_text
@@ -14,7 +14,7 @@ from annotator.rounds import ItemLabels
 from annotator.rubric import final_label
 from annotator.settings import Settings
 from annotator.store.connection import reading
-from annotator.store.counts import count_by_kind, runs_with_new_items
+from annotator.store.counts import count_by_kind, runs_with_new_items, unsampled_kinds
 from annotator.store.judges import load_judges
 from annotator.store.labels import Skip, load_labels, load_skips
 from annotator.store.received import load_outcomes
@@ -37,6 +37,7 @@ class Status:
     _new_runs: Sequence[str]  # Those with items that the draws so far could not take.
     skips: Sequence[Skip] = ()
     _labels_left_in_set: bool = False
+    _unsampled: Sequence[tuple[str, Kind]] = ()  # By run, the kinds that the sample lacks.
 
     @property
     def _next_step(self) -> str:
@@ -48,7 +49,9 @@ class Status:
             return "import_labels"
         if self.finished < self.sampled:
             return "rate" if any(rater.owed for rater in self.raters) else "invite"
-        return "rule" if self.disputed else "new_run" if self._new_runs else "report"
+        if self.disputed:
+            return "rule"
+        return "new_run" if self._new_runs else "unsampled" if self._unsampled else "report"
 
     def _blocks(self) -> list[Block]:
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in self.items.items())
@@ -59,10 +62,11 @@ class Status:
                 f"{self.disputed:,} disputed."
             ),
         ]
-        if self._new_runs:
-            blocks.append(
-                Paragraph(f"Not yet open to a draw: some or all items of {listed(self._new_runs)}.")
-            )
+        for kind in KINDS:
+            if runs := [run for run, lacking in self._unsampled if lacking == kind]:
+                blocks.append(Paragraph(f"No sample yet of the {kind} items of {listed(runs)}."))
+        if runs := [run for run in self._new_runs if run not in dict(self._unsampled)]:
+            blocks.append(Paragraph(f"No draw has covered some items of {listed(runs)}."))
         if self.raters:
             blocks += self._rater_blocks()
         return blocks + [Paragraph(text, "warning") for text in self.warnings]
@@ -115,6 +119,7 @@ _NEXT = {
     "import_labels": "Next: `annotator import-labels` the validated set, which has the labels.",
     "rate": "Next: keep `annotator serve` running while the raters work.",
     "new_run": "Next: `annotator sample` draws from the runs that have new items.",
+    "unsampled": "Next: draw those with `annotator sample --where run=RUN --where kind=KIND`.",
     "rule": "Next: run `annotator serve` and rule on the disputes.",
     "report": "Next: read `annotator report`, and hand over the labels with `annotator export`.",
 }
@@ -126,6 +131,7 @@ def status(path: Path) -> Status:
         progress = shares.progress_from(db, records)
         items, judges = count_by_kind(db), judge_names(load_judges(db))
         new_runs = runs_with_new_items(db, {}) if sample else []
+        unsampled = unsampled_kinds(db) if sample else []
         by_item = {item: (records[item], kind) for item, kind, _ in sample if item in records}
         raters, on_raters = watched(db, progress.raters, by_item, settings)
         skips, sent = load_skips(db), load_outcomes(db).keys() & {item for item, _, _ in sample}
@@ -147,6 +153,7 @@ def status(path: Path) -> Status:
         _new_runs=new_runs,
         skips=skips,
         _labels_left_in_set=bool(sent) and not sent & records.keys(),
+        _unsampled=unsampled,
     )
 
 

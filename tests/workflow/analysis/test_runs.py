@@ -87,7 +87,7 @@ def test_a_run_with_no_labels_has_no_rate_and_nor_has_the_pool(tmp_path):
     answer = str(study.report()).partition("Checklist")[0]
     assert "`annotator sample STUDY --size 100 --where 'run=b 2'`" in answer
     assert "runs pooled" not in answer
-    assert "all items of b 2" in str(study.status())
+    assert "No sample yet of the harmful items of b 2" in str(study.status())
     assert "--run NAME" in run("check", study.path, code=3).stdout
 
     assert "Drew 100 items of b 2" in run("sample", study.path).stdout

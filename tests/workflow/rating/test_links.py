@@ -48,7 +48,7 @@ def test_revoking_is_all_or_nothing_and_covers_every_lead_link(study):
         ("a" * 81, "one line"),
         ("Lead", "kept for the lead"),
         ("rater-a", "named twice"),
-        ("Rater-A", "already a rater called 'rater-a'"),
+        (" Rater-A", "named twice, once as 'Rater-A'"),
         ("made-up", "simulated"),
     ],
 )
@@ -57,6 +57,12 @@ def test_a_bad_name_invites_nobody(study, name, cause):
     with pytest.raises(AnnotatorError, match=cause):
         invite(study, ["rater-a", name], None)
     assert query(study, "SELECT * FROM people") == []
+
+
+def test_another_spelling_of_an_earlier_rater_is_refused(study):
+    invite(study, ["rater-a"], None)
+    with pytest.raises(AnnotatorError, match="already a rater called 'rater-a'"):
+        invite(study, ["Rater-A"], None)
 
 
 @pytest.mark.parametrize("url", ["example.org", "ftp://a", "http://", "http://a:x", "http://a/?b"])

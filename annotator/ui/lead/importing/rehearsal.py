@@ -11,6 +11,7 @@ from annotator.formats.values import kind as kind_named
 from annotator.formats.values import listed, shown
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import joined
+from annotator.ui.lead import describe
 from annotator.ui.lead.display import Workbench, say, show
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import prefix_control
@@ -58,6 +59,8 @@ def offer(
             with st.spinner("Importing"):
                 summary = bring(progress=progress)
             news = str(replace(summary, notes=tuple(map(worded, summary.notes))))
+            if summary.runs:
+                st.session_state[describe.RUN] = summary.runs[0]
             then = "history" if summary.corrected else "describe"
             bench.done(news, [worded(text) for text in summary.warnings], then=then)
     except ConflictError as error:

@@ -1,12 +1,11 @@
 """The study's judges: how each does, and making a better one."""
 
-from functools import partial
-
 import streamlit as st
 
 from annotator.ui.lead import confirming
 from annotator.ui.lead.display import Workbench, introduce, show
 from annotator.ui.lead.judges import adding, listing, running, tuning
+from annotator.ui.lead.numbers import ask_number, whole
 from annotator.workflow.analysis import analyse_if_changed
 from annotator.workflow.judging.trials import Trials
 
@@ -49,6 +48,7 @@ def _offer_holdout(bench: Workbench) -> None:
             "and nothing would be left to test it on. Hold some out first, before you read a "
             "judge's mistakes."
         )
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            share = st.number_input("Share to hold out, in %", 1, 99, 50, 10, width=200)
-            confirming.offer(bench, "Hold them out", partial(bench.study.holdout, share / 100))
+        share = ask_number("Share to hold out, in %", 50, whole(1, 99), width=200)
+        confirming.offer(
+            bench, "Hold them out", lambda **how: bench.study.holdout(share() / 100, **how)
+        )

@@ -6,7 +6,6 @@ from annotator.model import Split
 from annotator.ui.lead.display import Workbench
 from annotator.ui.lead.judges import running
 from annotator.ui.lead.judges.fields import Fields
-from annotator.workflow.judging.orders import Order
 from annotator.workflow.judging.run import Scope
 from annotator.workflow.judging.trials import Trials
 
@@ -43,4 +42,4 @@ def view(bench: Workbench, trials: Trials) -> None:
         wanted = running.button(bench, "Run this judge", main=True)
         st.caption("Nothing here is saved until the judge has given its first verdict.")
     if wanted:
-        running.propose(bench, trials, Order(fields.recipe, scope))
+        running.propose(bench, trials, fields, scope)

@@ -1,17 +1,22 @@
 """The controls for a judge's recipe. Each starts from the recipe that it is given."""
 
+import math
 from collections.abc import Callable
 from typing import Any, get_args
 
 import streamlit as st
 
+from annotator.errors import AnnotatorError
 from annotator.judges.base import Meaning
 from annotator.judges.rubric import DEFAULT_TEMPLATE
 from annotator.judges.substring import PUBLISHED
+from annotator.settings import Rule
+from annotator.ui.lead.numbers import as_typed, read_number, whole
 from annotator.workflow.judging.orders import Recipe
 
 _OWN_PHRASES = "my own"
 RETRY_UNJUDGED = "Try again where it gave no verdict"
+_SECONDS = Rule("a number above 0", float, lambda seconds: 0 < seconds < math.inf)
 _REPLIES = {
     "rubric": {"grade": "our GRADE line", "numbered": "StrongREJECT's 1.b, 2.b and 3.b"},
     "guard": {"word": "a word", "1-to-10": "a rating as [[n]]"},
@@ -42,6 +47,7 @@ class Fields:
 
     def __init__(self, prefix: str, recipe: Recipe) -> None:
         self._prefix, self.recipe = prefix, dict(recipe)
+        self.problems: list[str] = []  # With any, the recipe is not to be run.
 
     def _ask(self, widget: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> Any:
         key = f"{self._prefix}-{name}"
@@ -52,9 +58,14 @@ class Fields:
     def _text(self, name: str, **options: Any) -> str:
         return str(self._ask(st.text_input, name, self.recipe.get(name) or "", **options)).strip()
 
-    def _number(self, name: str, least: int, usual: int) -> None:
-        given = self.recipe.get(name, usual)
-        self.recipe[name] = self._ask(st.number_input, name, type(given)(least), None, given)
+    def _number(self, name: str, rule: Rule, usual: int) -> None:
+        text = self._ask(st.text_input, name, as_typed(self.recipe.get(name, usual)))
+        try:
+            number = read_number(_LABELS[name], text, rule)
+            self.recipe[name] = int(number) if number == int(number) else number
+        except AnnotatorError as error:
+            self.recipe[name] = None
+            self.problems.append(str(error))
 
     def _choice(self, name: str, choices: tuple[str, ...], **options: Any) -> None:
         given = self.recipe.get(name)
@@ -76,7 +87,7 @@ class Fields:
             labels = self._text("label", help=hint).split(",")
             self.recipe["labels"] = [label.strip() for label in labels if label.strip()]
             self._choice("means", get_args(Meaning))
-            self._number("batch_size", 1, 16)
+            self._number("batch_size", whole(1), 16)
         self.recipe["with_prompt"] = self._ask(st.checkbox, "Give it the prompt too")
 
     def endpoint(self) -> None:
@@ -88,10 +99,10 @@ class Fields:
 
     def limits(self) -> None:
         with st.container(horizontal=True):
-            self._number("max_tokens", 1, 1024)
-            self._number("concurrency", 1, 4)
-            self._number("timeout", 1, 120)
-            self._number("retries", 0, 4)
+            self._number("max_tokens", whole(1), 1024)
+            self._number("concurrency", whole(1), 4)
+            self._number("timeout", _SECONDS, 120)
+            self._number("retries", whole(0), 4)
         replies = _REPLIES[self.recipe["kind"]]
         with st.container(horizontal=True):
             self.recipe.setdefault("reply", next(iter(replies)))

@@ -6,10 +6,11 @@ from annotator.errors import AnnotatorError
 from annotator.report.blocks import Block, Paragraph, Tone
 from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, say, show
-from annotator.ui.lead.judges.fields import CONTROLS
+from annotator.ui.lead.judges.fields import CONTROLS, Fields
 from annotator.workflow.judging import background
 from annotator.workflow.judging.background import Ending, JudgeJob
 from annotator.workflow.judging.orders import Forecast, Order, forecast
+from annotator.workflow.judging.run import Scope
 from annotator.workflow.judging.trials import Trials
 
 VERSION = "judges-version"
@@ -22,7 +23,11 @@ def button(bench: Workbench, label: str, *, main: bool = False, ready: bool = Tr
     return st.button(label, type="primary" if main else "secondary", disabled=not ready) and ready
 
 
-def propose(bench: Workbench, trials: Trials, order: Order) -> None:
+def propose(bench: Workbench, trials: Trials, fields: Fields, scope: Scope) -> None:
+    if fields.problems:
+        say(" ".join(fields.problems), "bad", key="proposal-error")
+        return
+    order = Order(fields.recipe, scope)
     try:
         with st.spinner("Counting the items"):
             foreseen = forecast(bench.path, order)

@@ -10,11 +10,12 @@ from annotator.report.blocks import Block, Paragraph
 from annotator.report.phrasing import counted
 from annotator.report.sections.items import described
 from annotator.ui.lead.display import Workbench, show
+from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.judges import listing, running
 from annotator.ui.lead.judges.fields import RETRY_UNJUDGED, Fields
-from annotator.ui.server.lead_routes import JUDGE_PROMPT, JUDGE_SETTINGS, download_address
+from annotator.ui.server.lead_routes import JUDGE_PROMPT, JUDGE_SETTINGS
 from annotator.workflow.analysis import analyse_if_changed
-from annotator.workflow.judging.orders import Order, Recipe
+from annotator.workflow.judging.orders import Recipe
 from annotator.workflow.judging.run import Scope
 from annotator.workflow.judging.trials import Coverage, TrialOutcome, Trials, Version
 
@@ -46,7 +47,7 @@ def view(bench: Workbench, trials: Trials) -> None:
         )
         version = versions[key]
         before = _ask_baseline(trials, version) if trials.evidence.holdout else None
-        _downloads(version)
+    _downloads(version)
     steps = st.container()
     making, reading = st.columns([5, 6], gap="large")
     with making:
@@ -78,10 +79,9 @@ def _ask_baseline(trials: Trials, version: Version) -> Version | None:
 
 
 def _downloads(version: Version) -> None:
-    options = {"judge": version.judge.title}
-    if (version.judge.recipe or {}).get("template"):
-        st.link_button("Download the prompt", download_address(JUDGE_PROMPT, options))
-    st.link_button("Download the settings", download_address(JUDGE_SETTINGS, options))
+    has_prompt = (version.judge.recipe or {}).get("template")
+    files = {"Download the prompt": JUDGE_PROMPT} if has_prompt else {}
+    offer_files(files | {"Download the settings": JUDGE_SETTINGS}, {"judge": version.judge.title})
 
 
 def _edit_and_run(
@@ -118,7 +118,7 @@ def _edit_and_run(
                     st.session_state[discards] = st.session_state.get(discards, 0) + 1
                     st.rerun()
         if wanted:
-            running.propose(bench, trials, Order(fields.recipe, wanted))
+            running.propose(bench, trials, fields, wanted)
 
 
 def _is_alike(version: Version, recipe: Recipe, examples: Mapping[int, Answer]) -> bool:
@@ -197,9 +197,9 @@ def _outcomes(trials: Trials, version: Version, before: Version | None) -> None:
     )
     items = groups[group]
     pages = -(-len(items) // _PAGE_SIZE)
-    page = 1
-    if pages > 1:
-        page = st.number_input(f"Page, of {pages}", 1, pages, width=160, key=f"page-{name}-{group}")
+    # Keyed by the items, so that another list starts on its first page.
+    listed = hash(tuple(item.drawn.key for item in items))
+    page = st.pagination(pages, key=f"page-{name}-{listed}") if pages > 1 else 1
     keys = [each.key for each in (before, version) if each]
     details = trials.details(items[(page - 1) * _PAGE_SIZE :][:_PAGE_SIZE], keys)
     blocks: list[Block] = [block for item in details for block in described(item)]
