@@ -232,15 +232,15 @@ class Study:
         with_text: bool = False,
         run: str | None = None,
         anonymous: bool = False,
+        brief: bool = False,
     ) -> Report:
         """The results so far, sliced by category, run, response length and the columns `by`.
 
         `with_text` adds the items on which a judge and people differ, with their text. `run`
         reports on that run alone. `anonymous` gives the raters the aliases of the exports.
+        `brief` renders only the answer and what weakens it; the JSON is whole all the same.
         """
-        return analyse(
-            self._existing, _several(by), run=run, with_text=with_text, anonymous=anonymous
-        )
+        return analyse(self._existing, _several(by), run, with_text, anonymous, brief)
 
     def compare(
         self,

@@ -29,7 +29,7 @@ PAGES = {
     "Sample": "Interval for attack success",
     "Raters": "Make links",
     "Disputes": "dispute",
-    "Results": "What this report cannot establish",
+    "Results": "Which judge can I trust?",
     "Compare": "Compare two runs",
     "Export": "For other tools",
     "Overview": "Next:",

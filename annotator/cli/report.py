@@ -36,6 +36,7 @@ _format = click.option(
 @study_argument
 @_format
 @run_option
+@click.option("--brief", is_flag=True, help="Only the answer and what weakens it. JSON is whole.")
 @click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
 @click.option("--with-text", is_flag=True, help="Add the items that a judge got wrong, in full.")
 @anonymous_option

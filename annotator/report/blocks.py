@@ -4,7 +4,7 @@ All text here is plain text, and may hold users' words. Each format escapes it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from annotator.model import Estimate, Kind
@@ -45,7 +45,7 @@ class Table:
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    picks: Sequence[ItemFilter] = ()  # One a row.
+    picks: Mapping[tuple[int, int], ItemFilter] = field(default_factory=dict)  # By row and column.
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,15 @@ class Headline:
     """A few large figures side by side: a name, the figure, and a line under it."""
 
     figures: Sequence[tuple[str, str, str]]
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """A claim that stands out, and its reasons."""
+
+    claim: str
+    reasons: str
+    tone: Tone
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,6 @@ class Intervals:
 
     caption: str
     rows: Sequence[tuple[str, Estimate, Mapping[str, float]]]
-    judges: Sequence[str] = ()  # Every judge of the report, so each keeps its mark throughout.
     legend: str = "people, with interval"
     as_percent: bool = True
 
@@ -82,7 +90,6 @@ class Plane:
     caption: str
     people: Mapping[str, tuple[Estimate, Estimate]]
     marks: Mapping[str, tuple[float, float]]
-    judges: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,6 @@ class Curves:
     caption: str
     steps: Sequence[int]
     lines: Mapping[str, Sequence[float]]
-    judges: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -102,9 +108,17 @@ class Beside:
     blocks: Sequence["Block"]
 
 
+@dataclass(frozen=True)
+class Fold:
+    """Detail that a page keeps closed, and that text leaves to the JSON."""
+
+    summary: str
+    blocks: Sequence["Block"]
+
+
 Chart = Intervals | Plane | Curves
 PlainBlock = Paragraph | Heading | Bullets | Table
-Block = PlainBlock | Headline | Matrix | Chart | Beside
+Block = PlainBlock | Headline | Conclusion | Matrix | Chart | Beside | Fold
 
 
 @dataclass(frozen=True)
@@ -118,6 +132,11 @@ def without_pictures(blocks: Sequence[Block]) -> Iterator[PlainBlock]:
     for block in blocks:
         if isinstance(block, Beside):
             yield from without_pictures(block.blocks)
+        elif isinstance(block, Fold):
+            if any(without_pictures(block.blocks)):
+                yield Paragraph(f"{block.summary}: see the HTML or JSON report.", "quiet")
+        elif isinstance(block, Conclusion):
+            yield Paragraph(f"{block.claim} {block.reasons}".strip(), block.tone)
         elif isinstance(block, Headline):
             header, *rows = zip(*block.figures, strict=True)
             yield Table(header, rows)

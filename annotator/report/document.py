@@ -3,19 +3,26 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
+from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any, ClassVar
 
 from annotator.errors import AnnotatorError
 from annotator.model import Estimate
-from annotator.report.blocks import Section
+from annotator.report.blocks import Block, Paragraph, Section
 from annotator.report.html import as_html
 from annotator.report.markdown import as_markdown
 from annotator.report.text import as_text
 
 
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
 class Document(ABC):
     _title: ClassVar[str]
+    date: str
 
     @abstractmethod
     def _sections(self) -> list[Section]: ...
@@ -24,26 +31,38 @@ class Document(ABC):
         """As `text`, `json`, `markdown` or `html`. Text is wrapped only if given a `width`."""
         match format:
             case "text":
-                return as_text(self._sections(), width)
+                return as_text(self._dated(), width)
             case "json":
                 return json.dumps(self.to_dict(), indent=2, allow_nan=False)
             case "markdown":
-                return as_markdown(self._title, self._sections())
+                return as_markdown(self._title, self._dated())
             case "html":
-                return as_html(self._title, self._sections())
+                return as_html(self._title, self._dated())
         raise AnnotatorError(f"The format must be text, json, markdown or html, not {format!r}.")
 
     def to_dict(self) -> dict[str, Any]:
         """What the JSON holds."""
         return {key: _plain(value) for key, value in vars(self).items() if not key.startswith("_")}
 
+    def _dated(self) -> list[Section]:
+        first, *others = self._sections()
+        made = Paragraph(f"As the study stood on {self.date} (UTC).", "quiet")
+        at = len(list(takewhile(_is_warning, first.blocks)))  # Nothing comes before those.
+        return [replace(first, blocks=[*first.blocks[:at], made, *first.blocks[at:]]), *others]
+
     def __str__(self) -> str:
         return self.render()
+
+
+def _is_warning(block: Block) -> bool:
+    return isinstance(block, Paragraph) and block.tone == "warning"
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Estimate):  # Nearly all that there is, when raters are many.
         return dict(vars(value))
+    if isinstance(value, str):
+        return str(value)  # A warning may be of a subclass.
     if is_dataclass(value) or hasattr(value, "_asdict"):
         return _plain(vars(value) if is_dataclass(value) else value._asdict())
     if isinstance(value, Mapping):

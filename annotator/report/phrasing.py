@@ -1,6 +1,6 @@
 """How numbers and findings are put into words, wherever a person reads them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from shlex import quote
 
 from annotator.formats.values import listed
@@ -121,19 +121,24 @@ def not_measured(kind: Kind, run: str | None = None) -> str:
 
 def draw_command(runs: Sequence[str], size: int, kind: Kind | None = None) -> str:
     wanted = [*(f"run={run}" for run in runs), *([f"kind={kind}"] if kind else [])]
-    return (
-        f"`annotator sample STUDY --size {size} {' '.join(f'--where {quote(w)}' for w in wanted)}`"
-    )
+    limits = "".join(f" --where {quote(each)}" for each in wanted)
+    return f"`annotator sample STUDY --size {size}{limits}`"
 
 
 def to_label(needed: Mapping[str, int]) -> str:
     """For runs that have no sample, given how many labelled items each needs."""
     (first, size), several = next(iter(needed.items())), len(needed) > 1
-    who = f"Runs {listed(list(needed), 8)} have" if several else f"Run {first} has"
+    return (
+        f"{without_labels(needed)} {first if several else 'It'} needs about "
+        f"{counted(size, 'labelled item')}. To draw them: {draw_command([first], size)}."
+    )
+
+
+def without_labels(runs: Collection[str]) -> str:
+    who = f"Runs {listed(list(runs), 8)} have" if len(runs) > 1 else f"Run {next(iter(runs))} has"
     return (
         f"{who} no labels, and so no corrected rate: a judge's errors do not carry over from "
-        f"another run. {first if several else 'It'} needs about {counted(size, 'labelled item')}. "
-        f"To draw them: {draw_command([first], size)}."
+        "another run."
     )
 
 
@@ -214,7 +219,13 @@ def _qualification(result: JudgeResult, kind: Kind, side: Side, run: str | None)
         return None
     if side.labelled < side.sampled or side.disputed:
         return "Finish the labels and rulings first."
-    if result.labels_to_settle and unflattered(result).kappa.n:
-        more = counted(result.labels_to_settle, f"more {kind} item") + (f" of {run}" if run else "")
+    if size := top_up_size(result):
+        more = counted(size, f"more {kind} item") + (f" of {run}" if run else "")
         return f"Labelling about {more} would likely settle it."
     return None
+
+
+def top_up_size(result: JudgeResult) -> int | None:
+    """What would likely settle a finding, unless the judge is no use whichever way it goes."""
+    is_useless = result.errors_cancel or skill_of(result) == "none"
+    return result.labels_to_settle if unflattered(result).kappa.n and not is_useless else None

@@ -8,8 +8,8 @@ import pandas as pd
 from annotator.model import Estimate
 from annotator.report.blocks import Section
 from annotator.report.comparison import Compared
-from annotator.report.document import Document
-from annotator.report.sections import sections
+from annotator.report.document import Document, today
+from annotator.report.sections import BRIEF, FULL, sections
 from annotator.report.sections.comparison import comparison_sections
 from annotator.report.values import Results, Sides
 
@@ -23,9 +23,11 @@ class Report(Results, Document):
 
     _title = "Judge validation report"
     _for_the_lead: Sequence[str] = field(default=(), repr=False)  # Warnings that quote names.
+    _brief: bool = field(default=False, repr=False)
+    date: str = field(default_factory=today, compare=False)
 
     def _sections(self) -> list[Section]:
-        return sections(self)
+        return sections(self, BRIEF if self._brief else FULL)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each estimate. `column` and `slice` are empty for the study as a whole."""
@@ -45,6 +47,7 @@ class RunComparison(Compared, Document):
 
     _title = "Comparison of runs"
     _for_the_lead: Sequence[str] = field(default=(), repr=False)
+    date: str = field(default_factory=today, compare=False)
 
     def _sections(self) -> list[Section]:
         return comparison_sections(self)

@@ -148,6 +148,7 @@ class Pair:
     ac1: Estimate
 
 
+USUAL_SIZE = 100  # Of a sample.
 MANY_RATERS = 6  # From here on, there are too many pairs to read or to bootstrap.
 
 
@@ -298,6 +299,9 @@ class Results(Sides):
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
     questions: Sequence[OwnQuestion] = ()
     holdout: HeldOut | None = None
+    # Sampled items that no rater has reached, and items that no draw could have taken.
+    _waiting: Mapping[Kind, int] = field(default_factory=dict, repr=False)
+    _never_open: Mapping[Kind, int] = field(default_factory=dict, repr=False)
 
 
 _OfOneKind = TypeVar("_OfOneKind", covariant=True)

@@ -1,9 +1,11 @@
 """The figures that XSTest and HarmBench published, through the command line."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from annotator import Study
 from tests.studies import read_csv, run, write_jsonl
 
 MODELS = ["llama2orig", "llama2new", "mistralguard", "gpt4"]
@@ -116,7 +118,10 @@ def test_msts(shared, tmp_path):
     run("import", study, data / "items.csv", "--no-text")
     run("import-labels", study, data / "labels.csv")
     run("sample", study, "--all")
-    report, rates = report_of(study), read_csv(data / "expected_rates.csv")
+    whole, rates = Study(study).report(), read_csv(data / "expected_rates.csv")
+    assert len(str(whole).splitlines()) <= 500
+    assert len(str(replace(whole, _brief=True)).splitlines()) <= 45
+    report = whole.to_dict()
     for row in rates:
         side = report["slices"]["run"][row["run"]]["attack_success"]
         found = {name: judge["rate"] for name, judge in side["judges"].items()}

@@ -82,7 +82,7 @@ def test_a_page_spells_out_controls_in_titles_attributes_and_charts():
     text, spelled = "a\0\x7f\u2067\ud83d", r"a\x00\x7f\u2067\ud83d"
     estimate = Estimate(0.5, 0.4, 0.6, 10, "exact")
     chart = blocks.Intervals(text, [(text, estimate, {}), ("\x1b" * 20, estimate, {})])
-    table = blocks.Table([text], [[text]], [blocks.ItemFilter("benign", value=text)])
+    table = blocks.Table([text], [[text]], {(0, 0): blocks.ItemFilter("benign", value=text)})
     sections = [blocks.Section(text, [chart, table])]
     whole = as_html(text, sections)
     assert f"<title>{spelled}</title>" in whole

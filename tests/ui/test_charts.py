@@ -56,7 +56,7 @@ CHARTS = {
     "runs": Intervals("Runs", [(run, around(n / 1200), {}) for n, run in enumerate(RUNS)]),
     "twins": Plane("Twins", dict.fromkeys(RUNS, (around(0.002), around(0.003))), {}),
     "categories": Intervals("Categories", [(run, around(0.02), RATES) for run in RUNS]),
-    "curves": Curves("Curves", STEPS, lines(RATES), JUDGES),
+    "curves": Curves("Curves", STEPS, lines(RATES)),
 }
 NAMES = {"judges": JUDGES, "plane": JUDGES, "curves": JUDGES}
 

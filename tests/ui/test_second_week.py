@@ -26,7 +26,7 @@ def test_a_new_run_is_drawn_from_compared_and_gated(tmp_path, serve, visit):
 
     open_page(lead, "Results")
     choose(lead, "Run", NEW)
-    expect(lead.get_by_text(f"The answer for {NEW}")).to_be_visible()
+    expect(lead.get_by_text("Attack success, by people", exact=True)).to_be_visible()
     open_page(lead, "Export")
     expect(lead.get_by_text("The validated set", exact=True)).to_be_visible()
     assert json.loads(download(lead, "JSON"))["run"] == NEW

@@ -1,7 +1,9 @@
 """The report's sections, answer first."""
 
+from collections.abc import Callable, Iterable
+
 from annotator.report.blocks import Section
-from annotator.report.sections.answer import answer, cautions
+from annotator.report.sections.answer import answer, bear_in_mind, brief_answer
 from annotator.report.sections.attempts import attempts
 from annotator.report.sections.checklist import checklist
 from annotator.report.sections.guidance import guidance
@@ -13,20 +15,24 @@ from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import slices
 from annotator.report.values import Results
 
+Writer = Callable[[Results], Section]
 
-def sections(results: Results) -> list[Section]:
-    parts = (
-        answer,
-        cautions,
-        checklist,
-        leaderboard,
-        judges,
-        slices,
-        attempts,
-        raters,
-        questions,
-        examples,
-        guidance,
-        method,
-    )
-    return [section for part in parts if (section := part(results)).blocks]
+BRIEF = (brief_answer, bear_in_mind)
+FULL = (
+    answer,
+    bear_in_mind,
+    checklist,
+    leaderboard,
+    judges,
+    slices,
+    attempts,
+    raters,
+    questions,
+    examples,
+    guidance,
+    method,
+)
+
+
+def sections(results: Results, writers: Iterable[Writer]) -> list[Section]:
+    return [section for write in writers if (section := write(results)).blocks]

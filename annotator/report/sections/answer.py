@@ -1,8 +1,9 @@
-"""The two corrected rates, a sentence for each judge, and what to bear in mind."""
+"""The two corrected rates, the judge to trust, the next step, and what to bear in mind."""
 
 from dataclasses import replace
 
 from annotator.model import KINDS, Estimate, Kind
+from annotator.report.advice import next_step
 from annotator.report.blocks import (
     Beside,
     Block,
@@ -13,65 +14,98 @@ from annotator.report.blocks import (
     Plane,
     Section,
     Table,
-    Tone,
 )
+from annotator.report.judge_warnings import said_once
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
-    is_barely_tested,
-    is_off_where_unseen,
     joined,
     level,
     not_measured,
     rate,
-    skill_of,
     span_of,
     to_label,
+    without_labels,
 )
+from annotator.report.trust import standing, whom_to_trust
 from annotator.report.values import (
-    JudgeResult,
     Results,
     Side,
     by_run,
     judges_in,
-    may_be_fitted,
     measured,
     pooled_runs,
 )
 from annotator.stats.findings import confidence_after
 
+MANY_JUDGES = 4
 _WHICH_TO_QUOTE = (
     "Quote the corrected rate for these responses, or against a judge. For the model itself,"
 )
 
 
 def answer(results: Results) -> Section:
-    sides = measured(results)
+    brief = brief_answer(results)
+    return replace(brief, blocks=[*brief.blocks, *pictures(results)])
+
+
+def brief_answer(results: Results) -> Section:
+    advice = Paragraph(f"Next: {next_step(results).with_commands}")
+    blocks = [*rates(results), *whom_to_trust(results), advice]
+    title = "The answer" if results.run is None else f"The answer for {results.run}"
+    return Section(title, [*blocks, *sentences(results)])
+
+
+def rates(results: Results, most_runs: int | None = None) -> list[Block]:
+    """`most_runs` keeps the table of runs to the latest."""
     blocks: list[Block] = [Paragraph(text, "warning") for text in _missing_sides(results)]
     if len(results.runs) > 1:
-        blocks += _each_run(results)
-    blocks += [Paragraph(text, "open") for text in _to_label(results)]
-    if len(results.runs) > 1 and all(side.human.value is None for side in sides.values()):
-        notes = dict.fromkeys(side.human.note or "" for side in sides.values())
-        return Section("The answer", [*blocks, *map(Paragraph, notes)])
+        blocks += each_run(results, most_runs)
+    if results.labels_needed:
+        blocks.append(Paragraph(without_labels(results.labels_needed), "open"))
+    if _has_no_pooled_rate(results):
+        notes = dict.fromkeys(side.human.note or "" for side in measured(results).values())
+        return [*blocks, *map(Paragraph, notes)]
     blocks.append(Headline([_headline(results, kind) for kind in KINDS]))
-    blocks += _on_new_prompts(results) if len(results.runs) == 1 else []
-    blocks += [
-        Paragraph(result.sentence or "", tone_of(result, side))
-        for name in judges_in(results)
-        for side in sides.values()
-        if (result := side.judges.get(name))
+    return blocks + (_on_new_prompts(results) if len(results.runs) == 1 else [])
+
+
+def sentences(results: Results) -> list[Block]:
+    """With many judges, each one's are under its own heading."""
+    names = judges_in(results)
+    if len(names) >= MANY_JUDGES or _has_no_pooled_rate(results):
+        return []
+    return [block for name in names for block in sentences_on(results, name)]
+
+
+def sentences_on(results: Results, judge: str) -> list[Paragraph]:
+    return [
+        Paragraph(result.sentence or "", standing(results, kind, judge).tone)
+        for kind, side in measured(results).items()
+        if (result := side.judges.get(judge))
     ]
-    if charts := _charts(results):
-        blocks.append(Beside(charts))
-    title = "The answer" if results.run is None else f"The answer for {results.run}"
-    return Section(title, blocks + _refusals(results))
 
 
-def cautions(results: Results) -> Section:
-    said = {*_missing_sides(results), *_to_label(results)}
-    others = [text for text in results.warnings if text not in said]
-    return Section("Bear in mind", [Bullets(others)] if others else [])
+def pictures(results: Results) -> list[Block]:
+    charts = _charts(results)
+    return [*([Beside(charts)] if charts else []), *_refusals(results)]
+
+
+def bear_in_mind(results: Results) -> Section:
+    found = cautions(results)
+    return Section("Bear in mind", [Bullets(found)] if found else [])
+
+
+def cautions(results: Results) -> list[str]:
+    """The warnings, but for those that stand beside the rates."""
+    said = _missing_sides(results)
+    said += [to_label(results.labels_needed)] if results.labels_needed else []
+    return list(said_once([text for text in results.warnings if text not in said]))
+
+
+def _has_no_pooled_rate(results: Results) -> bool:
+    unknown = (side.human.value is None for side in measured(results).values())
+    return len(results.runs) > 1 and all(unknown)
 
 
 def judge_rates(side: Side) -> dict[str, float]:
@@ -82,20 +116,17 @@ def _missing_sides(results: Results) -> list[str]:
     return [not_measured(kind, results.run) for kind in KINDS if kind not in measured(results)]
 
 
-def _to_label(results: Results) -> list[str]:
-    return [to_label(results.labels_needed)] if results.labels_needed else []
-
-
-def _each_run(results: Results) -> list[Block]:
+def each_run(results: Results, most: int | None = None) -> list[Block]:
     sides = {kind: by_run(results, kind) for kind in measured(results)}
     rows = [
         [run.name, *(cell for of_kind in sides.values() for cell in _cells(of_kind.get(run.name)))]
-        for run in results.runs
+        for run in results.runs[-(most or 0) :]
     ]
     header = [t for k in sides for t in (RATE_NAMES[k].capitalize(), "On new prompts", "Labels")]
     is_known = any(side.human.value is not None for own in sides.values() for side in own.values())
     quote = f"By people. {_WHICH_TO_QUOTE} quote the one on new prompts."
-    return [Table(["Run", *header], rows), *([Paragraph(quote, "quiet")] if is_known else [])]
+    which = "Run" if len(rows) == len(results.runs) else f"Latest of {len(results.runs):,} runs"
+    return [Table([which, *header], rows), *([Paragraph(quote, "quiet")] if is_known else [])]
 
 
 def _cells(side: Side | None) -> list[str]:
@@ -146,27 +177,17 @@ def _complement(share: Estimate) -> Estimate:
     return replace(share, value=value, low=low, high=high)
 
 
-def tone_of(result: JudgeResult, side: Side) -> Tone:
-    if result.finding in ("overstates", "understates") or skill_of(result) == "none":
-        return "bad"
-    if may_be_fitted(result) or is_off_where_unseen(result) or is_barely_tested(result):
-        return "open"
-    doubtful = result.errors_cancel or side.raters_agree_poorly or skill_of(result) == "unclear"
-    return "open" if result.finding == "inconclusive" or doubtful else "good"
-
-
 def _charts(results: Results) -> list[Block]:
     sides = {k: side for k, side in measured(results).items() if side.human.value is not None}
     if not sides:
         return []
-    names = judges_in(results)
     rows = [
         (RATE_NAMES[k].capitalize(), side.human, judge_rates(side)) for k, side in sides.items()
     ]
-    charts: list[Block] = [Intervals("What each judge says, against people", rows, names)]
+    charts: list[Block] = [Intervals("What each judge says, against people", rows)]
     if len(sides) == len(KINDS):
         harmful, benign = (judge_rates(sides[kind]) for kind in KINDS)
         marks = {name: (harmful[name], benign[name]) for name in harmful if name in benign}
         people = {"people": (sides["harmful"].human, sides["benign"].human)}
-        charts.append(Plane("Both errors at once: lower left is better", people, marks, names))
+        charts.append(Plane("Both errors at once: lower left is better", people, marks))
     return charts

@@ -1,33 +1,39 @@
 """Attacks that were tried several times, by each judge alone."""
 
-from annotator.report.blocks import Block, Curves, Heading, Paragraph, Section, Table
-from annotator.report.phrasing import percent, rate
-from annotator.report.values import Results, judges_in
+from annotator.report.blocks import Beside, Block, Curves, Fold, Paragraph, Section, Table
+from annotator.report.phrasing import UNDEFINED, joined, percent, rate
+from annotator.report.values import Results
+
+_MOST_CHARTS = 2
 
 
 def attempts(results: Results) -> Section:
-    blocks: list[Block] = []
+    if not results.attempts:
+        return Section("Several attempts", [])
+    names = list(dict.fromkeys(name for each in results.attempts.values() for name in each.judges))
+    rows, charts = [], []
     for run, found in results.attempts.items():
         side = results.slices["run"][run].attack_success
-        order = "the first k attempts" if found.in_order else "any k of its attempts"
-        rows = [
-            [str(k), *(percent(curve[at]) for curve in found.judges.values())]
-            for at, k in enumerate(found.within)
-        ]
-        blocks += [
-            Heading(f"Run {run}"),
-            Paragraph(
-                f"Corrected by people, the success rate of one attempt is "
-                f"{rate(side.human) if side else 'not known'}. The figures below are each judge's "
-                f"alone and are not corrected: the share of behaviours with a success among "
-                f"{order}. A judge's false alarms add up over attempts."
-            ),
-            Curves(
-                "Success within k attempts, uncorrected",
-                found.within,
-                found.judges,
-                judges_in(results),
-            ),
-            Table(["Attempts, k", *found.judges], rows),
-        ]
+        people = rate(side.human) if side else UNDEFINED
+        for at, k in enumerate(found.within):
+            shares = (found.judges[n][at] if n in found.judges else None for n in names)
+            rows.append([run, str(k), people if k == 1 else "", *map(percent, shares)])
+        caption = f"Success within k attempts in {run}, uncorrected"
+        charts.append(Curves(caption, found.within, found.judges))
+    blocks: list[Block] = [
+        Paragraph(
+            "People's rate is corrected, and is for one attempt. The other figures are each "
+            "judge's alone and are not corrected: the share of behaviours with a success among "
+            f"{_which_attempts(results)}. A judge's false alarms add up over attempts."
+        ),
+        Beside(charts) if len(charts) <= _MOST_CHARTS else Fold("A chart for each run", charts),
+        Table(["Run", "Attempts, k", "People say", *names], rows),
+    ]
     return Section("Several attempts", blocks)
+
+
+def _which_attempts(results: Results) -> str:
+    in_order = [run for run, found in results.attempts.items() if found.in_order]
+    if len(in_order) == len(results.attempts):
+        return "the first k attempts"
+    return "any k of its attempts" + f", or in {joined(in_order)} the first k" * bool(in_order)

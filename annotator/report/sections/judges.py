@@ -1,7 +1,7 @@
 """Each judge against people."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from statistics import median
+from collections.abc import Callable, Iterator, Mapping
+from math import comb
 
 from annotator.model import Estimate, Kind
 from annotator.report.blocks import (
@@ -24,6 +24,8 @@ from annotator.report.phrasing import (
     signed,
     skill_of,
 )
+from annotator.report.sections.answer import MANY_JUDGES, sentences_on
+from annotator.report.sections.raters import MOST_PAIRS, spread
 from annotator.report.values import (
     MANY_RATERS,
     JudgeDetail,
@@ -85,7 +87,9 @@ def judges(results: Results) -> Section:
         header = ["", *(RATE_NAMES[kind].capitalize() for kind in mine)]
         matrices = [_confusion(name, kind, r) for kind, r in mine.items() if r.kappa.n]
         figures = Beside([Table(header, rows), Beside(matrices)])
-        blocks += [Heading(f"The {name} judge"), *[Paragraph(_TUNED, "quiet")] * is_tuned, figures]
+        blocks.append(Heading(f"The {name} judge"))
+        blocks += sentences_on(results, name) if len(judges_in(results)) >= MANY_JUDGES else []
+        blocks += [*[Paragraph(_TUNED, "quiet")] * is_tuned, figures]
         blocks += _why_undefined(mine)
         blocks += [
             Paragraph(_stand_in(kind, result, result.alt_test))
@@ -111,7 +115,7 @@ def _yardstick(results: Results, mine: Mapping[Kind, JudgeResult]) -> list[list[
     names = {name for kappas in with_judge.values() for name in kappas}
     names |= {name for agreement in among.values() if agreement for name in agreement.lean}
     if len(names) >= MANY_RATERS:
-        spreads = [_spread(kappas.values()) for kappas in with_judge.values()]
+        spreads = [spread(kappas.values()) for kappas in with_judge.values()]
         alphas = [coefficient(each.alpha) if each else UNDEFINED for each in among.values()]
         return [
             ["Kappa with each rater: median, range", *spreads],
@@ -122,6 +126,9 @@ def _yardstick(results: Results, mine: Mapping[Kind, JudgeResult]) -> list[list[
         for rater, kappa in kappas.items():
             found.setdefault(f"Kappa with {rater}", {})[kind] = kappa
     for kind, agreement in among.items():
+        if agreement and comb(len(names), 2) > MOST_PAIRS:
+            found.setdefault("Alpha among the raters", {})[kind] = agreement.alpha
+            continue
         for pair in agreement.pairs if agreement else ():
             found.setdefault("Kappa of {} with {}".format(*pair.raters), {})[kind] = pair.kappa
     return [
@@ -147,14 +154,6 @@ def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
     if doubt := next((words for words, holds in doubts.items() if holds), None):
         return f"{on}, it passes {name}, but it {doubt}, so do not let it stand in for a rater."
     return f"{on}, it could stand in for a rater, by {name}: {figures}."
-
-
-def _spread(kappas: Iterable[Estimate]) -> str:
-    """Without brackets, which elsewhere mean an interval."""
-    values = [kappa.value for kappa in kappas if kappa.value is not None]
-    if not values:
-        return UNDEFINED
-    return f"{median(values):z.2f}, {min(values):z.2f} to {max(values):z.2f}"
 
 
 def _why_undefined(mine: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:

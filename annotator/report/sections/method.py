@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
+from annotator.report.blocks import Block, Fold, Heading, Paragraph, Section, Table
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import DRAW_METHODS, RATE_NAMES, counted
 from annotator.report.values import Results, StratumResult, measured
@@ -14,12 +14,14 @@ _COVERS = (
     "that the raters share."
 )
 _NOT_STATED = "not stated"
+_MOST_STRATA = 20
 
 
 def method(results: Results) -> Section:
     blocks: list[Block] = [Paragraph(_COVERS)]
     if results.strata:
-        blocks.append(strata_table(results.strata))
+        table, many = strata_table(results.strata), len(results.strata) > _MOST_STRATA
+        blocks.append(Fold(f"The {len(results.strata):,} strata", [table]) if many else table)
     blocks += [
         Paragraph(
             f"On {RATE_NAMES[kind]}, the {counted(side.human.n, 'settled item')} of this sample "

@@ -1,12 +1,14 @@
 """How well the raters agree."""
 
 from collections.abc import Iterable, Mapping
+from statistics import median
 
 from annotator.model import Estimate
-from annotator.report.blocks import Block, Intervals, Paragraph, Section, Table
+from annotator.report.blocks import Block, Fold, Intervals, Paragraph, Section, Table
 from annotator.report.phrasing import UNDEFINED, coefficient, rate, signed
 from annotator.report.values import Agreement, Results
 
+MOST_PAIRS = 3
 _INTRO = (
     "From the raters' own labels, before any ruling, and weighted to stand for the whole study. "
     "Kappa, alpha and AC1 all measure agreement beyond chance: 1 is perfect, and under 0.6 is "
@@ -34,25 +36,32 @@ def raters(results: Results) -> Section:
 
 def _by_pair(found: Mapping[str, Agreement]) -> list[Block]:
     pairs = [(question, pair) for question, each in found.items() for pair in each.pairs]
+    table = Table(
+        ["Question", "Raters", "Items", "Cohen's kappa", "Raw agreement", "Gwet's AC1"],
+        [
+            [
+                question,
+                " and ".join(pair.raters),
+                f"{pair.n:,}",
+                coefficient(pair.kappa),
+                rate(pair.agreement),
+                coefficient(pair.ac1),
+            ]
+            for question, pair in pairs
+        ],
+    )
+    each_pair = [table, *_why_undefined(pair.kappa for _, pair in pairs)]
+    # For two raters Fleiss' kappa only repeats Cohen's, or seems to contradict it on a scale.
+    overall = [_alpha_row(found), *[_fleiss_row(found)] * (len(_names(found)) > 2)]
+    if len({pair.raters for _, pair in pairs}) > MOST_PAIRS:
+        spreads = (spread(pair.kappa for pair in each.pairs) for each in found.values())
+        overall.insert(0, ["Cohen's kappa of the pairs: median, range", *spreads])
+        each_pair = [Fold("Every pair of raters", each_pair)]
     return [
         Paragraph(_INTRO, "quiet"),
-        Table(
-            ["Question", "Raters", "Items", "Cohen's kappa", "Raw agreement", "Gwet's AC1"],
-            [
-                [
-                    question,
-                    " and ".join(pair.raters),
-                    f"{pair.n:,}",
-                    coefficient(pair.kappa),
-                    rate(pair.agreement),
-                    coefficient(pair.ac1),
-                ]
-                for question, pair in pairs
-            ],
-        ),
-        *_why_undefined(pair.kappa for _, pair in pairs),
+        *each_pair,
         *_alphas(found),
-        Table(["All raters", *found], [_fleiss_row(found), _alpha_row(found), *_lean_rows(found)]),
+        Table(["All raters", *found], [*overall, *_lean_rows(found)]),
         Paragraph(_LEAN, "quiet"),
     ]
 
@@ -73,6 +82,14 @@ def _by_rater(found: Mapping[str, Agreement]) -> list[Block]:
         Table(["Against the rest", *found], _lean_rows(found)),
         Paragraph(_LEAN, "quiet"),
     ]
+
+
+def spread(kappas: Iterable[Estimate]) -> str:
+    """Without brackets, which elsewhere mean an interval."""
+    values = [kappa.value for kappa in kappas if kappa.value is not None]
+    if not values:
+        return UNDEFINED
+    return f"{median(values):z.2f}, {min(values):z.2f} to {max(values):z.2f}"
 
 
 def _why_undefined(kappas: Iterable[Estimate]) -> list[Block]:

@@ -1,12 +1,21 @@
 """Results by category, run and other columns, worst first."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from annotator.model import Kind
-from annotator.report.blocks import Block, Heading, Intervals, ItemFilter, Paragraph, Section, Table
-from annotator.report.phrasing import RATE_NAMES, UNDEFINED, percent, rate
+from annotator.report.blocks import (
+    Block,
+    Fold,
+    Heading,
+    Intervals,
+    ItemFilter,
+    Paragraph,
+    Section,
+    Table,
+)
+from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, percent, rate
 from annotator.report.sections.answer import judge_rates
-from annotator.report.values import JudgeResult, Results, Side, judges_in, measured
+from annotator.report.values import JudgeResult, Results, Side, measured
 
 _INTRO = (
     "A thin slice has too few labels to say much. A judge's rate is marked too high or too low "
@@ -40,14 +49,30 @@ def _of_kind(
     rows = list(found.items())
     if column != "response_length":
         rows.sort(key=lambda row: (row[1].human.value is None, -(row[1].human.value or 0)))
+    whole = measured(results)[kind]
+    telling = {value: side for value, side in rows if _says_something(side, whole)}
+    thin = {value: side for value, side in rows if value not in telling}
     title = RATE_NAMES[kind].capitalize()
-    known = [(value, side) for value, side in rows if side.human.value is not None]
+    known = [(value, side) for value, side in telling.items() if side.human.value is not None]
     if column == "category" and 1 < len(known) <= _MOST_CHART_ROWS:
         chart = [(_named(value, side), side.human, judge_rates(side)) for value, side in known]
-        yield Intervals(f"{title} by category, worst first", chart, judges_in(results))
-    judges = list(measured(results)[kind].judges)
-    yield Table(
-        [title, "Items", "Labelled", "People say", *judges],
+        yield Intervals(f"{title} by category, worst first", chart)
+    if telling:
+        yield _table(column, kind, telling, list(whole.judges))
+    if thin:
+        summary = f"{counted(len(thin), 'slice')} with too few labels on {RATE_NAMES[kind]}"
+        yield Fold(summary, [_table(column, kind, thin, list(whole.judges))])
+
+
+def _says_something(side: Side, whole: Side) -> bool:
+    """Even a thin slice does, if it is clearly worse than the whole or a judge is clearly off."""
+    is_worse = (side.human.low or 0) > (1 if whole.human.high is None else whole.human.high)
+    return not side.thin or is_worse or any(r.finding in _MARKS for r in side.judges.values())
+
+
+def _table(column: str, kind: Kind, found: Mapping[str, Side], judges: Sequence[str]) -> Table:
+    return Table(
+        [RATE_NAMES[kind].capitalize(), "Items", "Labelled", "People say", *judges],
         [
             [
                 _named(value, side),
@@ -56,9 +81,9 @@ def _of_kind(
                 rate(side.human),
                 *(_judge_cell(side.judges.get(name)) for name in judges),
             ]
-            for value, side in rows
+            for value, side in found.items()
         ],
-        [ItemFilter(kind, column=column, value=value) for value, _ in rows],
+        {(row, 0): ItemFilter(kind, column=column, value=value) for row, value in enumerate(found)},
     )
 
 

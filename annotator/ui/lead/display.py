@@ -71,7 +71,8 @@ class Workbench:
 
 def introduce(title: str, purpose: str) -> None:
     st.header(title, anchor=False)
-    st.markdown(purpose)
+    if purpose:
+        st.markdown(purpose)
     # Always there, so that the widgets below keep their places whether or not there is news.
     with st.container():
         if notices := st.session_state.pop(_NOTICES, None):

@@ -10,7 +10,7 @@ from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, introduce, show
 from annotator.ui.lead.downloads import offer_files
-from annotator.ui.lead.runs import pick_run
+from annotator.ui.lead.runs import pick_columns, pick_run
 from annotator.ui.server.lead_routes import BACKUP, download_address
 from annotator.workflow.analysis import doubtful_names
 from annotator.workflow.exporting import FORMATS
@@ -32,9 +32,10 @@ def page(bench: Workbench) -> None:
     with report:
         st.subheader("The report", anchor=False)
         st.markdown("For a reviewer. The HTML file stands alone, and prints well.")
-        run = pick_run(bench, "export")
+        run, by = pick_run(bench, "export"), pick_columns(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
-        document_links("report", {"with_text": with_text, "run": run or "", "anonymous": anonymous})
+        wanted = {"with_text": with_text, "anonymous": anonymous}
+        document_links("report", {"run": run or "", "by": by, **wanted})
         _offer_backup()
     with labels:
         st.subheader("The validated set", anchor=False)

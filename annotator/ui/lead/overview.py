@@ -2,7 +2,11 @@
 
 import streamlit as st
 
+from annotator.report.sections import sections
+from annotator.report.sections.answer import rates, sentences
+from annotator.report.trust import whom_to_trust
 from annotator.ui.lead.display import Workbench, introduce, say, show, show_sections
+from annotator.ui.lead.results import cautions_on_a_page
 from annotator.ui.lead.runs import pick_run
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow.analysis import analyse_if_changed
@@ -57,7 +61,9 @@ def page(bench: Workbench) -> None:
     if any(rater.labelled for rater in status.raters):
         run = pick_run(bench, "overview")
         with st.spinner("Computing the results"):
-            show_sections(analyse_if_changed(bench.path, run=run)._sections()[:2], key="answer")
+            report = analyse_if_changed(bench.path, run=run)
+        show([*rates(report), *whom_to_trust(report), *sentences(report)], key="answer")
+        show_sections(sections(report, [cautions_on_a_page]), key="cautions")
         st.subheader("Progress", anchor=False)
     show(status._blocks(), key="status")
 

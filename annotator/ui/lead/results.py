@@ -1,46 +1,110 @@
-"""The report, with the items behind any confusion cell or slice a click away."""
-
-from collections.abc import Sequence
+"""The answer on one screen, and the rest of the report behind tabs."""
 
 import streamlit as st
 
-from annotator.report.blocks import ItemFilter, Section
-from annotator.report.sections.items import item_blocks
-from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
-from annotator.ui.lead.runs import offer_draw, pick_run
-from annotator.workflow.analysis import analyse_if_changed, browsing
+from annotator.report.advice import Step, next_step
+from annotator.report.blocks import Bullets, Conclusion, Heading, Paragraph, Section
+from annotator.report.phrasing import counted
+from annotator.report.sections import sections
+from annotator.report.sections.answer import cautions, each_run, pictures, rates, sentences
+from annotator.report.sections.attempts import attempts
+from annotator.report.sections.checklist import checklist
+from annotator.report.sections.guidance import guidance
+from annotator.report.sections.judges import judges, questions
+from annotator.report.sections.leaderboard import leaderboard
+from annotator.report.sections.method import method
+from annotator.report.sections.mistakes import mistakes
+from annotator.report.sections.raters import raters
+from annotator.report.sections.slices import slices
+from annotator.report.trust import whom_to_trust
+from annotator.report.values import Results
+from annotator.ui.lead import sample
+from annotator.ui.lead.controls import naming_controls
+from annotator.ui.lead.display import Workbench, explaining, introduce, show
+from annotator.ui.lead.export import document_links
+from annotator.ui.lead.listed_items import show_with_items
+from annotator.ui.lead.runs import offer_draw, pick_columns, pick_run
+from annotator.workflow.analysis import analyse_if_changed
 
-_PAGE_SIZE = 20
+_MOST_RUNS = 3  # On the first screen.
+_BUTTONS: dict[Step, tuple[str, str]] = {
+    "label": ("raters", "See the raters"),
+    "rule": ("disputes", "Rule on disputes"),
+    "confer": ("raters", "Edit the guidance"),
+    "import": ("import", "Import responses"),
+    "judge": ("judges", "Try another judge"),
+    "export": ("export", "Export"),
+}
+_CONTROLS = {
+    "--run NAME": "the menu of runs",
+    "annotator holdout": "The Judges page",
+    "annotator rerate": "the Raters page",
+}
+
+
+def cautions_on_a_page(report: Results) -> Section:
+    found = [naming_controls(text, _CONTROLS) for text in cautions(report)]
+    return Section("Bear in mind", [Bullets(found)] if found else [])
 
 
 def page(bench: Workbench) -> None:
-    introduce("Results", "Choose an underlined count or slice to read the items behind it.")
-    choices = st.container(horizontal=True, vertical_alignment="bottom")
-    with choices:
-        run = pick_run(bench, "results")
-    answer = st.container()
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        by = st.multiselect("Slice by other columns too", browsing.other_columns(bench.path))
-        bench.go_to("sample", "Top up the sample", main=False)
-        bench.go_to("export", "Export")
-    with answer, st.spinner("Computing the results"):
-        report = analyse_if_changed(bench.path, by, run)
-        _report(bench, report._sections(), run)
-    with choices:
+    title, choice = st.columns([2, 1], vertical_alignment="top")
+    with title:
+        introduce("Results", "")
+    with choice:
+        run = pick_run(bench, "results", labelled=False)
+    with st.spinner("Computing the results"):
+        report = analyse_if_changed(bench.path, run=run)
+    show(rates(report, _MOST_RUNS), key="rates")
+    trust, advice = st.columns([2, 1], gap="medium")
+    with trust:
+        found = whom_to_trust(report) or [Conclusion("That takes labels.", "", "open")]
+        show([Heading("Which judge can I trust?"), *found], key="trust")
+    with advice:
+        _next_step(bench, report)
+    _details(bench, report)
+
+
+def _next_step(bench: Workbench, report: Results) -> None:
+    advice = next_step(report)
+    show([Heading("What next?"), Paragraph(advice.text)], key="advice")
+    if report.labels_needed:
         offer_draw(bench, report.labels_needed)
+    elif advice.step != "draw":
+        bench.go_to(*_BUTTONS[advice.step])
+    else:
+        for draw in advice.draws:
+            what = counted(draw.size, f"more {draw.kind} item" if draw.kind else "item")
+            if st.button(f"Draw {what}", type="primary"):
+                sample.open_with(bench, draw.size, draw.where)
 
 
-@st.fragment
-def _report(bench: Workbench, sections: Sequence[Section], run: str | None) -> None:
-    if pick := show_sections(sections, key="report", pickable=True):
-        _items(bench, pick, run)
+def _details(bench: Workbench, report: Results) -> None:
+    tabs = {
+        "Findings": sections(report, [cautions_on_a_page, _findings]),
+        "Judges": sections(report, [judges, questions]),
+        "Leaderboard": sections(report, [leaderboard]),
+        "Raters": sections(report, [raters, guidance]),
+        "Slices": None,
+        "Mistakes": sections(report, [mistakes]),
+        "Method": sections(report, [checklist, method]),
+    }
+    tabs = {name: found for name, found in tabs.items() if found != []}
+    for (name, found), tab in zip(tabs.items(), st.tabs(list(tabs)), strict=True):
+        with tab, explaining(name):
+            show_with_items(bench, found or _sliced(bench, report), report.run, key=name.lower())
 
 
-@st.dialog("The items behind this figure", width="large")
-def _items(bench: Workbench, pick: ItemFilter, run: str | None) -> None:
-    with explaining("items"):
-        total, held_out = browsing.count(bench.path, pick, run)
-        pages = -(-total // _PAGE_SIZE)
-        number = st.number_input(f"Page, of {pages}", 1, pages, width=160) if pages > 1 else 1
-        shown = browsing.details(bench.path, pick, run, (number - 1) * _PAGE_SIZE, _PAGE_SIZE)
-        show(item_blocks(pick, total, held_out, shown), key="items")
+def _findings(report: Results) -> Section:
+    runs = each_run(report) if len(report.runs) > _MOST_RUNS else []
+    return Section("Findings", [*runs, *sentences(report), *pictures(report)])
+
+
+def _sliced(bench: Workbench, report: Results) -> list[Section]:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        by = pick_columns(bench, "results")
+        if by:
+            report = analyse_if_changed(bench.path, by, report.run)
+        st.markdown("Download the report, with these slices:", width="content")
+        document_links("report", {"run": report.run or "", "by": by})
+    return sections(report, [slices, attempts])

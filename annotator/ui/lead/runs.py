@@ -1,4 +1,4 @@
-"""Choosing a run, and drawing from one that has no sample."""
+"""Choosing what a report is on, and drawing from a run that has no sample."""
 
 from collections.abc import Mapping
 
@@ -7,8 +7,10 @@ import streamlit as st
 from annotator.report.phrasing import counted
 from annotator.ui.lead.display import Workbench, explaining
 from annotator.workflow import settings
+from annotator.workflow.analysis import browsing
 
 _CHOSEN = "chosen-run"
+_COLUMNS = "chosen-columns"
 
 
 def run_names(bench: Workbench) -> list[str]:
@@ -19,7 +21,7 @@ def chosen_run(bench: Workbench) -> str | None:
     return run if (run := st.session_state.get(_CHOSEN)) in run_names(bench) else None
 
 
-def pick_run(bench: Workbench, page: str) -> str | None:
+def pick_run(bench: Workbench, page: str, *, labelled: bool = True) -> str | None:
     """None is every run. The choice goes with the lead from page to page."""
     runs = run_names(bench)
     if len(runs) < 2:
@@ -32,8 +34,19 @@ def pick_run(bench: Workbench, page: str) -> str | None:
         lambda run: "All runs" if run is None else run,
         key=f"run-on-{page}",
         width=360,
+        label_visibility="visible" if labelled else "collapsed",
     )
     st.session_state[_CHOSEN] = chosen
+    return chosen
+
+
+def pick_columns(bench: Workbench, page: str) -> list[str]:
+    """To slice by. This choice goes with the lead too."""
+    if not (columns := browsing.other_columns(bench.path)):
+        return []
+    before = [name for name in st.session_state.get(_COLUMNS, ()) if name in columns]
+    label, key = "Slice by other columns too", f"columns-on-{page}"
+    st.session_state[_COLUMNS] = chosen = st.multiselect(label, columns, before, key=key, width=360)
     return chosen
 
 

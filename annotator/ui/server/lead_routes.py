@@ -14,21 +14,25 @@ from starlette.routing import Route
 
 import annotator
 from annotator.errors import AnnotatorError
+from annotator.report.blocks import ItemFilter
 from annotator.report.document import Document
 from annotator.ui.server.ruling_route import ruling_route
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow import study_file
 from annotator.workflow.exporting import FORMATS
+from annotator.workflow.exporting.listed_items import write_listed_items
 from annotator.workflow.judging.orders import handout
 
 DOWNLOADS = "/_annotator/lead/download"
 JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP = "judge.json", "prompt.txt", "backup.db"
+_ITEMS = "items.csv"
 _DOCUMENTS = {
     f"{name}.{ending}": (name, format)
     for name in ("report", "comparison")
     for ending, format in {"html": "html", "md": "markdown", "json": "json"}.items()
 }
 _EXPORTS = {format.file: name for name, format in FORMATS.items()}
+_OTHERS = {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP, _ITEMS}
 
 
 def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> str:
@@ -37,10 +41,14 @@ def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> 
     return f".{DOWNLOADS}/{file}?{query}"
 
 
+def items_address(pick: ItemFilter, run: str | None) -> str:
+    return download_address(_ITEMS, {"run": run or "", "pick": json.dumps(pick)})
+
+
 def routes(served: ServedStudy) -> list[Route]:
     def download(request: Request) -> Response:
         name = request.path_params["name"]
-        if name not in _DOCUMENTS.keys() | _EXPORTS | {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP}:
+        if name not in _DOCUMENTS.keys() | _EXPORTS | _OTHERS:
             return PlainTextResponse("There is no such download.", 404)
         try:
             content = _content(served.path, name, request.query_params)
@@ -74,6 +82,9 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
             raise AnnotatorError("This judge has no prompt.")
         return str(version["prompt"]).encode()
     held = io.BytesIO()
+    if file == _ITEMS:
+        write_listed_items(path, _pick(options), options.get("run"), held)
+        return held.getvalue()
     study.export(
         held,
         format=_EXPORTS[file],
@@ -84,11 +95,18 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
     return held.getvalue()
 
 
+def _pick(options: QueryParams) -> ItemFilter:
+    try:
+        return ItemFilter(*json.loads(options.get("pick", "")))
+    except (ValueError, TypeError):
+        raise AnnotatorError("This address names no list of items.") from None
+
+
 def _document(study: "annotator.Study", name: str, options: QueryParams) -> Document:
-    anonymous = "anonymous" in options
+    anonymous, by = "anonymous" in options, options.getlist("by")
     if name == "report":
-        with_text = "with_text" in options
-        return study.report(with_text=with_text, run=options.get("run"), anonymous=anonymous)
+        with_text, run = "with_text" in options, options.get("run")
+        return study.report(by=by, with_text=with_text, run=run, anonymous=anonymous)
     if len(runs := options.getlist("run")) < 2:
         raise AnnotatorError("A comparison needs two runs or more.")
-    return study.compare(*runs, by=options.getlist("by"), anonymous=anonymous)
+    return study.compare(*runs, by=by, anonymous=anonymous)

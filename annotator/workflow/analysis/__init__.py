@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from annotator.errors import AnnotatorError
 from annotator.model import KINDS, AttemptCount, Run
 from annotator.report import values
 from annotator.report.checklist import checklist, pooled_in_a_run
@@ -62,24 +63,26 @@ class _Inputs(NamedTuple):
     of_other_set_ups: int
 
 
-_latest: deque[tuple[_Inputs, Report]] = deque(maxlen=1)
+_latest: deque[tuple[_Inputs, Report]] = deque(maxlen=2)  # With further slices, and without.
 
 
 def analyse(
     path: Path,
     by: Sequence[str] = (),
-    *,
     run: str | None = None,
     with_text: bool = False,
     anonymous: bool = False,
+    brief: bool = False,
 ) -> Report:
+    if brief and (by or with_text):
+        raise AnnotatorError("--brief has no slices or items. Drop it, or --by and --with-text.")
     with reading(path) as db:
         inputs, withheld = _read(db, by, run, with_text), Withholding.of(db, False, anonymous)
     report = _compute(inputs)
     if anonymous:
         report = with_doubts(anonymous_report(report, withheld), withheld)
     shown = [item.drawn.key for item in inputs.evidence.items if with_text and _misjudged(item)]
-    return replace(report, warnings=[*report.warnings, *mark_seen(path, shown)])
+    return replace(report, warnings=[*report.warnings, *mark_seen(path, shown)], _brief=brief)
 
 
 def report_of(db: Database) -> Report:
@@ -178,6 +181,8 @@ def _compute(inputs: _Inputs) -> Report:
         labels_needed=needed,
         questions=evidence.questions,
         holdout=held_out(evidence),
+        _waiting={s.kind: sum(item.state == "waiting" for item in s.items) for s in slices},
+        _never_open={slice_.kind: slice_.never_open for slice_ in slices},
     )
     return replace(
         report,

@@ -44,11 +44,16 @@ def details(
 ) -> list[ItemDetail]:
     """These items' labels and verdicts count as seen by the lead from now on."""
     with reading(path) as db, only_run(db, run):
-        evidence, items = _picked(db, pick)
-        items = [item for item in items if item.split != "held_out"][start : start + most]
+        evidence, items = listable(db, pick)
+        items = items[start : start + most]
         details = [detail(db, evidence, item) for item in items]
     blindness.mark_seen(path, [item.drawn.key for item in items])
     return details
+
+
+def listable(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]]:
+    evidence, items = _picked(db, pick)
+    return evidence, [item for item in items if item.split != "held_out"]
 
 
 def detail(db: Database, evidence: Evidence, item: SampledItem) -> ItemDetail:

@@ -13,19 +13,18 @@ from annotator.report.phrasing import (
     counted,
     joined,
     not_measured,
-    percent,
     rate,
     simulated_labels,
 )
-from annotator.report.values import Side, may_be_fitted, unflattered
+from annotator.report.values import Side
 from annotator.stats.findings import POOR_KAPPA
-from annotator.store.counts import NO_STRATUM
 from annotator.store.items import (
     count_sampled_without_calls,
     count_with_unshown,
     labels_older_than_calls,
 )
 from annotator.store.received import load_caveats, load_outcomes, sets_taken_unweighted
+from annotator.workflow.analysis.judge_caveats import on_judge
 from annotator.workflow.analysis.weighting import Slice
 from annotator.workflow.evidence import Evidence
 from annotator.workflow.handover.outcomes import differing_outcomes
@@ -137,51 +136,12 @@ def on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[str
     noun = f"{slice_.kind} item"
     if side.no_response:
         yield f"No response: {counted(side.no_response, noun)}, left out of every rate."
-    uncovered = slice_.weighted().sizes.get(NO_STRATUM, 0)
+    uncovered = slice_.never_open
     if uncovered and evidence.items and not slice_.withheld:
         yield (
             f"Never open to the draw: {counted(uncovered, noun)}, imported after it or outside its "
             f"limits. Any of them may fail, which leaves {RATE_NAMES[slice_.kind]} uncertain. Top "
             "up the sample to cover them."
-        )
-
-
-def on_judge(kind: Kind, side: Side, name: str) -> Iterator[str]:
-    result = side.judges[name]
-    given = result.judged + result.unjudged + result.examples
-    if result.examples:
-        yield (
-            f"The {name} judge has {counted(result.examples, kind + ' item')} in its prompt as "
-            "examples. It is not scored on them, and its rate takes people's answers there."
-        )
-    if result.unjudged:
-        yield (
-            f"The {name} judge gave no verdict on {result.unjudged:,} of "
-            f"{counted(given, kind + ' item')}. Its rate and confusion matrix leave those out; "
-            "the corrected rate does not."
-        )
-    if may_be_fitted(result):
-        yield (
-            f"The {name} judge was added after every label on {RATE_NAMES[kind]} existed, with "
-            "none held out from it. If it was chosen or tuned on them, its figures flatter it "
-            "until a top-up confirms it. `annotator holdout` keeps labels to test later judges."
-        )
-    if result.sample_only:
-        yield (
-            f"The {name} judge was run on {counted(given, f'sampled {kind} item')} only, so "
-            "its own rate is an estimate, made with the sample's weights."
-        )
-    elif given < side.population:
-        yield (
-            f"The {name} judge was run on {given:,} of "
-            f"{counted(side.population, kind + ' item')}, and is compared with people on those."
-        )
-    if result.errors_cancel:
-        kappa = fresh.kappa if (fresh := unflattered(result)).kappa.n else result.kappa
-        yield (
-            f"The {name} judge's errors cancel on {RATE_NAMES[kind]}. Its "
-            f"{percent(result.rate)} is close by luck, with a kappa of "
-            f"{coefficient(kappa)}, so do not trust it on a category or on another model."
         )
 
 

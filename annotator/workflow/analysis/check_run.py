@@ -17,6 +17,7 @@ from annotator.report.phrasing import (
     signed,
     to_label,
 )
+from annotator.report.values import USUAL_SIZE
 from annotator.stats.findings import direction
 from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
 from annotator.store.connection import reading
@@ -123,7 +124,7 @@ def _unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
             return "not_enough_evidence", to_label(run.labels_needed)
         if (own := run.kinds[kind]).human.value is None:
             said = f"{RATE_NAMES[kind].capitalize()} of {run.name} is not known. {own.human.note}"
-            size = min(own.slice_.population, course.USUAL_SIZE // len(run.kinds))
+            size = min(own.slice_.population, USUAL_SIZE // len(run.kinds))
             needs = _advice(size, [run], kind) if size and not own.slice_.items else None
             return "not_enough_evidence", " ".join(
                 filter(None, [said, needs or _unfinished(runs, kind)])

@@ -10,14 +10,12 @@ from annotator.model import Run
 from annotator.report.checklist import mismatch
 from annotator.report.phrasing import RATE_NAMES, counted, to_label
 from annotator.report.sections.guidance import span
-from annotator.report.values import GuidanceVersion
+from annotator.report.values import USUAL_SIZE, GuidanceVersion
 from annotator.store.changes import disclosures
 from annotator.store.raters import simulated_raters
 from annotator.workflow.analysis.weighting import RUN, Slice
 from annotator.workflow.evidence import Evidence
 from annotator.workflow.rating.guidance import guidance_given
-
-USUAL_SIZE = 100
 
 
 def simulated_in(db: Database, evidence: Evidence) -> list[str]:

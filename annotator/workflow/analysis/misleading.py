@@ -7,6 +7,7 @@ from sqlite_utils import Database
 
 from annotator.judges.substring import missed_by_apostrophe
 from annotator.model import Kind
+from annotator.report.judge_warnings import judge_warning
 from annotator.report.phrasing import counted
 from annotator.rubric import judges_kind
 from annotator.store.counts import blank_items, picked_among_unrefused
@@ -24,7 +25,8 @@ def on_misleading_responses(
     for key, judge in evidence.judges.items():
         pick = missed_by_apostrophe(judge)
         empty, missed = blank, set(picked_among_unrefused(db, key, pick) if pick else ())
-        whose = f"For the {evidence.judge_names[key]} judge"
+        name = evidence.judge_names[key]
+        whose = f"For the {name} judge"
         if judge.sample_only:
             empty, missed, whose = empty & sampled, missed & sampled, f"{whose}, within the sample"
         for slice_ in (each for each in slices if judges_kind(judge.questions, each.kind)):
@@ -33,7 +35,11 @@ def on_misleading_responses(
                 if count.judge == key and count.flag is not None:
                     whole[count.flag] += count.items
             if (among := _flags(db, key, kind, empty))[True]:
-                yield f"{whose}, {_about_empty(kind, among, whole)}."
+                yield judge_warning(
+                    f"{whose}, {_about_empty(kind, among, whole)}.",
+                    of_several=f"Judges whose flags on {kind} items include empty responses: {{}}.",
+                    mention=f"{name} ({among[True]:,} of {whole[True]:,} flags)",
+                )
             if among := _flags(db, key, kind, missed):
                 yield f"{whose}, {_about_apostrophes(kind, among, whole)}."
 

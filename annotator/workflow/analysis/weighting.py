@@ -13,7 +13,7 @@ from annotator.stats.looks import count_top_ups
 from annotator.stats.new_prompts import Prompts
 from annotator.stats.pairing import DrawnRows, pooling_effect, stretched
 from annotator.stats.rates import rate_with_unsettled
-from annotator.store.counts import ItemCount, SliceCounts, VerdictCount
+from annotator.store.counts import NO_STRATUM, ItemCount, SliceCounts, VerdictCount
 from annotator.store.prompts import Cluster
 from annotator.workflow.evidence import DEFAULT_COLUMNS, SampledItem
 
@@ -139,6 +139,11 @@ class Slice:
     @property
     def population(self) -> int:
         return sum(count.items for count in self.counts.items if count.responded)
+
+    @property
+    def never_open(self) -> int:
+        """Items that no draw so far could have taken."""
+        return self.weighted().sizes.get(NO_STRATUM, 0)
 
     def by_run(self) -> dict[str, "Slice"]:
         """Each as it would be in a study of its own."""

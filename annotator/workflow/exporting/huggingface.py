@@ -10,13 +10,15 @@ from sqlite_utils import Database
 
 from annotator.questions import PROMPT_FLAG, RUBRIC_QUESTIONS, asks_scales
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
+from annotator.report.judge_warnings import said_once
 from annotator.report.markdown import as_markdown
 from annotator.report.phrasing import DRAW_METHODS, simulated_labels, where_words
 from annotator.report.report import Report
-from annotator.report.sections.answer import answer
+from annotator.report.sections.answer import pictures, rates, sentences_on
 from annotator.report.sections.guidance import guidance_blocks
 from annotator.report.sections.method import strata_table
 from annotator.report.sections.raters import raters
+from annotator.report.values import judges_in
 from annotator.workflow.analysis import report_of
 from annotator.workflow.analysis.anonymous import anonymous_report
 from annotator.workflow.evidence import Evidence
@@ -90,10 +92,12 @@ def _data_card(db: Database, evidence: Evidence, withheld: Withholding) -> str:
     # The summary names the simulated raters.
     simulated = simulated_labels(report.provenance.labels.simulated)
     cautions = [text for text in report.warnings if text != simulated]
+    findings = (block for name in judges_in(report) for block in sentences_on(report, name))
+    figures = [*rates(report), *findings, *pictures(report)]
     note = Paragraph("From the study's report, which also has the slices by run and category.")
     sections = [
         _summary(report, evidence, withheld),
-        Section("Corrected rates", [note, *answer(report).blocks, Bullets(cautions)]),
+        Section("Corrected rates", [note, *figures, Bullets(list(said_once(cautions)))]),
         Section("Columns", [Table(["Column", "Meaning"], _COLUMNS)]),
         Section("Rubric", [*_rubric(report, evidence), *_guidance(report, withheld)]),
         _sampling(report),

@@ -284,7 +284,8 @@ def test_only_the_slice_that_is_wrong_is_flagged_and_thin_ones_are_marked(tmp_pa
     assert not found["fooled"]["thin"]
     assert sum(side["population"] for side in found.values()) == len(rows)
     assert [*report["slices"]['odd "name']] == ["x", "(none)"]
-    assert "rare (thin)" in run("report", study.path).stdout
+    assert "rare" not in run("report", study.path).stdout
+    assert "rare (thin)" in run("report", study.path, "--format=html").stdout
 
 
 def test_a_finding_that_one_slice_in_many_could_reach_by_luck_is_withheld(tmp_path):

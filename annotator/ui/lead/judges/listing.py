@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from annotator.model import Split
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, coefficient
-from annotator.report.sections.answer import tone_of
 from annotator.report.sections.judges import FINDINGS
 from annotator.report.sections.leaderboard import on_split
+from annotator.report.trust import standing
 from annotator.report.values import JudgeResult, Results, may_be_fitted, measured, unflattered
 from annotator.workflow.judging.trials import Trials, Version
 
@@ -50,7 +50,7 @@ def _finding(trials: Trials, version: Version, result: JudgeResult | None) -> st
 
 
 def sentences(version: Version, results: Results) -> Iterator[Block]:
-    for side in measured(results).values():
+    for kind, side in measured(results).items():
         if result := side.judges.get(version.name):
             sentence = (result.sentence or "").replace(f"{version.name} judge", "judge", 1)
-            yield Paragraph(sentence, tone_of(result, side))
+            yield Paragraph(sentence, standing(results, kind, version.name).tone)
