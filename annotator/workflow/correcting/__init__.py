@@ -43,7 +43,8 @@ class Effect:
 
     def __str__(self) -> str:
         title = f"Change {self.number}" if self.number else "A dry run: nothing was changed"
-        return as_text([Section(title, [Paragraph(as_sentence(self.what)), *self._blocks()])])
+        what = ("" if self.number else "History would say: ") + as_sentence(self.what)
+        return as_text([Section(title, [Paragraph(what), *self._blocks()])])
 
 
 def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:
