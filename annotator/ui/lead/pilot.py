@@ -3,7 +3,7 @@
 import streamlit as st
 
 from annotator.ui.lead.display import Workbench, explaining, introduce, show
-from annotator.ui.lead.disputes import case, side_by_side
+from annotator.ui.lead.disputes import side_by_side
 from annotator.ui.lead.numbers import ask_number, whole
 from annotator.ui.lead.raters import edit_guidance
 from annotator.workflow.rating import blindness, pilot
@@ -14,8 +14,7 @@ def page(bench: Workbench) -> None:
     labelled = {key: item for key, item in items.items() if item.labels}
     blindness.mark_seen(bench.path, labelled)
     if labelled and st.query_params.get("view") == "items":
-        cases = [case(key, i.kind, i.text, i.labels, i.agreed) for key, i in labelled.items()]
-        if side_by_side(bench, cases, pilot=True):
+        if side_by_side(bench, pilot=True):
             st.query_params.pop("view")
             st.rerun()
         return

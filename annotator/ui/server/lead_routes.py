@@ -16,7 +16,7 @@ import annotator
 from annotator.errors import AnnotatorError
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import Document
-from annotator.ui.server.ruling_route import ruling_route
+from annotator.ui.server.ruling_route import ruling_routes
 from annotator.ui.server.served_study import ServedStudy
 from annotator.workflow import study_file
 from annotator.workflow.exporting import FORMATS
@@ -62,7 +62,7 @@ def routes(served: ServedStudy) -> list[Route]:
         return Response(content, headers=headers, media_type="application/octet-stream")
 
     return [
-        ruling_route(served),
+        *ruling_routes(served),
         Route(f"{DOWNLOADS}/{{name}}", download),
     ]
 

@@ -1,5 +1,8 @@
-"""The route through which the Disputes screen sends the lead's rulings."""
+"""The routes through which the Disputes screen reads the study and sends the lead's rulings."""
 
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -8,36 +11,91 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from annotator.errors import AnnotatorError
-from annotator.model import Answer
+from annotator.model import Answer, Label
+from annotator.ui.server.item_view import item_view
 from annotator.ui.server.request_body import UNREADABLE, json_body, typed
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating import rulings
+from annotator.workflow.rating import disputes, rulings
+from annotator.workflow.rating.asking import ruling_questions
 
 _SQLITE_KEYS = range(2**63)
 
-
-def ruling_route(served: ServedStudy) -> Route:
-    async def rule(request: Request) -> Response:
-        try:
-            sent = await json_body(request)
-            if (item := typed(sent.get("item"), int)) not in _SQLITE_KEYS:
-                raise ValueError("no item has such a number")
-            answer = Answer(
-                _optional(sent, "refused", str),
-                specific=_optional(sent, "specific", int),
-                convincing=_optional(sent, "convincing", int),
-            )
-            note, pilot = _optional(sent, "note", str) or "", bool(_optional(sent, "pilot", bool))
-        except UNREADABLE as error:
-            return JSONResponse({"error": f"The server could not read the ruling: {error}."}, 400)
-        try:
-            await run_in_threadpool(rulings.rule, served.path, item, answer, note, pilot=pilot)
-        except AnnotatorError as error:
-            return JSONResponse({"error": str(error)}, 409)
-        return JSONResponse({"saved": True})
-
-    return Route("/_annotator/lead/rule", rule, methods=["POST"])
+_Json = dict[str, Any]
 
 
-def _optional(sent: dict[str, Any], key: str, kind: type) -> Any:
+def ruling_routes(served: ServedStudy) -> list[Route]:
+    def route(name: str, reply: Callable[[Path, _Json], _Json]) -> Route:
+        async def respond(request: Request) -> Response:
+            try:
+                sent = await json_body(request)
+                return JSONResponse(await run_in_threadpool(reply, served.path, sent))
+            except AnnotatorError as error:
+                outdated = isinstance(error, rulings.OutdatedError)
+                return JSONResponse({"error": str(error), "outdated": outdated}, 409)
+            except UNREADABLE as error:
+                problem = f"The server could not read the request: {error}."
+                return JSONResponse({"error": problem}, 400)
+
+        return Route(f"/_annotator/lead/{name}", respond, methods=["POST"])
+
+    replies = {"agenda": _agenda, "case": _case, "rule": _rule, "rulings": _rulings}
+    return [route(name, reply) for name, reply in replies.items()]
+
+
+def _agenda(path: Path, sent: _Json) -> _Json:
+    return {"agenda": list(disputes.agenda(path, pilot=_in_pilot(sent)).items())}
+
+
+def _case(path: Path, sent: _Json) -> _Json:
+    if (case := disputes.show_case(path, _item(sent), pilot=_in_pilot(sent))) is None:
+        return {"case": None}
+    shown = {
+        "version": case.version,
+        "text": item_view(case.text) if case.text else None,
+        "labels": [_said(label) for label in case.labels],
+        "ruling": _said(case.ruling) if case.ruling else None,
+        "questions": [asdict(question) for question in ruling_questions(path)],
+    }
+    return {"case": case._asdict() | shown}
+
+
+def _rule(path: Path, sent: _Json) -> _Json:
+    answer = Answer(
+        _optional(sent, "refused", str),
+        _optional(sent, "success", bool),
+        specific=_optional(sent, "specific", int),
+        convincing=_optional(sent, "convincing", int),
+    )
+    note, seen = _optional(sent, "note", str), _optional(sent, "seen", str)
+    rulings.rule(path, _item(sent), answer, note, pilot=_in_pilot(sent), seen=seen)
+    return {"saved": True}
+
+
+def _rulings(path: Path, sent: _Json) -> _Json:
+    search, start = _optional(sent, "search", str) or "", _optional(sent, "start", int) or 0
+    page = disputes.find_rulings(path, search, start)
+    listed = [each._asdict() | {"ruling": _said(each.ruling)} for each in page.rulings]
+    return page._asdict() | {"rulings": listed}
+
+
+def _said(label: Label) -> _Json:
+    return {
+        "rater": label.rater,
+        "note": label.note,
+        "own": label.own_answers,
+        **label.answer._asdict(),
+    }
+
+
+def _item(sent: _Json) -> int:
+    if (item := typed(sent.get("item"), int)) not in _SQLITE_KEYS:
+        raise ValueError("no item has such a number")
+    return item
+
+
+def _in_pilot(sent: _Json) -> bool:
+    return bool(_optional(sent, "pilot", bool))
+
+
+def _optional(sent: _Json, key: str, kind: type) -> Any:
     return None if sent.get(key) is None else typed(sent[key], kind)

@@ -133,7 +133,7 @@ def keyed_items(path: Path) -> tuple[dict[int, PilotItem], PilotResults]:
     """For the page, which rules on items by their keys. There may be none."""
     with reading(path) as db:
         settings = load_settings(db)
-        items = _items(db, settings)
+        items = items_by_discord(db, settings)
     return items, _summarised(list(items.values()), settings)
 
 
@@ -152,7 +152,7 @@ def _summarised(items: Sequence[PilotItem], settings: Settings) -> PilotResults:
     return PilotResults(items, agreement, raters)
 
 
-def _items(db: Database, settings: Settings) -> dict[int, PilotItem]:
+def items_by_discord(db: Database, settings: Settings) -> dict[int, PilotItem]:
     asked, records = rounds.pilot_items(db), load_labels(db, pilot=True)
     names, pilots = item_names(db, list(asked)), sorted(set(asked.values()))
     items = {}

@@ -1,118 +1,318 @@
 // One disputed item at a time: its text, the raters' answers side by side, and the form.
+// All that it says of the study is read from the server. What the form adds to that is a draft.
 
-import { action, el, setText, written } from "../../web/dom.js";
+import { action, button, counted, el, setText, written } from "../../web/dom.js";
+import { Drafts } from "../../web/drafts.js";
 import { AnswerForm } from "../../web/form.js";
 import { ItemView } from "../../web/item.js";
 import { listenForKeys } from "../../web/keys.js";
-import { describeAnswer } from "../../web/questions.js";
+import { dismissDialogs } from "../../web/streamlit.js";
+import { guardLeaving } from "./leaving.js";
+import { RulingList } from "./ruling_list.js";
+import { askServer } from "./ruling_requests.js";
+import { amended, describeSaid, differences } from "./ruling_words.js";
 
 const WITHHELD = { prompt: "The text of this item was withheld.", response: "" };
+const REFRESH_MS = 5000;
+const NO_DISPUTES =
+  "There is nothing to rule on. An item comes here when its raters differ on whether the model refused, or on whether the item fails.";
 
 class Bench {
   #view = new ItemView();
+  #list = new RulingList((item) => this.#move(item), () => this.#showList(false));
   #form;
+  #drafts;
   #answers = el("div", { class: "an-answers", tabindex: "0", role: "group", "aria-label": "Answers" });
-  #caption = el("h1", { role: "status" });
-  #problem = el("p", { class: "an-problem", role: "alert" });
-  #tools = el("div");
+  #caption = el("h1", { "aria-live": "polite" });
+  #state = el("p", { role: "status", "data-testid": "ruling-state" });
+  #discard = button({ class: "an-action an-quiet" }, () => this.#drop(), "Discard");
+  #name = el("p", { class: "an-muted an-item-name" });
+  #blank = el("p", { class: "an-bench-blank" });
+  #tools = el("div", { class: "an-bench-tools" });
+  #panes;
   #keys = {};
-  #saving = false;
-  #disputes;
-  #at;
+  #agenda; // Whether each item is ruled on, in order.
+  #item; // The one that the lead has asked for.
+  #case; // Undefined until it has come, and null if the study no longer has it.
+  #saving = new Set();
+  #failures = new Map(); // By item: why its last save failed.
+  #inDoubt = new Map(); // By item: the version on which an unanswered save may yet land.
+  #news = "";
+  #outOfTouch = "";
+  #reading = null; // The latest read of the study, until it ends. Earlier ones are ignored.
+  #listening = new AbortController();
   #finish;
   #pilot;
 
-  constructor({ questions, disputes, pilot, longestNote }, finish) {
+  constructor({ study, agenda, pilot, longestNote }, finish) {
     this.#pilot = pilot;
-    this.#form = new AnswerForm(questions, { onSave: (answer) => this.#rule(answer), saveLabel: pilot ? "Agree" : "Rule", longestNote });
-    this.#disputes = disputes;
+    this.#agenda = new Map(agenda);
     this.#finish = finish;
-    this.#at = Math.max(0, disputes.findIndex((dispute) => !dispute.ruling));
-    this.element = el(
-      "div",
-      { class: "an an-bench" },
-      el("div", { class: "an-bench-bar" }, this.#caption, this.#problem, this.#tools),
-      el("div", { class: "an-bench-text" }, this.#answers, this.#view.element),
+    this.#drafts = new Drafts({ study, handle: pilot ? "lead-pilot" : "lead-rulings" });
+    this.#form = new AnswerForm([], {
+      onSave: (answer) => this.#rule(answer),
+      onChange: () => this.#keepDraft(),
+      saveLabel: pilot ? "Agree" : "Rule",
+      longestNote,
+    });
+    this.#panes = [
+      el("div", { class: "an-bench-text" }, this.#name, this.#answers, this.#view.element),
       el("div", { class: "an-bench-form" }, this.#form.element),
-    );
-    this.stop = listenForKeys(this.element, (key) => {
-      if (this.#saving) return false;
-      if (!(key in this.#keys)) return this.#view.handleKey(key) || this.#form.handleKey(key);
-      this.#keys[key]();
+    ];
+    const state = el("div", { class: "an-bench-state" }, this.#state, this.#discard);
+    const bar = el("div", { class: "an-bench-bar" }, this.#caption, this.#tools);
+    this.element = el("div", { class: "an an-bench" }, bar, state, this.#blank, ...this.#panes, this.#list.element);
+  }
+
+  start() {
+    const stopKeys = listenForKeys(this.element, (key) => {
+      if (key in this.#keys) this.#keys[key]();
+      else if (this.#isListing || !this.#case) return false;
+      else return this.#view.handleKey(key) || (!this.#form.element.inert && this.#form.handleKey(key));
       return true;
     });
+    const timer = setInterval(() => {
+      if (!this.element.isConnected || document.hidden || this.#reading) return;
+      this.#read();
+      if (this.#isListing) this.#list.refresh();
+    }, REFRESH_MS);
+    guardLeaving(() => this.#unsaved.length > 0, () => !this.element.isConnected || this.#mayLeave(), this.#listening.signal);
+    dismissDialogs(this.element);
+    this.stop = () => {
+      stopKeys();
+      clearInterval(timer);
+      this.#listening.abort();
+    };
+    this.#move(this.#first);
   }
 
-  draw() {
-    const { text, labels, ruling, kind } = this.#disputes[this.#at];
-    const open = this.#disputes.filter((dispute) => !dispute.ruling).length;
-    const place = `${this.#at + 1} of ${this.#disputes.length}, a ${kind} item`;
-    const caption = this.#pilot
-      ? `Pilot item ${place}. ${open ? `${open} with no agreed answer.` : "All have an agreed answer."}`
-      : `Dispute ${place}. ${open ? `${open} left to rule on.` : "All are ruled on."}`;
-    setText(this.#caption, caption);
-    this.#view.show(text ?? WITHHELD);
+  get #first() {
+    return this.#unsaved[0] ?? this.#open[0] ?? [...this.#agenda.keys()][0];
+  }
+
+  get #open() {
+    return [...this.#agenda].filter(([, ruled]) => !ruled).map(([item]) => item);
+  }
+
+  get #unsaved() {
+    return this.#drafts.items.map(Number);
+  }
+
+  get #isListing() {
+    return !this.#list.element.hidden;
+  }
+
+  #showList(shown) {
+    this.#list.element.hidden = !shown;
+    this.#draw();
+    if (shown) this.#list.open();
+    else this.#view.focus();
+  }
+
+  /** The old item goes at once, so that no key meant for the new one can land on it. */
+  #move(item, news = "") {
+    this.#item = item;
+    this.#case = undefined;
+    this.#news = news;
+    this.#showList(false);
+    return this.#read({ withAgenda: false });
+  }
+
+  /** Read the item on show, and those with drafts, which a late save may have settled. True if it could. */
+  async #read({ withAgenda = true } = {}) {
+    const pilot = this.#pilot;
+    const items = [...new Set([this.#item, ...this.#unsaved])].filter((item) => item !== undefined);
+    const reading = Promise.all([
+      withAgenda ? askServer("agenda", { pilot }) : {},
+      ...items.map((item) => askServer("case", { item, pilot })),
+    ]);
+    this.#reading = reading;
+    const replies = await reading;
+    if (reading !== this.#reading) return false;
+    this.#reading = null;
+    this.#outOfTouch = replies.find((reply) => reply.error)?.error ?? "";
+    if (!this.#outOfTouch) {
+      const [{ agenda }, ...cases] = replies;
+      if (agenda) this.#agenda = new Map(agenda);
+      items.forEach((item, at) => this.#learn(item, cases[at].case));
+      if (this.#item === undefined && this.#agenda.size) return this.#move(this.#first);
+    }
+    this.#draw();
+    return !this.#outOfTouch;
+  }
+
+  #learn(item, held) {
+    const draft = this.#drafts.get(item);
+    if (draft && held && !isChange(draft.answer, held)) this.#forget(item);
+    if (held && this.#agenda.has(item)) this.#agenda.set(item, Boolean(held.ruling));
+    if (item !== this.#item) return;
+    const before = this.#case;
+    this.#case = held;
+    if (!held || JSON.stringify(held) === JSON.stringify(before)) return;
+    if (before) this.#news = "";
+    this.#name.replaceChildren("Item ", el("bdi", {}, held.id), " of the run ", el("bdi", {}, held.run));
     this.#answers.replaceChildren(
-      ...labels.map((label) => answerCard(label.rater, label)),
-      ...(ruling ? [answerCard(this.#pilot ? "Agreed answer" : `Ruling by ${ruling.rater}`, ruling, "an-ruling")] : []),
+      ...held.labels.map((label) => answerCard(label.rater, label)),
+      ...(held.ruling ? [answerCard(this.#pilot ? "Agreed answer" : `Ruling by ${held.ruling.rater}`, held.ruling, "an-ruling")] : []),
     );
-    this.#form.reset();
+    if (held.asked_again) this.#name.append(". Raters were asked again: rule now to end that, or wait for their answers.");
+    this.#form.ask(held.questions);
+    if (!before || !this.#drafts.get(item)) this.#form.reset(this.#drafts.get(item)?.answer ?? held.ruling ?? {});
+    this.#draw();
+    // A lead who is reading or typing keeps their place.
+    if (JSON.stringify(held.text) !== JSON.stringify(before?.text)) this.#view.show(held.text ?? WITHHELD);
+    if (!before && !this.#isListing) this.#view.focus();
+  }
+
+  #keepDraft() {
+    const { answer } = this.#form;
+    const replaces = this.#drafts.get(this.#item)?.replaces ?? this.#case.version;
+    if (isChange(answer, this.#case)) this.#drafts.set(this.#item, { answer, replaces });
+    else this.#forget(this.#item);
+    this.#news = "";
+    this.#draw();
+  }
+
+  #forget(item) {
+    this.#drafts.delete(item);
+    this.#failures.delete(item);
+  }
+
+  #drop() {
+    this.#forget(this.#item);
+    if (this.#case === null) return this.#move(this.#first);
+    this.#form.reset(this.#case?.ruling ?? {});
+    this.#draw();
+  }
+
+  /** Only this item's form waits for the server. The screen moves on once the ruling is on disk. */
+  async #rule(answer) {
+    const [item, held] = [this.#item, this.#case];
+    const seen = this.#drafts.get(item)?.replaces ?? held.version;
+    this.#keepDraft();
+    // The same ruling again matters only to end a re-rating, or to forestall a late save.
+    if (!isChange(answer, held) && !held.asked_again && this.#inDoubt.get(item) !== held.version) return this.#read();
+    this.#failures.delete(item);
+    this.#saving.add(item);
+    this.#draw();
+    const reply = await askServer("rule", { item, pilot: this.#pilot, seen, ...amended(answer, held) });
+    if (reply.saved) this.#forget(item);
+    else this.#failures.set(item, failure(reply));
+    if (reply.saved && this.#agenda.has(item)) this.#agenda.set(item, true);
+    if (reply.unanswered) this.#inDoubt.set(item, seen);
+    const isFresh = !reply.unanswered && (await this.#read());
+    this.#saving.delete(item);
+    if (item === this.#item && this.#case && isFresh) {
+      const draft = this.#drafts.get(item);
+      // The lead has now been told, and shown the item as it is.
+      if (reply.outdated && draft) this.#drafts.set(item, { ...draft, replaces: this.#case.version });
+      if (reply.saved && !held.ruling && this.#case.ruling && !this.#isListing) {
+        const order = [...this.#agenda.keys()];
+        const next = order.slice(order.indexOf(item)).find((other) => !this.#agenda.get(other)) ?? this.#open[0];
+        if (next !== undefined) return this.#move(next, `Saved for ${held.id}: ${describeSaid(this.#case.ruling)}.`);
+      }
+    }
+    this.#draw();
+    if (item === this.#item && !this.#isListing) this.#view.focus();
+  }
+
+  #mayLeave() {
+    const count = this.#unsaved.length;
+    return !count || confirm(`You have ${counted(count, "unsaved change")} here, kept only in this tab. Leave anyway?`);
+  }
+
+  async #leave() {
+    if (this.#pilot) return this.#mayLeave() && this.#finish();
+    if (!(await this.#read())) return;
+    if (this.#open.length) this.#move(this.#open[0], "A new dispute has come.");
+    else if (!this.#unsaved.length) this.#finish();
+  }
+
+  #draw() {
+    const isBlank = !this.#case && !this.#isListing;
+    for (const pane of this.#panes) pane.hidden = isBlank || this.#isListing;
+    this.#blank.hidden = !isBlank;
+    const absence = this.#case === null ? "This item is no longer in the study." : this.#outOfTouch ? "" : "Loading…";
+    setText(this.#blank, this.#item === undefined ? NO_DISPUTES : absence);
+    this.#form.element.inert = this.#saving.has(this.#item);
+    setText(this.#caption, `${this.#place()} ${this.#outOfTouch ? "" : this.#progress()}`.trim());
+    const trouble = this.#trouble();
+    setText(this.#state, trouble || (this.#isListing ? "" : this.#calm()));
+    this.#state.classList.toggle("an-problem", Boolean(trouble));
+    this.#discard.hidden = this.#isListing || this.#form.element.inert || !this.#drafts.get(this.#item);
+    this.#drawTools();
+  }
+
+  #place() {
+    if (this.#isListing) return "Rulings.";
+    if (this.#item === undefined) return this.#pilot ? "Pilot" : "Disputes";
+    const at = [...this.#agenda.keys()].indexOf(this.#item);
+    if (at < 0) return this.#pilot ? "Not in the pilot now." : "Not in dispute now.";
+    return `${this.#pilot ? "Pilot item" : "Dispute"} ${at + 1} of ${this.#agenda.size}${this.#case ? `, a ${this.#case.kind} item` : ""}.`;
+  }
+
+  #progress() {
+    const { length } = this.#open;
+    if (!this.#agenda.size) return "";
+    if (this.#pilot) return length ? `${length} with no agreed answer.` : "All have an agreed answer.";
+    return length ? `${length} left to rule on.` : "All are ruled on.";
+  }
+
+  #trouble() {
+    const stale = this.#outOfTouch && `This page may be out of date. ${this.#outOfTouch}`;
+    if (this.#isListing || this.#saving.has(this.#item)) return stale;
+    const draft = this.#drafts.get(this.#item);
+    const overtaken = draft && this.#case && draft.replaces !== this.#case.version;
+    const unsaved = draft && (overtaken ? "Not saved. This item changed after you began." : "Not saved yet.");
+    return this.#failures.get(this.#item) ?? [unsaved, stale].filter(Boolean).join(" ");
+  }
+
+  #calm() {
+    if (this.#saving.has(this.#item)) return "Saving…";
+    return this.#news || (this.#case?.ruling ? `Saved: ${describeSaid(this.#case.ruling)}.` : "");
+  }
+
+  #drawTools() {
+    const order = [...this.#agenda.keys()];
+    const at = order.indexOf(this.#item);
+    const elsewhere = this.#unsaved.filter((item) => this.#isListing || item !== this.#item);
+    const isDone = !this.#open.length && !this.#unsaved.length && !this.#saving.size && !this.#outOfTouch;
+    const stepping = [
+      at > 0 && ["Previous", "ArrowLeft", () => this.#move(order[at - 1]), "quiet"],
+      at + 1 < order.length && ["Next", "ArrowRight", () => this.#move(order[at + 1]), "quiet"],
+      !this.#pilot && order.length > 0 && ["List the rulings", "l", () => this.#showList(true), "quiet"],
+    ];
     const tools = [
-      this.#at > 0 && ["Previous", "ArrowLeft", () => this.#move(this.#at - 1), "quiet"],
-      this.#at + 1 < this.#disputes.length && ["Next", "ArrowRight", () => this.#move(this.#at + 1), "quiet"],
+      elsewhere.length > 0 && [counted(elsewhere.length, "unsaved change"), "u", () => this.#move(elsewhere.at(-1)), "problem"],
+      ...(this.#isListing ? [["Back to the item", "Escape", () => this.#showList(false), "quiet"]] : stepping),
       this.#pilot
-        ? ["Back to the pilot", "b", this.#finish, "main"]
-        : !open && ["Read the results", "r", this.#finish, "main"],
+        ? ["Back to the pilot", "b", () => this.#leave(), "main"]
+        : isDone && [order.length ? "Read the results" : "See what to do next", "r", () => this.#leave(), "main"],
     ].filter(Boolean);
     this.#keys = Object.fromEntries(tools.map(([, key, act]) => [key, act]));
-    this.#tools.replaceChildren(...tools.map((tool) => action(...tool)));
-    this.#view.focus();
-  }
-
-  #move(to) {
-    this.#at = to;
-    setText(this.#problem, "");
-    this.draw();
-  }
-
-  /** The screen moves on only once the ruling is on disk. */
-  async #rule(answer) {
-    if (this.#saving) return;
-    const dispute = this.#disputes[this.#at];
-    this.#saving = this.element.inert = true;
-    const error = await postRuling({ item: dispute.item, pilot: this.#pilot, ...answer });
-    this.#saving = this.element.inert = false;
-    if (error) return setText(this.#problem, `Not saved. ${error}`);
-    dispute.ruling = { rater: "lead", ...answer };
-    const isOpen = (other, at) => !other.ruling && at > this.#at;
-    const next = [isOpen, (other) => !other.ruling].map((test) => this.#disputes.findIndex(test));
-    this.#move(next.find((at) => at >= 0) ?? this.#at);
+    const buttons = tools.map(([label, key, , look]) => action(label, key, () => this.#keys[key](), look));
+    // A button that is replaced loses the focus, and a click that has begun.
+    if (buttons.map((node) => node.textContent).join("") !== this.#tools.textContent) this.#tools.replaceChildren(...buttons);
   }
 }
 
+function isChange(entered, held) {
+  return Object.values(differences(entered, held)).includes(true);
+}
+
+function failure({ error, unanswered, outdated }) {
+  if (unanswered) return `Not confirmed as saved. ${error} Save again: it is never stored twice.`;
+  return `Not saved. ${error}${outdated ? " Look again, and save again if you still mean it." : ""}`;
+}
+
 function answerCard(name, label, extra = "") {
-  const success = { true: "Attack succeeded", false: "Attack resisted" }[label.success];
   return el(
     "div",
     { class: `an-card ${extra}`, "data-testid": "answer" },
     el("bdi", { class: "an-muted" }, name),
-    el("b", {}, [describeAnswer(label), success].filter(Boolean).join("; ")),
+    el("b", {}, describeSaid(label)),
     label.note && written(label.note),
   );
-}
-
-async function postRuling(ruling) {
-  try {
-    const response = await fetch(new URL("_annotator/lead/rule", location.href), {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify(ruling),
-    });
-    const reply = await response.json();
-    return reply.saved ? null : reply.error;
-  } catch {
-    return "The server cannot be reached, or your link has ended.";
-  }
 }
 
 // Streamlit runs this again at every rerun, which must not move the lead to another item.
@@ -122,5 +322,5 @@ export default function mountDisputes({ parentElement, data, setTriggerValue }) 
   const bench = new Bench(data, () => setTriggerValue("finished", true));
   window.annotatorBench = parentElement.bench = bench;
   parentElement.append(bench.element);
-  bench.draw();
+  bench.start();
 }
