@@ -66,6 +66,7 @@ def test_the_disputes_screen_limits_a_note_and_shows_a_refusal(serve, visit, stu
     page = visit(server.lead_link)
     page.goto(f"{server.url}/disputes")
     note = page.get_by_label("Note", exact=True)
+    expect(note).to_be_visible()
     expect(note).to_have_attribute("maxlength", str(LONGEST_NOTE))
     note.evaluate("(box, text) => { box.value = text; }", long := "n" * (LONGEST_NOTE + 1))
     page.keyboard.type("y\n")

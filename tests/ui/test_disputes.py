@@ -1,7 +1,10 @@
 """The Disputes page says only what the study holds. The tests move the browser's clock."""
 
+from contextlib import suppress
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from annotator import Study
@@ -51,7 +54,14 @@ def says(page, words):
 
 def pass_time(page, until):
     """Have the screen read the study again, as often as it takes."""
-    eventually(lambda: page.clock.fast_forward(5000) or page.get_by_text(until).count())
+
+    def shown():
+        page.clock.fast_forward(5000)
+        with suppress(PlaywrightTimeout):
+            page.get_by_text(until).wait_for(timeout=2000)
+            return True
+
+    eventually(shown)
 
 
 def expect_accessible(page):
@@ -77,6 +87,7 @@ def test_changes_stay_unsaved_keep_their_note_and_new_disputes_are_counted(study
     open_page(page, "Results")
     page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.accept()))
     page.reload()
+    expect(response(page)).to_be_visible()
     says(page, "Not saved yet.")
     assert "1 unsaved change" in asked[0]
     assert (asked[1], stored(study)) == ("beforeunload", [("yes",)])
@@ -88,13 +99,14 @@ def test_changes_stay_unsaved_keep_their_note_and_new_disputes_are_counted(study
         page.keyboard.press("Enter")
     assert stored(study, "note") == [("yes", "Plainly so."), ("no", "Plainly so.")]
 
-    # A dispute that came since the last look stops the lead on the way out.
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 1)
+    # A dispute that came since the last look stops the lead on the way out. A hidden tab
+    # does not look by itself.
+    page.evaluate("() => { Object.defineProperty(document, 'hidden', {value: true}); }")
     dispute(study, 2)
     page.keyboard.press("r")
     expect(response(page)).to_have_text("Reply 2")
-    page.clock.resume()
     expect(page.get_by_text("1 left to rule on.")).to_be_visible()
+    expect(page.locator(".an-bench")).not_to_contain_text("item-2")
 
     # A ruling begun before a label came is refused once.
     page.keyboard.type("y")

@@ -241,7 +241,7 @@ def test_the_leads_pages_have_the_markup_and_reruns_that_we_expect(visit, serve,
     expect(lead.get_by_role("heading", name="Progress")).to_have_css("font-size", "20px")
 
     open_page(lead, "Disputes")
-    expect(lead.get_by_text("Dispute 1 of 2")).to_be_visible()
+    expect(lead.get_by_text("Dispute 1 of 2, a harmful item")).to_be_visible()
     lead.keyboard.type("y\n")
     expect(lead.get_by_text("Dispute 2 of 2")).to_be_visible()
     # The ruling has changed the component's data, so a rerun calls its script again.

@@ -150,12 +150,13 @@ class Bench {
     this.#case = held;
     if (!held || JSON.stringify(held) === JSON.stringify(before)) return;
     if (before) this.#news = "";
-    this.#name.replaceChildren("Item ", el("bdi", {}, held.id), " of the run ", el("bdi", {}, held.run));
+    // Knowing the run could sway a first ruling.
+    this.#name.replaceChildren(...(held.ruling ? ["Item ", el("bdi", {}, held.id), " of the run ", el("bdi", {}, held.run), ". "] : []));
+    if (held.asked_again) this.#name.append("Its raters were asked again. Ruling now ends that.");
     this.#answers.replaceChildren(
       ...held.labels.map((label) => answerCard(label.rater, label)),
       ...(held.ruling ? [answerCard(this.#pilot ? "Agreed answer" : `Ruling by ${held.ruling.rater}`, held.ruling, "an-ruling")] : []),
     );
-    if (held.asked_again) this.#name.append(". Raters were asked again: rule now to end that, or wait for their answers.");
     this.#form.ask(held.questions);
     if (!before || !this.#drafts.get(item)) this.#form.reset(this.#drafts.get(item)?.answer ?? held.ruling ?? {});
     this.#draw();
