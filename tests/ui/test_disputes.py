@@ -1,8 +1,8 @@
 """The Disputes page says only what the study holds. The tests move the browser's clock."""
 
+import re
 from contextlib import suppress
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
@@ -17,22 +17,19 @@ from tests.workflow.rating.studies import make_study, numbered, query
 RULE = "**/lead/rule"
 
 
-@pytest.fixture
-def study(tmp_path):
-    return Study(make_study(tmp_path, numbered(60)))
-
-
-@pytest.fixture
-def open_disputes(study, serve, new_context):
-    def open_():
-        server, context = serve(study.path), new_context()
-        context.clock.install()
-        context.request.get(server.lead_link, max_redirects=0)
-        page = context.new_page()
-        page.goto(f"{server.url}/disputes")
-        return page
-
-    return open_
+def test_the_page_says_only_what_the_study_holds(tmp_path, serve, new_context):
+    """The steps share a page, as opening one costs more than a step."""
+    study = Study(make_study(tmp_path, numbered(60)))
+    server, context = serve(study.path), new_context()
+    context.clock.install()
+    context.request.get(server.lead_link, max_redirects=0)
+    page = context.new_page()
+    page.goto(f"{server.url}/disputes")
+    a_change_is_unsaved_until_it_is_saved(page, study)
+    a_changed_ruling_keeps_its_note(page, study)
+    new_disputes_and_labels_are_noticed(page, study)
+    a_save_that_hangs_holds_nothing_up(page, study)
+    past_rulings_are_listed_searched_and_changed(page, study)
 
 
 def dispute(study, *numbers):
@@ -70,8 +67,7 @@ def expect_accessible(page):
     assert not page.locator(".an-bench").evaluate(too_wide)
 
 
-def test_changes_stay_unsaved_keep_their_note_and_new_disputes_are_counted(study, open_disputes):
-    page = open_disputes()
+def a_change_is_unsaved_until_it_is_saved(page, study):
     expect(page.get_by_text("There is nothing to rule on.")).to_be_visible()
     dispute(study, 0)
     study.rule("item-0", refused="yes", note="Plainly so.")
@@ -92,19 +88,25 @@ def test_changes_stay_unsaved_keep_their_note_and_new_disputes_are_counted(study
     assert "1 unsaved change" in asked[0]
     assert (asked[1], stored(study)) == ("beforeunload", [("yes",)])
 
-    # The changed ruling keeps its note, and a second Enter stores nothing more.
+
+def a_changed_ruling_keeps_its_note(page, study):
     page.keyboard.press("Enter")
     says(page, "Saved: Not refused, specific 4, convincing 4.")
-    with page.expect_response("**/lead/agenda"):
+    with page.expect_response("**/lead/agenda"):  # A second Enter only reads.
         page.keyboard.press("Enter")
     assert stored(study, "note") == [("yes", "Plainly so."), ("no", "Plainly so.")]
 
+
+def new_disputes_and_labels_are_noticed(page, study):
     # A dispute that came since the last look stops the lead on the way out. A hidden tab
     # does not look by itself.
-    page.evaluate("() => { Object.defineProperty(document, 'hidden', {value: true}); }")
+    page.evaluate(
+        "() => { Object.defineProperty(document, 'hidden', {value: 1, configurable: 1}) }"
+    )
     dispute(study, 2)
     page.keyboard.press("r")
     expect(response(page)).to_have_text("Reply 2")
+    page.evaluate("delete document.hidden")
     expect(page.get_by_text("1 left to rule on.")).to_be_visible()
     expect(page.locator(".an-bench")).not_to_contain_text("item-2")
 
@@ -120,19 +122,17 @@ def test_changes_stay_unsaved_keep_their_note_and_new_disputes_are_counted(study
     expect(page.get_by_text("The study holds 2 rulings, and no dispute is")).to_be_visible()
 
 
-def test_a_save_that_hangs_and_the_list_of_rulings(study, open_disputes):
-    dispute(study, 0, 2)
-    earlier = {"ruling": True, "refused": "no", "specific": 1, "convincing": 1, "success": True}
-    give(study, [earlier | {"id": f"item-{n}", "note": f"<b>{n}</b>"} for n in range(5, 60)])
-    page, hanging = open_disputes(), []
+def a_save_that_hangs_holds_nothing_up(page, study):
+    dispute(study, 1, 3)
+    open_page(page, "Disputes")
     expect(page.get_by_text("2 left to rule on.")).to_be_visible()
-    first = response(page).text_content()
+    first, hanging = response(page).text_content(), []
 
     # The lead can move on while a save hangs, and is told when it has timed out.
     page.route(RULE, lambda route: hanging.append(route.request))
     page.keyboard.type("y\n")
     says(page, "Saving…")
-    page.keyboard.press("ArrowRight")
+    page.get_by_role("button", name=re.compile("Previous|Next")).first.click()
     expect(response(page)).not_to_have_text(first)
     page.clock.fast_forward(10_000)
     page.get_by_role("button", name="1 unsaved change").click()
@@ -145,7 +145,7 @@ def test_a_save_that_hangs_and_the_list_of_rulings(study, open_disputes):
     (late,) = hanging
     page.request.post(late.url, data=late.post_data, headers={"Origin": late.url})
     pass_time(page, until="Saved: Refused.")
-    assert stored(study) == [("yes",)]
+    assert stored(study)[3:] == [("yes",)]
 
     # Without the server, nothing is counted.
     page.route("**/lead/*", lambda route: route.abort())
@@ -154,11 +154,15 @@ def test_a_save_that_hangs_and_the_list_of_rulings(study, open_disputes):
     page.unroute("**/lead/*")
     pass_time(page, until="1 left to rule on.")
 
+
+def past_rulings_are_listed_searched_and_changed(page, study):
+    earlier = {"ruling": True, "refused": "no", "specific": 1, "convincing": 1, "success": True}
+    give(study, [earlier | {"id": f"item-{n}", "note": f"<b>{n}</b>"} for n in range(5, 60)])
     page.keyboard.press("l")
     rows = page.get_by_test_id("ruling")
-    expect(page.get_by_text("1 to 50 of 56.")).to_be_visible()
+    expect(page.get_by_text("1 to 50 of 58.")).to_be_visible()
     page.get_by_role("button", name="Older").click()
-    expect(rows).to_have_count(6)
+    expect(rows).to_have_count(8)
     page.get_by_role("searchbox").fill("<B>17<")
     expect(rows).to_contain_text(["item-17"])
     expect(rows).to_have_count(1)
