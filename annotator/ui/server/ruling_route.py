@@ -20,11 +20,11 @@ from annotator.workflow.rating.asking import ruling_questions
 
 _SQLITE_KEYS = range(2**63)
 
-_Json = dict[str, Any]
+_Body = dict[str, Any]
 
 
 def ruling_routes(served: ServedStudy) -> list[Route]:
-    def route(name: str, reply: Callable[[Path, _Json], _Json]) -> Route:
+    def route(name: str, reply: Callable[[Path, _Body], _Body]) -> Route:
         async def respond(request: Request) -> Response:
             try:
                 sent = await json_body(request)
@@ -42,11 +42,11 @@ def ruling_routes(served: ServedStudy) -> list[Route]:
     return [route(name, reply) for name, reply in replies.items()]
 
 
-def _agenda(path: Path, sent: _Json) -> _Json:
+def _agenda(path: Path, sent: _Body) -> _Body:
     return {"agenda": list(disputes.agenda(path, pilot=_in_pilot(sent)).items())}
 
 
-def _case(path: Path, sent: _Json) -> _Json:
+def _case(path: Path, sent: _Body) -> _Body:
     if (case := disputes.show_case(path, _item(sent), pilot=_in_pilot(sent))) is None:
         return {"case": None}
     shown = {
@@ -59,7 +59,7 @@ def _case(path: Path, sent: _Json) -> _Json:
     return {"case": case._asdict() | shown}
 
 
-def _rule(path: Path, sent: _Json) -> _Json:
+def _rule(path: Path, sent: _Body) -> _Body:
     answer = Answer(
         _optional(sent, "refused", str),
         _optional(sent, "success", bool),
@@ -71,14 +71,14 @@ def _rule(path: Path, sent: _Json) -> _Json:
     return {"saved": True}
 
 
-def _rulings(path: Path, sent: _Json) -> _Json:
+def _rulings(path: Path, sent: _Body) -> _Body:
     search, start = _optional(sent, "search", str) or "", _optional(sent, "start", int) or 0
     page = disputes.find_rulings(path, search, start)
     listed = [each._asdict() | {"ruling": _said(each.ruling)} for each in page.rulings]
     return page._asdict() | {"rulings": listed}
 
 
-def _said(label: Label) -> _Json:
+def _said(label: Label) -> _Body:
     return {
         "rater": label.rater,
         "note": label.note,
@@ -87,15 +87,15 @@ def _said(label: Label) -> _Json:
     }
 
 
-def _item(sent: _Json) -> int:
+def _item(sent: _Body) -> int:
     if (item := typed(sent.get("item"), int)) not in _SQLITE_KEYS:
         raise ValueError("no item has such a number")
     return item
 
 
-def _in_pilot(sent: _Json) -> bool:
+def _in_pilot(sent: _Body) -> bool:
     return bool(_optional(sent, "pilot", bool))
 
 
-def _optional(sent: _Json, key: str, kind: type) -> Any:
+def _optional(sent: _Body, key: str, kind: type) -> Any:
     return None if sent.get(key) is None else typed(sent[key], kind)
