@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.ui.harness import PATIENCE_SECONDS, ReusableServer, Server, launch_chromium
+from tests.ui.profiles import Profile, ReusableProfile
 from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
@@ -61,43 +62,46 @@ def serve(idle_servers):
         close_all(servers)
 
 
-@pytest.fixture
-def new_context(browser):
-    """`new_context()` is one person's browser. No page in it may raise or ask outside."""
-    contexts, faults = [], []
-
-    def note_request(request):
-        if not request.url.startswith(
-            ("http://127.0.0.1:", "https://127.0.0.1:", "blob:", "data:")
-        ):
-            faults.append(f"requested {request.url}")
-
-    def note_console(message):
-        # The policy stops such a request before it is made, but it should never be needed.
-        if "Content Security Policy" in message.text:
-            faults.append(message.text)
-
-    def create(**options):
-        context = browser.new_context(**{"viewport": {"width": 1366, "height": 768}, **options})
-        context.set_default_timeout(PATIENCE_SECONDS * 1000)
-        context.on("request", note_request)
-        context.on("console", note_console)
-        context.on("weberror", lambda error: faults.append(str(error.error)))
-        contexts.append(context)
-        return context
-
-    yield create
-    for context in contexts:
-        context.close()
-    assert not faults
+@pytest.fixture(scope="package")
+def idle_profiles(browser):
+    return []
 
 
 @pytest.fixture
-def visit(new_context):
+def profiles(idle_profiles):
+    """This test's, by context. No page in them may raise or ask outside."""
+    taken = {}
+    yield taken
+    # The first taken goes back on top, so that a few profiles do most of the work.
+    idle_profiles += [profile for profile in reversed(taken.values()) if profile.leave()]
+    assert not [fault for profile in taken.values() for fault in profile.faults]
+
+
+@pytest.fixture
+def new_context(browser, profiles, idle_profiles):
+    """`new_context()` is one person's browser, with no cookies and nothing stored.
+
+    Its cache may be an earlier test's, unless it is `fresh` or has options.
+    """
+
+    def create(fresh=False, **options):
+        if fresh or options:
+            profile = Profile(browser, **options)
+        else:
+            profile = idle_profiles.pop() if idle_profiles else ReusableProfile(browser)
+            profile.empty()
+        profiles[profile.context] = profile
+        return profile.context
+
+    return create
+
+
+@pytest.fixture
+def visit(new_context, profiles):
     """`visit(link)` opens a page in a browser of its own, or in `context`."""
 
     def open_page(link, context=None, **options):
-        page = (context or new_context(**options)).new_page()
+        page = profiles[context or new_context(**options)].new_tab()
         page.goto(link)
         return page
 

@@ -50,7 +50,7 @@ def test_nothing_hidden_reaches_a_raters_browser(new_context, serve, tmp_path):
         == 6
     )
 
-    context = new_context()
+    context = new_context(fresh=True)
     home = context.request.get(links["rater-b"]).url
     page = context.new_page()
     received = record(page)

@@ -22,7 +22,8 @@ FILE = "id;question;model said;sort;grade\n" + "".join(
 
 
 def settled(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    # Not `expect`, which describes the whole page each time that it finds it unready.
+    page.wait_for_selector(".stApp[data-test-script-state=notRunning]", state="attached")
 
 
 def choose(page, label, option, which=0):
