@@ -16,7 +16,8 @@ expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 @pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
-        yield launch_chromium(playwright, "--disable-gpu")  # Emulating one only costs time.
+        # Emulating a GPU only costs time, and no page lives long enough to repay optimised code.
+        yield launch_chromium(playwright, "--disable-gpu", "--js-flags=--max-opt=1")
 
 
 @pytest.fixture(scope="package")
