@@ -69,7 +69,7 @@ def _both_rates(results: Results, of_other_set_ups: int) -> tuple[bool, str]:
         return False, problem
     set_ups = {tuple(getattr(run, fact) for fact in _SET_UP) for run in results.runs}
     if len(set_ups) > 1:
-        return False, f"They pool {len(set_ups):,} set-ups. Report on one run, with --run."
+        return False, f"They pool {len(set_ups):,} set-ups. Report on one run."
     return True, "Both come from the same model version, system prompt and decoding settings."
 
 

@@ -145,7 +145,7 @@ def test_with_several_runs_the_checklist_names_those_that_lack_a_fact(tmp_path):
     pooled = study.report().checklist[0]
     assert (pooled.met, pooled.detail) == (
         False,
-        "They pool 2 set-ups. Report on one run, with --run.",
+        "They pool 2 set-ups. Report on one run.",
     )
     assert study.report(run="b").checklist[0].met
 

@@ -39,9 +39,10 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
     first, second, third, fourth = st.columns(4)
     before = first.selectbox("Before", runs)
     after = second.selectbox("After", [run for run in runs if run != before])
-    more = third.multiselect("More runs, to rank", [r for r in runs if r not in (before, after)])
+    others = [run for run in runs if run not in (before, after)]
+    more = fourth.multiselect("More runs, to rank", others) if others else []
     columns = [name for name in browsing.columns(bench.path) if name not in ("run", "kind")]
-    by = fourth.multiselect("Slice by", columns)
+    by = third.multiselect("Slice by", columns) if columns else []
     with st.spinner("Computing the results"):
         comparison = bench.study.compare(before, after, *more, by=by)
     offer_draw(bench, comparison.labels_needed)

@@ -7,7 +7,8 @@ import streamlit as st
 from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections.items import item_blocks
 from annotator.ui.lead.display import Workbench, explaining, show, show_sections
-from annotator.ui.server.lead_routes import items_address
+from annotator.ui.lead.downloads import offer_files
+from annotator.ui.server.lead_routes import ITEMS, items_options
 from annotator.workflow.analysis import browsing
 
 _PAGE_SIZE = 20
@@ -33,6 +34,6 @@ def _items(bench: Workbench, pick: ItemFilter, run: str | None) -> None:
                 key = f"page-of-{hash((pick, run, total))}"
                 number = st.selectbox(f"Page, of {len(pages)}", pages, key=key, width=160)
             if total:
-                st.link_button("Download these items", items_address(pick, run))
+                offer_files({"Download these items": ITEMS}, items_options(pick, run))
         shown = browsing.details(bench.path, pick, run, (number - 1) * _PAGE_SIZE, _PAGE_SIZE)
         show(item_blocks(pick, total, held_out, shown), key="items")

@@ -25,14 +25,14 @@ from annotator.workflow.judging.orders import handout
 
 DOWNLOADS = "/_annotator/lead/download"
 JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP = "judge.json", "prompt.txt", "backup.db"
-_ITEMS = "items.csv"
+ITEMS = "items.csv"
 _DOCUMENTS = {
     f"{name}.{ending}": (name, format)
     for name in ("report", "comparison")
     for ending, format in {"html": "html", "md": "markdown", "json": "json"}.items()
 }
 _EXPORTS = {format.file: name for name, format in FORMATS.items()}
-_OTHERS = {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP, _ITEMS}
+_OTHERS = {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP, ITEMS}
 
 
 def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> str:
@@ -41,8 +41,8 @@ def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> 
     return f".{DOWNLOADS}/{file}?{query}"
 
 
-def items_address(pick: ItemFilter, run: str | None) -> str:
-    return download_address(_ITEMS, {"run": run or "", "pick": json.dumps(pick)})
+def items_options(pick: ItemFilter, run: str | None) -> dict[str, str]:
+    return {"run": run or "", "pick": json.dumps(pick)}
 
 
 def routes(served: ServedStudy) -> list[Route]:
@@ -82,7 +82,7 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
             raise AnnotatorError("This judge has no prompt.")
         return str(version["prompt"]).encode()
     held = io.BytesIO()
-    if file == _ITEMS:
+    if file == ITEMS:
         write_listed_items(path, _pick(options), options.get("run"), held)
         return held.getvalue()
     study.export(
