@@ -182,7 +182,8 @@ def _plan(
         widths[kind] = planned_width(plan, runs, labels, confidence_after(top_ups))
         late |= {each.run for each in coming if _is_top_up(each, had)}
     if late:
-        whose = f" of {listed(sorted(late), 5)}" if len(run_names(db)) > 1 else ""
+        which = f"{len(late):,} runs" if len(late) > 1 else listed([*late])
+        whose = f" of {which}" if len(run_names(db)) > 1 else ""
         warnings.append(
             f"A top-up{whose} after labels came in is another chance of a false finding, so "
             "intervals are then held to more than 95%. One large top-up does better than several "
