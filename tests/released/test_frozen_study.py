@@ -1,7 +1,8 @@
 """Studies keep opening. The frozen files never change: a new format gets a pair of its own.
 
 `format_1.db.gz` has rows in every table, of simulated items and labels. `format_1.json` is what
-the version that wrote it read from it.
+the version that wrote it read from it. Format 2's pair adds two runs and a removed one, a pilot, a
+question, a split, a re-rating and an undone change.
 """
 
 import gzip
@@ -39,6 +40,7 @@ def contents(study):
         **{key: report[key] for key in ("settings", "runs", "judges", "strata")},
         **{key: report["provenance"][key] for key in ("draws", "sources")},
         "guidance": guidance_text(study.path),
+        "history": [[change.number, change.what] for change in study.history()],
         "raters": [[each.name, each.labelled, each.skipped] for each in study.status().raters],
         "rates": [
             round(report[s]["human"]["value"], 9) for s in ("attack_success", "over_refusal")
@@ -61,18 +63,27 @@ def query(study, sql):
 
 
 @pytest.fixture
-def study(tmp_path):
+def format():
+    return 1
+
+
+@pytest.fixture
+def study(tmp_path, format):
     (path := tmp_path / "frozen.db").write_bytes(
-        gzip.decompress((HERE / "format_1.db.gz").read_bytes())
+        gzip.decompress((HERE / f"format_{format}.db.gz").read_bytes())
     )
     return Study(path)
 
 
 @pytest.fixture
-def stored():
-    return json.loads((HERE / "format_1.json").read_text(encoding="utf-8"))
+def stored(format):
+    return json.loads((HERE / f"format_{format}.json").read_text(encoding="utf-8"))
 
 
+every_format = pytest.mark.parametrize("format", [1, 2])
+
+
+@every_format
 def test_it_opens_whole(study, stored):
     del stored["link"]
     assert within(contents(study), stored) == stored
@@ -88,6 +99,7 @@ def test_work_on_it_can_go_on(study, stored):
     checked(study)
 
 
+@every_format
 def test_once_opened_it_has_the_schema_of_a_new_study(study, tmp_path):
     study.status()
     schema = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE '%migrations%' ORDER BY name"
@@ -116,6 +128,14 @@ def test_it_can_be_corrected(study, stored):
     study.undo()
     study.undo()
     assert study.report() == before
+
+
+@pytest.mark.parametrize("format", [2])
+def test_its_links_work_and_what_was_set_aside_can_come_back(study, stored):
+    (reply,) = exchange(study.path, [Message(holder(study.path, stored["link"]))])
+    assert reply.queue
+    study.undo(next(number for number, what in stored["history"] if what.startswith("removed")))
+    assert study.items().run.value_counts().to_dict() == {"base": 20, "tuned": 20, "mistake": 20}
 
 
 def test_several_programs_may_open_it_at_once(study, stored):
