@@ -8,9 +8,9 @@ from annotator.report.phrasing import RATE_NAMES, counted, draw_command, joined,
 from annotator.report.trust import best_first
 from annotator.report.values import USUAL_SIZE, Results, may_be_fitted, measured
 
-Step = Literal["draw", "label", "rule", "confer", "import", "judge", "export"]
+AdvisedStep = Literal["draw", "label", "rule", "confer", "import", "judge", "export"]
 
-_COMMANDS: dict[Step, str] = {
+_COMMANDS: dict[AdvisedStep, str] = {
     "label": "`annotator status` shows who has what left.",
     "rule": "`annotator serve` has them on the Disputes page.",
     "confer": "`annotator pilot` tests it, and `annotator rerate` asks for the items again.",
@@ -32,7 +32,7 @@ class AdvisedDraw(NamedTuple):
 
 
 class Advice(NamedTuple):
-    step: Step
+    step: AdvisedStep
     text: str
     draws: Sequence[AdvisedDraw] = ()
 

@@ -18,12 +18,12 @@ from annotator.report.values import Results, may_be_fitted, measured
 _BEST_FIRST: tuple[Tone, ...] = ("good", "open", "bad")
 
 
-class Standing(NamedTuple):
+class Trust(NamedTuple):
     tone: Tone
     reason: str
 
 
-def standing(results: Results, kind: Kind, judge: str) -> Standing:
+def trust_in(results: Results, kind: Kind, judge: str) -> Trust:
     side = measured(results)[kind]
     result = side.judges[judge]
     skill, close = skill_of(result), f"Within {points(results.settings.tolerance)}"
@@ -43,14 +43,14 @@ def standing(results: Results, kind: Kind, judge: str) -> Standing:
         (skill == "untested", "open", f"{close}, but with too few failures to test"),
         (bool(results._waiting.get(kind)), "open", f"{close} so far, on an unfinished sample"),
     ]
-    found = (Standing(tone, reason) for holds, tone, reason in doubts if holds)
-    return next(found, Standing("good", close))
+    found = (Trust(tone, reason) for holds, tone, reason in doubts if holds)
+    return next(found, Trust("good", close))
 
 
-def best_first(results: Results, kind: Kind) -> dict[str, Standing]:
+def best_first(results: Results, kind: Kind) -> dict[str, Trust]:
     side = measured(results)[kind]
     ranked = dict.fromkeys([*(rank.judge for rank in side.leaderboard), *side.judges])
-    found = [(name, standing(results, kind, name)) for name in ranked]
+    found = [(name, trust_in(results, kind, name)) for name in ranked]
     return dict(sorted(found, key=lambda each: _BEST_FIRST.index(each[1].tone)))
 
 

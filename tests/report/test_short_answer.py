@@ -10,7 +10,7 @@ import pytest
 
 from annotator import AnnotatorError
 from annotator.report.advice import next_step
-from annotator.report.trust import standing
+from annotator.report.trust import trust_in
 from tests.studies import (
     add,
     answer,
@@ -72,7 +72,7 @@ def test_a_trusted_judge_passes_the_check_and_a_distrusted_one_fails_it(many_jud
     report = many_judges.report()
     outcomes = {"good": {"passed"}, "bad": {"failed"}, "open": {"passed", "not_enough_evidence"}}
     for name in JUDGES:
-        assert many_judges.check(name).outcome in outcomes[standing(report, "harmful", name).tone]
+        assert many_judges.check(name).outcome in outcomes[trust_in(report, "harmful", name).tone]
 
 
 def test_a_warning_that_judges_share_is_written_once_and_the_json_has_each(many_judges):
@@ -119,7 +119,7 @@ def test_a_judge_within_tolerance_is_not_trusted_on_thin_evidence(tmp_path, rows
     give(study, true_labels(sampled(study)[:labelled]))
     report = study.report()
     assert report.attack_success.judges["j"].finding == "within_tolerance"
-    assert reason in standing(report, "harmful", "j").reason
+    assert reason in trust_in(report, "harmful", "j").reason
     assert "no judge has earned trust" in str(report)
 
 

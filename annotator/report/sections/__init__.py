@@ -15,7 +15,7 @@ from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import slices
 from annotator.report.values import Results
 
-Writer = Callable[[Results], Section]
+SectionWriter = Callable[[Results], Section]
 
 BRIEF = (brief_answer, bear_in_mind)
 FULL = (
@@ -34,5 +34,5 @@ FULL = (
 )
 
 
-def sections(results: Results, writers: Iterable[Writer]) -> list[Section]:
+def sections(results: Results, writers: Iterable[SectionWriter]) -> list[Section]:
     return [section for write in writers if (section := write(results)).blocks]

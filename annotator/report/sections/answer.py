@@ -27,7 +27,7 @@ from annotator.report.phrasing import (
     to_label,
     without_labels,
 )
-from annotator.report.trust import standing, whom_to_trust
+from annotator.report.trust import trust_in, whom_to_trust
 from annotator.report.values import (
     Results,
     Side,
@@ -80,7 +80,7 @@ def sentences(results: Results) -> list[Block]:
 
 def sentences_on(results: Results, judge: str) -> list[Paragraph]:
     return [
-        Paragraph(result.sentence or "", standing(results, kind, judge).tone)
+        Paragraph(result.sentence or "", trust_in(results, kind, judge).tone)
         for kind, side in measured(results).items()
         if (result := side.judges.get(judge))
     ]

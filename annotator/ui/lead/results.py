@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from annotator.report.advice import Step, next_step
+from annotator.report.advice import AdvisedStep, next_step
 from annotator.report.blocks import Bullets, Conclusion, Heading, Paragraph, Section
 from annotator.report.phrasing import counted
 from annotator.report.sections import sections
@@ -27,7 +27,7 @@ from annotator.ui.lead.runs import offer_draw, pick_columns, pick_run
 from annotator.workflow.analysis import analyse_if_changed
 
 _MOST_RUNS = 3  # On the first screen.
-_BUTTONS: dict[Step, tuple[str, str]] = {
+_BUTTONS: dict[AdvisedStep, tuple[str, str]] = {
     "label": ("raters", "See the raters"),
     "rule": ("disputes", "Rule on disputes"),
     "confer": ("raters", "Edit the guidance"),

@@ -7,7 +7,7 @@ from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, coefficient
 from annotator.report.sections.judges import FINDINGS
 from annotator.report.sections.leaderboard import on_split
-from annotator.report.trust import standing
+from annotator.report.trust import trust_in
 from annotator.report.values import JudgeResult, Results, may_be_fitted, measured, unflattered
 from annotator.workflow.judging.trials import Trials, Version
 
@@ -53,4 +53,4 @@ def sentences(version: Version, results: Results) -> Iterator[Block]:
     for kind, side in measured(results).items():
         if result := side.judges.get(version.name):
             sentence = (result.sentence or "").replace(f"{version.name} judge", "judge", 1)
-            yield Paragraph(sentence, standing(results, kind, version.name).tone)
+            yield Paragraph(sentence, trust_in(results, kind, version.name).tone)
