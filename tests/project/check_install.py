@@ -8,8 +8,10 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import venv
 from pathlib import Path
@@ -59,6 +61,17 @@ class Installation:
         uv("build", "--out-dir", self.folder, CHECKOUT)
         pinned = ("-c", CHECKOUT / ".ci" / "constraints.txt")
         uv("pip", "install", "-p", self.folder / "env", *pinned, *self.folder.glob("*.whl"))
+        self._borrow_bytecode()
+
+    def _borrow_bytecode(self):
+        """The libraries are those of the tests. Python compiles again any file that differs."""
+        ours = Path(sysconfig.get_path("purelib"))
+        (theirs,) = self.folder.glob("env/[Ll]ib/**/site-packages")
+        for compiled in ours.rglob("*.pyc"):
+            copy = theirs / compiled.relative_to(ours)
+            if copy.parents[1].is_dir():
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copyfile(compiled, copy)
 
     def from_git(self):
         again = ("--force-reinstall", "--no-deps", f"git+{CHECKOUT.as_uri()}")
