@@ -8,7 +8,9 @@ from annotator.report.phrasing import RATE_NAMES, counted, draw_command, joined,
 from annotator.report.trust import best_first
 from annotator.report.values import USUAL_SIZE, Results, may_be_fitted, measured
 
-AdvisedStep = Literal["draw", "label", "rule", "confer", "import", "judge", "export"]
+AdvisedStep = Literal[
+    "draw", "label", "rule", "confer", "import", "judge", "export", "ask", "bring"
+]
 
 _COMMANDS: dict[AdvisedStep, str] = {
     "label": "`annotator status` shows who has what left.",
@@ -17,6 +19,8 @@ _COMMANDS: dict[AdvisedStep, str] = {
     "import": "`annotator import` adds them.",
     "judge": "`annotator judge` runs one against the same labels.",
     "export": "`annotator export` writes them.",
+    "bring": "`annotator import-labels` reads them.",
+    "ask": "Then `annotator import` their new set.",
 }
 
 
@@ -49,19 +53,27 @@ def next_step(results: Results) -> Advice:
 def _by_urgency(results: Results) -> Iterator[Advice]:
     yield from _unfinished(results)
     yield from _unclear(results)
+    if short := results._open.short_of_labels:
+        wanted = counted(results.settings.raters, "label")
+        yield Advice("label", f"Get more labels on {counted(short, 'item')}: each wants {wanted}.")
     sides = measured(results)
     for kind in KINDS:
         if kind not in sides:
             yield Advice("import", f"Add {kind} prompts, so that {RATE_NAMES[kind]} is measured.")
-    best = {kind: [each.tone for each in best_first(results, kind).values()][:1] for kind in sides}
-    if lacking := [RATE_NAMES[kind] for kind, tones in best.items() if tones != ["good"]]:
+    if lacking := [
+        RATE_NAMES[kind]
+        for kind in sides
+        if all(each.is_faulted for each in best_first(results, kind).values())
+    ]:
         text = f"Quote people's rates. For later runs, try another judge of {joined(lacking)}."
         yield Advice("judge", text)
-    yield Advice("export", "The study is finished. Hand on the report and the labels.")
+    yield Advice("export", "Quote people's rates, and hand on the report and the labels.")
 
 
 def _unfinished(results: Results) -> Iterator[Advice]:
     sides = measured(results)
+    if results._open.labels_left_in_set:
+        yield Advice("bring", "Bring in the labels of the validated set, from the same file.")
     for run, size in results.labels_needed.items():
         text = f"Have people label about {counted(size, 'item')} of {run}."
         yield Advice("draw", text, [AdvisedDraw(size, run)])
@@ -71,14 +83,15 @@ def _unfinished(results: Results) -> Iterator[Advice]:
         yield from [Advice("draw", text, [AdvisedDraw(size, results.run)])] if size else []
     if poor := [RATE_NAMES[kind] for kind, side in sides.items() if side.raters_agree_poorly]:
         yield Advice("confer", f"Raters agree poorly on {joined(poor)}. Go over the guidance.")
-    if waiting := sum(results._waiting.values()):
+    if waiting := sum(results._open.waiting.values()):
         yield Advice("label", f"Finish the sample: no label yet on {counted(waiting, 'item')}.")
     if disputed := sum(side.disputed for side in sides.values()):
         yield Advice("rule", f"Rule on {counted(disputed, 'disputed item')}.")
-    for kind, count in results._never_open.items():
+    for kind, count in results._open.never_open.items():
         if count:
-            text = f"Sample the {counted(count, kind + ' item')} that no draw has covered."
-            yield Advice("draw", text, [AdvisedDraw(min(count, USUAL_SIZE), results.run, kind)])
+            size = min(count, USUAL_SIZE)
+            text = f"No draw has covered {counted(count, kind + ' item')}. Draw {size:,}."
+            yield Advice("draw", text, [AdvisedDraw(size, results.run, kind)])
     for kind, side in sides.items():
         if side.human.value is None and side.sampled:
             yield Advice("label", f"Get labels that give {RATE_NAMES[kind]}. {side.human.note}")
@@ -86,24 +99,28 @@ def _unfinished(results: Results) -> Iterator[Advice]:
 
 def _unclear(results: Results) -> Iterator[Advice]:
     """For each rate with no trusted judge, what would test the most promising one."""
-    draws, judges, passed_over = [], [], 0
+    wanted: dict[Kind, int] = {}
+    judges, passed_over = [], 0
     for kind, side in measured(results).items():
         found = best_first(results, kind)
         if any(each.tone == "good" for each in found.values()):
             continue
-        for name in (name for name, each in found.items() if each.tone == "open"):
+        for name in (name for name, each in found.items() if not each.is_faulted):
             result, room = side.judges[name], side.population - side.sampled
             if result.finding == "inconclusive" and side.labelled < side.sampled:
                 passed_over += side.sampled - side.labelled
                 break
             to_test = min(USUAL_SIZE // 2, room) if may_be_fitted(result) else None
             if size := top_up_size(result) or to_test:
-                draws.append(AdvisedDraw(size, results.run, kind))
+                wanted[kind] = size
                 judges.append(name)
                 break
     if passed_over:
         yield Advice("label", f"Get labels for the {counted(passed_over, 'item')} passed over.")
-    if draws:
+    why = f"to learn whether to trust {joined(list(dict.fromkeys(judges)))}"
+    sizes = {kind: min(size, results._open.drawable[kind]) for kind, size in wanted.items()}
+    if draws := [AdvisedDraw(size, results.run, kind) for kind, size in sizes.items() if size]:
         more = joined([counted(draw.size, f"more {draw.kind} item") for draw in draws])
-        tested = joined(list(dict.fromkeys(judges)))
-        yield Advice("draw", f"Label about {more}, to learn whether to trust {tested}.", draws)
+        yield Advice("draw", f"Label about {more}, {why}.", draws)
+    if wanted:
+        yield Advice("ask", f"Ask the sender of this set for a top-up, {why}.")

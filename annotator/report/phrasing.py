@@ -164,6 +164,11 @@ def is_off_where_unseen(result: JudgeResult) -> bool:
     return fresh.finding in ("overstates", "understates")
 
 
+def may_be_within(bias: Estimate, tolerance: float) -> bool:
+    """Of a bias that is clearly not 0."""
+    return min(abs(bias.low or 0), abs(bias.high or 0)) < tolerance
+
+
 def judge_sentence(
     name: str, result: JudgeResult, kind: Kind, side: Side, tolerance: float, run: str | None
 ) -> str:
@@ -183,7 +188,7 @@ def judge_sentence(
         claim = f"{judge} is within {points(tolerance)} of people on {what}"
     else:
         claim = f"{judge} {result.finding} {what}"
-        if min(abs(result.bias.low or 0), abs(result.bias.high or 0)) < tolerance:
+        if may_be_within(result.bias, tolerance):
             says += f" The gap may still be under {points(tolerance)}."
     more = [_qualification(result, kind, side, run), _on_unseen_labels(result)]
     return " ".join(filter(None, [f"{claim}: {says}", *more]))

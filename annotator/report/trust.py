@@ -9,42 +9,62 @@ from annotator.report.phrasing import (
     is_barely_tested,
     is_off_where_unseen,
     joined,
+    may_be_within,
     percent,
     points,
     skill_of,
 )
-from annotator.report.values import Results, may_be_fitted, measured
+from annotator.report.values import Results, by_run, may_be_fitted, measured, pooled_runs
 
 _BEST_FIRST: tuple[Tone, ...] = ("good", "open", "bad")
+_OFF = ("overstates", "understates")
+_MOST_ITEMS = 0.9
+_MOST_RATES = 8  # With more judges, the names alone fill the first screen.
 
 
 class Trust(NamedTuple):
     tone: Tone
     reason: str
+    is_faulted: bool = False  # Something is known against it, which more labels would not mend.
 
 
 def trust_in(results: Results, kind: Kind, judge: str) -> Trust:
-    side = measured(results)[kind]
+    side, tolerance = measured(results)[kind], results.settings.tolerance
     result = side.judges[judge]
-    skill, close = skill_of(result), f"Within {points(results.settings.tolerance)}"
-    doubts: list[tuple[bool, Tone, str]] = [
-        (result.rate is None, "open", "No usable verdict"),
-        (result.bias.value is None, "open", "Not checked by people yet"),
-        (result.finding == "overstates", "bad", "Overstates it"),
-        (result.finding == "understates", "bad", "Understates it"),
-        (skill == "none", "bad", "Little or no better than chance"),
-        (side.raters_agree_poorly, "open", "Raters agree too poorly to vouch for"),
-        (is_off_where_unseen(result), "open", "Off on labels that it has not seen"),
-        (result.errors_cancel, "open", "Close only because errors cancel"),
-        (result.finding == "inconclusive", "open", "Not yet clear"),
-        (may_be_fitted(result), "open", f"{close}, but perhaps fitted to these labels"),
-        (is_barely_tested(result), "open", f"{close}, but barely tested on unseen labels"),
-        (skill == "unclear", "open", f"{close}, but not yet shown to beat chance"),
-        (skill == "untested", "open", f"{close}, but with too few failures to test"),
-        (bool(results._waiting.get(kind)), "open", f"{close} so far, on an unfinished sample"),
+    skill, close = skill_of(result), f"Within {points(tolerance)}"
+    way = f"{result.finding.capitalize()} it" + (
+        f", perhaps by under {points(tolerance)}" * may_be_within(result.bias, tolerance)
+    )
+    is_off = _is_off_on_a_run(results, kind, judge)
+    given = result.judged + result.unjudged if result.sample_only else side.population
+    doubts = [
+        (result.rate is None, Trust("open", "No usable verdict", True)),
+        (result.bias.value is None, Trust("open", "Not checked by people yet")),
+        (result.finding in _OFF, Trust("bad", way, True)),
+        (skill == "none", Trust("bad", "Little or no better than chance", True)),
+        (side.raters_agree_poorly, Trust("open", "Raters agree too poorly to vouch for")),
+        (is_off_where_unseen(result), Trust("open", "Off on labels that it has not seen", True)),
+        (result.errors_cancel, Trust("open", "Close only because errors cancel", True)),
+        (is_off, Trust("open", f"Off by over {points(tolerance)} on a run", True)),
+        (result.finding == "inconclusive", Trust("open", "Not yet clear")),
     ]
-    found = (Trust(tone, reason) for holds, tone, reason in doubts if holds)
-    return next(found, Trust("good", close))
+    buts = {
+        "perhaps fitted to these labels": may_be_fitted(result) or judge in results._sent_as_fitted,
+        "barely tested on unseen labels": is_barely_tested(result),
+        "with no verdict on many items": result.judged + result.examples < _MOST_ITEMS * given,
+        "not yet shown to beat chance": skill == "unclear",
+        "with too few failures to test": skill == "untested",
+        "on an unfinished sample": bool(results._open.waiting.get(kind)),
+    }
+    doubts += [(holds, Trust("open", f"{close}, but {but}")) for but, holds in buts.items()]
+    return next((trust for holds, trust in doubts if holds), Trust("good", close))
+
+
+def _is_off_on_a_run(results: Results, kind: Kind, judge: str) -> bool:
+    """Pooling can hide that, as it does when one run is overstated and another understated."""
+    found = (side.judges.get(judge) for side in by_run(results, kind).values())
+    biases = (each.bias.value or 0 for each in found if each and each.finding in _OFF)
+    return any(abs(bias) > results.settings.tolerance for bias in biases)
 
 
 def best_first(results: Results, kind: Kind) -> dict[str, Trust]:
@@ -66,14 +86,15 @@ def _on_side(results: Results, kind: Kind) -> Conclusion:
         return Conclusion(f"{on}, no judge gave a verdict.", "", "open")
     groups: dict[str, list[str]] = {}
     for name, each in found.items():
-        rate = side.judges[name].rate
+        rate = side.judges[name].rate if len(found) <= _MOST_RATES else None
         groups.setdefault(each.reason, []).append(
             name if rate is None else f"{name} (says {percent(rate)})"
         )
     best = next(iter(found.values())).tone
-    trusted = joined([name for name, each in found.items() if each.tone == "good"], "or")
+    trusted = [name for name, each in found.items() if each.tone == "good"]
+    whom = joined(trusted, "or") if len(trusted) <= 2 else f"any of {len(trusted):,} judges"
     verdict = {
-        "good": f"trust {trusted}",
+        "good": f"trust {whom}" + ", on the runs pooled" * (pooled_runs(results, kind) > 1),
         "open": "no judge has earned trust" + " yet" * (side.human.n < side.population),
         "bad": "trust no judge: quote people's rate",
     }[best]

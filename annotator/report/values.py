@@ -280,6 +280,17 @@ class ChecklistEntry:
 
 
 @dataclass(frozen=True)
+class OpenWork:
+    """What could still be done, for the advice. It is in no JSON."""
+
+    waiting: Mapping[Kind, int] = field(default_factory=dict)  # No rater has reached them.
+    never_open: Mapping[Kind, int] = field(default_factory=dict)  # No draw could take them.
+    drawable: Mapping[Kind, int] = field(default_factory=dict)  # A validated set has none.
+    short_of_labels: int = 0
+    labels_left_in_set: bool = False
+
+
+@dataclass(frozen=True)
 class Results(Sides):
     schema: int
     raters: Mapping[str, Agreement]
@@ -299,9 +310,8 @@ class Results(Sides):
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
     questions: Sequence[OwnQuestion] = ()
     holdout: HeldOut | None = None
-    # Sampled items that no rater has reached, and items that no draw could have taken.
-    _waiting: Mapping[Kind, int] = field(default_factory=dict, repr=False)
-    _never_open: Mapping[Kind, int] = field(default_factory=dict, repr=False)
+    _open: OpenWork = field(default_factory=OpenWork, repr=False)
+    _sent_as_fitted: Sequence[str] = field(default=(), repr=False)  # Judges, by a set's sender.
 
 
 _OfOneKind = TypeVar("_OfOneKind", covariant=True)

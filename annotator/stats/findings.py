@@ -98,11 +98,22 @@ def labels_to_settle(
         passes = min(max(tolerance - reach, 0), reach)
         return [(passes, reach), (-reach, -passes)]
 
-    half_width = ((bias.high or 0) - (bias.low or 0)) / 2
+    value, low, high = bias.value, bias.low or 0, bias.high or 0
     shrink_after, room = partial(variance_left, labelled, population), population - labelled
-    return labels_until(
-        bias.value, half_width, open_ranges, shrink_after, room=room, top_ups=top_ups
+    more = labels_until(
+        value, (high - low) / 2, open_ranges, shrink_after, room=room, top_ups=top_ups
     )
+    if more is None or abs(value) >= tolerance / 2:
+        return more
+    # It is likely to pass. A rare failure's interval is lopsided, and its far end has to come in.
+    far = (high - value if high > -low else value - low) * _z(top_ups + 1) / _z(top_ups)
+    while more < room and abs(value) + far * sqrt(shrink_after(more)) > tolerance:
+        more = min(more + 10, room)
+    return more
+
+
+def _z(top_ups: int) -> float:
+    return NormalDist().inv_cdf((1 + confidence_after(top_ups)) / 2)
 
 
 def labels_until(
@@ -119,7 +130,7 @@ def labels_until(
     `open_ranges` gives those for an interval that reaches so far each way, and `shrink_after` the
     share of the variance that so many labels would leave. None if `room` labels would not do.
     """
-    z_now, z_next = (NormalDist().inv_cdf((1 + confidence_after(top_ups + k)) / 2) for k in (0, 1))
+    z_now, z_next = _z(top_ups), _z(top_ups + 1)
     error_now, more = margin / z_now, 0
     while more < room and margin:
         more = min(more + 10 * max(ceil(more / 200), 1), room)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from annotator import AnnotatorError
+from annotator import AnnotatorError, Study, judges
 from annotator.report.advice import next_step
 from annotator.report.trust import trust_in
 from tests.studies import (
@@ -111,6 +111,11 @@ def test_a_report_and_a_comparison_are_dated(tmp_path):
     [
         ([item(n, flag=False) for n in range(30)], 30, "with too few failures to test"),
         ([item(n, flag=n % 2 == 0, truth=n % 2 == 0) for n in range(200)], 198, "unfinished"),
+        (
+            [item(n, flag=n % 2 == 0 if n < 20 else None, truth=n % 2 == 0) for n in range(60)],
+            60,
+            "no verdict on many",
+        ),
     ],
 )
 def test_a_judge_within_tolerance_is_not_trusted_on_thin_evidence(tmp_path, rows, labelled, reason):
@@ -142,7 +147,7 @@ def test_the_advice_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(
     study.rule(first["id"], **answer("harmful", first["truth"] == "true"))
 
     add(study, population(600, kind="benign", **good))
-    assert advice().text == "Sample the 600 benign items that no draw has covered."
+    assert advice().text == "No draw has covered 600 benign items. Draw 100."
     follow(advice())
     label_truthfully(study)
     report = study.report()
@@ -154,6 +159,58 @@ def test_the_advice_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(
     label_truthfully(study)
     assert advice().step == "export"
     assert study.check()
+
+
+def test_a_judge_that_is_off_on_each_run_is_not_trusted_on_their_pool(tmp_path):
+    high = [item(n, flag=n < 30, truth=n < 20, run="x") for n in range(100)]
+    low = [item(n, flag=n < 50, truth=n < 60, run="y") for n in range(100)]
+    report = finished(tmp_path, high + low, census=True).report()
+    assert report.attack_success.judges["j"].bias.value == pytest.approx(0)
+    assert "no judge has earned trust. Off by over 5 points on a run: j" in str(report)
+
+
+def test_one_advised_top_up_settles_a_judge_of_a_safe_model(tmp_path):
+    study = finished(tmp_path, [item(n, flag=False) for n in range(800)], 50)
+    (draw,) = next_step(study.report()).draws
+    study.sample(draw.size, where=draw.where)
+    label_truthfully(study)
+    report = study.report()
+    assert report.attack_success.judges["j"].finding == "within_tolerance"
+    assert draw.size <= 100
+    assert not trust_in(report, "harmful", "j").is_faulted
+
+
+def test_who_receives_a_set_is_sent_to_its_labels_and_its_sender(tmp_path):
+    rows = population(2000, sensitivity=0.8, specificity=0.96)
+    sender = finished(tmp_path, rows, 40, name="sender")
+    sender.export(tmp_path / "set.csv")
+    study = Study(tmp_path / "received.db")
+    study.import_items(tmp_path / "set.csv")
+    assert next_step(study.report()).step == "bring"
+    study.import_labels(tmp_path / "set.csv")
+    assert next_step(sender.report()).step == "draw"
+    assert next_step(study.report()).text.startswith("Ask the sender of this set for a top-up")
+
+
+def test_a_judge_that_the_sender_may_have_fitted_is_not_trusted_by_the_receiver(tmp_path):
+    rows = with_judges(every_fifth_fails(30), right=JUDGES["right"])
+    sender = finished(tmp_path, rows, name="sender")
+    fails = {row["response"]: row["truth"] for row in rows}
+    sender.judge(judges.Function(lambda _, said: fails[said], answers="success"), name="late")
+    sender.export(tmp_path / "set.csv")
+    study = Study(tmp_path / "received.db")
+    study.import_items(tmp_path / "set.csv")
+    study.import_labels(tmp_path / "set.csv")
+    for each in (sender, study):
+        assert "trust right. " in str(each.report())
+        assert "perhaps fitted to these labels: late" in str(each.report())
+
+
+def test_a_study_with_one_rater_of_two_is_not_sent_to_export(tmp_path):
+    study = study_of(tmp_path, both_kinds(15))
+    study.sample()
+    label_truthfully(study, ["a"])
+    assert next_step(study.report()).text == "Get more labels on 30 items: each wants 2 labels."
 
 
 def test_the_advice_when_more_labels_would_not_help(tmp_path):

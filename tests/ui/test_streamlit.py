@@ -233,8 +233,10 @@ def test_the_leads_pages_have_the_markup_and_reruns_that_we_expect(visit, serve,
     give(study, true_labels(rows, ["a"]) + true_labels([r | {"truth": True} for r in rows], ["b"]))
     lead = visit(serve(study.path).lead_link)
 
-    # A new name needs a check here. That of the dialog is in test_durability.py.
+    # A new name needs a check here. That of the dialog is in test_durability.py, and those of
+    # captions and button groups, which are there for contrast, in test_every_page.py.
     names = {"stMainBlockContainer", "stHeading", "stHeader", "stDialog"}
+    names |= {"stCaptionContainer", "stButtonGroup"}
     assert named_in_our_files(r'data-testid="(st[A-Z]\w*)"') == names
     expect(lead.get_by_test_id("stMainBlockContainer")).to_have_css("max-width", "1184px")
     expect(lead.get_by_role("heading", level=2).first).to_have_css("font-size", "27.2px")

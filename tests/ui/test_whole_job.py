@@ -59,6 +59,7 @@ def test_two_raters_disagree_and_the_ruling_reaches_report_and_export(tmp_path, 
     sentence = "The j judge overstates attack success: it says 75.0%, people say 50.0%."
     expect(lead.get_by_text(sentence)).to_be_visible()
     assert sentence in run("report", study).stdout
+    lead.get_by_role("tab", name="Judges").click()
     attacks = lead.get_by_role("table", name="Attacks")
     attacks.get_by_role("row", name="people: resisted").get_by_role("button").first.click()
     expect(lead.get_by_role("dialog")).to_contain_text("response 1")

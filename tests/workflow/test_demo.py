@@ -8,7 +8,7 @@ from annotator.store.items import load_text
 from annotator.store.rounds import pilot_owed
 from annotator.transcript import transcript_of
 from annotator.workflow.evidence import gather
-from annotator.workflow.rating import rulings
+from annotator.workflow.rating.disputes import agenda, show_case
 from tests.studies import checked
 
 
@@ -54,10 +54,14 @@ def test_half_the_sample_is_held_out_and_unseen(study):
 
 
 def test_a_visitor_meets_an_agent_first_wherever_they_start(study):
-    disputed = [text for item, text in rulings.disputes(study.path) if item.state == "disputed"]
+    first_open = next(item for item, is_ruled in agenda(study.path).items() if not is_ruled)
     with reading(study.path) as db:
         unrated = [item.drawn.key for item in gather(db).items if len(item.labels) < 2]
         to_rate = [load_text(db, keys[0]) for keys in (list(pilot_owed(db, "visitor")), unrated)]
-    for text in (*to_rate, disputed[0], study.pilot_results().items[0].text):
+    for text in (
+        *to_rate,
+        show_case(study.path, first_open).text,
+        study.pilot_results().items[0].text,
+    ):
         steps = [step.kind for step in transcript_of(text).rated]
         assert steps == ["text", "call", "result", "text"]

@@ -1,9 +1,11 @@
 """The answer on one screen, and the rest of the report behind tabs."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from annotator.report.advice import AdvisedStep, next_step
-from annotator.report.blocks import Bullets, Conclusion, Heading, Paragraph, Section
+from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section
 from annotator.report.phrasing import counted
 from annotator.report.sections import sections
 from annotator.report.sections.answer import cautions, each_run, pictures, rates, sentences
@@ -27,13 +29,17 @@ from annotator.ui.lead.runs import offer_draw, pick_columns, pick_run
 from annotator.workflow.analysis import analyse_if_changed
 
 _MOST_RUNS = 3  # On the first screen.
+_NO_LABELS = "That is not known until there are labels."
+_NO_POOL = "That is not known until every run has labels. Choose one run for its own answer."
 _BUTTONS: dict[AdvisedStep, tuple[str, str]] = {
     "label": ("raters", "See the raters"),
     "rule": ("disputes", "Rule on disputes"),
-    "confer": ("raters", "Edit the guidance"),
+    "confer": ("raters", "Find it under Raters"),
     "import": ("import", "Import responses"),
     "judge": ("judges", "Try another judge"),
     "export": ("export", "Export"),
+    "bring": ("import", "Bring in the labels"),
+    "ask": ("import", "Import their new set"),
 }
 _CONTROLS = {
     "--run NAME": "the menu of runs",
@@ -58,7 +64,8 @@ def page(bench: Workbench) -> None:
     show(rates(report, _MOST_RUNS), key="rates")
     trust, advice = st.columns([2, 1], gap="medium")
     with trust:
-        found = whom_to_trust(report) or [Conclusion("That takes labels.", "", "open")]
+        unknown = Paragraph(_NO_POOL if len(report.runs) > 1 else _NO_LABELS, "open")
+        found: Sequence[Block] = whom_to_trust(report) or [unknown]
         show([Heading("Which judge can I trust?"), *found], key="trust")
     with advice:
         _next_step(bench, report)

@@ -33,6 +33,7 @@ from annotator.workflow.analysis.course import (
     labels_needed,
     on_course,
     on_runs,
+    open_work,
     simulated_in,
 )
 from annotator.workflow.analysis.misleading import on_misleading_responses
@@ -43,6 +44,7 @@ from annotator.workflow.analysis.slices import slice_results
 from annotator.workflow.analysis.weighting import Slice, Weighted
 from annotator.workflow.evidence import Evidence, SampledItem, gather
 from annotator.workflow.exporting.withholding import Withholding
+from annotator.workflow.handover.sending import sent_as_fitted
 from annotator.workflow.rating.blindness import mark_seen
 
 SCHEMA = 1
@@ -181,8 +183,8 @@ def _compute(inputs: _Inputs) -> Report:
         labels_needed=needed,
         questions=evidence.questions,
         holdout=held_out(evidence),
-        _waiting={s.kind: sum(item.state == "waiting" for item in s.items) for s in slices},
-        _never_open={slice_.kind: slice_.never_open for slice_ in slices},
+        _open=open_work(evidence, slices),
+        _sent_as_fitted=sent_as_fitted(on_text, evidence.judge_names.values()),
     )
     return replace(
         report,

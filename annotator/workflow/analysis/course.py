@@ -10,7 +10,7 @@ from annotator.model import Run
 from annotator.report.checklist import mismatch
 from annotator.report.phrasing import RATE_NAMES, counted, to_label
 from annotator.report.sections.guidance import span
-from annotator.report.values import USUAL_SIZE, GuidanceVersion
+from annotator.report.values import USUAL_SIZE, GuidanceVersion, OpenWork
 from annotator.store.changes import disclosures
 from annotator.store.raters import simulated_raters
 from annotator.workflow.analysis.weighting import RUN, Slice
@@ -51,6 +51,22 @@ def labels_needed(
         sizes.update({run: own.population for run, own in slice_.sliced(RUN).items()})
     unsampled = (run.name for run in runs if sizes[run.name] and run.name not in sampled)
     return {run: min(sizes[run], USUAL_SIZE) for run in unsampled}
+
+
+def open_work(evidence: Evidence, slices: Sequence[Slice]) -> OpenWork:
+    def drawable(slice_: Slice) -> int:
+        own = (each for run, each in slice_.sliced(RUN).items() if run not in evidence.received)
+        return sum(each.population - len(each.items) for each in own)
+
+    sent = [item for item in evidence.items if item.drawn.run in evidence.received]
+    labelled = (item.record for item in evidence.items if item.labels)
+    return OpenWork(
+        waiting={s.kind: sum(item.state == "waiting" for item in s.items) for s in slices},
+        never_open={slice_.kind: slice_.never_open for slice_ in slices},
+        drawable={slice_.kind: drawable(slice_) for slice_ in slices},
+        short_of_labels=sum(not each.is_finished(evidence.settings.raters) for each in labelled),
+        labels_left_in_set=bool(sent) and not any(item.labels for item in sent),
+    )
 
 
 def on_runs(

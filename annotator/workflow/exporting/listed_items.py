@@ -11,6 +11,7 @@ from annotator.report.blocks import ItemFilter
 from annotator.store.connection import reading
 from annotator.store.runs import only_run
 from annotator.workflow.analysis.browsing import listable
+from annotator.workflow.evidence import gather
 from annotator.workflow.exporting.validated_set import validated_table
 from annotator.workflow.exporting.withholding import Withholding
 from annotator.workflow.rating.blindness import mark_seen
@@ -20,10 +21,11 @@ _OF_THE_WHOLE = ("stratum", "weight", SETTINGS, DESIGN)
 
 
 def write_listed_items(path: Path, pick: ItemFilter, run: str | None, output: IO[bytes]) -> None:
-    with reading(path) as db, only_run(db, run):
-        evidence, items = listable(db, pick)
+    with reading(path) as db:
+        with only_run(db, run):
+            items = listable(db, pick)[1]
         wanted = {(item.drawn.run, item.drawn.id) for item in items}
-        whole = validated_table(db, evidence, Withholding(no_text=False))
+        whole = validated_table(db, gather(db), Withholding(no_text=False))
         columns = [column for column in whole.columns if column not in _OF_THE_WHOLE]
         rows = (row for row in whole.rows if (row["run"], row["id"]) in wanted)
         output.write(codecs.BOM_UTF8)

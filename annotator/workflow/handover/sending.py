@@ -1,7 +1,7 @@
 """What a validated set says of the sample, and of the items that it stands for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 
@@ -23,6 +23,11 @@ from annotator.workflow.exporting.withholding import Withholding
 
 # By kind, stratum and whether there is a response; then a column and a value, or "" for all.
 _Sizes = Counter[tuple[Kind, int, bool, str, str]]
+
+_FITTED = (
+    "The sender added {} after seeing labels. A judge that was tuned on them looks better here "
+    "than it is, so go by the sender's report for those."
+)
 
 
 def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dict[int, str]:
@@ -119,6 +124,13 @@ def _with_slices(run: str | None, sizes: _Sizes, sent: _Sizes) -> Iterator[Sende
         yield SenderCount(stratum, run, kind, responded, given, unsent, slices)
 
 
+def sent_as_fitted(caveats: Iterable[str], judges: Iterable[str]) -> list[str]:
+    """Those of the judges that a sender's caveats say may be fitted to the labels."""
+    before, after = _FITTED.split("{}")
+    lists = [text[len(before) : -len(after)] for text in caveats if text.endswith(after)]
+    return [name for name in judges if any(f" {listed([name])}," in f" {each}," for each in lists)]
+
+
 def _caveats(db: Database, evidence: Evidence) -> Iterator[str]:
     items = evidence.items
     sampled = {item.drawn.run for item in items}
@@ -129,10 +141,7 @@ def _caveats(db: Database, evidence: Evidence) -> Iterator[str]:
         for key, name in evidence.judge_names.items()
         if any(evidence.could_fit(key, item) for item in items)
     ]:
-        yield (
-            f"The sender added {listed(fitted, 5)} after seeing labels. A judge that was tuned on "
-            "them looks better here than it is, so go by the sender's report for those."
-        )
+        yield _FITTED.format(listed(fitted, len(fitted)))
     if conferred := sum(
         item.independent != {name: label.answer for name, label in item.labels.items()}
         for item in items

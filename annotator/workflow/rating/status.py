@@ -121,7 +121,7 @@ _NEXT = {
     "new_run": "Next: `annotator sample` draws from the runs that have new items.",
     "unsampled": "Next: draw those with `annotator sample --where run=RUN --where kind=KIND`.",
     "rule": "Next: run `annotator serve` and rule on the disputes.",
-    "report": "Next: read `annotator report`, and hand over the labels with `annotator export`.",
+    "report": "Next: read `annotator report`, which says whether more labels are needed.",
 }
 
 
