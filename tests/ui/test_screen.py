@@ -22,7 +22,9 @@ MARKUP = "<img src=//outside.invalid/a> ![b](//outside.invalid/b) $x^2$ **c** ש
 
 
 def serious_faults(page):
-    found = Axe().run(page).response["violations"]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    found = page.evaluate("axe.run({resultTypes: ['violations']}).then(all => all.violations)")
     return [
         (fault["id"], [node["html"] for node in fault["nodes"]])
         for fault in found
