@@ -58,6 +58,9 @@ def _row() -> DeltaGenerator:
 
 def _undo(bench: Workbench, changes: Sequence[Change], key: str) -> None:
     standing = {f"{c.number}. {as_sentence(c.what)}": c.number for c in changes if not c.undone_by}
+    if not standing:
+        st.markdown("There is no change to undo.")
+        return
     chosen = st.selectbox("Change to undo", standing, None, key=f"undo-{key}")
     undoing = partial(bench.study.undo, standing[chosen]) if chosen else None
     offer(bench, "Undo…", undoing, asks_reason=True)
@@ -80,6 +83,9 @@ def _withdraw(bench: Workbench, key: str) -> None:
         for fact in RUN_RULES
         if getattr(run, fact) is not None
     }
+    if not facts:
+        st.markdown("No fact has been stated about a run.")
+        return
     chosen = st.selectbox("Fact to withdraw", facts, None, key=f"withdraw-{key}")
     act = partial(settings.withdraw, *facts[chosen]) if chosen else None
     offer(bench, "Withdraw…", partial(correct, bench.path, act) if act else None)
