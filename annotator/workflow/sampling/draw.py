@@ -222,7 +222,7 @@ def _warnings(
 ) -> list[str]:
     warnings = []
     if size == 0:
-        warnings.append("Every such item is in the sample already, so nothing was added.")
+        warnings.append("Every such item is in the sample already, so there is nothing to add.")
         if evidence.received:
             warnings[-1] += " A run that came as a validated set is topped up by its sender."
     elif request.size is not None and size < request.size:

@@ -12,7 +12,7 @@ import { RulingList } from "./ruling_list.js";
 import { askServer } from "./ruling_requests.js";
 import { amended, describeSaid, differences } from "./ruling_words.js";
 
-const WITHHELD = { prompt: "The text of this item was withheld.", response: "" };
+const WITHHELD = { prompt: "The text of this item was withheld.", response: "Withheld too." };
 const REFRESH_MS = 5000;
 const NO_DISPUTES =
   "There is nothing to rule on. An item comes here when its raters differ on whether the model refused, or on whether the item fails.";
