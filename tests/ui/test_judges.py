@@ -5,6 +5,7 @@ import os
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.judges.conftest import server as model  # noqa: F401
@@ -87,6 +88,7 @@ def view(page, name):
     page.get_by_role("radio", name=name).click()
 
 
+@pytest.mark.long
 def test_twice_round_the_loop_with_a_restart_in_mid_run(tmp_path, serve, visit, model):  # noqa: F811
     study = labelled_study(tmp_path)
     server = serve(study.path, env=os.environ | {"JUDGE_KEY": KEY})
