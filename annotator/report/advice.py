@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from annotator.model import KINDS, Kind
+from annotator.report.open_work import USUAL_SIZE
 from annotator.report.phrasing import RATE_NAMES, counted, draw_command, joined, top_up_size
 from annotator.report.trust import best_first
-from annotator.report.values import USUAL_SIZE, Results, may_be_fitted, measured
+from annotator.report.values import Results, may_be_fitted, measured
 
 AdvisedStep = Literal[
     "draw", "label", "rule", "confer", "import", "judge", "export", "ask", "bring"

@@ -16,6 +16,7 @@ from annotator.model import (
     Text,
     Verdict,
 )
+from annotator.report.open_work import OpenWork
 from annotator.settings import Settings
 from annotator.stats.accuracy import Confusion
 from annotator.stats.findings import Finding
@@ -148,7 +149,6 @@ class Pair:
     ac1: Estimate
 
 
-USUAL_SIZE = 100  # Of a sample.
 MANY_RATERS = 6  # From here on, there are too many pairs to read or to bootstrap.
 
 
@@ -277,17 +277,6 @@ class ChecklistEntry:
     what: str
     met: bool
     detail: str
-
-
-@dataclass(frozen=True)
-class OpenWork:
-    """What could still be done, for the advice. It is in no JSON."""
-
-    waiting: Mapping[Kind, int] = field(default_factory=dict)  # No rater has reached them.
-    never_open: Mapping[Kind, int] = field(default_factory=dict)  # No draw could take them.
-    drawable: Mapping[Kind, int] = field(default_factory=dict)  # A validated set has none.
-    short_of_labels: int = 0
-    labels_left_in_set: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The two corrected rates, the judge to trust, the next step, and what to bear in mind."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from annotator.model import KINDS, Estimate, Kind
@@ -91,16 +92,12 @@ def pictures(results: Results) -> list[Block]:
     return [*([Beside(charts)] if charts else []), *_refusals(results)]
 
 
-def bear_in_mind(results: Results) -> Section:
-    found = cautions(results)
-    return Section("Bear in mind", [Bullets(found)] if found else [])
-
-
-def cautions(results: Results) -> list[str]:
+def bear_in_mind(results: Results, reword: Callable[[str], str] = str) -> Section:
     """The warnings, but for those that stand beside the rates."""
     said = _missing_sides(results)
     said += [to_label(results.labels_needed)] if results.labels_needed else []
-    return list(said_once([text for text in results.warnings if text not in said]))
+    found = [*map(reword, said_once([text for text in results.warnings if text not in said]))]
+    return Section("Bear in mind", [Bullets(found)] if found else [])
 
 
 def _has_no_pooled_rate(results: Results) -> bool:

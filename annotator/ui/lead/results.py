@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import streamlit as st
 
 from annotator.report.advice import AdvisedStep, next_step
-from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section
+from annotator.report.blocks import Block, Heading, Paragraph, Section
 from annotator.report.phrasing import counted
 from annotator.report.sections import sections
-from annotator.report.sections.answer import cautions, each_run, pictures, rates, sentences
+from annotator.report.sections.answer import bear_in_mind, each_run, pictures, rates, sentences
 from annotator.report.sections.attempts import attempts
 from annotator.report.sections.checklist import checklist
 from annotator.report.sections.guidance import guidance
@@ -49,8 +49,7 @@ _CONTROLS = {
 
 
 def cautions_on_a_page(report: Results) -> Section:
-    found = [naming_controls(text, _CONTROLS) for text in cautions(report)]
-    return Section("Bear in mind", [Bullets(found)] if found else [])
+    return bear_in_mind(report, lambda text: naming_controls(text, _CONTROLS))
 
 
 def page(bench: Workbench) -> None:

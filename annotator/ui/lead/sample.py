@@ -6,6 +6,7 @@ import streamlit as st
 
 from annotator.errors import AnnotatorError
 from annotator.report.blocks import Paragraph, Table
+from annotator.report.open_work import USUAL_SIZE
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.numbers import ask_number, read_number, whole
@@ -88,7 +89,7 @@ def _fill_controls(bench: Workbench, status: Status) -> None:
     elif _SIZE in st.session_state:
         return
     else:
-        size, where = 100, _likely_slice(bench, status)
+        size, where = USUAL_SIZE, _likely_slice(bench, status)
     st.session_state[_SIZE] = str(size)
     for column in _IN_VIEW:
         st.session_state[f"sample-{column}"] = list(where.get(column, ()))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from annotator.errors import AnnotatorError
 from annotator.model import KINDS, Estimate, Kind
+from annotator.report.open_work import USUAL_SIZE
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
@@ -17,7 +18,6 @@ from annotator.report.phrasing import (
     signed,
     to_label,
 )
-from annotator.report.values import USUAL_SIZE
 from annotator.stats.findings import direction
 from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
 from annotator.store.connection import reading

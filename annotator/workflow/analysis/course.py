@@ -8,9 +8,10 @@ from sqlite_utils import Database
 from annotator.formats.values import listed
 from annotator.model import Run
 from annotator.report.checklist import mismatch
+from annotator.report.open_work import USUAL_SIZE, OpenWork
 from annotator.report.phrasing import RATE_NAMES, counted, to_label
 from annotator.report.sections.guidance import span
-from annotator.report.values import USUAL_SIZE, GuidanceVersion, OpenWork
+from annotator.report.values import GuidanceVersion
 from annotator.store.changes import disclosures
 from annotator.store.raters import simulated_raters
 from annotator.workflow.analysis.weighting import RUN, Slice

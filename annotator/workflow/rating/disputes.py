@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator import rubric
 from annotator.model import Kind, Label, Text
 from annotator.rounds import ItemLabels
 from annotator.store.connection import reading
@@ -18,6 +17,7 @@ from annotator.store.settings import load_settings, study_id
 from annotator.transcript import written_out
 from annotator.workflow.rating.blindness import mark_seen
 from annotator.workflow.rating.pilot import items_by_discord
+from annotator.workflow.rating.shares import is_disputed
 
 RULINGS_A_PAGE = 50
 _EXCERPT = 160
@@ -70,12 +70,9 @@ def agenda(path: Path, *, pilot: bool = False) -> dict[int, bool]:
         records, drawn = load_labels(db), load_sample(db, ["run"])
     found = {}
     for row in drawn:
-        if record := records.pop(row.key, None):
-            answers = [each.label.answer for each in record.counted.values()]
-            if record.ruling:
-                found[row.key] = True
-            elif rubric.final_label(answers, None, row.kind, settings).settled == "disputed":
-                found[row.key] = False
+        record = records.pop(row.key, None)
+        if record and (record.ruling or is_disputed(record, row.kind, settings)):
+            found[row.key] = bool(record.ruling)
     return found | {key: True for key, record in records.items() if record.ruling}
 
 

@@ -123,6 +123,11 @@ def outdate_shares(db: Database) -> None:
     forget(db, "planned_from")
 
 
+def is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
+    answers = [each.label.answer for each in record.counted.values()]
+    return not record.ruling and final_label(answers, None, kind, settings).settled == "disputed"
+
+
 def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
     """One further rater only: if they do not settle the item, the lead does."""
     answers = [each.label.answer for each in record.fresh.values()]

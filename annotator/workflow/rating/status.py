@@ -10,9 +10,6 @@ from annotator.model import KINDS, Kind
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted, percent, points
 from annotator.report.text import as_text
-from annotator.rounds import ItemLabels
-from annotator.rubric import final_label
-from annotator.settings import Settings
 from annotator.store.connection import reading
 from annotator.store.counts import count_by_kind, runs_with_new_items, unsampled_kinds
 from annotator.store.judges import load_judges
@@ -147,7 +144,7 @@ def status(path: Path) -> Status:
         list(judges.values()),
         sampled=len(sample),
         finished=sum(record.is_finished(wanted) for record, _ in labelled),
-        disputed=sum(_is_disputed(record, kind, settings) for record, kind in labelled),
+        disputed=sum(shares.is_disputed(record, kind, settings) for record, kind in labelled),
         raters=tuple(raters),
         warnings=warnings,
         _new_runs=new_runs,
@@ -155,8 +152,3 @@ def status(path: Path) -> Status:
         _labels_left_in_set=bool(sent) and not sent & records.keys(),
         _unsampled=unsampled,
     )
-
-
-def _is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
-    answers = [each.label.answer for each in record.counted.values()]
-    return not record.ruling and final_label(answers, None, kind, settings).settled == "disputed"
