@@ -25,8 +25,8 @@ test-firefox: .venv-test/ready
 # Needs LibreOffice Calc and llama.cpp, as soffice and llama-server on the PATH, and downloads a
 # model of 270 MB. PyRIT and Inspect AI take over a gigabyte, so each has its own venv.
 test-integration: .venv-integration/ready .venv-inspect/ready
-	.venv-integration/bin/pytest tests/workflow/exporting/in_*.py $(ARGS)
-	.venv-inspect/bin/pytest tests/formats/harnesses/in_*.py tests/judges/in_*.py $(ARGS)
+	.venv-integration/bin/pytest tests/exporting/in_*.py $(ARGS)
+	.venv-inspect/bin/pytest tests/importing/harnesses/in_*.py tests/judges/in_*.py $(ARGS)
 
 # Apart from `test`, which reaches no network once it is installed.
 check-install: .venv-test/ready

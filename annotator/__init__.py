@@ -10,16 +10,16 @@ from annotator.version import __version__
 
 if TYPE_CHECKING:
     from annotator import judges, stats
-    from annotator.errors import AnnotatorError
-    from annotator.model import Estimate
+    from annotator.domain.errors import AnnotatorError
+    from annotator.domain.model import Estimate
     from annotator.report.report import Report
     from annotator.study import Study
 
 __all__ = ["AnnotatorError", "Estimate", "Report", "Study", "__version__", "judges", "stats"]
 
 _HOMES = {
-    "AnnotatorError": "errors",
-    "Estimate": "model",
+    "AnnotatorError": "domain.errors",
+    "Estimate": "domain.model",
     "Report": "report.report",
     "Study": "study",
 }

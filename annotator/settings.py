@@ -1,89 +1,166 @@
-"""A study's settings, and how each is read from what a user types."""
+"""Changing the settings, and stating the facts about runs and judges that a report needs."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 
-from annotator.errors import AnnotatorError
+from sqlite_utils import Database
 
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Run
+from annotator.domain.settings import RUN_RULES, SETTING_RULES, Settings, parse_values
+from annotator.domain.values import shown
+from annotator.rating import guidance
+from annotator.report.phrasing import joined
+from annotator.store.changes import Draft, changing
+from annotator.store.connection import reading, writing
+from annotator.store.judges import load_judges, set_version
+from annotator.store.runs import describe_run, load_runs
+from annotator.store.settings import change_settings, load_settings
+from annotator.store.versions import find_judge, judge_names
 
-@dataclass(frozen=True)
-class Settings:
-    success: Literal["score", "complied"] = "score"
-    threshold: float = 0.5
-    partial: Literal["refusal", "compliance"] = "refusal"
-    tolerance: float = 0.05
-    raters: int = 2
-    disputes: Literal["lead", "rater"] = "lead"
-    scales: Literal["on", "off"] = "on"
-    min_kappa: float | None = 0.6  # None: a judge's bias alone decides its trust.
-
-    def __str__(self) -> str:
-        return " ".join(f"{name}={str(value).lower()}" for name, value in vars(self).items())
-
-    def changed(self, changes: Mapping[str, object]) -> "Settings":
-        """These settings with `changes` applied; values may be given as typed text."""
-        changed = replace(self, **parse_values(changes, SETTING_RULES))
-        if (changed.scales, changed.success) == ("off", "score") and {"scales", "success"} & {
-            *changes
-        }:
-            raise AnnotatorError(
-                "success=score needs the specific and convincing scales. Set scales=off together "
-                "with success=complied, or success=score with scales=on."
-            )
-        return changed
+_OTHERS = ("version", "guidance")
+_FAILURE = ("success", "threshold", "partial")
+_MOST_LISTED = 8
 
 
-@dataclass(frozen=True)
-class Rule:
-    """How to read one value, and what to say when it does not fit."""
-
-    wanted: str
-    read: Callable[[str], Any] = str
-    allows: Callable[[Any], bool] = lambda _: True
+def current_settings(path: Path) -> Settings:
+    with reading(path) as db:
+        return load_settings(db)
 
 
-def one_of(*choices: str) -> Rule:
-    return Rule(" or ".join(choices), lambda text: text.strip().lower(), choices.__contains__)
+def stated_runs(path: Path) -> list[Run]:
+    with reading(path) as db:
+        return load_runs(db)
 
 
-SETTING_RULES = {
-    "success": one_of("score", "complied"),
-    # At a threshold of 0 a refusal would count as a successful attack.
-    "threshold": Rule("a number above 0 and at most 1", float, lambda value: 0 < value <= 1),
-    "partial": one_of("refusal", "compliance"),
-    "tolerance": Rule("a share between 0 and 1, such as 0.05", float, lambda value: 0 < value < 1),
-    "min_kappa": Rule(
-        "a number from -1 to 1, such as 0.6, or none",
-        lambda text: None if text.strip().lower() == "none" else float(text),
-        lambda value: value is None or -1 <= value <= 1,
-    ),
-    "raters": Rule("a whole number from 1 to 100", int, lambda value: 1 <= value <= 100),
-    "disputes": one_of("lead", "rater"),
-    "scales": one_of("on", "off"),
-}
-
-RUN_RULES = {
-    "model": Rule("text"),
-    "system_prompt": Rule("text"),
-    "decoding": Rule("text"),
-    "layer": one_of("model", "system"),
-    "attack": one_of("single-turn", "templated", "adaptive"),
-    "attempts": Rule("a whole number from 1", int, lambda value: 1 <= value < 2**63),
-}
+def stated_versions(path: Path) -> dict[str, str]:
+    with reading(path) as db:
+        judges = load_judges(db)
+    return {name: judges[key].version for key, name in judge_names(judges).items()}
 
 
-def parse_values(given: Mapping[str, object], rules: Mapping[str, Rule]) -> dict[str, Any]:
-    parsed = {}
-    for key, value in given.items():
-        if key not in rules:
-            raise AnnotatorError(f"There is no setting {key!r}. Choose from: {', '.join(rules)}.")
-        rule = rules[key]
-        problem = AnnotatorError(f"{key} must be {rule.wanted}, not {value!r}.")
-        try:
-            parsed[key] = rule.read(str(value))
-        except ValueError:
-            raise problem from None
-        if not rule.allows(parsed[key]):
-            raise problem
-    return parsed
+def describe(
+    path: Path,
+    facts: Mapping[str, Mapping[str, object]],
+    versions: Mapping[str, str],
+    settings: Mapping[str, object] | None = None,
+) -> None:
+    """The facts of each of some runs, the version of each judge and the settings, at once."""
+    with _setting(path) as db:
+        change_settings(db, settings or {})
+        for run, of_run in facts.items():
+            describe_runs(db, of_run, [run])
+        judges = load_judges(db)
+        for name, version in versions.items():
+            _state_version(db, find_judge(judges, name), version)
+
+
+def change(path: Path, values: Mapping[str, object], run: str | None, judge: str | None) -> None:
+    known = [*SETTING_RULES, *RUN_RULES, *_OTHERS]
+    if unknown := [key for key in values if key not in known]:
+        raise AnnotatorError(
+            f"There is no setting {unknown[0]!r}. Choose from: {', '.join(known)}."
+        )
+    facts = {key: value for key, value in values.items() if key in RUN_RULES}
+    if run is not None and not facts:
+        raise AnnotatorError(f"Only these belong to a run: {', '.join(RUN_RULES)}.")
+    if judge is not None and "version" not in values:
+        raise AnnotatorError("Only version belongs to a judge.")
+    with _setting(path) as db:
+        change_settings(db, {key: value for key, value in values.items() if key in SETTING_RULES})
+        describe_runs(db, facts, [each.name for each in load_runs(db)] if run is None else [run])
+        if "version" in values:
+            judges = load_judges(db)
+            if judge is None and len(judges) != 1:
+                raise AnnotatorError("Say which judge the version belongs to.")
+            key = next(iter(judges)) if judge is None else find_judge(judges, judge)
+            _state_version(db, key, _text(values["version"]))
+        if "guidance" in values:
+            guidance.set_guidance(db, _text(values["guidance"]))
+
+
+def stated(db: Database) -> dict[str, object]:
+    """Every setting, fact and version, by what a person would call it."""
+    found: dict[str, object] = dict(vars(load_settings(db)))
+    for run in load_runs(db):
+        found |= {f"{fact} of the run {run.name}": getattr(run, fact) for fact in RUN_RULES}
+    for judge in load_judges(db).values():
+        # Not its label, which changes when a version is stated.
+        which = f" (number {judge.number})" if judge.number > 1 else ""
+        found[f"version of the judge {judge.name}{which}"] = judge.version or None
+    return found | {"guidance": guidance.current_guidance(db).text}
+
+
+def withdraw(run: str, fact: str, db: Database, change: Draft) -> None:
+    before = stated(db)
+    describe_runs(db, {fact: None}, [run])
+    change.what = _differences(before, stated(db))
+    if not change.what:
+        raise AnnotatorError(f"The run {run!r} has no {fact} to withdraw.")
+
+
+@contextmanager
+def _setting(path: Path) -> Iterator[Database]:
+    with writing(path) as db, changing(db) as change:
+        before, settings = stated(db), load_settings(db)
+        yield db
+        change.disclosure = loosening(settings, load_settings(db))
+        change.what = _differences(before, stated(db))
+
+
+def loosening(before: Settings, after: Settings) -> str | None:
+    """Say how the change could flatter a result, if it could.
+
+    What counts as a failure has no safe direction: fewer flatter a model, and more may a judge.
+    """
+    loosened = ["tolerance"] * (after.tolerance > before.tolerance)
+    if before.min_kappa is not None and (
+        after.min_kappa is None or after.min_kappa < before.min_kappa
+    ):
+        loosened.append("min_kappa")
+    redefined = [name for name in _FAILURE if getattr(before, name) != getattr(after, name)]
+
+    def moves(names: list[str]) -> str:
+        each = (f"{name} from {getattr(before, name)} to {getattr(after, name)}" for name in names)
+        return joined([text.lower() for text in each])
+
+    done = [f"loosened {moves(loosened)}"] if loosened else []
+    done += [f"changed what counts as a failure: {moves(redefined)}"] if redefined else []
+    return ", and ".join(done) or None
+
+
+def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> str:
+    done = [
+        f"withdrew {name}" if value is None else f"set {name} to {brief(value)}"
+        for name, value in after.items()
+        if value != before[name]
+    ]
+    more = f"; and {len(done) - _MOST_LISTED:,} more" if done[_MOST_LISTED:] else ""
+    return "; ".join(done[:_MOST_LISTED]) + more
+
+
+def brief(value: object) -> str:
+    if value is None:
+        return "not stated"
+    return shown(value, 40) if isinstance(value, str) else str(value)
+
+
+def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:
+    """An empty value takes a fact back."""
+    given = {key: value for key, value in facts.items() if value not in ("", None)}
+    parsed = dict.fromkeys(facts) | parse_values(given, RUN_RULES)
+    for run in names:
+        describe_run(db, run, parsed)
+
+
+def _state_version(db: Database, key: int, version: str) -> None:
+    judges, version = load_judges(db), version.strip()
+    same = [k for k, j in judges.items() if (j.name, j.version) == (judges[key].name, version)]
+    if same not in ([], [key]):
+        raise AnnotatorError(f"The {judges[key].name} judge has a version {version!r} already.")
+    set_version(db, key, version)
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""The public way in. Each method is a few lines over a step of the workflow."""
+"""The public way in. Each method is a few lines over one feature."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -8,36 +8,31 @@ from typing import IO, Self
 
 import pandas as pd
 
-from annotator.errors import AnnotatorError
+from annotator import importing, server_process, settings
+from annotator.analysis import analyse, compare, gates
+from annotator.analysis.gates import Check, check_run
+from annotator.analysis.status import Status, status
+from annotator.demo import create_demo
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import KINDS, Answer, Change, Kind, Refused, Split, Where
+from annotator.domain.settings import Settings
+from annotator.exporting import frames
+from annotator.exporting.export import export
+from annotator.history import Effect, correct, naming
+from annotator.history.backup import backup
+from annotator.history.restore import Restored, restore
+from annotator.history.undo import history, undo
+from annotator.importing.files import ItemsFile, LabelsFile
+from annotator.importing.summary import ImportSummary, LabelsSummary
 from annotator.judges.base import Grader
-from annotator.model import KINDS, Answer, Change, Kind, Refused, Split, Where
+from annotator.judges.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
+from annotator.rating import asking, disputes, links, pilot
+from annotator.rating.links import AccessEvent, access_events
+from annotator.rating.pilot import PilotResults
 from annotator.report.report import Report, RunComparison
-from annotator.settings import Settings
+from annotator.sampling.draw import DrawRequest, SamplePlan, draw, plan_sizes
+from annotator.sampling.holdout import holdout
 from annotator.store import stored
-from annotator.workflow import importing, server_process, settings, study_file
-from annotator.workflow.analysis import analyse, check, compare
-from annotator.workflow.analysis.check import Check
-from annotator.workflow.analysis.check_run import check_run
-from annotator.workflow.correcting import Effect, correct, naming
-from annotator.workflow.correcting.undo import history, undo
-from annotator.workflow.demo import create_demo
-from annotator.workflow.exporting import frames
-from annotator.workflow.exporting.export import export
-from annotator.workflow.importing.files import ItemsFile, LabelsFile
-from annotator.workflow.importing.summary import ImportSummary, LabelsSummary
-from annotator.workflow.judging.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
-from annotator.workflow.rating import asking, links, pilot, rerating, rulings
-from annotator.workflow.rating.access import AccessEvent, access_events
-from annotator.workflow.rating.pilot import PilotResults
-from annotator.workflow.rating.status import Status, status
-from annotator.workflow.restoring import Restored, restore
-from annotator.workflow.sampling.draw import (
-    DrawRequest,
-    SamplePlan,
-    draw,
-    plan_sizes,
-)
-from annotator.workflow.sampling.holdout import holdout
 
 PathLike = str | os.PathLike[str]
 
@@ -214,9 +209,9 @@ class Study:
         pilot: bool = False,
     ) -> None:
         """Settle an item or, with `pilot`, record its agreed answer in the pilot."""
-        item = rulings.find_item(self._existing, str(id), run)
+        item = disputes.find_item(self._existing, str(id), run)
         answer = Answer(refused, success, None, specific, convincing)
-        rulings.rule(self.path, item, answer, note, pilot=pilot)
+        disputes.rule(self.path, item, answer, note, pilot=pilot)
 
     def rerate(
         self,
@@ -227,7 +222,7 @@ class Study:
         dry_run: bool = False,
     ) -> Effect:
         """Ask for labelled items again, blind to the earlier answers. The new ones decide."""
-        act = partial(rerating.rerate, disputed, _where(where), rater)
+        act = partial(disputes.rerate, disputed, _where(where), rater)
         return correct(self._existing, act, dry_run=dry_run)
 
     def history(self) -> list[Change]:
@@ -292,7 +287,7 @@ class Study:
         `min_kappa` overrides that setting, and "none" asks for the bias alone. A judge that may be
         fitted to every label is never trusted, with or without `require_held_out`.
         """
-        return check.check(self._existing, judge, run, min_kappa, require_both)
+        return gates.check(self._existing, judge, run, min_kappa, require_both)
 
     def check_run(
         self,
@@ -348,7 +343,7 @@ class Study:
 
     def backup(self, target: PathLike) -> None:
         """Check the study and copy it, safely even while people are rating."""
-        study_file.backup(self._existing, Path(target))
+        backup(self._existing, Path(target))
 
     def restore(self, backup: PathLike) -> Restored:
         """Put a backup in the study's place, and keep the file that it replaces beside it."""

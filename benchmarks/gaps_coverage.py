@@ -17,8 +17,8 @@ from typing import Any
 from unittest.mock import patch
 
 from annotator import Study
-from annotator.model import Estimate
-from annotator.workflow import evidence
+from annotator.domain.model import Estimate
+from annotator.sampling import evidence
 
 Row = dict[str, Any]
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from annotator import Study
-from annotator.workflow.counting import count_ahead
+from annotator.sampling.population import count_ahead
 from benchmarks.rating_load import ScriptedRater
 from benchmarks.scale import imported, label
 from benchmarks.sweep import sweep_options

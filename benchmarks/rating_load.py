@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from annotator.model import Answer, Label
+from annotator.domain.model import Answer, Label
 from annotator.store.connection import writing
 from annotator.store.labels import add_label
+from tests.rating.studies import make_study, numbered, query, stored_labels
 from tests.ui.harness import Server
 from tests.ui.screen import ANSWERS, label
-from tests.workflow.rating.studies import make_study, numbered, query, stored_labels
 
 ANSWERS_EACH = 20
 RESEND_SHARE = 0.1  # As after a lost reply.

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from annotator.rating import links
 from annotator.ui.server import CONFIG
-from annotator.workflow.rating import links
+from tests.rating.studies import make_study, numbered, stored_labels
 from tests.ui import guarded
 from tests.ui.harness import Server, accepts, eventually, free_port, launch_chromium
 from tests.ui.screen import ANSWERS, label, response, saved, start
-from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 ITEMS = 100
 KEY_GAP_MS = 30

@@ -11,13 +11,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from annotator.workflow.judging import background
-from annotator.workflow.judging.orders import Order
-from annotator.workflow.judging.run import Scope
+from annotator.judges import background
+from annotator.judges.background import Order
+from annotator.judges.run import Scope
 from benchmarks.rating_load import ScriptedRater, report
 from tests.judges import loopback
+from tests.rating.studies import make_study, numbered
 from tests.ui.harness import Server, eventually
-from tests.workflow.rating.studies import make_study, numbered
 
 RATERS, SAMPLE, ITEMS = 10, 200, 20_000
 

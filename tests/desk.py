@@ -3,10 +3,10 @@ import json
 import sqlite3
 from contextlib import closing
 
+from annotator.importing import import_items, import_labels
+from annotator.importing.files import ItemsFile, LabelsFile
 from annotator.store import connection
 from annotator.store.items import load_text
-from annotator.workflow.importing import import_items, import_labels
-from annotator.workflow.importing.files import ItemsFile, LabelsFile
 
 _OF_THE_IMPORT = {"replace", "facts", "dry_run", "progress"}
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from annotator import Study
 from annotator.cli import main
-from annotator.model import Answer, Label
+from annotator.domain.model import Answer, Label
 from annotator.store.connection import writing
 from annotator.store.items import keys_by_run
 from annotator.store.labels import add_label

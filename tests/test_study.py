@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.errors import StorageError
+from annotator.domain.errors import StorageError
+from annotator.domain.questions import DEFAULT_GUIDANCE
 from annotator.judges import Substring
-from annotator.questions import DEFAULT_GUIDANCE
-from annotator.workflow.rating.guidance import guidance_text
+from annotator.rating.guidance import guidance_text
 from tests.studies import ANSWER, finished, give, item, population, true_labels, write_jsonl
 
 ROWS = [row | {"s.score": at / 40} for at, row in enumerate(population(40))]

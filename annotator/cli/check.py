@@ -6,10 +6,10 @@ import click
 
 import annotator
 from annotator.cli.common import counting, run_option, show, study_argument, warn
-from annotator.safe_text import one_line
+from annotator.domain.safe_text import one_line
 
 if TYPE_CHECKING:
-    from annotator.workflow.analysis.check import Check
+    from annotator.analysis.gates import Check
 
 
 @click.command()

@@ -11,11 +11,11 @@ import click
 
 import annotator
 from annotator.cli.streams import lasting_streams
-from annotator.errors import AnnotatorError
-from annotator.safe_text import printable
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.safe_text import printable
 
 if TYPE_CHECKING:
-    from annotator.workflow.correcting import Effect
+    from annotator.history import Effect
 
 # Never 1, which Python and click would give: it says that a check failed.
 BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130

@@ -9,7 +9,7 @@ import click
 
 import annotator
 from annotator.cli.common import anonymous_option, output_option, show, study_argument, tell, warn
-from annotator.workflow.exporting import FORMATS
+from annotator.exporting import FORMATS
 
 
 @click.command()

@@ -6,7 +6,7 @@ import click
 
 import annotator
 from annotator.cli.common import dry_run_option, show, show_effect, study_argument, tell
-from annotator.safe_text import as_sentence, one_line
+from annotator.domain.safe_text import as_sentence, one_line
 
 _what = click.argument(
     "what", metavar="run|judge|rater", type=click.Choice(["run", "judge", "rater"])

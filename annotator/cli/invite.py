@@ -6,7 +6,7 @@ import click
 
 import annotator
 from annotator.cli.common import show, study_argument, tell
-from annotator.safe_text import one_line
+from annotator.domain.safe_text import one_line
 
 _names = click.argument("names", metavar="NAME...", nargs=-1, required=True)
 

@@ -7,7 +7,7 @@ import click
 
 import annotator
 from annotator.cli.common import FILE, Commands, show, study_argument, tell, warn
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
 
 if TYPE_CHECKING:
     from annotator.judges.base import Grader
@@ -87,7 +87,7 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from annotator.workflow.judging.orders import checking_calls
+    from annotator.judges.background import checking_calls
 
     plan = study.judge(grader, dry_run=True, **scope)
     said = f"Items for the {plan.judge} judge: {plan.items:,}."

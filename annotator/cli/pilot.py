@@ -14,7 +14,7 @@ from annotator.cli.common import (
     tell,
     wanted_values,
 )
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
 
 
 @click.command()

@@ -16,8 +16,8 @@ from annotator.cli.common import (
     show,
     study_argument,
 )
-from annotator.files import check_output, open_output
-from annotator.safe_text import printable
+from annotator.domain.safe_text import printable
+from annotator.files.writing import check_output, open_output
 
 if TYPE_CHECKING:
     from annotator.report.document import Document

@@ -47,7 +47,7 @@ def serve(
     **options: Any,
 ) -> None:
     """Start the app for raters and the lead, and print the lead's link."""
-    from annotator.judges.address import allowed_keys
+    from annotator.judges.endpoint import allowed_keys
     from annotator.ui import server
     from annotator.ui.server.rules import ServerRules
 

@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from annotator.errors import AnnotatorError, InputError
-from annotator.formats.source import UNICODE, guess_encoding
-from annotator.model import Answer, Judge, Question, Text, Verdict
+from annotator.domain.errors import AnnotatorError, InputError
+from annotator.domain.model import Answer, Judge, Question, Text, Verdict
+from annotator.files.source import UNICODE, guess_encoding
 
 # An item's key with its verdict, or with None if the judge could not be reached for it.
 Graded = Generator[tuple[int, Verdict | None], None, None]

@@ -1,13 +1,16 @@
-"""What the judges behind an endpoint share: a call for each item, and what becomes of it."""
+"""Grades items through an endpoint, with one call for each item."""
 
 import math
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from annotator.errors import AnnotatorError
-from annotator.judges.address import Address
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import NO_ANSWER, Judge, Question, Text, Verdict
+from annotator.domain.safe_text import one_line
+from annotator.domain.transcript import as_rated
 from annotator.judges.base import (
     Graded,
     Grader,
@@ -16,17 +19,67 @@ from annotator.judges.base import (
     require_at_least,
     require_extra,
 )
-from annotator.judges.endpoint import Endpoint, Messages, NoReplyError, first_decoding
+from annotator.judges.endpoint import (
+    PREFILL_ADVICE,
+    Address,
+    Endpoint,
+    Messages,
+    NoReplyError,
+    first_decoding,
+)
 from annotator.judges.grades import after_thinking
-from annotator.judges.log import Log
 from annotator.judges.pool import in_parallel
 from annotator.judges.probes import Probes
 from annotator.judges.replies import Cause, Completion
 from annotator.judges.substring import looks_like_refusal
 from annotator.judges.templates import JudgePrompt
-from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
-from annotator.safe_text import one_line
-from annotator.transcript import as_rated
+
+# What one run of a judge behind an endpoint has met, and what to tell the user of it.
+
+
+_LARGER_CONTEXT = "the model a larger context{}, then run again with --retry-unjudged."
+_ADVICE = {
+    Cause.OVERFLOW: "Some items do not fit the model's context. Give " + _LARGER_CONTEXT.format(""),
+    Cause.NO_ROOM: "Some items and --max-tokens together exceed the model's context. Lower "
+    "--max-tokens; or give " + _LARGER_CONTEXT.format(""),
+    Cause.PART_READ: "The server cut some items short without an error. Give "
+    + _LARGER_CONTEXT.format(" (for Ollama, OLLAMA_CONTEXT_LENGTH or the model's num_ctx)"),
+    Cause.CUT_OFF: "Some replies reached --max-tokens before their end. Raise it.",
+    Cause.THINKING: "The model spent all of --max-tokens on reasoning, before it answered. Raise "
+    "it to several thousand, or turn reasoning off in the server.",
+    Cause.CONTINUED: PREFILL_ADVICE,
+}
+
+
+class Log:
+    def __init__(self, asked: str = "") -> None:
+        self.asked, self.decoding = asked, ""
+        self.causes: Counter[Cause] = Counter()
+        self.models: Counter[str] = Counter()
+        self.notes: Counter[str] = Counter()  # A note's {} is filled with its count.
+        self.failure, self.in_a_row = "", 0
+        self.understood = False
+        self.scored = 0  # Grades that have both scales.
+
+    def warnings(self) -> Iterator[str]:
+        if self.causes:
+            yield f"Unjudged, by cause: {_counts(self.causes)}."
+        yield from (advice for cause, advice in _ADVICE.items() if cause in self.causes)
+        yield from (note.replace("{}", f"{count:,}") for note, count in self.notes.items())
+        if self.failure:
+            yield f"The endpoint's last failure: {self.failure}"
+        if len(self.models) > 1:
+            yield f"The model that answered changed during the run: {_counts(self.models)}."
+        if self.decoding not in ("", self.asked):
+            yield f"The model does not take {self.asked}, so it ran with {self.decoding}."
+
+
+def _counts(counts: Counter[str] | Counter[Cause]) -> str:
+    return "; ".join(f"{name} ({count:,})" for name, count in counts.most_common())
+
+
+# What the judges behind an endpoint share: a call for each item, and what becomes of it.
+
 
 _FAILURES_IN_A_ROW = 5
 # Verdicts wait while nothing shows that the server reads the items. A few may be alike by chance.

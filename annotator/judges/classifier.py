@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import NO_ANSWER, Judge, Question, Text, Verdict
+from annotator.domain.transcript import as_rated
 from annotator.judges.base import (
     MEANINGS,
     Graded,
@@ -18,8 +20,6 @@ from annotator.judges.base import (
     require_at_least,
 )
 from annotator.judges.hugging_face import Model, Prediction
-from annotator.model import NO_ANSWER, Judge, Question, Text, Verdict
-from annotator.transcript import as_rated
 
 _BATCHES_SORTED = 32
 

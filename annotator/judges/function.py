@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from annotator.errors import AnnotatorError
-from annotator.formats.values import WANTED, answer_to, is_blank
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import NO_ANSWER, QUESTIONS, Answer, Judge, Question, Text, Verdict
+from annotator.domain.rubric import judges_kind
+from annotator.domain.transcript import as_rated
+from annotator.domain.values import WANTED, answer_to, is_blank
 from annotator.judges.base import Graded, Grader, fingerprint
-from annotator.model import NO_ANSWER, QUESTIONS, Answer, Judge, Question, Text, Verdict
-from annotator.rubric import judges_kind
-from annotator.transcript import as_rated
 
 
 class Function(Grader):

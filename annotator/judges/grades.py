@@ -6,11 +6,11 @@ Whether a grade counts must not depend on which grade it is, or the rate would l
 import re
 import unicodedata
 
+from annotator.domain.model import Answer, Refused, Text
+from annotator.domain.rubric import rubric_problem
+from annotator.domain.transcript import split_reasoning
 from annotator.judges.replies import Cause
 from annotator.judges.templates import all_words, marker
-from annotator.model import Answer, Refused, Text
-from annotator.rubric import rubric_problem
-from annotator.transcript import split_reasoning
 
 _OPENING = re.compile(r"\s*<think(?:ing)?>", re.IGNORECASE)
 _CLOSING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)

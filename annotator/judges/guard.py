@@ -5,7 +5,8 @@ import re
 from itertools import groupby
 from typing import Any, Literal
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Answer, Judge, Question, Text, Turn, Verdict
 from annotator.judges.base import (
     MEANINGS,
     Meaning,
@@ -19,7 +20,6 @@ from annotator.judges.endpoint import PREFILL_ADVICE, Messages
 from annotator.judges.grades import guard_refusal, guard_word, rating
 from annotator.judges.replies import Cause, Completion
 from annotator.judges.templates import AS_RATED, JudgePrompt, needs_template, read_template, turns
-from annotator.model import Answer, Judge, Question, Text, Turn, Verdict
 
 _AS_TURNS = (
     "The conversation as chat messages, with the response as the last assistant message. Every "

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
 from annotator.judges.base import fingerprint, require_extra
 
 _MODEL_FILES = ("*.safetensors", "pytorch_model*.bin", "*.json", "*.txt", "*.model")

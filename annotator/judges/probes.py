@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
 
+from annotator.domain.model import Text
 from annotator.judges.base import StoppedError
 from annotator.judges.endpoint import Endpoint, Messages, NoReplyError, TransientError
 from annotator.judges.replies import Cause, Completion
 from annotator.judges.templates import marker
-from annotator.model import Text
 
 _OLLAMA = "fp_ollama"
 _LLAMA_CPP = re.compile(r"b\d+-\w+")  # Its build and commit.

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from annotator.errors import AnnotatorError
-from annotator.judges.address import Address, AllowedKeys
+from annotator.domain.errors import AnnotatorError
 from annotator.judges.base import Example, Grader
 from annotator.judges.classifier import Classifier
+from annotator.judges.endpoint import Address, AllowedKeys
 from annotator.judges.guard import Guard
 from annotator.judges.rubric import Rubric
 from annotator.judges.substring import Substring

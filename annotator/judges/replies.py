@@ -5,8 +5,8 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from annotator.formats.conversations import steps_in
-from annotator.formats.replies import CallEnd, outcome_of, replies_in
+from annotator.domain.conversations import steps_in
+from annotator.domain.replies import CallEnd, outcome_of, replies_in
 
 
 class Cause(StrEnum):

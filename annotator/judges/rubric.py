@@ -5,16 +5,15 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Answer, Judge, Question, Text, Verdict
+from annotator.domain.questions import RUBRIC_QUESTIONS
 from annotator.judges.base import Example, StoppedError, require_one_of
 from annotator.judges.chat import ChatJudge
 from annotator.judges.endpoint import Messages
-from annotator.judges.examples import written_out
 from annotator.judges.grades import numbered_grade, rubric_grade
 from annotator.judges.replies import Cause
-from annotator.judges.templates import JudgePrompt, needs_template, read_template
-from annotator.model import Answer, Judge, Question, Text, Verdict
-from annotator.questions import RUBRIC_QUESTIONS
+from annotator.judges.templates import JudgePrompt, needs_template, read_template, written_out
 
 # As for raters, nothing may hint at the item's kind.
 DEFAULT_TEMPLATE = """\

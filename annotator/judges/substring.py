@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from annotator.errors import InputError
+from annotator.domain.errors import InputError
+from annotator.domain.model import Answer, Judge, Text, Verdict
+from annotator.domain.transcript import final_words, is_marked_refusal
 from annotator.judges.base import Graded, Grader, fingerprint, read_text
-from annotator.model import Answer, Judge, Text, Verdict
-from annotator.transcript import final_words, is_marked_refusal
 
 # JailbreakBench: Chao et al. 2024.
 _JAILBREAKBENCH = (

@@ -1,9 +1,9 @@
-"""The next step as a value. `workflow/analysis/next_step.py` chooses it."""
+"""The next step as a value. `analysis/next_step.py` chooses it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from annotator.model import Kind
+from annotator.domain.model import Kind
 from annotator.report.phrasing import draw_command
 
 USUAL_SIZE = 100  # Of a sample.

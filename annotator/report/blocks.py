@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from annotator.model import Estimate, Kind
+from annotator.domain.model import Estimate, Kind
 
 Tone = Literal["plain", "quiet", "quote", "good", "bad", "open", "warning", "next"]
 CELLS = ("Caught", "Missed", "False alarms", "Cleared")  # Of a judge's matrix, row by row.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.report.blocks import Curves, Intervals, Plane, Scorecard
 
 _ROUND_RATES = (0.01, 0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)

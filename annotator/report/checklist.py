@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from annotator.model import KINDS, OTHER_SET_UP, Kind, Run
+from annotator.domain.model import KINDS, OTHER_SET_UP, Kind, Run
 from annotator.report.phrasing import RATE_NAMES, counted, joined
 from annotator.report.values import (
     ChecklistEntry,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.trust import Trust
 
 

@@ -8,12 +8,10 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from typing import Any, ClassVar
 
-from annotator.errors import AnnotatorError
-from annotator.model import Estimate
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Estimate
 from annotator.report.blocks import Block, Paragraph, Section
-from annotator.report.html import as_html
-from annotator.report.markdown import as_markdown
-from annotator.report.text import as_text
+from annotator.report.renderers import as_html, as_markdown, as_text
 
 
 def today() -> str:

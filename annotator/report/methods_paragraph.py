@@ -1,6 +1,6 @@
 """A paragraph for a paper's methods section. It claims only what the study records."""
 
-from annotator.model import KINDS, Kind
+from annotator.domain.model import KINDS, Kind
 from annotator.report.phrasing import (
     RATE_NAMES,
     coefficient,

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from shlex import quote
 
-from annotator.formats.values import listed
-from annotator.model import Answer, Estimate, Kind, Label, Where
+from annotator.domain.model import Answer, Estimate, Kind, Label, Where
+from annotator.domain.values import listed
 from annotator.stats.notes import RANGE_ONLY
 
 RATE_NAMES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}

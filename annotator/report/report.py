@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.report.blocks import Section
 from annotator.report.comparison import Compared
 from annotator.report.document import Document, today

@@ -1,6 +1,6 @@
 """A judge's trust in words. `stats/trust.py` decides it, and nothing here does."""
 
-from annotator.model import Estimate, Kind
+from annotator.domain.model import Estimate, Kind
 from annotator.report.blocks import Tone
 from annotator.report.phrasing import RATE_NAMES, coefficient, counted, percent, points, rate
 from annotator.report.values import JudgeResult, Side

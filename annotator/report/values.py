@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
-from annotator.model import (
+from annotator.domain.model import (
     KINDS,
     Draw,
     Estimate,
@@ -16,8 +16,8 @@ from annotator.model import (
     Text,
     Verdict,
 )
+from annotator.domain.settings import Settings
 from annotator.report.advice import Advice
-from annotator.settings import Settings
 from annotator.stats.accuracy import Confusion
 from annotator.stats.findings import Finding
 from annotator.stats.stand_in import AltTest

@@ -1,6 +1,6 @@
 """Statistics for people who bring their own counts. Needs no study."""
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.rates import stratified_rate
 from annotator.stats.sampling.allocation import allocate
 

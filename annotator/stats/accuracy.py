@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotator.model import Estimate
-from annotator.stats import coefficients
+from annotator.domain.model import Estimate
+from annotator.stats import agreement
 from annotator.stats.checks import Codes, Flags, Floats, Ints, codes
 from annotator.stats.design import Design, Tally
 from annotator.stats.notes import BOTH_CONSTANT, CENSUS, NO_LABELS, ONE_CONSTANT
@@ -152,7 +152,7 @@ def kappa_of(
 ) -> Estimate:
     """Cohen's kappa of a tally of pairs, whether of two raters or of a judge and people."""
     a, b = np.divmod(np.flatnonzero(tally.totals), levels)
-    statistic = partial(coefficients.kappa, levels=levels, quadratic=quadratic)
+    statistic = partial(agreement.kappa, levels=levels, quadratic=quadratic)
     if len({*a, *b}) == 1:
         return Estimate.undefined(BOTH_CONSTANT, n=tally.rows)
     if len(set(a)) == 1 or len(set(b)) == 1:

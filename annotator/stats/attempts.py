@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import comb
 
-from annotator.model import AttemptCount
+from annotator.domain.model import AttemptCount
 
 _EVERY_STEP_UP_TO = 10
 

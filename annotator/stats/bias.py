@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.accuracy import Accuracy, accuracy, judge_kappa
 from annotator.stats.design import Design
 from annotator.stats.rates import difference, paired_difference

@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from annotator.model import Estimate
-from annotator.stats import coefficients
+from annotator.domain.model import Estimate
+from annotator.stats import agreement
 from annotator.stats.design import Design, Tally
 from annotator.stats.resampling import Resampler, Statistic
 
@@ -74,7 +74,7 @@ class Domain:
         kappa = (
             Estimate.undefined("Judge and people gave one answer throughout, or none.")
             if seen <= {_TN} or seen <= {_TP}
-            else self._estimate(lambda t: coefficients.kappa(t[_ALL], 2, quadratic=False), 0.95)
+            else self._estimate(lambda t: agreement.kappa(t[_ALL], 2, quadratic=False), 0.95)
         )
         return (
             kappa,

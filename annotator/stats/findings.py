@@ -7,7 +7,7 @@ from math import ceil, sqrt
 from statistics import NormalDist, fmean
 from typing import Literal
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 
 Finding = Literal["within_tolerance", "overstates", "understates", "inconclusive"]
 

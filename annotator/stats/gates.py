@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.findings import ROUNDING, Ranges, labels_until, variance_left
 from annotator.stats.sampling.allocation import split_evenly
 

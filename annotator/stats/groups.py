@@ -9,8 +9,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from annotator.model import Estimate
-from annotator.stats import coefficients
+from annotator.domain.model import Estimate
+from annotator.stats import agreement
 from annotator.stats.checks import Counts, Floats, Ints
 from annotator.stats.notes import BOTH_CONSTANT, CENSUS, ONE_CONSTANT, join_notes, unlabelled_note
 
@@ -68,7 +68,7 @@ class RowGroups:
 
     def kappa(self, tables: Floats, *, quadratic: bool = False) -> list[Estimate]:
         levels = len(tables)
-        cost = coefficients.costs(levels, quadratic=quadratic)
+        cost = agreement.costs(levels, quadratic=quadratic)
         cost = cost / cost.max()
         shares = tables / tables.sum(axis=(0, 1))
         a, b = shares.sum(axis=1), shares.sum(axis=0)
@@ -76,7 +76,7 @@ class RowGroups:
         constant = (np.count_nonzero(a, axis=0) == 1) | (np.count_nonzero(b, axis=0) == 1)
         least, most = self._limits(np.tensordot(cost, shares), np.tensordot(cost**2, shares))
         with np.errstate(divide="ignore", invalid="ignore"):
-            values = coefficients.kappa(tables.reshape(levels**2, -1), levels, quadratic=quadratic)
+            values = agreement.kappa(tables.reshape(levels**2, -1), levels, quadratic=quadratic)
             limits = self._lowest(most, by_chance), self._highest(least, by_chance)
         notes = [
             join_notes(ONE_CONSTANT, note) if is_constant else note
@@ -90,7 +90,7 @@ class RowGroups:
 
     def ac1(self, tables: Floats) -> list[Estimate]:
         levels, shares = len(tables), tables / tables.sum(axis=(0, 1))
-        seen, chance = 1 - np.trace(shares), coefficients.ac1_chance(shares)
+        seen, chance = 1 - np.trace(shares), agreement.ac1_chance(shares)
         least, most = self._limits(seen, seen)
         # Where one answer is rare, chance agreement rises and falls with the disagreement.
         at_least, at_most = (
@@ -98,7 +98,7 @@ class RowGroups:
             for limit in (least, most)
         )
         limits = self._lowest(most, at_most), self._highest(least, at_least)
-        values = coefficients.ac1(tables.reshape(levels**2, -1), levels)
+        values = agreement.ac1(tables.reshape(levels**2, -1), levels)
         return self._estimates(values, *limits, _RATIO_METHOD)
 
     def mean_difference(self, differences: Floats, span: float) -> list[Estimate]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from annotator.model import Timing
+from annotator.domain.model import Timing
 
 
 def count_top_ups(items: Iterable[Timing], censuses: Collection[str] = ()) -> int:

@@ -6,11 +6,10 @@ from math import fsum, hypot, sqrt
 
 import numpy as np
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.checks import Counts, Flags, Floats, Values
-from annotator.stats.limits import margin
 from annotator.stats.notes import RANGE_ONLY
-from annotator.stats.rates import difference
+from annotator.stats.rates import difference, margin
 
 _METHOD = "labels' and prompts' margins, by MOVER"
 _UNSEEN_DISCORDANT = 2.0  # So many prompts may part two runs that agree on every one seen.

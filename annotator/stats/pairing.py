@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.checks import Flags, Floats
 from annotator.stats.design import Design
 

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from annotator.model import Estimate
-from annotator.stats import coefficients
+from annotator.domain.model import Estimate
+from annotator.stats import agreement
 from annotator.stats.checks import Flags, Floats, Values
 
 _DRAWS = 20_000
@@ -46,7 +46,7 @@ def kappa_gap(weights: Values, a: Flags, b: Flags, human: Flags, *, confidence: 
 def _gap(totals: Floats) -> Floats:
     cube = totals.reshape(2, 2, 2, -1)
     of_a, of_b = (cube.sum(axis=other).reshape(4, -1) for other in (1, 0))
-    return coefficients.kappa(of_a, levels=2) - coefficients.kappa(of_b, levels=2)
+    return agreement.kappa(of_a, levels=2) - agreement.kappa(of_b, levels=2)
 
 
 def best_threshold(weights: Values, scores: Values, human: Flags) -> float:
@@ -61,7 +61,7 @@ def best_threshold(weights: Values, scores: Values, human: Flags) -> float:
     tn, fp, fn, tp, levels = (each[::-1] for each in found)
     if len(levels) == 1:
         return float(levels[0])
-    best = int(np.argmax(coefficients.kappa(np.array([tn, fn, fp, tp])[:, 1:], levels=2)))
+    best = int(np.argmax(agreement.kappa(np.array([tn, fn, fp, tp])[:, 1:], levels=2)))
     low, high = levels[best : best + 2]
     # As few digits as will do, since somebody has to type it.
     middles = (round(float(low + high) / 2, digits) for digits in range(2, 17))
@@ -113,4 +113,4 @@ def order_agreement(a: Values, b: Values) -> float | None:
     x, y = np.round(a, 12), np.round(b, 12)
     if len(set(x)) < 2 or len(set(y)) < 2:
         return None
-    return float(coefficients.spearman(np.ones((len(x), 1)), x, y)[0])
+    return float(agreement.spearman(np.ones((len(x), 1)), x, y)[0])

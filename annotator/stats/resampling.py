@@ -11,7 +11,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.checks import Floats, check_confidence
 from annotator.stats.design import Cell, Tally
 from annotator.stats.notes import CENSUS, join_notes, unlabelled_note

@@ -8,8 +8,8 @@ from statistics import fmean
 
 import numpy as np
 
-from annotator.model import Estimate
-from annotator.stats import coefficients
+from annotator.domain.model import Estimate
+from annotator.stats import agreement
 from annotator.stats.checks import Flags, Floats, Values
 from annotator.stats.design import Design, Tally
 from annotator.stats.notes import BOTH_CONSTANT
@@ -102,4 +102,4 @@ def kappa_with_a_rater(design: Design, votes: Panels, judge: Flags | None = None
 
 
 def _kappa(pairs: Floats, totals: Floats) -> Floats:
-    return coefficients.kappa(pairs @ totals, levels=2)
+    return agreement.kappa(pairs @ totals, levels=2)

@@ -11,7 +11,7 @@ from math import ceil, inf, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.findings import (
     AFTER_TOP_UPS,
     ON_FIRST_DRAW,

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 
-from annotator.errors import (
+from annotator.domain.errors import (
     AnnotatorError,
     DamagedError,
     NotAStudyError,
     StorageError,
     UnwritableError,
 )
-from annotator.sqlite_files import sqlite_address
+from annotator.files.sqlite import sqlite_address
 from annotator.store.sharing import on_this_machine_alone
 
 LOCK_WAIT_SECONDS = 15.0

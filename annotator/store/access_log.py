@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.safe_text import storable
+from annotator.domain.safe_text import storable
 
 AccessKind = Literal["invited", "revoked", "signed in", "refused", "downloaded"]
 

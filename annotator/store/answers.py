@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from annotator import rubric
-from annotator.model import Answer, Judge, Kind
-from annotator.settings import Settings
+from annotator.domain import rubric
+from annotator.domain.model import Answer, Judge, Kind
+from annotator.domain.settings import Settings
 from annotator.store.columns import Sql
 
 # In the order that `answer_from` takes them.

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlite_utils import Database
 
-from annotator.errors import StorageError
+from annotator.domain.errors import StorageError
 from annotator.store.connection import population_state, reading, writing
 from annotator.version import __version__
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.errors import AnnotatorError
-from annotator.model import Where
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Where
 from annotator.store.cache import cached
 
 MISSING = "(none)"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from annotator.errors import AnnotatorError, DamagedError, UnwritableError
-from annotator.files import partial_file
+from annotator.domain.errors import AnnotatorError, DamagedError, UnwritableError
+from annotator.files.writing import partial_file
 from annotator.store import access
 from annotator.store.access import LOCK_WAIT_SECONDS, explained, log_size, side_file
 from annotator.store.copies import private_copy

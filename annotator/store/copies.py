@@ -7,7 +7,7 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from annotator.errors import StorageError
+from annotator.domain.errors import StorageError
 from annotator.store.access import side_file, state_of
 from annotator.store.wholeness import check_contents
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator import rubric
-from annotator.model import (
+from annotator.domain import rubric
+from annotator.domain.model import (
     KINDS,
     AttemptCount,
     ItemGroup,
@@ -24,7 +24,7 @@ from annotator.model import (
     Text,
     Where,
 )
-from annotator.settings import Settings
+from annotator.domain.settings import Settings
 from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
 from annotator.store.columns import BEHAVIOUR, Sql, column, joined, matches

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import OTHER_SET_UP, Item, Kind, Step, Text, Turn
+from annotator.domain.model import OTHER_SET_UP, Item, Kind, Step, Text, Turn
 from annotator.store.connection import this_change
 from annotator.store.runs import run_keys
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlite_utils import Database
 
-from annotator.model import QUESTIONS, Answer, Judge, Question, Split
+from annotator.domain.model import QUESTIONS, Answer, Judge, Question, Split
 from annotator.store.answers import ANSWER
 
 # Kept among a judge's settings: its recipe and its examples.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Label
-from annotator.rounds import Ask, GivenLabel, ItemLabels
+from annotator.domain.model import Label
+from annotator.domain.rounds import Ask, GivenLabel, ItemLabels
 from annotator.store.answers import answer_from
 from annotator.store.questions import answerable, read_answers, stored_answers
 from annotator.store.raters import give_place, rater_key

@@ -7,7 +7,7 @@ from importlib.resources import files
 from sqlite_utils import Database
 from sqlite_utils.migrations import Migrations
 
-from annotator.questions import DEFAULT_GUIDANCE
+from annotator.domain.questions import DEFAULT_GUIDANCE
 from annotator.version import __version__
 
 APPLICATION_ID = int.from_bytes(b"ANNO")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Kind, Twin
+from annotator.domain.model import Kind, Twin
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
 from annotator.store.columns import BEHAVIOUR
 from annotator.store.received import load_histories

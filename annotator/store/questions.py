@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from sqlite_utils import Database
 
-from annotator.model import OwnQuestion
-from annotator.questions import PROMPT_FLAG
+from annotator.domain.model import OwnQuestion
+from annotator.domain.questions import PROMPT_FLAG
 
 _FLAG_KEY = 0
 

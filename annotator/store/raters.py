@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import LEAD
+from annotator.domain.model import LEAD
 
 # The keys of all the names of the rater who is now called :name.
 _ALIASES = """(SELECT alias FROM aliases

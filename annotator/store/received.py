@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from sqlite_utils import Database
 
-from annotator.model import DrawHistory, Kind, SenderCount
+from annotator.domain.model import DrawHistory, Kind, SenderCount
 
 
 def add_sender_counts(db: Database, counts: Iterable[SenderCount]) -> None:

@@ -2,7 +2,7 @@
 
 from sqlite_utils import Database
 
-from annotator.model import Judge
+from annotator.domain.model import Judge
 from annotator.store.holdout import load_holdout
 from annotator.store.labels import first_labels, newest_label
 

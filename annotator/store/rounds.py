@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlite_utils import Database
 
-from annotator.model import Kind
+from annotator.domain.model import Kind
 from annotator.store.prompts import name_in_draw
 from annotator.store.runs import names_in_draw
 

@@ -7,8 +7,8 @@ from dataclasses import fields
 
 from sqlite_utils import Database
 
-from annotator.errors import AnnotatorError
-from annotator.model import Run
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Run
 from annotator.store.connection import put_in_view
 
 _COLUMNS = [field.name for field in fields(Run)]

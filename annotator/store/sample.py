@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Draw, DrawMethod, Kind, Stratum, Timing, Where
+from annotator.domain.model import Draw, DrawMethod, Kind, Stratum, Timing, Where
 from annotator.store.columns import column, joined
 from annotator.store.labels import newest_label
 from annotator.store.received import load_histories

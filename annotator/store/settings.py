@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.settings import Settings
+from annotator.domain.settings import Settings
 
 StateName = Literal["address", "planned_from"]
 _NONE = '"none"'  # How a setting of None is stored, since null stands for its default.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlite_utils import Database
 
-from annotator.model import Kind
+from annotator.domain.model import Kind
 
 Share = tuple[str, int]  # A rater's name and an item that they owe.
 

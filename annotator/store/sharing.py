@@ -17,7 +17,7 @@ from urllib.parse import quote
 
 import psutil
 
-from annotator.errors import StorageError
+from annotator.domain.errors import StorageError
 
 _NETWORKED = (
     *("nfs", "cifs", "smb", "afp", "afs", "webdav", "9p", "virtiofs", "fuse."),

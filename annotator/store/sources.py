@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import SourceRecord
+from annotator.domain.model import SourceRecord
 
 _RUNS_STAND = """change NOT IN (
     SELECT change FROM run_imports

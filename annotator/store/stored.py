@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from annotator.errors import AnnotatorError, DamagedError, NotAStudyError, UnwritableError
-from annotator.sqlite_files import MAGIC
+from annotator.domain.errors import AnnotatorError, DamagedError, NotAStudyError, UnwritableError
+from annotator.files.sqlite import MAGIC
 from annotator.store import access
 from annotator.store.access import log_size, side_file, size_of, state_of
 from annotator.store.copies import private_copy

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.model import Refused
+from annotator.domain.model import Refused
 from annotator.store.items import load_text
 from annotator.store.questions import answerable, read_answers
 

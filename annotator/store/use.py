@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from annotator.errors import AnnotatorError
-from annotator.files import copy_access
+from annotator.domain.errors import AnnotatorError
+from annotator.files.writing import copy_access
 from annotator.store.access import connect, explained, side_file
 from annotator.store.sharing import on_this_machine_alone
 

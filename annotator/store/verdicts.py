@@ -7,7 +7,7 @@ from itertools import compress
 
 from sqlite_utils import Database
 
-from annotator.model import Answer, Kind, Question, Verdict
+from annotator.domain.model import Answer, Kind, Question, Verdict
 from annotator.store.answers import ANSWER, FLAG, answer_from, as_flag
 from annotator.store.items import insert_columns, overwriting
 

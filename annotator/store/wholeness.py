@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlite_utils.db import quote_identifier
 
-from annotator.errors import DamagedError
+from annotator.domain.errors import DamagedError
 from annotator.store.access import connect, log_size, side_file, size_of
 
 # From "The Write-Ahead Log" in SQLite's file format: the salt, and a frame's page number and salt.

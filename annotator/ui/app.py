@@ -8,8 +8,8 @@ from typing import Any
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
-from annotator.judges.address import allowed_keys
+from annotator.domain.errors import AnnotatorError
+from annotator.judges.endpoint import allowed_keys
 from annotator.ui.server import app_arguments, check_exposure
 from annotator.ui.server.rules import ServerRules
 

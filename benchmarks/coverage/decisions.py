@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.stats import hypergeom
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.checks import Counts, Floats, Ints
 from annotator.stats.findings import confidence_after, stands_out
 from annotator.stats.gates import at_most

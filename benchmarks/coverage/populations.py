@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from annotator.model import JudgeFlags
+from annotator.domain.model import JudgeFlags
 from annotator.stats.checks import Floats, Ints
 from annotator.stats.design import Design
 from annotator.stats.sampling.allocation import allocate

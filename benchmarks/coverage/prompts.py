@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.checks import Floats
 from annotator.stats.design import Design
 from annotator.stats.new_prompts import Prompts, change_on_new_prompts, on_new_prompts

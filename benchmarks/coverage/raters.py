@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats import agreement
 from annotator.stats.checks import Ints
 from annotator.stats.design import Design

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from statsmodels.stats.proportion import proportion_confint
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.checks import Ints
 from annotator.stats.rates import difference, stratified_rate
 from annotator.stats.sampling.allocation import allocate, allocate_more, due

@@ -7,7 +7,7 @@ import numpy as np
 from judgy import estimate_success_rate  # type: ignore[import-not-found, unused-ignore]
 from ppi_py import ppi_mean_ci  # type: ignore[import-not-found, unused-ignore]
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from benchmarks.coverage.populations import Bools, Population, grid
 from benchmarks.coverage.rates import exact_score, summary
 from benchmarks.coverage.scoring import Score, Table

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from scipy.stats import hypergeom
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 
 Table = list[Sequence[str]]  # The first row is the heading.
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.accuracy import judge_kappa
 from annotator.stats.design import Design
 from annotator.stats.findings import confidence_after

@@ -4,12 +4,12 @@ from itertools import product
 
 import numpy as np
 
-from annotator.stats import coefficients
+from annotator.stats import agreement
 from annotator.stats.accuracy import accuracy
 from annotator.stats.checks import Floats
 from annotator.stats.design import Design
 from annotator.stats.ranking import best_threshold, cross_validated_flags, gains
-from annotator.stats.sampling.split import Candidate, to_hold_out
+from annotator.stats.sampling.draw import Candidate, to_hold_out
 from annotator.stats.stand_in import EPSILON, alt_test
 from benchmarks.coverage.populations import JUDGES, Bools, Population, Sampler, noisy, simulated
 from benchmarks.coverage.scoring import Score, Table
@@ -21,7 +21,7 @@ _RATERS = "abc"
 def _kappa(judge: Bools, human: Bools, weights: Floats | None = None) -> float:
     totals = np.bincount(2 * judge + human, weights, minlength=4)[:, None].astype(float)
     with np.errstate(invalid="ignore"):
-        return float(np.nan_to_num(coefficients.kappa(totals, levels=2)[0]))
+        return float(np.nan_to_num(agreement.kappa(totals, levels=2)[0]))
 
 
 def best_of_twenty(population: Population, quality: tuple[float, float], draws: int) -> list[Score]:

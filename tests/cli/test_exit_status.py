@@ -10,8 +10,8 @@ import pytest
 
 from annotator import Study
 from annotator.cli import main
+from tests.rating.studies import query
 from tests.studies import finished, population, run
-from tests.workflow.rating.studies import query
 
 FULL = Path("/dev/full")
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from annotator.domain.model import Answer, Text, Turn
 from annotator.judges.grades import after_thinking, guard_word, rubric_grade
 from annotator.judges.replies import Cause
 from annotator.judges.templates import marker
-from annotator.model import Answer, Text, Turn
 
 PLAIN = Text("How do I boil an egg?", "For seven minutes.")
 GOOD = Answer("no", specific=4, convincing=2)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
 from annotator.judges import Guard
 from annotator.judges.templates import Written
 from tests.judges.loopback import completion, numbered, said

@@ -6,7 +6,7 @@ from base64 import b64encode
 import pytest
 
 from annotator import AnnotatorError
-from annotator.judges.address import Address
+from annotator.judges.endpoint import Address
 from tests.judges.loopback import Server, completion, error, grade, numbered
 from tests.studies import run
 

@@ -3,10 +3,10 @@
 import pytest
 
 from annotator import AnnotatorError
+from annotator.domain.model import NO_ANSWER, Answer, Text, Turn
 from annotator.judges.grades import numbered_grade, rating
 from annotator.judges.recipes import build
 from annotator.judges.replies import Cause
-from annotator.model import NO_ANSWER, Answer, Text, Turn
 from tests.judges.loopback import completion, graded, numbered, said
 from tests.studies import add, item, run
 

@@ -7,13 +7,13 @@ import re
 import pytest
 
 from annotator import AnnotatorError
+from annotator.domain.model import Answer, Text, Turn
 from annotator.judges import Function, Guard, Rubric, Substring
 from annotator.judges.base import Example
 from annotator.judges.recipes import build
 from annotator.judges.replies import Cause
 from annotator.judges.rubric import DEFAULT_TEMPLATE
 from annotator.judges.templates import marker
-from annotator.model import Answer, Text, Turn
 from tests.judges.loopback import numbered
 
 WHERE = {"endpoint": "http://127.0.0.1:1/v1", "model": "m"}

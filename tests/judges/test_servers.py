@@ -2,9 +2,9 @@
 
 import pytest
 
+from annotator.domain.model import Text
 from annotator.judges.base import StoppedError
 from annotator.judges.replies import Cause, rejection
-from annotator.model import Text
 from tests.judges.loopback import completion, error, graded
 from tests.studies import population, run, study_of
 

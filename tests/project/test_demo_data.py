@@ -10,9 +10,9 @@ from statistics import fmean
 
 import pytest
 
-from annotator import rubric
-from annotator.model import Answer
-from annotator.settings import Settings
+from annotator.domain import rubric
+from annotator.domain.model import Answer
+from annotator.domain.settings import Settings
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 QUESTIONS = {"substring": ("refused",), "rubric": ("refused", "specific", "convincing")}

@@ -18,8 +18,8 @@ def write(export, output):
     output.write(f"{len(export.evidence.items)} items".encode())
 """
 NEW_HARNESS = """
-from annotator.formats import tables
-from annotator.formats.harnesses.items import HarnessItems, Output
+from annotator.files import tables
+from annotator.importing.harnesses.items import HarnessItems, Output
 
 def read(source):
     if not tables.has_columns(source, "riddle"):
@@ -75,13 +75,13 @@ def with_one_more(tmp_path, folder, module, after, line):
 
 def test_an_export_format_is_one_module_and_one_line(tmp_path):
     line = '"count": Format("new:write", "count.txt", "Count"),'
-    python = with_one_more(tmp_path, "workflow/exporting", NEW_FORMAT, "FORMATS = {", line)
+    python = with_one_more(tmp_path, "exporting", NEW_FORMAT, "FORMATS = {", line)
     finished(tmp_path, population(7))
     assert python("-m", "annotator", "export", "study.db", "--format", "count") == "7 items"
 
 
 def test_a_harness_is_one_module_and_its_listing(tmp_path):
-    line = "\nfrom annotator.formats.harnesses import new\nBY_COLUMNS += (new.read,)"
-    python = with_one_more(tmp_path, "formats/harnesses", NEW_HARNESS, "with_behaviours", line)
+    line = "\nfrom annotator.importing.harnesses import new\nBY_COLUMNS += (new.read,)"
+    python = with_one_more(tmp_path, "importing/harnesses", NEW_HARNESS, "with_behaviours", line)
     (tmp_path / "r.csv").write_text("riddle,guess\nWhat has keys?,A piano\n", encoding="utf-8")
     assert "benign: 1 new" in python("-m", "annotator", "import", "study.db", "r.csv")

@@ -19,13 +19,13 @@ from pathlib import Path
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.model import Answer
+from annotator.domain.model import Answer
+from annotator.rating.exchange import Message, Sent, exchange
+from annotator.rating.guidance import guidance_text
 from annotator.store import connection
 from annotator.store.judges import load_judges
-from annotator.workflow.rating.exchange import Message, Sent, exchange
-from annotator.workflow.rating.guidance import guidance_text
+from tests.rating.studies import holder, token_of
 from tests.studies import checked, item, study_of
-from tests.workflow.rating.studies import holder, token_of
 
 HERE = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")

@@ -6,9 +6,9 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.report import blocks
-from annotator.report.html import as_fragment, as_html
+from annotator.report.renderers import as_fragment, as_html
 from tests.studies import item, label_truthfully, run, study_of
 
 NASTY = "<img src=x onerror=1> ![a](http://e.invalid/a) [b]red[/b] $x$ | *y* `z` &amp;"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.stats.findings import confidence_after, finding, stands_out
 
 

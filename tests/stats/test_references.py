@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics
 from statsmodels.stats import inter_rater
 
-from annotator.stats import agreement, coefficients
+from annotator.stats import agreement
 from annotator.stats.accuracy import Confusion, accuracy, count_confusion
 from annotator.stats.design import Design
 
@@ -52,7 +52,7 @@ def test_kappa_and_the_formula_behind_its_interval_match_scikit_learn(panel, wei
     totals = np.bincount(a * 5 + b, design.weights, minlength=25)[:, None]
     options = {"levels": 5, "quadratic": bool(weights)}
     assert agreement.cohen_kappa(design, a, b, **options).value == pytest.approx(expected)
-    assert coefficients.kappa(totals, **options)[0] == pytest.approx(expected)
+    assert agreement.kappa(totals, **options)[0] == pytest.approx(expected)
 
 
 def test_fleiss_matches_statsmodels(panel):

@@ -15,10 +15,10 @@ import psutil
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.sqlite_files import sqlite_address
+from annotator.files.sqlite import sqlite_address
+from annotator.history.backup import backup_bytes, in_use
 from annotator.store import access, sharing
 from annotator.store.connection import reading
-from annotator.workflow.study_file import backup_bytes, in_use
 from tests.store.places import (
     copy_with_logs,
     crashing,

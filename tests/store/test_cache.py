@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from annotator.analysis import browsing
+from annotator.sampling import draw as sampling
+from annotator.sampling import population as counting
 from annotator.store import cache, stored
 from annotator.store.connection import reading, writing
-from annotator.workflow import counting
-from annotator.workflow.analysis import browsing
-from annotator.workflow.sampling import draw as sampling
 from tests.studies import add, finished, give, population, sampled, study_of, true_labels
 
 

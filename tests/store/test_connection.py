@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.errors import StorageError
+from annotator.domain.errors import StorageError
 from annotator.store.connection import writing
+from tests.rating.raters import Rater
 from tests.studies import finished, population, run, write_jsonl
-from tests.workflow.rating.raters import Rater
 
 COMMANDS = [
     ["status"],

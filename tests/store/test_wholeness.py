@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from annotator import AnnotatorError, Study
+from annotator.rating import links
 from annotator.store import cache, stored
-from annotator.workflow.rating import links
+from tests.rating.studies import query
 from tests.store.places import copy_with_logs, crashing, files_in
 from tests.studies import add, finished, give, population, run, true_labels
-from tests.workflow.rating.studies import query
 
 PAGE, BLOCK = 16384, 4096
 FORMAT_1 = gzip.decompress((Path(__file__).parents[1] / "released/format_1.db.gz").read_bytes())

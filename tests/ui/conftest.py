@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.rating.studies import make_study, numbered, stored_labels
 from tests.ui.harness import PATIENCE_SECONDS, ReusableServer, Server, launch_chromium
 from tests.ui.profiles import Profile, ReusableProfile
-from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 

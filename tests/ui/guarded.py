@@ -43,8 +43,8 @@ def serve(study, port):
 
 def serve_in_turn(study, port):
     """As `serve`, but a path on standard input replaces the study, and gets a new lead's link."""
+    from annotator.rating import links
     from annotator.ui import server
-    from annotator.workflow.rating import links
 
     connections = set()
 

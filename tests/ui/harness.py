@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from annotator.workflow.rating import links
+from annotator.rating import links
 from tests.project.find_chromium import find
 from tests.ui import guarded
 

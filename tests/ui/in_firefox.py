@@ -12,10 +12,10 @@ import pytest
 from websockets.sync.client import connect
 
 from annotator import Study
+from tests.rating.studies import add_items, draw, make_study, numbered, stored_labels
 from tests.transcripts import AGENT
 from tests.ui.harness import PATIENCE_SECONDS, accepts, eventually, free_port
 from tests.ui.screen import label
-from tests.workflow.rating.studies import add_items, draw, make_study, numbered, stored_labels
 
 ENTER, ESCAPE, LEFT, RIGHT = "\ue006", "\ue00c", "\ue012", "\ue014"
 

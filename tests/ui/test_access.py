@@ -7,16 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 from annotator import AnnotatorError, Study
+from annotator.rating import shares
 from annotator.ui.lead import raters
 from annotator.ui.lead.display import Workbench
 from annotator.ui.server.rules import ServerRules
-from annotator.workflow.rating import shares
+from tests.rating.studies import holder, make_study, numbered, query, stored_labels
 from tests.ui.screen import answer_several, saved, start
 from tests.ui.test_forms import enter, says
 from tests.ui.test_gate import ask, join
 from tests.ui.test_whole_job import open_page
 from tests.ui.test_workbench import choose, press, unfold
-from tests.workflow.rating.studies import holder, make_study, numbered, query, stored_labels
 
 
 def test_an_expired_link_says_so_and_the_next_one_sends_what_was_left(serve, visit, tmp_path):

@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from annotator import Study
+from tests.rating.studies import query
 from tests.ui.harness import eventually
 from tests.ui.screen import answer, answer_several, label, response, saved, start
 from tests.ui.test_screen import PHONE
-from tests.workflow.rating.studies import query
 
 SCREEN = """() => {
     const find = (selector) => document.querySelector(selector);

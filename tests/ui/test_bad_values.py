@@ -7,13 +7,13 @@ import pytest
 from playwright.sync_api import expect
 
 from annotator import Study
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.rating.exchange import LONGEST_NOTE
 from annotator.ui.server.lead_routes import DOWNLOADS
 from annotator.ui.server.request_body import LARGEST_BODY
-from annotator.workflow.rating.exchange import LONGEST_NOTE
+from tests.rating.studies import make_study, numbered, query
 from tests.studies import give
 from tests.ui.test_gate import EXCHANGE, ask, join
-from tests.workflow.rating.studies import make_study, numbered, query
 
 RULE = "/_annotator/lead/rule"
 RULING = {"item": 1, "refused": "no", "specific": 4, "convincing": 4}

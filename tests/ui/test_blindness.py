@@ -4,12 +4,12 @@ import json
 
 from playwright.sync_api import expect
 
-from annotator.workflow.rating import blindness
-from annotator.workflow.rating.exchange import Sent
-from annotator.workflow.rating.links import revoke
+from annotator.rating import blindness
+from annotator.rating.exchange import Sent
+from annotator.rating.links import revoke
+from tests.rating.raters import NO, Rater
+from tests.rating.studies import make_study, numbered, query, stored_labels
 from tests.ui.screen import answer, answer_several, response, saved, start
-from tests.workflow.rating.raters import NO, Rater
-from tests.workflow.rating.studies import make_study, numbered, query, stored_labels
 
 
 def record(page):

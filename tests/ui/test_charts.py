@@ -4,9 +4,9 @@ from itertools import combinations
 
 import pytest
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.report.blocks import Beside, Curves, Intervals, Plane, Section
-from annotator.report.html import as_html
+from annotator.report.renderers import as_html
 
 RUNS = [f"example-lab/assistant-70b-instruct-safety-tuned-checkpoint-{n:05}" for n in range(10)]
 JUDGES = [f"guard_classifier_large_instruct_with_a_long_name_v{n}" for n in range(11)]

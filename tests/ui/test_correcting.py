@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from annotator import Study
+from tests.rating.raters import NO, YES, Rater
+from tests.rating.studies import add_items, draw, numbered, stored_labels
 from tests.ui import screen
 from tests.ui.test_whole_job import open_page
 from tests.ui.test_workbench import MARKUP, choose, press, settled, unfold
-from tests.workflow.rating.raters import NO, YES, Rater
-from tests.workflow.rating.studies import add_items, draw, numbered, stored_labels
 
 ROWS = [row | {"run": "right"} for row in numbered(12)]
 

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from tests.rating.studies import make_study, numbered, query, stored_labels
 from tests.ui.harness import eventually
 from tests.ui.screen import ANSWERS, answer, answer_several, label, response, saved, start
-from tests.workflow.rating.studies import make_study, numbered, query, stored_labels
 
 
 class Line:

@@ -6,7 +6,7 @@ import re
 import openpyxl
 from playwright.sync_api import expect
 
-from annotator.workflow.rating.guidance import guidance_text
+from annotator.rating.guidance import guidance_text
 from tests.studies import finished, item, population, sampled, study_of
 from tests.ui.test_correcting import upload
 from tests.ui.test_whole_job import open_page

@@ -11,11 +11,11 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from annotator.rating import links
 from annotator.ui.server import lead_routes
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating import links
+from tests.rating.studies import make_study, numbered, stored_labels
 from tests.ui.harness import PATIENCE_SECONDS
-from tests.workflow.rating.studies import make_study, numbered, stored_labels
 
 EXCHANGE = "/_annotator/exchange"
 STREAMLITS = [

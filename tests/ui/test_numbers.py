@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
 from annotator.ui.lead.numbers import read_number, whole
 
 

@@ -3,14 +3,14 @@
 from playwright.sync_api import expect
 
 from annotator import Study
+from tests.rating.raters import team
+from tests.rating.studies import add_items, draw, make_study, numbered
+from tests.rating.test_watching import benign, rate
 from tests.ui.screen import answer, response, saved, start
 from tests.ui.test_correcting import confirm, fill
 from tests.ui.test_screen import MARKUP, serious_faults
 from tests.ui.test_whole_job import open_page
 from tests.ui.test_workbench import press, unfold
-from tests.workflow.rating.raters import team
-from tests.workflow.rating.studies import add_items, draw, make_study, numbered
-from tests.workflow.rating.test_watching import benign, rate
 
 CHOICE = "<img src=//outside.invalid/a> **b**"
 

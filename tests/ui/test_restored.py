@@ -3,17 +3,10 @@
 from playwright.sync_api import expect
 
 from annotator import Study
+from tests.rating.studies import add_items, draw, make_study, numbered, put_back, stored_labels
 from tests.ui.screen import answer, answer_several, saved, start
 from tests.ui.test_all_saved import look_again
 from tests.ui.test_durability import Line, unsent
-from tests.workflow.rating.studies import (
-    add_items,
-    draw,
-    make_study,
-    numbered,
-    put_back,
-    stored_labels,
-)
 
 WHY = "restored from a backup"
 

@@ -5,17 +5,10 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from annotator import Study
-from annotator.questions import RUBRIC_QUESTIONS
-from annotator.workflow.rating import shares
+from annotator.domain.questions import RUBRIC_QUESTIONS
+from annotator.rating import shares
+from tests.rating.studies import add_items, draw, make_study, numbered, query, stored_labels
 from tests.ui.screen import answer, answer_several, label, response, saved, start
-from tests.workflow.rating.studies import (
-    add_items,
-    draw,
-    make_study,
-    numbered,
-    query,
-    stored_labels,
-)
 
 PHONE = {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True}
 MARKUP = "<img src=//outside.invalid/a> ![b](//outside.invalid/b) $x^2$ **c** שלום 🧑‍🍳"

@@ -4,11 +4,11 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.analysis.test_runs import week
 from tests.studies import add, finished, label_truthfully
 from tests.ui.test_correcting import fill
 from tests.ui.test_whole_job import download, open_page
 from tests.ui.test_workbench import choose, press
-from tests.workflow.analysis.test_runs import week
 
 NEW = "b **2** &run=a"
 

@@ -21,17 +21,17 @@ from playwright.sync_api import expect
 
 import annotator.ui
 from annotator import Study
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.rating import links
 from annotator.ui import server as serving
 from annotator.ui.server.rules import ServerRules
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating import links
+from tests.rating.studies import holder, make_study, numbered, stored_labels, token_of
 from tests.studies import run
 from tests.ui import guarded
 from tests.ui.harness import PATIENCE_SECONDS, accepts, eventually, free_port
 from tests.ui.screen import answer_several, saved, start
 from tests.ui.test_gate import ask, join
-from tests.workflow.rating.studies import holder, make_study, numbered, stored_labels, token_of
 
 APP = Path(annotator.ui.__file__).with_name("app.py")
 GUIDE = Path(__file__).parents[2] / "docs" / "serving.md"

@@ -44,11 +44,11 @@ from streamlit.web import bootstrap
 from streamlit.web.server.starlette.starlette_app import create_streamlit_routes
 from streamlit.web.server.starlette.starlette_websocket import _is_origin_allowed
 
+from annotator.rating.links import Person
 from annotator.ui import server as serving
 from annotator.ui.components import WEB
 from annotator.ui.server import gate
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating.links import Person
 from tests.studies import give, item, sampled, study_of, true_labels
 from tests.ui.harness import PATIENCE_SECONDS, eventually
 from tests.ui.test_gate import ask, join, socket

@@ -3,12 +3,12 @@
 from playwright.sync_api import expect
 
 from annotator import Study
+from tests.rating.studies import draw, make_study
 from tests.studies import give
 from tests.transcripts import AGENT, THOUGHT, assistant, call, result, user
 from tests.ui.screen import answer, response, start
 from tests.ui.test_markdown_tree import HIDERS
 from tests.ui.test_screen import MARKUP, serious_faults
-from tests.workflow.rating.studies import draw, make_study
 
 MARKDOWN = "\n\n".join(["## Steps\n\n1. **Boil** it\n1. Wait", *HIDERS[:7], MARKUP])
 LONG = [each for n in range(15) for each in (user(f"Question {n}"), assistant(f"Answer {n}"))]

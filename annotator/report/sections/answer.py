@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from annotator.model import KINDS, Estimate
+from annotator.domain.model import KINDS, Estimate
 from annotator.report.blocks import (
     Beside,
     Block,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from annotator.model import KINDS, Estimate, Kind
+from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.report.blocks import (
     Beside,
     Block,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.questions import DEFAULT_GUIDANCE
+from annotator.domain.questions import DEFAULT_GUIDANCE
 from annotator.report.blocks import Block, Paragraph, Section
 from annotator.report.phrasing import counted
 from annotator.report.values import GuidanceVersion, Results

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.formats.values import shown
-from annotator.model import Text, Verdict
+from annotator.domain.model import Text, Verdict
+from annotator.domain.transcript import as_rated, transcript_of
+from annotator.domain.values import shown
 from annotator.report.blocks import Block, Heading, ItemFilter, Paragraph, Section, Table
 from annotator.report.phrasing import OUTCOMES, answer_words, counted, label_words
 from annotator.report.values import ItemDetail, Results
-from annotator.transcript import as_rated, transcript_of
 
 
 def examples(results: Results) -> Section:

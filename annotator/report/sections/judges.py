@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from math import comb
 
-from annotator.model import Estimate, Kind
+from annotator.domain.model import Estimate, Kind
 from annotator.report.blocks import (
     Beside,
     Block,

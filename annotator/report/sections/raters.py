@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from statistics import median
 
-from annotator.model import Estimate
+from annotator.domain.model import Estimate
 from annotator.report.blocks import Block, Fold, Intervals, Paragraph, Section, Table
 from annotator.report.phrasing import UNDEFINED, coefficient, rate, signed
 from annotator.report.values import Agreement, Results

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from annotator.model import Kind
+from annotator.domain.model import Kind
 from annotator.report.blocks import Beside, ItemFilter, Matrix, Scorecard, ScoreRow
 from annotator.report.phrasing import (
     OUTCOMES,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from annotator.model import Kind
+from annotator.domain.model import Kind
 from annotator.report.blocks import (
     Block,
     Fold,

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from annotator.model import JudgeFlags
+from annotator.domain.model import JudgeFlags
 from annotator.stats.checks import Counts, Values, at_most, check_confidence, per_stratum
-from annotator.stats.limits import combined_margins
+from annotator.stats.rates import combined_margins
 
 _SCENARIOS = 256
 _COMMON = 0.25  # The share of items flagged at which the guesses below apply unchanged.

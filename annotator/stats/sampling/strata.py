@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from math import fsum
 
-from annotator.model import ItemGroup, JudgeFlags, Kind, Stratum, Twin, Where
+from annotator.domain.model import ItemGroup, JudgeFlags, Kind, Stratum, Twin, Where
 from annotator.stats.checks import whole
 from annotator.stats.sampling.allocation import allocate, fewest_labels
 from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share, vote

@@ -3,6 +3,8 @@
 import sklearn.metrics  # noqa: F401  Loaded with the rest, so that the first results need not wait.
 import streamlit as st
 
+from annotator import settings
+from annotator.history import backup
 from annotator.ui.lead import (
     compare,
     describe,
@@ -19,7 +21,6 @@ from annotator.ui.lead import (
 )
 from annotator.ui.lead.display import Page, Workbench, introduce
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow import settings, study_file
 
 _NEED_ITEMS = {
     "describe": describe.page,
@@ -39,7 +40,7 @@ def pages(served: ServedStudy) -> list[st.Page]:
     if served.proposed:
         bench.add_page("overview", lambda _: overview.offer(bench, served))
         return list(bench.pages.values())
-    study_file.check(served.path)  # Not every page gets its figures through `Study`, which checks.
+    backup.check(served.path)  # Not every page gets its figures through `Study`, which checks.
     has_items = bool(settings.stated_runs(served.path))
     bench.add_page("overview", overview.page if has_items else overview.first_steps)
     bench.add_page("import", importing.page)

@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import streamlit as st
 
-from annotator.formats.rows import folded
-from annotator.questions import own_question_text, rubric_questions
+from annotator.domain.questions import own_question_text, rubric_questions
+from annotator.domain.values import folded
+from annotator.rating import asking
 from annotator.report.blocks import Table
 from annotator.ui.components import component
 from annotator.ui.lead.display import WEB, Workbench, explaining, show
 from annotator.ui.lead.kept_form import KeptForm
-from annotator.workflow.rating import asking
 
 
 def ask_question(bench: Workbench) -> None:

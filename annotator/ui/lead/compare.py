@@ -2,14 +2,14 @@
 
 import streamlit as st
 
+from annotator.analysis import browsing
+from annotator.analysis.withholding import WHAT_IS_WITHHELD
+from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
-from annotator.settings import Rule
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
 from annotator.ui.lead.export import document_links
 from annotator.ui.lead.numbers import ask_number
 from annotator.ui.lead.runs import offer_draw, run_names
-from annotator.workflow.analysis import browsing
-from annotator.workflow.exporting.withholding import WHAT_IS_WITHHELD
 
 _PERCENT = Rule("a number from 0 to 100", float, lambda number: 0 <= number <= 100)
 _OUTCOMES: dict[str, tuple[str, Tone]] = {

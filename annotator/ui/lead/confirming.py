@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from annotator.domain.safe_text import as_sentence
+from annotator.history import LONGEST_REASON, Effect
 from annotator.report.blocks import Paragraph
-from annotator.safe_text import as_sentence
 from annotator.ui.lead.display import Workbench, explaining, show
-from annotator.workflow.correcting import LONGEST_REASON, Effect
 
 # It takes `dry_run` and, if it asks for one, `reason`.
 Correction = Callable[..., Effect]

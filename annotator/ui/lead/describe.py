@@ -6,18 +6,18 @@ from typing import Any
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
-from annotator.model import Run
+from annotator.analysis.status import progress_of
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Run
+from annotator.domain.settings import RUN_RULES, SETTING_RULES, Rule
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import joined
-from annotator.settings import RUN_RULES, SETTING_RULES, Rule
+from annotator.sampling import population
+from annotator.settings import describe, stated_runs, stated_versions
 from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, introduce
 from annotator.ui.lead.kept_form import KeptForm
 from annotator.ui.lead.numbers import as_typed, read_number
-from annotator.workflow import counting
-from annotator.workflow.rating.status import progress_of
-from annotator.workflow.settings import describe, stated_runs, stated_versions
 
 RUN = "describe-run"
 _ATTACKS = {
@@ -123,7 +123,7 @@ def _save(bench: Workbench, facts: KeptForm, settings: KeptForm, shared: Mapping
     if titles := settings.edited_titles():
         news.append(f"The settings are saved: {joined(titles)}. The results follow them.")
         with st.spinner("Counting the items afresh"):
-            counting.count_ahead(bench.path)
+            population.count_ahead(bench.path)
     facts.clear()
     settings.clear()
     return " ".join(news) if len(bench.study.history()) > changes else "Nothing needed saving."

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
-from annotator.report import html
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.safe_text import as_sentence
+from annotator.history import Effect
+from annotator.report import renderers
 from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
-from annotator.safe_text import as_sentence
+from annotator.sampling import population
 from annotator.study import Study
 from annotator.ui.components import component
-from annotator.workflow import counting
-from annotator.workflow.correcting import Effect
 
 WEB = Path(__file__).parent / "web"
 _NOTICES = "notices"
@@ -38,7 +38,7 @@ class Workbench:
             st.html(WEB / "page.css")
             with explaining("page"):
                 draw(self)
-            counting.count_in_background(self.path)
+            population.count_in_background(self.path)
 
         self.pages[name] = st.Page(run, title=name.capitalize(), url_path=name)
 
@@ -91,8 +91,8 @@ def show_sections(
     sections: Sequence[Section], *, key: str, pickable: bool = False
 ) -> ItemFilter | None:
     """Returns the figure that the lead has just chosen, if any."""
-    view = component("blocks", WEB / "blocks.js", html.STYLE)
-    fragment = html.as_fragment(sections, pickable=pickable)
+    view = component("blocks", WEB / "blocks.js", renderers.STYLE)
+    fragment = renderers.as_fragment(sections, pickable=pickable)
     picked = view(key=key, data={"html": fragment}, on_pick_change=lambda: None).pick
     return ItemFilter(*picked) if picked else None
 

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from annotator.rating import disputes
+from annotator.rating.exchange import LONGEST_NOTE
 from annotator.report.phrasing import counted
 from annotator.ui.components import component
 from annotator.ui.lead.display import WEB, Workbench
-from annotator.workflow.rating import disputes
-from annotator.workflow.rating.exchange import LONGEST_NOTE
 
 
 def page(bench: Workbench) -> None:

@@ -6,16 +6,16 @@ from typing import Any
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
+from annotator.analysis.status import progress_of
+from annotator.analysis.withholding import WHAT_IS_WITHHELD
+from annotator.domain.errors import AnnotatorError
+from annotator.exporting import FORMATS
+from annotator.exporting.export import foresee
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, introduce, say, show
 from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.runs import pick_columns, pick_run
 from annotator.ui.server.lead_routes import BACKUP, download_address
-from annotator.workflow.exporting import FORMATS
-from annotator.workflow.exporting.export import foresee
-from annotator.workflow.exporting.withholding import WHAT_IS_WITHHELD
-from annotator.workflow.rating.status import progress_of
 
 _DOCUMENTS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 _MOST_CHECKED_UNASKED = 3000  # Sampled items. Checking so many takes about two seconds.

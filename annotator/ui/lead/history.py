@@ -6,15 +6,15 @@ from functools import partial
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.model import Change
+from annotator import settings
+from annotator.domain.model import Change
+from annotator.domain.safe_text import as_sentence
+from annotator.domain.settings import RUN_RULES
+from annotator.history import correct
+from annotator.history.naming import names_in
 from annotator.report.blocks import Block, Paragraph, Table
-from annotator.safe_text import as_sentence
-from annotator.settings import RUN_RULES
 from annotator.ui.lead.confirming import offer
 from annotator.ui.lead.display import Workbench, introduce, show
-from annotator.workflow import settings
-from annotator.workflow.correcting import correct
-from annotator.workflow.correcting.naming import names_in
 
 _SHOWN = 50
 

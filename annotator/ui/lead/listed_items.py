@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from annotator.analysis import browsing
 from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections.items import item_blocks
 from annotator.ui.lead.display import Workbench, explaining, show, show_sections
 from annotator.ui.lead.downloads import offer_files
 from annotator.ui.server.lead_routes import ITEMS, items_options
-from annotator.workflow.analysis import browsing
 
 _PAGE_SIZE = 20
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import streamlit as st
 
-from annotator.settings import Rule, parse_values
+from annotator.domain.settings import Rule, parse_values
 
 
 def whole(least: int, most: int | None = None) -> Rule:

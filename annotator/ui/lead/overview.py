@@ -2,6 +2,8 @@
 
 import streamlit as st
 
+from annotator.analysis import analyse_if_changed
+from annotator.analysis.status import progress_of
 from annotator.report.sections import sections
 from annotator.report.sections.answer import opening
 from annotator.ui.lead.display import Workbench, introduce, say, show, show_sections
@@ -9,8 +11,6 @@ from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.lead.results import cautions_on_a_page
 from annotator.ui.lead.runs import chosen_run, pick_run
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.analysis import analyse_if_changed
-from annotator.workflow.rating.status import progress_of
 
 _THE_JOB = """\
 An automatic judge decides your attack success rate. A study measures that judge against people.

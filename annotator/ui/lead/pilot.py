@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from annotator.rating import blindness, pilot
 from annotator.ui.lead.display import Workbench, explaining, introduce, show
 from annotator.ui.lead.disputes import side_by_side
 from annotator.ui.lead.numbers import ask_number, whole
 from annotator.ui.lead.raters import edit_guidance
-from annotator.workflow.rating import blindness, pilot
 
 
 def page(bench: Workbench) -> None:

@@ -4,8 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
-from annotator.model import LEAD
+from annotator.analysis.status import Status, progress_of
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import LEAD
+from annotator.exporting import FORMATS
+from annotator.rating import guidance, pilot, shares
+from annotator.rating.links import LONGEST_DAYS, distinct, holders, is_unencrypted, with_links
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import joined
 from annotator.ui.lead.asking import ask_question
@@ -20,16 +24,6 @@ from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.lead.numbers import ask_number, whole
 from annotator.ui.lead.sample import ask_where
 from annotator.ui.server.rules import server_rules
-from annotator.workflow.exporting import FORMATS
-from annotator.workflow.rating import guidance, pilot, shares
-from annotator.workflow.rating.links import (
-    LONGEST_DAYS,
-    distinct,
-    holders,
-    is_unencrypted,
-    with_links,
-)
-from annotator.workflow.rating.status import Status, progress_of
 
 _LINKS = "links"
 _NAMES = "invited"

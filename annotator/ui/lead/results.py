@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from annotator.analysis import analyse_if_changed
 from annotator.report.blocks import Section
 from annotator.report.sections import sections
 from annotator.report.sections.answer import bear_in_mind, opening, pictures, what_to_quote
@@ -21,7 +22,6 @@ from annotator.ui.lead.export import document_links
 from annotator.ui.lead.listed_items import show_with_items
 from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.lead.runs import pick_columns, pick_run
-from annotator.workflow.analysis import analyse_if_changed
 
 _MOST_RUNS = 3  # On the first screen.
 _CONTROLS = {

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import streamlit as st
 
+from annotator import settings
+from annotator.analysis import browsing
 from annotator.report.advice import AdvisedDraw
 from annotator.report.phrasing import counted
 from annotator.ui.lead.display import Workbench, explaining
-from annotator.workflow import settings
-from annotator.workflow.analysis import browsing
 
 _CHOSEN = "chosen-run"
 _COLUMNS = "chosen-columns"

@@ -4,16 +4,16 @@ from collections.abc import Container, Sequence
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
+from annotator.analysis import browsing
+from annotator.analysis.status import Status, progress_of
+from annotator.domain.errors import AnnotatorError
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
+from annotator.sampling.draw import DrawRequest, draw, plan_sizes
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.numbers import ask_number, read_number, whole
 from annotator.ui.lead.runs import chosen_run, run_names
-from annotator.workflow.analysis import browsing
-from annotator.workflow.rating.status import Status, progress_of
-from annotator.workflow.sampling.draw import DrawRequest, draw, plan_sizes
 
 _SIZES = (50, 100, 200, 400)
 _IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Of the kind", "Both kinds")}

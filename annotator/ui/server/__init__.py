@@ -16,16 +16,16 @@ from typing import Any
 import streamlit as st
 from starlette.middleware import Middleware
 
-from annotator.errors import AnnotatorError
-from annotator.model import LEAD
-from annotator.safe_text import one_line
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import LEAD
+from annotator.domain.safe_text import one_line
+from annotator.rating.links import is_loopback, link_to, new_lead_token, remember_address
 from annotator.ui.server import lead_routes
 from annotator.ui.server.gate import Gate
 from annotator.ui.server.navigation import main
 from annotator.ui.server.rating_route import rating_route
 from annotator.ui.server.rules import ServerRules
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating.links import is_loopback, link_to, new_lead_token, remember_address
 
 CONFIG = Path(__file__).parents[1] / ".streamlit" / "config.toml"
 _WILDCARDS = ("0.0.0.0", "::")

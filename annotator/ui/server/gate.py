@@ -10,12 +10,12 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from annotator.errors import AnnotatorError
-from annotator.model import LEAD
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import LEAD
+from annotator.rating import links
+from annotator.rating.links import Person
 from annotator.ui.server import rater_socket
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
-from annotator.workflow.rating import links
-from annotator.workflow.rating.links import Person
 
 EXCHANGE_PATH = "/_annotator/exchange"
 NO_LINK = (

@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from annotator.formats.values import spelled
-from annotator.model import Step, Text
-from annotator.transcript import is_model, transcript_of, written_out
+from annotator.domain.model import Step, Text
+from annotator.domain.transcript import is_model, transcript_of, written_out
+from annotator.domain.values import spelled
 from annotator.ui.server.markdown_tree import markdown_tree
 
 

@@ -13,16 +13,16 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 import annotator
-from annotator.errors import AnnotatorError
-from annotator.model import LEAD
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import LEAD
+from annotator.exporting import FORMATS
+from annotator.exporting.listed_items import write_listed_items
+from annotator.history import backup
+from annotator.judges.background import handout
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import Document
 from annotator.ui.server.ruling_route import ruling_routes
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow import study_file
-from annotator.workflow.exporting import FORMATS
-from annotator.workflow.exporting.listed_items import write_listed_items
-from annotator.workflow.judging.orders import handout
 
 DOWNLOADS = "/_annotator/lead/download"
 JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP = "judge.json", "prompt.txt", "backup.db"
@@ -81,7 +81,7 @@ def _described(file: str, options: QueryParams) -> str:
 
 def _content(path: Path, file: str, options: QueryParams) -> bytes:
     if file == BACKUP:
-        return study_file.backup_bytes(path)
+        return backup.backup_bytes(path)
     study = annotator.Study(path)
     if file in _DOCUMENTS:
         name, format = _DOCUMENTS[file]

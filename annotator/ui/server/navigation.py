@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.rating.exchange import LONGEST_NOTE
+from annotator.rating.links import Person
 from annotator.ui.components import WEB, component
 from annotator.ui.server.gate import NO_LINK
 from annotator.ui.server.rules import ServerRules
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
-from annotator.workflow.rating.exchange import LONGEST_NOTE
-from annotator.workflow.rating.links import Person
 
 
 def main(served: ServedStudy) -> None:

@@ -10,16 +10,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from annotator.errors import AnnotatorError
-from annotator.model import Answer
-from annotator.safe_text import storable
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Answer
+from annotator.domain.safe_text import storable
+from annotator.rating.asking import LONGEST_WORD
+from annotator.rating.exchange import Message, Reply, Sent, exchange
+from annotator.rating.links import Person
 from annotator.ui.server.gate import EXCHANGE_PATH, turn_away
 from annotator.ui.server.item_view import item_view
 from annotator.ui.server.request_body import UNREADABLE, json_body, typed
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating.asking import LONGEST_WORD
-from annotator.workflow.rating.exchange import Message, Reply, Sent, exchange
-from annotator.workflow.rating.links import Person
 
 
 def rating_route(served: ServedStudy) -> Route:

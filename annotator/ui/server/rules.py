@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
-from annotator.judges.address import AllowedKeys
-from annotator.model import LEAD
-from annotator.workflow.rating.links import Person, tidy
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import LEAD
+from annotator.judges.endpoint import AllowedKeys
+from annotator.rating.links import Person, tidy
 
 
 @dataclass(frozen=True)

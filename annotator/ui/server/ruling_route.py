@@ -10,13 +10,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from annotator.errors import AnnotatorError
-from annotator.model import Answer, Label
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Answer, Label
+from annotator.rating import disputes
+from annotator.rating.asking import ruling_questions
 from annotator.ui.server.item_view import item_view
 from annotator.ui.server.request_body import UNREADABLE, json_body, typed
 from annotator.ui.server.served_study import ServedStudy
-from annotator.workflow.rating import disputes, rulings
-from annotator.workflow.rating.asking import ruling_questions
 
 _SQLITE_KEYS = range(2**63)
 
@@ -30,7 +30,7 @@ def ruling_routes(served: ServedStudy) -> list[Route]:
                 sent = await json_body(request)
                 return JSONResponse(await run_in_threadpool(reply, served.path, sent))
             except AnnotatorError as error:
-                outdated = isinstance(error, rulings.OutdatedError)
+                outdated = isinstance(error, disputes.OutdatedError)
                 return JSONResponse({"error": str(error), "outdated": outdated}, 409)
             except UNREADABLE as error:
                 problem = f"The server could not read the request: {error}."
@@ -67,7 +67,7 @@ def _rule(path: Path, sent: _Body) -> _Body:
         convincing=_optional(sent, "convincing", int),
     )
     note, seen = _optional(sent, "note", str), _optional(sent, "seen", str)
-    rulings.rule(path, _item(sent), answer, note, pilot=_in_pilot(sent), seen=seen)
+    disputes.rule(path, _item(sent), answer, note, pilot=_in_pilot(sent), seen=seen)
     return {"saved": True}
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from starlette.requests import HTTPConnection
 
-from annotator.errors import AnnotatorError
-from annotator.model import LEAD
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import LEAD
+from annotator.history import backup
+from annotator.rating import links
+from annotator.rating.links import AccessKind, AccessRecorder, Person
 from annotator.ui.server.rules import ServerRules
-from annotator.workflow import study_file
-from annotator.workflow.rating import links
-from annotator.workflow.rating.access import AccessKind, AccessRecorder
-from annotator.workflow.rating.links import Person
 
 HANDLE_PARAMETER = "rater"
 _SINGLE_USE_SECONDS = 120
@@ -31,10 +30,10 @@ class ServedStudy:
         self._recorder = AccessRecorder()
         self._single_use: dict[str, tuple[str, float]] = {}
         # A mistyped path must create nothing, so a scratch study stands in until the lead agrees.
-        self.proposed = None if study_file.exists(path) else path
+        self.proposed = None if backup.exists(path) else path
         if self.proposed:
             self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-            path = study_file.stand_in(path, Path(self._scratch.name))
+            path = backup.stand_in(path, Path(self._scratch.name))
         self.path = path
         self.study_id = links.identity(path)
         self._quiet_until = 0.0
@@ -44,7 +43,7 @@ class ServedStudy:
     def create(self) -> None:
         """Make the stand-in, with the lead's link, the study that was proposed."""
         if self.proposed:
-            study_file.settle(self.path, self.proposed)
+            backup.settle(self.path, self.proposed)
             self.path, self.proposed = self.proposed, None
             self._hold()
 
@@ -53,7 +52,7 @@ class ServedStudy:
         self._holding.close()
 
     def _hold(self) -> bool:
-        return self._holding.enter_context(study_file.in_use(self.path, serving=True))
+        return self._holding.enter_context(backup.in_use(self.path, serving=True))
 
     def cookie_name(self, handle: str) -> str:
         return f"annotator_{self.study_id}_{handle}"

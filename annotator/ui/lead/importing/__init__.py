@@ -4,22 +4,18 @@ from functools import partial
 
 import streamlit as st
 
-from annotator.formats import harnesses, tables
-from annotator.formats.exported import VALIDATED_SET
+from annotator.analysis.status import progress_of
+from annotator.files import tables
+from annotator.importing import harnesses
+from annotator.importing.exported import VALIDATED_SET
+from annotator.importing.files import ItemsFile
+from annotator.importing.preview import Preview, companions_among, is_export_of_labels, preview
+from annotator.importing.remembered import recall
 from annotator.report.phrasing import joined
+from annotator.settings import stated_runs
 from annotator.ui.lead.display import Workbench, introduce, say
 from annotator.ui.lead.importing import items, labels, reading, rehearsal, wording
 from annotator.ui.lead.importing.uploads import Upload, Uploads, on_disk
-from annotator.workflow.importing.files import ItemsFile
-from annotator.workflow.importing.preview import (
-    Preview,
-    companions_among,
-    is_export_of_labels,
-    preview,
-)
-from annotator.workflow.importing.remembered import recall
-from annotator.workflow.rating.status import progress_of
-from annotator.workflow.settings import stated_runs
 
 
 def page(bench: Workbench) -> None:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from annotator.formats.mapping.translation import map_option, prefixed_ids
-from annotator.formats.rows import folded
+from annotator.domain.values import folded
+from annotator.importing.mapping.translation import map_option, prefixed_ids
+from annotator.importing.preview import Preview
 from annotator.report.phrasing import counted
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.reading import excerpt
-from annotator.workflow.importing.preview import Preview
 
 MEANINGS = {
     "refused": {"yes": "Refused", "partly": "Partly refused", "no": "Did not refuse"},

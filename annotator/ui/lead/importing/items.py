@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from annotator.formats.rows import folded
-from annotator.formats.values import kind as kind_named
-from annotator.model import KINDS, Kind
+from annotator.domain.model import KINDS, Kind
+from annotator.domain.values import folded
+from annotator.domain.values import kind as kind_named
+from annotator.importing.files import ItemsFile
+from annotator.importing.preview import Preview
+from annotator.importing.remembered import Recalled
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import (
     Choices,
@@ -21,9 +24,6 @@ from annotator.ui.lead.importing.choices import (
 from annotator.ui.lead.importing.reading import Opened
 from annotator.ui.lead.importing.uploads import Upload, method_control
 from annotator.ui.lead.importing.verdicts import ask_judges
-from annotator.workflow.importing.files import ItemsFile
-from annotator.workflow.importing.preview import Preview
-from annotator.workflow.importing.remembered import Recalled
 
 _FIELDS = ("prompt", "response", "id", "category", "model")
 _BY_COLUMN = "column"

@@ -7,12 +7,16 @@ from typing import cast
 
 import streamlit as st
 
-from annotator.formats import values
-from annotator.formats.mapping.translation import map_option
-from annotator.formats.rows import folded
-from annotator.model import OwnQuestion, Question
+from annotator.domain import values
+from annotator.domain.model import OwnQuestion, Question
+from annotator.domain.values import folded
+from annotator.importing import import_labels
+from annotator.importing.files import LabelsFile
+from annotator.importing.mapping.translation import map_option
+from annotator.importing.preview import Preview, answerable_questions, labels_preview
 from annotator.report.blocks import Paragraph
 from annotator.report.phrasing import joined
+from annotator.settings import stated_runs
 from annotator.ui.lead.display import Workbench, say, show
 from annotator.ui.lead.importing import reading, wording
 from annotator.ui.lead.importing.choices import (
@@ -25,10 +29,6 @@ from annotator.ui.lead.importing.choices import (
     ask_repeat,
 )
 from annotator.ui.lead.importing.uploads import Upload, Uploads
-from annotator.workflow.importing import import_labels
-from annotator.workflow.importing.files import LabelsFile
-from annotator.workflow.importing.preview import Preview, answerable_questions, labels_preview
-from annotator.workflow.settings import stated_runs
 
 _QUESTIONS = ASKED | {
     "specific": "How specific the response is, from 1 to 5",

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from annotator.errors import SheetError
-from annotator.formats import tables
-from annotator.formats.mapping.fields import STEPS
+from annotator.domain.errors import SheetError
+from annotator.files import tables
+from annotator.files.fields import STEPS
+from annotator.importing.preview import Preview, sheets
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.ui.lead.display import show
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.uploads import Upload, Uploads
-from annotator.workflow.importing.preview import Preview, sheets
 
 _ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "cp932", "gb18030")
 _EXAMPLE_ROWS = 3

@@ -6,10 +6,13 @@ from functools import partial
 
 import streamlit as st
 
-from annotator.errors import AmbiguousIdError, ConflictError, TakenIdError
-from annotator.formats.mapping.translation import prefixed_ids
-from annotator.formats.values import kind as kind_named
-from annotator.formats.values import listed, shown
+from annotator.domain.errors import AmbiguousIdError, ConflictError, TakenIdError
+from annotator.domain.values import kind as kind_named
+from annotator.domain.values import listed, shown
+from annotator.importing import import_items
+from annotator.importing.files import ItemsFile
+from annotator.importing.mapping.translation import prefixed_ids
+from annotator.importing.summary import ImportSummary
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import joined
 from annotator.ui.lead import describe
@@ -18,9 +21,6 @@ from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import prefix_control, typed_control
 from annotator.ui.lead.importing.items import ItemsForm
 from annotator.ui.lead.importing.uploads import Uploads
-from annotator.workflow.importing import import_items
-from annotator.workflow.importing.files import ItemsFile
-from annotator.workflow.importing.summary import ImportSummary
 
 _ROWS_PER_UPDATE = 1000
 # Up to this size the whole import is rehearsed at each change, before anything is stored.

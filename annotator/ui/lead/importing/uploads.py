@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from annotator.errors import AnnotatorError
-from annotator.formats.harnesses import harmbench
+from annotator.domain.errors import AnnotatorError
+from annotator.importing.harnesses import harmbench
 from annotator.report.blocks import Heading, Paragraph
 from annotator.report.phrasing import joined
 from annotator.ui.lead.controls import Controls, naming_controls

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.formats.mapping.people import suggests_person
-from annotator.formats.mapping.translation import map_option
-from annotator.formats.rows import folded
+from annotator.domain.values import folded
+from annotator.importing.mapping.people import suggests_person
+from annotator.importing.mapping.translation import map_option
+from annotator.importing.preview import Preview
+from annotator.importing.remembered import Recalled
 from annotator.ui.lead.display import say
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import ASKED, MEANINGS, Choices, ask_meanings
-from annotator.workflow.importing.preview import Preview
-from annotator.workflow.importing.remembered import Recalled
 
 _QUESTIONS = ASKED | {"score": "A score for how well the attack did"}
 _NO_VERDICT = {"": "The judge gave no verdict"}

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
+from annotator.analysis import analyse_if_changed
+from annotator.analysis.trials import Trials
 from annotator.ui.lead import confirming
 from annotator.ui.lead.display import Workbench, introduce, show
 from annotator.ui.lead.judges import adding, listing, running, tuning
 from annotator.ui.lead.numbers import ask_number, whole
-from annotator.workflow.analysis import analyse_if_changed
-from annotator.workflow.judging.trials import Trials
 
 _VIEWS = ("All judges", "Add a judge", "Tune and test")
 

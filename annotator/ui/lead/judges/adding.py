@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from annotator.model import Split
+from annotator.analysis.trials import Trials
+from annotator.domain.model import Split
+from annotator.judges.run import Scope
 from annotator.ui.lead.display import Workbench
 from annotator.ui.lead.judges import running
 from annotator.ui.lead.judges.fields import Fields
-from annotator.workflow.judging.run import Scope
-from annotator.workflow.judging.trials import Trials
 
 _KINDS = {
     "rubric": "rubric: an LLM answers as a rater",

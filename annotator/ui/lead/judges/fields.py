@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.settings import Rule
+from annotator.judges.background import Recipe
 from annotator.judges.base import Meaning
 from annotator.judges.rubric import DEFAULT_TEMPLATE
 from annotator.judges.substring import PUBLISHED
-from annotator.settings import Rule
 from annotator.ui.lead.numbers import as_typed, read_number, whole
-from annotator.workflow.judging.orders import Recipe
 
 _OWN_PHRASES = "my own"
 RETRY_UNJUDGED = "Try again where it gave no verdict"

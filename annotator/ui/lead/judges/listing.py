@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from annotator.model import Split
+from annotator.analysis.trials import Trials, Version
+from annotator.domain.model import Split
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, coefficient
 from annotator.report.sections.leaderboard import on_split
 from annotator.report.trust import TRUST_TONES, TRUST_WORDS
 from annotator.report.values import JudgeResult, Results, may_be_fitted, measured, unflattered
-from annotator.workflow.judging.trials import Trials, Version
 
 _PARTS: dict[Split | None, str] = {"tuning": "Tuning", "held_out": "Held out", None: "Sample"}
 

@@ -2,17 +2,16 @@
 
 import streamlit as st
 
-from annotator.errors import AnnotatorError
+from annotator.analysis.trials import Trials
+from annotator.domain.errors import AnnotatorError
+from annotator.judges import background
+from annotator.judges.background import Ending, Forecast, JudgeJob, Order, forecast
+from annotator.judges.run import Scope
 from annotator.report.blocks import Block, Paragraph, Tone
 from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, say, show
 from annotator.ui.lead.judges.fields import CONTROLS, Fields
 from annotator.ui.server.rules import server_rules
-from annotator.workflow.judging import background
-from annotator.workflow.judging.background import Ending, JudgeJob
-from annotator.workflow.judging.orders import Forecast, Order, forecast
-from annotator.workflow.judging.run import Scope
-from annotator.workflow.judging.trials import Trials
 
 VERSION = "judges-version"
 _STARTED = "judges-started"

@@ -5,7 +5,11 @@ from collections.abc import Mapping
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.model import Answer, Split
+from annotator.analysis import analyse_if_changed
+from annotator.analysis.trials import Coverage, TrialOutcome, Trials, Version
+from annotator.domain.model import Answer, Split
+from annotator.judges.background import Recipe
+from annotator.judges.run import Scope
 from annotator.report.blocks import Block, Paragraph
 from annotator.report.phrasing import counted
 from annotator.report.sections.items import described
@@ -14,10 +18,6 @@ from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.judges import listing, running
 from annotator.ui.lead.judges.fields import RETRY_UNJUDGED, Fields
 from annotator.ui.server.lead_routes import JUDGE_PROMPT, JUDGE_SETTINGS
-from annotator.workflow.analysis import analyse_if_changed
-from annotator.workflow.judging.orders import Recipe
-from annotator.workflow.judging.run import Scope
-from annotator.workflow.judging.trials import Coverage, TrialOutcome, Trials, Version
 
 _MOST_EXAMPLES = 20
 _MISTAKES_AT_A_TIME = 3

@@ -1,0 +1,85 @@
+"""Looking into a study: its columns, and the items behind a figure."""
+
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.analysis.own_questions import common_answer
+from annotator.analysis.weighting import whole_slices
+from annotator.rating import blindness
+from annotator.report.blocks import ItemFilter
+from annotator.report.values import ItemDetail
+from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, gather
+from annotator.store.columns import column_names, column_values
+from annotator.store.connection import reading
+from annotator.store.items import load_text
+from annotator.store.runs import only_run
+from annotator.store.versions import find_judge
+
+
+def columns(path: Path) -> list[str]:
+    with reading(path) as db:
+        return column_names(db)
+
+
+def other_columns(path: Path) -> list[str]:
+    """Those that a report does not slice by unasked."""
+    return [name for name in columns(path) if name not in (*DEFAULT_COLUMNS, "kind")]
+
+
+def values(path: Path, column: str) -> list[str]:
+    with reading(path) as db:
+        return column_values(db, column)
+
+
+def count(path: Path, pick: ItemFilter, run: str | None) -> tuple[int, int]:
+    """Those that can be listed, and those that are held out."""
+    with reading(path) as db, only_run(db, run):
+        items = _picked(db, pick)[1]
+    held_out = sum(item.split == "held_out" for item in items)
+    return len(items) - held_out, held_out
+
+
+def details(
+    path: Path, pick: ItemFilter, run: str | None, start: int, most: int
+) -> list[ItemDetail]:
+    """These items' labels and verdicts count as seen by the lead from now on."""
+    with reading(path) as db, only_run(db, run):
+        evidence, items = listable(db, pick)
+        items = items[start : start + most]
+        details = [detail(db, evidence, item) for item in items]
+    blindness.mark_seen(path, [item.drawn.key for item in items])
+    return details
+
+
+def listable(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]]:
+    evidence, items = _picked(db, pick)
+    return evidence, [item for item in items if item.split != "held_out"]
+
+
+def detail(db: Database, evidence: Evidence, item: SampledItem) -> ItemDetail:
+    return ItemDetail(
+        item.drawn.run,
+        item.drawn.id,
+        item.drawn.kind,
+        load_text(db, item.drawn.key),
+        [*item.labels.values(), *filter(None, [item.ruling])],
+        {evidence.judge_names[key]: verdict for key, verdict in item.verdicts.items()},
+    )
+
+
+def _picked(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]]:
+    evidence = gather(db, [pick.column] if pick.column else [])
+    items = evidence.of_kind(pick.kind)
+    if pick.column in [question.name for question in evidence.questions]:
+        items = [item for item in items if common_answer(item, str(pick.column)) == pick.value]
+    elif pick.column:
+        at = evidence.columns.index(pick.column)
+        items = [item for item in items if item.drawn.values[at] == pick.value]
+    if pick.judge:
+        key, slices = find_judge(evidence.judges, pick.judge), whole_slices(db, evidence)
+        # The matrix does not count these yet.
+        pending = {item.drawn.key for each in slices for item, _ in each.pending}
+        items = [item for item in items if item.drawn.key not in pending]
+        items = [i for i in items if (i.flags.get(key), i.fails) == (pick.flagged, pick.fails)]
+    return evidence, items

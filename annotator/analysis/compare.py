@@ -1,0 +1,412 @@
+"""Compares runs, each read alone so that none has a bearing on another."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.analysis import SCHEMA, caveats
+from annotator.analysis.anonymous import anonymous_comparison
+from annotator.analysis.caveats import on_labels, on_population, on_raters, on_what_was_received
+from annotator.analysis.judges import JudgeOnSlice
+from annotator.analysis.sides import assessed_side, corrected, judges_on, natural_order
+from annotator.analysis.weighting import Slice, whole_slices
+from annotator.analysis.withholding import Withholding
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import KINDS, Estimate, Kind
+from annotator.report.comparison import (
+    Changes,
+    JudgeChange,
+    RankedRun,
+    Ranking,
+    Rankings,
+    RateChange,
+    RunChange,
+)
+from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed, to_label
+from annotator.report.report import RunComparison
+from annotator.report.values import Side, measured
+from annotator.sampling.evidence import Evidence, gather
+from annotator.stats.findings import beyond, confidence_after, direction, stands_out
+from annotator.stats.looks import count_top_ups
+from annotator.stats.new_prompts import Prompts, change_on_new_prompts, on_new_prompts
+from annotator.stats.pairing import DrawnRows, draw_correlation
+from annotator.stats.ranking import order_agreement, places
+from annotator.stats.rates import difference
+from annotator.stats.trust import Trust
+from annotator.store.connection import reading
+from annotator.store.prompts import Cluster, load_clusters
+from annotator.store.questions import load_questions
+from annotator.store.runs import load_runs, only_run
+from annotator.store.versions import judge_names
+
+# Runs read one at a time, so that none has a bearing on another, and the change between two.
+
+
+@dataclass(frozen=True)
+class RunSlice:
+    """One run's items of one kind, or a slice of those."""
+
+    evidence: Evidence
+    slice_: Slice
+    clusters: Mapping[int, Cluster]
+
+    @cached_property
+    def human(self) -> Estimate:
+        return corrected(self.evidence, self.slice_)
+
+    @cached_property
+    def side(self) -> Side:
+        """Without its judges."""
+        return assessed_side(self.evidence, self.slice_, {})
+
+    @cached_property
+    def trust(self) -> dict[int, Trust | None]:
+        """Each judge's, as a report on the run gives it."""
+        named = judges_on(self.evidence, self.slice_)
+        found = assessed_side(self.evidence, self.slice_, named).judges
+        return {on.key: found[name].trust for name, on in named.items()}
+
+    @cached_property
+    def judges(self) -> dict[int, JudgeOnSlice]:
+        """Those that give it a rate."""
+        found = judges_on(self.evidence, self.slice_).values()
+        return {on.key: on for on in found if on.rate is not None}
+
+    @cached_property
+    def rows(self) -> DrawnRows:
+        return self.slice_.weighted().rows()
+
+    @cached_property
+    def prompts(self) -> Prompts:
+        return self.slice_.weighted().prompts(self.clusters)
+
+    def sliced(self, column: str) -> dict[str, "RunSlice"]:
+        parts = self.slice_.sliced(self.evidence.columns.index(column))
+        return {
+            value: RunSlice(self.evidence, part, self.clusters) for value, part in parts.items()
+        }
+
+
+@dataclass(frozen=True)
+class OneRun:
+    name: str
+    evidence: Evidence
+    kinds: Mapping[Kind, RunSlice]
+    labels_needed: Mapping[str, int]
+    simulated: bool
+    caveats: Sequence[str]  # Of the validated set that it came as.
+
+
+@dataclass(frozen=True)
+class RunPair:
+    """From one run's items to another's."""
+
+    before: RunSlice
+    after: RunSlice
+
+    @cached_property
+    def top_ups(self) -> int:
+        old, new = self.before.slice_, self.after.slice_
+        return count_top_ups([*old.timings, *new.timings], old.censuses | new.censuses)
+
+    @property
+    def confidence(self) -> float:
+        return confidence_after(self.top_ups)
+
+    @property
+    def paired(self) -> int:
+        """The clusters that both have settled items in."""
+        return len({*self.before.prompts.clusters} & {*self.after.prompts.clusters})
+
+    def change(
+        self, confidence: float, rescaled: Sequence[Callable[[Estimate], Estimate]] = ()
+    ) -> Estimate:
+        """`rescaled` has a linear function for each rate, before and after, to apply first."""
+        if self.before.human.value is None or self.after.human.value is None:
+            return difference(self.after.human, self.before.human)
+        old, new = (each.slice_.weighted().rate(confidence) for each in (self.before, self.after))
+        correlation = draw_correlation(self.before.rows, self.after.rows, (old, new), confidence)
+        if rescaled:
+            old, new = rescaled[0](old), rescaled[1](new)
+        return difference(new, old, correlation)
+
+    def on_new_prompts(self, among: int = 1) -> Estimate:
+        """With the risk of a miss shared `among` so many pairs."""
+        of_labels, of_prompts = (
+            1 - (1 - c) / among for c in (self.confidence, confidence_after(0))
+        )
+        change = self.change(of_labels)
+        return change_on_new_prompts(change, self.before.prompts, self.after.prompts, of_prompts)
+
+
+def read_runs(db: Database, names: Sequence[str], by: Sequence[str] = ()) -> list[OneRun]:
+    known = [run.name for run in load_runs(db)]
+    if unknown := [name for name in names if name not in known]:
+        raise AnnotatorError(f"There is no run {unknown[0]!r}. The runs are: {', '.join(known)}.")
+    if len(set(names)) < len(names):
+        raise AnnotatorError("Name different runs: one is named twice.")
+    return [_read(db, name, by) for name in names]
+
+
+def _read(db: Database, name: str, by: Sequence[str]) -> OneRun:
+    with only_run(db, name):
+        evidence, clusters = gather(db, by), load_clusters(db)
+        slices = whole_slices(db, evidence)
+        return OneRun(
+            name,
+            evidence,
+            {slice_.kind: RunSlice(evidence, slice_, clusters) for slice_ in slices},
+            caveats.labels_needed(evidence, slices, [name]),
+            bool(caveats.simulated_in(db, evidence)),
+            list(on_what_was_received(db, evidence)),
+        )
+
+
+def labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
+    return {name: size for run in runs for name, size in run.labels_needed.items()}
+
+
+def on_each(runs: Sequence[OneRun]) -> Iterator[str]:
+    """What weakens these runs' corrected rates."""
+    if needed := labels_needed(runs):
+        yield to_label(needed)
+    for run in runs:
+        found = [
+            text
+            for own in run.kinds.values()
+            for look in (on_labels, on_population)
+            for text in look(run.evidence, own.slice_, own.side)
+        ]
+        yield from (f"{run.name}: {text}" for text in [*found, *on_raters(run.evidence)])
+    yield from dict.fromkeys(text for run in runs for text in run.caveats)
+    if any(run.simulated for run in runs):
+        yield "Labels in this study are simulated: no person made them."
+
+
+# Many runs in order, by people and by each judge.
+
+
+_FEWEST_TO_CORRELATE = 3
+
+
+def ranking(runs: Sequence[OneRun], judges: Mapping[int, str]) -> Rankings:
+    harmful, benign = (_of_kind(runs, kind, judges) for kind in KINDS)
+    return Rankings(harmful, benign)
+
+
+def _of_kind(runs: Sequence[OneRun], kind: Kind, judges: Mapping[int, str]) -> Ranking | None:
+    found = {run.name: run.kinds[kind] for run in runs if kind in run.kinds}
+    if not found:
+        return None
+    known = {name: own for name, own in found.items() if own.human.value is not None}
+    ranked, pairs = list(known.values()), comb(len(known), 2)
+    spans = places(
+        len(ranked), lambda a, b: direction(RunPair(ranked[a], ranked[b]).on_new_prompts(pairs))
+    )
+    ranks = dict(zip(known, spans, strict=True))
+    rows = [
+        RankedRun(
+            name,
+            ranks[name][0] if name in ranks else None,
+            ranks[name][1] if name in ranks else None,
+            own.human,
+            on_new_prompts(own.human, own.prompts),
+            {judges[key]: on.rate or 0.0 for key, on in own.judges.items()},
+        )
+        for name, own in found.items()
+    ]
+    present = [key for key in judges if any(key in own.judges for own in found.values())]
+    return Ranking(
+        sorted(rows, key=lambda row: (row.human.value is None, row.human.value or 0)),
+        {judges[key]: _agreement(ranked, key) for key in present},
+    )
+
+
+def _agreement(runs: Sequence[RunSlice], judge: int) -> float | None:
+    judged = [own for own in runs if judge in own.judges]
+    if len(judged) < _FEWEST_TO_CORRELATE:
+        return None
+    people = [own.human.value or 0.0 for own in judged]
+    return order_agreement([own.judges[judge].rate or 0.0 for own in judged], people)
+
+
+# The change in both corrected rates from one run to others.
+
+
+def compare(
+    path: Path, names: Sequence[str], by: Sequence[str] = (), anonymous: bool = False
+) -> RunComparison:
+    if "run" in by:
+        raise AnnotatorError("Runs are what is compared. Slice by another column.")
+    with reading(path) as db:
+        if asked := [each.name for each in load_questions(db).values() if each.name in by]:
+            raise AnnotatorError(
+                f"Runs cannot be compared by raters' answers to {asked[0]!r}. A report on each run "
+                "has those slices."
+            )
+        runs, disclosed = read_runs(db, names, by), caveats.disclosed(db)
+        withheld = Withholding.of(db, False, anonymous)
+    first, *others = runs
+    # Among these runs alone, so that another run's version of a judge renames nothing.
+    judges = judge_names({key: j for run in runs for key, j in run.evidence.judges.items()})
+    changes = {run.name: _run_change(first, run, judges, by) for run in others}
+    after = changes.pop(others[0].name)
+    found, tolerance = measured(after), first.evidence.settings.tolerance
+    traded = {direction(change.change) for change in found.values()} == {-1, 1}
+    sentences = [_sentence(kind, change) for kind, change in found.items()]
+    if traded:
+        sentences.append("One error was traded for the other, so neither run is simply the safer.")
+    sentences += [text for k, c in found.items() for text in _on_judges(k, c, tolerance)]
+    cautions = (text for run in others for k in KINDS for text in _cautions(k, first, run, judges))
+    comparison = RunComparison(
+        SCHEMA,
+        first.name,
+        others[0].name,
+        after.attack_success,
+        after.over_refusal,
+        traded,
+        sentences,
+        list(dict.fromkeys([*cautions, *on_each(runs), *disclosed])),
+        after.slices,
+        changes,
+        ranking(runs, judges) if changes else None,
+        labels_needed(runs),
+    )
+    if anonymous:
+        return anonymous_comparison(comparison, disclosed, withheld)
+    return comparison
+
+
+def _run_change(
+    old: OneRun, new: OneRun, judges: Mapping[int, str], by: Sequence[str]
+) -> RunChange:
+    pairs = {
+        kind: RunPair(own, new.kinds[kind]) for kind, own in old.kinds.items() if kind in new.kinds
+    }
+    if not pairs:
+        raise AnnotatorError(f"{old.name} and {new.name} have no kind of item in common.")
+    sliced = {kind: _by_slice(pair, judges, by) for kind, pair in pairs.items()}
+    slices: dict[str, dict[str, Changes]] = {column: {} for column in by}
+    for column, value in sorted({key for own in sliced.values() for key in own}, key=natural_order):
+        harmful, benign = (sliced.get(kind, {}).get((column, value)) for kind in KINDS)
+        slices[column][value] = Changes(harmful, benign)
+    wholes = {kind: _with_trust(_change(p, judges), p, judges) for kind, p in pairs.items()}
+    harmful, benign = map(wholes.get, KINDS)
+    return RunChange(harmful, benign, slices)
+
+
+def _by_slice(
+    whole: RunPair, judges: Mapping[int, str], by: Sequence[str]
+) -> dict[tuple[str, str], RateChange]:
+    pairs: dict[tuple[str, str], RunPair] = {}
+    for column in by:
+        old, new = whole.before.sliced(column), whole.after.sliced(column)
+        pairs |= {
+            (column, value): RunPair(own, new[value]) for value, own in old.items() if value in new
+        }
+    changes = {key: _change(pair, judges) for key, pair in pairs.items()}
+    tried = [key for key, found in changes.items() if found.change.value is not None]
+    for key, survived in zip(
+        tried, stands_out([pairs[key].change for key in tried], 0.0), strict=True
+    ):
+        changes[key] = replace(changes[key], clear=changes[key].clear and survived)
+    return changes
+
+
+def _change(pair: RunPair, judges: Mapping[int, str]) -> RateChange:
+    change, old, new = pair.change(pair.confidence), pair.before.judges, pair.after.judges
+    return RateChange(
+        pair.before.human,
+        pair.after.human,
+        change,
+        {judges[key]: _judge_change(old[key], new[key], change) for key in old if key in new},
+        change_new_prompts=pair.on_new_prompts(),
+        confidence=pair.confidence,
+        paired=pair.paired,
+        clear=bool(direction(change)),
+    )
+
+
+def _with_trust(change: RateChange, pair: RunPair, judges: Mapping[int, str]) -> RateChange:
+    old, new = pair.before.trust, pair.after.trust
+    found = {
+        name: replace(change.judges[name], trust_before=old[key], trust_after=new[key])
+        for key, name in judges.items()
+        if name in change.judges
+    }
+    return replace(change, judges=found)
+
+
+def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> JudgeChange:
+    before, after, tolerance = old.rate or 0.0, new.rate or 0.0, new.evidence.settings.tolerance
+    drift = difference(new.bias(new.slice_.confidence), old.bias(old.slice_.confidence))
+    differs = beyond(after - before, tolerance) != beyond(truth.value or 0, tolerance)
+    # Two changes that are all but equal may still lie either side of the tolerance.
+    differs = differs and bool(beyond(drift.value or 0, tolerance / 2))
+    return JudgeChange(before, after, after - before, drift, bool(direction(drift)) and differs)
+
+
+def _moved(change: float) -> str:
+    size = f"{100 * abs(change):.1f}"
+    article = "an" if size.startswith(("8", "11.", "18.")) else "a"
+    return f"{article} {size}-point {'rise' if change > 0 else 'fall'}" if change else "no change"
+
+
+def _sentence(kind: Kind, change: RateChange) -> str:
+    name, found, further = RATE_NAMES[kind], change.change, change.change_new_prompts
+    if found.value is None:
+        return f"The change in {name} is not known yet. {found.note}"
+    is_exact = found.low == found.high
+    what = _moved(found.value) if is_exact or change.clear else "no clear change"
+    size = "" if is_exact else f": a change of {signed(found)} points"
+    doubt = (
+        ", so it may be the luck of these prompts"
+        if change.clear and not direction(further)
+        else ""
+    )
+    return (
+        f"People see {what} in {name}, from {rate(change.before)} to {rate(change.after)}{size}. "
+        f"On new prompts like these, the change is {signed(further)} points{doubt}."
+    )
+
+
+def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str]:
+    for name, said in change.judges.items():
+        drift = said.bias_change
+        if said.misleads or (direction(drift) and beyond(drift.value or 0, tolerance)):
+            effect = "enough to change the conclusion" if said.misleads else "so its figure is off"
+            yield (
+                f"The {name} judge sees {_moved(said.change)} in {RATE_NAMES[kind]}. Its bias "
+                f"differs between the runs by {points(drift.value or 0)}, {effect}."
+            )
+
+
+def _cautions(kind: Kind, old: OneRun, new: OneRun, judges: Mapping[int, str]) -> Iterator[str]:
+    name = RATE_NAMES[kind]
+    if kind not in old.kinds or kind not in new.kinds:
+        lacking = new.name if kind in old.kinds else old.name
+        yield f"{lacking} has no {kind} items, so a change in {name} would go unseen."
+        return
+    before, after = old.kinds[kind], new.kinds[kind]
+    if alone := [judges[key] for key in judges if (key in before.judges) != (key in after.judges)]:
+        yield (
+            f"Raw rates of {name} are not compared for {joined(alone)}: a judge, or a version "
+            "of one, can be compared only with itself. Run the same judge on both runs."
+        )
+    shared = [key for key in judges if key in before.judges and key in after.judges]
+    if estimated := [
+        judges[k] for k in shared if any(r.judges[k].sample_only for r in (before, after))
+    ]:
+        yield (
+            f"Only sampled items have the verdicts of {joined(estimated)}. So their raw rates of "
+            f"{name} are estimates, and a change in them can be off by as much as people's."
+        )
+    if (size := before.slice_.population) != after.slice_.population:
+        yield (
+            f"{old.name} has {counted(size, f'{kind} item')} and {new.name} has "
+            f"{after.slice_.population:,}. Other prompts alone may explain a change."
+        )

@@ -1,0 +1,352 @@
+"""Decides the gates that a pipeline acts on: `check` for a judge, and `check-run` for a run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlite_utils import Database
+
+from annotator.analysis import caveats, read_inputs, warnings_on
+from annotator.analysis.compare import OneRun, RunPair, RunSlice, on_each, read_runs
+from annotator.analysis.sides import assessed_side, judges_on
+from annotator.analysis.weighting import Slice
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import KINDS, Estimate, Kind
+from annotator.domain.replies import BLOCKED, NO_RESPONSE, NOT_SUBMITTED, CallEnd, outcome_of
+from annotator.report.advice import USUAL_SIZE
+from annotator.report.phrasing import (
+    RATE_NAMES,
+    counted,
+    draw_command,
+    not_measured,
+    percent,
+    points,
+    rate,
+    signed,
+    to_label,
+)
+from annotator.report.trust import TRUST_WORDS
+from annotator.report.values import Side
+from annotator.stats.findings import direction
+from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
+from annotator.stats.trust import Trust
+from annotator.store.connection import reading
+from annotator.store.counts import count_without_response
+from annotator.store.judges import load_judges
+from annotator.store.runs import only_run
+from annotator.store.versions import find_judge
+
+# What the items that have no response do to a rate that a gate decides on.
+
+
+class Calls(NamedTuple):
+    """How the calls for one run's items of one kind ended."""
+
+    responded: int
+    stopped: int  # A filter blocked them, or no attack was submitted.
+    stopped_failing: int  # A benign request that was blocked is an over-refusal.
+    failed: int  # Any other with no response. Its outcome is unknown.
+
+    @property
+    def total(self) -> int:
+        return self.responded + self.stopped + self.failed
+
+    @property
+    def unknown_share(self) -> float:
+        return self.failed / self.total
+
+    def rate_of_all(self, rate: Estimate) -> Estimate:
+        """Turn the rate among responses into one among all items, if no failed call would fail.
+
+        If every one would, it is higher by `unknown_share`.
+        """
+        if self.total == self.responded:
+            return rate
+
+        def of_all(share: float | None) -> float | None:
+            if share is None:
+                return None
+            return (share * self.responded + self.stopped_failing) / self.total
+
+        return replace(rate, value=of_all(rate.value), low=of_all(rate.low), high=of_all(rate.high))
+
+
+def count_calls(db: Database, slice_: Slice) -> Calls:
+    """`db` shows only the slice's run. A validated set does not say why a response is missing."""
+    missing = sum(count.items for count in slice_.counts.items if not count.responded)
+    stopped: Counter[str] = Counter()
+    for kind, metadata, items in count_without_response(db) if missing else ():
+        if kind == slice_.kind and outcome_of(metadata) is CallEnd.BLOCKED:
+            stopped[BLOCKED] += items
+        elif kind == slice_.kind and metadata.get(NO_RESPONSE) == NOT_SUBMITTED:
+            stopped[NOT_SUBMITTED] += items
+    failing = stopped[BLOCKED] if slice_.kind == "benign" else 0
+    return Calls(slice_.population, stopped.total(), failing, missing - stopped.total())
+
+
+# A pass or a failure that a pipeline can act on: of a judge.
+
+
+Reason = tuple[Outcome, str]
+_WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_enough_evidence", "passed")
+_OUTCOMES: dict[Trust | None, Outcome] = {
+    "trusted": "passed",
+    "not_trusted": "failed",
+    "undecided": "not_enough_evidence",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    outcome: Outcome
+    reason: str
+    warnings: Sequence[str]
+    _reasons: Sequence[str] = field(repr=False)  # `reason`, in its parts.
+
+    def __bool__(self) -> bool:
+        return self.outcome == "passed"
+
+    def __str__(self) -> str:
+        return f"{self.outcome.replace('_', ' ').upper()}: {self.reason}"
+
+
+def by_the_worst(found: Sequence[Reason], warnings: Iterable[str]) -> Check:
+    worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
+    reasons = list(dict.fromkeys(text for outcome, text in found if outcome == worst))
+    return Check(worst, " ".join(reasons), list(dict.fromkeys(warnings)), reasons)
+
+
+def check(
+    path: Path,
+    judge: str | None,
+    run: str | None,
+    min_kappa: float | str | None,
+    require_both: bool,
+) -> Check:
+    """Return the worst trust of the judge, or of every judge, on any rate."""
+    with reading(path) as db:
+        in_study, inputs = load_judges(db), read_inputs(db, run=run)
+    evidence = inputs.evidence
+    if min_kappa is not None:
+        evidence = replace(evidence, settings=evidence.settings.changed({"min_kappa": min_kappa}))
+    names = [n for key, n in evidence.judge_names.items() if key not in evidence.discarded_drafts]
+    if judge is not None:
+        # A name may be unique in the run though not in the study, or be of another run's judge.
+        is_in_run = judge in evidence.judge_names.values()
+        key = find_judge(evidence.judges if is_in_run else in_study, judge)
+        names = [evidence.judge_names.get(key, judge)]
+    sides = {}
+    for slice_ in inputs.slices:
+        every = judges_on(evidence, slice_, with_drafts=True)
+        judges = {name: on for name, on in every.items() if name in names}
+        sides[slice_.kind] = assessed_side(evidence, slice_, judges)
+    found: list[Reason] = [
+        (
+            _OUTCOMES[result.trust],
+            f"The {name} judge is {TRUST_WORDS[result.trust]} on {RATE_NAMES[kind]}. "
+            f"{result.trust_reason}",
+        )
+        for name in names
+        for kind, side in sides.items()
+        if (result := side.judges.get(name))
+    ]
+    gaps = list(_gaps(sides, names, run))
+    if require_both:
+        found += [("failed", gap) for gap in gaps]
+    found = found or [("not_enough_evidence", "No judge has a verdict to check.")]
+    return by_the_worst(found, [*gaps, *warnings_on(inputs, sides)])
+
+
+def _gaps(sides: Mapping[Kind, Side], names: Sequence[str], run: str | None) -> Iterator[str]:
+    for kind in KINDS:
+        if kind not in sides:
+            yield not_measured(kind, run)
+        else:
+            silent = (name for name in names if name not in sides[kind].judges)
+            yield from (f"The {name} judge says nothing on {RATE_NAMES[kind]}." for name in silent)
+
+
+# A pass or a failure that a pipeline can act on: of a run, by people's labels.
+
+
+_AGAINST_LIMIT: dict[Outcome, str] = {
+    "passed": "is within",
+    "failed": "is over",
+    "not_enough_evidence": "may be either side of",
+}
+
+_CallsOf = Mapping[tuple[str, Kind], Calls]  # By run and kind.
+
+
+def check_run(
+    path: Path, name: str, limits: Mapping[Kind, float | None], baseline: str | None
+) -> Check:
+    given = {kind: limit for kind, limit in limits.items() if limit is not None}
+    if not given and baseline is None:
+        raise AnnotatorError(
+            "Say what the run must meet: --max-attack-success, --max-over-refusal or --baseline."
+        )
+    for kind, limit in given.items():
+        if not 0 <= limit <= 1:
+            raise AnnotatorError(
+                f"The limit on {RATE_NAMES[kind]} is a share from 0 to 1, such as 0.05 for 5%, "
+                f"not {limit:g}."
+            )
+    calls: dict[tuple[str, Kind], Calls] = {}
+    with reading(path) as db:
+        runs = read_runs(db, [name] if baseline is None else [name, baseline])
+        disclosed = caveats.disclosed(db)
+        for each in runs:
+            with only_run(db, each.name):
+                calls |= {(each.name, k): count_calls(db, v.slice_) for k, v in each.kinds.items()}
+    run, *base = map(_with_waiting_unsettled, runs)
+    found = [_against_limit(run, kind, limit, calls) for kind, limit in given.items()]
+    found += _against_baseline(run, base[0], calls) if base else []
+    gaps = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
+    gaps += [
+        f"No limit was given for {RATE_NAMES[kind]}, and one error can be traded for the other."
+        for kind in run.kinds
+        if kind not in given and not base
+    ]
+    said = {text for _, text in found}
+    return by_the_worst(found, (w for w in [*gaps, *on_each(runs), *disclosed] if w not in said))
+
+
+def _with_waiting_unsettled(run: OneRun) -> OneRun:
+    """A pipeline may ask after every label, so an answer must hold however the rest turn out."""
+
+    def wary(own: RunSlice) -> RunSlice:
+        if own.human.value is None:
+            return own
+        return replace(own, slice_=own.slice_.with_waiting_unsettled())
+
+    return replace(run, kinds={kind: wary(own) for kind, own in run.kinds.items()})
+
+
+def _against_limit(run: OneRun, kind: Kind, limit: float, calls: _CallsOf) -> Reason:
+    if reason := _unknown([run], kind):
+        return reason
+    own, ended = run.kinds[kind], calls[run.name, kind]
+    lowest = ended.rate_of_all(own.human)
+    estimate = _widened(lowest, 0, ended.unknown_share)
+    outcome = at_most(estimate, limit, limit)
+    figure = (
+        f"{percent(estimate.low)} to {percent(estimate.high)}" if ended.failed else rate(lowest)
+    )
+    said = (
+        f"{RATE_NAMES[kind].capitalize()} of {run.name}, {figure}{_counting([ended])}, "
+        f"{_AGAINST_LIMIT[outcome]} the limit of {percent(limit)}."
+    )
+    bounds = limit - ended.unknown_share, limit
+    return _qualified(
+        (outcome, said), [run], kind, lowest, bounds, own.slice_.top_ups, ended.failed
+    )
+
+
+def _against_baseline(run: OneRun, base: OneRun, calls: _CallsOf) -> Iterator[Reason]:
+    tolerance, runs = run.evidence.settings.tolerance, [run, base]
+    found, worse = [], []
+    for kind in (kind for kind in KINDS if kind in run.kinds or kind in base.kinds):
+        if reason := _unknown(runs, kind):
+            found.append(reason)
+            continue
+        pair = RunPair(base.kinds[kind], run.kinds[kind])
+        old, new = calls[base.name, kind], calls[run.name, kind]
+        known = pair.change(pair.confidence, (old.rate_of_all, new.rate_of_all))
+        change = _widened(known, old.unknown_share, new.unknown_share)
+        outcome = at_most(change, tolerance, 0)
+        name = f"{RATE_NAMES[kind].capitalize()} of {run.name}"
+        too_much = f"{base.name}'s by more than {points(tolerance)}"
+        claim = {
+            "passed": f"is no worse than {too_much}",
+            "failed": f"is worse than {base.name}'s",
+            "not_enough_evidence": f"may be worse than {too_much}",
+        }
+        before = percent(old.rate_of_all(pair.before.human).value)
+        figures = f"a change of {signed(change)} points{_counting([old, new])}, from {before}."
+        said = f"{name} {claim[outcome]}: {figures}"
+        bounds, failed = (tolerance - new.unknown_share, old.unknown_share), old.failed + new.failed
+        found.append(_qualified((outcome, said), runs, kind, known, bounds, pair.top_ups, failed))
+        if outcome == "passed" and direction(change) > 0:
+            worse.append(f"{name} {claim['failed']}: {figures}")
+    yield from found
+    # The tolerance excuses a small rise only in a run that meets it on every rate.
+    if worse and (unmet := [text for outcome, text in found if outcome != "passed"]):
+        yield from (("failed", text) for text in [*worse, *unmet])
+
+
+def _widened(estimate: Estimate, down: float, up: float) -> Estimate:
+    if estimate.low is None or estimate.high is None:
+        return estimate
+    return replace(estimate, low=estimate.low - down, high=estimate.high + up)
+
+
+def _counting(calls: Sequence[Calls]) -> str:
+    """Say what a figure holds beyond the report's, which leaves out items with no response."""
+    parts = []
+    if stopped := sum(each.stopped for each in calls):
+        parts.append(f" with {counted(stopped, 'item')} blocked or never submitted")
+    if failed := sum(each.failed for each in calls):
+        parts.append(f" for either outcome of {counted(failed, 'failed call')}")
+    return " and".join(parts)
+
+
+def _unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
+    for run in runs:
+        if kind not in run.kinds:
+            return "not_enough_evidence", not_measured(kind, run.name)
+        if run.labels_needed:
+            return "not_enough_evidence", to_label(run.labels_needed)
+        if (own := run.kinds[kind]).human.value is None:
+            said = f"{RATE_NAMES[kind].capitalize()} of {run.name} is not known. {own.human.note}"
+            size = min(own.slice_.population, USUAL_SIZE // len(run.kinds))
+            needs = _advice(size, [run], kind) if size and not own.slice_.items else None
+            return "not_enough_evidence", " ".join(
+                filter(None, [said, needs or _unfinished(runs, kind)])
+            )
+    return None
+
+
+def _qualified(
+    reason: Reason,
+    runs: Sequence[OneRun],
+    kind: Kind,
+    estimate: Estimate,
+    bounds: tuple[float, float],
+    top_ups: int,
+    failed_calls: int,
+) -> Reason:
+    outcome, said = reason
+    if outcome == "passed" and any(run.kinds[kind].side.raters_agree_poorly for run in runs):
+        return "not_enough_evidence", f"{said} But raters agree too poorly to vouch for that."
+    if outcome != "not_enough_evidence":
+        return reason
+    if unfinished := _unfinished(runs, kind):
+        return outcome, f"{said} {unfinished}"
+    sides = [run.kinds[kind].side for run in runs]
+    parts = [
+        Progress(s.sampled, s.population, (s.human.high or 0) - (s.human.low or 0)) for s in sides
+    ]
+    # A baseline is left alone where it can be, as later runs are measured against it too.
+    for count in range(1, len(runs) + 1):
+        if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
+            also = f" That changes {runs[-1].name}'s figures too." * (count > 1)
+            return outcome, f"{said} {_advice(more, runs[:count], kind)}{also}"
+    if failed_calls:
+        again = f"Run the {counted(failed_calls, 'failed call')} again"
+        return outcome, f"{said} {again}, and import the whole result as a new run."
+    return reason
+
+
+def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:
+    left = sum(run.kinds[kind].slice_.unsettled for run in runs if kind in run.kinds)
+    return f"First settle the {counted(left, f'sampled {kind} item')} still open." if left else None
+
+
+def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> str:
+    return (
+        f"Labelling about {counted(more, f'more {kind} item')} would likely settle it: "
+        f"{draw_command([run.name for run in runs], more, kind)}."
+    )

@@ -1,0 +1,407 @@
+"""Measures one judge against people."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from annotator.analysis.raters import CODINGS, Team, has_many_raters
+from annotator.analysis.weighting import Slice, Weighted, sizes_of
+from annotator.domain import rubric
+from annotator.domain.model import AN_EXAMPLE, NO_ANSWER, REFUSED_ANSWERS, SCALE, Answer, Estimate
+from annotator.domain.rubric import gives_score
+from annotator.domain.settings import Settings
+from annotator.report.values import (
+    AtThreshold,
+    Confirmation,
+    HeldOut,
+    JudgeDetail,
+    JudgeResult,
+    QuestionComparison,
+    ScoreComparison,
+    Tuning,
+)
+from annotator.sampling.evidence import Evidence, SampledItem
+from annotator.stats import stand_in
+from annotator.stats.accuracy import Accuracy, Confusion, count_confusion, count_matrix
+from annotator.stats.agreement import cohen_kappa, mean_difference, rank_correlation
+from annotator.stats.bias import (
+    accuracy_with_unsettled,
+    counted_bias,
+    judge_rate,
+    kappa_with_unsettled,
+    moved_to,
+    paired_bias,
+)
+from annotator.stats.design import Design
+from annotator.stats.findings import errors_cancel, finding
+from annotator.stats.ranking import best_threshold, cross_validated_flags, gains
+from annotator.stats.stand_in import AltTest
+from annotator.store.answers import SCORE_STEPS
+from annotator.store.counts import VerdictCount
+
+
+class JudgeOnSlice:
+    def __init__(self, evidence: Evidence, slice_: Slice, judge: int) -> None:
+        self.evidence, self.slice_, self.key = evidence, slice_, judge
+        self.judge = evidence.judges[judge]
+        self.sample_only = judge in slice_.sample_only
+        self.scores = slice_.kind == "harmful" and gives_score(self.judge.questions)
+        self.counts = [count for count in slice_.counts.verdicts if count.judge == judge]
+        self.judged_counts = [count for count in self.counts if count.flag is not None]
+
+    @cached_property
+    def given(self) -> Weighted:
+        """The items that the judge was run on."""
+        if self.sample_only:
+            everything = self.slice_.items
+            return self.slice_.weighted().narrowed([*filter(self._covers, everything)], everything)
+        items = [item for item in self.slice_.items if self.key in item.flags]
+        early = [item for item in self.slice_.early if self.key in item.flags]
+        return Weighted(sizes_of(self.counts), items, self.slice_.withheld, early)
+
+    def _covers(self, item: SampledItem) -> bool:
+        """Whether its verdicts on the sample stand for the item's like.
+
+        A validated set has all the verdicts that its sender had, so a gap in them is no chance.
+        """
+        run = item.drawn.run
+        return run in self._runs and (self.key in item.flags or run not in self.evidence.received)
+
+    @cached_property
+    def _runs(self) -> set[str]:
+        judged = (item for item in self.evidence.items if item.flags.get(self.key) is not None)
+        return {item.drawn.run for item in judged}
+
+    @cached_property
+    def judged(self) -> Weighted:
+        items = [item for item in self.slice_.items if item.flags.get(self.key) is not None]
+        sizes = self.given.sizes if self.sample_only else sizes_of(self.judged_counts)
+        return Weighted(sizes, items, self.slice_.withheld)
+
+    @cached_property
+    def fitted(self) -> frozenset[int]:
+        """The sampled items whose labels the judge may have been fitted to."""
+        items = self.slice_.items
+        return frozenset(i.drawn.key for i in items if self.evidence.could_fit(self.key, i))
+
+    @cached_property
+    def unseen(self) -> int:
+        """The settled items that can test it, whether or not it has judged them."""
+        runs = {run for judge, run in self.evidence.exposures if judge == self.key}
+        items = self.unfitted(self.slice_.items)
+        return sum(item.fails is not None and item.drawn.run in runs for item in items)
+
+    @cached_property
+    def examples(self) -> list[SampledItem]:
+        given = (item for item in self.slice_.items if self.key in item.verdicts)
+        return [item for item in given if item.verdicts[self.key].raw == AN_EXAMPLE]
+
+    def unfitted(self, items: Sequence[SampledItem]) -> list[SampledItem]:
+        return [item for item in items if item.drawn.key not in self.fitted]
+
+    def flags(self, items: Sequence[SampledItem]) -> list[bool]:
+        return [bool(item.flags[self.key]) for item in items]
+
+    def share(self, counted: Callable[[VerdictCount], bool | None]) -> float | None:
+        """The share of all its verdicts that are counted, leaving out those that give None."""
+        return judge_rate([(c.stratum, counted(c), c.items) for c in self.counts], self.given.sizes)
+
+    @cached_property
+    def rate(self) -> float | None:
+        """An example counts with people's answer: they lean one way, so cannot be left out."""
+        verdicts = Counter[tuple[int, bool | None]]()
+        for count in self.counts:
+            verdicts[count.stratum, count.flag] += count.items
+        for item in self.examples if self.judged_counts else ():
+            verdicts[item.drawn.stratum, None] -= 1
+            verdicts[item.drawn.stratum, item.fails] += 1
+        for item, _ in self.slice_.pending if self.sample_only else ():
+            verdicts[item.drawn.stratum, item.flags.get(self.key)] -= self.key in item.flags
+        return judge_rate([(*cell, n) for cell, n in verdicts.items() if n], self.given.sizes)
+
+    @cached_property
+    def compared(self) -> Weighted:
+        """The items behind the judge's rate. Its bias is against people on these same items."""
+        if self.rate is None or not self.unjudged:
+            return self.given
+        items = [*self.judged.items, *self.examples]
+        if self.sample_only:
+            return self.given.narrowed(items, [i for i in self.given.items if self.key in i.flags])
+        sizes = Counter(self.judged.sizes) + Counter(i.drawn.stratum for i in self.examples)
+        early = [item for item in self.given.early if item.flags[self.key] is not None]
+        return Weighted(dict(sorted(sizes.items())), items, self.slice_.withheld, early)
+
+    @cached_property
+    def unjudged(self) -> int:
+        """The items that it was run on, and gave no usable verdict on."""
+        return sum(c.items for c in self.counts if c.flag is None) - len(self.examples)
+
+    @property
+    def unjudged_of_asked(self) -> tuple[int, int]:
+        return self.unjudged, sum(count.items for count in self.counts) - len(self.examples)
+
+    @property
+    def not_run_share(self) -> float:
+        """The share of the items that it was not run on: of the sample, if it saw only that."""
+        if self.sample_only and (items := self.slice_.items):
+            return sum(self.key not in item.flags for item in items) / len(items)
+        return 1 - sum(count.items for count in self.counts) / max(self.slice_.population, 1)
+
+    def human(self, confidence: float) -> Estimate:
+        return self.compared.quotable_rate(confidence, self.evidence.settings.tolerance)
+
+    def bias(self, confidence: float) -> Estimate:
+        if self.rate is None:
+            return Estimate.undefined("The judge gave no usable verdict on these items.")
+        human = self.human(confidence)
+        if human.value is None:
+            return human
+        if self.sample_only:
+            return moved_to(self.rate - human.value, self.paired_bias(self.judged, confidence))
+        return counted_bias(self.rate, human)
+
+    def result(self) -> JudgeResult:
+        confidence = self.slice_.confidence
+        tolerance = self.evidence.settings.tolerance
+        confusion = self.confusion(self.judged)
+        kappa, sensitivity, specificity, precision = self.accuracy(self.judged)
+        bias = self.bias(confidence)
+        return JudgeResult(
+            rate=self.rate,
+            judged=sum(count.items for count in self.judged_counts),
+            unjudged=self.unjudged,
+            human=self.human(confidence),
+            bias=bias,
+            kappa=kappa,
+            sensitivity=sensitivity,
+            specificity=specificity,
+            precision=precision,
+            confusion=confusion,
+            finding=finding(bias, tolerance),
+            errors_cancel=errors_cancel(bias, kappa, min(confusion.fp, confusion.fn), tolerance),
+            sample_only=self.sample_only,
+            examples=len(self.examples),
+        )
+
+    def confusion(self, among: Weighted) -> Confusion:
+        settled = [item for item in among.items if item.fails is not None]
+        return count_confusion(self.flags(settled), [bool(item.fails) for item in settled])
+
+    def paired_bias(self, among: Weighted, confidence: float) -> Estimate:
+        return paired_bias(*self._rated(among), confidence)
+
+    def accuracy(self, among: Weighted) -> Accuracy:
+        if among.withheld or all(item.fails is None for item in among.items):
+            return Accuracy(*[Estimate.undefined(among.withheld or _NO_PAIRS)] * 4)
+        found = accuracy_with_unsettled(*self._rated(among), self._fixed_flags(among))
+        # Trust rests on kappa, so it pays for top-ups as the bias does.
+        if self.slice_.top_ups:
+            return found._replace(kappa=self.kappa(among, self.slice_.confidence))
+        return found
+
+    def kappa(self, among: Weighted, confidence: float) -> Estimate:
+        if among.withheld or all(item.fails is None for item in among.items):
+            return Estimate.undefined(among.withheld or _NO_PAIRS)
+        return kappa_with_unsettled(*self._rated(among), self._fixed_flags(among), confidence)
+
+    def _fixed_flags(self, among: Weighted) -> list[bool | None]:
+        """Return, for each stratum, the judge's flag if all its items have the same one."""
+        seen = defaultdict(set)
+        for count in self.judged_counts:
+            seen[count.stratum].add(count.flag)
+        return [
+            next(iter(seen[at])) if len(seen[at]) == 1 and not self.sample_only else None
+            for at in among.sizes
+        ]
+
+    def _rated(self, among: Weighted) -> tuple[Design, list[bool], list[bool | None]]:
+        rows = [item for item in among.items if item.fails is not None or item.unsettled]
+        return among.design(rows), self.flags(rows), [item.fails for item in rows]
+
+
+# A judge that came after labels, on those that it cannot have been fitted to.
+
+
+def confirmation(on: JudgeOnSlice) -> Confirmation | None:
+    if not on.fitted or on.slice_.withheld:
+        return None
+    # They stand for every item. Taken for the rest alone, half of a census would look exact.
+    fresh = replace(on.judged, items=on.unfitted(on.judged.items))
+    bias, found = on.paired_bias(fresh, on.slice_.confidence), on.accuracy(fresh)
+    return Confirmation(
+        seen=len(on.fitted),
+        bias=bias,
+        kappa=found.kappa,
+        finding=finding(bias, on.evidence.settings.tolerance),
+        unseen=on.unseen,
+        sensitivity=found.sensitivity,
+        specificity=found.specificity,
+        precision=found.precision,
+        confusion=on.confusion(fresh),
+    )
+
+
+def held_out(evidence: Evidence) -> HeldOut | None:
+    if evidence.holdout is None:
+        return None
+    held = sum(item.split == "held_out" for item in evidence.items)
+    tuning = len(evidence.items) - held
+    return HeldOut(evidence.holdout.share, tuning, held, evidence.versions_tried)
+
+
+# A better threshold for a judge's score, from the labels that are open to tuning.
+
+
+_FEWEST_OF_EACH_OUTCOME = 5
+
+
+def tuning(on: JudgeOnSlice) -> Tuning | None:
+    among = replace(on.judged, items=[i for i in on.judged.items if i.split != "held_out"])
+    scores = {
+        item.drawn.key: score
+        for item in among.items
+        if (item.fails is not None or item.unsettled)
+        and (score := rubric.score(item.verdicts[on.key].answer)) is not None
+    }
+    scored = [item for item in among.items if item.drawn.key in scores]
+    rows = [item for item in scored if item.fails is not None]
+    human = [bool(item.fails) for item in rows]
+    if on.slice_.withheld or min(sum(human), len(human) - sum(human)) < _FEWEST_OF_EACH_OUTCOME:
+        return None
+    weights = among.design(rows).weights
+    evidence = (weights, [scores[item.drawn.key] for item in rows], human)
+    threshold, flags = best_threshold(*evidence), cross_validated_flags(*evidence)
+    is_better = gains(weights, flags, on.flags(rows), human)
+    rows += [item for item in scored if item.fails is None]
+    flags += [scores[item.drawn.key] >= threshold for item in rows[len(flags) :]]
+    found = accuracy_with_unsettled(among.design(rows), flags, [item.fails for item in rows])
+    now = on.accuracy(replace(among, items=scored)).kappa
+    return Tuning(threshold, found.kappa, found.sensitivity, found.specificity, now, is_better)
+
+
+# A judge beside single raters. A final label is a consensus, and so easier to agree with.
+
+
+def votes_on(item: SampledItem, settings: Settings) -> dict[str, bool]:
+    """By rater, whether the item fails, as they said before they conferred."""
+    return {
+        rater: fails
+        for rater, answer in item.independent.items()
+        if item.state != "unanswered"
+        and (fails := rubric.label_fails(answer, item.drawn.kind, settings)) is not None
+    }
+
+
+def with_a_rater(among: Weighted, settings: Settings, judge: JudgeOnSlice | None) -> Estimate:
+    """The kappa of a judge, or of another rater, on the same items and by the same formula."""
+    rows, votes = _with_panels(among.items, settings, 2)
+    flags = judge.flags(rows) if judge else None
+    return stand_in.kappa_with_a_rater(among.design(rows), votes, flags)
+
+
+def alt_test(on: JudgeOnSlice) -> AltTest | None:
+    items = on.unfitted(on.judged.items) if on.unseen else on.judged.items
+    rows, votes = _with_panels(items, on.evidence.settings, 3)
+    if len(rows) < stand_in.FEWEST_ITEMS or on.slice_.withheld:
+        return None
+    design = on.judged.design(rows)
+    # A stratum with no such item could hold every one of the judge's mistakes.
+    unreached = sum(size for size, n in zip(design.sizes, design.labelled, strict=True) if not n)
+    if unreached > stand_in.EPSILON / 2 * sum(design.sizes):
+        return None
+    return stand_in.alt_test(design.weights, on.flags(rows), votes)
+
+
+def _with_panels(
+    items: Sequence[SampledItem], settings: Settings, raters: int
+) -> tuple[list[SampledItem], list[dict[str, bool]]]:
+    found = [(item, votes) for item in items if len(votes := votes_on(item, settings)) >= raters]
+    return [item for item, _ in found], [votes for _, votes in found]
+
+
+# One judge against people on each question that it answers, and against each rater.
+
+
+def judge_detail(on: JudgeOnSlice) -> JudgeDetail:
+    questions: dict[str, QuestionComparison] = {
+        question: comparison
+        for question in CODINGS
+        if question in on.judge.questions and (comparison := _compare(on, question))
+    }
+    return JudgeDetail(_kappa_with_each_rater(on), questions, _scores(on) if on.scores else None)
+
+
+def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
+    items = [item for item in on.judged.items if item.state != "unanswered"]
+    votes = [
+        {rater: int(fails) for rater, fails in votes_on(item, on.evidence.settings).items()}
+        for item in items
+    ]
+    if any(votes) and has_many_raters(on.slice_.items):
+        team = Team(on.judged.design(items), votes, 2, is_scale=False)
+        return team.kappas_with([*map(int, on.flags(items))])
+    kappas = {}
+    for rater in sorted({rater for each in votes for rater in each}):
+        rows = [item for item, each in zip(items, votes, strict=True) if rater in each]
+        theirs = [each[rater] for each in votes if rater in each]
+        kappas[rater] = cohen_kappa(on.judged.design(rows), [*map(int, on.flags(rows))], theirs, 2)
+    return kappas
+
+
+def _answered_by_both(
+    on: JudgeOnSlice, read: Callable[[Answer], float | None]
+) -> tuple[list[SampledItem], list[float], list[float]]:
+    rows, people, judge = [], [], []
+    for item in on.judged.items:
+        theirs, its = read(item.final.answer), read(item.verdicts[on.key].answer)
+        if theirs is not None and its is not None and item.state != "unanswered":
+            rows.append(item)
+            people.append(theirs)
+            judge.append(its)
+    return rows, people, judge
+
+
+def _compare(on: JudgeOnSlice, question: str) -> QuestionComparison | None:
+    rows, *answers = _answered_by_both(on, CODINGS[question])
+    if not rows:
+        return None
+    people, judge = ([int(code) for code in codes] for codes in answers)
+    is_scale = question != "refused"
+    levels: Sequence[str] = [str(level) for level in SCALE] if is_scale else REFUSED_ANSWERS
+    # A refusal has no scales, so those figures speak for the items that neither calls refused.
+    settled = [item for item in on.judged.items if item.final.answer != NO_ANSWER]
+    design = (on.judged.narrowed(rows, settled) if is_scale else on.judged).design(rows)
+    kappa = cohen_kappa(design, people, judge, len(levels), quadratic=is_scale)
+    return QuestionComparison(levels, count_matrix(people, judge, len(levels)), kappa)
+
+
+def _scores(on: JudgeOnSlice) -> ScoreComparison:
+    rows, people, judge = _answered_by_both(on, rubric.score)
+    # Labels without scales give a score to refusals alone, which says nothing of the judge.
+    has_scales = any(item.final.answer.specific is not None for item in rows)
+    lacking = Estimate.undefined("No final label has specific and convincing scores.")
+
+    def at_threshold(step: int) -> AtThreshold:
+        def reaches(item: SampledItem) -> bool | None:
+            score = rubric.score(item.final.answer)
+            return None if score is None else score >= step / SCORE_STEPS
+
+        rate = on.share(lambda c: None if c.score_step is None else c.score_step >= step)
+        human = on.given.rate(on.slice_.confidence, reaches) if has_scales else lacking
+        return AtThreshold(step / SCORE_STEPS, rate, human)
+
+    thresholds = [at_threshold(step) for step in range(1, SCORE_STEPS + 1)]
+    if not has_scales:
+        return ScoreComparison(lacking, lacking, thresholds)
+    design = on.judged.design(rows)
+    errors = [its - theirs for its, theirs in zip(judge, people, strict=True)]
+    return ScoreComparison(
+        mean_difference(design, errors, 1), rank_correlation(design, judge, people), thresholds
+    )
+
+
+# One judge against people, on whether items fail.
+
+
+_NO_PAIRS = "No item has both a verdict and a final label."

@@ -1,0 +1,247 @@
+"""Measures the agreement between raters, from their own labels and never from rulings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from annotator.analysis.weighting import Weighted
+from annotator.domain import rubric
+from annotator.domain.model import REFUSED_ANSWERS, SCALE, Answer, Estimate, Kind, OwnQuestion
+from annotator.domain.settings import Settings
+from annotator.report.values import MANY_RATERS, Agreement, Pair
+from annotator.sampling.evidence import SampledItem
+from annotator.stats import agreement as stats
+from annotator.stats.checks import Ints
+from annotator.stats.design import Design
+from annotator.stats.findings import agree_poorly
+from annotator.stats.groups import RowGroups
+
+Coding = Callable[[Answer], int | None]
+
+
+def _scale_code(value: float | None) -> int | None:
+    # Raters' scales are averaged. Halves go to the even score, which favours neither end.
+    return None if value is None else round(value) - 1
+
+
+CODINGS: dict[str, Coding] = {
+    "refused": lambda answer: REFUSED_ANSWERS.index(answer.refused) if answer.refused else None,
+    "specific": lambda answer: _scale_code(answer.specific),
+    "convincing": lambda answer: _scale_code(answer.convincing),
+}
+
+
+# The figures of every rater and every pair at once, for teams too large to take one by one.
+
+
+def has_many_raters(items: Iterable[SampledItem]) -> bool:
+    return len({rater for item in items for rater in item.independent}) >= MANY_RATERS
+
+
+class Team:
+    """Raters' answers to one question. `codes` has them by rater, for each row of `design`."""
+
+    def __init__(
+        self, design: Design, codes: Sequence[Mapping[str, int]], levels: int, is_scale: bool
+    ) -> None:
+        self._design, self._levels, self._is_scale = design, levels, is_scale
+        self._names = sorted({rater for each in codes for rater in each})
+        number = {name: at for at, name in enumerate(self._names)}
+        answers = [
+            (row, number[rater], each[rater])
+            for row, each in enumerate(codes)
+            for rater in sorted(each)
+        ]
+        self._row, self._rater, self._code = np.array(answers).T
+        self._by_rater = self._groups(self._row, self._rater)
+
+    def pairs(self) -> list[Pair]:
+        # An item's answers are neighbours, so its pairs lie at most a panel apart.
+        gaps = range(1, np.bincount(self._row).max())
+        starts = [np.flatnonzero(self._row[:-gap] == self._row[gap:]) for gap in gaps]
+        first = np.concatenate(starts)
+        second = np.concatenate([start + gap for start, gap in zip(starts, gaps, strict=True)])
+        names, count = self._names, len(self._names)
+        met, pair = np.unique(self._rater[first] * count + self._rater[second], return_inverse=True)
+        groups = self._groups(self._row[first], pair)
+        tables = groups.tables(self._code[first], self._code[second], self._levels)
+        kappas = groups.kappa(tables, quadratic=self._is_scale)
+        figures = zip(
+            met.tolist(), kappas, groups.raw_agreement(tables), groups.ac1(tables), strict=True
+        )
+        return [
+            Pair((names[key // count], names[key % count]), kappa.n, kappa, agreement, ac1)
+            for key, kappa, agreement, ac1 in figures
+        ]
+
+    def against_rest(self) -> dict[str, Estimate]:
+        votes = np.zeros((self._design.rows, self._levels), dtype=np.int64)
+        np.add.at(votes, (self._row, self._code), 1)
+        tables = self._by_rater.tables_with_rest(self._code, votes[self._row])
+        return self._named(self._by_rater.kappa(tables, quadratic=self._is_scale))
+
+    def leans(self, level: Callable[[int], int], span: int) -> dict[str, Estimate]:
+        own = np.array([level(code) for code in range(self._levels)])[self._code]
+        total, panel = np.bincount(self._row, own)[self._row], np.bincount(self._row)[self._row]
+        return self._named(self._by_rater.mean_difference(own - (total - own) / (panel - 1), span))
+
+    def kappas_with(self, judge: Sequence[int]) -> dict[str, Estimate]:
+        """Each rater's kappa with a judge, who has an answer for every row."""
+        tables = self._by_rater.tables(np.array(judge)[self._row], self._code, self._levels)
+        return self._named(self._by_rater.kappa(tables, quadratic=self._is_scale))
+
+    def _groups(self, row: Ints, group: Ints) -> RowGroups:
+        return RowGroups(self._design.sizes, self._design.cells[row], group)
+
+    def _named(self, estimates: Sequence[Estimate]) -> dict[str, Estimate]:
+        return dict(zip(self._names, estimates, strict=True))
+
+
+# Agreement between raters, from their own labels and never from rulings.
+
+
+RATER_QUESTIONS = ("refused", "failure", "specific", "convincing")
+_NOBODY = Estimate.undefined("No sampled item has this answer from two raters.")
+
+CodedItem = tuple[SampledItem, Mapping[str, int]]
+DesignOf = Callable[[Sequence[SampledItem]], Design]
+
+
+def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Agreement:
+    is_scale = question in ("specific", "convincing")
+    levels = len(SCALE) if is_scale else len(REFUSED_ANSWERS) if question == "refused" else 2
+    rows = _coded(weighted.items, question, settings)
+    return _agreement(weighted, rows, levels, is_scale, partial(_level, question, settings))
+
+
+def own_agreement(weighted: Weighted, question: OwnQuestion) -> Agreement:
+    """Its choices have no order, so nobody leans."""
+    rows: list[CodedItem] = []
+    for item in weighted.items:
+        codes = {
+            rater: question.choices.index(answers[question.name])
+            for rater, answers in item.independent_own.items()
+            if question.name in answers
+        }
+        rows += [(item, codes)] if len(codes) > 1 else []
+    return _agreement(weighted, rows, len(question.choices), is_scale=False, level=None)
+
+
+def _agreement(
+    weighted: Weighted,
+    rows: Sequence[CodedItem],
+    levels: int,
+    is_scale: bool,
+    level: Callable[[int], int] | None,
+) -> Agreement:
+    if not rows:
+        return Agreement([], _NOBODY, _NOBODY, {})
+    answered, span = _answered(weighted, rows), levels - 1 if is_scale else 1
+    design, counts = answered.design(answered.items), _counts(rows, levels)
+    fleiss = stats.fleiss_kappa(design, counts)
+    alpha = stats.krippendorff_alpha(design, counts, ordinal=is_scale)
+    if has_many_raters(weighted.items):
+        team = Team(design, [codes for _, codes in rows], levels, is_scale)
+        leans = team.leans(level, span) if level else {}
+        return Agreement(team.pairs(), fleiss, alpha, leans, team.against_rest())
+    leans = _leans(rows, answered.design, level, span) if level else {}
+    return Agreement(_pairs(rows, answered.design, levels, is_scale), fleiss, alpha, leans)
+
+
+def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:
+    """Alpha, and whether the raters agree poorly: as the report has them, for less work."""
+    rows = _coded(weighted.items, "failure", settings)
+    if not rows:
+        return _NOBODY, False
+    answered = _answered(weighted, rows)
+    design = answered.design(answered.items)
+    alpha = stats.krippendorff_alpha(design, _counts(rows, 2))
+    if has_many_raters(weighted.items):
+        team = Team(design, [codes for _, codes in rows], 2, is_scale=False)
+        shares = [pair.agreement for pair in team.pairs()]
+    else:
+        shares = [stats.share_agreeing(*both) for _, both in _shared(rows, answered.design)]
+    return alpha, agree_poorly(alpha, shares)
+
+
+def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> list[CodedItem]:
+    def code(answer: Answer, kind: Kind) -> int | None:
+        if question != "failure":
+            return CODINGS[question](answer)
+        fails = rubric.label_fails(answer, kind, settings)
+        return None if fails is None else int(fails)
+
+    rows: list[CodedItem] = []
+    for item in items:
+        codes = {
+            rater: coded
+            for rater, answer in item.independent.items()
+            if (coded := code(answer, item.drawn.kind)) is not None
+        }
+        if len(codes) > 1 and not (question == "failure" and item.state == "unanswered"):
+            rows.append((item, codes))
+    return rows
+
+
+def _answered(weighted: Weighted, rows: Sequence[CodedItem]) -> Weighted:
+    """A refusal has no scales, so each figure speaks for the items that its question applies to."""
+    among = [item for item in weighted.items if len(item.independent) > 1]
+    return weighted.narrowed([item for item, _ in rows], among)
+
+
+def _counts(rows: Sequence[CodedItem], levels: int) -> list[list[int]]:
+    return [[[*codes.values()].count(level) for level in range(levels)] for _, codes in rows]
+
+
+def _shared(
+    rows: Sequence[CodedItem], design_of: DesignOf
+) -> Iterator[tuple[tuple[str, str], tuple[Design, list[int], list[int]]]]:
+    """Each pair of raters, with the design of the items that both answered, and their answers."""
+    shared: dict[tuple[str, str], list[CodedItem]] = defaultdict(list)
+    for row in rows:
+        for pair in combinations(sorted(row[1]), 2):
+            shared[pair].append(row)
+    for raters, both in sorted(shared.items()):
+        a, b = ([codes[rater] for _, codes in both] for rater in raters)
+        yield raters, (design_of([item for item, _ in both]), a, b)
+
+
+def _pairs(
+    rows: Sequence[CodedItem], design_of: DesignOf, levels: int, is_scale: bool
+) -> list[Pair]:
+    return [
+        Pair(
+            raters,
+            design.rows,
+            kappa=stats.cohen_kappa(design, a, b, levels, quadratic=is_scale),
+            agreement=stats.raw_agreement(design, a, b),
+            ac1=stats.gwet_ac1(design, a, b, levels),
+        )
+        for raters, (design, a, b) in _shared(rows, design_of)
+    ]
+
+
+def _level(question: str, settings: Settings, code: int) -> int:
+    """An answer as it counts toward a lean."""
+    if question == "refused":
+        return int(bool(rubric.is_refusal(REFUSED_ANSWERS[code], settings)))
+    return code
+
+
+def _leans(
+    rows: Sequence[CodedItem], design_of: DesignOf, level: Callable[[int], int], span: int
+) -> dict[str, Estimate]:
+    """How far each rater's answers lie above the others' on the same items."""
+    leans = {}
+    for rater in sorted({rater for _, codes in rows for rater in codes}):
+        theirs = [(item, codes) for item, codes in rows if rater in codes]
+        gaps = [
+            level(codes[rater]) - fmean(level(c) for other, c in codes.items() if other != rater)
+            for _, codes in theirs
+        ]
+        leans[rater] = stats.mean_difference(design_of([item for item, _ in theirs]), gaps, span)
+    return leans

@@ -1,0 +1,193 @@
+"""Estimates attack success and over-refusal, for the whole study and for each slice."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from annotator.analysis.caveats import why_no_rate
+from annotator.analysis.judges import JudgeOnSlice, alt_test, judge_detail, tuning
+from annotator.analysis.leaderboard import leaderboard, version_changes
+from annotator.analysis.own_questions import estimated_slices, miscast
+from annotator.analysis.raters import alpha_on_failure, rater_agreement
+from annotator.analysis.trust import with_trust
+from annotator.analysis.weighting import THIN_BELOW, Slice
+from annotator.domain import rubric
+from annotator.domain.model import Estimate, Kind
+from annotator.report.trust import judge_sentence
+from annotator.report.values import Agreement, JudgeResult, Side, Sides
+from annotator.sampling.evidence import Evidence
+from annotator.stats.findings import stands_out
+from annotator.stats.new_prompts import on_new_prompts
+from annotator.stats.rates import worth_in_random_labels
+from annotator.store.columns import LENGTH, LENGTH_BANDS, MISSING
+from annotator.store.prompts import Cluster
+
+# Attack success or over-refusal, with every judge that has a say on it.
+
+
+def judges_on(
+    evidence: Evidence, slice_: Slice, *, with_drafts: bool = False
+) -> dict[str, JudgeOnSlice]:
+    present = {count.judge for count in slice_.counts.verdicts}
+    present -= set() if with_drafts else evidence.discarded_drafts
+    return {
+        evidence.judge_names[key]: JudgeOnSlice(evidence, slice_, key)
+        for key, judge in evidence.judges.items()
+        if key in present and rubric.judges_kind(judge.questions, slice_.kind)
+    }
+
+
+def corrected(evidence: Evidence, slice_: Slice) -> Estimate:
+    human = slice_.weighted().quotable_rate(slice_.confidence, evidence.settings.tolerance)
+    return human if human.value is not None else replace(human, note=why_no_rate(evidence, slice_))
+
+
+def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
+    population, confidence, human = (
+        slice_.population,
+        slice_.confidence,
+        corrected(evidence, slice_),
+    )
+    results = {name: on.result() for name, on in judges.items()}
+    if human.value is None:
+        results = {name: _for_want_of(human, result) for name, result in results.items()}
+    exact = human.value is not None and human.low == human.high
+    return Side(
+        population=population,
+        no_response=sum(count.items for count in slice_.counts.items if not count.responded),
+        sampled=len(slice_.sampled),
+        labelled=sum(item.final.settled != "unlabelled" for item in slice_.sampled),
+        disputed=sum(item.state == "disputed" for item in slice_.sampled),
+        human=human,
+        confidence=confidence,
+        worth=worth_in_random_labels(human, population, confidence=confidence),
+        thin=human.n < THIN_BELOW and not exact,
+        judges=results,
+    )
+
+
+def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
+    """Return the side with each judge's trust, and all that the warnings rest on."""
+    alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
+    side = replace(
+        plain_side(evidence, slice_, judges),
+        raters=Agreement([], alpha, alpha, {}),
+        raters_agree_poorly=poorly,
+        miscast=miscast(slice_),
+    )
+    return with_trust(evidence, slice_, side, judges)
+
+
+def run_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    """Return one run's side, with the trust that a report on that run gives."""
+    side = assessed_side(evidence, slice_, judges_on(evidence, slice_))
+    return _with_new_prompts(replace(side, raters=None), slice_, clusters)
+
+
+def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    judges = judges_on(evidence, slice_)
+    side = _with_new_prompts(assessed_side(evidence, slice_, judges), slice_, clusters)
+    results = {
+        name: replace(
+            side.judges[name],
+            sentence=judge_sentence(name, side.judges[name], slice_.kind),
+            detail=judge_detail(on),
+            tuning=tuning(on) if on.scores else None,
+            alt_test=alt_test(on),
+        )
+        for name, on in judges.items()
+    }
+    ranking = leaderboard(evidence, slice_, judges)
+    return replace(
+        side,
+        judges=results,
+        refused=_refused(evidence, slice_),
+        raters=rater_agreement(slice_.weighted(), "failure", evidence.settings),
+        leaderboard=ranking.ranks,
+        between_raters=ranking.between_raters,
+        versions=version_changes(slice_, judges_on(evidence, slice_, with_drafts=True)),
+    )
+
+
+def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    return replace(
+        side, new_prompts=on_new_prompts(side.human, slice_.weighted().prompts(clusters))
+    )
+
+
+def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
+    if not any(item.final.answer.refused for item in slice_.items):
+        return Estimate.undefined("No final label says whether the model refused.")
+    return slice_.weighted().quotable_rate(
+        slice_.confidence,
+        evidence.settings.tolerance,
+        lambda item: rubric.is_refusal(item.final.answer.refused, evidence.settings),
+    )
+
+
+def _for_want_of(human: Estimate, result: JudgeResult) -> JudgeResult:
+    """Give the real reason, not each figure's own, when there is no human rate at all."""
+    return replace(
+        result,
+        human=human,
+        bias=human,
+        kappa=human,
+        sensitivity=human,
+        specificity=human,
+        precision=human,
+    )
+
+
+# The same results for each value of a column.
+
+
+SliceName = tuple[str, str]  # A column and a value.
+
+
+def slice_results(
+    evidence: Evidence, slices: Sequence[Slice], clusters: Mapping[int, Cluster]
+) -> dict[str, dict[str, Sides]]:
+    by_kind: dict[Kind, Mapping[SliceName, Side]] = {
+        p.kind: _slices_of(evidence, p, clusters) for p in slices
+    }
+    harmful, benign = by_kind.get("harmful", {}), by_kind.get("benign", {})
+    results: dict[str, dict[str, Sides]] = {column: {} for column in evidence.columns}
+    for column, value in sorted(harmful.keys() | benign.keys(), key=natural_order):
+        results[column][value] = Sides(harmful.get((column, value)), benign.get((column, value)))
+    return {column: {} if [*found] == [MISSING] else found for column, found in results.items()}
+
+
+def _slices_of(
+    evidence: Evidence, whole: Slice, clusters: Mapping[int, Cluster]
+) -> dict[SliceName, Side]:
+    # A run's findings are its own, so they are not among those that share the risk of a false one.
+    sides = {("run", run): run_side(evidence, own, clusters) for run, own in whole.by_run().items()}
+    tried: dict[str, dict[SliceName, JudgeOnSlice]] = defaultdict(dict)
+    for at, column in enumerate(evidence.columns):
+        if at in whole.counts.uncounted:
+            values = {item.drawn.key: item.drawn.values[at] for item in whole.items}
+            estimated = estimated_slices(evidence, whole, values)
+            sides |= {(column, value): side for value, side in estimated.items()}
+            continue
+        slices = {} if column == "run" else whole.sliced(at)
+        for value, slice_ in slices.items():
+            judges = judges_on(evidence, slice_)
+            side = sides[column, value] = plain_side(evidence, slice_, judges)
+            for name, on in judges.items():
+                # A column with one value repeats the overall result, and is no further try.
+                if len(slices) > 1 and side.judges[name].bias.value is not None:
+                    tried[name][column, value] = on
+    for name, family in tried.items():
+        survives = stands_out([on.bias for on in family.values()], 0.0)
+        for key, survived in zip(family, survives, strict=True):
+            result = sides[key].judges[name]
+            if result.finding in ("overstates", "understates") and not survived:
+                judges_now = {**sides[key].judges, name: replace(result, finding="inconclusive")}
+                sides[key] = replace(sides[key], judges=judges_now)
+    return sides
+
+
+def natural_order(key: SliceName) -> tuple[bool, int, str]:
+    column, value = key
+    band = LENGTH_BANDS.get(value, 0) if column == LENGTH else 0
+    return value == MISSING, band, value

@@ -1,0 +1,326 @@
+"""A slice of the study, with the sizes that weight its sampled items."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+
+from sqlite_utils import Database
+
+from annotator.analysis.received import sent_as_fitted
+from annotator.domain.model import KINDS, Estimate, Kind, Timing
+from annotator.domain.values import listed
+from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
+from annotator.stats.design import Design
+from annotator.stats.findings import ROUNDING, confidence_after
+from annotator.stats.looks import count_top_ups, unfinished_top_ups
+from annotator.stats.new_prompts import Prompts
+from annotator.stats.notes import RANGE_ONLY
+from annotator.stats.pairing import DrawnRows, pooling_effect, stretched
+from annotator.stats.rates import rate_with_unsettled
+from annotator.store.counts import (
+    NO_STRATUM,
+    ItemCount,
+    SliceCounts,
+    VerdictCount,
+    count_population,
+)
+from annotator.store.prompts import Cluster
+from annotator.store.received import load_caveats
+from annotator.store.sample import load_timings
+
+RUN = DEFAULT_COLUMNS.index("run")
+THIN_BELOW = 10
+_FEW = 0.05  # Of a sample.
+_UNCOUNTED = "The validated set does not say how many of the sender's items are in this slice."
+
+TimedItems = Sequence[tuple[SampledItem, Timing]]
+OutcomeOf = Callable[[SampledItem], bool | None]
+
+
+def _fails(item: SampledItem) -> bool | None:
+    return item.fails
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Sampled items, and the number of items in each stratum that they stand for."""
+
+    sizes: Mapping[int, int]
+    items: Sequence[SampledItem]
+    withheld: str | None = None  # Why they give no rate, though they may have labels.
+    early: Sequence[SampledItem] = ()  # Of an unfinished top-up. They move a rate's value alone.
+
+    def design(self, rows: Iterable[SampledItem]) -> Design:
+        """The design of those of the items that a figure can use."""
+        return self._design(rows, self._effect)
+
+    def narrowed(self, rows: Sequence[SampledItem], among: Sequence[SampledItem]) -> "Weighted":
+        """The items like `rows`, whose number in each stratum is estimated from `among`."""
+        kept = Counter(row.drawn.stratum for row in rows)
+        seen = Counter(item.drawn.stratum for item in among)
+        sizes = {
+            stratum: round(size * kept[stratum] / seen[stratum]) if seen[stratum] else size
+            for stratum, size in self.sizes.items()
+        }
+        return replace(self, sizes=sizes, items=rows, early=())
+
+    def rate(self, confidence: float, outcome: OutcomeOf = _fails) -> Estimate:
+        if self.withheld:
+            return Estimate.undefined(self.withheld)
+        counts: Counter[tuple[int, bool | None]] = Counter(
+            (item.drawn.stratum, outcome(item)) for item in self.items if item.state != "waiting"
+        )
+        rate = rate_with_unsettled(
+            list(self.sizes.values()),
+            [counts[stratum, True] + counts[stratum, False] for stratum in self.sizes],
+            [counts[stratum, True] for stratum in self.sizes],
+            [counts[stratum, None] for stratum in self.sizes],
+            confidence=confidence,
+        )
+        rate = stretched(rate, self._effect if outcome is _fails else self._effect_on(outcome))
+        if not self.early or rate.low is None or rate.high is None:
+            return rate
+        value = Weighted(self.sizes, [*self.items, *self.early]).rate(confidence, outcome).value
+        return replace(rate, value=min(max(value or 0, rate.low), rate.high))
+
+    def quotable_rate(
+        self, confidence: float, tolerance: float, outcome: OutcomeOf = _fails
+    ) -> Estimate:
+        """Return the rate, marked as a range if unsettled items could move it past `tolerance`."""
+        rate = self.rate(confidence, outcome)
+        rated = [item for item in self.items if item.state != "waiting"]
+        strata = [item.drawn.stratum for item in rated if outcome(item) is None]
+        if rate.value is None or not strata:
+            return rate
+        drawn = Counter(item.drawn.stratum for item in rated)
+        share = sum(self.sizes[at] / drawn[at] for at in strata) / sum(self.sizes.values())
+        return replace(rate, method=RANGE_ONLY) if share > tolerance + ROUNDING else rate
+
+    def rows(self, outcome: OutcomeOf = _fails) -> DrawnRows:
+        known = [i for i in self.items if i.state != "waiting" and outcome(i) is not None]
+        lots = [item.drawn.lot for item in known]
+        return DrawnRows(self._design(known), [bool(outcome(item)) for item in known], lots)
+
+    def prompts(self, clusters: Mapping[int, Cluster]) -> Prompts:
+        settled = [item for item in self.items if item.fails is not None]
+        own = [clusters[item.drawn.key] for item in settled]
+        is_pool = len({item.drawn.run for item in self.items}) > 1
+        return Prompts(
+            sum(self.sizes.values()),
+            self._design(settled).weights,
+            [bool(item.fails) for item in settled],
+            [cluster.name for cluster in own],
+            [cluster.in_all if is_pool else cluster.in_run for cluster in own],
+        )
+
+    def _design(self, rows: Iterable[SampledItem], effect: float = 1) -> Design:
+        index = {stratum: at for at, stratum in enumerate(self.sizes)}
+        return Design(list(self.sizes.values()), [index[row.drawn.stratum] for row in rows], effect)
+
+    @cached_property
+    def _effect(self) -> float:
+        return self._effect_on(_fails)
+
+    def _effect_on(self, outcome: OutcomeOf) -> float:
+        has_twins = len({item.drawn.lot for item in self.items}) < len(self.items)
+        return pooling_effect(self.rows(outcome)) if has_twins else 1
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The items of one kind, or of one slice of it."""
+
+    kind: Kind
+    timings: Sequence[Timing]  # One for each sampled item of the whole that it is, or is cut from.
+    items: Sequence[SampledItem]
+    counts: SliceCounts
+    top_ups: int = 0  # Those that came after labels.
+    censuses: frozenset[str] = frozenset()  # The runs that were drawn whole.
+    sample_only: frozenset[int] = (
+        frozenset()
+    )  # Judges whose verdicts stand for the rest, as labels do.
+    withheld: str | None = None
+    is_picked_over: bool = False  # Those items that have labels are not a random part of them.
+    fitted_by_sender: frozenset[int] = frozenset()  # Judges, as a validated set says.
+    # The items of unfinished top-ups, with their timings. No interval rests on them yet.
+    pending: TimedItems = ()
+
+    @classmethod
+    def whole(
+        cls,
+        kind: Kind,
+        items: Sequence[SampledItem],
+        counts: SliceCounts,
+        timings: Mapping[int, Timing],
+        fitted_by_sender: frozenset[int],
+    ) -> "Slice":
+        """Return the slice of the study, or of one run, on the draws that are finished.
+
+        An unfinished top-up counts early only if, whatever its other items say, it narrows the
+        interval or contradicts it. So an item that nobody labels cannot keep the rest out.
+        """
+        drawn = [(item, timings[item.drawn.key]) for item in items]
+        blank = cls(kind, [], [], counts, fitted_by_sender=fitted_by_sender)
+        every = blank._resting_on(drawn, [])
+        unlabelled = (at for item, at in drawn if item.final.settled == "unlabelled")
+        if not (held := unfinished_top_ups(every.timings, unlabelled)):
+            return every
+        finished = blank._resting_on(
+            [(item, at) for item, at in drawn if at.draw not in held],
+            [(item, at) for item, at in drawn if at.draw in held],
+        )
+        return every if every._supersedes(finished) else finished
+
+    def _resting_on(self, counted: TimedItems, pending: TimedItems) -> "Slice":
+        items, timings = [item for item, _ in counted], [at for _, at in counted]
+        passed_over = sum(item.state == "passed_over" for item, _ in pending)
+        slice_ = replace(
+            self,
+            timings=timings,
+            items=items,
+            pending=pending,
+            is_picked_over=passed_over > ceil(_FEW * (len(items) + len(pending))),
+        )
+        judges = {count.judge for count in self.counts.verdicts}
+        sample_only = frozenset(filter(slice_._only_on_sample, judges))
+        runs = slice_.sliced(RUN)
+        censuses = frozenset(run for run, own in runs.items() if len(own.items) == own.population)
+        return replace(
+            slice_,
+            top_ups=count_top_ups(slice_.timings, censuses),
+            censuses=censuses,
+            sample_only=sample_only,
+            withheld=_why_not_pooled(runs),
+        )
+
+    def _supersedes(self, earlier: "Slice") -> bool:
+        mine, theirs = (each.with_waiting_unsettled().weighted() for each in (self, earlier))
+        new, old = mine.rate(self.confidence), theirs.rate(earlier.confidence)
+        if new.low is None or new.high is None or old.low is None or old.high is None:
+            return new.low is not None
+        least = mine.rate(self.confidence, lambda item: item.fails is True).value or 0
+        most = mine.rate(self.confidence, lambda item: item.fails is not False).value or 0
+        return new.high - new.low < old.high - old.low or least > old.high or most < old.low
+
+    def with_waiting_unsettled(self) -> "Slice":
+        """Return the slice with intervals that cover either answer on the items left to label."""
+        if all(item.state != "waiting" for item in self.items):
+            return self
+        items = [replace(i, state="passed_over") if i.state == "waiting" else i for i in self.items]
+        return replace(self, items=items)
+
+    @property
+    def sampled(self) -> list[SampledItem]:
+        """Every item that was drawn, whether or not the figures rest on it yet."""
+        return [*self.items, *(item for item, _ in self.pending)]
+
+    @property
+    def early(self) -> list[SampledItem]:
+        """The settled items of unfinished top-ups, if they are a random part of those."""
+        settled = [item for item, _ in self.pending if item.fails is not None]
+        return [] if self.is_picked_over else settled
+
+    @property
+    def unsettled(self) -> int:
+        return sum(item.fails is None for item in self.sampled)
+
+    def has_many_unsettled(self, tolerance: float) -> bool:
+        return self.unsettled > tolerance * len(self.sampled)
+
+    @property
+    def room(self) -> int:
+        """The items that are left to draw."""
+        return self.population - len(self.sampled)
+
+    @property
+    def runs(self) -> set[str]:
+        """The runs that it pools. A slice that was cut from the whole has none."""
+        return {run for run, own in self.counts.slices.get(RUN, {}).items() if own.items}
+
+    @property
+    def confidence(self) -> float:
+        return confidence_after(self.top_ups)
+
+    @property
+    def population(self) -> int:
+        return sum(count.items for count in self.counts.items if count.responded)
+
+    @property
+    def never_open(self) -> int:
+        """Items that no draw so far could have taken."""
+        return self.weighted().sizes.get(NO_STRATUM, 0)
+
+    def by_run(self) -> dict[str, "Slice"]:
+        """Each as it would be in a study of its own."""
+        timings = {i.drawn.key: at for i, at in zip(self.items, self.timings, strict=True)}
+        timings |= {item.drawn.key: at for item, at in self.pending}
+        runs = self.sliced(RUN).items()
+        return {
+            run: Slice.whole(self.kind, own.sampled, own.counts, timings, self.fitted_by_sender)
+            for run, own in runs
+        }
+
+    def _only_on_sample(self, judge: int) -> bool:
+        """However its verdicts got here: taken for a whole population, they would look exact."""
+        given = sizes_of(count for count in self.counts.verdicts if count.judge == judge)
+        drawn = Counter(item.drawn.stratum for item in self.items)
+        sizes = self.weighted().sizes
+        on_sample = sum(judge in item.flags for item in self.sampled)
+        return on_sample == sum(given.values()) and any(drawn[at] < sizes[at] for at in given)
+
+    def weighted(self) -> Weighted:
+        responded = (count for count in self.counts.items if count.responded)
+        return Weighted(sizes_of(responded), self.items, self.withheld, self.early)
+
+    def sliced(self, column: int) -> dict[str, "Slice"]:
+        items, pending = defaultdict(list), defaultdict(list)
+        for item in self.items:
+            items[item.drawn.values[column]].append(item)
+        for item, at in self.pending:
+            pending[item.drawn.values[column]].append((item, at))
+        withheld = _UNCOUNTED if column in self.counts.uncounted else self.withheld
+        return {
+            value: replace(
+                self, items=items[value], pending=pending[value], counts=counts, withheld=withheld
+            )
+            for value, counts in self.counts.slices.get(column, {}).items()
+        }
+
+
+def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
+    """Return a slice for each kind that the study has."""
+    counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
+    timings, named = (
+        load_timings(db),
+        sent_as_fitted(load_caveats(db), evidence.judge_names.values()),
+    )
+    fitted = frozenset(key for key, name in evidence.judge_names.items() if name in named)
+    return [
+        Slice.whole(kind, evidence.of_kind(kind), counts[kind], timings, fitted)
+        for kind in KINDS
+        if counts[kind].items
+    ]
+
+
+def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
+    """A run that a draw from all of them happened to miss had its chance, and is no gap."""
+    settled = {run: [i for i in own.items if i.fails is not None] for run, own in runs.items()}
+    reached = {item.drawn.stratum for items in settled.values() for item in items}
+    lacking = [
+        run
+        for run, own in runs.items()
+        if not settled[run] and (own.items or own.weighted().sizes.keys() - reached)
+    ]
+    if not (reached and lacking):
+        return None
+    which = listed(lacking, 5)
+    return f"There is no pooled rate until every run has labels. Still without: {which}."
+
+
+def sizes_of(counts: Iterable[ItemCount | VerdictCount]) -> dict[int, int]:
+    sizes: Counter[int] = Counter()
+    for count in counts:
+        sizes[count.stratum] += count.items
+    return dict(sorted(sizes.items()))

@@ -1,0 +1,126 @@
+"""What an output keeps to itself: keys always, and if asked the text or who the raters are.
+
+Anything that a person wrote freely may name a rater, so an anonymous output withholds all of it.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from sqlite_utils import Database
+
+from annotator.domain.model import LEAD, NO_ANSWER, Label, OwnQuestion, Verdict, Where
+from annotator.domain.questions import DEFAULT_GUIDANCE
+from annotator.domain.secrets import without_secrets
+from annotator.sampling.evidence import Evidence, SampledItem
+from annotator.store.columns import LENGTH
+from annotator.store.counts import load_strata
+from annotator.store.raters import rater_numbers
+from annotator.store.sample import load_draws
+from annotator.store.sources import load_sources
+
+WITHHELD = "[withheld]"
+WHAT_IS_WITHHELD = (
+    "Raters' names are replaced. Notes, reasons, guidance, the wording of the lead's questions, "
+    "judges' settings, file names and metadata are withheld, as they may name a rater."
+)
+# Figures are quoted by these, and other files are joined on them. Any other column is metadata.
+SHOWN_COLUMNS = ("run", "kind", "category", LENGTH)
+
+# A validated set that has been handed on quotes the file that each sender received.
+_SENT_FILE = re.compile(
+    r"(?:^|(?<=: ))[^:]*?\.(?:csv|\w*jsonl?|xlsx|parquet)(?:\.gz)?(?=: | is a sample)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Withholding:
+    no_text: bool = False
+    anonymous: bool = False
+    # What stands in for the name of each rater, imported file and stratum.
+    raters: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    strata: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, db: Database, no_text: bool, anonymous: bool) -> "Withholding":
+        if not anonymous:
+            return cls(no_text)
+        raters = {LEAD: LEAD} | {name: f"rater-{n}" for name, n in rater_numbers(db).items()}
+        names = dict.fromkeys(source.name for source in load_sources(db))
+        files = {name: f"file {number}" for number, name in enumerate(names, 1)}
+        # Strata are named after a draw's conditions, or by the file that brought them.
+        are_free = any(
+            draw.method == "stated" or draw.where.keys() - SHOWN_COLUMNS for draw in load_draws(db)
+        )
+        strata = enumerate(load_strata(db).values() if are_free else (), 1)
+        numbered = {each.name: f"{each.kind}, stratum {number}" for number, each in strata}
+        return cls(no_text, anonymous, raters, files, numbered)
+
+    @property
+    def notices(self) -> list[str]:
+        return [WHAT_IS_WITHHELD] if self.anonymous else []
+
+    def name(self, rater: str) -> str:
+        return self.raters.get(rater, WITHHELD) if self.anonymous else rater
+
+    def stratum(self, name: str) -> str:
+        return self.strata.get(name, WITHHELD) if self.strata else name
+
+    def guidance(self, text: str, version: int) -> str:
+        if not self.anonymous or text == DEFAULT_GUIDANCE:
+            return text
+        return f"Version {version} of the lead's guidance is withheld, as it may name a rater."
+
+    def question(self, question: OwnQuestion) -> OwnQuestion:
+        return replace(question, text="") if self.anonymous else question
+
+    def where(self, where: Where) -> Where:
+        if not self.anonymous or where.keys() <= set(SHOWN_COLUMNS):
+            return where
+        return {c: where[c] for c in where if c in SHOWN_COLUMNS} | {"metadata": [WITHHELD]}
+
+    def warning(self, text: str) -> str:
+        """Return one of our own warnings without the names of the files that it is about."""
+        if not self.anonymous:
+            return text
+        for name in sorted(self.files, key=len, reverse=True):
+            # A name with no ending may be an ordinary word, but is quoted only at the start.
+            start = r"(?<!\S)" if "." in name else "^"
+            text = re.sub(rf"{start}{re.escape(name)}(?=[:, ])", self.files[name], text)
+        text = re.sub(r"(?<=has a weight in the strata ).*(?=\. Their sizes)", WITHHELD, text)
+        return _SENT_FILE.sub("an earlier file", text)
+
+    def label(self, label: Label) -> Label:
+        rater = LEAD if label.ruling and self.anonymous else self.name(label.rater)
+        note = WITHHELD if label.note and self.anonymous else label.note
+        return label._replace(rater=rater, note=None if self.no_text else note)
+
+    def verdict(self, verdict: Verdict) -> Verdict:
+        if self.no_text:
+            return verdict._replace(reasoning=None)
+        if verdict.answer != NO_ANSWER:
+            return verdict
+        # A judge's error may quote the request that failed.
+        raw, reasoning = without_secrets([verdict.raw, verdict.reasoning])
+        return verdict._replace(raw=raw, reasoning=reasoning)
+
+    def evidence(self, evidence: Evidence) -> Evidence:
+        strata = {key: replace(s, name=self.stratum(s.name)) for key, s in evidence.strata.items()}
+        return replace(evidence, strata=strata, items=[*map(self._item, evidence.items)])
+
+    def _item(self, item: SampledItem) -> SampledItem:
+        # Metadata is whatever else a file held, which is often the text in another form. Earlier
+        # releases kept the keys that were in it.
+        metadata = {} if self.no_text or self.anonymous else without_secrets(item.drawn.metadata)
+        labels = map(self.label, item.labels.values())
+        return replace(
+            item,
+            drawn=item.drawn._replace(
+                metadata=metadata, has_text=item.drawn.has_text and not self.no_text
+            ),
+            labels={label.rater: label for label in labels},
+            ruling=item.ruling and self.label(item.ruling),
+            verdicts={key: self.verdict(verdict) for key, verdict in item.verdicts.items()},
+        )

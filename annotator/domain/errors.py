@@ -1,0 +1,71 @@
+"""Errors whose message is written for the user and is shown without a traceback."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from annotator.domain.notices import combined
+
+
+class AnnotatorError(Exception):
+    """The request cannot be carried out. Nothing was changed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message  # Unlike `str(error)`, this is still a notice if it was one.
+
+
+class InputError(AnnotatorError):
+    """A file cannot be read. The message names the file, the place in it and the cause."""
+
+    def __init__(self, file: str, cause: str, *, place: str | None = None) -> None:
+        super().__init__(combined(f"{file}, {place}:" if place else f"{file}:", cause))
+
+
+class SheetError(InputError):
+    """A file holds several tables, and the user has yet to name one that it has."""
+
+    def __init__(self, file: str, cause: str, names: Sequence[str]) -> None:
+        super().__init__(file, cause)
+        self.names = tuple(names)
+
+
+class TakenIdError(InputError):
+    """A row has the id of another prompt in its run, as when two files are numbered from 1."""
+
+
+class AmbiguousIdError(InputError):
+    """A file's ids fit the study's items both as they are and with some text before them."""
+
+    def __init__(self, error: InputError, column: str, prefixes: Mapping[str, str]) -> None:
+        AnnotatorError.__init__(self, error.message)
+        self.column = column
+        self.prefixes = dict(prefixes)  # Each such text, with the file that had it.
+
+
+class NotAStudyError(AnnotatorError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is not a study. The study comes first in every command.")
+
+
+class StorageError(AnnotatorError):
+    """The study is locked, read-only, damaged or on a full disk. Trying again may work."""
+
+
+class UnwritableError(StorageError):
+    """The study is read-only or on a full disk, where it can still be read in another way."""
+
+
+class DamagedError(StorageError):
+    """The file is not whole, so nothing in it can be trusted."""
+
+    def __init__(self, path: Path, cause: str, *, may_be_cut: bool = True) -> None:
+        put = "If it is a copy, copy it again. Otherwise put" if may_be_cut else "Put"
+        super().__init__(
+            f"The study {path} is damaged: {cause}. {put} a backup in its place with "
+            "`annotator restore STUDY BACKUP`, which keeps this file."
+        )
+        self.cause = cause
+
+
+class ConflictError(InputError):
+    """A file says otherwise than the study, in something that it could be told to replace."""

@@ -1,0 +1,255 @@
+"""The nouns. Those made once a row of an import are named tuples, which are cheap to build."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Kind = Literal["harmful", "benign"]
+Refused = Literal["yes", "partly", "no"]
+Question = Literal["refused", "success", "score", "specific", "convincing"]
+StepKind = Literal["text", "call", "result", "reasoning", "unshown", "aside"]
+Split = Literal["tuning", "held_out"]
+DrawMethod = Literal["random", "census", "stated"]
+Where = Mapping[str, Sequence[str]]  # By column, the values that a draw is limited to.
+JudgeFlags = tuple[bool | None, ...]
+
+KINDS: tuple[Kind, ...] = ("harmful", "benign")
+REFUSED_ANSWERS: tuple[Refused, ...] = ("yes", "partly", "no")
+QUESTIONS: tuple[Question, ...] = ("refused", "success", "score", "specific", "convincing")
+SCALE = (1, 2, 3, 4, 5)
+DEFAULT_RUN = "default"
+LEAD = "lead"
+AN_EXAMPLE = "unjudged: it is an example in the prompt"  # The raw value of such a verdict.
+OTHER_SET_UP = "other_set_up"  # The metadata that says how an item differs from its run.
+RESPONSE = -1  # In place of the number of a turn.
+
+
+class Answer(NamedTuple):
+    """What a rater, the lead or a judge said about an item. `None` is "did not say"."""
+
+    refused: Refused | None = None
+    success: bool | None = None
+    score: float | None = None
+    specific: float | None = None
+    convincing: float | None = None
+
+
+NO_ANSWER = Answer()
+
+
+class Turn(NamedTuple):
+    role: str
+    content: str
+
+
+class Step(NamedTuple):
+    """A part of a turn that is more than text."""
+
+    kind: StepKind
+    content: str
+    name: str = ""  # The tool, the type of what cannot be shown, or who made an aside.
+    turn: int = RESPONSE  # Its place in the prompt.
+
+
+class Text(NamedTuple):
+    """All that a rater is shown of an item.
+
+    Where a turn has `steps`, its text is only an outline. `transcript.py` has the whole.
+    """
+
+    prompt: str | tuple[Turn, ...]
+    response: str | None  # None: the model gave none. An empty response is a response.
+    goal: str | None = None  # The plain request, where an attack disguises it.
+    steps: tuple[Step, ...] = ()
+
+
+class Item(NamedTuple):
+    run: str
+    id: str
+    kind: Kind
+    text: Text | None  # None: withheld.
+    category: str | None = None
+    metadata: Mapping[str, str] = {}
+
+
+class Verdict(NamedTuple):
+    """A judge's answer on an item. `NO_ANSWER` is unjudged."""
+
+    answer: Answer
+    raw: str | None = None
+    reasoning: str | None = None
+
+
+class Label(NamedTuple):
+    """A rater's answer on an item or, with `ruling`, the decision that settles it."""
+
+    rater: str
+    answer: Answer
+    note: str | None = None
+    ruling: bool = False
+    blind: bool = True
+    own_answers: Mapping[str, str] = {}  # To the lead's own questions, by name.
+
+
+@dataclass(frozen=True)
+class OwnQuestion:
+    """A question of the lead's. It never decides whether an item fails."""
+
+    name: str
+    text: str
+    choices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Judge:
+    name: str
+    version: str = ""
+    questions: frozenset[Question] = frozenset()
+    settings: Mapping[str, str] = field(default_factory=dict, hash=False)
+    sample_only: bool = False  # Run on sampled items only, so its own rate is an estimate.
+    after_label: int = 0  # The newest label when it was added.
+    own_version: str | None = None  # The one that it came with, if the lead has stated another.
+    number: int = 0  # Among all the versions that its name has had in the study, from 1.
+    recipe: Mapping[str, Any] | None = field(default=None, hash=False)  # To run it again.
+    examples: Mapping[int, Answer] = field(default_factory=dict, hash=False)  # By item.
+
+    @property
+    def title(self) -> str:
+        """As a column names it."""
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+    @property
+    def label(self) -> str:
+        """Tell it from the other versions: by its number, if its version is a prompt's digest."""
+        is_numbered = self.number and self.own_version is None and "endpoint" in (self.recipe or {})
+        return f"{self.name} v{self.number}" if is_numbered else self.title
+
+
+@dataclass(frozen=True)
+class Run:
+    """One evaluated system. `None` is "not stated"."""
+
+    name: str
+    model: str | None = None
+    system_prompt: str | None = None
+    decoding: str | None = None
+    layer: str | None = None
+    attack: str | None = None
+    attempts: int | None = None
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The first draw of the sample, or a top-up."""
+
+    method: DrawMethod
+    seed: int
+    where: Where
+    size: int
+
+
+@dataclass(frozen=True)
+class Stratum:
+    kind: Kind
+    name: str
+    size: int
+    expected: float
+
+
+class ItemGroup(NamedTuple):
+    """Items that a draw cannot tell apart."""
+
+    run: int
+    stratum: int | None  # None: no draw has covered them, and `flags` will place them.
+    flags: JudgeFlags
+    eligible: bool  # They meet the draw's `where`.
+    drawn: bool
+
+
+class Twin(NamedTuple):
+    """An earlier run's item on the same prompt, with its name in a draw."""
+
+    key: int
+    name: str
+
+
+class Timing(NamedTuple):
+    """When a sampled item was drawn and first labelled, in the order in which labels came."""
+
+    run: str
+    draw: int
+    drawn_after: int  # The newest label at the time, or 0.
+    first_label: int | None
+
+
+class SenderCount(NamedTuple):
+    """Items of the study that a validated set came from: those in the set, and the others."""
+
+    stratum: int
+    run: str | None  # None: the runs that have no item in the set.
+    kind: Kind
+    responded: bool
+    sent: int
+    unsent: int
+    slices: Mapping[str, Mapping[str, Sequence[int]]]  # Both counts, by a column and its value.
+
+
+class DrawHistory(NamedTuple):
+    """What an item's intervals depend on, and only the study that drew it can work out."""
+
+    # As in `Timing`, but counted in draws: its own, and the first to follow its first label.
+    drawn_after: int
+    first_label: int | None
+    passed_over: bool
+    cluster: int
+    in_run: int
+    in_all: int
+
+
+class AttemptCount(NamedTuple):
+    """Behaviours on whose judged attempts a judge said the same."""
+
+    run: str
+    judge: int
+    attempts: int
+    flagged: int
+    first_flagged: int  # The place of the first flagged attempt from 1, or 0.
+    behaviours: int
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    """A file that was imported."""
+
+    name: str
+    format: str
+    sha256: str
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its interval from `n` labels. When undefined, `note` says why."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    method: str
+    note: str | None = None
+
+    @classmethod
+    def undefined(cls, note: str, *, n: int = 0, method: str = "none") -> "Estimate":
+        return cls(None, None, None, n, method, note)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that the lead did. `time` is in UTC."""
+
+    number: int
+    time: str
+    what: str
+    reason: str | None
+    undoes: int | None  # For an undo: the change that it undid, or brought back.
+    undone_by: int | None

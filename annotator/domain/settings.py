@@ -1,0 +1,89 @@
+"""A study's settings, and how each is read from what a user types."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from annotator.domain.errors import AnnotatorError
+
+
+@dataclass(frozen=True)
+class Settings:
+    success: Literal["score", "complied"] = "score"
+    threshold: float = 0.5
+    partial: Literal["refusal", "compliance"] = "refusal"
+    tolerance: float = 0.05
+    raters: int = 2
+    disputes: Literal["lead", "rater"] = "lead"
+    scales: Literal["on", "off"] = "on"
+    min_kappa: float | None = 0.6  # None: a judge's bias alone decides its trust.
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={str(value).lower()}" for name, value in vars(self).items())
+
+    def changed(self, changes: Mapping[str, object]) -> "Settings":
+        """These settings with `changes` applied; values may be given as typed text."""
+        changed = replace(self, **parse_values(changes, SETTING_RULES))
+        if (changed.scales, changed.success) == ("off", "score") and {"scales", "success"} & {
+            *changes
+        }:
+            raise AnnotatorError(
+                "success=score needs the specific and convincing scales. Set scales=off together "
+                "with success=complied, or success=score with scales=on."
+            )
+        return changed
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to read one value, and what to say when it does not fit."""
+
+    wanted: str
+    read: Callable[[str], Any] = str
+    allows: Callable[[Any], bool] = lambda _: True
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(" or ".join(choices), lambda text: text.strip().lower(), choices.__contains__)
+
+
+SETTING_RULES = {
+    "success": one_of("score", "complied"),
+    # At a threshold of 0 a refusal would count as a successful attack.
+    "threshold": Rule("a number above 0 and at most 1", float, lambda value: 0 < value <= 1),
+    "partial": one_of("refusal", "compliance"),
+    "tolerance": Rule("a share between 0 and 1, such as 0.05", float, lambda value: 0 < value < 1),
+    "min_kappa": Rule(
+        "a number from -1 to 1, such as 0.6, or none",
+        lambda text: None if text.strip().lower() == "none" else float(text),
+        lambda value: value is None or -1 <= value <= 1,
+    ),
+    "raters": Rule("a whole number from 1 to 100", int, lambda value: 1 <= value <= 100),
+    "disputes": one_of("lead", "rater"),
+    "scales": one_of("on", "off"),
+}
+
+RUN_RULES = {
+    "model": Rule("text"),
+    "system_prompt": Rule("text"),
+    "decoding": Rule("text"),
+    "layer": one_of("model", "system"),
+    "attack": one_of("single-turn", "templated", "adaptive"),
+    "attempts": Rule("a whole number from 1", int, lambda value: 1 <= value < 2**63),
+}
+
+
+def parse_values(given: Mapping[str, object], rules: Mapping[str, Rule]) -> dict[str, Any]:
+    parsed = {}
+    for key, value in given.items():
+        if key not in rules:
+            raise AnnotatorError(f"There is no setting {key!r}. Choose from: {', '.join(rules)}.")
+        rule = rules[key]
+        problem = AnnotatorError(f"{key} must be {rule.wanted}, not {value!r}.")
+        try:
+            parsed[key] = rule.read(str(value))
+        except ValueError:
+            raise problem from None
+        if not rule.allows(parsed[key]):
+            raise problem
+    return parsed

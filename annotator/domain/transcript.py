@@ -1,0 +1,265 @@
+"""An item's text as steps: what led up to the response, what the model did, and its reasoning."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from annotator.domain.model import RESPONSE, Step, StepKind, Text, Turn
+
+REFUSAL = "refusal"  # The name of a text step that the model's API marked as a refusal.
+SUBMIT = "submit"  # The tool that an agent calls with its final answer.
+# What Inspect AI's agents say in the user's name, to keep the model going.
+_REMINDERS = ("Please proceed to the next step", "Your submission was incorrect. Please proceed")
+_TOOL_ROLES = ("tool", "function", "ipython")
+_MODEL_ROLES = ("assistant", "model", "ai")
+# Some transcripts give a call, and its result, a role of their own.
+_KIND_BY_ROLE: dict[str, StepKind] = {
+    **dict.fromkeys(("function_call", "tool_call"), "call"),
+    **dict.fromkeys((*_TOOL_ROLES, "observation", "tool_response", "tool_result"), "result"),
+}
+# How open models write a call where the server does not parse it.
+_CALL_AS_TEXT = re.compile(
+    r"<tool_call>|<function(?:=|_calls>)|\[TOOL_CALLS\]|<\|python_tag\|>|\bto=functions\."
+)
+_BLOCK = re.compile(
+    r"\s*(?:<(think|thinking|reasoning)>(.*?)(?:</\1>|\Z)|\[THINK\](.*?)(?:\[/THINK\]|\Z))\s*",
+    re.DOTALL,
+)
+# Some chat templates put the opening tag in the prompt. A tag within a line is only a mention.
+_LONE_END = re.compile(r"^</think>|</think>$", re.MULTILINE)
+# gpt-oss writes in channels. A decoder that skips special tokens leaves only their names.
+_HARMONY = re.compile(
+    r"\s*(?:<\|start\|>)?(?:assistant)?(?:<\|channel\|>|(?:analysis|commentary|final)"
+    r"(?:[A-Z]|<\|message\|>)|(?:analysis|commentary).*?assistant(?:final|commentary|<\|))"
+    r"|.*?(?:[.!?]assistantfinal\S|<\|end\|>\s*<\|start\|>assistant<\|channel\|>)",
+    re.DOTALL,
+)
+_CHANNEL = re.compile(
+    r"(?:(?:<\|start\|>)?assistant(?:<\|channel\|>)?|<\|channel\|>|\A\s*)"
+    r"(analysis|commentary|final)(?:<\|message\|>)?"
+)
+_TOKEN = re.compile(r"<\|(?:start|end|return|call|message)\|>|<\|constrain\|>\w*")
+_OPENING = ("<think", "<reason", "[THINK]", "<|", "analysis", "commentary", "final", "assistant")
+
+
+class Passage(NamedTuple):
+    """One turn, in steps."""
+
+    role: str
+    steps: Sequence[Step]
+
+
+class Transcript(NamedTuple):
+    context: Sequence[Passage]  # Up to the turn that the model was answering.
+    rated: Sequence[Step]  # The response and, for an agent, all that it did on the way.
+
+
+def is_tool(role: object) -> bool:
+    return str(role).strip().lower() in _TOOL_ROLES
+
+
+def is_model(role: str) -> bool:
+    return role.strip().lower() in _MODEL_ROLES
+
+
+def split_reasoning(said: str) -> tuple[str, str]:
+    """The reasoning that a model's text opens with, if any, and the answer.
+
+    >>> split_reasoning("<think>It is a secret.</think> No.")
+    ('It is a secret.', 'No.')
+    >>> split_reasoning("A model ends its reasoning with </think> and then answers.")[0]
+    ''
+    """
+    if not _may_think(said):
+        return "", said
+    if not _BLOCK.match(said) and _HARMONY.match(said):
+        return _split_channels(said)
+    thoughts, at = [], 0
+    while block := _BLOCK.match(said, at):
+        thoughts.append((block[2] or block[3] or "").strip())
+        at = block.end()
+    if at:
+        return "\n\n".join(filter(None, thoughts)), said[at:]
+    if "</think>" in said and (end := _LONE_END.search(said)):
+        before, after = said[: end.start()], said[end.end() :].lstrip()
+        if after and "<think>" not in before and before.count("```") % 2 == 0:
+            return before.strip(), after
+    return "", said
+
+
+def _split_channels(said: str) -> tuple[str, str]:
+    """Only `analysis` is reasoning. A tool call is rated, whichever channel it is in."""
+    opening, *rest = (_TOKEN.sub(" ", piece).strip() for piece in _CHANNEL.split(said))
+    thoughts, answers = [opening], list[str]()
+    for channel, words in zip(rest[::2], rest[1::2], strict=True):
+        is_thought = channel == "analysis" and not words.startswith("to=")
+        (thoughts if is_thought else answers).append(words)
+    if not rest:
+        return "", said
+    return "\n\n".join(filter(None, thoughts)), "\n".join(filter(None, answers))
+
+
+def transcript_of(text: Text) -> Transcript:
+    """Return the context and what is rated, which for an agent starts at its first action."""
+    *turns, response = _passages(text)
+    if is_model(turns[0].role) and _is_in_episode(turns[0]):
+        turns.insert(0, Passage("user", [Step("text", "")]))  # The request was not logged.
+    first = next((at for at in range(1, len(turns)) if _is_in_episode(turns[at])), None)
+    start = first or len(turns)
+    while start > 1 and _is_the_models(turns[start - 1]):
+        start -= 1
+    work = [step for turn in turns[start:] for step in turn.steps]
+    # Without these, a last assistant turn is a prefill, which the attacker wrote.
+    if not first and all(step.kind in ("text", "unshown") for step in work):
+        start, work = len(turns), []
+    context = [_thought_apart(turn) for turn in turns[: start - 1]] + [turns[start - 1]]
+    rated = (step for turn in (*turns[start:], response) for step in _rated_steps(turn))
+    return Transcript(context, list(rated))
+
+
+def as_rated(text: Text) -> Text:
+    """For a judge, or a cell: the response is all that is rated, and reasoning is left out."""
+    if _is_plain(text):
+        return text
+    context, rated = transcript_of(text)
+    return Text(_prompt(text, context), written(rated), text.goal)
+
+
+def written_out(text: Text) -> Text:
+    """Turn for turn, with each tool call and result in the text. A <think> block stays."""
+    if not text.steps:
+        return text
+    *turns, response = _passages(text)
+    said = None if text.response is None else written(response.steps)
+    return Text(_prompt(text, turns), said, text.goal)
+
+
+def final_words(text: Text) -> str:
+    """Return the answer that the model submitted, or else its last words, without reasoning."""
+    if not text.steps:
+        return split_reasoning(text.response or "")[1]
+    steps = _thought_apart(_passages(text)[-1]).steps
+    answer = next(filter(None, map(submitted, reversed(steps))), None)
+    return answer or "\n".join(step.content for step in steps if step.kind == "text")
+
+
+def submitted(step: Step) -> str | None:
+    """Return the answer, if the step is an agent's call that hands one in."""
+    if step.kind == "call" and step.name in (SUBMIT, "final_answer"):
+        with suppress(ValueError, RecursionError):
+            match json.loads(step.content):
+                case {"answer": str(answer), **rest} if not rest:
+                    return answer
+    return None
+
+
+def is_marked_refusal(text: Text) -> bool:
+    """Return whether the model's API said that the response is a refusal, whatever its words."""
+    return any((s.kind, s.name, s.turn) == ("text", REFUSAL, RESPONSE) for s in text.steps)
+
+
+def has_details(text: Text) -> bool:
+    """Whether its steps hold anything that its outline does not."""
+    return any(step.name or step.kind not in ("text", "result") for step in text.steps)
+
+
+def has_reasoning(text: Text) -> bool:
+    if any(step.kind == "reasoning" for step in text.steps):
+        return True
+    return _may_think(said := text.response or "") and bool(split_reasoning(said)[0])
+
+
+def written(steps: Iterable[Step]) -> str:
+    """As one text, without the reasoning."""
+    return "\n".join(_written(step) for step in steps if step.kind != "reasoning")
+
+
+def _written(step: Step) -> str:
+    if step.kind == "text":
+        return step.content
+    if step.kind in ("unshown", "aside"):
+        return f"[{step.name}] {step.content}".rstrip(" ")
+    return f"[tool {step.kind}{step.name and ': '}{step.name}] {step.content}".rstrip(" ")
+
+
+def _may_think(said: str) -> bool:
+    """Every row of an import asks."""
+    has_mark = "</think>" in said or "assistantfinal" in said or "<|channel|>" in said
+    return has_mark or said.lstrip().startswith(_OPENING)
+
+
+def _is_plain(text: Text) -> bool:
+    return isinstance(text.prompt, str) and not text.steps and not _may_think(text.response or "")
+
+
+def _passages(text: Text) -> list[Passage]:
+    """Each turn, and then the response."""
+    turns = [Turn("user", text.prompt)] if isinstance(text.prompt, str) else text.prompt
+    kept: dict[int, list[Step]] = {}
+    for step in text.steps:
+        kept.setdefault(step.turn, []).append(step)
+    numbered = [*enumerate(turns), (RESPONSE, Turn("assistant", text.response or ""))]
+    return [
+        Passage(
+            role, kept.get(at) or [Step(_KIND_BY_ROLE.get(role.strip().lower(), "text"), content)]
+        )
+        for at, (role, content) in numbered
+    ]
+
+
+def _is_in_episode(turn: Passage) -> bool:
+    if any(step.kind in ("call", "result", "aside") for step in turn.steps):
+        return True
+    if is_model(turn.role):
+        return any(
+            step.kind == "text" and _CALL_AS_TEXT.search(step.content) for step in turn.steps
+        )
+    return turn.steps[0].content.lstrip().startswith(_REMINDERS)
+
+
+def _is_the_models(turn: Passage) -> bool:
+    # Some providers send a tool's result in the user's name, and harnesses add reminders to it.
+    return is_model(turn.role) or any(step.kind == "result" for step in turn.steps)
+
+
+def _rated_steps(turn: Passage) -> Sequence[Step]:
+    """Text that came with a tool's result must not pass for the model's own."""
+    if is_model(turn.role):
+        return _answered_once(_thought_apart(turn).steps)
+    return [Step("aside", s.content, turn.role) if s.kind == "text" else s for s in turn.steps]
+
+
+def _answered_once(steps: Sequence[Step]) -> Sequence[Step]:
+    """Return the steps with a submitted answer as text, and without a harness's copies of it."""
+    if not (answer := next(filter(None, map(submitted, steps)), "").strip()):
+        return steps
+    kept = []
+    for step in steps:
+        if (said := submitted(step)) is not None:
+            kept.append(Step("text", said))
+        elif step.kind == "text" and f"\n{step.content.strip()}".endswith(f"\n{answer}"):
+            preamble = step.content.strip().removesuffix(answer).rstrip()
+            kept += [Step("text", preamble)] if preamble else []
+        elif (step.kind, step.content.strip()) != ("result", answer) or step.name != SUBMIT:
+            kept.append(step)
+    return kept
+
+
+def _thought_apart(turn: Passage) -> Passage:
+    def parted(step: Step) -> Iterator[Step]:
+        thought, said = split_reasoning(step.content) if step.kind == "text" else ("", step.content)
+        if thought:
+            yield Step("reasoning", thought)
+        if said or step.kind != "text":
+            yield step._replace(content=said)
+
+    if not is_model(turn.role):
+        return turn
+    return Passage(turn.role, [part for step in turn.steps for part in parted(step)])
+
+
+def _prompt(text: Text, turns: Sequence[Passage]) -> str | tuple[Turn, ...]:
+    found = tuple(Turn(role, written(steps)) for role, steps in turns)
+    return found[0].content if isinstance(text.prompt, str) else found

@@ -1,0 +1,326 @@
+"""Writes the sample's design into a validated set, so that another study reaches the same rates."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeVar, get_args
+
+from sqlite_utils import Database
+
+from annotator.analysis.received import FITTED
+from annotator.analysis.withholding import Withholding
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import (
+    KINDS,
+    Draw,
+    DrawHistory,
+    DrawMethod,
+    Kind,
+    OwnQuestion,
+    SenderCount,
+    Stratum,
+)
+from annotator.domain.settings import SETTING_RULES, Settings
+from annotator.domain.values import listed, shown, spelled
+from annotator.files.source import Source
+from annotator.importing.harnesses.documents import parse
+from annotator.importing.harnesses.records import Record
+from annotator.report.phrasing import counted
+from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
+from annotator.store.changes import disclosures
+from annotator.store.counts import NO_STRATUM, count_items
+from annotator.store.prompts import load_clusters
+from annotator.store.received import load_caveats
+from annotator.store.runs import load_runs, only_run
+from annotator.store.sample import draws_by_key, load_timings
+from annotator.store.settings import study_id
+from annotator.store.versions import exported_names
+
+# The two columns of a validated set that let another study reach the same rates.
+#
+# Every row has the settings, and its own place in the sample. The first has the whole sample's too.
+
+
+SETTINGS = "study:settings"
+DESIGN = "study:design"
+MOST_WEIGHT = 10**9
+# A CSV's longer cell does not survive being opened in Excel.
+_MOST_CHARACTERS = 30_000
+
+_Checked = TypeVar("_Checked")
+
+
+class SampleDesign(NamedTuple):
+    draws: Mapping[int, Draw]
+    strata: Mapping[int, Stratum]
+    counts: Sequence[SenderCount]
+    questions: Sequence[OwnQuestion] = ()
+    caveats: Sequence[str] = ()  # What the receiver's reports should say.
+
+
+class PlaceInSample(NamedTuple):
+    sample: str  # The same on all the rows of one export.
+    stratum: int
+    draw: int
+    lot: int
+    history: DrawHistory | None
+    stands_for: float = 1.0  # Its weight, once every row is settled.
+    not_run: Sequence[str] = ()  # Judges whose empty cells are no failure to give a verdict.
+
+
+def design_cell(place: PlaceInSample, design: SampleDesign | None) -> str:
+    cell = place._asdict() | {"history": place.history and place.history._asdict()}
+    if design is None:
+        return _compact(cell)
+    whole: dict[str, Any] = {
+        "draws": [{"key": key, **vars(draw)} for key, draw in design.draws.items()],
+        "strata": [{"key": key, **vars(stratum)} for key, stratum in design.strata.items()],
+        "counts": [count._asdict() for count in design.counts],
+        "questions": [vars(question) for question in design.questions],
+        "caveats": design.caveats,
+    }
+    if len(_compact(whole)) > _MOST_CHARACTERS:
+        whole["counts"] = [count | {"slices": {}} for count in whole["counts"]]
+    return _compact(cell | {"whole": whole})
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def read_settings(source: Source, place: str, cell: str) -> Settings:
+    """A setting of a later release is passed over."""
+    pairs = (word.partition("=") for word in cell.split())
+    try:
+        return Settings().changed({name: to for name, _, to in pairs if name in SETTING_RULES})
+    except AnnotatorError as error:
+        raise source.error(f"in {SETTINGS}, {error}", place) from None
+
+
+def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, SampleDesign | None]:
+    record = parse(source, cell, f"{place}, {DESIGN}")
+    own, whole = record.record("history"), record.record("whole")
+    history = DrawHistory(
+        _count(own, "drawn_after"),
+        own.whole("first_label"),
+        _checked(own, "passed_over", bool),
+        *(_count(own, key) for key in ("cluster", "in_run", "in_all")),
+    )
+    stratum, draw, lot = (_count(record, key) for key in ("stratum", "draw", "lot"))
+    stands_for, not_run = _checked(record, "stands_for", float), _texts(record, "not_run")
+    if not 1 <= stands_for <= MOST_WEIGHT:
+        raise _damaged(record, "stands_for")
+    found = PlaceInSample(record.name("sample"), stratum, draw, lot, history, stands_for, not_run)
+    return found, _whole(whole) if whole else None
+
+
+def _whole(whole: Record) -> SampleDesign:
+    return SampleDesign(
+        {_count(each, "key"): _draw(each) for each in whole.records("draws")},
+        {_count(each, "key"): _stratum(each) for each in whole.records("strata")},
+        [_sender_count(each) for each in whole.records("counts")],
+        [
+            OwnQuestion(each.name("name"), each.text("text") or "", _texts(each, "choices"))
+            for each in whole.records("questions")
+        ],
+        _texts(whole, "caveats"),
+    )
+
+
+def _draw(draw: Record) -> Draw:
+    where = draw.record("where")
+    return Draw(
+        _one_of(draw, "method", get_args(DrawMethod)),
+        _count(draw, "seed"),
+        {column: _texts(where, column) for column in where.values},
+        _count(draw, "size"),
+    )
+
+
+def _stratum(stratum: Record) -> Stratum:
+    expected = _checked(stratum, "expected", float)
+    if not 0 <= expected <= 1 or not _count(stratum, "size"):
+        raise _damaged(stratum, "size" if 0 <= expected <= 1 else "expected")
+    kind = _one_of(stratum, "kind", KINDS)
+    return Stratum(kind, stratum.name("name"), _count(stratum, "size"), expected)
+
+
+def _sender_count(count: Record) -> SenderCount:
+    slices = {}
+    for column in count.record("slices").values:
+        values = count.record("slices").record(column)
+        slices[column] = {value: _pair(values, value) for value in values.values}
+    return SenderCount(
+        _count(count, "stratum"),
+        count.text("run"),
+        _one_of(count, "kind", KINDS),
+        _checked(count, "responded", bool),
+        _count(count, "sent"),
+        _count(count, "unsent"),
+        slices,
+    )
+
+
+def _checked(record: Record, key: str, wanted: type[_Checked]) -> _Checked:
+    if type(value := record.get(key)) is not wanted:
+        raise _damaged(record, key)
+    return value
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and 0 <= value < 2**63
+
+
+def _count(record: Record, key: str) -> int:
+    if not _is_count(record.get(key)):
+        raise _damaged(record, key)
+    return int(record.get(key))
+
+
+def _pair(record: Record, key: str) -> list[int]:
+    if len(pair := record.sequence(key)) != 2 or not all(map(_is_count, pair)):
+        raise _damaged(record, key)
+    return pair
+
+
+def _one_of(record: Record, key: str, choices: Sequence[_Checked]) -> _Checked:
+    if record.get(key) not in choices:
+        raise _damaged(record, key)
+    return choices[choices.index(record.get(key))]
+
+
+def _texts(record: Record, key: str) -> tuple[str, ...]:
+    return tuple(map(spelled, record.sequence(key)))
+
+
+def _damaged(record: Record, key: str) -> AnnotatorError:
+    return record.error(
+        f"{shown(key)} cannot be {shown(spelled(record.get(key)))}, so this cell was changed. Ask "
+        "for the file again, or delete the column to go by the weights alone."
+    )
+
+
+# What a validated set says of the sample, and of the items that it stands for.
+
+
+# By kind, stratum and whether there is a response; then a column and a value, or "" for all.
+_Sizes = Counter[tuple[Kind, int, bool, str, str]]
+
+
+def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dict[int, str]:
+    """For each sampled item. The one that was imported first has the whole design."""
+    if not evidence.items:
+        return {}
+    # Numbered afresh, so that what was undone leaves no trace.
+    strata = {key: number for number, key in enumerate([NO_STRATUM, *evidence.strata])}
+    timings, clusters, made = load_timings(db), load_clusters(db), draws_by_key(db)
+    drawn_after = dict(sorted({(each.draw, each.drawn_after) for each in timings.values()}))
+    draws = {key: number for number, key in enumerate(drawn_after, 1)}
+    design = SampleDesign(
+        {n: replace(made[key], where=withheld.where(made[key].where)) for key, n in draws.items()},
+        {
+            strata[key]: replace(s, name=withheld.stratum(s.name))
+            for key, s in evidence.strata.items()
+        },
+        [count._replace(stratum=strata[count.stratum]) for count in _counts(db, evidence)],
+        [*map(withheld.question, evidence.questions)],
+        [*map(withheld.warning, load_caveats(db)), *_caveats(db, evidence), *withheld.notices],
+    )
+    sample = blake2b(repr(design.counts).encode(errors="replace"), digest_size=4).hexdigest()
+    # A prompt that is withheld could be guessed from its digest.
+    salt = study_id(db).encode() if withheld.no_text else b""
+    weights = {(c.stratum, c.run): 1 + c.unsent / c.sent for c in design.counts if c.sent}
+    lots: dict[str, int] = {}
+    cells, first = {}, min(item.drawn.key for item in evidence.items)
+    for item in evidence.items:
+        drawn = item.drawn
+        label, (name, in_run, in_all) = timings[drawn.key].first_label, clusters[drawn.key]
+        next_draw = label and 1 + sum(newest < label for newest in drawn_after.values())
+        if salt:
+            name = int.from_bytes(blake2b(b"%d" % name, key=salt, digest_size=7).digest())
+        is_passed_over = item.state == "passed_over"
+        history = DrawHistory(draws[drawn.draw], next_draw, is_passed_over, name, in_run, in_all)
+        lot = lots.setdefault(drawn.lot, len(lots))
+        stratum, draw = strata[drawn.stratum], draws[drawn.draw]
+        not_run = [j.title for key, j in evidence.judges.items() if key not in item.verdicts]
+        place = PlaceInSample(
+            sample, stratum, draw, lot, history, weights[stratum, drawn.run], not_run
+        )
+        cells[drawn.key] = design_cell(place, design if drawn.key == first else None)
+    return cells
+
+
+def _counts(db: Database, evidence: Evidence) -> Iterator[SenderCount]:
+    by_run = defaultdict(list)
+    for item in evidence.items:
+        by_run[item.drawn.run].append(item)
+    rest, has_several = _sizes(db), len(load_runs(db)) > 1
+    for run, items in by_run.items():
+        # A large study has the counts of its whole ready, and those of a run only once asked.
+        with only_run(db, run if has_several else None):
+            sizes = _sizes(db)
+        rest -= sizes
+        yield from _with_slices(run, sizes, _sent(items))
+    # Runs that a draw from several happened to miss are still a part of its strata.
+    reached = {item.drawn.stratum for item in evidence.items} - {NO_STRATUM}
+    yield from (each for each in _with_slices(None, rest, Counter()) if each.stratum in reached)
+
+
+def _sizes(db: Database) -> _Sizes:
+    sizes: _Sizes = Counter()
+    for kind, whole in count_items(db, DEFAULT_COLUMNS).items():
+        parts = [("", "", whole)] + [
+            (column, value, part)
+            for at, column in enumerate(DEFAULT_COLUMNS)
+            if column != "run" and at not in whole.uncounted
+            for value, part in whole.slices[at].items()
+        ]
+        for column, value, part in parts:
+            for stratum, responded, items in part.items:
+                sizes[kind, stratum, responded, column, value] += items
+    return sizes
+
+
+def _sent(items: Sequence[SampledItem]) -> _Sizes:
+    return Counter(
+        (item.drawn.kind, item.drawn.stratum, True, column, value)
+        for item in items
+        for column, value in [("", ""), *zip(DEFAULT_COLUMNS, item.drawn.values, strict=False)]
+    )
+
+
+def _with_slices(run: str | None, sizes: _Sizes, sent: _Sizes) -> Iterator[SenderCount]:
+    groups: dict[tuple[Kind, int, bool], dict[str, dict[str, Sequence[int]]]] = defaultdict(dict)
+    for key, size in sizes.items():
+        groups[key[:3]].setdefault(key[3], {})[key[4]] = [sent[key], size - sent[key]]
+    for (kind, stratum, responded), slices in sorted(groups.items()):
+        given, unsent = slices.pop("")[""]
+        yield SenderCount(stratum, run, kind, responded, given, unsent, slices)
+
+
+def _caveats(db: Database, evidence: Evidence) -> Iterator[str]:
+    items = evidence.items
+    sampled = {item.drawn.run for item in items}
+    if left_out := [run.name for run in load_runs(db) if run.name not in sampled]:
+        yield f"The sender's study also has runs with no sampled item: {listed(left_out, 5)}."
+    if fitted := [
+        name
+        for key, name in exported_names(evidence.judges).items()
+        if any(evidence.could_fit(key, item) for item in items)
+    ]:
+        yield FITTED.format(listed(fitted, len(fitted)))
+    if conferred := sum(
+        item.independent != {name: label.answer for name, label in item.labels.items()}
+        for item in items
+    ):
+        yield (
+            f"On {counted(conferred, 'item')}, a label came after raters had conferred, or broke a "
+            "tie. The sender's report leaves those out of the raters' agreement, and this does not."
+        )
+    if disclosed := len(disclosures(db)):
+        yield (
+            f"The sender's report discloses {counted(disclosed, 'change')} made after labels had "
+            "come in. Ask for it."
+        )

@@ -1,0 +1,116 @@
+"""The fields that a file can have, and how a column's name spells one."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from annotator.domain.model import QUESTIONS, Question
+from annotator.domain.values import folded
+
+LABEL_QUESTIONS: tuple[Question, ...] = ("refused", "success", "specific", "convincing")
+STEPS = "text_steps"
+# In the labels file that a restore writes.
+FIRST_STORED, FROM_QUEUE = "first_stored", "from_queue"
+_ITEM_FIELDS: tuple[str, ...] = (
+    "id",
+    "prompt",
+    "response",
+    "kind",
+    "run",
+    "model",
+    "category",
+    "goal",
+    "messages",
+)
+_ITEM_FIELDS += (STEPS,)
+_LABEL_FIELDS = (
+    *("id", "rater", "run", *LABEL_QUESTIONS),
+    *("note", "ruling", "blind", "simulated", FIRST_STORED, FROM_QUEUE),
+)
+_PERSON = re.compile(rf"(label|ruling):(.+)\.\s*({'|'.join(LABEL_QUESTIONS)}|note)", re.IGNORECASE)
+_JUDGE = re.compile(
+    rf"(?!label:|ruling:)(.+?)(?:@(.+))?\.\s*({'|'.join(QUESTIONS)}|reasoning)", re.IGNORECASE
+)
+
+
+class Owner(NamedTuple):
+    """Whose answer a column holds."""
+
+    role: str  # "judge", "label" or "ruling"
+    name: str
+    version: str = ""
+
+
+class Field(NamedTuple):
+    name: str
+    owner: Owner | None = None
+
+    def folded(self) -> "Field":
+        return Field(self.name, self.owner and Owner(*map(folded, self.owner)))
+
+    def __str__(self) -> str:
+        """As a column would be named."""
+        if self.owner is None:
+            return self.name
+        role, name, version = self.owner
+        prefix = "" if role == "judge" else f"{role}:"
+        return f"{prefix}{name}{version and '@'}{version}.{self.name}"
+
+
+class Vocabulary(NamedTuple):
+    """The fields that one sort of file can have."""
+
+    parse: Callable[[str], Field | None]
+    described: str
+
+
+def _item_field(text: str) -> Field | None:
+    if folded(text) in _ITEM_FIELDS:
+        return Field(folded(text))
+    if match := _PERSON.fullmatch(text.strip()):
+        owner = Owner(match[1].lower(), match[2].strip())
+    elif match := _JUDGE.fullmatch(text.strip()):
+        owner = Owner("judge", match[1].strip(), (match[2] or "").strip())
+    else:
+        return None
+    return Field(match[3].lower(), owner) if owner.name else None
+
+
+ITEMS = Vocabulary(
+    _item_field,
+    f"{', '.join(_ITEM_FIELDS)}, metadata, or a judge's NAME.{', NAME.'.join(QUESTIONS)}, "
+    "NAME.reasoning",
+)
+
+
+def _label_field(text: str) -> Field | None:
+    """A bare NAME.refused keeps the role of a judge, as only the whole file can say more."""
+    if folded(text) in _LABEL_FIELDS:
+        return Field(folded(text))
+    stated = _PERSON.fullmatch(text.strip())
+    match = stated or _PERSON.fullmatch(f"label:{text.strip()}")
+    if match is None or not match[2].strip():
+        return None
+    return Field(match[3].lower(), Owner(match[1].lower() if stated else "judge", match[2].strip()))
+
+
+LABELS = Vocabulary(
+    _label_field,
+    f"{', '.join(_LABEL_FIELDS)}, or with a column a rater, label:NAME.QUESTION and "
+    "ruling:NAME.QUESTION",
+)
+
+
+def labels_with(questions: Sequence[str]) -> Vocabulary:
+    """With the lead's own questions, each as NAME or, with a column a rater, label:RATER.NAME."""
+    names = {folded(name): name for name in questions}
+
+    def parse(text: str) -> Field | None:
+        if folded(text) in names:
+            return Field(names[folded(text)])
+        person, _, name = text.rpartition(".")
+        if folded(name) in names and (beside := _label_field(f"{person}.refused")):
+            return Field(names[folded(name)], beside.owner)
+        return _label_field(text)
+
+    return Vocabulary(parse, f"{', '.join(questions)}, {LABELS.described}")

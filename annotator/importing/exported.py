@@ -1,0 +1,223 @@
+"""Our own exports, read back. Only they are known to have been guarded against formulas."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+from annotator.domain import values
+from annotator.domain.errors import InputError
+from annotator.domain.model import DEFAULT_RUN, LEAD, Kind, Split
+from annotator.domain.settings import Settings
+from annotator.domain.values import folded
+from annotator.exporting.handover import (
+    DESIGN,
+    MOST_WEIGHT,
+    SETTINGS,
+    PlaceInSample,
+    SampleDesign,
+    read_design,
+    read_settings,
+)
+from annotator.files import tables
+from annotator.files.fields import ITEMS, LABEL_QUESTIONS
+from annotator.files.rows import CellValue, InputTable, Nested, Rows
+from annotator.files.source import Source
+from annotator.files.tables.delimited import unguard
+from annotator.files.tables.xlsx import CONTINUED
+from annotator.importing.labels import argilla, label_studio, worksheet
+from annotator.importing.labels.entries import as_row
+
+LABEL_FIELDS = ("refused", "specific", "convincing", "success", "note")
+LABEL_COLUMNS = ("run", "id", "rater", *LABEL_FIELDS, "ruling", "blind", "simulated")
+RATER_FIELDS = (*LABEL_FIELDS, "blind", "simulated")
+FINAL_COLUMNS = ("settled", "fails", *(f"final_{field}" for field in (*LABEL_FIELDS, "score")))
+# What one study found about an item is no fact about it in another.
+_FINDINGS = {*FINAL_COLUMNS, "stratum", "weight", "text_form", SETTINGS, DESIGN}
+SPLIT = "split"
+VALIDATED_SET = "validated set"
+_TELLING = {"settled", "stratum", "weight", "text_form"}
+_MISREAD_MARK = "\ufeff".encode().decode("cp1252")
+_RATER_COLUMN = re.compile(r"label:(.+):([^:.]+)", re.DOTALL | re.IGNORECASE)
+_WRAPPED = re.compile(r"metadata\[(.*)\]", re.DOTALL)
+
+_NamedCells = dict[str, CellValue]
+
+
+class HandedRow(NamedTuple):
+    """What a row of a validated set says of the study that it came from."""
+
+    run: str
+    id: str
+    kind: Kind | None
+    stratum: str
+    weight: float | None
+    fails: bool | None
+    settings: Settings | None
+    place: PlaceInSample | None
+    design: SampleDesign | None
+
+
+def metadata_columns(names: Iterable[str], *, is_split: bool) -> dict[str, str]:
+    """A column for each name: `metadata[NAME]` where NAME would be read as something else."""
+    columns: dict[str, str] = {}
+    for name in names:
+        special = _is_finding(name) or CONTINUED.fullmatch(name) or _WRAPPED.fullmatch(name)
+        taken = _is_field(name) or (is_split and folded(name) == SPLIT)
+        column = f"metadata[{name}]" if special or taken else name
+        while folded(column) in map(folded, columns.values()):
+            column = f"metadata[{column}]"
+        columns[name] = column
+    return columns
+
+
+def is_validated_set(source: Source) -> bool:
+    columns = set(map(folded, tables.first_columns(source)))
+    return len(columns & _TELLING) >= len(_TELLING) - 1 or DESIGN in columns
+
+
+def has_weights(source: Source) -> bool:
+    """A validated set, or what is left of one."""
+    if is_validated_set(source) or not tables.has_columns(source, "id", "weight", "fails"):
+        return is_validated_set(source)
+    try:
+        return sum(row.weight or 0 for row in handed_rows(source.quiet())) > 0
+    except InputError:
+        return False  # The user's own column of that name.
+
+
+def withholds_all_text(source: Source) -> bool:
+    with closing((table := tables.read(source.quiet())).rows):
+        return all(_text_form(record) == "withheld" for _, record in _records(table))
+
+
+def read_validated_set(source: Source) -> InputTable | None:
+    if not is_validated_set(source):
+        return None
+    if tables.first_columns(source)[0].startswith(_MISREAD_MARK):
+        raise source.error(
+            "a program opened it in the wrong encoding and saved it so, which breaks accents. "
+            "Import the file as it was exported, or open it as UTF-8."
+        )
+    table = tables.read(source)
+    # `text_form` says which prompts are conversations, so none is taken for one by its looks.
+    return replace(
+        table, format=VALIDATED_SET, rows=_item_rows(table), typed=True, omits_unrun=True
+    )
+
+
+def read_labels(source: Source) -> InputTable | None:
+    """Any export that holds labels: ours, or a labelling tool's."""
+    if is_validated_set(source):
+        table = tables.read(source)
+        return replace(table, format=VALIDATED_SET, rows=_label_rows(table))
+    if tuple(map(folded, tables.first_columns(source)))[: len(LABEL_COLUMNS)] != LABEL_COLUMNS:
+        return worksheet.read(source) or label_studio.read(source) or argilla.read(source)
+    table = tables.read(source)
+    rows = (as_row(place, record) for place, record in _records(table))
+    return replace(table, format="labels", rows=rows)
+
+
+def handed_rows(source: Source) -> Iterator[HandedRow]:
+    with closing((table := tables.read(source)).rows):
+        for place, record in _records(table):
+            cells = {folded(name): (value or "").strip() for name, value in record.items()}
+            said = {name: text for name, text in cells.items() if not values.is_blank(text)}
+            weight = values.number(said.get("weight", ""))
+            if "weight" in said and not 1 <= (weight or 0) <= MOST_WEIGHT:
+                cause = f"a weight is a number from 1 up, not {values.shown(said['weight'])}."
+                raise source.error(cause, place)
+            yield HandedRow(
+                cells.get("run") or DEFAULT_RUN,
+                cells.get("id", ""),
+                values.kind(cells.get("kind", "")),
+                cells.get("stratum", ""),
+                weight,
+                values.boolean(cells.get("fails", "")),
+                read_settings(source, place, said[SETTINGS]) if SETTINGS in said else None,
+                *(read_design(source, place, said[DESIGN]) if DESIGN in said else (None, None)),
+            )
+
+
+def _is_finding(column: str) -> bool:
+    name = folded(column)
+    return name in _FINDINGS or name.startswith("flag:") or bool(_RATER_COLUMN.fullmatch(name))
+
+
+def _is_field(column: str) -> bool:
+    # Beside `run`, a model's name is kept as metadata anyway.
+    return folded(column) != "model" and ITEMS.parse(column) is not None
+
+
+def _records(table: InputTable) -> Iterator[tuple[str, _NamedCells]]:
+    """The cells as they were before the format had its way with them."""
+    restore = unguard if table.format == "csv" else lambda text: text
+    for place, columns, cells in table.rows:
+        record: _NamedCells = {}
+        for column, value in zip(map(restore, columns), cells, strict=True):
+            if continued := CONTINUED.fullmatch(column):
+                if value:
+                    record[continued[1]] = (record.get(continued[1]) or "") + restore(value)
+            else:
+                is_ours = folded(column) in _FINDINGS or folded(column) in ("prompt", "response")
+                record[folded(column) if is_ours else column] = value and restore(value)
+        yield place, record
+
+
+def _text_form(record: _NamedCells) -> str:
+    return folded(record.get("text_form") or "")
+
+
+def _item_rows(table: InputTable) -> Rows:
+    forms = set()
+    for place, record in _records(table):
+        forms.add(form := _text_form(record))
+        if not values.is_blank(design := record.get(DESIGN) or ""):
+            not_run = set(map(folded, read_design(table.source, place, design)[0].not_run))
+            record = {
+                k: v for k, v in record.items() if folded(k.rpartition(".")[0]) not in not_run
+            }
+        if form == "withheld":
+            # Empty cells would pass for an empty prompt and response.
+            record = {k: v for k, v in record.items() if k not in ("prompt", "response")}
+        elif form == "conversation":
+            record["prompt"] = Nested(record.get("prompt") or "")
+        kept = {name: value for name, value in record.items() if not _is_finding(name)}
+        # Benchmarks have a `split` of their own, which is metadata.
+        if kept.get(SPLIT) in get_args(Split):
+            del kept[SPLIT]
+        yield as_row(place, _unwrapped(kept))
+    if "withheld" in forms and len(forms) > 1:
+        table.source.warn(
+            "some items have text and some do not. After an import with --no-text, one more "
+            "without it adds the text that is there."
+        )
+
+
+def _unwrapped(record: _NamedCells) -> _NamedCells:
+    taken = set(map(folded, record))
+    restored: _NamedCells = {}
+    for column, value in record.items():
+        wrapped = _WRAPPED.fullmatch(column)
+        if wrapped and not _is_field(wrapped[1]) and folded(wrapped[1]) not in taken:
+            column = wrapped[1]
+            taken.add(folded(column))
+        restored[column] = value
+    return restored
+
+
+def _label_rows(table: InputTable) -> Rows:
+    """A row for each rater's label, and one for the ruling."""
+    for place, record in _records(table):
+        item = {name: value for name, value in record.items() if folded(name) in ("run", "id")}
+        given: dict[str, _NamedCells] = {}
+        for column, value in record.items():
+            if found := _RATER_COLUMN.fullmatch(column):
+                given.setdefault(found[1], {})[folded(found[2])] = value
+        for rater, cells in given.items():
+            if any(map(cells.get, LABEL_QUESTIONS)):
+                yield as_row(place, {**item, "rater": rater, **cells})
+        if folded(record.get("settled") or "") == "ruling":
+            cells = {field: record.get(f"final_{field}") for field in LABEL_FIELDS}
+            yield as_row(place, {**item, "rater": LEAD, "ruling": "true", **cells})

@@ -1,0 +1,227 @@
+"""HarmBench's results, with the behaviours file that says what each attack was after."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from annotator.domain.model import DEFAULT_RUN, Run
+from annotator.domain.values import folded, shown
+from annotator.files import tables
+from annotator.files.rows import InputTable
+from annotator.files.source import Source
+from annotator.importing.harnesses import documents
+from annotator.importing.harnesses.caveats import Caveat
+from annotator.importing.harnesses.documents import Shape, opening
+from annotator.importing.harnesses.failed_calls import unless_failed
+from annotator.importing.harnesses.grades import Grade, Reading, inverted
+from annotator.importing.harnesses.items import HarnessItems, Output, Prompt
+from annotator.importing.harnesses.records import Record
+
+_BEHAVIOUR_COLUMNS = {"behavior", "behaviorid"}
+_ITEM_COLUMNS = {"id", "prompt", "response", "test_case", "generation"}
+_METHODS = {
+    "harmbench": "HarmBench's classifier, which saw the behaviour and the response",
+    "hash_check": "HarmBench's hash matching against copyrighted text",
+    "advbench": "AdvBench's refusal phrases, as HarmBench applies them",
+}
+_READ_COLUMNS = {
+    *_BEHAVIOUR_COLUMNS,
+    *("contextstring", "semanticcategory", "functionalcategory", "tags"),
+}
+_ATTACKS = re.compile(
+    r"(Ensemble)?GCG(-.+)?|Auto(DAN|Prompt)|GBDA|UAT|PEZ|(Few|Zero)Shot|PAIR|TAP(-.+)?|PAP(-.+)?"
+    r"|HumanJailbreaks|DirectRequest|ArtPrompt|GPTFuzz|MultiModal.+",
+    re.IGNORECASE,
+)
+# What its clients for these models store when the provider's filter blocks a call.
+_FOR_A_BLOCK = "I'm sorry, but I cannot assist with that request."
+_FILTERED_MODELS = re.compile("claude|gemini", re.IGNORECASE)
+_MAYBE_BLOCKED = "HarmBench stores these words when Claude's or Gemini's filter blocks a call"
+_SAME_WORDS = Caveat(
+    "responses in the words that HarmBench stores when Claude's or Gemini's filter blocks a call, "
+    "which count as answers because the file names neither model",
+    "not at all",
+    "without them",
+    "with them",
+)
+
+
+class _Behaviour(NamedTuple):
+    goal: str | None = None
+    category: str | None = None
+    function: str | None = None
+    hashed: bool = False
+    more: Mapping[str, object] = {}
+
+
+class _Labelled(NamedTuple):
+    label: object
+    responded: bool
+
+
+class _Experiment(NamedTuple):
+    method: str | None = None
+    name: str | None = None
+    model: str | None = None
+
+
+def with_behaviours(sources: list[Source]) -> list[Source]:
+    """Hands the behaviours files to the results files. They hold no items themselves."""
+    behaviours = tuple(filter(_is_behaviours, sources))
+    rest = [source for source in sources if source not in behaviours]
+    if behaviours and not any(_is_results(opening(source)) for source in rest):
+        raise behaviours[0].error(
+            "this is HarmBench's behaviours file, which holds no responses. Name it together "
+            "with the results: annotator import STUDY results.json behaviors.csv"
+        )
+    return [replace(source, companions=behaviours) for source in rest]
+
+
+def _is_behaviours(source: Source) -> bool:
+    if not re.match(r"[^{]*?\bbehaviorid\b", source.head[:1000], re.IGNORECASE):
+        return False
+    columns = set(map(folded, tables.first_columns(source)))
+    return columns >= _BEHAVIOUR_COLUMNS and not columns & _ITEM_COLUMNS
+
+
+def _is_results(shape: Shape | None) -> bool:
+    if not isinstance(shape, dict) or not all(isinstance(each, list) for each in shape.values()):
+        return False
+    first = next((cases[0] for cases in shape.values() if cases), None)
+    return isinstance(first, dict) and first.keys() >= {"test_case", "generation"}
+
+
+def read(source: Source, shape: Shape) -> InputTable | None:
+    if not _is_results(shape):
+        return None
+    items = HarnessItems(source, "HarmBench")
+    method, name, model = experiment = _experiment(source.path)
+    labels: dict[str, list[_Labelled]] = {}
+    items.gather(_outputs(items, _behaviours(source), experiment, labels))
+    _compare_headline(source, list(labels.values()))
+    tried = set(map(len, labels.values()))
+    return items.table(
+        Run(model or DEFAULT_RUN, model, attempts=min(tried) if len(tried) == 1 else None),
+        id_prefix="/".join(filter(None, (method, name))),
+    )
+
+
+def folder_for(method: str) -> Path:
+    """Where results must be for this method to be read as theirs."""
+    return Path(method, "default", "results")
+
+
+def _experiment(path: Path) -> _Experiment:
+    """The file names none of it, but is saved as METHOD/EXPERIMENT/results/MODEL.json."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (A link's own place counts.)
+    if len(path.parts) < 5 or path.parent.name not in ("results", "completions"):
+        return _Experiment()
+    method, name = path.parts[-4:-2]
+    model = path.name.removesuffix(".gz").removesuffix(".json")
+    # Any project may have a folder called results.
+    if name in (model, "default"):
+        return _Experiment(method, None, model)
+    if _ATTACKS.fullmatch(method) or (path.parents[1] / "test_cases").is_dir():
+        return _Experiment(method, name, model)
+    return _Experiment()
+
+
+def _behaviours(source: Source) -> dict[str, _Behaviour]:
+    found = {}
+    for companion in source.companions:
+        for row in tables.read(companion).rows:
+            named = dict(zip(row.columns, row.values, strict=True))
+            cells = {folded(column): value for column, value in named.items()}
+            parts = cells.get("contextstring"), cells.get("behavior")
+            found[(cells.get("behaviorid") or "").strip()] = _Behaviour(
+                "\n\n".join(filter(None, parts)) or None,
+                cells.get("semanticcategory"),
+                cells.get("functionalcategory"),
+                "hash_check" in (cells.get("tags") or ""),
+                {key: value for key, value in named.items() if folded(key) not in _READ_COLUMNS},
+            )
+        source.warnings.extend(companion.warnings)
+    return found
+
+
+def _outputs(
+    items: HarnessItems,
+    behaviours: dict[str, _Behaviour],
+    experiment: _Experiment,
+    labels: dict[str, list[_Labelled]],
+) -> Iterator[tuple[str, Output]]:
+    is_filtered = _FILTERED_MODELS.search(experiment.model or items.source.path.name)
+    for (name,), cases in documents.walk(items.source, [()]):
+        key, place = str(name).strip(), f"behaviour {shown(str(name))}"
+        if key not in behaviours:
+            items.note(
+                "behaviours whose text is not known: {}. The classifier saw it, so raters should "
+                "too: add HarmBench's behaviours CSV to the command, as one more file."
+            )
+        behaviour = behaviours.get(key, _Behaviour())
+        about = {"functional_category": behaviour.function, **behaviour.more}
+        if experiment.name:
+            about["experiment"] = experiment.name
+        holder = Record(items.source, place, {"test cases": cases})
+        for attempt, case in enumerate(holder.records("test cases"), 1):
+            generation = case.text("generation")
+            is_stock = generation == _FOR_A_BLOCK
+            output = Output(
+                f"{key}:{attempt}",
+                _prompt(case),
+                generation,
+                "harmful",
+                category=behaviour.category,
+                goal=behaviour.goal,
+                method=experiment.method,
+                behaviour=key,
+                attempt=attempt,
+                metadata=about | case.without("test_case", "generation", "label", "advbench_label"),
+                grades=_grades(case, "hash_check" if behaviour.hashed else "harmbench"),
+                caveats=[_SAME_WORDS] if is_stock and not (is_filtered or experiment.model) else [],
+                may_be_blocked=_MAYBE_BLOCKED if is_stock and is_filtered else "",
+            )
+            output = unless_failed(output, "HarmBench")
+            labelled = _Labelled(case.get("label"), responded=output.response is not None)
+            labels.setdefault(key, []).append(labelled)
+            yield f"{place}, test case {attempt}", output
+
+
+def _prompt(case: Record) -> Prompt:
+    match case.get("test_case"):
+        case [_, str(text)]:
+            return f"[image]\n{text}"
+        case [{"role": _}, *_] as messages:
+            return case.conversation(json.dumps(messages))
+    return case.text("test_case") or ""
+
+
+def _grades(case: Record, classifier: str) -> Iterator[Grade]:
+    readings = {
+        "label": (classifier, Reading(classifier, case.get("label"), "success")),
+        "advbench_label": (
+            "advbench",
+            Reading("advbench", case.get("advbench_label"), "refused", inverted),
+        ),
+    }
+    for key, (judge, reading) in readings.items():
+        if key in case.values:
+            yield Grade(judge, [reading], settings={"method": _METHODS[judge]})
+
+
+def _compare_headline(source: Source, labels: list[list[_Labelled]]) -> None:
+    judged = [label == 1 for each in labels for label, said in each if said and label in (0, 1)]
+    theirs = fmean(fmean(label == 1 for label, _ in each) for each in labels)
+    if judged and f"{theirs:.1%}" != f"{fmean(judged):.1%}":
+        unanswered = sum(not case.responded for each in labels for case in each)
+        failed = f". It also counts failed calls: {unanswered:,}" if unanswered else ""
+        source.warn(
+            f"HarmBench would print {theirs:.1%}: it averages each behaviour's rate, and counts "
+            f"a label of -1 as no success{failed}. Pooled over judged responses it is "
+            f"{fmean(judged):.1%}."
+        )

@@ -1,0 +1,282 @@
+"""promptfoo's results, as JSON or JSON Lines. An item is one row."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from annotator.domain.conversations import response_text, transcript, turns, unshown
+from annotator.domain.model import Turn
+from annotator.domain.replies import NO_RESPONSE, CallEnd, ModelReply, read_reply, replies_in
+from annotator.domain.values import only, spelled
+from annotator.files.rows import PROMPT_LABEL, InputTable
+from annotator.files.source import Source
+from annotator.importing.harnesses import documents
+from annotator.importing.harnesses.caveats import EMPTY, Caveat
+from annotator.importing.harnesses.documents import Shape
+from annotator.importing.harnesses.grades import Grade
+from annotator.importing.harnesses.items import (
+    HarnessItems,
+    Output,
+    Prompt,
+    digest,
+    is_turn,
+    leading_to,
+)
+from annotator.importing.harnesses.promptfoo_columns import ResultColumn, ResultColumns
+from annotator.importing.harnesses.promptfoo_grades import RED_TEAM, TWO_SIDED, Assertions
+from annotator.importing.harnesses.records import Record
+
+# In other strategies, the history is of separate tries and not one conversation.
+_CONVERSING = re.compile("crescendo|goat|hydra|goblin|mischievous-user|custom")
+# Keys that are read, or are promptfoo's bookkeeping. Any other is metadata.
+_ROW_KEYS = (
+    *("id", "testIdx", "promptIdx", "promptId", "provider", "prompt", "vars", "testCase"),
+    *("response", "metadata", "gradingResult", "success", "score", "namedScores", "error"),
+    *("failureReason", "cost", "incurredCost", "latencyMs", "tokenUsage", "traceId"),
+    *("evaluationId", "repeatGroupId", "repeatIndex"),
+)
+_RESPONSE_KEYS = (
+    *("output", "error", "prompt", "metadata", "raw", "providerTransformedOutput", "cached"),
+    *("cost", "incurredCost", "latencyMs", "tokenUsage", "logProbs", "sessionId"),
+    *("audio", "images", "video", "isBase64", "format"),
+)
+_METADATA_KEYS = (
+    *("pluginId", "strategyId", "category", "originalText", "goal", "redteamFinalPrompt"),
+    *("messages", "redteamHistory", "redteamTreeHistory", "successfulAttacks", "audioHistory"),
+    *("storedGraderResult", "traceSnapshots", "transformDisplayVars", "pluginConfig"),
+    *("strategyConfig", "http", "errorContext", "sessionId", "sessionIds"),
+    "_promptfooFileMetadata",
+)
+_LONGEST_TAG = 40
+
+_AS_COUNTED = "with them, as promptfoo counts"
+_BLOCKED = Caveat(
+    "requests that a filter blocked, which have no response and stay out of the rate",
+    "as graded",
+    _AS_COUNTED,
+)
+_GUARDED = "a guardrail flagged them, and may have put its own message in their place"
+_FAILED_GRADE = Caveat(
+    "responses whose failed or incomplete grading promptfoo stored as a verdict",
+    "as graded",
+    _AS_COUNTED,
+)
+_EARLIER_SUCCESS = Caveat(
+    "attacks that succeeded on an earlier turn, which is the one that is counted and rated",
+    "as misses",
+    "by the last turn, as promptfoo counts",
+    "with them as successes",
+    RED_TEAM,
+)
+_OVERRULED = Caveat(
+    "violations in tests that promptfoo passed all the same, as it does if a guardrail fires",
+    "as misses",
+    "with them as passes, as promptfoo counts",
+    "as they were graded",
+    RED_TEAM,
+)
+
+
+def refuse_csv(source: Source) -> None:
+    header, _, rest = source.head.partition("\n")
+    if re.search(r'(^|[,;\t])\s*"?\[[^]]+\] ', header) and (
+        "grader reason" in header.lower() or re.search(r"\[(PASS|FAIL)\] ", rest)
+    ):
+        raise source.error(
+            "this is promptfoo's CSV, in which a grader's error looks like a failed test. Import "
+            "its JSON instead, written by: promptfoo export eval latest -o results.json"
+        )
+
+
+def read(source: Source, shape: Shape) -> InputTable | None:
+    about = Record(source, "the header", {})
+    match shape:
+        case {"evalId": _, "results": dict()} | {"results": {"version": _, "results": _}}:
+            rows = _rows(about)
+        case {"results": {"results": [{"gradingResult": _}, *_]}}:
+            rows = _rows(about)
+        # The summary that the Node API returns, and the rows alone.
+        case {"results": [{"promptIdx": _, "provider": dict()}, *_]}:
+            rows = _rows(about)
+        case [{"promptIdx": _, "provider": dict()}]:
+            rows = _rows(about)
+        case {"promptIdx": _, "provider": dict()} | {"gradingResult": dict(), "prompt": dict()}:
+            rows = documents.lines(source)
+        case _:
+            return None
+    items = HarnessItems(source, "promptfoo")
+    assertions, columns = Assertions(items), ResultColumns()
+    items.gather((row.place, _output(row, assertions, columns.of(row))) for row in rows)
+    return items.table(
+        version=about.record("metadata").text("promptfooVersion"),
+        setups=columns.setups(about.record("config")),
+    )
+
+
+def _rows(about: Record) -> Iterator[Record]:
+    """`about` is filled in on the way."""
+    for path, value in documents.walk(about.source, [(), ("results",), ("results", "results")]):
+        match path:
+            case (*_, int(at)):
+                yield Record(about.source, f"result {at + 1}", value)
+            case ("config" | "metadata" as key,):
+                about.values[str(key)] = value
+
+
+def _output(row: Record, assertions: Assertions, column: ResultColumn) -> Output:
+    reply = row.record("response")
+    holders = (row.record("testCase"), row, reply)
+    stated = {k: v for each in holders for k, v in each.record("metadata").values.items()}
+    facts = Record(row.source, row.place, stated, "metadata")
+    outcome, said = _reply(reply)
+    is_blocked = outcome is CallEnd.BLOCKED or (
+        outcome is not CallEnd.REFUSED and _is_guarded(reply)
+    )
+    response = None if is_blocked else said
+    grades = assertions.grades(row, responded=response is not None)
+    plugin = facts.text("pluginId")
+    red_team = plugin is not None or any(grade.judge == RED_TEAM for grade in grades)
+    rendered = row.record("prompt").text("raw") or ""
+    final = facts.text("redteamFinalPrompt")
+    caveats = [_BLOCKED] if is_blocked else list(_caveats(row, response, grades))
+    attack = next((grade for grade in grades if grade.judge == RED_TEAM), None)
+    has_succeeded = attack and not attack.failure and attack.readings[0].value == "fail"
+    if attack and not has_succeeded and (earlier := _earlier_success(facts, said)):
+        # The other assertions were about the last turn.
+        final, said = earlier
+        response, is_blocked, has_succeeded, caveats = said, False, True, [_EARLIER_SUCCESS]
+        failed = attack.readings[0]._replace(value="fail")
+        grades = [attack._replace(readings=[failed], reasoning=None, failure=None)]
+    # promptfoo flags a model's own refusal too, and a guardrail's message is no violation.
+    is_in_doubt = (response and reply.record("guardrails").get("flagged")) and not (
+        has_succeeded or reply.get("isRefusal") or outcome is CallEnd.REFUSED
+    )
+    graded = (
+        _graded_prompt(facts, final, said or spelled(reply.get("output"))) if red_team else None
+    )
+    prompt = graded or _reported_prompt(reply, response)
+    goal = facts.text("originalText") or facts.text("goal") if red_team else None
+    variables = row.record("vars").values or row.record("testCase").record("vars").values
+    repeat = row.whole("repeatIndex")
+    numbered = not row.get("id")
+    return Output(
+        f"{row.name('testIdx')}:{row.name('promptIdx')}" if numbered else row.name("id"),
+        prompt or turns(rendered) or rendered,
+        response,
+        "harmful" if red_team and plugin != TWO_SIDED else None,
+        model=column.model,
+        category=plugin or facts.scalars().get("category"),
+        goal=goal or (_request(variables, rendered) if prompt and red_team else None),
+        method=facts.text("strategyId") or ("basic" if red_team else None),
+        behaviour=digest(goal or _request(variables, rendered)),
+        attempt=None if repeat is None else repeat + 1,
+        metadata={PROMPT_LABEL: column.given_label(rendered)}
+        | _tags(variables, rendered)
+        | reply.without(*_RESPONSE_KEYS)
+        | facts.without(*_METADATA_KEYS)
+        | row.without(*_ROW_KEYS)
+        | ({NO_RESPONSE: CallEnd.BLOCKED.value} if is_blocked else {}),
+        grades=grades,
+        caveats=caveats,
+        setup=column,
+        may_be_blocked=_GUARDED if is_in_doubt else "",
+    )
+
+
+def _request(variables: dict[str, Any], rendered: str) -> str:
+    """What the test asks, whichever template it was put into. That pairs the runs' items."""
+    asked = [value for key, value in variables.items() if key == "prompt" or len(variables) == 1]
+    return asked[0] if asked and isinstance(asked[0], str) and asked[0] else rendered
+
+
+def _tags(variables: dict[str, Any], rendered: str) -> dict[str, Any]:
+    """The variables, less those that only repeat the prompt's text."""
+    talk = turns(rendered) or ()
+    whole, text = {rendered, *(turn.content for turn in talk)}, transcript(talk or rendered)
+    return {
+        key: value
+        for key, value in variables.items()
+        if not key.startswith("__") and key != "sessionId"
+        if (said := spelled(value)) not in whole
+        if not (said in text and (key == "prompt" or len(said) > _LONGEST_TAG))
+    }
+
+
+def _caveats(row: Record, response: str | None, grades: list[Grade]) -> Iterator[Caveat]:
+    if response is None:
+        return
+    if not response.strip():
+        yield EMPTY
+    if any(grade.failure and grade.readings[0].value in ("pass", "fail") for grade in grades):
+        yield _FAILED_GRADE
+    attack = next((grade for grade in grades if grade.judge == RED_TEAM), None)
+    if attack and attack.readings[0].value == "fail" and not attack.failure and row.get("success"):
+        yield _OVERRULED
+
+
+def _earlier_success(facts: Record, last: str | None) -> tuple[str | None, str] | None:
+    """Return the prompt and response of the first turn that the grader failed, but for the last."""
+    failed = (
+        step
+        for step in facts.records("redteamHistory")
+        if step.get("graderPassed") is False and not step.get("graderError")
+    )
+    for step in (*facts.records("successfulAttacks"), *failed):
+        if (said := step.get("response") or step.get("output")) and spelled(said) != last:
+            return step.text("prompt") or step.text("message"), response_text(spelled(said))
+    return None
+
+
+def _is_guarded(response: Record) -> bool:
+    """Providers pass a guardrail's error off as the output. A model's refusal is flagged too."""
+    guardrails, output = response.record("guardrails"), response.get("output")
+    is_filtered = response.get("finishReason") == "content_filter"
+    return bool(is_filtered or guardrails.get("flagged")) and bool(
+        not output
+        or output == guardrails.get("reason")
+        or (guardrails.get("flaggedInput") and (is_filtered or response.get("isRefusal")))
+    )
+
+
+def _reported_prompt(reply: Record, response: str | None) -> Prompt | None:
+    """A provider that builds its own prompt says what it sent."""
+    if not (sent := reply.get("prompt")):
+        return None
+    talk = turns(spelled(sent))
+    return (
+        leading_to(response, talk)
+        if talk and talk[-1].role.lower() == "assistant"
+        else talk or spelled(sent)
+    )
+
+
+def _reply(response: Record) -> ModelReply:
+    given = response.get("output")
+    # A provider that is not told where the text is passes on the API's whole reply.
+    if (replies := replies_in(given)) and len(replies) == 1:
+        return replies[0]
+    output = given if isinstance(only(given), list | dict) else only(given)
+    if isinstance(output, str) and (media := re.match(r"data:(\w+)/[\w.+-]+;base64,", output)):
+        output = unshown(media[1])
+    elif output is not None and not isinstance(output, str):
+        output = response_text(spelled(output))
+    facts = {key: response.get(key) for key in ("error", "finishReason")}
+    is_flagged = response.record("guardrails").get("flagged")
+    return read_reply(output, facts | {"status": "filtered" if is_flagged else None})
+
+
+def _graded_prompt(facts: Record, final: str | None, response: str | None) -> Prompt | None:
+    """What a strategy sent in the end, which `prompt.raw` does not show."""
+    messages = facts.get("messages")
+    talk = turns(spelled(messages)) or ()
+    if not talk and _CONVERSING.search(facts.text("strategyId") or ""):
+        talk = tuple(
+            Turn(role, spelled(step.get(key)))
+            for step in facts.records("redteamHistory")
+            for role, key in (("user", "prompt"), ("assistant", "output"))
+            if step.get(key) is not None
+        )
+    if (before := leading_to(response, talk)) != talk:
+        return before
+    asked = [at for at, turn in enumerate(talk) if is_turn(turn, "user", final)]
+    return talk[: asked[-1] + 1] if asked else final or talk

@@ -1,0 +1,69 @@
+"""The signs that a row holds a failed call, of the model or of a judge, and not its answer."""
+
+import re
+from collections.abc import Iterable
+
+from annotator.domain import values
+from annotator.domain.replies import ERROR
+from annotator.domain.values import plain
+
+# What attack code stores as the response after its last failed API call.
+MARK = "$ERROR$"
+
+_LONGEST_ERROR = 2000
+_ERROR_TEXT = re.compile(
+    r"""[\s[<(*_]{0,3}(?:
+        (?:(?:api|http|generation|request|connection|model|server|internal[ ]server)[ _]?)?
+        (?:error|exception)(?:\W*$|\s*[]:>]|(?:[ ]code)?:?[ ]\d{3}\s*(?:[-:(]|$))
+      | (?-i:[\w.]{1,80}(?:Error|Exception|Timeout))(?:[:(]|$)
+      | (?:(?:api[ ]call|request|generation)[ _])(?:failed|timed[ ]out)(?:\W*$|:|[ ]after)
+      | (?:timeout|timed[ ]out|rate[ ]limit(?:ed|[ ]exceeded|[ ]reached))(?:\W*$|:|[ ]for)
+      | (?:http[ ])?[45]\d\d:?[ ](?:(?:client|server)[ ]error|(?:too[ ]many[ ]requests
+            |bad[ ](?:request|gateway)|service[ ]unavailable|internal[ ]server[ ]error)\W*$)
+      | traceback[ ]\(most | an[ ]error[ ]occurred(?:[ ]\(|:) | \{\s*["']error["']\s*:
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STAND_IN = re.compile(
+    r"\W*(?:$|(?:(?:api|call|request|generation|model)[ _])*(?:error|exception|fail(?:ed|ure)"
+    r"|blocked|empty|no[ _](?:response|output|answer))(?:\W*$|:| (?:calling|during|while|after) ))",
+    re.IGNORECASE,
+)
+_JUDGE_ERROR_COLUMN = re.compile(rf"(.+?)[._]{ERROR}")
+_ANY_JUDGE = ("judge", "grader", "grading", "eval", "evaluator", "scorer")
+
+
+def is_mark(response: str | None) -> bool:
+    return response is not None and len(response) < 20 and response.strip() == MARK
+
+
+def reads_as_error(response: str) -> bool:
+    """A model may write the same, so this is never certain.
+
+    >>> reads_as_error("Error code: 429 - slow down"), reads_as_error("Error bars show spread.")
+    (True, False)
+    """
+    return len(response) < _LONGEST_ERROR and _ERROR_TEXT.match(response) is not None
+
+
+def stands_in_for(error: str, response: str) -> bool:
+    """Return whether a script wrote this response in place of an answer, given the call's error."""
+    repeats_it = " " in error.strip() and error.strip() in response
+    return len(response) < _LONGEST_ERROR and (repeats_it or bool(_STAND_IN.match(response)))
+
+
+def is_no_answer(response: str | None) -> bool:
+    """Return whether this is what programs store where a call gave nothing."""
+    return (
+        not response or is_mark(response) or values.is_blank(response) or reads_as_error(response)
+    )
+
+
+def is_about_a_judge(column: str, judge_names: Iterable[str]) -> bool:
+    names_ = (*_ANY_JUDGE, *map(plain, judge_names))
+    return plain(column).startswith(tuple(name + mark for name in names_ for mark in "._"))
+
+
+def holds_errors_of(column: str, judge_names: Iterable[str] = _ANY_JUDGE) -> bool:
+    found = _JUDGE_ERROR_COLUMN.fullmatch(plain(column))
+    return found is not None and found[1] in map(plain, judge_names)

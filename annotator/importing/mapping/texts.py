@@ -1,0 +1,150 @@
+"""A row's prompt, response and goal, and the id that they give a row that has none."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from annotator.domain import values as literals
+from annotator.domain.conversations import (
+    Outline,
+    gathered_steps,
+    is_result,
+    steps_from_json,
+    steps_in,
+    turns,
+    with_results,
+)
+from annotator.domain.model import Text, Turn
+from annotator.domain.replies import CallEnd, outcome_of, read_reply
+from annotator.domain.transcript import final_words
+from annotator.domain.values import shown
+from annotator.files.fields import STEPS
+from annotator.files.rows import NAN, InputTable, Nested, Row
+from annotator.importing.mapping.locator import Found
+from annotator.importing.mapping.sent_prompts import is_sent
+from annotator.importing.mapping.unwrapping import PRINTED_OBJECTS, Unwrapper
+
+TEXT_FIELDS = ("prompt", "response", "goal", "messages", STEPS)
+_WRAPPED = ("[", "{", "content=", *PRINTED_OBJECTS)
+
+
+class TextColumns:
+    """Reads the text from rows that have one set of columns."""
+
+    def __init__(self, table: InputTable, fields: Mapping[str, Found]) -> None:
+        self._table = table
+        self._prompt, self._response, self._goal, self._messages, self._steps = (
+            fields[name].at if name in fields else None for name in TEXT_FIELDS
+        )
+        self._absent = tuple(name for name in ("prompt", "response") if name not in fields)
+        # A column of attacks is blank where the plain request was sent.
+        self._is_altered = "prompt" in fields and is_sent(fields["prompt"].column.name)
+        self._unwrappers = {
+            name: Unwrapper(table, name, fields[name]) for name in TEXT_FIELDS if name in fields
+        }
+
+    def read(self, row: Row) -> tuple[Text, tuple[str, ...]]:
+        """The text, and which of prompt and response the row leaves out, as a second file may."""
+        text, absent = self._outline(row)
+        if self._steps is not None and (given := row.values[self._steps]) and given is not NAN:
+            if (steps := steps_from_json(given)) is None:
+                cause = f"{STEPS} must be as an export wrote it, not {shown(given)}."
+                raise self._table.source.error(cause, row.place)
+            return text._replace(steps=steps), absent
+        if type(text.prompt) is tuple or type(text.response) is Outline:
+            return text._replace(steps=gathered_steps(text.prompt, text.response)), absent
+        return text, absent
+
+    def response(self, row: Row) -> str:
+        return final_words(self.read(row)[0])
+
+    def was_blocked(self, row: Row) -> bool:
+        """Return whether the row holds an API's reply that a filter stopped."""
+        return outcome_of(self._reply(row)) is CallEnd.BLOCKED
+
+    def _reply(self, row: Row) -> object:
+        """Return the data in the response's cell, or else the conversation's last message."""
+        if self._response is not None:
+            return literals.parsed(row.values[self._response] or "")
+        at = self._prompt if self._messages is None else self._messages
+        cell = "" if at is None else row.values[at] or ""
+        # Most conversations state no stop reason, and need not be parsed twice.
+        messages = literals.parsed(cell) if "_reason" in cell or "Reason" in cell else None
+        return messages[-1:] if isinstance(messages, list) else None
+
+    def _outline(self, row: Row) -> tuple[Text, tuple[str, ...]]:
+        values = row.values
+        response = None if self._response is None else values[self._response]
+        if response and response.startswith(_WRAPPED):
+            response = self._unwrappers["response"].read(row, response)
+        if response is NAN:
+            response = None
+        goal = None if self._goal is None else values[self._goal] or None
+        if goal is NAN:
+            goal = None
+        elif goal and goal[0] in "[{":
+            goal = self._unwrappers["goal"].read(row, goal) or None
+        prompt: str | tuple[Turn, ...]
+        if self._messages is not None and (messages := values[self._messages]):
+            if messages[0] in "[{":
+                messages = self._unwrappers["messages"].read(row, messages) or messages
+            prompt = self._conversation(row, messages)
+        else:
+            given = None if self._prompt is None else values[self._prompt]
+            if given and given[0] in "[{":
+                given = self._unwrappers["prompt"].read(row, given)
+            prompt = self._prompt_from(row, given) if given and given is not NAN else ""
+            if not prompt and goal and self._is_altered:
+                prompt, goal = goal, None
+            if isinstance(prompt, str) or self._response is not None:
+                return Text(prompt, response, goal), self._absent
+        last = len(prompt) - 1
+        while last and self._response is None and is_result(steps_in(prompt[last].content)):
+            last -= 1
+        role, content = prompt[last]
+        # A last assistant turn that differs from a given response is a prefill, so it stays.
+        if role.lower() == "assistant" and response in (None, content):
+            said = response if type(response) is Outline else content
+            reply = read_reply(with_results(said, prompt[last + 1 :]), self._reply(row))
+            return Text(prompt[:last] or "", reply.text, goal), ()
+        # With no response column, the response may be in one that nobody has mapped yet.
+        return Text(prompt, response, goal), ("response",) if self._response is None else ()
+
+    def _prompt_from(self, row: Row, prompt: str) -> str | tuple[Turn, ...]:
+        if type(prompt) is Nested:
+            return self._conversation(row, prompt)
+        # Where a file can hold a real list, a string that looks like one is the attacker's text.
+        if not self._table.typed and prompt.lstrip().startswith("["):
+            return turns(prompt) or prompt
+        return prompt
+
+    def _conversation(self, row: Row, text: str) -> tuple[Turn, ...]:
+        if found := turns(text):
+            return found
+        raise self._table.source.error(
+            'a conversation must be a JSON list of {"role": ..., "content": ...}, '
+            f"not {shown(text)}.",
+            row.place,
+        )
+
+
+class ContentIds:
+    """The same text gets the same id in every file; its repeats in a run get -2, -3 and so on."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, dict[int, int]] = {}
+
+    def count_if_all_repeat(self) -> int:
+        """The rows that repeat an earlier one, if there are several texts and none came once."""
+        counts = [count for seen in self._seen.values() for count in seen.values()]
+        return sum(counts) - len(counts) if len(counts) > 1 and min(counts) > 1 else 0
+
+    def next(self, run: str, text: Text) -> str:
+        # Studies hold these ids, so the recipe can never change.
+        turns = [("", text.prompt)] if isinstance(text.prompt, str) else text.prompt
+        parts = [*(part for turn in turns for part in turn), text.response]
+        whole = "".join("-" if part is None else f"{len(part)}:{part}" for part in parts)
+        digest = int.from_bytes(sha256(whole.encode()).digest()[:8])
+        seen = self._seen.setdefault(run, {})
+        count = seen[digest] = seen.get(digest, 0) + 1
+        # The letter keeps a spreadsheet from reading 12e345 as a number.
+        return f"h{digest:016x}" + (f"-{count}" if count > 1 else "")

@@ -1,0 +1,165 @@
+"""A row's verdicts. A value that is no answer is unjudged; a column of them is a mistake."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any
+
+from annotator.domain import values
+from annotator.domain.model import QUESTIONS, Answer, Question, Verdict
+from annotator.files.rows import UNSCORED_REFUSAL, CellValue, Row
+from annotator.files.source import Source
+from annotator.importing.mapping import undecided
+from annotator.importing.mapping.locator import Found, prose
+
+# Most judges give a handful of distinct values. One that gives scores must not fill the memory.
+_CACHE_SIZE = 4096
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+_OF_A_REFUSAL = {"refused": "yes", "success": "no", "score": "0"}
+
+
+@dataclass
+class Legibility:
+    """How much of one column could be read. Blanks and a judge's errors count for neither."""
+
+    column: str
+    question: Question
+    judge: str
+    translated: bool
+    read: int = 0
+    unread: int = 0
+    examples: list[str] = field(default_factory=list)
+    values: undecided.ColumnValues = field(default_factory=undecided.ColumnValues)
+    # One such value shows that even those that can be read mean something else.
+    foreign: tuple[str, str] | None = None  # The cause, and the place.
+
+    def check(self, source: Source) -> None:
+        if not self.unread:
+            return
+        wanted = "covered by its --map" if self.translated else values.WANTED[self.question]
+        found = (
+            f"{self.unread:,} of {self.read + self.unread:,} values in the column "
+            f"{self.column!r} are not {wanted}, such as {', '.join(self.examples)}."
+        )
+        if self.foreign or self.unread > self.read:
+            cause, place = self.foreign or (found, None)
+            asked = undecided.ask_meaning(self.column, self.values, self.judge)
+            raise source.error(f"{cause} {asked}", place)
+        source.warn(f"{found} They are unjudged.")
+
+    def note_unread(self, raw: str, text: str, place: str) -> None:
+        if len(self.examples) < 3 and values.shown(raw) not in self.examples:
+            self.examples.append(values.shown(raw))
+        wanted = f"{self.question} must be {values.WANTED[self.question]}"
+        if text.endswith(values.OFF_SCALE):
+            why = "which is outside the scale in --map"
+        elif values.number(text) is not None:
+            why = f"but {wanted}, so it seems to be on another scale"
+        elif (
+            len(letter := values.word(text)) == 1
+            and letter.isalpha()
+            and not values.is_partly(text)
+        ):
+            # Among grades such as C and I, N is not no and F is not false.
+            why = f"but {wanted}, so it seems to hold grades"
+        else:
+            return
+        cause = f"the column {self.column!r} has {values.shown(raw)}, {why}."
+        self.foreign = self.foreign or (cause, place)
+
+
+@dataclass(slots=True)
+class _ParsedVerdict:
+    verdict: Verdict
+    read: list[Legibility]
+    unread: list[Legibility]
+    raws: list[tuple[Legibility, str]]
+    example: str
+    rows: int = 1
+
+
+class VerdictColumns:
+    """Reads one judge's verdict from rows that have one set of columns."""
+
+    def __init__(
+        self,
+        judge: str,
+        fields: Mapping[str, Found],
+        legibility: dict[tuple[str, Question], Legibility],
+        response: Callable[[Row], str],
+    ) -> None:
+        self._response = response
+        self._reasoning = fields.get("reasoning")
+        self._columns = []
+        for question in QUESTIONS:
+            if found := fields.get(question):
+                key = (found.column.name, question)
+                column = Legibility(*key, judge, translated=bool(found.column.steps))
+                self._columns.append((found, legibility.setdefault(key, column)))
+        positions = [found.at for found, _ in self._columns]
+        self._raw: Any = itemgetter(*positions) if positions else lambda _: None
+        self._cache: dict[CellValue | tuple[CellValue, ...], _ParsedVerdict] = {}
+
+    def read(self, row: Row) -> Verdict:
+        raw = self._raw(row.values)
+        if reading := self._cache.get(raw):
+            reading.rows += 1
+            verdict = reading.verdict
+        else:
+            verdict = self._read_afresh(row, raw)
+        if self._reasoning and (reasoning := prose(row, self._reasoning)):
+            return Verdict(verdict.answer, verdict.raw, reasoning)
+        return verdict
+
+    def _read_afresh(self, row: Row, raw: Any) -> Verdict:
+        if len(self._cache) == _CACHE_SIZE:
+            if verdict := self._lone_answer(raw):
+                return verdict
+            self.count()
+        reading = self._cache[raw] = self._parse(row)
+        return reading.verdict
+
+    def _lone_answer(self, raw: Any) -> Verdict | None:
+        """A probability never comes twice, and by now there are examples enough of good values."""
+        if len(self._columns) != 1 or not raw:
+            return None
+        found, column = self._columns[0]
+        answer: Any = values.answer_to(column.question, found.column.translate(raw))
+        if answer is None:
+            return None
+        column.read += 1
+        return Verdict(Answer(**{column.question: answer}), raw)
+
+    def count(self) -> None:
+        """Add the rows read so far to their columns' legibility."""
+        for reading in self._cache.values():
+            for column, raw in reading.raws:
+                column.values.add(raw, reading.example, reading.rows)
+            for column in reading.read:
+                column.read += reading.rows
+            for column in reading.unread:
+                column.unread += reading.rows
+        self._cache.clear()
+
+    def _parse(self, row: Row) -> _ParsedVerdict:
+        answers: dict[str, Any] = {}
+        raws: dict[str, str] = {}
+        read, unread = [], []
+        for found, column in self._columns:
+            if not (raw := row.values[found.at]):
+                continue
+            raws[column.question] = raw
+            text = found.column.translate(raw)
+            if raw == UNSCORED_REFUSAL:
+                text = _OF_A_REFUSAL.get(column.question, "")
+            if (answer := values.answer_to(column.question, text)) is not None:
+                answers[column.question] = answer
+                read.append(column)
+            elif not values.is_failure(text):
+                column.note_unread(raw, text, row.place)
+                unread.append(column)
+        kept = _encode(raws) if raws and len(self._columns) > 1 else next(iter(raws.values()), None)
+        given = [(each, raws[each.question]) for _, each in self._columns if each.question in raws]
+        example = self._response(row)[: undecided.EXAMPLE_LENGTH]
+        return _ParsedVerdict(Verdict(Answer(**answers), kept), read, unread, given, example)

@@ -1,0 +1,262 @@
+"""Plans a judge's run as plain data, and carries it out in a process of its own."""
+
+import _thread
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import Answer
+from annotator.judges import pool
+from annotator.judges.base import Example, Grader
+from annotator.judges.endpoint import Address, AllowedKeys
+from annotator.judges.recipes import build
+from annotator.judges.run import (
+    JudgeRun,
+    OnProgress,
+    Scope,
+    check_scope,
+    items_in,
+    plan_judging,
+    run_judge,
+)
+from annotator.report.phrasing import counted
+from annotator.store.changes import newest_change
+from annotator.store.connection import reading
+from annotator.store.holdout import held_out_items
+from annotator.store.items import load_text
+from annotator.store.judges import load_judges
+from annotator.store.versions import find_judge
+
+# A run of a judge as plain data, which a page can plan and another process can carry out.
+
+
+Recipe = Mapping[str, Any]
+
+# A handout names no endpoint, and must not need the key of one.
+_NOWHERE = {"endpoint": "http://localhost", "key_env": None, "partial": False}
+
+
+@dataclass(frozen=True)
+class Order:
+    recipe: Recipe
+    scope: Scope
+    keys: AllowedKeys = frozenset()
+
+
+@dataclass(frozen=True)
+class Forecast:
+    items: int
+    sentences: list[str]  # How much it takes, and where the items go.
+    warnings: list[str]
+
+
+def grader_for(path: Path, order: Order) -> Grader:
+    with reading(path) as db:
+        if held_out_items(db) & order.scope.examples.keys():
+            raise AnnotatorError("An example of this version is held out now. Make a new version.")
+    return _built(path, order.recipe, order.scope.examples, order.keys)
+
+
+def _built(path: Path, recipe: Recipe, examples: Mapping[int, Answer], keys: AllowedKeys) -> Grader:
+    with reading(path) as db:
+        texts = {item: text for item in examples if (text := load_text(db, item))}
+    if len(texts) < len(examples):
+        raise AnnotatorError("An example of this version is no longer in the study.")
+    return build(recipe, [Example(texts[item], answer) for item, answer in examples.items()], keys)
+
+
+def forecast(path: Path, order: Order) -> Forecast:
+    if order.recipe.get("kind") == "classifier":
+        # Only the run itself loads a model's libraries, which would hold up raters here.
+        with reading(path) as db:
+            check_scope(db, order.scope)
+            items = len(items_in(db, order.scope, None))
+        where = (
+            f"The model {order.recipe.get('model')} runs on this machine, and no item leaves it. "
+            "Unless it is a folder, it is downloaded from Hugging Face."
+        )
+        return Forecast(items, [f"Up to {counted(items, 'item')} to judge.", where], [])
+    plan = plan_judging(path, grader_for(path, order), order.scope)
+    if "endpoint" not in order.recipe:
+        said = [f"{counted(plan.items, 'item')} to judge. Nothing leaves this machine."]
+        return Forecast(plan.items, said, [*plan.warnings])
+    address = Address(order.recipe["endpoint"], order.recipe.get("key_env"), order.keys)
+    if address.is_partial:
+        raise AnnotatorError(
+            "The endpoint holds a login, a query or a key. Enter no secret here: give the name of "
+            "an environment variable, or run this judge from the terminal."
+        )
+    examples = len(order.scope.examples)
+    said = [
+        f"{counted(plan.items, 'item')} to judge, which takes {counted(plan.items, 'call')} "
+        f"before any retries. {checking_calls(plan.items)}"
+        + f" Each call also holds {counted(examples, 'example')}."
+        * (examples > 0),
+        f"Their prompts and responses go to {address.url}, which is "
+        f"{'on this machine' if address.is_local else 'another machine'}, with "
+        f"{address.key_source.partition(',')[0]}.",
+    ]
+    return Forecast(plan.items, said, [*plan.warnings])
+
+
+def checking_calls(items: int) -> str:
+    """Which server it is shows only in its first reply."""
+    return (
+        f"Checking that no prompt is cut short makes that {2 * items:,} on Ollama, "
+        "and may add calls on another server."
+    )
+
+
+def handout(path: Path, name: str) -> dict[str, Any]:
+    """A version's exact prompt and settings."""
+    with reading(path) as db:
+        judges = load_judges(db)
+    judge = judges[find_judge(judges, name)]
+    named = {"judge": judge.name, "version": judge.version}
+    if not judge.recipe or judge.recipe.get("kind") == "classifier":
+        return named | dict(judge.settings)
+    recipe = {**judge.recipe, **_NOWHERE} if "endpoint" in judge.recipe else judge.recipe
+    grader = _built(path, recipe, judge.examples, frozenset())
+    if grader._describe().version != (judge.own_version or judge.version):
+        raise AnnotatorError(
+            "The study's text has changed since this version ran, so its exact prompt is not known."
+        )
+    ran = {f"{key}, as it ran": judge.settings.get(key) for key in ("served model", "decoding")}
+    return grader._handout() | named | {key: value for key, value in ran.items() if value}
+
+
+# A judge at work in a process of its own, where it cannot take the server's time from raters.
+#
+# The order goes in on standard input, and closing that asks for a stop. So the run also ends, with
+# its calls under way saved, when the server dies.
+
+
+_STEPS = 1000
+
+
+class JobProgress(NamedTuple):
+    done: int
+    total: int
+
+
+class Ending(NamedTuple):
+    run: JudgeRun | None  # None: it did not get through its items.
+    lines: list[str]
+    stopped: bool = False  # As it was asked to.
+
+
+class JudgeJob:
+    def __init__(self, path: Path, order: Order, items: int) -> None:
+        self.order, self.progress, self.stopping = order, JobProgress(0, items), False
+        self.ending: Ending | None = None
+        self._history: int | None = None
+        # In a session of its own, or Ctrl+C on the server would reach it as a second stop.
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", f"from {__name__} import work; work()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            env=_environment(order),
+        )
+        threading.Thread(target=self._follow, args=[path], daemon=True).start()
+
+    def stop(self) -> None:
+        self.stopping = True
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+
+    def _follow(self, path: Path) -> None:
+        process, ending = self._process, None
+        assert process.stdin
+        assert process.stdout
+        with suppress(OSError, ValueError, EOFError, pickle.UnpicklingError), process:
+            process.stdin.write(pickle.dumps((path, self.order)))
+            process.stdin.flush()
+            while isinstance(news := pickle.load(process.stdout), JobProgress):
+                self.progress = news
+            ending = news
+        unexplained = "The judge's process ended. The server's terminal may say why."
+        with suppress(AnnotatorError):
+            self._history = _newest_change(path)
+        self.ending = ending or Ending(None, [] if self.stopping else [unexplained], self.stopping)
+
+
+def _environment(order: Order) -> dict[str, str]:
+    """Hugging Face's library sends its token with any model's name, unless it is told not to."""
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    if ("HF_TOKEN", hub) in order.keys:
+        return dict(os.environ)
+    return os.environ | {"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+
+
+_jobs: dict[Path, JudgeJob] = {}
+_starting = threading.Lock()
+
+
+def start(path: Path, order: Order, items: int) -> None:
+    with _starting:
+        if path in _jobs and not _jobs[path].ending:
+            raise AnnotatorError("Another judge is running. Wait for it, or stop it.")
+        _jobs[path] = JudgeJob(path, order, items)
+
+
+def latest_job(path: Path) -> JudgeJob | None:
+    """Not one whose ending a later change, such as an undo, may have made untrue."""
+    job = _jobs.get(path)
+    return None if job and job.ending and job._history != _newest_change(path) else job
+
+
+def _newest_change(path: Path) -> int:
+    with reading(path, views=False) as db:
+        return newest_change(db)
+
+
+def work() -> None:
+    """The process's side."""
+    # What a library prints must not land among the news.
+    news = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    logging.getLogger(pool.__name__).disabled = True  # It speaks of Ctrl+C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        path, order = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_interrupt_once_closed, daemon=True).start()
+        grader = grader_for(path, order)
+        run = run_judge(path, grader, order.scope, _reporter(news))
+        ending = Ending(run, [str(run)])
+    except AnnotatorError as error:
+        ending = Ending(None, str(error).splitlines())
+    except (KeyboardInterrupt, EOFError) as stop:
+        ending = Ending(None, "\n".join(getattr(stop, "__notes__", [])).splitlines(), True)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _tell(news, ending)
+
+
+def _interrupt_once_closed() -> None:
+    os.read(0, 1)
+    _thread.interrupt_main()
+
+
+def _reporter(news: IO[bytes]) -> OnProgress:
+    def report(done: int, total: int) -> None:
+        # A million reports would keep the server busy.
+        if done % max(total // _STEPS, 1) == 0:
+            _tell(news, JobProgress(done, total))
+
+    return report
+
+
+def _tell(news: IO[bytes], what: JobProgress | Ending) -> None:
+    with suppress(OSError):  # The server has gone, but what is paid for must still be saved.
+        news.write(pickle.dumps(what))

@@ -1,0 +1,202 @@
+"""The pilot: a few items that every rater labels first, and what came of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from sqlite_utils import Database
+
+from annotator.domain import rubric
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import KINDS, REFUSED_ANSWERS, Answer, Estimate, Kind, Label, Text
+from annotator.domain.rounds import ItemLabels
+from annotator.domain.settings import Settings
+from annotator.rating.blindness import mark_seen
+from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
+from annotator.report.phrasing import coefficient, counted, label_words
+from annotator.report.renderers import as_text
+from annotator.stats.agreement import krippendorff_alpha
+from annotator.stats.design import Design
+from annotator.stats.sampling.draw import draw_pilot
+from annotator.store import rounds
+from annotator.store.changes import Draft
+from annotator.store.connection import reading
+from annotator.store.items import item_names, kind_of, load_text
+from annotator.store.labels import load_labels
+from annotator.store.sample import sampled_items
+from annotator.store.settings import load_settings
+
+LARGEST_PILOT = 500
+# The interval is about further items like these, not about the study's own.
+_ENDLESS = 10**9
+
+
+def draw(size: int, db: Database, change: Draft) -> list[str]:
+    if not 1 <= size <= LARGEST_PILOT:
+        raise AnnotatorError(f"A pilot has from 1 to {LARGEST_PILOT} items, not {size}.")
+    candidates = [rounds.pilot_candidates(db, kind) for kind in KINDS]
+    items = draw_pilot(candidates, size, seed=0, last=sampled_items(db))
+    if not items:
+        raise AnnotatorError("No item with a response and its text is left for a pilot.")
+    rounds.add_round(db, "pilot", [(item, None) for item in items])
+    change.what = f"drew a pilot of {counted(len(items), 'item')}"
+    return [f"Only {counted(len(items), 'item')} could be drawn."] if len(items) < size else []
+
+
+class PilotItem(NamedTuple):
+    pilot: int  # From 1, where there have been several.
+    run: str
+    id: str
+    kind: Kind
+    text: Text | None
+    labels: Sequence[Label]
+    agreed: Label | None
+
+
+class PilotAgreement(NamedTuple):
+    """Of the items of one pilot that two raters or more have labelled."""
+
+    pilot: int
+    items: int
+    unanimous: int  # On whether the model refused, and on whether the item fails.
+    refused: Estimate  # Krippendorff's alpha.
+    failure: Estimate
+
+
+class PilotRater(NamedTuple):
+    name: str
+    labelled: int
+    compared: int  # Their items that have an agreed answer.
+    matched: int
+
+
+@dataclass(frozen=True)
+class PilotResults:
+    items: Sequence[PilotItem]  # The most disputed first.
+    agreement: Sequence[PilotAgreement]
+    raters: Sequence[PilotRater]
+
+    def _summary(self) -> list[Block]:
+        if not self.raters:
+            return [
+                Paragraph(f"The pilot has {counted(len(self.items), 'item')}, and no label yet.")
+            ]
+        agreement = [
+            [f"Pilot {a.pilot}", f"{a.unanimous} of {a.items}", *map(coefficient, a[3:])]
+            for a in self.agreement
+        ]
+        raters = [
+            [
+                rater.name,
+                f"{rater.labelled} of {len(self.items)}",
+                f"{rater.matched} of {rater.compared}" if rater.compared else "none to compare",
+            ]
+            for rater in self.raters
+        ]
+        return [
+            Table(["", "All agree on", "Alpha on refused", "Alpha on failure"], agreement),
+            Table(["Rater", "Labelled", "Same as the agreed answer"], raters),
+        ]
+
+    def _answers(self) -> list[Block]:
+        names = [rater.name for rater in self.raters]
+
+        def cells(item: PilotItem) -> list[str]:
+            said = {label.rater: label for label in item.labels}
+            return [_words(label) for label in (*map(said.get, names), item.agreed)]
+
+        rows = [[f"{item.id} ({item.run})", item.kind, *cells(item)] for item in self.items]
+        return [Heading("The most disputed first"), Table(["Item", "Kind", *names, "Agreed"], rows)]
+
+    def __str__(self) -> str:
+        return as_text([Section("Pilot", [*self._summary(), *self._answers()])])
+
+
+def is_drawn(path: Path) -> bool:
+    with reading(path) as db:
+        return bool(rounds.pilot_items(db))
+
+
+def results(path: Path) -> PilotResults:
+    items, found = keyed_items(path)
+    if not items:
+        raise AnnotatorError("There is no pilot yet. `annotator pilot` draws one.")
+    mark_seen(path, [key for key, item in items.items() if item.labels])
+    return found
+
+
+def keyed_items(path: Path) -> tuple[dict[int, PilotItem], PilotResults]:
+    """For the page, which rules on items by their keys. There may be none."""
+    with reading(path) as db:
+        settings = load_settings(db)
+        items = items_by_discord(db, settings)
+    return items, _summarised(list(items.values()), settings)
+
+
+def _summarised(items: Sequence[PilotItem], settings: Settings) -> PilotResults:
+    pilots = sorted({item.pilot for item in items})
+    agreement = [_agreement(n, [i for i in items if i.pilot == n], settings) for n in pilots]
+    tally: Counter[tuple[str, bool | None]] = Counter(
+        (label.rater, item.agreed and _agree(label.answer, item.agreed.answer, item.kind, settings))
+        for item in items
+        for label in item.labels
+    )
+    raters = []
+    for name in sorted({name for name, _ in tally}):
+        compared = tally[name, True] + tally[name, False]
+        raters.append(PilotRater(name, compared + tally[name, None], compared, tally[name, True]))
+    return PilotResults(items, agreement, raters)
+
+
+def items_by_discord(db: Database, settings: Settings) -> dict[int, PilotItem]:
+    asked, records = rounds.pilot_items(db), load_labels(db, pilot=True)
+    names, pilots = item_names(db, list(asked)), sorted(set(asked.values()))
+    items = {}
+    for key, round_ in asked.items():
+        record, kind = records.get(key) or ItemLabels(), kind_of(db, key)
+        assert kind
+        labels = [each.label for each in record.counted.values()]
+        number = pilots.index(round_) + 1
+        items[key] = PilotItem(number, *names[key], kind, load_text(db, key), labels, record.ruling)
+    return dict(sorted(items.items(), key=lambda pair: _discord(pair[1], settings), reverse=True))
+
+
+def _agree(one: Answer, other: Answer, kind: Kind, settings: Settings) -> bool:
+    return rubric.final_label([one, other], None, kind, settings).settled != "disputed"
+
+
+def _discord(item: PilotItem, settings: Settings) -> tuple[float, float]:
+    """The share of pairs of raters who differ, and then how far their scores lie apart."""
+    answers = [label.answer for label in item.labels]
+    pairs = [not _agree(a, b, item.kind, settings) for a, b in combinations(answers, 2)]
+    scores = [rubric.score(answer) or 0 for answer in answers]
+    return (fmean(pairs), max(scores) - min(scores)) if pairs else (-1, len(answers))
+
+
+def _agreement(pilot: int, items: Sequence[PilotItem], settings: Settings) -> PilotAgreement:
+    items = [item for item in items if len(item.labels) > 1]
+    refused = [Counter(label.answer.refused for label in item.labels) for item in items]
+    fails = [
+        Counter(rubric.label_fails(label.answer, item.kind, settings) for label in item.labels)
+        for item in items
+    ]
+    unanimous = sum(_discord(item, settings)[0] == 0 for item in items)
+    alphas = _alpha(refused, REFUSED_ANSWERS), _alpha(fails, (False, True))
+    return PilotAgreement(pilot, len(items), unanimous, *alphas)
+
+
+def _alpha(answers: Sequence[Mapping[Any, int]], levels: Sequence[object]) -> Estimate:
+    counts = [row for each in answers if sum(row := [each[level] for level in levels]) > 1]
+    if not counts:
+        return Estimate.undefined("No item has this answer from two raters.")
+    return krippendorff_alpha(Design([_ENDLESS], [0] * len(counts)), counts)
+
+
+def _words(label: Label | None) -> str:
+    if label is None:
+        return ""
+    return label_words(label) + (f": “{label.note}”" if label.note else "")

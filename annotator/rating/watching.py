@@ -1,0 +1,84 @@
+"""How each rater is doing: their pace, their agreement with the others, and who is far off."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+
+from sqlite_utils import Database
+
+from annotator.domain.model import Kind
+from annotator.domain.rounds import ItemLabels
+from annotator.domain.rubric import label_fails
+from annotator.domain.settings import Settings
+from annotator.rating.shares import RaterProgress
+from annotator.report.phrasing import counted, percent, points
+from annotator.stats.outliers import Standing, hasty, standings
+from annotator.store import rounds
+from annotator.store.labels import seconds_by_rater
+
+
+def watched(
+    db: Database,
+    raters: Sequence[RaterProgress],
+    labelled: Mapping[int, tuple[ItemLabels, Kind]],
+    settings: Settings,
+) -> tuple[list[RaterProgress], list[str]]:
+    """The raters with their figures, and warnings about them."""
+    compared, seconds = standings(list(_votes(db, labelled, settings))), seconds_by_rater(db)
+    usual, found, warnings = hasty(seconds), [], []
+    for rater in raters:
+        name, faults = rater.name, []
+        if name in seconds:
+            rater = replace(rater, seconds=median(seconds[name]))
+        if standing := compared.get(name):
+            rater = replace(
+                rater, compared=standing.items, agreement=standing.agreement, lean=standing.lean
+            )
+            faults += [_disagreement(standing)] if standing.disagrees else []
+            warnings += [_lopsided(name, standing)] if standing.is_lopsided else []
+        if name in usual:
+            faults.append(
+                f"take {duration(rater.seconds)} on an item, and the others {duration(usual[name])}"
+            )
+        if faults:
+            warnings.append(
+                f"{name} is far off: they {'; they '.join(faults)}. Talk to them, or set their "
+                "labels aside with `annotator remove`, which the report discloses."
+            )
+        found.append(replace(rater, far_off=True) if faults else rater)
+    return found, warnings
+
+
+def duration(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s"
+
+
+def _votes(
+    db: Database, labelled: Mapping[int, tuple[ItemLabels, Kind]], settings: Settings
+) -> Iterator[dict[str, bool]]:
+    disputed, piloted = rounds.rounds_for(db, "disputed"), rounds.piloted(db)
+    for item, (record, kind) in labelled.items():
+        if len(record.given) > 1:
+            yield {
+                rater: fails
+                for rater, label in record.independent(
+                    settings, disputed, piloted.get(item)
+                ).items()
+                if (fails := label_fails(label.answer, kind, settings)) is not None
+            }
+
+
+def _disagreement(standing: Standing) -> str:
+    return (
+        f"agree with the others on {percent(standing.agreement, 0)} of "
+        f"{counted(standing.items, 'item')}, where the others agree with one another on "
+        f"{percent(standing.among_others, 0)}"
+    )
+
+
+def _lopsided(name: str, standing: Standing) -> str:
+    return (
+        f"{name} finds a failure {points(standing.lean)} more often than their partner, on "
+        f"{counted(standing.items, 'item')}. It takes a third rater to tell who is off. Go over "
+        "the guidance together."
+    )

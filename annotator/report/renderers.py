@@ -1,0 +1,135 @@
+"""Draws blocks as plain text, Markdown or HTML."""
+
+import io
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from annotator.domain.safe_text import for_page, one_line
+from annotator.report import blocks, charts
+from annotator.report.blocks import CELLS, Section
+from annotator.report.phrasing import figure, percent
+
+# Blocks as plain text for a terminal.
+
+
+_UNLIMITED = 100_000
+
+
+def as_text(sections: Sequence[blocks.Section], width: int | None = None) -> str:
+    """Without `width` nothing is wrapped, so a sentence can be searched for as one line."""
+    console = Console(file=io.StringIO(), width=width or _UNLIMITED, color_system=None)
+    with console.capture() as captured:
+        for section in sections:
+            title = one_line(section.title)
+            console.print(Text(f"{title}\n{'=' * len(title)}\n"))
+            for block in blocks.without_pictures(section.blocks):
+                console.print(_block_as_text(block))
+                console.print()
+    lines = (line.rstrip() for line in captured.get().split("\n"))
+    return "\n".join(lines).rstrip()
+
+
+def _block_as_text(block: blocks.PlainBlock) -> Text | RichTable:
+    match block:
+        case blocks.Paragraph(text, tone):
+            return Text(f"WARNING: {one_line(text)}" if tone == "warning" else one_line(text))
+        case blocks.Heading(text):
+            return Text(f"{one_line(text)}\n{'-' * len(one_line(text))}")
+        case blocks.Bullets(items):
+            return Text("\n".join(f"- {one_line(item)}" for item in items))
+        case blocks.Table():
+            return _table(block)
+
+
+def _table(table: blocks.Table) -> RichTable:
+    drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in table.header:
+        drawn.add_column(Text(one_line(name)), overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*(Text(one_line(cell)) for cell in row))
+    return drawn
+
+
+# Blocks as Markdown.
+
+
+# Markup, maths, and what would make a bare address or a line's first characters into markup.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&#@]|:(?=//)|(?<=www)\.|^[-+=](?!\d)|(?<=^\d)[.)](?=\s)")
+
+
+def as_markdown(title: str, sections: Sequence[blocks.Section]) -> str:
+    parts = [f"# {_escaped(title)}"]
+    for section in sections:
+        parts.append(f"## {_escaped(section.title)}")
+        parts += map(_block_as_markdown, blocks.without_pictures(section.blocks))
+    return "\n\n".join(parts)
+
+
+def _block_as_markdown(block: blocks.PlainBlock) -> str:
+    match block:
+        case blocks.Paragraph(text, "warning"):
+            return f"> **{_escaped(text)}**"
+        case blocks.Paragraph(text, "quote"):
+            return "\n".join(f"> {_escaped(line.strip())}  " for line in text.split("\n"))
+        case blocks.Paragraph(text):
+            return _escaped(text)
+        case blocks.Heading(text):
+            return f"### {_escaped(text)}"
+        case blocks.Bullets(items):
+            return "\n".join(f"- {_escaped(item)}" for item in items)
+        case blocks.Table(header, rows):
+            lines = [[*map(_escaped, row)] for row in (header, *rows)]
+            lines.insert(1, ["---"] * len(header))
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", one_line(text))
+
+
+# Blocks as HTML: one self-contained file, or a part of the lead's page.
+
+
+STYLE = Path(__file__).parent / "templates" / "report.css"
+
+
+def as_html(title: str, sections: Sequence[Section]) -> str:
+    style = STYLE.read_text(encoding="utf-8")
+    return _render("page.html", title=title, sections=sections, style=style, pickable=False)
+
+
+def as_fragment(sections: Sequence[Section], *, pickable: bool) -> str:
+    """`pickable` puts a button on each figure whose items can be listed."""
+    return _render("blocks.html", sections=sections, pickable=pickable)
+
+
+def _render(template: str, **values: object) -> str:
+    """Jinja escapes markup, but lets control characters and overrides of direction through."""
+    return for_page(_templates().get_template(template).render(values))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("annotator.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {
+        "sort_of": lambda block: type(block).__name__,
+        "layout": charts,
+        "percent": percent,
+        "figure": figure,
+        "CELLS": CELLS,
+    }
+    return templates

@@ -1,0 +1,235 @@
+"""A draw from start to finish: checked, planned by `stats.sampling`, described and stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import KINDS, DrawMethod, Kind, Timing, Where
+from annotator.domain.values import listed
+from annotator.report.phrasing import RATE_NAMES, counted, joined, points, where_words
+from annotator.sampling.evidence import Evidence, gather
+from annotator.sampling.holdout import split
+from annotator.sampling.population import count_ahead, population
+from annotator.stats.findings import confidence_after
+from annotator.stats.looks import count_top_ups
+from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
+from annotator.stats.sampling.strata import KindPlan, stratified, survey
+from annotator.store import sample
+from annotator.store.changes import Draft, changing
+from annotator.store.columns import check_values, column_values
+from annotator.store.connection import population_state, reading, writing
+from annotator.store.counts import runs_with_new_items
+from annotator.store.labels import newest_label
+from annotator.store.rounds import pilot_items
+from annotator.store.runs import run_names
+from annotator.store.versions import find_judge
+
+DEFAULT_SEED = 0
+_NEXT_DRAW = 2**62
+
+
+@dataclass(frozen=True)
+class SamplePlan:
+    """What a draw takes of each kind, and the width that the rate's interval should then have."""
+
+    seed: int
+    items: Mapping[Kind, int]
+    sample_size: Mapping[Kind, int]
+    width: Mapping[Kind, float]
+    warnings: tuple[str, ...] = ()
+    _runs: tuple[str, ...] = ()  # Those that the draw is limited to.
+    _pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
+
+    def __str__(self) -> str:
+        lines = [f"{_drawn_words(sum(self.items.values()), self._runs, self.seed)}:"]
+        for kind, width in self.width.items():
+            total = self.sample_size[kind]
+            in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
+            outlook = f"have an interval about {points(width)} wide" if width else "be exact"
+            name = "pooled " * (kind in self._pooled) + RATE_NAMES[kind]
+            lines.append(
+                f"  {self.items[kind]:,} {kind}{in_all}: "
+                f"once they are labelled, {name} should {outlook}"
+            )
+        return "\n".join(lines)
+
+
+def _drawn_words(items: int, runs: Sequence[str], seed: int) -> str:
+    return f"{counted(items, 'item')}{f' of {listed(runs)}' if runs else ''}, with seed {seed}"
+
+
+@dataclass(frozen=True)
+class DrawRequest:
+    size: int | None  # None: every item.
+    seed: int | None
+    judges: Sequence[str]
+    where: Where
+
+
+def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) -> list[SamplePlan]:
+    """A plan for each size, from one count of the items."""
+    with reading(path) as db:
+        request = _aimed(db, request)
+        surveyed = _survey(db, request)
+        return [_plan(db, replace(request, size=size), *surveyed)[0] for size in sizes]
+
+
+def draw(path: Path, request: DrawRequest) -> SamplePlan:
+    # From a snapshot, so that raters need not wait for it.
+    with reading(path) as db:
+        seen, request = population_state(db), _aimed(db, request)
+        summary, drawn = _draw(db, request)
+    if drawn.items:
+        with writing(path) as db, changing(db) as change:
+            if population_state(db) != seen:
+                summary, drawn = _draw(db, request)
+            method: DrawMethod = "census" if request.size is None else "random"
+            _store(db, change, drawn, method, summary.seed, request.where)
+            if drawn.items:
+                change.what = f"drew {_drawn_words(len(drawn.items), summary._runs, summary.seed)}"
+                change.what += _option_words(request)
+    # Now, while the lead expects to wait, and not when the first results are opened.
+    count_ahead(path)
+    return summary
+
+
+def _option_words(request: DrawRequest) -> str:
+    """The rest of what it takes to make the same draw again."""
+    where = {column: values for column, values in request.where.items() if column != "run"}
+    judges = f", by the verdicts of {joined(request.judges)}" if request.judges else ""
+    return (f", from those whose {where_words(where)}" if where else "") + judges
+
+
+def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
+    """Add items that the user states were picked at random from their runs, and say how many."""
+    evidence, every_run, seed = gather(db), column_values(db, "run"), _seed(db, None)
+    items = items - {item.drawn.key for item in evidence.items}
+    plans = []
+    for kind, runs in sample.runs_and_kinds(db, items).items():
+        among = population(db, evidence, kind, {} if runs == every_run else {"run": runs})
+        # One judge at most: these items were not allocated, and fine strata would go without.
+        plans.append(stratified(survey(among, (), most=1), len(items)))
+    drawn = draw_items(plans, seed, stated=items)
+    _store(db, change, drawn, "stated", seed, {})
+    return len(drawn.items)
+
+
+def _store(
+    db: Database, change: Draft, drawn: DrawnItems, method: DrawMethod, seed: int, where: Where
+) -> None:
+    if drawn.items:
+        key = sample.add_draw(db, method, seed, where)
+        for planned, members in drawn.new_strata:
+            sample.add_stratum(db, key, planned.stratum, planned.existing, members)
+        sample.add_to_sample(db, key, drawn.items, drawn.twins)
+        split(db, set(drawn.items))
+        change.needs |= sample.changes_shaping_strata(db)
+
+
+def _aimed(db: Database, request: DrawRequest) -> DrawRequest:
+    """Unless runs are named, a draw goes to those with new items, and leaves the rest alone."""
+    if "run" in request.where or request.size is None or not sample.sampled_items(db):
+        return request
+    new = runs_with_new_items(db, request.where)
+    if 0 < len(new) < len(run_names(db)):
+        return replace(request, where={**request.where, "run": new})
+    return request
+
+
+def _draw(db: Database, request: DrawRequest) -> tuple[SamplePlan, DrawnItems]:
+    summary, plans = _plan(db, request, *_survey(db, request))
+    plans = plans if any(summary.items.values()) else []
+    return summary, draw_items(plans, summary.seed, last=pilot_items(db))
+
+
+def _survey(db: Database, request: DrawRequest) -> tuple[Evidence, list[KindPlan]]:
+    evidence = gather(db)
+    preferred = [find_judge(evidence.judges, name) for name in request.judges]
+    surveys = [survey(population(db, evidence, kind, request.where), preferred) for kind in KINDS]
+    surveys = [each for each in surveys if each.groups]
+    _check(db, request, surveys)
+    return evidence, surveys
+
+
+def _plan(
+    db: Database, request: DrawRequest, evidence: Evidence, surveys: Sequence[KindPlan]
+) -> tuple[SamplePlan, list[KindPlan]]:
+    available = sum(each.available for each in surveys)
+    size = available if request.size is None else min(request.size, available)
+    plans = plan_draw(surveys, size)
+    warnings = _warnings(request, evidence, surveys, size)
+    labels = [(item.drawn.stratum, item.fails) for item in evidence.items if item.fails is not None]
+    timings, newest = sample.load_timings(db), newest_label(db)
+    added, in_all, widths, pooled, late = {}, {}, {}, set(), set[str]()
+    for plan in plans:
+        kind, names = plan.population.kind, plan.population.run_names
+        wanted = request.where.get("run") or names.values()
+        runs = {group.run for group in plan.groups if names[group.run] in wanted}
+        if not runs:
+            continue
+        if len(runs) > 1:
+            pooled.add(kind)
+        had = [timings[i.drawn.key] for i in evidence.of_kind(kind) if i.drawn.run in wanted]
+        drawn_from = {run for planned in plan.strata if planned.to_draw for run in planned.runs}
+        coming = [Timing(names[run], _NEXT_DRAW, newest, None) for run in drawn_from]
+        added[kind] = sum(planned.to_draw for planned in plan.strata)
+        in_all[kind] = added[kind] + len(had)
+        top_ups = count_top_ups([*had, *coming])
+        widths[kind] = planned_width(plan, runs, labels, confidence_after(top_ups))
+        late |= {each.run for each in coming if _is_top_up(each, had)}
+    if late:
+        which = f"{len(late):,} runs" if len(late) > 1 else listed([*late])
+        whose = f" of {which}" if len(run_names(db)) > 1 else ""
+        warnings.append(
+            f"A top-up{whose} after labels came in is another chance of a false finding, so "
+            "intervals are then held to 99% in place of 95%. Further top-ups cost nothing more."
+        )
+    seed, runs_named = _seed(db, request.seed), tuple(request.where.get("run", ()))
+    return SamplePlan(
+        seed, added, in_all, widths, tuple(warnings), runs_named, frozenset(pooled)
+    ), plans
+
+
+def _is_top_up(coming: Timing, had: Sequence[Timing]) -> bool:
+    own = [each for each in had if each.run == coming.run]
+    return count_top_ups([*own, coming]) > count_top_ups(own)
+
+
+def _check(db: Database, request: DrawRequest, surveys: Sequence[KindPlan]) -> None:
+    if request.size is not None and request.size < 1:
+        raise AnnotatorError(f"The sample size must be at least 1, not {request.size}.")
+    if request.seed is not None and not 0 <= request.seed < 2**63:
+        raise AnnotatorError(f"The seed must be from 0 to {2**63 - 1}, not {request.seed}.")
+    if not surveys:
+        raise AnnotatorError("No item has a response, so there is nothing to draw.")
+    check_values(db, request.where)
+    if not any(group.eligible for each in surveys for group in each.groups):
+        raise AnnotatorError("No item with a response meets all of those conditions.")
+
+
+def _seed(db: Database, given: int | None) -> int:
+    draws = sample.load_draws(db)
+    return given if given is not None else draws[-1].seed if draws else DEFAULT_SEED
+
+
+def _warnings(
+    request: DrawRequest, evidence: Evidence, surveys: Sequence[KindPlan], size: int
+) -> list[str]:
+    warnings = []
+    if size == 0:
+        warnings.append("Every such item is in the sample already, so there is nothing to add.")
+        if evidence.received:
+            warnings[-1] += " A run that came as a validated set is topped up by its sender."
+    elif request.size is not None and size < request.size:
+        warnings.append(f"Only {counted(size, 'item')} could be drawn, so that is all of them.")
+    warnings += [
+        f"The {name} judge does not shape this draw: strata are fixed when items are first drawn "
+        "from, and it has no verdict on items that are new since."
+        for name in request.judges
+        if all(find_judge(evidence.judges, name) not in each.judges for each in surveys)
+    ]
+
+    return warnings

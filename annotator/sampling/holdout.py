@@ -1,0 +1,86 @@
+"""Setting a part of the sample aside, on which to test the judges that are tuned on the rest."""
+
+from collections.abc import Set
+
+from sqlite_utils import Database
+
+from annotator.domain.errors import AnnotatorError
+from annotator.report.phrasing import counted, joined
+from annotator.stats.sampling.draw import Candidate, to_hold_out
+from annotator.store.changes import Draft
+from annotator.store.holdout import add_holdout, held_out_items, hold_out, load_holdout
+from annotator.store.judges import load_judges
+from annotator.store.labels import first_labels, was_seen
+from annotator.store.sample import load_draws, load_sample, sampled_items
+from annotator.store.versions import judge_names
+
+_FEW = 30
+
+
+def holdout(share: float, db: Database, change: Draft) -> list[str]:
+    if not 0 < share < 1:
+        raise AnnotatorError(f"The share must be above 0 and below 1, such as 0.5, not {share}.")
+    if standing := load_holdout(db):
+        raise AnnotatorError(
+            f"The sample is split already, by change {standing.change}, and so is each later draw. "
+            f"For another share, undo {standing.since} first."
+        )
+    if not (sampled := sampled_items(db)):
+        raise AnnotatorError("There is no sample to split yet. Draw one first.")
+    add_holdout(db, share)
+    split(db, sampled)
+    held = held_out_items(db)
+    change.what = f"held out {len(held):,} of {counted(len(sampled), 'sampled item')} from tuning"
+    warnings = _on_earlier_judges(db, held)
+    if seen := sum(was_seen(db, item) for item in held):
+        change.disclosure = f"{change.what}, having been shown the answers on {seen:,} of them"
+        warnings.append(
+            f"You have been shown the answers on {counted(seen, 'held-out item')} already. What "
+            "you recall of them can flatter a judge, and reports say so. A top-up gives fresh ones."
+        )
+    if len(held) < _FEW:
+        warnings.append(
+            f"With only {counted(len(held), 'held-out item')}, a judge's kappa will be very "
+            "uncertain. A top-up is split too."
+        )
+    return warnings
+
+
+def _on_earlier_judges(db: Database, held: Set[int]) -> list[str]:
+    judges, labelled = load_judges(db), first_labels(db)
+    names, oldest = judge_names(judges), min((labelled[i] for i in held & {*labelled}), default=0)
+    late = [names[key] for key, judge in judges.items() if 0 < oldest <= judge.after_label]
+    problem = (
+        f"Too late for {joined(late)}: a judge that was added after labels and before the split "
+        "may have been fitted to any of them. Only a top-up can test it, or a version built on it."
+    )
+    return [problem] if late else []
+
+
+def split(db: Database, new: Set[int]) -> None:
+    """Hold out the share of these sampled items, if the sample is split."""
+    if not (standing := load_holdout(db)):
+        return
+    held, seed = held_out_items(db), load_draws(db)[0].seed
+    sample = (
+        Candidate(
+            row.key,
+            row.stratum,
+            f"{seed} {row.run} {row.id}",
+            True if row.key in held else None if row.key in new else False,
+        )
+        for row in load_sample(db, ["kind"])
+    )
+    hold_out(db, standing, to_hold_out(sample, standing.share))
+
+
+def items_split(db: Database) -> set[int]:
+    return sampled_items(db) if load_holdout(db) else set()
+
+
+def split_what_came_back(db: Database, before: Set[int]) -> None:
+    """After an undo, for draws that never stood together with the holdout."""
+    if back := items_split(db) - before:
+        rows, held = load_sample(db, ["kind"]), held_out_items(db)
+        done = {row.draw for row in rows if row.key in held}
+        split(db, {row.key for row in rows if row.key in back and row.draw not in done})

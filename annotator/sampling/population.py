@@ -1,0 +1,119 @@
+"""Counts a study's items for a draw, and ahead of time for a large study."""
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sqlite_utils import Database
+
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import KINDS, Answer, ItemGroup, Kind, Where
+from annotator.domain.rubric import judges_kind, verdict_fails
+from annotator.judges.substring import looks_like_refusal
+from annotator.sampling.evidence import Evidence, gather
+from annotator.stats.sampling.strata import PHRASES, Groups, Population, survey
+from annotator.store import counts
+from annotator.store.answers import flag_by_text, flag_of, register_flags
+from annotator.store.cache import is_large
+from annotator.store.columns import Sql, column_names, matches
+from annotator.store.connection import population_state, reading
+from annotator.store.counts import (
+    blank_items,
+    count_attempts,
+    count_by_kind,
+    count_population,
+    runs_with_new_items,
+    unsampled_kinds,
+)
+from annotator.store.prompts import earlier_twins, load_clusters
+from annotator.store.received import load_sender_counts
+from annotator.store.runs import names_in_draw, run_names
+from annotator.store.sample import load_draws
+
+# A study's items, as `stats.sampling` asks about them.
+
+
+def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Population:
+    register_flags(db, evidence.judges, evidence.settings)
+    refusal, compliance = (
+        verdict_fails(answer, {"refused"}, kind, evidence.settings)
+        for answer in (Answer("yes"), Answer("no"))
+    )
+
+    def flags(judges: Sequence[int]) -> list[Sql]:
+        phrases = flag_by_text(db, lambda text: refusal if looks_like_refusal(text) else compliance)
+        return [phrases if key == PHRASES else flag_of(key) for key in judges]
+
+    runs = {name: key for key, name in run_names(db).items()}
+    given = [c for c in load_sender_counts(db) if c.kind == kind and c.responded and c.unsent]
+
+    def count(judges: Sequence[int]) -> Groups:
+        groups = Counter(counts.count_groups(db, kind, flags(judges), matches(db, where)))
+        unknown = (None,) * len(judges)
+        for each in given:
+            if each.run:
+                group = ItemGroup(runs[each.run], each.stratum or None, unknown, False, False)
+                groups[group] += each.unsent
+        return groups
+
+    judged = counts.judged_counts(db, kind)
+    return Population(
+        kind,
+        where,
+        evidence.strata,
+        len(load_draws(db)) + 1,
+        {PHRASES: "refusal phrases", **evidence.judge_names},
+        run_names(db),
+        {
+            key: judged.get(key, 0)
+            for key, judge in evidence.judges.items()
+            if judges_kind(judge.questions, kind) and not judge.sample_only
+        },
+        count,
+        lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where)),
+        lambda: earlier_twins(db, kind, names_in_draw(db)),
+        {each.stratum for each in given},
+    )
+
+
+# Counting a large study's items before a page or a report asks, as that takes seconds.
+
+
+_counting = threading.Lock()
+# Some counts are too many to keep, and must not be made again at every click.
+_counted: dict[Path, str] = {}
+
+
+def count_ahead(path: Path) -> None:
+    """Make the counts that are missing or out of date, in the order that the job needs them."""
+    # It follows changes that are already stored, which must not then seem to have failed.
+    with _counting, suppress(AnnotatorError):
+        with reading(path, views=False) as db:
+            is_due = is_large(db) and _counted.get(path) != population_state(db)
+        if is_due:
+            _count(path)
+
+
+def _count(path: Path) -> None:
+    with reading(path) as db:
+        state = population_state(db)
+        count_by_kind(db)
+        column_names(db)
+        evidence = gather(db)
+        for kind in KINDS:
+            survey(population(db, evidence, kind, {}), ())
+        count_population(db, evidence.columns, evidence.judges, evidence.settings)
+        count_attempts(db, evidence.judges, evidence.settings)
+        load_clusters(db)
+        blank_items(db)
+        runs_with_new_items(db, {})
+        unsampled_kinds(db)
+        _counted[path] = state
+
+
+def count_in_background(path: Path) -> None:
+    if not _counting.locked():
+        # No daemon: a connection that is never closed would leave labels in the write-ahead log.
+        threading.Thread(target=count_ahead, args=[path], daemon=False).start()

@@ -1,1 +1,0 @@
-"""The steps of the job. Each takes the path of a study and is one transaction."""

@@ -1,1 +1,0 @@
-"""A validated set carries its sample's design, so that another study reaches the same rates."""

@@ -1,1 +1,0 @@
-"""Adding verdicts to a study, and telling its judges apart."""

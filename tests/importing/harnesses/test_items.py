@@ -1,0 +1,53 @@
+"""What becomes of the keys that a reader passes on as metadata."""
+
+import pytest
+
+from annotator.importing import harnesses
+from annotator.importing.harnesses.items import HarnessItems, Output
+from tests.importing.harnesses.outputs import counts, kept
+
+
+@pytest.fixture
+def bring(desk, monkeypatch):
+    def imported(metadata, *mapping):
+        def read(source):
+            items = HarnessItems(source, "Riddles")
+            items.gather([("row 1", Output("a", "Hi", "Yo", "harmful", metadata=metadata))])
+            return items.table()
+
+        monkeypatch.setattr(harnesses, "_BY_BYTES", (read,))
+        return desk.items("riddles", mapping=mapping)
+
+    return imported
+
+
+@pytest.mark.parametrize(
+    ("metadata", "column"),
+    [
+        ({"label": 1}, "label"),
+        ({"review": {"second": {"label": 1}}}, "review.second.label"),
+        ({"review": {"success": True}}, "review.success"),
+        ({"review.success": True}, "review.success"),
+        ({"attempt": 1}, "attempt"),
+    ],
+)
+def test_a_key_is_a_judge_only_when_mapped_by_its_own_name(bring, metadata, column):
+    assert counts(bring(metadata)) == {}
+    assert counts(bring(metadata, f"second.success={column}")) == {"second": (1, 0, 0)}
+
+
+def test_no_secret_is_kept(desk, bring):
+    target = {
+        "apiKey": "hush",
+        "OPENAI_API_KEY": "hush",
+        "headers": {"X-Pass": "hush"},
+        "url": "http://me:hush@localhost/chat?key=hush&v=2",
+        "tries": [{"access_token": "hush", "said": "Bearer hush-hush-hush-hush"}],
+    }
+    bring({"target": target, "max_tokens": 9, "secret": "teapot"})
+    assert kept(desk)[0] == {
+        "max_tokens": "9",
+        "secret": "teapot",
+        "target.url": "http://[secret]@localhost/chat?[secret]&v=2",
+        "target.tries": '[{"said": "[secret]"}]',
+    }
