@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from annotator.domain.notices import combined
+from annotator.domain.notices import Notice, about_file, command
 
 
 class AnnotatorError(Exception):
@@ -18,7 +18,7 @@ class InputError(AnnotatorError):
     """A file cannot be read. The message names the file, the place in it and the cause."""
 
     def __init__(self, file: str, cause: str, *, place: str | None = None) -> None:
-        super().__init__(combined(f"{file}, {place}:" if place else f"{file}:", cause))
+        super().__init__(about_file(file, cause, place))
 
 
 class SheetError(InputError):
@@ -61,8 +61,15 @@ class DamagedError(StorageError):
     def __init__(self, path: Path, cause: str, *, may_be_cut: bool = True) -> None:
         put = "If it is a copy, copy it again. Otherwise put" if may_be_cut else "Put"
         super().__init__(
-            f"The study {path} is damaged: {cause}. {put} a backup in its place with "
-            "`annotator restore STUDY BACKUP`, which keeps this file."
+            Notice(
+                "damaged_study",
+                "The study {path} is damaged: {cause}. {put} a backup in its place with {fix}, "
+                "which keeps this file.",
+                path=path,
+                cause=cause,
+                put=put,
+                fix=command("restore", "BACKUP"),
+            )
         )
         self.cause = cause
 

@@ -16,10 +16,13 @@ It has 2 sheets. To name one, use the menu of sheets.
 ('several_sheets', 2)
 """
 
+import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
+
+from annotator.domain.safe_text import storable
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,21 @@ class Action:
         for name, value in self.options:
             words += ["--" + name.replace("_", "-"), *([] if value is None else [value])]
         if self.command is None:
-            return shlex.join(words)
-        return f"`{shlex.join(['annotator', self.command, *(['STUDY', *words] if words else [])])}`"
+            return _typed(words)
+        return f"`{_typed(['annotator', self.command, *(['STUDY', *words] if words else [])])}`"
 
     def __add__(self, more: "Action") -> "Action":
         """Return this action with the options of another added."""
         return Action(self.command, self.arguments, self.options + more.options)
+
+
+def _typed(words: Iterable[str]) -> str:
+    """Join words for the shell. Windows does not understand single quotes."""
+    if os.name != "nt":
+        return shlex.join(words)
+    return " ".join(
+        w if w == shlex.quote(w) else '"{}"'.format(w.replace('"', '""')) for w in words
+    )
 
 
 def command(name: str, *arguments: object) -> Action:
@@ -70,7 +82,7 @@ class Notice(str):
     facts: Mapping[str, Any]
 
     def __new__(cls, code: str, template: str, /, **facts: Any) -> Self:
-        notice = super().__new__(cls, template.format(**facts))
+        notice = super().__new__(cls, storable(template.format(**facts)))
         notice.code, notice.template, notice.facts = code, template, facts
         return notice
 
@@ -89,6 +101,21 @@ def combined(*parts: str | Action, between: str = " ") -> Notice:
     return Notice(code, between.join(f"{{{name}}}" for name in kept), **kept)
 
 
+def about_file(file: object, cause: str, place: str | None = None) -> Notice:
+    """Return a message with a file's name before it, as the fact `file`. It keeps its code."""
+    code = cause.code if isinstance(cause, Notice) else ""
+    template = "{file}, {place}: {cause}" if place else "{file}: {cause}"
+    return Notice(code, template, file=str(file), place=place, cause=cause)
+
+
+def notice_in(message: str | Action, code: str) -> Notice | None:
+    """Return the innermost notice with this code, which is the one that has its facts."""
+    if not isinstance(message, Notice):
+        return None
+    inner = (notice_in(fact, code) for _, fact in _inner(message))
+    return next(filter(None, inner), message if message.code == code else None)
+
+
 def worded(message: str | Action, word_action: Callable[[Action], str]) -> str:
     """Return a message with each of its actions in a front end's own words."""
     if isinstance(message, Action):
@@ -96,7 +123,7 @@ def worded(message: str | Action, word_action: Callable[[Action], str]) -> str:
     if not isinstance(message, Notice):
         return message
     inner = {name: worded(fact, word_action) for name, fact in _inner(message)}
-    return message.template.format(**{**message.facts, **inner})
+    return storable(message.template.format(**{**message.facts, **inner}))
 
 
 def actions_in(message: str | Action) -> Iterator[Action]:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from annotator.domain.errors import AnnotatorError, InputError, SheetError
+from annotator.domain.notices import about_file
 from annotator.domain.safe_text import storable
 
 # How much a file may hold. Each limit is far above real use, and stops a runaway file early.
@@ -200,14 +201,14 @@ class Source:
     def error(
         self, cause: str, place: str | None = None, *, kind: type[InputError] = InputError
     ) -> InputError:
-        return kind(storable(str(self.path)), storable(cause), place=place)
+        return kind(str(self.path), cause, place=place)
 
     def unchosen(self, cause: str, names: Sequence[str]) -> SheetError:
         cause = storable(f"{cause} Name the one to read with --sheet.")
         return SheetError(storable(str(self.path)), cause, names)
 
     def warn(self, text: str) -> None:
-        self.warnings.append(storable(f"{self.path}: {text}"))
+        self.warnings.append(about_file(self.path, text))
 
     def size(self) -> int:
         """On disk."""
