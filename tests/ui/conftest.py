@@ -7,9 +7,24 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.rating.studies import make_study, numbered, stored_labels
 from tests.ui.harness import PATIENCE_SECONDS, ReusableServer, Server, launch_chromium
+from tests.ui.lead import Lead
 from tests.ui.profiles import Profile, ReusableProfile
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+@pytest.fixture
+def lead_of():
+    """`lead_of(path, page)` opens one of the lead's pages without a browser. See lead.py."""
+    opened = []
+
+    def open_tab(*arguments, **options):
+        opened.append(Lead(*arguments, **options))
+        return opened[-1]
+
+    yield open_tab
+    for lead in opened:
+        lead.served.close()
 
 
 # Not the session: Playwright keeps an event loop running, which other tests' asyncio.run refuses.

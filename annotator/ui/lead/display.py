@@ -18,6 +18,7 @@ from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.sampling import population
 from annotator.study import Study
 from annotator.ui.components import component
+from annotator.ui.lead.controls import Controls, on_a_page
 
 WEB = Path(__file__).parent / "web"
 _NOTICES = "notices"
@@ -79,12 +80,19 @@ def introduce(title: str, purpose: str) -> None:
             show(notices, key=_NOTICES)
 
 
-def show(blocks: Sequence[Block], *, key: str) -> None:
+def show(blocks: Sequence[Block], *, key: str, controls: Controls | None = None) -> None:
+    """Draw blocks. `controls` has this page's own words for the actions that they offer."""
+    blocks = [
+        Paragraph(on_a_page(each.text, controls), each.tone)
+        if isinstance(each, Paragraph)
+        else each
+        for each in blocks
+    ]
     show_sections([Section("", blocks)], key=key)
 
 
-def say(text: str, tone: Tone = "plain", *, key: str) -> None:
-    show([Paragraph(text, tone)], key=key)
+def say(text: str, tone: Tone = "plain", *, key: str, controls: Controls | None = None) -> None:
+    show([Paragraph(text, tone)], key=key, controls=controls)
 
 
 def show_sections(
@@ -98,9 +106,9 @@ def show_sections(
 
 
 @contextmanager
-def explaining(key: str) -> Iterator[None]:
+def explaining(key: str, controls: Controls | None = None) -> Iterator[None]:
     """Show an error that was written for the user in place, and carry on with the page."""
     try:
         yield
     except AnnotatorError as error:
-        say(str(error), "bad", key=f"{key}-error")
+        say(error.message, "bad", key=f"{key}-error", controls=controls)

@@ -16,7 +16,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.importing.harnesses import harmbench
 from annotator.report.blocks import Heading, Paragraph
 from annotator.report.phrasing import joined
-from annotator.ui.lead.controls import Controls, naming_controls
+from annotator.ui.lead.controls import Patterns, naming_controls
 from annotator.ui.lead.display import say, show
 
 _KEPT = "read-from-uploads"
@@ -50,7 +50,7 @@ class Uploads:
         found: _Read = self._kept[file.key, what][1]
         return found
 
-    def worded(self, message: str, controls: Controls) -> str:
+    def worded(self, message: str, controls: Patterns) -> str:
         """With the page's names for files and flags."""
         # The scratch folder is another at each redraw, and a kept warning has an earlier one.
         folder = re.escape(str(self._folder.parent / _SCRATCH)) + r"\w+"
@@ -73,7 +73,7 @@ class Uploads:
         return not lines
 
     @contextmanager
-    def explaining(self, key: str, controls: Controls) -> Iterator[None]:
+    def explaining(self, key: str, controls: Patterns) -> Iterator[None]:
         try:
             yield
         except AnnotatorError as error:

@@ -3,7 +3,7 @@
 import shlex
 from contextlib import suppress
 
-from annotator.ui.lead.controls import QUOTED, Controls
+from annotator.ui.lead.controls import QUOTED, Patterns
 
 HOLDS = "This file holds"
 CONTENTS = {
@@ -59,7 +59,7 @@ def _setting(command: str) -> str:
     return f"on the Describe page, set {command.partition('STUDY ')[2]}"
 
 
-FOR_ITEMS: Controls = {
+FOR_ITEMS: Patterns = {
     "--sheet": f"“{SHEET}”",
     "--encoding": f"“{ENCODING}”",
     f"--run {QUOTED}": lambda flag: f"“{RUN}” set to {flag.removeprefix('--run ')}",
@@ -89,4 +89,4 @@ FOR_ITEMS: Controls = {
     "annotator ask": "“Ask a question of your own”, on the Raters page",
     r"(?:run: )?annotator set STUDY(?: \w+=[\w.]*\w)+": _setting,
 }
-FOR_LABELS: Controls = {r"--map (?:label:NAME\.\w+|QUESTION)=COLUMN": f"“{ANSWERS}”", **FOR_ITEMS}
+FOR_LABELS: Patterns = {r"--map (?:label:NAME\.\w+|QUESTION)=COLUMN": f"“{ANSWERS}”", **FOR_ITEMS}
