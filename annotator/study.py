@@ -316,6 +316,9 @@ class Study:
 
         Verdicts are saved as they come, so an interrupted run keeps them and can be resumed.
         `split` limits it to the sample's `tuning` or `held_out` items.
+
+        Returns:
+            The run, with the number of items that were `judged`.
         """
         if not isinstance(judge, Grader):
             raise AnnotatorError("Wrap a function first: judges.Function(f, answers='refused').")

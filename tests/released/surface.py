@@ -2,10 +2,14 @@
 
 `python -m tests.released.surface` rewrites docs/reference.md, and adds anything new to
 public_surface.txt. It never takes a line out: each is a promise.
+
+Pinned are the reference's names, the JSON keys, the frames' columns, and those fields of a result
+that its method's docstring names under "Returns:". Any other field may change.
 """
 
 import dataclasses
 import inspect
+import re
 import tempfile
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -14,6 +18,7 @@ import click
 
 import annotator
 from annotator.cli import main
+from annotator.domain.settings import Settings
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
@@ -62,20 +67,36 @@ def _parameters(function):
     return [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
 
 
-def _attributes(path, hint, first_paths):
-    """Classes are private, so an attribute is known by the way to it."""
+def _fields(hint):
+    """Return the type of each field of a dataclass or a named tuple."""
+    is_record = dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")
+    hints = get_type_hints(hint) if is_record else {}
+    return {name: inner for name, inner in hints.items() if not name.startswith("_")}
+
+
+def _json_keys(path, hint, first_paths):
+    """Yield the path to each key. A type that was met before is given by its first path."""
     for inner in get_args(hint):
-        yield from _attributes(path, inner, first_paths)
-    if not (dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")):
+        yield from _json_keys(path, inner, first_paths)
+    if not (fields := _fields(hint)):
         return
     if hint in first_paths:
         yield f"{path} is like {first_paths[hint]}"
         return
     first_paths[hint] = path
-    for name, inner in get_type_hints(hint).items():
-        if not name.startswith("_"):
+    for name, inner in fields.items():
+        yield f"{path}.{name}"
+        yield from _json_keys(f"{path}.{name}", inner, first_paths)
+
+
+def _named_fields(path, hint, named):
+    """Yield the path to each field of a result that is among the `named`."""
+    for inner in get_args(hint):
+        yield from _named_fields(path, inner, named)
+    for name, inner in _fields(hint).items():
+        if name in named:
             yield f"{path}.{name}"
-            yield from _attributes(f"{path}.{name}", inner, first_paths)
+            yield from _named_fields(f"{path}.{name}", inner, named)
 
 
 def surface(demo):
@@ -87,13 +108,18 @@ def surface(demo):
                 lines += [f"{path} {flag}" for flag in each.opts]
                 lines += [f"{path} {each.opts[-1]} {c}" for c in getattr(each.type, "choices", ())]
     first_paths = {}
-    lines += _attributes("Estimate", annotator.Estimate, first_paths)
+    lines += _json_keys("Estimate", annotator.Estimate, first_paths)
     for name, function in callables():
         lines.append(name)
         for position, each in enumerate(_parameters(function), 1):
             place = "" if each.kind is each.KEYWORD_ONLY else f" at {position}"
             lines.append(f"{name}({each.replace(annotation=each.empty)}){place}")
-        lines += _attributes(f"{name}()", function.__annotations__.get("return"), first_paths)
+        result = function.__annotations__.get("return")
+        if hasattr(result, "to_dict") or result in (annotator.Estimate, Settings):
+            lines += _json_keys(f"{name}()", result, first_paths)
+        else:
+            returns = inspect.getdoc(function).partition("Returns:")[2]
+            lines += _named_fields(f"{name}()", result, re.findall(r"`(\w+)`", returns))
     frames = {name: getattr(demo, name)() for name in ("items", "verdicts", "labels", "validated")}
     frames["report().to_frame"] = demo.report().to_frame()
     lines += [f"demo.{name}()[{column}]" for name, frame in frames.items() for column in frame]
