@@ -14,10 +14,9 @@ from annotator.rating import guidance
 from annotator.report.phrasing import joined
 from annotator.store.changes import Draft, changing
 from annotator.store.connection import reading, writing
-from annotator.store.judges import load_judges, set_version
+from annotator.store.judges import find_judge, judge_names, load_judges, set_version
 from annotator.store.runs import describe_run, load_runs
 from annotator.store.settings import change_settings, load_settings
-from annotator.store.versions import find_judge, judge_names
 
 _OTHERS = ("version", "guidance")
 _FAILURE = ("success", "threshold", "partial")

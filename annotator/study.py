@@ -18,8 +18,9 @@ from annotator.domain.model import KINDS, Answer, Change, Kind, Refused, Split, 
 from annotator.domain.settings import Settings
 from annotator.exporting import frames
 from annotator.exporting.export import export
-from annotator.history import Effect, correct, naming
+from annotator.history import naming
 from annotator.history.backup import backup
+from annotator.history.effects import Effect, correct
 from annotator.history.restore import Restored, restore
 from annotator.history.undo import history, undo
 from annotator.importing.files import ItemsFile, LabelsFile
@@ -32,7 +33,7 @@ from annotator.rating.pilot import PilotResults
 from annotator.report.report import Report, RunComparison
 from annotator.sampling.draw import DrawRequest, SamplePlan, draw, plan_sizes
 from annotator.sampling.holdout import holdout
-from annotator.store import stored
+from annotator.store import wholeness
 
 PathLike = str | os.PathLike[str]
 
@@ -374,7 +375,7 @@ class Study:
 
     @property
     def _existing(self) -> Path:
-        stored.check(self.path)
+        wholeness.check(self.path)
         return self.path
 
 

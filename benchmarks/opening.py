@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from annotator import Study
-from annotator.store import stored
+from annotator.store import wholeness
 from benchmarks.scale import imported
 from benchmarks.sweep import sweep_options
 
@@ -26,13 +26,13 @@ def seconds(act, *arguments):
 
 
 def open_afresh(path):
-    stored._found_whole.clear()
+    wholeness._found_whole.clear()
     return Study(path).settings
 
 
 def open_unchecked(path):
     skipped = dict.fromkeys(["check_length", "check_contents"], lambda *_, **__: None)
-    with patch.multiple(stored, **skipped):
+    with patch.multiple(wholeness, **skipped):
         return seconds(open_afresh, path)
 
 

@@ -13,8 +13,8 @@ from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, 
 from annotator.store.columns import column_names, column_values
 from annotator.store.connection import reading
 from annotator.store.items import load_text
+from annotator.store.judges import find_judge
 from annotator.store.runs import only_run
-from annotator.store.versions import find_judge
 
 
 def columns(path: Path) -> list[str]:

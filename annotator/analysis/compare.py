@@ -38,10 +38,10 @@ from annotator.stats.ranking import order_agreement, places
 from annotator.stats.rates import difference
 from annotator.stats.trust import Trust
 from annotator.store.connection import reading
+from annotator.store.judges import judge_names
 from annotator.store.prompts import Cluster, load_clusters
 from annotator.store.questions import load_questions
 from annotator.store.runs import load_runs, only_run
-from annotator.store.versions import judge_names
 
 # Runs read one at a time, so that none has a bearing on another, and the change between two.
 

@@ -34,9 +34,8 @@ from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
 from annotator.stats.trust import Trust
 from annotator.store.connection import reading
 from annotator.store.counts import count_without_response
-from annotator.store.judges import load_judges
+from annotator.store.judges import find_judge, load_judges
 from annotator.store.runs import only_run
-from annotator.store.versions import find_judge
 
 # What the items that have no response do to a rate that a gate decides on.
 

@@ -37,8 +37,8 @@ from annotator.stats.design import Design
 from annotator.stats.findings import errors_cancel, finding
 from annotator.stats.ranking import best_threshold, cross_validated_flags, gains
 from annotator.stats.stand_in import AltTest
-from annotator.store.answers import SCORE_STEPS
 from annotator.store.counts import VerdictCount
+from annotator.store.verdicts import SCORE_STEPS
 
 
 class JudgeOnSlice:

@@ -16,12 +16,11 @@ from annotator.report.phrasing import counted, percent, points
 from annotator.report.renderers import as_text
 from annotator.store.connection import reading
 from annotator.store.counts import count_by_kind, runs_with_new_items, unsampled_kinds
-from annotator.store.judges import load_judges
+from annotator.store.judges import judge_names, load_judges
 from annotator.store.labels import Skip, load_labels, load_skips
 from annotator.store.received import load_outcomes
 from annotator.store.settings import load_settings
 from annotator.store.shares import in_order_of_rating
-from annotator.store.versions import judge_names
 
 
 @dataclass(frozen=True)

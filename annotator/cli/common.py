@@ -15,7 +15,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import printable
 
 if TYPE_CHECKING:
-    from annotator.history import Effect
+    from annotator.history.effects import Effect
 
 # Never 1, which Python and click would give: it says that a check failed.
 BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130

@@ -14,10 +14,9 @@ from annotator.files.rows import OutputTable
 from annotator.sampling.evidence import gather
 from annotator.store.connection import reading
 from annotator.store.items import all_items
-from annotator.store.judges import load_judges
+from annotator.store.judges import judge_names, load_judges
 from annotator.store.settings import load_settings
 from annotator.store.verdicts import all_verdicts
-from annotator.store.versions import judge_names
 
 
 def items(path: Path) -> pd.DataFrame:

@@ -31,12 +31,12 @@ from annotator.report.phrasing import counted
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
 from annotator.store.changes import disclosures
 from annotator.store.counts import NO_STRATUM, count_items
+from annotator.store.judges import exported_names
 from annotator.store.prompts import load_clusters
 from annotator.store.received import load_caveats
 from annotator.store.runs import load_runs, only_run
 from annotator.store.sample import draws_by_key, load_timings
 from annotator.store.settings import study_id
-from annotator.store.versions import exported_names
 
 # The two columns of a validated set that let another study reach the same rates.
 #

@@ -6,11 +6,9 @@ from pathlib import Path
 from annotator.domain.errors import AnnotatorError
 from annotator.files.sqlite import SIDE_FILES
 from annotator.files.writing import partial_file
-from annotator.store.access import side_file, size_of
 from annotator.store.connection import creating
-from annotator.store.copies import copy_to
-from annotator.store.stored import check, checked_in_full, exists
-from annotator.store.use import in_use
+from annotator.store.study_file import in_use, side_file, size_of
+from annotator.store.wholeness import check, checked_in_full, copy_to, exists
 
 __all__ = ["backup", "backup_bytes", "check", "exists", "in_use", "settle", "stand_in"]
 _LARGEST_DOWNLOAD = 500_000_000

@@ -14,8 +14,8 @@ from annotator.report.phrasing import counted
 from annotator.store import judges, raters, runs
 from annotator.store.changes import Draft
 from annotator.store.connection import reading
+from annotator.store.judges import find_judge, judge_names
 from annotator.store.labels import latest_labels
-from annotator.store.versions import find_judge, judge_names
 
 NOUNS = ("run", "judge", "rater")
 

@@ -27,16 +27,15 @@ from annotator.files.sqlite import LOG_FILES, SIDE_FILES, may_be_study
 from annotator.files.tables.delimited import write_csv
 from annotator.files.writing import copy_access, partial_file, sync_folder
 from annotator.report.phrasing import counted, joined
-from annotator.store import connection, lineage, raters, restores, salvage, settings, stored
-from annotator.store.access import side_file, state_of
-from annotator.store.access_log import add_to_log, happening, load_log
+from annotator.store import connection, raters, restores, settings, wholeness
 from annotator.store.changes import count_labels_given
 from annotator.store.connection import reading
-from annotator.store.copies import copy_to
 from annotator.store.items import item_names
 from annotator.store.labels import answered_out_of_turn, load_labels
-from annotator.store.lineage import PastChange
-from annotator.store.use import out_of_use
+from annotator.store.raters import add_to_log, happening, load_log
+from annotator.store.restores import PastChange
+from annotator.store.study_file import out_of_use, side_file, state_of
+from annotator.store.wholeness import copy_to
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Carried:
     """None stands for what could not be read."""
 
     newer: NewerWork | None = None
-    links: list[lineage.Link] | None = None
+    links: list[restores.Link] | None = None
     may_lack_labels: bool = False
     is_another_study: bool = False
     is_backup_ahead: bool = False  # It holds work that the replaced file does not.
@@ -157,13 +156,13 @@ def carry_over(replaced: Path | None, restored: Database, scratch: Path, *, whol
     carried, linked = Carried(), set(raters.linked_names(restored))
     if replaced:
         with _as_far_as_it_reads(whole):
-            broken = salvage.rebuild(replaced, rebuilt := scratch / "replaced")
+            broken = restores.rebuild(replaced, rebuilt := scratch / "replaced")
             with reading(rebuilt) as db:
                 _read(db, broken, restored, carried)
     if carried.links is None:
-        lineage.keep_only_links(restored, [])
+        restores.keep_only_links(restored, [])
     # By handle, as a rater may have another name in each.
-    working = {link.handle for link in lineage.unrevoked_links(restored)}
+    working = {link.handle for link in restores.unrevoked_links(restored)}
     lost = {link.name for link in carried.links or [] if link.handle not in working}
     carried.unlinked = sorted(lost | (linked - set(raters.linked_names(restored))))
     for name in carried.unlinked:
@@ -175,14 +174,14 @@ def carry_over(replaced: Path | None, restored: Database, scratch: Path, *, whol
 def _read(db: Database, broken: set[str], restored: Database, carried: Carried) -> None:
     if "about" not in broken:
         carried.is_another_study = settings.study_id(db) != settings.study_id(restored)
-    carried.is_backup_ahead = bool(lineage.marks(restored) - lineage.marks(db))
+    carried.is_backup_ahead = bool(restores.marks(restored) - restores.marks(db))
     if not broken & _SAY_WHO_HAS_A_LINK:
-        carried.links = lineage.unrevoked_links(db)
-        lineage.keep_only_links(restored, carried.links)
+        carried.links = restores.unrevoked_links(db)
+        restores.keep_only_links(restored, carried.links)
         # For a rater's welfare, and for the blindness of the lead's labels, time cannot go back.
-        lineage.add_opt_outs(restored, lineage.opt_outs(db))
+        restores.add_opt_outs(restored, restores.opt_outs(db))
     add_to_log(restored, load_log(db))
-    lineage.add_seen_items(restored, lineage.seen_items(db))
+    restores.add_seen_items(restored, restores.seen_items(db))
     if address := settings.recall(db, "address"):
         settings.remember(restored, "address", address)
     restores.carry_records(db, restored)
@@ -223,9 +222,9 @@ _Times = Mapping[tuple[bool, int], str]
 
 
 def newer_work(replaced: Database, restored: Database) -> NewerWork:
-    known = lineage.answers(restored)
-    times = {(ruling, key): at for ruling, key, at in lineage.answers(replaced) - known}
-    changes = lineage.changes_since(replaced, restored)
+    known = restores.answers(restored)
+    times = {(ruling, key): at for ruling, key, at in restores.answers(replaced) - known}
+    changes = restores.changes_since(replaced, restored)
     # What a draw, a re-rating or a judge does depends on the labels that were there before it.
     turns = [change for change in changes if change.rests_on_labels]
     stages: dict[int, dict[int, ItemLabels]] = defaultdict(lambda: defaultdict(ItemLabels))
@@ -274,8 +273,8 @@ def _labels_file(db: Database, records: Mapping[int, ItemLabels], times: _Times)
 
 def _unrecorded(replaced: Database, restored: Database) -> Iterator[str]:
     """The first release kept no history."""
-    before = lineage.unrecorded_work(restored)
-    for (verb, noun), count in lineage.unrecorded_work(replaced).items():
+    before = restores.unrecorded_work(restored)
+    for (verb, noun), count in restores.unrecorded_work(replaced).items():
         if (more := count - before[verb, noun]) > 0:
             yield f"{verb} {counted(more, f'more {noun}')}, with a release that kept no history"
 
@@ -300,7 +299,7 @@ def restore(path: Path, backup: Path) -> Restored:
 
 
 def _check_names(path: Path, backup: Path) -> None:
-    if not stored.exists(backup) or backup.is_dir():
+    if not wholeness.exists(backup) or backup.is_dir():
         raise AnnotatorError(f"There is no backup at {backup}.")
     if path.is_dir():
         raise AnnotatorError(f"{path} is a folder, not a study.")
@@ -311,11 +310,11 @@ def _check_names(path: Path, backup: Path) -> None:
 
 
 def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
-    is_there, real = stored.exists(path), side_file(path, "")
+    is_there, real = wholeness.exists(path), side_file(path, "")
     copy = _checked_copy(backup, scratch / "restored")
     is_whole = is_there and _is_whole(path)
     if is_whole:
-        stored.fold_log(path)
+        wholeness.fold_log(path)
     before = state_of(path)
     with connection.writing(copy) as db:
         carried = carry_over(path if is_there else None, db, scratch, whole=is_whole)
@@ -345,7 +344,7 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
 def _checked_copy(backup: Path, folder: Path) -> Path:
     folder.mkdir()
     try:
-        with stored.checked_in_full(backup) as snapshot:
+        with wholeness.checked_in_full(backup) as snapshot:
             copy_to(snapshot, folder / "study")
     except DamagedError as error:
         raise AnnotatorError(
@@ -358,7 +357,7 @@ def _checked_copy(backup: Path, folder: Path) -> Path:
 
 def _is_whole(path: Path) -> bool:
     try:
-        with stored.checked_in_full(path):
+        with wholeness.checked_in_full(path):
             return True
     except DamagedError:
         return False
@@ -394,7 +393,7 @@ def _swap(path: Path, copy: Path, kept: Path, carried: Carried) -> list[str | Pa
             undoing.callback(labels_file.unlink)
             steps.append(labels_file)
         # The logs go along, or SQLite would replay them into the backup.
-        for suffix in ("", *LOG_FILES) if stored.exists(path) else LOG_FILES:
+        for suffix in ("", *LOG_FILES) if wholeness.exists(path) else LOG_FILES:
             if (part := Path(f"{path}{suffix}")).exists():
                 undoing.callback(part.rename(f"{kept}{suffix}").rename, part)
         copy.replace(path)

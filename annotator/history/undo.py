@@ -13,9 +13,8 @@ from annotator.settings import loosening
 from annotator.store import changes
 from annotator.store.changes import Draft
 from annotator.store.connection import reading
-from annotator.store.holdout import load_holdout
 from annotator.store.rounds import made_a_round
-from annotator.store.sample import changes_drawing, count_placed, part_strata_by_kind
+from annotator.store.sample import changes_drawing, count_placed, load_holdout, part_strata_by_kind
 from annotator.store.settings import load_settings
 
 _MOST_LISTED = 12

@@ -28,7 +28,7 @@ from annotator.importing.summary import ImportSummary, LabelsSummary
 from annotator.report.phrasing import counted, joined
 from annotator.sampling.draw import adopt_as_sample
 from annotator.settings import describe_runs
-from annotator.store import connection, stored
+from annotator.store import connection, wholeness
 from annotator.store.changes import changing, has_edits
 from annotator.store.questions import answerable
 from annotator.store.sources import has_source
@@ -60,9 +60,9 @@ def import_items(
     parse_values({key: value for key, value in (facts or {}).items() if value}, RUN_RULES)
     for file in files:
         file.options()
-    exists = stored.exists(path)
+    exists = wholeness.exists(path)
     if exists:
-        stored.check(path)
+        wholeness.check(path)
     opened = connection.writing if exists else connection.creating
     with _collector_paused(), suppress(_DryRun), opened(path) as db, changing(db) as change:
         read = [as_read_before(db, file) if replace else (file, []) for file in files]

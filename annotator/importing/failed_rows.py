@@ -30,9 +30,8 @@ from annotator.importing.mapping.failures import MARK
 from annotator.importing.mapping.mapper import Entry, Mapper, same_judge
 from annotator.importing.mapping.translation import AS_WRITTEN, WITH_ERRORS, for_shell
 from annotator.importing.matching.likeness import Known
-from annotator.store.answers import register_flags
 from annotator.store.settings import load_settings
-from annotator.store.verdicts import count_flags, load_verdicts
+from annotator.store.verdicts import count_flags, load_verdicts, register_flags
 
 _MOST_EXAMPLES = 3
 _MOST_FRACTIONS = 6

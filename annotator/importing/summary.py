@@ -15,9 +15,8 @@ from annotator.domain.transcript import written_out
 from annotator.domain.values import listed, shown
 from annotator.importing.mapping.mapper import Entry
 from annotator.report.phrasing import answer_words, counted, joined
-from annotator.store.answers import register_flags
 from annotator.store.items import StoredItem
-from annotator.store.verdicts import count_flags
+from annotator.store.verdicts import count_flags, register_flags
 
 _UNJUDGED_EXAMPLES = 3
 _MOST_COUNTED = 5000

@@ -32,10 +32,9 @@ from annotator.judges.run import (
 from annotator.report.phrasing import counted
 from annotator.store.changes import newest_change
 from annotator.store.connection import reading
-from annotator.store.holdout import held_out_items
 from annotator.store.items import load_text
-from annotator.store.judges import load_judges
-from annotator.store.versions import find_judge
+from annotator.store.judges import find_judge, load_judges
+from annotator.store.sample import held_out_items
 
 # A run of a judge as plain data, which a page can plan and another process can carry out.
 

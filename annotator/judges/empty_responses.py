@@ -11,9 +11,8 @@ from annotator.domain.rubric import judges_kind
 from annotator.domain.transcript import as_rated
 from annotator.domain.values import listed
 from annotator.report.phrasing import counted
-from annotator.store.answers import register_flags
 from annotator.store.settings import load_settings
-from annotator.store.verdicts import count_flags
+from annotator.store.verdicts import count_flags, register_flags
 
 _MOST_WARNINGS = 3
 _FLAGS: dict[Kind, tuple[str, str]] = {

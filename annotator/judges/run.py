@@ -34,22 +34,22 @@ from annotator.report.phrasing import counted, percent
 from annotator.store import verdicts
 from annotator.store.changes import Draft, changing, load_changes
 from annotator.store.connection import reading, writing
-from annotator.store.holdout import load_holdout
 from annotator.store.items import count_withheld, item_names, load_text, runs_of
 from annotator.store.judges import (
     add_gradings,
     add_judge,
     changes_grading,
+    find_judge,
     items_to_judge,
+    key_of,
     load_judges,
     set_recipe,
     set_sample_only,
 )
 from annotator.store.restores import newest_label_before
-from annotator.store.sample import load_draws
-from annotator.store.use import in_use
+from annotator.store.sample import load_draws, load_holdout
+from annotator.store.study_file import in_use
 from annotator.store.verdicts import count_refusals
-from annotator.store.versions import find_judge, key_of
 
 # What a phrase list's rate would be, if a typeset apostrophe were taken for a straight one.
 

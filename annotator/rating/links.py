@@ -20,12 +20,11 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
 from annotator.domain.safe_text import is_one_line, one_line
 from annotator.store import raters, settings
-from annotator.store.access_log import AccessKind as AccessKind
-from annotator.store.access_log import AccessRow, add_to_log, happening, load_log
 from annotator.store.connection import reading, writing
-from annotator.store.raters import simulated_raters
+from annotator.store.raters import AccessKind as AccessKind
+from annotator.store.raters import AccessRow, add_to_log, happening, load_log, simulated_raters
 from annotator.store.settings import study_id
-from annotator.store.stored import check
+from annotator.store.wholeness import check
 
 # Private links: issuing them, revoking them, and telling who holds one.
 

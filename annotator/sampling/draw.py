@@ -22,10 +22,10 @@ from annotator.store.changes import Draft, changing
 from annotator.store.columns import check_values, column_values
 from annotator.store.connection import population_state, reading, writing
 from annotator.store.counts import runs_with_new_items
+from annotator.store.judges import find_judge
 from annotator.store.labels import newest_label
 from annotator.store.rounds import pilot_items
 from annotator.store.runs import run_names
-from annotator.store.versions import find_judge
 
 DEFAULT_SEED = 0
 _NEXT_DRAW = 2**62

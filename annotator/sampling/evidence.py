@@ -26,18 +26,21 @@ from annotator.domain.settings import Settings
 from annotator.store import rounds, sample
 from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
-from annotator.store.exposure import Exposure, load_exposures
-from annotator.store.holdout import Holdout, count_versions_tried, held_out_items, load_holdout
-from annotator.store.judges import load_judges
+from annotator.store.judges import Exposure, judge_names, load_exposures, load_judges
 from annotator.store.labels import answered_out_of_turn, first_labels, load_labels
 from annotator.store.questions import load_questions
 from annotator.store.received import load_histories, load_outcomes, received_runs
 from annotator.store.runs import run_in_view
-from annotator.store.sample import SampleRow
+from annotator.store.sample import (
+    Holdout,
+    SampleRow,
+    count_versions_tried,
+    held_out_items,
+    load_holdout,
+)
 from annotator.store.settings import load_settings
 from annotator.store.shares import opted_out, skippers
 from annotator.store.verdicts import load_verdicts
-from annotator.store.versions import judge_names
 
 DEFAULT_COLUMNS = ("category", "run", LENGTH)
 

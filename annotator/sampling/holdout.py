@@ -8,11 +8,17 @@ from annotator.domain.errors import AnnotatorError
 from annotator.report.phrasing import counted, joined
 from annotator.stats.sampling.draw import Candidate, to_hold_out
 from annotator.store.changes import Draft
-from annotator.store.holdout import add_holdout, held_out_items, hold_out, load_holdout
-from annotator.store.judges import load_judges
+from annotator.store.judges import judge_names, load_judges
 from annotator.store.labels import first_labels, was_seen
-from annotator.store.sample import load_draws, load_sample, sampled_items
-from annotator.store.versions import judge_names
+from annotator.store.sample import (
+    add_holdout,
+    held_out_items,
+    hold_out,
+    load_draws,
+    load_holdout,
+    load_sample,
+    sampled_items,
+)
 
 _FEW = 30
 

@@ -15,7 +15,6 @@ from annotator.judges.substring import looks_like_refusal
 from annotator.sampling.evidence import Evidence, gather
 from annotator.stats.sampling.strata import PHRASES, Groups, Population, survey
 from annotator.store import counts
-from annotator.store.answers import flag_by_text, flag_of, register_flags
 from annotator.store.cache import is_large
 from annotator.store.columns import Sql, column_names, matches
 from annotator.store.connection import population_state, reading
@@ -31,6 +30,7 @@ from annotator.store.prompts import earlier_twins, load_clusters
 from annotator.store.received import load_sender_counts
 from annotator.store.runs import names_in_draw, run_names
 from annotator.store.sample import load_draws
+from annotator.store.verdicts import flag_by_text, flag_of, register_flags
 
 # A study's items, as `stats.sampling` asks about them.
 

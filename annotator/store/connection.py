@@ -13,12 +13,17 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError, DamagedError, UnwritableError
 from annotator.files.writing import partial_file
-from annotator.store import access
-from annotator.store.access import LOCK_WAIT_SECONDS, explained, log_size, side_file
-from annotator.store.copies import private_copy
+from annotator.store import study_file
 from annotator.store.migrations import FORMAT, migrate, script
-from annotator.store.stored import begin_checked, exists, without_writing
-from annotator.store.wholeness import check_contents, count_commit
+from annotator.store.study_file import LOCK_WAIT_SECONDS, explained, log_size, side_file
+from annotator.store.wholeness import (
+    begin_checked,
+    check_contents,
+    count_commit,
+    exists,
+    private_copy,
+    snapshot_without_writing,
+)
 
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _REVISED_BY = {"items", "texts", "verdicts", "members"}
@@ -81,7 +86,7 @@ def population_state(db: Database) -> str:
 def creating(path: Path) -> Iterator[Database]:
     """A new study, which appears at `path` only if the block succeeds."""
     with partial_file(path) as partial, explained(path):
-        with closing(access.connect(partial, "rwc")) as connection:
+        with closing(study_file.connect(partial, "rwc")) as connection:
             connection.execute("PRAGMA page_size = 16384")
             # The whole file is thrown away on failure, so it needs no journal on disk.
             connection.execute("PRAGMA journal_mode = MEMORY")
@@ -113,7 +118,7 @@ def rehearsing(path: Path) -> Iterator[Database]:
 def _opened(
     path: Path, wait: float = LOCK_WAIT_SECONDS, *, views: bool = True
 ) -> Iterator[Database]:
-    with access.in_place(path, "rw", wait) as connection:
+    with study_file.in_place(path, "rw", wait) as connection:
         try:
             stored = begin_checked(connection, path)
             if stored < FORMAT:
@@ -128,7 +133,7 @@ def _opened(
 
 @contextmanager
 def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
-    with without_writing(path) as (connection, stored):
+    with snapshot_without_writing(path) as (connection, stored):
         if stored == FORMAT:
             connection.rollback()
             yield _database(connection, stored, views=views)
@@ -141,7 +146,7 @@ def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
 def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
     """The last writer to close folds the log in, which would fill out a cut file with zeros."""
     if log_size(path):
-        with closing(access.connect(path, "ro", 0)) as reader:
+        with closing(study_file.connect(path, "ro", 0)) as reader:
             with suppress(sqlite3.Error):
                 reader.execute("PRAGMA user_version")
             connection.close()

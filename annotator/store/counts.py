@@ -25,13 +25,13 @@ from annotator.domain.model import (
     Where,
 )
 from annotator.domain.settings import Settings
-from annotator.store.answers import FLAG, SCORE_STEP, as_flag, register_flags
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
 from annotator.store.columns import BEHAVIOUR, Sql, column, joined, matches
 from annotator.store.items import load_text
 from annotator.store.prompts import name_in_draw
 from annotator.store.received import load_sender_counts
 from annotator.store.runs import names_in_draw
+from annotator.store.verdicts import FLAG, SCORE_STEP, as_flag, register_flags
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000

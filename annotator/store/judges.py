@@ -1,13 +1,19 @@
-"""Judges, and what each has still to grade."""
+"""Judges: their names and versions, when each was added, and what each has still to grade."""
 
 import json
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
+from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import QUESTIONS, Answer, Judge, Question, Split
-from annotator.store.answers import ANSWER
+from annotator.store.verdicts import ANSWER
+
+# Judges, and what each has still to grade.
+
 
 # Kept among a judge's settings: its recipe and its examples.
 _AGAIN = "to run again"
@@ -154,3 +160,101 @@ def items_to_judge(
 
 def set_sample_only(db: Database, judge: int, sample_only: bool) -> None:
     db.execute("UPDATE main.judges SET sample_only = ? WHERE key = ?", [sample_only, judge])
+
+
+# What a judge is called, and which stored judge a name or a version means.
+
+
+def judge_names(judges: Mapping[int, Judge]) -> dict[int, str]:
+    """What every page and report calls each judge: its name, or its label if it has namesakes."""
+    uses = Counter(judge.name for judge in judges.values())
+    return {key: each.label if uses[each.name] > 1 else each.name for key, each in judges.items()}
+
+
+def exported_names(judges: Mapping[int, Judge]) -> dict[int, str]:
+    """What a study that imports their verdicts will call them. It knows no version's number."""
+    return judge_names({key: replace(judge, number=0) for key, judge in judges.items()})
+
+
+def find_judge(judges: Mapping[int, Judge], name: str) -> int:
+    """By what a report calls it, or by NAME@VERSION, as exports do."""
+    names = judge_names(judges)
+    for key, judge in judges.items():
+        if name in (names[key], judge.label, judge.title):
+            return key
+    if versions := [names[key] for key, judge in judges.items() if judge.name == name]:
+        raise AnnotatorError(f"{name!r} has several versions. Name one: {', '.join(versions)}.")
+    known = f"The judges are: {', '.join(names.values())}." if names else "The study has none."
+    raise AnnotatorError(f"There is no judge {name!r}. {known}")
+
+
+def key_of(judges: Mapping[int, Judge], judge: Judge) -> int | None:
+    """The stored judge that this one is, whatever version has been stated for it since."""
+    namesakes = {
+        key: other
+        for key, other in judges.items()
+        if other.name.casefold() == judge.name.casefold()
+    }
+    own = [key for key, other in namesakes.items() if other.own_version == judge.version]
+    for key in own or [key for key, other in namesakes.items() if other.version == judge.version]:
+        other = namesakes[key]
+        differs = any(other.settings.get(name, how) != how for name, how in judge.settings.items())
+        # A guard's replies may have shown it to answer more than it set out to.
+        found_later = {"refused"} if "endpoint" in judge.settings else set()
+        if (other.questions ^ judge.questions) - found_later or (
+            other.own_version and not own and differs
+        ):
+            raise AnnotatorError(
+                f"The {other.name} judge's version {other.version} answers other questions, or was "
+                "run another way. Give this one another name or version."
+            )
+        return key
+    return None
+
+
+# When each judge's verdicts on a run were settled, and so what its author can have seen.
+
+
+class Exposure(NamedTuple):
+    after_label: int  # The newest label at the time, or 0.
+    since: int  # The earliest change by which the judge existed, after labels did.
+
+
+class _Grading(NamedTuple):
+    judge: int
+    name: str
+    version: str
+    is_fixed: bool  # We ran it, so its version vouches that it is the same judge on every run.
+    run: str
+    change: int
+    after_label: int
+    stands: bool
+
+
+def load_exposures(db: Database) -> dict[tuple[int, str], Exposure]:
+    """By judge and run. Running a judge again after an undo or a restore does not make it new."""
+    rows = db.execute(
+        """SELECT judge, lower(judges.name), version, json_type(settings, ?) IS NOT NULL,
+                  runs.name, change, after_label, change NOT IN undone AND NOT judges.removed
+           FROM main.gradings JOIN main.judges ON judges.key = judge
+           JOIN main.runs ON runs.key = run
+           UNION ALL SELECT 0, name, version, 0, run, 0, after_label, 0 FROM lost_gradings
+                     WHERE NOT was_split""",
+        [RECIPE_PATH],
+    )
+    gradings, found = [_Grading(*row) for row in rows], {}
+    for own in {(each.judge, each.run): each for each in gradings if each.stands}.values():
+        alike = [each for each in gradings if own.is_fixed or each.run == own.run]
+        standing = [each for each in alike if each.judge == own.judge and each.stands]
+        forebears = [each for each in alike if each.after_label and _descends(own, each)]
+        found[own.judge, own.run] = Exposure(
+            min(each.after_label for each in standing),
+            min(each.change for each in [*standing, *forebears]),
+        )
+    return found
+
+
+def _descends(judge: _Grading, other: _Grading) -> bool:
+    """It is the same version, or a cut of that one's scores."""
+    is_cut = judge.version.startswith(f"{other.version} cut at ".lstrip())
+    return judge.name == other.name and (is_cut or judge.version == other.version)

@@ -10,10 +10,10 @@ from sqlite_utils import Database
 
 from annotator.domain.model import Label
 from annotator.domain.rounds import Ask, GivenLabel, ItemLabels
-from annotator.store.answers import answer_from
 from annotator.store.questions import answerable, read_answers, stored_answers
 from annotator.store.raters import give_place, rater_key
 from annotator.store.rounds import current_round
+from annotator.store.verdicts import answer_from
 
 
 class Occasion(NamedTuple):

@@ -1,11 +1,16 @@
-"""Raters: their names, links, attendance and opt-outs."""
+"""Raters: their names, links, attendance and opt-outs, and the log of access."""
 
 import time
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.domain.model import LEAD
+from annotator.domain.safe_text import storable
+
+# Raters: their names, links, attendance and opt-outs.
+
 
 # The keys of all the names of the rater who is now called :name.
 _ALIASES = """(SELECT alias FROM aliases
@@ -180,3 +185,31 @@ def set_opt_out(db: Database, person: int, name: str, category: str, out: bool) 
     add = "INSERT INTO main.opt_outs VALUES (:person, :category) ON CONFLICT DO NOTHING"
     remove = f"DELETE FROM main.opt_outs WHERE category = :category AND rater IN {_ALIASES}"
     db.execute(add if out else remove, {"person": person, "name": name, "category": category})
+
+
+# The record of invitations, revocations, sign-ins and downloads.
+
+
+AccessKind = Literal["invited", "revoked", "signed in", "refused", "downloaded"]
+
+
+class AccessRow(NamedTuple):
+    at: float
+    event: AccessKind
+    person: str
+    detail: str
+
+
+def happening(event: AccessKind, person: str, detail: str = "") -> AccessRow:
+    """Return the row for something that is happening now."""
+    return AccessRow(time.time(), event, person, storable(detail))
+
+
+def add_to_log(db: Database, rows: Iterable[AccessRow]) -> None:
+    """Add the rows that the log does not hold yet."""
+    db.conn.executemany("INSERT OR IGNORE INTO access_log VALUES (NULL, ?, ?, ?, ?)", rows)
+
+
+def load_log(db: Database) -> list[AccessRow]:
+    rows = db.execute("SELECT at, event, person, detail FROM access_log ORDER BY at, key")
+    return [AccessRow(*row) for row in rows]

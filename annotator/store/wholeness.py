@@ -1,14 +1,146 @@
-"""Whether a study's file is whole. SQLite reads the missing end of a page as zeros, in silence."""
+"""Checks that a study's file is whole, without changing or upgrading it, and copies it."""
 
+import shutil
 import sqlite3
 import struct
-from contextlib import closing, suppress
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlite_utils.db import quote_identifier
 
-from annotator.domain.errors import DamagedError
-from annotator.store.access import connect, log_size, side_file, size_of
+from annotator.domain.errors import (
+    AnnotatorError,
+    DamagedError,
+    NotAStudyError,
+    StorageError,
+    UnwritableError,
+)
+from annotator.files.sqlite import MAGIC
+from annotator.store import study_file
+from annotator.store.migrations import APPLICATION_ID, FORMAT
+from annotator.store.study_file import connect, log_size, side_file, size_of, state_of
+
+# A study as it is stored: checked, and never upgraded.
+
+
+# Bytes. Up to this size, reading the text too takes too little time to notice.
+_CHECKED_IN_FULL = 8_000_000
+# A slower check than this is not repeated after each label, but after a pause.
+_NOTICEABLE_SECONDS = 0.1
+_PAUSE_TIMES_COST = 200
+_HEADER_BYTES = 100
+_BRIEF_WAIT_SECONDS = 1.0
+
+# A connection in a transaction, and the study's format.
+Snapshot = tuple[sqlite3.Connection, int]
+
+
+class _FoundWhole(NamedTuple):
+    state: tuple[int, ...]
+    commits: int
+    pause_until: float
+
+
+_found_whole: dict[Path, _FoundWhole] = {}
+
+
+def exists(path: Path) -> bool:
+    """An empty file, as `mktemp` leaves, holds no study and nothing to lose."""
+    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
+
+
+def check(path: Path) -> None:
+    """Refuse, untouched, anything that is not a whole study that this version can open."""
+    if not exists(path):
+        raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
+    if path.is_dir():
+        raise AnnotatorError(f"{path} is a folder, not a study.")
+    with _as_stored(path) as connection:
+        _check_if_changed(connection, path)
+
+
+@contextmanager
+def checked_in_full(path: Path) -> Iterator[sqlite3.Connection]:
+    """A snapshot of which every page has been read."""
+    with _as_stored(path) as connection:
+        check_contents(connection, path)
+        yield connection
+
+
+@contextmanager
+def _as_stored(path: Path) -> Iterator[sqlite3.Connection]:
+    # SQLite cannot tell what a file was that ends inside its header, nor have a lock on it.
+    if 0 < size_of(path) < _HEADER_BYTES and MAGIC.startswith(path.read_bytes()[: len(MAGIC)]):
+        raise DamagedError(path, "all but its first bytes are missing")
+    with ExitStack() as stack:
+        try:
+            connection, _ = stack.enter_context(_snapshot(study_file.to_look_at(path), path))
+        except UnwritableError:
+            connection, _ = stack.enter_context(snapshot_without_writing(path))
+        yield connection
+
+
+def fold_log(path: Path) -> None:
+    """Make the study one file. It is refused as locked if another program has it open."""
+    with study_file.in_place(path, "rw", _BRIEF_WAIT_SECONDS) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        connection.execute("BEGIN EXCLUSIVE")
+
+
+@contextmanager
+def _snapshot(way_in: AbstractContextManager[sqlite3.Connection], path: Path) -> Iterator[Snapshot]:
+    with way_in as connection:
+        stored = begin_checked(connection, path)
+        check_log(connection, path)
+        yield connection, stored
+
+
+def snapshot_without_writing(path: Path) -> AbstractContextManager[Snapshot]:
+    if log_size(path) and not side_file(path, "-shm").exists():
+        # SQLite cannot read a log without writing its index beside it.
+        return _snapshot(study_file.in_place(private_copy(path), "ro"), path)
+    return _snapshot(study_file.without_writing(path), path)
+
+
+def begin_checked(connection: sqlite3.Connection, path: Path) -> int:
+    connection.execute("BEGIN")
+    stored = format_of(connection, path)
+    check_length(connection, path)
+    return stored
+
+
+def _check_if_changed(connection: sqlite3.Connection, path: Path) -> None:
+    """A page asks many times between two writes. A change that is no commit gets no pause."""
+    state, commits, last = state_of(path), commits_in(connection), _found_whole.get(path)
+    is_paused = last and commits > last.commits and time.monotonic() < last.pause_until
+    if is_paused or (last and last.state == state):
+        return
+    started = time.thread_time()
+    check_contents(connection, path, with_text=size_of(path) + log_size(path) <= _CHECKED_IN_FULL)
+    cost = time.thread_time() - started
+    pause = cost * _PAUSE_TIMES_COST if cost >= _NOTICEABLE_SECONDS else 0
+    _found_whole[path] = _FoundWhole(state, commits, time.monotonic() + pause)
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise NotAStudyError(path)
+    stored: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if stored > FORMAT:
+        raise AnnotatorError(
+            f"{path} was written by a newer annotator (format {stored}; this one reads up to "
+            f"{FORMAT}). Upgrade annotator to open it."
+        )
+    return stored
+
+
+# Whether a study's file is whole. SQLite reads the missing end of a page as zeros, in silence.
+
 
 # From "The Write-Ahead Log" in SQLite's file format: the salt, and a frame's page number and salt.
 _LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">I4x8s8x")
@@ -93,3 +225,51 @@ def _logged_pages(path: Path, page_size: int) -> set[int]:
             pages.add(frame[0])
             log.seek(page_size, 1)
     return pages
+
+
+# Copies of a study's file.
+
+
+_private: dict[tuple[Path, bool], tuple[object, tempfile.TemporaryDirectory[str]]] = {}
+_copying = threading.Lock()
+
+
+def copy_to(connection: sqlite3.Connection, target: Path) -> None:
+    """Copy the snapshot that `connection` reads, with all that its write-ahead log holds."""
+    try:
+        with closing(sqlite3.connect(target)) as copy:
+            connection.backup(copy)
+    except sqlite3.OperationalError as error:
+        # Left as it is, a full disk at the target would be blamed on the study.
+        raise OSError(str(error)) from error
+
+
+def _copy_files(path: Path, folder: Path) -> None:
+    """Only for a study that this process does not have open: closing the file ends its locks."""
+    copy = folder / path.name
+    for suffix in ("", "-wal"):
+        if side_file(path, suffix).exists():
+            shutil.copyfile(side_file(path, suffix), f"{copy}{suffix}")
+
+
+def private_copy(path: Path, snapshot: sqlite3.Connection | None = None) -> Path:
+    """A copy that can be written, of the snapshot or else of the files. It is made once."""
+    key, state = (path.absolute(), snapshot is None), state_of(path)
+    with _copying:
+        if key not in _private or _private[key][0] != state:
+            try:
+                folder = tempfile.TemporaryDirectory(
+                    prefix="annotator-", ignore_cleanup_errors=True
+                )
+                if snapshot is None:
+                    _copy_files(path, Path(folder.name))
+                else:
+                    check_contents(snapshot, path)
+                    copy_to(snapshot, Path(folder.name, path.name))
+            except OSError as error:
+                raise StorageError(
+                    f"The study {path} cannot be written, so it is read from a temporary copy, "
+                    f"which failed: {error.strerror or error}. Set TMPDIR to a folder with room."
+                ) from error
+            _private[key] = state, folder
+        return Path(_private[key][1].name, path.name)

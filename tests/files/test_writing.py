@@ -21,7 +21,7 @@ from annotator.exporting import FORMATS
 from annotator.files.sqlite import SIDE_FILES
 from annotator.files.writing import open_output, partial_file, partial_folder
 from annotator.store.connection import reading
-from annotator.store.use import in_use
+from annotator.store.study_file import in_use
 from tests.studies import finished, population, run, study_of
 
 NOBODY = 65534

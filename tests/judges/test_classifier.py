@@ -6,7 +6,7 @@ import pytest
 
 from annotator import AnnotatorError
 from annotator.judges import Classifier, classifier
-from annotator.judges.hugging_face import Prediction
+from annotator.judges.classifier import Prediction
 from annotator.judges.recipes import build
 from tests.judges.loopback import numbered, said
 from tests.studies import item, run, study_of

@@ -42,7 +42,7 @@ def test_the_base_install_pulls_in_neither_torch_nor_the_client():
 def test_importing_the_judges_imports_none_of_them():
     script = "import sys, annotator.cli, annotator.judges; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert "annotator.judges.hugging_face" in loaded
+    assert "annotator.judges.classifier" in loaded
     assert not loaded & HEAVY
 
 

@@ -189,7 +189,7 @@ def test_in_a_read_only_place_it_is_reported_on_and_left_as_it_is(study):
 
 def test_the_release_that_wrote_it_would_refuse_it_once_opened(study, monkeypatch):
     study.status()
-    monkeypatch.setattr("annotator.store.stored.FORMAT", 2)
+    monkeypatch.setattr("annotator.store.wholeness.FORMAT", 2)
     with pytest.raises(AnnotatorError, match=r"newer annotator \(format 3; this one reads up to 2"):
         study.status()
 

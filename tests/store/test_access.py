@@ -17,7 +17,7 @@ import pytest
 from annotator import AnnotatorError, Study
 from annotator.files.sqlite import sqlite_address
 from annotator.history.backup import backup_bytes, in_use
-from annotator.store import access, sharing
+from annotator.store import study_file
 from annotator.store.connection import reading
 from tests.store.places import (
     copy_with_logs,
@@ -124,7 +124,10 @@ def test_a_study_on_a_full_disk_is_read_and_backed_up(original, folder, state):
 
 def test_a_reader_with_no_lock_notices_a_writer(original, tmp_path):
     study = Study(shutil.copy(original.path, tmp_path))
-    with pytest.raises(AnnotatorError, match="changed while"), access.without_writing(study.path):
+    with (
+        pytest.raises(AnnotatorError, match="changed while"),
+        study_file.without_writing(study.path),
+    ):
         study.set(raters=3)
 
 
@@ -188,6 +191,6 @@ class TestOnANetwork:
         assert not sign.exists()
 
     def test_a_local_disk_below_it_is_not_guarded(self, study, tmp_path):
-        assert sharing._is_on_network(tmp_path / "data")
-        assert not sharing._is_on_network(tmp_path / "d")
-        assert not sharing._is_on_network(tmp_path.parent)
+        assert study_file._is_on_network(tmp_path / "data")
+        assert not study_file._is_on_network(tmp_path / "d")
+        assert not study_file._is_on_network(tmp_path.parent)

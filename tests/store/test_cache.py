@@ -9,7 +9,7 @@ import pytest
 from annotator.analysis import browsing
 from annotator.sampling import draw as sampling
 from annotator.sampling import population as counting
-from annotator.store import cache, stored
+from annotator.store import cache, wholeness
 from annotator.store.connection import reading, writing
 from tests.studies import add, finished, give, population, sampled, study_of, true_labels
 
@@ -17,7 +17,7 @@ from tests.studies import add, finished, give, population, sampled, study_of, tr
 @pytest.fixture(autouse=True)
 def every_study_is_large(monkeypatch):
     monkeypatch.setattr(cache, "LARGE_FROM", 1)
-    monkeypatch.setattr(stored, "check_contents", lambda *_, **__: None)
+    monkeypatch.setattr(wholeness, "check_contents", lambda *_, **__: None)
 
 
 def steps(work, monkeypatch):

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from annotator import Study
-from annotator.store import stored
+from annotator.store import wholeness
 from tests.studies import add, finished, item, population, run, write_jsonl
 
 pytestmark = [
@@ -48,7 +48,7 @@ def statements_run(command, *, kill_at=None, monkeypatch):
 
     with monkeypatch.context() as patched:
         patched.setattr(sqlite3, "connect", connect)
-        patched.setattr(stored, "_found_whole", {})  # As in a new process.
+        patched.setattr(wholeness, "_found_whole", {})  # As in a new process.
         run(*command)
     return [number for number in writing if number <= count] or list(range(1, count + 1))
 

@@ -11,7 +11,7 @@ import pytest
 
 from annotator import AnnotatorError, Study
 from annotator.rating import links
-from annotator.store import cache, stored
+from annotator.store import cache, wholeness
 from tests.rating.studies import query
 from tests.store.places import copy_with_logs, crashing, files_in
 from tests.studies import add, finished, give, population, run, true_labels
@@ -30,7 +30,7 @@ def whole(tmp_path_factory):
 @pytest.fixture
 def as_if_large(monkeypatch):
     """The text is not checked."""
-    monkeypatch.setattr(stored, "_CHECKED_IN_FULL", 0)
+    monkeypatch.setattr(wholeness, "_CHECKED_IN_FULL", 0)
 
 
 def lengths(size, seed, count=60):
@@ -200,17 +200,17 @@ def test_kept_counts_that_cannot_be_read_are_made_again(whole, tmp_path, monkeyp
 
 
 def test_a_slow_check_is_put_off_only_by_our_own_commits(whole, tmp_path, as_if_large, monkeypatch):
-    monkeypatch.setattr(stored, "_NOTICEABLE_SECONDS", 0)
-    monkeypatch.setattr(stored, "_PAUSE_TIMES_COST", 10**9)
+    monkeypatch.setattr(wholeness, "_NOTICEABLE_SECONDS", 0)
+    monkeypatch.setattr(wholeness, "_PAUSE_TIMES_COST", 10**9)
     block = next(places_of(whole.path, "verdicts"))
     idle, busy = (Study(shutil.copy(whole.path, tmp_path / name)) for name in ("idle", "busy"))
-    stored.check(idle.path)
+    wholeness.check(idle.path)
     zero(idle.path, block)
     assert outcome(idle.path) == "error"
 
     busy.invite("rater-a")
     zero(busy.path, block)
-    stored.check(busy.path)
-    monkeypatch.setattr(stored.time, "monotonic", lambda: float("inf"))
+    wholeness.check(busy.path)
+    monkeypatch.setattr(wholeness.time, "monotonic", lambda: float("inf"))
     with pytest.raises(AnnotatorError, match="damaged"):
-        stored.check(busy.path)
+        wholeness.check(busy.path)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from annotator.domain.safe_text import as_sentence
-from annotator.history import LONGEST_REASON, Effect
+from annotator.history.effects import LONGEST_REASON, Effect
 from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, explaining, show
 

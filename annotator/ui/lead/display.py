@@ -12,7 +12,7 @@ import streamlit as st
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import as_sentence
-from annotator.history import Effect
+from annotator.history.effects import Effect
 from annotator.report import renderers
 from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.sampling import population

@@ -10,7 +10,7 @@ from annotator import settings
 from annotator.domain.model import Change
 from annotator.domain.safe_text import as_sentence
 from annotator.domain.settings import RUN_RULES
-from annotator.history import correct
+from annotator.history.effects import correct
 from annotator.history.naming import names_in
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.ui.lead.confirming import offer

@@ -1,11 +1,19 @@
-"""Getting SQLite to open a study's file where it lies, and saying why when it cannot."""
+"""Opens a study's file with SQLite, and keeps track of who else is using it."""
 
+import glob
 import os
+import socket
 import sqlite3
 import stat
+import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+from urllib.parse import quote
+
+import psutil
 
 from annotator.domain.errors import (
     AnnotatorError,
@@ -15,7 +23,10 @@ from annotator.domain.errors import (
     UnwritableError,
 )
 from annotator.files.sqlite import sqlite_address
-from annotator.store.sharing import on_this_machine_alone
+from annotator.files.writing import copy_access
+
+# Getting SQLite to open a study's file where it lies, and saying why when it cannot.
+
 
 LOCK_WAIT_SECONDS = 15.0
 _OLDEST_SQLITE = (3, 35)  # For RETURNING, and for ON CONFLICT with no target.
@@ -137,3 +148,127 @@ def explained(path: Path) -> Iterator[None]:
         if code in _UNWRITABLE:
             raise UnwritableError(f"The study {path} {_UNWRITABLE[code]}.") from error
         raise
+
+
+# Who is at work on a study between transactions: a server, or a judge.
+#
+# They lock an empty database beside it, as SQLite's locks work on every system and end with their
+# process. The study itself will not do: it may be damaged, and its log would never be folded in.
+
+
+@contextmanager
+def in_use(path: Path, *, serving: bool = False) -> Iterator[bool]:
+    """Keep the study from being replaced. Gives whether this is the first server on it."""
+    with _lock_file(path) as lock:
+        is_first = serving and _takes(lock, "IMMEDIATE")
+        if not is_first:
+            with explained(path):
+                lock.execute("BEGIN")
+                lock.execute("SELECT * FROM sqlite_master")
+        yield is_first
+
+
+@contextmanager
+def out_of_use(path: Path) -> Iterator[None]:
+    with _lock_file(path) as lock:
+        if not _takes(lock, "EXCLUSIVE"):
+            raise AnnotatorError(
+                f"A server, or a judge at work, has {path} open. Stop it, and try again."
+            )
+        yield
+
+
+@contextmanager
+def _lock_file(path: Path) -> Iterator[sqlite3.Connection]:
+    file = side_file(path, "-lock")
+    with on_this_machine_alone(side_file(path, "")):
+        # SQLite would let anyone read it, and so hold a lock that stops a restore.
+        with suppress(OSError):
+            file.touch(0o600, exist_ok=False)
+            copy_access(path, file, with_owner=True)
+        with explained(path):
+            lock = connect(file, "rwc", 0.2, any_thread=True)
+        try:
+            yield lock
+        finally:
+            with closing(lock):
+                lock.rollback()
+                is_last = _takes(lock, "EXCLUSIVE")
+            if is_last:
+                with suppress(OSError):
+                    file.unlink()
+
+
+def _takes(lock: sqlite3.Connection, kind: str) -> bool:
+    with suppress(sqlite3.OperationalError):
+        lock.execute("PRAGMA journal_mode = MEMORY")
+        lock.execute(f"BEGIN {kind}")
+    return lock.in_transaction
+
+
+# Keeping a study on a network file system to one machine at a time.
+#
+# SQLite's write-ahead log is indexed in shared memory, which two machines cannot share. Locks do
+# not reach other machines on every such system, so each process leaves an empty file as a sign.
+
+
+_NETWORKED = (
+    *("nfs", "cifs", "smb", "afp", "afs", "webdav", "9p", "virtiofs", "fuse."),
+    *("lustre", "gpfs", "beegfs", "ceph", "glusterfs", "panfs", "wekafs", "gfs2", "ocfs2"),
+)
+
+_connections: Counter[Path] = Counter()
+_counting = threading.Lock()
+
+
+@contextmanager
+def on_this_machine_alone(path: Path) -> Iterator[None]:
+    """`path` has no symbolic link in it."""
+    if not _is_on_network(path.parent):
+        yield
+        return
+    machine, prefix = quote(socket.gethostname(), safe=""), f"{path.name}-open-on-"
+    sign = path.with_name(f"{prefix}{machine}-{os.getpid()}")
+    try:
+        with _counting:
+            _connections[sign] += 1
+            # A read-only reader leaves no sign. Of two that come at once, each sees the other's.
+            with suppress(OSError):
+                sign.touch(0o600)
+            _refuse_others(path, prefix, machine)
+        yield
+    finally:
+        with _counting:
+            _connections[sign] -= 1
+            if not _connections[sign]:
+                with suppress(OSError):
+                    sign.unlink()
+
+
+def _refuse_others(path: Path, prefix: str, machine: str) -> None:
+    for sign in path.parent.glob(f"{glob.escape(prefix)}*-[0-9]*"):
+        where, _, process = sign.name.removeprefix(prefix).rpartition("-")
+        if not process.isdecimal():
+            continue
+        if where != machine:
+            raise StorageError(
+                f"The study {path} is on a network file system, where only one machine at a time "
+                f"can use it safely, and {where} has it open. Work on {where}, or wait until that "
+                f"has finished. If nothing runs there any more, delete {path}-open-on-{where}-"
+                f"{process}."
+            )
+        if not psutil.pid_exists(int(process)):
+            with suppress(OSError):
+                sign.unlink()
+
+
+@lru_cache(maxsize=64)
+def _is_on_network(folder: Path) -> bool:
+    if folder.drive.startswith("\\\\"):
+        return True
+    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
+    # Of two at one place, such as the automounter's and the real one, the later hides the earlier.
+    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return nearest is not None and (
+        nearest.fstype.startswith(_NETWORKED) or "remote" in nearest.opts.split(",")
+    )
