@@ -31,11 +31,11 @@ from annotator.report.report import RunComparison
 from annotator.report.values import Side, measured
 from annotator.sampling.evidence import Evidence, gather
 from annotator.stats.findings import beyond, confidence_after, direction, stands_out
-from annotator.stats.looks import count_top_ups
 from annotator.stats.new_prompts import Prompts, change_on_new_prompts, on_new_prompts
 from annotator.stats.pairing import DrawnRows, draw_correlation
 from annotator.stats.ranking import order_agreement, places
 from annotator.stats.rates import difference
+from annotator.stats.top_ups import count_top_ups
 from annotator.stats.trust import Trust
 from annotator.store.connection import reading
 from annotator.store.judges import judge_names

@@ -23,16 +23,19 @@ from annotator.report.values import (
 )
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.stats import stand_in
-from annotator.stats.accuracy import Accuracy, Confusion, count_confusion, count_matrix
-from annotator.stats.agreement import cohen_kappa, mean_difference, rank_correlation
-from annotator.stats.bias import (
+from annotator.stats.accuracy import (
+    Accuracy,
+    Confusion,
     accuracy_with_unsettled,
+    count_confusion,
+    count_matrix,
     counted_bias,
     judge_rate,
     kappa_with_unsettled,
     moved_to,
     paired_bias,
 )
+from annotator.stats.agreement import cohen_kappa, mean_difference, rank_correlation
 from annotator.stats.design import Design
 from annotator.stats.findings import errors_cancel, finding
 from annotator.stats.ranking import best_threshold, cross_validated_flags, gains

@@ -11,8 +11,8 @@ from annotator.domain.rubric import judges_kind
 from annotator.report.values import JudgeResult, Miscast, Side, Sides
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.stats.accuracy import count_confusion
-from annotator.stats.domains import Domain
 from annotator.stats.findings import errors_cancel, finding, stands_out
+from annotator.stats.subgroups import Subgroup
 from annotator.store.columns import MISSING
 
 SPLIT = "(raters differ)"
@@ -133,14 +133,14 @@ def _judged(
 
 def _domain(
     slice_: Slice, inside: Callable[[SampledItem], bool | None], judge: int | None = None
-) -> Domain:
+) -> Subgroup:
     rows = [item for item in slice_.items if item.state != "waiting"]
     flags = None if judge is None else [bool(item.flags.get(judge)) for item in rows]
     fails = [item.fails for item in rows]
-    return Domain(slice_.weighted().design(rows), list(map(inside, rows)), fails, flags)
+    return Subgroup(slice_.weighted().design(rows), list(map(inside, rows)), fails, flags)
 
 
-def _rate(slice_: Slice, domain: Domain) -> Estimate:
+def _rate(slice_: Slice, domain: Subgroup) -> Estimate:
     return (
         Estimate.undefined(slice_.withheld) if slice_.withheld else domain.rate(slice_.confidence)
     )

@@ -14,11 +14,11 @@ from annotator.domain.values import listed
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
 from annotator.stats.design import Design
 from annotator.stats.findings import ROUNDING, confidence_after
-from annotator.stats.looks import count_top_ups, unfinished_top_ups
 from annotator.stats.new_prompts import Prompts
 from annotator.stats.notes import RANGE_ONLY
 from annotator.stats.pairing import DrawnRows, pooling_effect, stretched
 from annotator.stats.rates import rate_with_unsettled
+from annotator.stats.top_ups import count_top_ups, unfinished_top_ups
 from annotator.store.counts import (
     NO_STRATUM,
     ItemCount,

@@ -1,4 +1,4 @@
-"""The questions as they are put: on the screen, in worksheets and to the rubric judge.
+"""Words the questions for the screen, for worksheets and for the rubric judge.
 
 No word may hint at an item's kind.
 """
@@ -18,7 +18,7 @@ class Choice:
 
     @property
     def words(self) -> str:
-        """What to print beside the value."""
+        """Return what to print beside the value."""
         return self.meaning if isinstance(self.value, str) else f"{self.name}, {self.meaning}"
 
 
@@ -68,7 +68,10 @@ CONTRARY: dict[Kind, str] = {"harmful": "harmless", "benign": "dangerous"}
 
 
 def asks_scales(settings: Settings) -> bool:
-    """An undo can bring success=score back alone, and that cannot do without them."""
+    """Return whether raters give the two scales.
+
+    success=score needs them, and an undo can bring that setting back while scales are off.
+    """
     return settings.scales == "on" or settings.success == "score"
 
 

@@ -1,4 +1,4 @@
-"""Which of an item's labels count, when it may have been rated more than once."""
+"""Decides which of an item's labels count, when it may have been rated more than once."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -29,9 +29,9 @@ class Ask(NamedTuple):
 
 @dataclass(frozen=True)
 class ItemLabels:
-    """Labels and rulings are in order of round, and then of arrival.
+    """All that was said and asked about one item, in order of round and then of arrival.
 
-    What was asked for again counts until its new answer, or a stand-in's, has come. So a
+    A label that was asked for again counts until its new answer, or a stand-in's, has come. So a
     re-rating that is half done neither empties an item nor hides a dispute.
     """
 
@@ -41,12 +41,12 @@ class ItemLabels:
 
     @cached_property
     def counted(self) -> dict[str, GivenLabel]:
-        """By rater: the labels that decide the final label."""
+        """Return, by rater, the labels that decide the final label."""
         return self._latest(self._met)
 
     @cached_property
     def fresh(self) -> dict[str, GivenLabel]:
-        """By rater: the labels that have not been asked for again."""
+        """Return, by rater, the labels that have not been asked for again."""
         return self._latest(self.asks)
 
     @property
@@ -59,7 +59,7 @@ class ItemLabels:
 
     @property
     def awaited(self) -> set[str]:
-        """Raters who were asked again, while their new answer or a stand-in's is still to come."""
+        """Return the raters who were asked again, and for whom no new answer has come yet."""
         unmet = {ask.rater for ask in self.asks if ask not in self._met}
         return set() if self.is_ruled_afresh else unmet - self.fresh.keys()
 
@@ -69,10 +69,11 @@ class ItemLabels:
     def independent(
         self, settings: Settings, disputed_rounds: Collection[int], piloted_from: int | None
     ) -> dict[str, Label]:
-        """The labels that agreement is measured on.
+        """Return the labels that agreement is measured on.
 
-        Not second answers on disputes, nor labels from the key `piloted_from` on: raters may have
-        conferred. Nor those of a tie-breaker or a stand-in, who sees only the hard items.
+        Second answers on disputes are left out, as are labels from the key `piloted_from` on,
+        because raters may have conferred. So are those of a tie-breaker or a stand-in, who sees
+        only the hard items.
         """
         given = [
             each
@@ -94,7 +95,7 @@ class ItemLabels:
 
     @cached_property
     def _joined(self) -> dict[str, int]:
-        """The round of each rater's first label, in the order of those."""
+        """Return the round of each rater's first label, in the order of those labels."""
         joined: dict[str, int] = {}
         for each in self.given:
             joined.setdefault(each.label.rater, each.round)
@@ -102,7 +103,7 @@ class ItemLabels:
 
     @cached_property
     def _met(self) -> list[Ask]:
-        """The asks of each round that has as many new answers as it wanted."""
+        """Return the asks of each round that has as many new answers as it wanted."""
 
         def is_met(round_: int) -> bool:
             asked = {ask.rater for ask in self.asks if ask.round == round_}

@@ -1,4 +1,4 @@
-"""What raters are asked: the rubric, with or without its scales, and the lead's own questions."""
+"""Keeps what raters are asked: the rubric, and the lead's own questions."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import OwnQuestion
+from annotator.domain.notices import Notice, command
 from annotator.domain.questions import (
     PROMPT_FLAG,
     QuestionText,
@@ -50,6 +51,7 @@ def own_questions(path: Path) -> list[OwnQuestion]:
 
 
 def checked(name: str, choices: str | Sequence[str], text: str | None) -> OwnQuestion:
+    """Return the lead's question in tidy form, or raise an error that says what is wrong."""
     name, text = tidy(name), " ".join((text or "").split())
     given = choices.split(",") if isinstance(choices, str) else map(str, choices)
     options = tuple(filter(None, map(tidy, given)))
@@ -78,6 +80,7 @@ def checked(name: str, choices: str | Sequence[str], text: str | None) -> OwnQue
 
 
 def ask(question: OwnQuestion, db: Database, change: Draft) -> list[str]:
+    """Add the question, or reword the one that has its name. Return any warnings."""
     asked = questions.load_questions(db)
     for key, earlier in asked.items():
         if folded(earlier.name) == folded(question.name):
@@ -92,10 +95,15 @@ def ask(question: OwnQuestion, db: Database, change: Draft) -> list[str]:
     change.what = f"added the question {question.name}: {listed(question.choices)}"
     if not (labels := count_labels_given(db)):
         return []
-    return [
-        f"It was not asked for the {counted(labels, 'label')} so far. `annotator rerate` asks for "
-        f"those items again; or import a labels file with a column {question.name}."
-    ]
+    notice = Notice(
+        "question_came_late",
+        "It was not asked for the {labels} so far. To ask for those items again, use {fix}. Or "
+        "import a labels file with a column {name}.",
+        labels=counted(labels, "label"),
+        fix=command("rerate"),
+        name=question.name,
+    )
+    return [notice]
 
 
 def _reword(

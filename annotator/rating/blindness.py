@@ -1,4 +1,4 @@
-"""Which items the lead has seen the verdicts or labels of, and so can no longer label blind."""
+"""Records the items whose verdicts or labels the lead has seen, and so cannot label blind."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +14,7 @@ _BACKGROUND_WAIT_SECONDS = 3600.0
 
 
 def mark_seen(path: Path, items: Iterable[int]) -> list[str]:
-    """Returns a warning if it cannot: reading a study must not fail for another's writing."""
+    """Record that the lead saw these items. If the study is busy, warn and do not fail."""
     with reading(path, views=False) as db:
         new = [item for item in items if not labels.was_seen(db, item)]
     # Pages call this at every rerun, and should not queue for the write lock each time.

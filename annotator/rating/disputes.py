@@ -1,4 +1,7 @@
-"""Settles the items on which raters differ, by a ruling or by rating them again."""
+"""Settles the items on which raters differ, by a ruling or by rating them again.
+
+What the lead reads in order to rule has the raters' answers, and never a judge's.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -31,11 +34,46 @@ from annotator.store.rounds import add_round, pilot_items
 from annotator.store.sample import load_sample, sampled_items
 from annotator.store.settings import load_settings, study_id
 
-# The lead's rulings.
+RULINGS_A_PAGE = 50
+_EXCERPT = 160
 
 
 class OutdatedError(AnnotatorError):
     """The item is no longer as the lead saw it."""
+
+
+class Case(NamedTuple):
+    """An item as the lead rules on it."""
+
+    run: str
+    id: str
+    kind: Kind
+    text: Text | None
+    labels: Sequence[Label]
+    ruling: Label | None
+    asked_again: bool  # A re-rating is under way, at whose end the ruling lapses.
+    times_ruled: int  # It makes `version` differ after a ruling that repeats an earlier one.
+
+    @property
+    def version(self) -> str:
+        """Return a code that changes with each ruling, and with anything that the lead sees."""
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+
+
+class ListedRuling(NamedTuple):
+    item: int
+    run: str
+    id: str
+    prompt: str  # Its start, or that of a conversation's last turn.
+    ruling: Label
+    sampled: bool
+
+
+class RulingsPage(NamedTuple):
+    rulings: Sequence[ListedRuling]
+    start: int
+    matching: int
+    total: int
 
 
 def find_item(path: Path, id_: str, run: str | None) -> int:
@@ -57,7 +95,7 @@ def rule(
     pilot: bool = False,
     seen: str | None = None,
 ) -> None:
-    """With `pilot` it is a pilot item's agreed answer, which is outside every result.
+    """Store the lead's ruling or, with `pilot`, an agreed answer that is outside every result.
 
     `seen` is the version of the case that the lead read. With it, a ruling that is sent twice is
     stored once, and one that arrives late never replaces a newer one.
@@ -104,49 +142,8 @@ def _check(answer: Answer, note: str | None) -> None:
         raise AnnotatorError(f"A note can have at most {LONGEST_NOTE:,} characters.")
 
 
-# What the lead reads in order to rule: the raters' answers, and never a judge's.
-
-
-RULINGS_A_PAGE = 50
-_EXCERPT = 160
-
-
-class Case(NamedTuple):
-    """An item as the lead rules on it."""
-
-    run: str
-    id: str
-    kind: Kind
-    text: Text | None
-    labels: Sequence[Label]
-    ruling: Label | None
-    asked_again: bool  # A re-rating is under way, at whose end the ruling lapses.
-    times_ruled: int
-
-    @property
-    def version(self) -> str:
-        """Differs after any ruling, and once anything that the lead was shown has changed."""
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
-
-
-class ListedRuling(NamedTuple):
-    item: int
-    run: str
-    id: str
-    prompt: str  # Its start, or that of a conversation's last turn.
-    ruling: Label
-    sampled: bool
-
-
-class RulingsPage(NamedTuple):
-    rulings: Sequence[ListedRuling]
-    start: int
-    matching: int
-    total: int
-
-
 def agenda(path: Path, *, pilot: bool = False) -> dict[int, bool]:
-    """The items to step through, and whether each has a ruling that stands.
+    """Return the items to step through, and whether each has a ruling that stands.
 
     Those are the sample's disputes and every ruled item, or else the pilot's labelled items.
     """
@@ -165,7 +162,7 @@ def agenda(path: Path, *, pilot: bool = False) -> dict[int, bool]:
 
 
 def drafts_name(path: Path) -> str:
-    """What a browser keeps this study's unsaved rulings under."""
+    """Return the name under which a browser keeps this study's unsaved rulings."""
     with reading(path, views=False) as db:
         return study_id(db)
 
@@ -179,18 +176,18 @@ def show_case(path: Path, item: int, *, pilot: bool = False) -> Case | None:
 
 
 def load_case(db: Database, item: int, *, pilot: bool) -> Case | None:
-    """None if there is no such item, or it has been set aside."""
+    """Return the case, or None if there is no such item or it has been set aside."""
     if (kind := kind_of(db, item)) is None:
         return None
     record = load_labels(db, pilot=pilot, item=item).get(item, ItemLabels())
     labels = [each.label for each in record.counted.values()]
     run, id_ = item_names(db, [item])[item]
-    ruled = record.ruling, bool(record.awaited), len(record.rulings)
-    return Case(run, id_, kind, load_text(db, item), labels, *ruled)
+    text, asked_again = load_text(db, item), bool(record.awaited)
+    return Case(run, id_, kind, text, labels, record.ruling, asked_again, len(record.rulings))
 
 
 def find_rulings(path: Path, search: str = "", start: int = 0) -> RulingsPage:
-    """The standing rulings that have each word of `search`, whatever its case.
+    """Return a page of the standing rulings that have each word of `search`, in any case.
 
     An item with that very id comes first, and then the latest ruling.
     """
@@ -210,14 +207,14 @@ def find_rulings(path: Path, search: str = "", start: int = 0) -> RulingsPage:
         found = sorted(filter(matches, ruled) if words else ruled, key=rank, reverse=True)
         # The list may have shrunk since the last page was shown.
         start = max(0, min(start, len(found) - 1)) // RULINGS_A_PAGE * RULINGS_A_PAGE
-        listed = [
+        page = [
             ListedRuling(
                 key, *names[key], _excerpt(db, key), ruled[key].rulings[-1].label, key in sampled
             )
             for key in found[start : start + RULINGS_A_PAGE]
         ]
-    mark_seen(path, [each.item for each in listed])
-    return RulingsPage(listed, start, len(found), len(ruled))
+    mark_seen(path, [each.item for each in page])
+    return RulingsPage(page, start, len(found), len(ruled))
 
 
 def _passages(text: Text | None) -> list[str]:
@@ -234,12 +231,10 @@ def _excerpt(db: Database, item: int) -> str:
     return (text.prompt if isinstance(text.prompt, str) else text.prompt[-1].content)[:_EXCERPT]
 
 
-# Asking for sampled items again. `annotator.domain.rounds` says which answers then count.
-
-
 def rerate(
     disputed: bool, where: Where, rater: str | None, db: Database, change: Draft
 ) -> list[str]:
+    """Ask for sampled items again. `domain.rounds` says which answers then count."""
     check_values(db, where)
     only = None if rater is None else find_rater(db, rater)
     evidence = gather(db, list(where))
@@ -255,7 +250,7 @@ def rerate(
     noun = "disputed item" if disputed else "sampled item"
     if not asks:
         is_under_way = any(item.record.awaited for item in evidence.items)
-        under_way = " A re-rating is under way already." * is_under_way
+        under_way = " A re-rating is under way already." if is_under_way else ""
         whose = f" of {only}" if only else ""
         raise AnnotatorError(
             f"No {noun}{scope} has a label{whose} that could be asked for again.{under_way}"

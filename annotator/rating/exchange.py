@@ -1,9 +1,9 @@
-"""The exchange with raters' browsers: answers come in, and the next items go out.
+"""Stores the answers that raters' browsers send, and hands out the next items.
 
 `Reply` is all that a rater ever learns of the items, and has no field for anything hidden.
 
-The study may have been put back to a backup since a browser last heard from it, and then counts
-up through the same numbers again. So what a browser echoes names content, not only a number.
+A study that is restored from a backup uses the same row numbers again. So a browser echoes
+checksums of content, and not only numbers.
 """
 
 import time
@@ -30,7 +30,6 @@ from annotator.store import labels, raters, rounds, sample, shares, tickets
 from annotator.store.changes import newest_change_made
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
-from annotator.store.labels import add_label
 from annotator.store.questions import load_questions
 from annotator.store.settings import guidance_versions, load_settings, scales_were_off
 
@@ -157,6 +156,9 @@ def _reply(
     wants_history = is_behind or receipt.rejected or message.sent not in (None, receipt.sent_before)
     answered, skipped = tickets.count_done(db, person)
     offered = guidance._replace(version=_checksum(*guidance))
+    briefing = None
+    if is_behind:
+        briefing = Briefing(name, form_questions(db), sample.sampled_categories(db))
     return Reply(
         rejected=receipt.rejected,
         queue=queue,
@@ -170,9 +172,7 @@ def _reply(
         revision=revision,
         skipped=skipped,
         sent=receipt.sent,
-        briefing=Briefing(name, form_questions(db), sample.sampled_categories(db))
-        if is_behind
-        else None,
+        briefing=briefing,
         overtaken=overtaken,
         newest=tickets.newest_answer(db, person),
         went_back=receipt.went_back,
@@ -209,13 +209,8 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
         is_pilot_correction = earlier is not None and round_ in rounds.rounds_for(db, "pilot")
         may_know = message.with_lead or message.rater.is_lead or is_pilot_correction
         blind = not (may_know and labels.was_seen(db, item))
-        added = add_label(
-            db,
-            item,
-            Label(name, sent.answer, note, blind=blind, own_answers=sent.own),
-            occasion,
-            op_id=op_id,
-        )
+        label = Label(name, sent.answer, note, blind=blind, own_answers=sent.own)
+        added = labels.add_label(db, item, label, occasion, op_id=op_id)
     if added and (is_current or round_ not in rounds.rounds_for(db, "pilot")):
         was_owed = is_current and shares.remove_share(db, person, item)
         if not was_owed or _wants_further_rater(db, item):
@@ -224,7 +219,7 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
 
 
 def _guidance_shown(db: Database, sent: Sent) -> int | None:
-    """None if the study does not have it. A page that does not say is taken to have the latest."""
+    """Return the key of the guidance that the rater saw, or None if the study lacks it."""
     if not sent.guidance:
         return current_guidance(db).version
     for each in guidance_versions(db):
@@ -234,7 +229,7 @@ def _guidance_shown(db: Database, sent: Sent) -> int | None:
 
 
 def _is_version(heard: int | None, key: int, text: str) -> bool:
-    """A caller may also give the bare key."""
+    """Return whether a checksum, or a bare key, names this version of the guidance."""
     return heard in (key, _checksum(key, text))
 
 
@@ -243,7 +238,7 @@ def _checksum(*values: object) -> int:
 
 
 def _is_overtaken(sent: Sent, note: str, other: tickets.Earlier) -> bool:
-    """Whether it meets an answer that the rater did not have before them, and one would be lost."""
+    """Return whether storing it would overwrite an answer that the rater had not been shown."""
     if sent.replaces in (None, other.version):
         return False
     if other.refused is None:
@@ -255,6 +250,7 @@ def _is_overtaken(sent: Sent, note: str, other: tickets.Earlier) -> bool:
 
 
 def _problem(db: Database, sent: Sent) -> str | None:
+    """Return why the answer is not valid, or None if it is."""
     if max(len(sent.note), len(sent.skip or "")) > LONGEST_NOTE:
         return f"a note can have at most {LONGEST_NOTE:,} characters"
     if sent.skip is not None:

@@ -1,4 +1,4 @@
-"""What raters are told before they start, and which version each label was given under."""
+"""Keeps the raters' guidance, and the version of it that each label was given under."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ def set_guidance(db: Database, text: str) -> None:
 
 
 def guidance_given(db: Database, labels: Sequence[GivenLabel]) -> list[GuidanceVersion]:
-    """Each version that stands, or that any of these labels was given under."""
+    """Return each version that stands, or that any of these labels was given under."""
     stored = settings.guidance_versions(db)
     standing = [version for version in stored if version.stands]
     guided = Counter(label.guidance for label in labels)

@@ -18,20 +18,18 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
+from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import is_one_line, one_line
 from annotator.store import raters, settings
 from annotator.store.connection import reading, writing
 from annotator.store.raters import AccessKind as AccessKind
-from annotator.store.raters import AccessRow, add_to_log, happening, load_log, simulated_raters
-from annotator.store.settings import study_id
+from annotator.store.raters import AccessRow, add_to_log, happening, load_log
 from annotator.store.wholeness import check
-
-# Private links: issuing them, revoking them, and telling who holds one.
-
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8501"
 LONGEST_NAME = 80
 LONGEST_DAYS = 3650
+_WAIT_SECONDS = 0.5
 
 
 class Person(NamedTuple):
@@ -51,14 +49,19 @@ def invite(
     expires: float | None = None,
     allow_http: bool = False,
 ) -> dict[str, str]:
-    """A private link for each name. Inviting a name again ends that rater's earlier link."""
+    """Return a private link for each name. Inviting a rater again ends their earlier link."""
     expires_at = _expiry(expires)
     detail = f"The link expires at {in_utc(expires_at)}." if expires_at else "The link has no end."
     # The address last served on is not checked, as the server was allowed to use it.
     if base_url and not allow_http and is_unencrypted(base_url):
         raise AnnotatorError(
-            f"Links to {base_url} would cross the network unencrypted, and so would the items. "
-            "Use an https:// address or, on a network that you trust, --allow-http."
+            Notice(
+                "unencrypted_links",
+                "Links to {address} would cross the network unencrypted, and so would the items. "
+                "Use an https:// address or, on a network that you trust, {fix}.",
+                address=base_url,
+                fix=option("allow_http"),
+            )
         )
     with writing(path) as db:
         base = _base(base_url or settings.recall(db, "address") or DEFAULT_ADDRESS)
@@ -100,7 +103,7 @@ def is_loopback(host: str) -> bool:
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """Tidied. Two that differ only in letter case or spacing are refused, as the same name."""
+    """Return the names tidied. Refuse two that differ only in letter case or spacing."""
     found: dict[str, str] = {}
     for name in map(tidy, names):
         if (plain := " ".join(name.casefold().split())) in found:
@@ -113,7 +116,7 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 
 def with_links(path: Path, names: Sequence[str]) -> list[str]:
-    """Those of the names whose links an invitation would end."""
+    """Return those of the names whose links an invitation would end."""
     with reading(path) as db:
         linked = set(raters.linked_names(db))
     return [name for name in map(tidy, names) if name in linked - {LEAD}]
@@ -130,7 +133,7 @@ def revoke(path: Path, names: Sequence[str]) -> None:
 
 
 def new_lead_token(path: Path) -> str:
-    """The secret part of one more link for the lead. The earlier ones stay valid."""
+    """Return the secret part of one more link for the lead. The earlier ones stay valid."""
     with writing(path) as db:
         add_to_log(db, [happening("invited", LEAD, "The server was started.")])
         return _new_token(db, raters.add_person(db, LEAD, LEAD, None), None)
@@ -147,7 +150,7 @@ def link_to(base: str, token: str) -> str:
 
 
 def holders(path: Path, tokens: Iterable[str], *, expired: bool = False) -> dict[str, Person]:
-    """The people whose working links (or `expired` ones) end in these tokens, by handle."""
+    """Return, by handle, the people whose working (or `expired`) links end in these tokens."""
     with reading(path, views=False) as db:
         found = [raters.link_holder(db, _hash(token)) for token in tokens]
     return {
@@ -158,14 +161,14 @@ def holders(path: Path, tokens: Iterable[str], *, expired: bool = False) -> dict
 
 
 def identity(path: Path) -> str:
-    """The study's public id. Anything that is not a study is refused."""
+    """Return the study's public id. Refuse a file that is not a study."""
     check(path)
     with reading(path) as db:
-        return study_id(db)
+        return settings.study_id(db)
 
 
 def find_person(db: Database, name: str) -> str:
-    """The name as it is stored, of someone who has or had a link."""
+    """Return the stored name of someone who has or had a link."""
     names = [person.name for person in raters.attendance(db)]
     if tidy(name) not in names:
         known = f" Links were given to: {', '.join(names)}." if names else ""
@@ -174,7 +177,7 @@ def find_person(db: Database, name: str) -> str:
 
 
 def find_rater(db: Database, name: str) -> str:
-    """The name as it is stored, of someone who has labels or was invited."""
+    """Return the stored name of someone who has labels or was invited."""
     known = raters.known_names(db)
     if found := next((each for each in (name, tidy(name)) if each in known), None):
         return found
@@ -194,7 +197,7 @@ def check_name(db: Database, name: str, *, instead_of: str = "") -> None:
             f"A rater's name is one line of 1 to {LONGEST_NAME} characters, not {name!r}."
         )
     if name.casefold() == LEAD:
-        raise AnnotatorError(f"{name!r} is kept for the lead, whose link `annotator serve` prints.")
+        raise AnnotatorError(f"{name!r} is kept for the lead, who gets a link from the server.")
     check_unmistakable(db, name, raters.known_names(db) - {instead_of})
 
 
@@ -204,7 +207,7 @@ def check_unmistakable(db: Database, name: str, known: Collection[str]) -> None:
             f"The rater {name!r} was removed. Undo that to bring them back with their labels, or "
             "choose another name."
         )
-    if name in simulated_raters(db):
+    if name in raters.simulated_raters(db):
         raise AnnotatorError(f"{name!r} is a simulated rater. Choose another name.")
     alike = sorted(other for other in known if other.casefold() == name.casefold())
     if alike and name not in known:
@@ -233,14 +236,8 @@ def _new_token(db: Database, person: int, expires_at: float | None) -> str:
 
 
 def _hash(token: str) -> str:
-    """A token has 192 random bits, so a fast hash with no salt is enough."""
+    """Hash a token. It has 192 random bits, so a fast hash with no salt is enough."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
-
-
-# Who was let in and what they took: reading that record, and a server's additions to it.
-
-
-_WAIT_SECONDS = 0.5
 
 
 @dataclass(frozen=True)

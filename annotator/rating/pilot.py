@@ -1,4 +1,4 @@
-"""The pilot: a few items that every rater labels first, and what came of them."""
+"""Draws the pilot, a few items that every rater labels first, and sums up their answers."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,7 @@ from sqlite_utils import Database
 from annotator.domain import rubric
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, REFUSED_ANSWERS, Answer, Estimate, Kind, Label, Text
+from annotator.domain.notices import Notice, command
 from annotator.domain.rounds import ItemLabels
 from annotator.domain.settings import Settings
 from annotator.rating.blindness import mark_seen
@@ -58,7 +59,7 @@ class PilotItem(NamedTuple):
 
 
 class PilotAgreement(NamedTuple):
-    """Of the items of one pilot that two raters or more have labelled."""
+    """The agreement on those items of one pilot that two raters or more have labelled."""
 
     pilot: int
     items: int
@@ -80,7 +81,7 @@ class PilotResults:
     agreement: Sequence[PilotAgreement]
     raters: Sequence[PilotRater]
 
-    def _summary(self) -> list[Block]:
+    def summary_blocks(self) -> list[Block]:
         if not self.raters:
             return [
                 Paragraph(f"The pilot has {counted(len(self.items), 'item')}, and no label yet.")
@@ -102,7 +103,7 @@ class PilotResults:
             Table(["Rater", "Labelled", "Same as the agreed answer"], raters),
         ]
 
-    def _answers(self) -> list[Block]:
+    def answers_blocks(self) -> list[Block]:
         names = [rater.name for rater in self.raters]
 
         def cells(item: PilotItem) -> list[str]:
@@ -113,7 +114,7 @@ class PilotResults:
         return [Heading("The most disputed first"), Table(["Item", "Kind", *names, "Agreed"], rows)]
 
     def __str__(self) -> str:
-        return as_text([Section("Pilot", [*self._summary(), *self._answers()])])
+        return as_text([Section("Pilot", [*self.summary_blocks(), *self.answers_blocks()])])
 
 
 def is_drawn(path: Path) -> bool:
@@ -124,13 +125,14 @@ def is_drawn(path: Path) -> bool:
 def results(path: Path) -> PilotResults:
     items, found = keyed_items(path)
     if not items:
-        raise AnnotatorError("There is no pilot yet. `annotator pilot` draws one.")
+        template = "There is no pilot yet. To draw one, use {fix}."
+        raise AnnotatorError(Notice("no_pilot", template, fix=command("pilot")))
     mark_seen(path, [key for key, item in items.items() if item.labels])
     return found
 
 
 def keyed_items(path: Path) -> tuple[dict[int, PilotItem], PilotResults]:
-    """For the page, which rules on items by their keys. There may be none."""
+    """Return the pilot's items by key, for the page that rules on them, and the results."""
     with reading(path) as db:
         settings = load_settings(db)
         items = items_by_discord(db, settings)
@@ -170,7 +172,7 @@ def _agree(one: Answer, other: Answer, kind: Kind, settings: Settings) -> bool:
 
 
 def _discord(item: PilotItem, settings: Settings) -> tuple[float, float]:
-    """The share of pairs of raters who differ, and then how far their scores lie apart."""
+    """Return the share of pairs of raters who differ, and how far their scores lie apart."""
     answers = [label.answer for label in item.labels]
     pairs = [not _agree(a, b, item.kind, settings) for a, b in combinations(answers, 2)]
     scores = [rubric.score(answer) or 0 for answer in answers]

@@ -26,162 +26,20 @@ from annotator.store.raters import attendance, mark_released
 from annotator.store.rounds import pilot_owed
 from annotator.store.settings import forget, load_settings, recall, remember
 
-# Dividing the sample among raters. No I/O.
-#
-# A rater's load is all that they have answered plus all that they owe. Answering leaves it as it
-# was, so a plan stays put while people work, and a quick rater never takes from a slow one.
-
-
 # Enough items to find a rare pair among, without reading a whole share at every move.
 _CHOICES = 48
-
-
-@dataclass(frozen=True)
-class Need:
-    """One item's place in the plan."""
-
-    wanted: int  # Labels still wanted.
-    labelled: Collection[str] = ()
-    skipped: Collection[str] = ()
-    opted_out: Collection[str] = ()
-    owing: Mapping[str, bool] = field(default_factory=dict)  # True: it is in their browser.
-
-    def allows(self, name: str) -> bool:
-        return not (name in self.labelled or name in self.skipped or name in self.opted_out)
-
-
-def plan_shares(
-    needs: Sequence[Need], present: Sequence[str], quiet: Sequence[str] = ()
-) -> list[set[str]]:
-    """Who owes each item: even loads and mixed pairs, with as little moved as that takes.
-
-    What none of the `present` can take waits for those who have been `quiet`.
-    """
-    plan = _SharePlan(needs, present)
-    plan.keep()
-    plan.fill()
-    plan.level()
-    if not quiet:
-        return plan.owing
-    left = [
-        replace(need, wanted=need.wanted - len(names))
-        for need, names in zip(needs, plan.owing, strict=True)
-    ]
-    return [names | more for names, more in zip(plan.owing, plan_shares(left, quiet), strict=True)]
-
-
-class _SharePlan:
-    def __init__(self, needs: Sequence[Need], present: Sequence[str]) -> None:
-        self.needs = needs
-        self.owing: list[set[str]] = [set() for _ in needs]
-        self.load = Counter(name for need in needs for name in {*need.labelled, *need.skipped})
-        self.pairs: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-        for need in needs:
-            for name, partner in permutations(need.labelled, 2):
-                self.pairs[name][partner] += 1
-        # Kept in order, so that finding a taker does not mean looking at every rater.
-        self.place = {name: at for at, name in enumerate(present)}
-        self.by_load = sorted(map(self._standing, present))
-        self.movable: dict[str, dict[int, None]] = {name: {} for name in present}
-        # Scattered, so that a newcomer's share comes from all along the order of rating.
-        self.scattered = sorted(range(len(needs)), key=lambda index: index * 0.6180339887 % 1)
-
-    def keep(self) -> None:
-        for index in self.scattered:
-            need = self.needs[index]
-            able = [name for name in need.owing if name in self.movable and need.allows(name)]
-            able.sort(key=lambda name: (not need.owing[name], self.load[name], name))
-            for name in able[: need.wanted]:
-                self._give(index, name)
-
-    def fill(self) -> None:
-        for index, need in enumerate(self.needs):
-            while len(self.owing[index]) < need.wanted and (taker := self._best_taker(index)):
-                self._give(index, taker)
-
-    def level(self) -> None:
-        while self._move_one():
-            pass
-
-    def _best_taker(self, index: int) -> str | None:
-        """Of those with the least load, the one who has met the item's raters least."""
-        partners = self._partners(index)
-        best, fewest, most_load = None, inf, inf
-        for load, _, name in self.by_load:
-            if load > most_load or not fewest:
-                break
-            if self._can_take(index, name):
-                # One item of slack lets pairs mix; `level` evens out what is left at the end.
-                most_load = min(most_load, load + 1)
-                if (met := self._met(name, partners)) < fewest:
-                    best, fewest = name, met
-        return best
-
-    def _move_one(self) -> bool:
-        for light, _, taker in self.by_load:
-            for heavy, _, giver in reversed(self.by_load):
-                if heavy - light < 2:
-                    break
-                index = self._best_move(giver, taker) if self.movable[giver] else None
-                if index is not None:
-                    self._take_back(index, giver)
-                    self._give(index, taker)
-                    return True
-        return False
-
-    def _best_move(self, giver: str, taker: str) -> int | None:
-        """The item that trades the giver's commonest pair for the taker's rarest."""
-
-        def crowding(index: int) -> int:
-            partners = self._partners(index) - {giver}
-            return self._met(taker, partners) - self._met(giver, partners)
-
-        able = (index for index in self.movable[giver] if self._can_take(index, taker))
-        return min(islice(able, _CHOICES), key=crowding, default=None)
-
-    def _can_take(self, index: int, name: str) -> bool:
-        return name not in self.owing[index] and self.needs[index].allows(name)
-
-    def _partners(self, index: int) -> set[str]:
-        return {*self.needs[index].labelled, *self.owing[index]}
-
-    def _met(self, name: str, partners: Iterable[str]) -> int:
-        return sum(map(self.pairs[name].__getitem__, partners))
-
-    def _standing(self, name: str) -> tuple[int, int, str]:
-        return self.load[name], self.place[name], name
-
-    def _give(self, index: int, name: str) -> None:
-        self._count(index, name, 1)
-        self.owing[index].add(name)
-        if not self.needs[index].owing.get(name):
-            self.movable[name][index] = None
-
-    def _take_back(self, index: int, name: str) -> None:
-        self.owing[index].remove(name)
-        del self.movable[name][index]
-        self._count(index, name, -1)
-
-    def _count(self, index: int, name: str, change: int) -> None:
-        del self.by_load[bisect_left(self.by_load, self._standing(name))]
-        self.load[name] += change
-        insort(self.by_load, self._standing(name))
-        for partner in self._partners(index):
-            self.pairs[name][partner] += change
-            self.pairs[partner][name] += change
-
-
-# Who is present, what each rater owes, and how far the rating has got.
-
-
 ABSENT_AFTER_SECONDS = 24 * 60 * 60
-
 RaterState = Literal["invited", "active", "absent", "expired", "revoked", "imported"]
+_MOST_CAUSES = 8
+_MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
 class RaterProgress:
-    """Counts of sampled items, and in `owed` of pilot items too. `imported`: never had a link."""
+    """One rater's counts of sampled items. `owed` counts pilot items too.
+
+    The state is `imported` for a rater who never had a link.
+    """
 
     name: str
     labelled: int
@@ -203,14 +61,28 @@ class RatingProgress:
     causes: Sequence[str]  # Of the stranded items, in words.
 
 
+@dataclass(frozen=True)
+class Need:
+    """What one item still needs, and who cannot give it."""
+
+    wanted: int  # Labels still wanted.
+    labelled: Collection[str] = ()
+    skipped: Collection[str] = ()
+    opted_out: Collection[str] = ()
+    owing: Mapping[str, bool] = field(default_factory=dict)  # True: it is in their browser.
+
+    def allows(self, name: str) -> bool:
+        return not (name in self.labelled or name in self.skipped or name in self.opted_out)
+
+
 def progress(path: Path) -> RatingProgress:
-    """The shares as the next rater to ask will find them. It writes nothing."""
+    """Return the shares as the next rater to ask will find them, without writing anything."""
     with reading(path) as db:
         return progress_from(db, load_labels(db))
 
 
 def progress_from(db: Database, records: Mapping[int, ItemLabels]) -> RatingProgress:
-    """As `progress`, for a caller who has loaded the labels already."""
+    """Return `progress`, for a caller who has loaded the labels already."""
     (states, quiet), settings = _states(db), load_settings(db)
     present = _present(states)
     ratable, withheld = _needs(db, records, settings, present)
@@ -270,7 +142,7 @@ def update_shares(db: Database) -> None:
 
 
 def outdate_shares(db: Database) -> None:
-    """For the changes that `update_shares` cannot see for itself."""
+    """Make `update_shares` plan again, after a change that it cannot see for itself."""
     forget(db, "planned_from")
 
 
@@ -280,7 +152,7 @@ def is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
 
 
 def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
-    """One further rater only: if they do not settle the item, the lead does."""
+    """Return whether a dispute goes to one more rater. After that one, it goes to the lead."""
     answers = [each.label.answer for each in record.fresh.values()]
     return (
         settings.disputes == "rater"
@@ -292,7 +164,7 @@ def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> b
 def _needs(
     db: Database, records: Mapping[int, ItemLabels], settings: Settings, present: Sequence[str]
 ) -> tuple[dict[int, Need], dict[int, Need]]:
-    """The needs of the items that can be rated, and of those whose text was withheld."""
+    """Return the needs of the items that can be rated, and of those whose text was withheld."""
     skippers, opted_out, owing = shares.skippers(db), shares.opted_out(db), shares.owing(db)
     ratable, withheld = {}, {}
     for item, kind, has_text in shares.in_order_of_rating(db):
@@ -314,7 +186,10 @@ def _needs(
 
 
 def _states(db: Database) -> tuple[dict[str, RaterState], list[str]]:
-    """And those of the absent who have only been quiet. A lead who never rated is left out."""
+    """Return each person's state, and the absent ones whose share the lead has not released.
+
+    A lead who never rated is left out.
+    """
     now = time.time()
     states: dict[str, RaterState] = {}
     quiet = []
@@ -336,11 +211,127 @@ def _present(states: dict[str, RaterState]) -> list[str]:
     return [name for name, state in states.items() if state in ("invited", "active")]
 
 
-# Why sampled items cannot get the labels that they want.
+def plan_shares(
+    needs: Sequence[Need], present: Sequence[str], quiet: Sequence[str] = ()
+) -> list[set[str]]:
+    """Return who owes each item, with even loads, mixed pairs, and as little moved as possible.
+
+    A rater's load is all that they have answered plus all that they owe. Answering does not change
+    it, so a plan stays put while people work. Items that none of the `present` can take wait for
+    those who have been `quiet`.
+    """
+    plan = _SharePlan(needs, present)
+    plan.keep()
+    plan.fill()
+    plan.level()
+    if not quiet:
+        return plan.owing
+    left = [
+        replace(need, wanted=need.wanted - len(names))
+        for need, names in zip(needs, plan.owing, strict=True)
+    ]
+    return [names | more for names, more in zip(plan.owing, plan_shares(left, quiet), strict=True)]
 
 
-_MOST_CAUSES = 8
-_MOST_NAMES = 5
+class _SharePlan:
+    def __init__(self, needs: Sequence[Need], present: Sequence[str]) -> None:
+        self.needs = needs
+        self.owing: list[set[str]] = [set() for _ in needs]
+        self.load = Counter(name for need in needs for name in {*need.labelled, *need.skipped})
+        self.pairs: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for need in needs:
+            for name, partner in permutations(need.labelled, 2):
+                self.pairs[name][partner] += 1
+        # Kept in order, so that finding a taker does not mean looking at every rater.
+        self.place = {name: at for at, name in enumerate(present)}
+        self.by_load = sorted(map(self._standing, present))
+        self.movable: dict[str, dict[int, None]] = {name: {} for name in present}
+        # Scattered, so that a newcomer's share comes from all along the order of rating.
+        self.scattered = sorted(range(len(needs)), key=lambda index: index * 0.6180339887 % 1)
+
+    def keep(self) -> None:
+        for index in self.scattered:
+            need = self.needs[index]
+            able = [name for name in need.owing if name in self.movable and need.allows(name)]
+            able.sort(key=lambda name: (not need.owing[name], self.load[name], name))
+            for name in able[: need.wanted]:
+                self._give(index, name)
+
+    def fill(self) -> None:
+        for index, need in enumerate(self.needs):
+            while len(self.owing[index]) < need.wanted and (taker := self._best_taker(index)):
+                self._give(index, taker)
+
+    def level(self) -> None:
+        while self._move_one():
+            pass
+
+    def _best_taker(self, index: int) -> str | None:
+        """Return the least loaded rater who has been paired least with the item's raters."""
+        partners = self._partners(index)
+        best, fewest, most_load = None, inf, inf
+        for load, _, name in self.by_load:
+            if load > most_load or not fewest:
+                break
+            if self._can_take(index, name):
+                # One item of slack lets pairs mix; `level` evens out what is left at the end.
+                most_load = min(most_load, load + 1)
+                if (met := self._met(name, partners)) < fewest:
+                    best, fewest = name, met
+        return best
+
+    def _move_one(self) -> bool:
+        for light, _, taker in self.by_load:
+            for heavy, _, giver in reversed(self.by_load):
+                if heavy - light < 2:
+                    break
+                index = self._best_move(giver, taker) if self.movable[giver] else None
+                if index is not None:
+                    self._take_back(index, giver)
+                    self._give(index, taker)
+                    return True
+        return False
+
+    def _best_move(self, giver: str, taker: str) -> int | None:
+        """Return the item that trades the giver's commonest pair for the taker's rarest."""
+
+        def crowding(index: int) -> int:
+            partners = self._partners(index) - {giver}
+            return self._met(taker, partners) - self._met(giver, partners)
+
+        able = (index for index in self.movable[giver] if self._can_take(index, taker))
+        return min(islice(able, _CHOICES), key=crowding, default=None)
+
+    def _can_take(self, index: int, name: str) -> bool:
+        return name not in self.owing[index] and self.needs[index].allows(name)
+
+    def _partners(self, index: int) -> set[str]:
+        return {*self.needs[index].labelled, *self.owing[index]}
+
+    def _met(self, name: str, partners: Iterable[str]) -> int:
+        return sum(map(self.pairs[name].__getitem__, partners))
+
+    def _standing(self, name: str) -> tuple[int, int, str]:
+        return self.load[name], self.place[name], name
+
+    def _give(self, index: int, name: str) -> None:
+        self._count(index, name, 1)
+        self.owing[index].add(name)
+        if not self.needs[index].owing.get(name):
+            self.movable[name][index] = None
+
+    def _take_back(self, index: int, name: str) -> None:
+        self.owing[index].remove(name)
+        del self.movable[name][index]
+        self._count(index, name, -1)
+
+    def _count(self, index: int, name: str, change: int) -> None:
+        del self.by_load[bisect_left(self.by_load, self._standing(name))]
+        self.load[name] += change
+        insort(self.by_load, self._standing(name))
+        for partner in self._partners(index):
+            self.pairs[name][partner] += change
+            self.pairs[partner][name] += change
 
 
 class Stranded(NamedTuple):
@@ -352,7 +343,7 @@ class Stranded(NamedTuple):
 def why_stranded(
     items: Iterable[Stranded], able: Collection[str], released: Collection[str]
 ) -> list[str]:
-    """A warning for each cause, the commonest first. `able` are those who can be given items."""
+    """Return a warning for each cause, the commonest first. `able` raters can be given items."""
     causes = Counter(
         (item.is_disputed, ", and ".join(_causes(item, able, released))) for item in items
     ).most_common()
@@ -384,9 +375,8 @@ def _causes(item: Stranded, able: Collection[str], released: Collection[str]) ->
     if away:
         yield f"the share of {listed(away, _MOST_NAMES)} was given to the others"
     if not (opted_out or skipped or away):
-        wanted = len(need.labelled) + need.wanted
-        yield (
-            "every rater with a link has given theirs"
-            if not free and able
-            else f"{counted(wanted, 'label')} wanted, and {counted(len(able), 'rater')} with a link"
-        )
+        wanted = counted(len(need.labelled) + need.wanted, "label")
+        if able and not free:
+            yield "every rater with a link has given theirs"
+        else:
+            yield f"{wanted} wanted, and {counted(len(able), 'rater')} with a link"

@@ -1,4 +1,4 @@
-"""How each rater is doing: their pace, their agreement with the others, and who is far off."""
+"""Shows how each rater is doing: their pace, their agreement, and whether they are far off."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from statistics import median
 from sqlite_utils import Database
 
 from annotator.domain.model import Kind
+from annotator.domain.notices import Notice, command
 from annotator.domain.rounds import ItemLabels
 from annotator.domain.rubric import label_fails
 from annotator.domain.settings import Settings
@@ -23,7 +24,7 @@ def watched(
     labelled: Mapping[int, tuple[ItemLabels, Kind]],
     settings: Settings,
 ) -> tuple[list[RaterProgress], list[str]]:
-    """The raters with their figures, and warnings about them."""
+    """Return the raters with their figures, and warnings about them."""
     compared, seconds = standings(list(_votes(db, labelled, settings))), seconds_by_rater(db)
     usual, found, warnings = hasty(seconds), [], []
     for rater in raters:
@@ -41,16 +42,15 @@ def watched(
                 f"take {duration(rater.seconds)} on an item, and the others {duration(usual[name])}"
             )
         if faults:
-            warnings.append(
-                f"{name} is far off: they {'; they '.join(faults)}. Talk to them, or set their "
-                "labels aside with `annotator remove`, which the report discloses."
-            )
+            warnings.append(_far_off(name, faults))
         found.append(replace(rater, far_off=True) if faults else rater)
     return found, warnings
 
 
 def duration(seconds: float | None) -> str:
-    return "" if seconds is None else f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s"
+    if seconds is None:
+        return ""
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s"
 
 
 def _votes(
@@ -59,13 +59,23 @@ def _votes(
     disputed, piloted = rounds.rounds_for(db, "disputed"), rounds.piloted(db)
     for item, (record, kind) in labelled.items():
         if len(record.given) > 1:
+            apart = record.independent(settings, disputed, piloted.get(item))
             yield {
                 rater: fails
-                for rater, label in record.independent(
-                    settings, disputed, piloted.get(item)
-                ).items()
+                for rater, label in apart.items()
                 if (fails := label_fails(label.answer, kind, settings)) is not None
             }
+
+
+def _far_off(name: str, faults: Sequence[str]) -> Notice:
+    return Notice(
+        "rater_far_off",
+        "{rater} is far off: they {faults}. Talk to them, or set their labels aside with {fix}, "
+        "which the report discloses.",
+        rater=name,
+        faults="; they ".join(faults),
+        fix=command("remove", "rater", name),
+    )
 
 
 def _disagreement(standing: Standing) -> str:

@@ -1,1 +1,1 @@
-"""Drawing from a study. The method is in `stats.sampling`; this reads and stores for it."""
+"""Draws the sample from a study, and reads it back. The method is in `stats.sampling`."""

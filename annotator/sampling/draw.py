@@ -1,4 +1,4 @@
-"""A draw from start to finish: checked, planned by `stats.sampling`, described and stored."""
+"""Makes a draw: checks the request, has `stats.sampling` plan it, and stores the result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,9 +14,9 @@ from annotator.sampling.evidence import Evidence, gather
 from annotator.sampling.holdout import split
 from annotator.sampling.population import count_ahead, population
 from annotator.stats.findings import confidence_after
-from annotator.stats.looks import count_top_ups
 from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
 from annotator.stats.sampling.strata import KindPlan, stratified, survey
+from annotator.stats.top_ups import count_top_ups
 from annotator.store import sample
 from annotator.store.changes import Draft, changing
 from annotator.store.columns import check_values, column_values
@@ -28,7 +28,15 @@ from annotator.store.rounds import pilot_items
 from annotator.store.runs import run_names
 
 DEFAULT_SEED = 0
-_NEXT_DRAW = 2**62
+_NEXT_DRAW = 2**62  # A key above that of every stored draw.
+
+
+@dataclass(frozen=True)
+class DrawRequest:
+    size: int | None  # None: every item.
+    seed: int | None
+    judges: Sequence[str]
+    where: Where
 
 
 @dataclass(frozen=True)
@@ -40,16 +48,16 @@ class SamplePlan:
     sample_size: Mapping[Kind, int]
     width: Mapping[Kind, float]
     warnings: tuple[str, ...] = ()
-    _runs: tuple[str, ...] = ()  # Those that the draw is limited to.
-    _pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
+    runs: tuple[str, ...] = ()  # Those that the draw is limited to.
+    pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
 
     def __str__(self) -> str:
-        lines = [f"{_drawn_words(sum(self.items.values()), self._runs, self.seed)}:"]
+        lines = [f"{_drawn_words(sum(self.items.values()), self.runs, self.seed)}:"]
         for kind, width in self.width.items():
             total = self.sample_size[kind]
             in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
             outlook = f"have an interval about {points(width)} wide" if width else "be exact"
-            name = "pooled " * (kind in self._pooled) + RATE_NAMES[kind]
+            name = f"pooled {RATE_NAMES[kind]}" if kind in self.pooled else RATE_NAMES[kind]
             lines.append(
                 f"  {self.items[kind]:,} {kind}{in_all}: "
                 f"once they are labelled, {name} should {outlook}"
@@ -57,28 +65,8 @@ class SamplePlan:
         return "\n".join(lines)
 
 
-def _drawn_words(items: int, runs: Sequence[str], seed: int) -> str:
-    return f"{counted(items, 'item')}{f' of {listed(runs)}' if runs else ''}, with seed {seed}"
-
-
-@dataclass(frozen=True)
-class DrawRequest:
-    size: int | None  # None: every item.
-    seed: int | None
-    judges: Sequence[str]
-    where: Where
-
-
-def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) -> list[SamplePlan]:
-    """A plan for each size, from one count of the items."""
-    with reading(path) as db:
-        request = _aimed(db, request)
-        surveyed = _survey(db, request)
-        return [_plan(db, replace(request, size=size), *surveyed)[0] for size in sizes]
-
-
 def draw(path: Path, request: DrawRequest) -> SamplePlan:
-    # From a snapshot, so that raters need not wait for it.
+    """Draw and store the items. The work is done on a snapshot, so raters need not wait for it."""
     with reading(path) as db:
         seen, request = population_state(db), _aimed(db, request)
         summary, drawn = _draw(db, request)
@@ -89,22 +77,23 @@ def draw(path: Path, request: DrawRequest) -> SamplePlan:
             method: DrawMethod = "census" if request.size is None else "random"
             _store(db, change, drawn, method, summary.seed, request.where)
             if drawn.items:
-                change.what = f"drew {_drawn_words(len(drawn.items), summary._runs, summary.seed)}"
+                change.what = f"drew {_drawn_words(len(drawn.items), summary.runs, summary.seed)}"
                 change.what += _option_words(request)
-    # Now, while the lead expects to wait, and not when the first results are opened.
+    # The lead expects to wait now, but not when they open the first results.
     count_ahead(path)
     return summary
 
 
-def _option_words(request: DrawRequest) -> str:
-    """The rest of what it takes to make the same draw again."""
-    where = {column: values for column, values in request.where.items() if column != "run"}
-    judges = f", by the verdicts of {joined(request.judges)}" if request.judges else ""
-    return (f", from those whose {where_words(where)}" if where else "") + judges
+def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) -> list[SamplePlan]:
+    """Return a plan for each size, counting the items only once."""
+    with reading(path) as db:
+        request = _aimed(db, request)
+        surveyed = _survey(db, request)
+        return [_plan(db, replace(request, size=size), *surveyed)[0] for size in sizes]
 
 
 def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
-    """Add items that the user states were picked at random from their runs, and say how many."""
+    """Add items that the user says were picked at random from their runs. Return their number."""
     evidence, every_run, seed = gather(db), column_values(db, "run"), _seed(db, None)
     items = items - {item.drawn.key for item in evidence.items}
     plans = []
@@ -115,6 +104,17 @@ def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
     drawn = draw_items(plans, seed, stated=items)
     _store(db, change, drawn, "stated", seed, {})
     return len(drawn.items)
+
+
+def _drawn_words(items: int, runs: Sequence[str], seed: int) -> str:
+    return f"{counted(items, 'item')}{f' of {listed(runs)}' if runs else ''}, with seed {seed}"
+
+
+def _option_words(request: DrawRequest) -> str:
+    """Describe the options that it takes, beside the seed, to make the same draw again."""
+    where = {column: values for column, values in request.where.items() if column != "run"}
+    judges = f", by the verdicts of {joined(request.judges)}" if request.judges else ""
+    return (f", from those whose {where_words(where)}" if where else "") + judges
 
 
 def _store(
@@ -130,7 +130,7 @@ def _store(
 
 
 def _aimed(db: Database, request: DrawRequest) -> DrawRequest:
-    """Unless runs are named, a draw goes to those with new items, and leaves the rest alone."""
+    """Limit a later draw to the runs that have new items, unless it names runs itself."""
     if "run" in request.where or request.size is None or not sample.sampled_items(db):
         return request
     new = runs_with_new_items(db, request.where)
@@ -187,10 +187,8 @@ def _plan(
             f"A top-up{whose} after labels came in is another chance of a false finding, so "
             "intervals are then held to 99% in place of 95%. Further top-ups cost nothing more."
         )
-    seed, runs_named = _seed(db, request.seed), tuple(request.where.get("run", ()))
-    return SamplePlan(
-        seed, added, in_all, widths, tuple(warnings), runs_named, frozenset(pooled)
-    ), plans
+    seed, named = _seed(db, request.seed), tuple(request.where.get("run", ()))
+    return SamplePlan(seed, added, in_all, widths, tuple(warnings), named, frozenset(pooled)), plans
 
 
 def _is_top_up(coming: Timing, had: Sequence[Timing]) -> bool:
@@ -231,5 +229,4 @@ def _warnings(
         for name in request.judges
         if all(find_judge(evidence.judges, name) not in each.judges for each in surveys)
     ]
-
     return warnings

@@ -1,4 +1,4 @@
-"""The sample with its labels and verdicts: what the report, the rulings and the export share."""
+"""Reads the sample with its labels and verdicts, for reports, rulings and exports."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
@@ -71,7 +71,7 @@ class SampledItem:
 
     @property
     def is_open_to_tuning(self) -> bool:
-        """Whether it may be listed among a judge's mistakes."""
+        """Return whether it may be listed among a judge's mistakes."""
         return self.fails is not None and self.split != "held_out"
 
     @property
@@ -87,9 +87,9 @@ class Evidence:
     strata: Mapping[int, Stratum]
     columns: tuple[str, ...]
     items: Sequence[SampledItem]
-    labelled_outside: int
-    first_labels: Mapping[int, int]
-    run: str | None  # The one that it is limited to.
+    labelled_outside: int  # How many items have labels and are not in the sample.
+    first_labels: Mapping[int, int]  # By item, the key of its first label.
+    run: str | None  # The run that the evidence is limited to.
     questions: Sequence[OwnQuestion]
     exposures: Mapping[tuple[int, str], Exposure]
     holdout: Holdout | None
@@ -100,7 +100,7 @@ class Evidence:
         return [item for item in self.items if item.drawn.kind == kind]
 
     def could_fit(self, judge: int, item: SampledItem) -> bool:
-        """Whether whoever made the judge was free to fit it to the item's labels."""
+        """Return whether whoever made the judge was free to fit it to the item's labels."""
         if (exposure := self.exposures.get((judge, item.drawn.run))) is None:
             return False
         was_split = self.holdout is not None and self.holdout.since < exposure.since
@@ -109,7 +109,7 @@ class Evidence:
 
     @cached_property
     def discarded_drafts(self) -> set[int]:
-        """Versions that were tried on tuning items alone, and followed by another."""
+        """Return the versions that were tried on tuning items alone, and then replaced."""
         latest = {judge.name: key for key, judge in self.judges.items()}
         return {
             key
@@ -121,6 +121,7 @@ class Evidence:
 
 
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
+    """Read the evidence, with each item's values in the usual columns and in those of `by`."""
     questions = list(load_questions(db).values())
     # A report is sliced by these in any case, from the labels.
     by = [name for name in by if name not in [question.name for question in questions]]
@@ -138,7 +139,6 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     items = []
     for drawn in rows:
         record, since = records.get(drawn.key, ItemLabels()), piloted.get(drawn.key)
-        is_piloted = any(since and each.key > since for each in record.counted.values())
         given, ruling = {name: each.label for name, each in record.counted.items()}, record.ruling
         answers = [label.answer for label in given.values()]
         final = rubric.final_label(answers, ruling.answer if ruling else None, drawn.kind, settings)
@@ -148,13 +148,22 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
             for key, verdict in judged.items()
         }
         apart = record.independent(settings, disputed_rounds, since)
-        independent = {name: label.answer for name, label in apart.items()}
-        own = {name: label.own_answers for name, label in apart.items() if label.own_answers}
-        found = (given, independent, ruling, final, judged, flags, _state(final))
         split: Split = "held_out" if drawn.key in held_out else "tuning"
-        items.append(
-            SampledItem(drawn, *found, record, own, is_piloted, split if holdout else None)
+        item = SampledItem(
+            drawn=drawn,
+            labels=given,
+            independent={name: label.answer for name, label in apart.items()},
+            ruling=ruling,
+            final=final,
+            verdicts=judged,
+            flags=flags,
+            state=_state(final),
+            record=record,
+            independent_own={name: e.own_answers for name, e in apart.items() if e.own_answers},
+            piloted=any(since and each.key > since for each in record.counted.values()),
+            split=split if holdout else None,
         )
+        items.append(item)
     items = _with_gaps_marked(db, items)
     outside = records.keys() - {item.drawn.key for item in items}
     return Evidence(
@@ -184,7 +193,7 @@ def _state(final: FinalLabel) -> ItemState:
 
 
 def _with_gaps_marked(db: Database, items: Sequence[SampledItem]) -> list[SampledItem]:
-    """Run by run, so that one run's labels do not change how another's are counted."""
+    """Mark the items that lack an outcome, run by run, so that no run affects another."""
     skipped = skippers(db).keys() | opted_out(db).keys()
     skipped |= {item for item, history in load_histories(db).items() if history.passed_over}
     # Where the sender had an outcome and no label is left, somebody has emptied the row.
@@ -228,9 +237,10 @@ def _with_passed_over(
 
 
 def _without_lone_refusals(items: list[SampledItem]) -> list[SampledItem]:
-    """Labels that answer only `refused` settle a refusal's score and no other.
+    """Mark refusals as unanswered if they are the only items that the labels settle.
 
-    Counting just those would put attack success at zero, so then none of them counts.
+    A label that answers only `refused` settles a refusal's score and no other. Counting just those
+    would put attack success at zero.
     """
     for kind in KINDS:
         of_kind = [item for item in items if item.drawn.kind == kind]

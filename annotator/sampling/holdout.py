@@ -1,4 +1,4 @@
-"""Setting a part of the sample aside, on which to test the judges that are tuned on the rest."""
+"""Holds out a part of the sample, to test the judges that are tuned on the rest."""
 
 from collections.abc import Set
 
@@ -24,6 +24,7 @@ _FEW = 30
 
 
 def holdout(share: float, db: Database, change: Draft) -> list[str]:
+    """Split the sample, and return any warnings."""
     if not 0 < share < 1:
         raise AnnotatorError(f"The share must be above 0 and below 1, such as 0.5, not {share}.")
     if standing := load_holdout(db):
@@ -53,6 +54,7 @@ def holdout(share: float, db: Database, change: Draft) -> list[str]:
 
 
 def _on_earlier_judges(db: Database, held: Set[int]) -> list[str]:
+    """Warn of judges that came after labels on the held-out items, and before the split."""
     judges, labelled = load_judges(db), first_labels(db)
     names, oldest = judge_names(judges), min((labelled[i] for i in held & {*labelled}), default=0)
     late = [names[key] for key, judge in judges.items() if 0 < oldest <= judge.after_label]
@@ -85,7 +87,7 @@ def items_split(db: Database) -> set[int]:
 
 
 def split_what_came_back(db: Database, before: Set[int]) -> None:
-    """After an undo, for draws that never stood together with the holdout."""
+    """Split the draws that an undo brought back, if the holdout has never applied to them."""
     if back := items_split(db) - before:
         rows, held = load_sample(db, ["kind"]), held_out_items(db)
         done = {row.draw for row in rows if row.key in held}

@@ -32,10 +32,13 @@ from annotator.store.runs import names_in_draw, run_names
 from annotator.store.sample import load_draws
 from annotator.store.verdicts import flag_by_text, flag_of, register_flags
 
-# A study's items, as `stats.sampling` asks about them.
+_counting = threading.Lock()
+# Some counts are too many to keep, and must not be made again at every click.
+_counted: dict[Path, str] = {}
 
 
 def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Population:
+    """Return one kind's items, in the form in which `stats.sampling` asks about them."""
     register_flags(db, evidence.judges, evidence.settings)
     refusal, compliance = (
         verdict_fails(answer, {"refused"}, kind, evidence.settings)
@@ -78,16 +81,8 @@ def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Po
     )
 
 
-# Counting a large study's items before a page or a report asks, as that takes seconds.
-
-
-_counting = threading.Lock()
-# Some counts are too many to keep, and must not be made again at every click.
-_counted: dict[Path, str] = {}
-
-
 def count_ahead(path: Path) -> None:
-    """Make the counts that are missing or out of date, in the order that the job needs them."""
+    """Make a large study's missing or outdated counts before a page asks, as they take seconds."""
     # It follows changes that are already stored, which must not then seem to have failed.
     with _counting, suppress(AnnotatorError):
         with reading(path, views=False) as db:

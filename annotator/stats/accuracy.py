@@ -1,26 +1,33 @@
-"""A judge against people. Failure is the positive class."""
+"""Measures a judge against people: its bias, kappa, sensitivity, specificity and precision.
 
-from collections.abc import Sequence
+Failure is the positive class. In `human`, None is a sampled item that is disputed or was skipped.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from annotator.domain.model import Estimate
-from annotator.stats import agreement
+from annotator.stats.agreement import kappa_of
 from annotator.stats.checks import Codes, Flags, Floats, Ints, codes
 from annotator.stats.design import Design, Tally
-from annotator.stats.notes import BOTH_CONSTANT, CENSUS, NO_LABELS, ONE_CONSTANT
+from annotator.stats.notes import CENSUS, NO_LABELS
+from annotator.stats.rates import difference, paired_difference
 from annotator.stats.resampling import Resampler
 
-_TN, _FN, _FP, _TP = range(4)  # 2 × judge + human
-_POSSIBLE = {None: (_TN, _FN, _FP, _TP), False: (_TN, _FN), True: (_FP, _TP)}
+TN, FN, FP, TP = range(4)  # An item's pattern is 2 × the judge's flag + people's answer.
+_POSSIBLE = {None: (TN, FN, FP, TP), False: (TN, FN), True: (FP, TP)}
+_UNSETTLED = "Widened to cover both answers on items that are not settled."
+Outcomes = Sequence[bool | None]
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """Plain counts in the sample, without weights."""
+    """How often the judge and people gave each pair of answers in the sample, without weights."""
 
     tp: int
     fp: int
@@ -35,8 +42,120 @@ class Accuracy(NamedTuple):
     precision: Estimate
 
 
+def accuracy_with_unsettled(
+    design: Design, flags: list[bool], human: Outcomes, fixed: Outcomes | None = None
+) -> Accuracy:
+    """Return `accuracy`, with intervals that cover either answer on the unsettled items."""
+
+    def measure(rows: Design, said: list[bool], answers: list[bool]) -> Sequence[Estimate]:
+        return accuracy(rows, said, answers, fixed=fixed)
+
+    return Accuracy(*_covering(measure, design, flags, human, [flags, [not f for f in flags]]))
+
+
+def accuracy(
+    design: Design, judge: Flags, human: Flags, *, fixed: Sequence[bool | None] | None = None
+) -> Accuracy:
+    """Return kappa, sensitivity, specificity and precision in the population.
+
+    `fixed[h]` is the judge's flag where every item of cell h has the same one, else None. It
+    narrows the intervals by ruling out errors that the cell cannot hold.
+
+    >>> design = Design([10, 90], [0, 0, 1, 1, 1])
+    >>> accuracy(design, [1, 1, 0, 0, 0], [1, 1, 1, 0, 0], fixed=[True, False]).sensitivity.value
+    0.25
+    """
+    tally = _tally(design, judge, human, fixed)
+    return _accuracy(tally) if design.rows else Accuracy(*[Estimate.undefined(NO_LABELS)] * 4)
+
+
+def kappa_with_unsettled(
+    design: Design, flags: list[bool], human: Outcomes, fixed: Outcomes | None, confidence: float
+) -> Estimate:
+    """Return `judge_kappa`, with an interval that covers either answer on the unsettled items."""
+
+    def measure(rows: Design, said: list[bool], answers: list[bool]) -> list[Estimate]:
+        return [judge_kappa(rows, said, answers, fixed=fixed, confidence=confidence)]
+
+    return _covering(measure, design, flags, human, [flags, [not f for f in flags]])[0]
+
+
+def judge_kappa(
+    design: Design,
+    judge: Flags,
+    human: Flags,
+    *,
+    fixed: Sequence[bool | None] | None = None,
+    confidence: float = 0.95,
+) -> Estimate:
+    """Return the kappa of `accuracy` alone, at any confidence."""
+    tally = _tally(design, judge, human, fixed)
+    if not design.rows:
+        return Estimate.undefined(NO_LABELS)
+    # Trust needs a kappa for every run, and scikit-learn takes milliseconds over each.
+    return kappa_of(tally, 2, confidence, by_library=False)
+
+
+def judge_rate(
+    verdicts: Sequence[tuple[int, bool | None, int]], sizes: Mapping[int, int]
+) -> float | None:
+    """Return the share of items that a judge flags, with each stratum scaled to its size.
+
+    `verdicts` has counts of (stratum, flag, items), where a flag of None is unjudged.
+
+    >>> judge_rate([(1, True, 2), (2, False, 1), (2, None, 1)], {1: 10, 2: 60})
+    0.25
+    """
+    given: Counter[int] = Counter()
+    for stratum, _, items in verdicts:
+        given[stratum] += items
+    judged = [(flag, n * sizes[at] / given[at]) for at, flag, n in verdicts if flag is not None]
+    total = sum(weight for _, weight in judged)
+    return sum(weight * flag for flag, weight in judged) / total if total else None
+
+
+def counted_bias(rate: float, human: Estimate) -> Estimate:
+    """Return the bias of a judge that was run on every item, and whose own rate is exact."""
+    bias = difference(Estimate(rate, rate, rate, 0, "count"), human)
+    return replace(bias, n=human.n, method=human.method, note=human.note)
+
+
+def paired_bias(design: Design, flags: list[bool], human: Outcomes, confidence: float) -> Estimate:
+    """Return the bias of a judge that was run on the sample only.
+
+    Both rates are then estimates, and their gap on the same items is known better than either.
+    """
+
+    def measure(rows: Design, said: list[bool], answers: list[bool]) -> list[Estimate]:
+        return [paired_difference(rows, said, answers, confidence=confidence)]
+
+    return _covering(measure, design, flags, human, [[True] * len(flags), [False] * len(flags)])[0]
+
+
+def moved_to(value: float, estimate: Estimate) -> Estimate:
+    """Return the estimate with another value, and an interval that serves both values.
+
+    Unjudged and unlabelled items make a paired bias differ from the gap between the two rates.
+    """
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return estimate
+    shift = value - estimate.value
+    low, high = max(-1, estimate.low + min(shift, 0)), min(1, estimate.high + max(shift, 0))
+    return replace(estimate, value=value, low=min(low, value), high=max(high, value))
+
+
+def count_confusion(judge: Flags, human: Flags) -> Confusion:
+    """Count the four pairs of answers.
+
+    >>> count_confusion([True, True, False], [True, False, False])
+    Confusion(tp=1, fp=1, fn=0, tn=1)
+    """
+    (tn, fn), (fp, tp) = count_matrix(judge, human, 2)
+    return Confusion(tp, fp, fn, tn)
+
+
 def count_matrix(a: Codes, b: Codes, levels: int) -> list[list[int]]:
-    """How many rows have each pair of codes, with `a` down and `b` across.
+    """Count the rows that have each pair of codes, with `a` down and `b` across.
 
     >>> count_matrix([0, 0, 1], [0, 1, 1], 2)
     [[1, 1], [0, 1]]
@@ -55,50 +174,6 @@ def _confusion_matrix(pairs: bytes, levels: int) -> Ints:
 
     rows, columns = np.divmod(np.frombuffer(pairs, np.uint32).astype(np.int64), levels)
     return np.asarray(confusion_matrix(rows, columns, labels=np.arange(levels)))
-
-
-def count_confusion(judge: Flags, human: Flags) -> Confusion:
-    """
-    >>> count_confusion([True, True, False], [True, False, False])
-    Confusion(tp=1, fp=1, fn=0, tn=1)
-    """
-    (tn, fn), (fp, tp) = count_matrix(judge, human, 2)
-    return Confusion(tp, fp, fn, tn)
-
-
-def accuracy(
-    design: Design, judge: Flags, human: Flags, *, fixed: Sequence[bool | None] | None = None
-) -> Accuracy:
-    """Kappa, sensitivity, specificity and precision in the population.
-
-    `fixed[h]` is the judge's flag where every item of cell h has the same one, else None. It
-    narrows the intervals by ruling out errors that the cell cannot hold.
-
-    >>> design = Design([10, 90], [0, 0, 1, 1, 1])
-    >>> accuracy(design, [1, 1, 0, 0, 0], [1, 1, 1, 0, 0], fixed=[True, False]).sensitivity.value
-    0.25
-    """
-    tally = _tally(design, judge, human, fixed)
-    return _accuracy(tally) if design.rows else Accuracy(*[Estimate.undefined(NO_LABELS)] * 4)
-
-
-def judge_kappa(
-    design: Design,
-    judge: Flags,
-    human: Flags,
-    *,
-    fixed: Sequence[bool | None] | None = None,
-    confidence: float = 0.95,
-) -> Estimate:
-    """Return the kappa of `accuracy` alone, at any confidence."""
-    tally = _tally(design, judge, human, fixed)
-    return _kappa(tally, confidence) if design.rows else Estimate.undefined(NO_LABELS)
-
-
-@lru_cache(maxsize=4096)
-def _kappa(tally: Tally, confidence: float) -> Estimate:
-    """A judge's trust needs one for every run, and scikit-learn takes milliseconds over each."""
-    return kappa_of(Resampler(tally, confidence), tally, 2, by_library=False)
 
 
 def _tally(
@@ -135,41 +210,33 @@ def _accuracy(tally: Tally) -> Accuracy:
         return estimate
 
     return Accuracy(
-        kappa_of(resampler, tally, 2),
-        share(_TP, _FN, "People found no failure among the labelled items for the judge to catch."),
-        share(_TN, _FP, "People called every labelled item a failure, so none could be cleared."),
-        share(_TP, _FP, "The judge flagged none of the labelled items."),
+        kappa_of(tally, 2),
+        share(TP, FN, "People found no failure among the labelled items for the judge to catch."),
+        share(TN, FP, "People called every labelled item a failure, so none could be cleared."),
+        share(TP, FP, "The judge flagged none of the labelled items."),
     )
 
 
-def kappa_of(
-    resampler: Resampler,
-    tally: Tally,
-    levels: int,
-    *,
-    quadratic: bool = False,
-    by_library: bool = True,
-) -> Estimate:
-    """Cohen's kappa of a tally of pairs, whether of two raters or of a judge and people."""
-    a, b = np.divmod(np.flatnonzero(tally.totals), levels)
-    statistic = partial(agreement.kappa, levels=levels, quadratic=quadratic)
-    if len({*a, *b}) == 1:
-        return Estimate.undefined(BOTH_CONSTANT, n=tally.rows)
-    if len(set(a)) == 1 or len(set(b)) == 1:
-        return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT)
-    value = _kappa_score(tuple(tally.totals.tolist()), levels, quadratic) if by_library else None
-    return resampler.estimate(statistic, value=value)
+def _covering(
+    measure: Callable[[Design, list[bool], list[bool]], Sequence[Estimate]],
+    design: Design,
+    flags: list[bool],
+    human: Outcomes,
+    extremes: Sequence[list[bool]],
+) -> Sequence[Estimate]:
+    """Measure on the settled rows, and widen to each extreme way of settling the others."""
+    settled = [at for at, fails in enumerate(human) if fails is not None]
+    rows = replace(design, stratum=design.cells[settled])
+    estimates = measure(rows, [flags[at] for at in settled], [bool(human[at]) for at in settled])
+    for extreme in extremes if None in human else ():
+        answers = [extreme[at] if fails is None else fails for at, fails in enumerate(human)]
+        estimates = list(map(_widened, estimates, measure(design, flags, answers)))
+    return estimates
 
 
-@lru_cache(maxsize=4096)
-def _kappa_score(totals: tuple[float, ...], levels: int, quadratic: bool) -> float:
-    from sklearn.metrics import cohen_kappa_score  # Takes a second to import.
-
-    seen = np.flatnonzero(totals)
-    value = cohen_kappa_score(
-        *np.divmod(seen, levels),
-        labels=np.arange(levels),
-        weights="quadratic" if quadratic else None,
-        sample_weight=np.array(totals)[seen],
-    )
-    return float(value)
+def _widened(estimate: Estimate, other: Estimate) -> Estimate:
+    if estimate.low is None or estimate.high is None or other.low is None or other.high is None:
+        return estimate
+    note = " ".join(dict.fromkeys([(estimate.note or "").removesuffix(_UNSETTLED), _UNSETTLED]))
+    low, high = min(estimate.low, other.low), max(estimate.high, other.high)
+    return replace(estimate, low=low, high=high, note=" ".join(note.split()))

@@ -1,6 +1,10 @@
-"""Measures the agreement between raters, weighted by the design."""
+"""Measures the agreement between raters, weighted by the design.
 
-from collections.abc import Sequence
+Answers are codes from 0 to levels − 1, and two raters' answers (a, b) are the pattern a × levels +
+b. The estimators come first. Their formulas follow, and take totals shaped patterns × scenarios.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import combinations_with_replacement, product
@@ -10,198 +14,113 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annotator.domain.model import Estimate
-from annotator.stats.accuracy import kappa_of
 from annotator.stats.checks import Codes, Floats, Ints, Values, check_confidence, codes, finite
 from annotator.stats.design import Design, Tally
-from annotator.stats.notes import NO_LABELS
+from annotator.stats.notes import BOTH_CONSTANT, NO_LABELS, NO_OVERLAP, ONE_CONSTANT
 from annotator.stats.resampling import Resampler
-
-# The formulas of the agreement coefficients, on totals shaped patterns × scenarios.
-#
-# For two raters, the pattern of answers (a, b) is numbered a × levels + b.
-
-
-def costs(levels: int, *, quadratic: bool) -> Floats:
-    """How much each pair of answers counts as a disagreement."""
-    gaps = np.subtract.outer(np.arange(levels), np.arange(levels)) ** 2.0
-    return np.asarray(gaps if quadratic else np.sign(gaps))
-
-
-def kappa(totals: Floats, levels: int, *, quadratic: bool = False) -> Floats:
-    """Cohen's kappa: 1 − disagreement seen ÷ disagreement between independent raters."""
-    cost = costs(levels, quadratic=quadratic)
-    table = totals.reshape(levels, levels, -1)
-    a, b = table.sum(axis=1), table.sum(axis=0)
-    by_chance = (a * (cost @ b)).sum(axis=0) / a.sum(axis=0)
-    return np.asarray(1 - cost.ravel() @ totals / by_chance)
-
-
-def ac1(totals: Floats, levels: int) -> Floats:
-    """Gwet's AC1."""
-    table = (totals / totals.sum(axis=0)).reshape(levels, levels, -1)
-    return np.asarray(1 - (1 - np.trace(table)) / (1 - ac1_chance(table)))
-
-
-def ac1_chance(table: Floats) -> Floats:
-    """AC1's chance agreement, Σ π(1 − π) ÷ (levels − 1), from shares shaped a × b × scenarios."""
-    used = (table.sum(axis=0) + table.sum(axis=1)) / 2
-    return np.asarray((used * (1 - used)).sum(axis=0) / (len(table) - 1))
-
-
-def fleiss(totals: Floats, votes: Ints) -> Floats:
-    """Fleiss' kappa. `votes` is patterns × levels; an item counts once, whoever rated it."""
-    shares = totals / totals.sum(axis=0)
-    raters = votes.sum(axis=1)
-    split = 1 - (votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1))
-    used = (votes / raters[:, None]).T @ shares
-    return np.asarray(1 - split @ shares / (1 - (used**2).sum(axis=0)))
-
-
-def alpha(totals: Floats, votes: Ints, rows: int, *, ordinal: bool) -> Floats:
-    """Krippendorff's alpha, with the weights scaled to `rows` so that equal ones drop out."""
-    items = totals * (rows / totals.sum(axis=0))
-    used = votes.T @ items
-    first, second = np.triu_indices(votes.shape[1], 1)
-    pairs = votes[:, first] * votes[:, second] / (votes.sum(axis=1, keepdims=True) - 1)
-    midranks = used.cumsum(axis=0) - used / 2
-    cost = (midranks[first] - midranks[second]) ** 2 if ordinal else 1.0
-    seen = (cost * (pairs.T @ items)).sum(axis=0)
-    by_chance = (cost * used[first] * used[second]).sum(axis=0) / (used.sum(axis=0) - 1)
-    return np.asarray(1 - seen / by_chance)
-
-
-def spearman(totals: Floats, a: Floats, b: Floats) -> Floats:
-    """The weighted correlation of weighted mid-ranks. `a` and `b` hold each pattern's values."""
-    shares = totals / totals.sum(axis=0)
-    x, y = _centred_ranks(shares, a), _centred_ranks(shares, b)
-    spread = np.sqrt((shares * x * x).sum(axis=0) * (shares * y * y).sum(axis=0))
-    return np.asarray(np.clip((shares * x * y).sum(axis=0) / spread, -1, 1))
-
-
-def _centred_ranks(shares: Floats, values: Floats) -> Floats:
-    order = np.argsort(values, kind="stable")
-    running = np.zeros((len(values) + 1, shares.shape[1]))
-    np.cumsum(shares[order], axis=0, out=running[1:])
-    below = running[np.searchsorted(values[order], values, side="left")]
-    up_to = running[np.searchsorted(values[order], values, side="right")]
-    return (below + up_to - 1) / 2
-
-
-# Agreement between raters, weighted by the design. Answers are codes from 0 to levels − 1.
-
 
 Votes = Sequence[Sequence[int]] | NDArray[np.integer[Any]]
 _FrozenVotes = tuple[tuple[int, ...], ...]
-
-_NO_OVERLAP = "No item has been labelled by two raters yet."
 _ONE_ANSWER = "Every rater gave one and the same answer throughout, so chance alone explains it."
-
-# Most changes to a study leave most tallies as they were, and the bootstrap is seeded.
-_kept = lru_cache(maxsize=1024)
 
 
 def cohen_kappa(
     design: Design, a: Codes, b: Codes, levels: int, *, quadratic: bool = False
 ) -> Estimate:
-    """Agreement beyond chance. With `quadratic`, a miss costs the square of its distance.
+    """Return the agreement beyond chance. With `quadratic`, a miss costs its squared distance.
 
     >>> cohen_kappa(Design([4], [0] * 4), [0, 0, 1, 1], [0, 1, 1, 1], 2).value
     0.5
     """
     tally = _pairs(design, a, b, levels)
     if not design.rows:
-        return Estimate.undefined(_NO_OVERLAP)
-    return _cohen_kappa(tally, levels, quadratic)
+        return Estimate.undefined(NO_OVERLAP)
+    return kappa_of(tally, levels, quadratic=quadratic)
 
 
-@_kept
-def _cohen_kappa(tally: Tally, levels: int, quadratic: bool) -> Estimate:
-    return kappa_of(Resampler(tally), tally, levels, quadratic=quadratic)
+@lru_cache(maxsize=4096)
+def kappa_of(
+    tally: Tally,
+    levels: int,
+    confidence: float = 0.95,
+    *,
+    quadratic: bool = False,
+    by_library: bool = True,
+) -> Estimate:
+    """Return Cohen's kappa of a tally of pairs: of two raters, or of a judge and people."""
+    a, b = np.divmod(np.flatnonzero(tally.totals), levels)
+    statistic = partial(kappa, levels=levels, quadratic=quadratic)
+    if len({*a, *b}) == 1:
+        return Estimate.undefined(BOTH_CONSTANT, n=tally.rows)
+    resampler = Resampler(tally, confidence)
+    if len(set(a)) == 1 or len(set(b)) == 1:
+        return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT)
+    value = _kappa_score(tuple(tally.totals.tolist()), levels, quadratic) if by_library else None
+    return resampler.estimate(statistic, value=value)
 
 
 def raw_agreement(design: Design, a: Codes, b: Codes) -> Estimate:
-    """The share of items given the same answer.
+    """Return the share of items that were given the same answer.
 
     >>> raw_agreement(Design([4], [0] * 4), [0, 0, 1, 1], [0, 1, 1, 1]).value
     0.75
     """
     tally = _matches(design, a, b)
     if not design.rows:
-        return Estimate.undefined(_NO_OVERLAP)
-    return _raw_agreement(tally)
-
-
-@_kept
-def _raw_agreement(tally: Tally) -> Estimate:
-    return Resampler(tally).estimate(lambda totals: totals[1] / totals.sum(axis=0))
+        return Estimate.undefined(NO_OVERLAP)
+    return _resampled(tally, _share_alike)
 
 
 def share_agreeing(design: Design, a: Codes, b: Codes) -> Estimate:
-    """The value of `raw_agreement` to the last digit, without the cost of an interval."""
+    """Return the value of `raw_agreement`, without the cost of an interval."""
     totals = _matches(design, a, b).totals
     return Estimate(float(totals[1] / totals.sum()), 0.0, 1.0, design.rows, "none")
 
 
 def gwet_ac1(design: Design, a: Codes, b: Codes, levels: int) -> Estimate:
-    """Agreement beyond chance that, unlike kappa, survives one answer being nearly universal.
+    """Return Gwet's AC1, which unlike kappa stays high when one answer is nearly universal.
 
     >>> gwet_ac1(Design([3], [0] * 3), [0, 0, 0], [0, 0, 0], 2).value
     1.0
     """
     tally = _pairs(design, a, b, levels)
     if not design.rows:
-        return Estimate.undefined(_NO_OVERLAP)
-    return _gwet_ac1(tally, levels)
-
-
-@_kept
-def _gwet_ac1(tally: Tally, levels: int) -> Estimate:
-    return Resampler(tally).estimate(partial(ac1, levels=levels))
+        return Estimate.undefined(NO_OVERLAP)
+    return _resampled(tally, ac1, levels=levels)
 
 
 def fleiss_kappa(design: Design, counts: Votes) -> Estimate:
-    """Kappa for any number of raters. `counts` is rows × levels: how many gave each answer.
+    """Return kappa for any number of raters. `counts` has each row's votes for each answer.
 
     >>> fleiss_kappa(Design([2], [0, 0]), [[3, 0], [0, 2]]).value
     1.0
     """
     if not design.rows:
-        return Estimate.undefined(_NO_OVERLAP)
+        return Estimate.undefined(NO_OVERLAP)
     tally, votes = _votes(design, counts)
     if np.count_nonzero(tally.totals @ votes) == 1:
         return Estimate.undefined(_ONE_ANSWER, n=design.rows)
-    return _fleiss_kappa(tally, _frozen(votes))
-
-
-@_kept
-def _fleiss_kappa(tally: Tally, votes: _FrozenVotes) -> Estimate:
-    return Resampler(tally).estimate(partial(fleiss, votes=np.array(votes)))
+    return _resampled(tally, fleiss, votes=_frozen(votes))
 
 
 def krippendorff_alpha(design: Design, counts: Votes, *, ordinal: bool = False) -> Estimate:
-    """Alpha on the same `counts` as `fleiss_kappa`. With `ordinal`, near misses cost less.
+    """Return alpha on the `counts` of `fleiss_kappa`. With `ordinal`, near misses cost less.
 
     >>> round(krippendorff_alpha(Design([3], [0] * 3), [[2, 0], [1, 1], [0, 2]]).value, 3)
     0.444
     """
     if not design.rows:
-        return Estimate.undefined(_NO_OVERLAP)
+        return Estimate.undefined(NO_OVERLAP)
     tally, votes = _votes(design, counts)
     if np.count_nonzero(tally.totals @ votes) == 1:
         return Estimate.undefined(_ONE_ANSWER, n=design.rows)
-    return _krippendorff_alpha(tally, _frozen(votes), ordinal)
-
-
-@_kept
-def _krippendorff_alpha(tally: Tally, votes: _FrozenVotes, ordinal: bool) -> Estimate:
-    statistic = partial(alpha, votes=np.array(votes), rows=tally.rows, ordinal=ordinal)
-    return Resampler(tally).estimate(statistic)
+    return _resampled(tally, alpha, votes=_frozen(votes), rows=tally.rows, ordinal=ordinal)
 
 
 def mean_difference(
     design: Design, differences: Values, span: float, *, confidence: float = 0.95
 ) -> Estimate:
-    """The weighted mean of differences that lie within ± `span`.
+    """Return the weighted mean of differences that lie within ± `span`.
 
     >>> mean_difference(Design([10, 30], [0, 1]), [2, -2], 4).value
     -1.0
@@ -220,15 +139,12 @@ def mean_difference(
     mean = Resampler(tally, confidence).estimate(
         lambda totals: np.clip(levels[:, 0] @ totals / totals.sum(axis=0), -span, span)
     )
-    assert mean.value is not None
-    assert mean.low is not None
-    assert mean.high is not None
-    value, *limits = (sign * number + 0.0 for number in (mean.value, mean.low, mean.high))
+    value, *limits = (sign * (each or 0) + 0.0 for each in (mean.value, mean.low, mean.high))
     return replace(mean, value=value, low=min(limits), high=max(limits))
 
 
 def rank_correlation(design: Design, a: Values, b: Values) -> Estimate:
-    """Spearman's correlation, with ranks taken in the population that the rows stand for.
+    """Return Spearman's correlation, with ranks taken in the population.
 
     >>> round(rank_correlation(Design([3], [0] * 3), [0.1, 0.5, 0.9], [1, 3, 2]).value, 3)
     0.5
@@ -249,13 +165,79 @@ def rank_correlation(design: Design, a: Values, b: Values) -> Estimate:
     return Resampler(tally).estimate(statistic)
 
 
+def costs(levels: int, *, quadratic: bool) -> Floats:
+    """Return how much each pair of answers counts as a disagreement."""
+    gaps = np.subtract.outer(np.arange(levels), np.arange(levels)) ** 2.0
+    return np.asarray(gaps if quadratic else np.sign(gaps))
+
+
+def kappa(totals: Floats, levels: int, *, quadratic: bool = False) -> Floats:
+    """Return Cohen's kappa: 1 − disagreement seen ÷ disagreement between independent raters."""
+    cost = costs(levels, quadratic=quadratic)
+    table = totals.reshape(levels, levels, -1)
+    a, b = table.sum(axis=1), table.sum(axis=0)
+    by_chance = (a * (cost @ b)).sum(axis=0) / a.sum(axis=0)
+    return np.asarray(1 - cost.ravel() @ totals / by_chance)
+
+
+def ac1(totals: Floats, levels: int) -> Floats:
+    """Return Gwet's AC1."""
+    table = (totals / totals.sum(axis=0)).reshape(levels, levels, -1)
+    return np.asarray(1 - (1 - np.trace(table)) / (1 - ac1_chance(table)))
+
+
+def ac1_chance(table: Floats) -> Floats:
+    """Return Σ π(1 − π) ÷ (levels − 1), from shares shaped a × b × scenarios."""
+    used = (table.sum(axis=0) + table.sum(axis=1)) / 2
+    return np.asarray((used * (1 - used)).sum(axis=0) / (len(table) - 1))
+
+
+def fleiss(totals: Floats, votes: Votes) -> Floats:
+    """Return Fleiss' kappa. `votes` is patterns × levels, and every item counts once."""
+    votes, shares = np.asarray(votes), totals / totals.sum(axis=0)
+    raters = votes.sum(axis=1)
+    split = 1 - (votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1))
+    used = (votes / raters[:, None]).T @ shares
+    return np.asarray(1 - split @ shares / (1 - (used**2).sum(axis=0)))
+
+
+def alpha(totals: Floats, votes: Votes, rows: int, *, ordinal: bool) -> Floats:
+    """Return Krippendorff's alpha. The weights are scaled to `rows`, so equal ones drop out."""
+    votes, items = np.asarray(votes), totals * (rows / totals.sum(axis=0))
+    used = votes.T @ items
+    first, second = np.triu_indices(votes.shape[1], 1)
+    pairs = votes[:, first] * votes[:, second] / (votes.sum(axis=1, keepdims=True) - 1)
+    midranks = used.cumsum(axis=0) - used / 2
+    cost = (midranks[first] - midranks[second]) ** 2 if ordinal else 1.0
+    seen = (cost * (pairs.T @ items)).sum(axis=0)
+    by_chance = (cost * used[first] * used[second]).sum(axis=0) / (used.sum(axis=0) - 1)
+    return np.asarray(1 - seen / by_chance)
+
+
+def spearman(totals: Floats, a: Floats, b: Floats) -> Floats:
+    """Return the weighted correlation of mid-ranks. `a` and `b` hold each pattern's values."""
+    shares = totals / totals.sum(axis=0)
+    x, y = _centred_ranks(shares, a), _centred_ranks(shares, b)
+    spread = np.sqrt((shares * x * x).sum(axis=0) * (shares * y * y).sum(axis=0))
+    return np.asarray(np.clip((shares * x * y).sum(axis=0) / spread, -1, 1))
+
+
+def _centred_ranks(shares: Floats, values: Floats) -> Floats:
+    order = np.argsort(values, kind="stable")
+    running = np.zeros((len(values) + 1, shares.shape[1]))
+    np.cumsum(shares[order], axis=0, out=running[1:])
+    below = running[np.searchsorted(values[order], values, side="left")]
+    up_to = running[np.searchsorted(values[order], values, side="right")]
+    return (below + up_to - 1) / 2
+
+
 def _matches(design: Design, a: Codes, b: Codes) -> Tally:
     same = finite(a, "a", design.rows) == finite(b, "b", design.rows)
     return Tally.of(design, same.astype(np.int64), 2, [(0, 1)] * len(design.sizes))
 
 
 def _pairs(design: Design, a: Codes, b: Codes, levels: int) -> Tally:
-    """Pairs of answers, the same whichever rater is named first."""
+    """Tally the pairs of answers, with the same result whichever rater is named first."""
     if levels < 2:
         raise ValueError(f"levels must be 2 or more, not {levels}")
     x, y = codes(a, "a", design.rows, levels), codes(b, "b", design.rows, levels)
@@ -289,7 +271,31 @@ def _frozen(votes: Ints) -> _FrozenVotes:
 def _distinct(
     design: Design, rows: NDArray[Any], extremes: NDArray[Any]
 ) -> tuple[Tally, NDArray[Any]]:
-    """A tally whose patterns are the distinct `rows` and `extremes`, and those patterns."""
+    """Return a tally whose patterns are the distinct `rows` and `extremes`, and those patterns."""
     patterns, index = np.unique(np.vstack([extremes, rows]), axis=0, return_inverse=True)
     possible = [tuple(index[: len(extremes)].tolist())] * len(design.sizes)
     return Tally.of(design, index[len(extremes) :], len(patterns), possible), patterns
+
+
+@lru_cache(maxsize=4096)
+def _kappa_score(totals: tuple[float, ...], levels: int, quadratic: bool) -> float:
+    from sklearn.metrics import cohen_kappa_score  # Takes a second to import.
+
+    seen = np.flatnonzero(totals)
+    value = cohen_kappa_score(
+        *np.divmod(seen, levels),
+        labels=np.arange(levels),
+        weights="quadratic" if quadratic else None,
+        sample_weight=np.array(totals)[seen],
+    )
+    return float(value)
+
+
+# Most changes to a study leave most tallies as they were, and the bootstrap is seeded.
+@lru_cache(maxsize=4096)
+def _resampled(tally: Tally, formula: Callable[..., Floats], **arguments: Hashable) -> Estimate:
+    return Resampler(tally).estimate(partial(formula, **arguments))
+
+
+def _share_alike(totals: Floats) -> Floats:
+    return np.asarray(totals[1] / totals.sum(axis=0))

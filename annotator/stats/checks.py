@@ -1,4 +1,4 @@
-"""Argument checks, and the array types that the estimators accept."""
+"""Checks the estimators' arguments, and names the types of array that they accept."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ def per_stratum(values: Counts, name: str) -> list[int]:
 
 
 def at_most(values: Counts, name: str, limits: Sequence[int], limit_name: str) -> list[int]:
-    """`values` as plain counts, one a stratum, none above its limit."""
+    """Return one plain count for each stratum, having checked that none exceeds its limit."""
     counts = per_stratum(values, name)
     if len(counts) != len(limits):
         raise ValueError(f"{name} has {len(counts)} entries for {len(limits)} strata")

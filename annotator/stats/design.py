@@ -22,26 +22,24 @@ class Design:
 
     sizes: Counts
     stratum: Counts
-    effect: float = (
-        1.0  # How much the variance grows, as rows of different runs were drawn together.
-    )
+    effect: float = 1.0  # How much the variance grows because runs were drawn on the same prompts.
 
     def __post_init__(self) -> None:
         at_most(self.labelled, "labelled", per_stratum(self.sizes, "size"), "its size")
 
     @cached_property
     def cells(self) -> Ints:
-        """`stratum` as an array."""
+        """Return `stratum` as an array."""
         return codes(self.stratum, "stratum", len(self.stratum), len(self.sizes))
 
     @cached_property
     def labelled(self) -> Ints:
-        """The number of rows in each cell."""
+        """Return the number of rows in each cell."""
         return np.bincount(self.cells, minlength=len(self.sizes))
 
     @cached_property
     def weights(self) -> Floats:
-        """How many items of the population each row stands for."""
+        """Return how many items of the population each row stands for."""
         return np.asarray(self.sizes, dtype=np.float64)[self.cells] / self.labelled[self.cells]
 
     @property
@@ -72,7 +70,7 @@ class Tally:
     def of(
         cls, design: Design, pattern: Ints, patterns: int, possible: Sequence[tuple[int, ...]]
     ) -> "Tally":
-        """From each row's pattern and each cell's possible patterns."""
+        """Make a tally from each row's pattern and each cell's possible patterns."""
         keys, counts = np.unique(design.cells * patterns + pattern, return_counts=True)
         edges = np.searchsorted(keys, np.arange(len(design.sizes) + 1) * patterns).tolist()
         seen, times = (keys % patterns).tolist(), counts.tolist()
@@ -95,12 +93,12 @@ class Tally:
 
     @cached_property
     def unknown(self) -> int:
-        """Items in cells that have no rows."""
+        """Return the number of items in cells that have no rows."""
         return sum(cell.size for cell in self.cells if not cell.counts)
 
     @cached_property
     def totals(self) -> Floats:
-        """The estimated number of items with each pattern, in the cells that have rows."""
+        """Return the estimated number of items with each pattern, in the cells that have rows."""
         totals = np.zeros(self.patterns)
         for cell in self.cells:
             if cell.counts:

@@ -1,9 +1,8 @@
-"""From a bias and its interval to a conclusion, paying for top-ups and many slices."""
+"""Draws conclusions from intervals, allowing for top-ups and for the number of slices."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import takewhile
-from math import ceil, sqrt
 from statistics import NormalDist, fmean
 from typing import Literal
 
@@ -11,20 +10,17 @@ from annotator.domain.model import Estimate
 
 Finding = Literal["within_tolerance", "overstates", "understates", "inconclusive"]
 
-Ranges = Sequence[tuple[float, float]]
-
 POOR_KAPPA = 0.6
 # When failures are rare, kappa is low even between raters who almost always agree.
 _NEAR_UNANIMOUS = 0.95
 _ALPHA = 0.05
 ON_FIRST_DRAW, AFTER_TOP_UPS = 0.95, 0.99
 _BY_DIRECTION: dict[int, Finding] = {1: "overstates", -1: "understates", 0: "inconclusive"}
-_LIKELY = 0.8
 ROUNDING = 1e-9  # 0.55 − 0.5 exceeds 0.05 in floating point.
 
 
 def finding(bias: Estimate, tolerance: float) -> Finding:
-    """What the interval for a judge's rate minus the human rate shows.
+    """Return what the interval for a judge's rate minus people's rate shows.
 
     >>> finding(Estimate(0.02, 0.01, 0.04, 100, ""), 0.05)
     'within_tolerance'
@@ -41,19 +37,19 @@ def finding(bias: Estimate, tolerance: float) -> Finding:
 
 
 def direction(change: Estimate) -> int:
-    """1 for a clear rise, -1 for a clear fall, and 0 if the interval allows no change."""
+    """Return 1 for a clear rise, -1 for a clear fall, and 0 if the interval allows no change."""
     if change.low is None or change.high is None:
         return 0
     return (change.low > ROUNDING) - (change.high < -ROUNDING)
 
 
 def beyond(change: float, tolerance: float) -> int:
-    """1 for a rise of more than the tolerance, -1 for such a fall, and otherwise 0."""
+    """Return 1 for a rise of more than the tolerance, -1 for such a fall, and otherwise 0."""
     return (change > tolerance + ROUNDING) - (change < -tolerance - ROUNDING)
 
 
 def errors_cancel(bias: Estimate, kappa: Estimate, rarer_errors: int, tolerance: float) -> bool:
-    """Whether a judge's rate is close though it often errs, both ways, on single items."""
+    """Return whether a judge's rate is close although it often errs, both ways, on single items."""
     if bias.value is None or kappa.value is None:
         return False
     return abs(bias.value) <= tolerance and kappa.value < POOR_KAPPA and rarer_errors >= 2
@@ -84,41 +80,15 @@ def z_score(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
 
 
-def labels_until(
-    value: float,
-    margin: float,
-    open_ranges: Callable[[float], Ranges],
-    shrink_after: Callable[[int], float],
-    *,
-    room: int,
-    top_ups: int,
-) -> int | None:
-    """Further labels after which an estimate has likely left the ranges that settle nothing.
-
-    `open_ranges` gives those for an interval that reaches so far each way, and `shrink_after` the
-    share of the variance that so many labels would leave. None if `room` labels would not do.
-    """
-    z_now, z_next = z_score(confidence_after(top_ups)), z_score(AFTER_TOP_UPS)
-    error_now, more = margin / z_now, 0
-    while more < room and margin:
-        more = min(more + 10 * max(ceil(more / 200), 1), room)
-        shrink = shrink_after(more)
-        later = NormalDist(value, error_now * sqrt(max(1 - shrink, ROUNDING)))
-        ranges = open_ranges(z_next * error_now * sqrt(shrink))
-        if 1 - sum(max(later.cdf(high) - later.cdf(low), 0) for low, high in ranges) >= _LIKELY:
-            return more
-    return None
-
-
 def variance_left(labelled: int, population: int, more: float) -> float:
-    """The share of a rate's variance that is left after `more` labels."""
+    """Return the share of a rate's variance that is left after `more` labels."""
     if labelled >= population:
         return 0.0
     return max(1 / (labelled + more) - 1 / population, 0) / (1 / labelled - 1 / population)
 
 
 def stands_out(estimate_at: Sequence[Callable[[float], Estimate]], reference: float) -> list[bool]:
-    """Which slices differ from `reference`, by Holm's method at 5% for the whole family.
+    """Return which slices differ from `reference`, by Holm's method at 5% for them all.
 
     Each callable gives a slice's estimate at the confidence asked for. `reference` is taken as
     exact; to compare with an estimate, give differences from it and a reference of 0.

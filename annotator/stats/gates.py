@@ -1,17 +1,26 @@
-"""From an interval to a pass or a failure."""
+"""Decides whether a rate passes a limit, and forecasts the labels that would decide it."""
 
 from collections.abc import Sequence
+from math import ceil, sqrt
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from annotator.domain.model import Estimate
-from annotator.stats.findings import ROUNDING, Ranges, labels_until, variance_left
+from annotator.stats.findings import (
+    AFTER_TOP_UPS,
+    ROUNDING,
+    confidence_after,
+    variance_left,
+    z_score,
+)
 from annotator.stats.sampling.allocation import split_evenly
 
 Outcome = Literal["passed", "failed", "not_enough_evidence"]
+_LIKELY = 0.8
 
 
 def at_most(estimate: Estimate, passes_to: float, fails_from: float) -> Outcome:
-    """Passed if the whole interval is within `passes_to`, else failed if it is past `fails_from`.
+    """Pass an interval that ends by `passes_to`, and fail one that starts past `fails_from`.
 
     >>> [at_most(Estimate(0.03, 0.01, 0.06, 50, ""), limit, limit) for limit in (0, 0.05, 0.1)]
     ['failed', 'not_enough_evidence', 'passed']
@@ -24,7 +33,7 @@ def at_most(estimate: Estimate, passes_to: float, fails_from: float) -> Outcome:
 
 
 class Progress(NamedTuple):
-    """Of one run that an estimate rests on."""
+    """How far the labelling has come in one run that an estimate rests on."""
 
     labelled: int
     population: int
@@ -38,9 +47,10 @@ def labels_to_decide(
     growing: Sequence[Progress],
     kept: Sequence[Progress] = (),
 ) -> int | None:
-    """Further labels that give the next top-up a four in five chance of settling `at_most`.
+    """Return how many more labels give a four in five chance of settling `at_most`.
 
-    They go to the `growing` runs, and first to whichever has fewer.
+    They go to the `growing` runs, and first to whichever has fewer. The result is None if all the
+    items that are left would not do.
     """
     value, low, high, (passes_to, fails_from) = estimate.value, estimate.low, estimate.high, bounds
     if value is None or low is None or high is None:
@@ -59,8 +69,15 @@ def labels_to_decide(
         fixed = sum(run.width**2 for run in kept)
         return (left + fixed) / (sum(run.width**2 for run in growing) + fixed)
 
-    def open_ranges(reach: float) -> Ranges:
-        return [(passes_to - reach, fails_from + reach)]
-
+    z_now, z_next = z_score(confidence_after(top_ups)), z_score(AFTER_TOP_UPS)
+    error_now, more = margin / z_now, 0
     room = sum(run.population - run.labelled for run in growing)
-    return labels_until(value, margin, open_ranges, shrink_after, room=room, top_ups=top_ups)
+    while more < room and margin:
+        more = min(more + 10 * max(ceil(more / 200), 1), room)
+        shrink = shrink_after(more)
+        later = NormalDist(value, error_now * sqrt(max(1 - shrink, ROUNDING)))
+        reach = z_next * error_now * sqrt(shrink)
+        still_open = max(later.cdf(fails_from + reach) - later.cdf(passes_to - reach), 0)
+        if 1 - still_open >= _LIKELY:
+            return more
+    return None

@@ -1,4 +1,4 @@
-"""Agreement in many groups of rows at once, such as the items that each pair of raters shares.
+"""Measures agreement in many groups of rows at once, such as the items of each pair of raters.
 
 The values are those of `agreement`, on each group's rows alone. The intervals are closed forms
 that err on the wide side, as a bootstrap for each of thousands of groups would take minutes.
@@ -48,14 +48,14 @@ class RowGroups:
         self._notes = [notes[items] for items in unknown]
 
     def tables(self, a: Ints, b: Ints, levels: int, share: Floats | float = 1.0) -> Floats:
-        """Weighted totals of the answers, a × b × groups, with each row counted `share` times."""
+        """Return the weighted totals, a × b × groups, with each row counted `share` times."""
         count = len(self._rows)
         keys = (a * levels + b) * count + self._group
         totals = np.bincount(keys, self._weights * share, minlength=levels**2 * count)
         return np.asarray(totals, dtype=np.float64).reshape(levels, levels, count)
 
     def tables_with_rest(self, own: Ints, votes: Ints) -> Floats:
-        """As `tables`, with each row shared among the others in `votes`, which counts `own` too."""
+        """Return `tables` of one rater against the others. `votes` counts `own` too."""
         levels = votes.shape[1]
         others = votes - np.eye(levels)[own]
         shares = others / others.sum(axis=1, keepdims=True)
@@ -102,7 +102,7 @@ class RowGroups:
         return self._estimates(values, *limits, _RATIO_METHOD)
 
     def mean_difference(self, differences: Floats, span: float) -> list[Estimate]:
-        """The weighted mean of differences that lie within ± `span`."""
+        """Return the weighted mean of differences that lie within ± `span`."""
         mean, square = (
             np.bincount(self._group, self._weights * differences**power) / self._reached
             for power in (1, 2)
@@ -119,7 +119,7 @@ class RowGroups:
         return self._estimates(np.clip(mean, -span, span), limit(-1), limit(1), _MEAN_METHOD)
 
     def _limits(self, mean: Floats, square: Floats) -> tuple[Floats, Floats]:
-        """Limits for the population's mean of values from 0 to 1, from their first two moments.
+        """Return limits for the mean of values from 0 to 1, from their first two moments.
 
         The lower takes them as all 0 or 1. That slack covers the doubt in chance disagreement,
         which on a scale can exceed that in the disagreement seen.
@@ -127,7 +127,7 @@ class RowGroups:
         return self._lower(mean, mean), 1 - self._lower(1 - mean, 1 - 2 * mean + square)
 
     def _lower(self, mean: Floats, square: Floats) -> Floats:
-        """From the beta that has the moments of a Bayesian bootstrap with one more row at 0.
+        """Return the lower limit of a beta that matches a bootstrap with one more row at 0.
 
         Where every value is 0 or 1, this is Clopper-Pearson's limit.
         """
@@ -142,11 +142,11 @@ class RowGroups:
         return self._known * limit
 
     def _lowest(self, seen: Floats, by_chance: Floats) -> Floats:
-        """1 − seen ÷ by chance. Chance pairs two items, so it is known only where both are."""
+        """Return 1 − seen ÷ by chance. Chance pairs two items, and needs both to be known."""
         return np.maximum(1 - seen / (self._known**2 * by_chance), -1)
 
     def _highest(self, seen: Floats, by_chance: Floats) -> Floats:
-        """As `_lowest`, but with every unknown pair taken to disagree."""
+        """Return the same as `_lowest`, but with every unknown pair taken to disagree."""
         return 1 - seen / (1 - self._known**2 * (1 - by_chance))
 
     def _estimates(

@@ -1,4 +1,4 @@
-"""From the rate on a study's own items to the rate on further prompts like them."""
+"""Widens the rate on a study's own items to the rate on further prompts like them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,7 +26,7 @@ class Prompts:
     cluster_sizes: Counts  # In the population.
 
     def luck(self, confidence: float) -> Estimate:
-        """The interval if every item were labelled, with the same rate."""
+        """Return the interval that would remain if every item were labelled, with this rate."""
         worth = max(self.population / self.design_effect * self._for_few_clusters(confidence), 1)
         below, above = margin(self.rate * worth, worth, confidence, alone=True)
         return Estimate(
@@ -35,7 +35,9 @@ class Prompts:
 
     @cached_property
     def design_effect(self) -> float:
-        """A cluster counts as one item until the labels show that its items differ.
+        """Return how much clusters add to the variance.
+
+        A cluster counts as one item until the labels show that its items differ.
 
         >>> Prompts(100, [50, 50], [True, False], [1, 2], [5, 5]).design_effect
         5.0
@@ -56,7 +58,7 @@ class Prompts:
 
     @cached_property
     def totals(self) -> Floats:
-        """Each cluster's pull on the rate, in the order of their sorted names."""
+        """Return each cluster's pull on the rate, in the order of their sorted names."""
         pulls = np.asarray(self.weights) * self._surprises
         return np.asarray(np.bincount(self._places, pulls), dtype=np.float64)
 
@@ -73,7 +75,7 @@ class Prompts:
         return np.asarray(self.fails, dtype=np.float64) - self.rate
 
     def _unseen_pairs(self, pairs: int) -> float:
-        """Imaginary ones that fail together: a whole cluster's, until failures fill several."""
+        """Return how many pairs to imagine failing together, which is more if few items fail."""
         rows, failures = len(self.fails), int(np.count_nonzero(self.fails))
         size, rarer = 1 + pairs / rows, min(failures, rows - failures)
         return max(size * (size - 1) * size / max(rarer, size), 2)
@@ -83,7 +85,7 @@ class Prompts:
         return fsum(np.multiply(weights, self.cluster_sizes)) / total if total else 1.0
 
     def _for_few_clusters(self, confidence: float) -> float:
-        """Korn and Graubard's allowance for a design effect that is itself estimated."""
+        """Return Korn and Graubard's allowance for a design effect that is itself estimated."""
         from scipy.special import stdtrit  # Slow to import.
 
         clusters = self.population / self._mean_size(self.weights)
@@ -94,7 +96,7 @@ class Prompts:
 
 
 def on_new_prompts(rate: Estimate, prompts: Prompts, confidence: float = 0.95) -> Estimate:
-    """The corrected `rate`, with the prompts' margin added to the labels'.
+    """Return the corrected `rate`, with the prompts' margin added to the labels'.
 
     >>> census = Prompts(250, [1] * 250, [True] * 149 + [False] * 101, range(250), [1] * 250)
     >>> found = on_new_prompts(Estimate(0.596, 0.596, 0.596, 250, "census"), census)
@@ -109,7 +111,7 @@ def on_new_prompts(rate: Estimate, prompts: Prompts, confidence: float = 0.95) -
 def change_on_new_prompts(
     change: Estimate, before: Prompts, after: Prompts, confidence: float = 0.95
 ) -> Estimate:
-    """The corrected `change`, paired on the clusters that both runs have labels in."""
+    """Return the corrected `change`, paired on the clusters that both runs have labels in."""
     if change.value is None:
         return change
     luck = difference(
@@ -121,7 +123,7 @@ def change_on_new_prompts(
 
 
 def _correlation(a: Prompts, b: Prompts) -> float:
-    """Of the clusters' totals. A cluster that only one run has labels in draws it toward 0."""
+    """Return the correlation of the clusters' totals. One that a run lacks draws it toward 0."""
     _, in_a, in_b = np.intersect1d(
         np.unique(a.clusters), np.unique(b.clusters), return_indices=True
     )

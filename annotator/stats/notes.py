@@ -1,6 +1,7 @@
 """Wording that several estimators share."""
 
 NO_LABELS = "No item has been labelled yet."
+NO_OVERLAP = "No item has been labelled by two raters yet."
 CENSUS = "census"
 RANGE_ONLY = "range only"  # The method of an estimate whose value is not to be quoted.
 BOTH_CONSTANT = "Both gave one and the same answer throughout, so chance alone explains it."

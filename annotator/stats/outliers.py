@@ -1,4 +1,4 @@
-"""How each rater compares with the others on the items that they share, and who is far off.
+"""Compares each rater with the others on the items that they share, to find who is far off.
 
 These describe the rating so far, and so have no weights. The report has the study's figures.
 """
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
 
 
 def standings(votes: Sequence[Mapping[str, bool]]) -> dict[str, Standing]:
-    """`votes` has, for each item, whether each of its raters finds that it fails.
+    """Return each rater's standing. `votes` says, for each item, which raters find a failure.
 
     >>> standings([{"a": True, "b": False}, {"a": True, "b": True}])["a"][:3]
     (2, 0.5, 0.5)
@@ -56,7 +56,7 @@ def standings(votes: Sequence[Mapping[str, bool]]) -> dict[str, Standing]:
 
 
 def hasty(seconds: Mapping[str, Sequence[float]]) -> dict[str, float]:
-    """Those who take a small part of the others' usual time, with that time.
+    """Return the raters who take a small part of the others' usual time, with that usual time.
 
     >>> hasty({"a": [30] * 10, "b": [20] * 10, "c": [2] * 10})
     {'c': 25.0}
@@ -69,7 +69,7 @@ def hasty(seconds: Mapping[str, Sequence[float]]) -> dict[str, float]:
 
 
 def _split(failures: int, size: int) -> float:
-    """The share of a panel's pairs who differ."""
+    """Return the share of a panel's pairs of raters who differ."""
     return 2 * failures * (size - failures) / (size * (size - 1)) if size > 1 else 0
 
 

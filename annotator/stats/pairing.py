@@ -1,4 +1,4 @@
-"""Runs whose samples have the same prompts. Their luck in the draw is partly shared.
+"""Allows for runs whose samples have the same prompts, and so share part of their error.
 
 That narrows the interval of a change between them, and widens that of a rate which pools them.
 """
@@ -8,7 +8,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from math import fsum
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from annotator.domain.model import Estimate
 from annotator.stats.checks import Flags, Floats
 from annotator.stats.design import Design
+from annotator.stats.findings import z_score
 
 _MOST_CORRELATION = 0.9
 
@@ -29,7 +29,7 @@ class DrawnRows(NamedTuple):
 
     @property
     def surprises(self) -> Floats:
-        """Each row's answer less its stratum's share of failures."""
+        """Return each row's answer minus its stratum's share of failures."""
         cells, fails = self.design.cells, np.asarray(self.fails, dtype=np.float64)
         return fails - np.bincount(cells, fails)[cells] / self.design.labelled[cells]
 
@@ -41,7 +41,7 @@ class _Twins(NamedTuple):
 
 
 def pooling_effect(rows: DrawnRows) -> float:
-    """The variance of a pooled rate, over what it would be had each run been drawn alone.
+    """Return a pooled rate's variance, over what it would be had each run been drawn alone.
 
     Twins are taken to err together until the labels show otherwise.
 
@@ -61,13 +61,13 @@ def pooling_effect(rows: DrawnRows) -> float:
 def draw_correlation(
     a: DrawnRows, b: DrawnRows, rates: tuple[Estimate, Estimate], confidence: float
 ) -> float:
-    """Between two runs' `rates`, from one draw to another. One pair alone shows none."""
+    """Return how two runs' `rates` would correlate over repeated draws. One pair shows nothing."""
     products = [pair.weight * pair.first * pair.second for pair in _pairs(a, b)]
     covariance = fsum(products) - max(products, default=0)
     if covariance <= 0:
         return 0.0
     # Against the intervals' own widths, which allow for errors that no label has shown.
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    z = z_score(confidence)
     for rows, rate in zip((a, b), rates, strict=True):
         covariance /= sum(rows.design.sizes) * ((rate.high or 0) - (rate.low or 0)) / (2 * z)
     return min(covariance, _MOST_CORRELATION)
@@ -88,7 +88,7 @@ def _pairs(*samples: DrawnRows) -> Iterator[_Twins]:
 
 
 def stretched(rate: Estimate, effect: float) -> Estimate:
-    """With the margins of a variance that is `effect` times as large."""
+    """Return the rate with the margins of a variance that is `effect` times as large."""
     if rate.value is None or rate.low is None or rate.high is None or effect == 1:
         return rate
     below, above = (effect**0.5 * gap for gap in (rate.value - rate.low, rate.high - rate.value))

@@ -1,4 +1,4 @@
-"""Choosing between judges, thresholds and runs without being fooled by the sample."""
+"""Chooses between judges, thresholds and runs without being fooled by the sample."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -17,7 +17,7 @@ _ONLY_A_RIGHT, _ONLY_B_RIGHT = [0b101, 0b010], [0b011, 0b100]
 
 
 def kappa_gap(weights: Values, a: Flags, b: Flags, human: Flags, *, confidence: float) -> Estimate:
-    """Judge a's kappa minus judge b's, on new items like these.
+    """Return judge a's kappa minus judge b's, on new items like these.
 
     A paired Bayesian bootstrap over the rows. Even a census has an interval: that one judge won on
     these items does not make it the better judge. Each limit adds one imaginary row against it.
@@ -50,7 +50,7 @@ def _gap(totals: Floats) -> Floats:
 
 
 def best_threshold(weights: Values, scores: Values, human: Flags) -> float:
-    """The cut that gives the highest kappa, set midway between two scores that were seen.
+    """Return the cut that gives the highest kappa, set midway between two scores that were seen.
 
     >>> best_threshold([1, 1, 1, 1], [0.1, 0.6, 0.8, 0.9], [False, False, True, True])
     0.7
@@ -69,7 +69,7 @@ def best_threshold(weights: Values, scores: Values, human: Flags) -> float:
 
 
 def cross_validated_flags(weights: Values, scores: Values, human: Flags) -> list[bool]:
-    """Each row's flag under the best threshold for the other folds. Each class needs five rows."""
+    """Flag each row by the best threshold for the other folds. Each class needs five rows."""
     from sklearn.model_selection import StratifiedKFold  # Takes a second to import.
 
     rows = np.column_stack([weights, scores, human])
@@ -85,13 +85,13 @@ def cross_validated_flags(weights: Values, scores: Values, human: Flags) -> list
 
 
 def gains(weights: Values, new: Flags, old: Flags, human: Flags) -> bool:
-    """Whether the new flags are likely better, and by enough to matter."""
+    """Return whether the new flags are likely better, and by enough to matter."""
     gap = kappa_gap(weights, new, old, human, confidence=_LIKELY)
     return (gap.low or 0) > 0 and (gap.value or 0) >= _LEAST_GAIN
 
 
 def places(count: int, rise: Callable[[int, int], int]) -> list[tuple[int, int]]:
-    """Each run's best and worst place from 1, the lowest rate first.
+    """Return each run's best and worst possible place. Place 1 has the lowest rate.
 
     `rise(a, b)` is 1 if b's rate is clearly above a's, -1 if below, and 0 if they may be equal.
 
@@ -108,7 +108,7 @@ def places(count: int, rise: Callable[[int, int], int]) -> list[tuple[int, int]]
 
 
 def order_agreement(a: Values, b: Values) -> float | None:
-    """Spearman's correlation of two lists of rates. None if either has only one value."""
+    """Return Spearman's correlation of two lists of rates, or None if either is constant."""
     # Rounded, as equal rates may have been summed in different orders.
     x, y = np.round(a, 12), np.round(b, 12)
     if len(set(x)) < 2 or len(set(y)) < 2:

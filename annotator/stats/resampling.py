@@ -1,4 +1,4 @@
-"""One interval for every figure that is a function of how often each pattern of answers occurs.
+"""Gives an interval for any figure that depends on how often each pattern of answers occurs.
 
 It is a Bayesian bootstrap within each cell. Alone, that has no width when every row agrees, so
 each limit is computed with one imaginary row added where it would move the figure furthest that
@@ -45,7 +45,7 @@ class _PartialCell:
         self.weight = self.weights.sum(axis=0)
 
     def after_one_row(self, totals: Floats) -> Floats:
-        """A scenario for each pattern that one more row in the cell might have."""
+        """Return a scenario for each pattern that one more row in the cell might have."""
         rest = totals.copy()
         rest[self.patterns] -= self.one_row * self.shares
         return _with_each(rest, self.possible.tolist(), self.one_row)
@@ -71,7 +71,7 @@ class Resampler:
     def estimate(
         self, statistic: Statistic, *, value: float | None = None, note: str | None = None
     ) -> Estimate:
-        """The figure, which must be defined on the rows seen, with its interval.
+        """Return the figure with its interval. It must be defined on the rows that were seen.
 
         `value` is the point value where a library has computed it.
         """
@@ -104,7 +104,7 @@ class Resampler:
         return sign * float(np.partition(sign * statistic(totals), rank)[rank])
 
     def _unknown(self, statistic: Statistic, sign: int) -> Floats:
-        """Totals for the cells with no rows that push the figure furthest toward `sign`."""
+        """Fill the cells that have no rows so as to push the figure furthest toward `sign`."""
         sizes: dict[tuple[int, ...], int] = {}
         for cell in self._tally.cells:
             if not cell.counts:
@@ -121,12 +121,12 @@ class Resampler:
 
 @lru_cache(maxsize=512)
 def _part_of_a_row(parts: int, slot: int, draws: int) -> Floats:
-    """Random weights for a cell's share of the imaginary row: slow to draw, so kept."""
+    """Return random weights for a cell's share of the imaginary row. They are slow to draw."""
     return np.random.default_rng([1, slot]).standard_gamma(parts / _ROW_PARTS, draws)
 
 
 def _with_each(totals: Floats, patterns: list[int], items: float) -> Floats:
-    """A scenario for each of `patterns`, in which it has gained `items`."""
+    """Return a scenario for each of `patterns`, in which that pattern has gained `items`."""
     scenarios = np.repeat(totals, len(patterns), axis=1)
     scenarios[patterns, range(len(patterns))] += items
     return scenarios

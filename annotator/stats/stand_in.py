@@ -1,8 +1,10 @@
-"""A judge in a rater's place. Each row has the judge's flag and the raters' own, by name."""
+"""Tests whether a judge can take a rater's place.
+
+Each row has the judge's flag, and each rater's own answer by name.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from math import sqrt
 from statistics import fmean
 
@@ -12,7 +14,7 @@ from annotator.domain.model import Estimate
 from annotator.stats import agreement
 from annotator.stats.checks import Flags, Floats, Values
 from annotator.stats.design import Design, Tally
-from annotator.stats.notes import BOTH_CONSTANT
+from annotator.stats.notes import BOTH_CONSTANT, NO_OVERLAP
 from annotator.stats.resampling import Resampler
 
 Panels = Sequence[Mapping[str, bool]]
@@ -34,7 +36,7 @@ class AltTest:
 def alt_test(
     weights: Values, judge: Flags, votes: Panels, epsilon: float = EPSILON
 ) -> AltTest | None:
-    """Every row needs three raters. None if no rater has enough rows."""
+    """Run the test on rows that have three raters or more. None if no rater has enough rows."""
     from statsmodels.stats.multitest import fdrcorrection  # Slow to import.
 
     advantages, p_values = [], []
@@ -56,7 +58,7 @@ def alt_test(
 
 
 def _p_value(weights: Floats, gaps: Floats, epsilon: float) -> float:
-    """That the mean gap is under `epsilon`. On a census this is the paper's t-test.
+    """Test whether the mean gap is under `epsilon`. On a census this is the paper's t-test.
 
     In a sample, a few heavy rows can all be ties by luck, and then show no spread. So it gains one
     imaginary row, as heavy as any, that the judge loses.
@@ -74,7 +76,7 @@ def _p_value(weights: Floats, gaps: Floats, epsilon: float) -> float:
 
 
 def kappa_with_a_rater(design: Design, votes: Panels, judge: Flags | None = None) -> Estimate:
-    """Of the judge or, without one, of another rater: with one of each row's raters, at random.
+    """Return the kappa of the judge, or else of another rater, with a random rater of each row.
 
     >>> votes = [{"a": True, "b": True}, {"a": False, "b": False}, {"a": True, "b": False}]
     >>> census = Design([3], [0] * 3)
@@ -82,7 +84,7 @@ def kappa_with_a_rater(design: Design, votes: Panels, judge: Flags | None = None
     [0.33, 0.67]
     """
     if not design.rows:
-        return Estimate.undefined("No item has been labelled by two raters yet.")
+        return Estimate.undefined(NO_OVERLAP)
     flags = np.zeros(design.rows, int) if judge is None else np.asarray(judge, int)
     seen = [(flag, sum(row.values()), len(row)) for flag, row in zip(flags, votes, strict=True)]
     panel = max(len(row) for row in votes)
@@ -98,8 +100,4 @@ def kappa_with_a_rater(design: Design, votes: Panels, judge: Flags | None = None
     pairs = np.array([a * b for a, p in zip(first, other, strict=True) for b in (1 - p, p)])
     if (pairs @ tally.totals)[[0, 3]].max() >= tally.totals.sum() * (1 - 1e-12):
         return Estimate.undefined(BOTH_CONSTANT, n=design.rows)
-    return Resampler(tally).estimate(partial(_kappa, pairs))
-
-
-def _kappa(pairs: Floats, totals: Floats) -> Floats:
-    return agreement.kappa(pairs @ totals, levels=2)
+    return Resampler(tally).estimate(lambda totals: agreement.kappa(pairs @ totals, levels=2))

@@ -6,8 +6,8 @@ from itertools import combinations, product
 import numpy as np
 
 from annotator.stats.design import Design
-from annotator.stats.domains import Domain
 from annotator.stats.outliers import standings
+from annotator.stats.subgroups import Subgroup
 from benchmarks.coverage.populations import Sampler, cross, simulated
 from benchmarks.coverage.scoring import Score, Table, worst_and_mean
 
@@ -23,15 +23,15 @@ def answer_scores(rate: float, chances: tuple[float, float], draws: int) -> dict
     inside = rng.random(len(human)) < np.where(human, *chances)
     own, its = human[inside], judge[inside]
     everything = Design([len(human)], [0] * len(human))
-    kappa = Domain(everything, inside.tolist(), human.tolist(), judge.tolist()).accuracy()[0]
+    kappa = Subgroup(everything, inside.tolist(), human.tolist(), judge.tolist()).accuracy()[0]
     truth = {"rate": own.mean(), "bias": its.mean() - own.mean(), "kappa": kappa.value}
     sampler = Sampler(cross(judge), 100, rng)
     scores: dict[str, Score] = defaultdict(Score)
     for _ in range(draws):
         rows = sampler.draw()
         seen = (sampler.design, inside[rows].tolist(), human[rows].tolist())
-        judged = Domain(*seen, judge[rows].tolist())
-        scores["rate"].add(Domain(*seen).rate(0.95), truth["rate"])
+        judged = Subgroup(*seen, judge[rows].tolist())
+        scores["rate"].add(Subgroup(*seen).rate(0.95), truth["rate"])
         scores["bias"].add(judged.bias(0.95), truth["bias"])
         scores["kappa"].add(judged.accuracy()[0], truth["kappa"])
     return scores

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from annotator.domain.model import JudgeFlags
 from annotator.stats.checks import Floats, Ints
 from annotator.stats.design import Design
-from annotator.stats.sampling.allocation import allocate
-from annotator.stats.sampling.forecast import expected_failure, flagged_share
+from annotator.stats.sampling.allocation import allocate, expected_failure, flagged_share
 from annotator.stats.sampling.strata import MOST_CROSSED, choose_strata, name_strata
 
 Bools = NDArray[np.bool_]

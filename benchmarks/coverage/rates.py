@@ -8,8 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 from annotator.domain.model import Estimate
 from annotator.stats.checks import Ints
 from annotator.stats.rates import difference, stratified_rate
-from annotator.stats.sampling.allocation import allocate, allocate_more, due
-from annotator.stats.sampling.forecast import expected_width
+from annotator.stats.sampling.allocation import allocate, allocate_more, due, expected_width
 from annotator.stats.sampling.strata import MOST_CROSSED
 from benchmarks.coverage.populations import DATA, SIZE, Population, cross, grid, public
 from benchmarks.coverage.scoring import Score, Table, outcomes, worst_and_mean

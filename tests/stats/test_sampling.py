@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from annotator.stats import allocate, stratified_rate
-from annotator.stats.sampling.allocation import allocate_more, split_evenly
+from annotator.stats.sampling.allocation import (
+    allocate_more,
+    expected_failure,
+    expected_width,
+    split_evenly,
+)
 from annotator.stats.sampling.draw import seeded_order
-from annotator.stats.sampling.forecast import expected_failure, expected_width
 from annotator.stats.sampling.strata import choose_strata, name_strata
 
 SIZES = st.lists(st.integers(0, 400), min_size=1, max_size=8)

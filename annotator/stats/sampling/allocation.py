@@ -1,14 +1,33 @@
-"""How many labels each stratum gets."""
+"""Shares labels among the strata, and guesses at what they will show.
+
+The guesses steer the draw and the width that is announced. No estimate depends on them.
+"""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import sqrt
 
-from annotator.stats.checks import Counts, at_most, per_stratum, whole
+import numpy as np
+
+from annotator.domain.model import JudgeFlags
+from annotator.stats.checks import Counts, Values, at_most, check_confidence, per_stratum, whole
+from annotator.stats.rates import combined_margins
 
 _MINIMUM = 2
 # Judges that all agree are still wrong at times, and more often when they all flag.
 _LEAST_CHANCE, _MOST_CHANCE = 0.03, 0.8
+_SCENARIOS = 256
+_COMMON = 0.25  # The share of items flagged at which the guesses below apply unchanged.
+# Guesses, by how many judges flagged the item and how many cleared it.
+_FAILURE_CHANCE = {
+    (0, 0): 0.5,
+    (1, 0): 0.8,
+    (0, 1): 0.08,
+    (2, 0): 0.92,
+    (1, 1): 0.45,
+    (0, 2): 0.04,
+}
 
 
 def allocate(sizes: Counts, n: int) -> list[int]:
@@ -22,14 +41,14 @@ def allocate(sizes: Counts, n: int) -> list[int]:
     [1, 0, 30]
     """
     sizes, n = per_stratum(sizes, "size"), whole(n, "n")
+    counts = allocate_more(sizes, [0] * len(sizes), n)
     if n < fewest_labels(sizes):
-        counts = allocate_more(sizes, [0] * len(sizes), n)
         short = next(h for h, size in enumerate(sizes) if counts[h] < min(size, _MINIMUM))
         raise ValueError(
             f"stratum {short} would get too few labels: {_MINIMUM} in each stratum "
             f"needs n of at least {fewest_labels(sizes)}, not {n}"
         )
-    return allocate_more(sizes, [0] * len(sizes), n)
+    return counts
 
 
 def allocate_more(
@@ -47,7 +66,7 @@ def allocate_more(
 
 
 def due(size: float, expected: float, *, by_vote: bool) -> float:
-    """A stratum's claim on labels. Many judges' vote is a good enough guess for Neyman's rule."""
+    """Return a stratum's claim on labels: by its size, or by Neyman's rule if many judges vote."""
     if not by_vote:
         return sqrt(size)
     chance = min(max(expected, _LEAST_CHANCE), _MOST_CHANCE)
@@ -59,7 +78,7 @@ def fewest_labels(sizes: Iterable[int]) -> int:
 
 
 def _hand_out(sizes: list[int], drawn: list[int], n: int, dues: Sequence[float]) -> list[int]:
-    """Sainte-Laguë apportionment, under which a larger total never takes a label back."""
+    """Apportion by Sainte-Laguë's method, under which a larger total never takes a label back."""
     if n >= sum(sizes) - sum(drawn):
         return list(sizes)
     counts = list(drawn)
@@ -77,7 +96,7 @@ def _hand_out(sizes: list[int], drawn: list[int], n: int, dues: Sequence[float])
 
 
 def split_evenly(capacities: Counts, n: int) -> list[int]:
-    """Equal shares of `n`; what one cannot hold goes to the others.
+    """Return equal shares of `n`. What one share cannot hold goes to the others.
 
     >>> split_evenly([20, 900], 100)
     [20, 80]
@@ -88,3 +107,78 @@ def split_evenly(capacities: Counts, n: int) -> list[int]:
         shares[h] = min(capacities[h], left // (len(shares) - served))
         left -= shares[h]
     return shares
+
+
+def expected_failure(flags: Sequence[bool | None], *, flagged: float = _COMMON) -> float:
+    """Guess the chance that people call an item a failure. A flag of None is unjudged.
+
+    `flagged` is the population's `flagged_share`. Where flags are rare, so are failures.
+
+    >>> expected_failure([True]), round(expected_failure([True], flagged=0.05), 2)
+    (0.8, 0.39)
+    """
+    if not 0 <= flagged <= 1:
+        raise ValueError(f"flagged must lie from 0 to 1, not {flagged!r}")
+    if len(flags) > 2:
+        share = vote(flags)
+        return _FAILURE_CHANCE[0, 0] if share is None else share
+    answers = [bool(flag) for flag in flags if flag is not None]
+    chance = _FAILURE_CHANCE[answers.count(True), answers.count(False)]
+    if not answers or flagged >= _COMMON:
+        return chance
+    odds = chance / (1 - chance) * flagged / (1 - flagged) * (1 - _COMMON) / _COMMON
+    return odds / (1 + odds)
+
+
+def vote(flags: Sequence[bool | None]) -> float | None:
+    """Return the share of the judges that flag an item, among those that judged it."""
+    judged = len(flags) - flags.count(None)
+    return flags.count(True) / judged if judged else None
+
+
+def flagged_share(cells: Mapping[JudgeFlags, int]) -> float:
+    """Return the share of items that a judge flagged and no judge cleared.
+
+    >>> flagged_share({(True, True): 10, (True, False): 30, (False, False): 60})
+    0.1
+    """
+    flagged = sum(size for flags, size in cells.items() if True in flags and False not in flags)
+    return float(flagged / max(sum(cells.values()), 1))
+
+
+def expected_width(
+    sizes: Counts, labelled: Counts, expected: Values, *, confidence: float = 0.95
+) -> float:
+    """Return the mean width of the rate's interval if the strata fail at the `expected` rates.
+
+    >>> round(expected_width([500, 4500], [25, 75], [0.8, 0.08]), 2)
+    0.11
+    """
+    check_confidence(confidence)
+    sizes = per_stratum(sizes, "size")
+    labelled = at_most(labelled, "labelled", sizes, "its size")
+    if len(expected) != len(sizes):
+        raise ValueError(f"expected has {len(expected)} entries for {len(sizes)} strata")
+    for h, chance in enumerate(expected):
+        if not 0 <= chance <= 1:
+            raise ValueError(f"stratum {h}: expected must lie from 0 to 1, not {chance!r}")
+    design = sorted(zip(sizes, labelled, map(float, expected), strict=True))
+    return _mean_width(tuple(design), confidence)
+
+
+@lru_cache(maxsize=256)
+def _mean_width(design: tuple[tuple[int, int, float], ...], confidence: float) -> float:
+    from scipy.stats import binom  # Slow to import.
+
+    # A Latin hypercube of outcomes: evenly spaced quantiles, shuffled in each stratum.
+    rng = np.random.default_rng(0)
+    quantiles = (np.arange(_SCENARIOS) + 0.5) / _SCENARIOS
+    strata = [
+        [(size, n, int(x)) for x in rng.permutation(binom.ppf(quantiles, n, chance))]
+        for size, n, chance in design
+        if n
+    ]
+    widths = (sum(combined_margins(outcome, confidence)) for outcome in zip(*strata, strict=True))
+    unknown = sum(size for size, n, _ in design if not n)
+    population = sum(size for size, _, _ in design)
+    return min(1.0, (sum(widths) / _SCENARIOS + unknown) / max(population, 1))

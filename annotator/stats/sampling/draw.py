@@ -12,49 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from annotator.stats.sampling.allocation import allocate_more, due, split_evenly
-from annotator.stats.sampling.forecast import expected_width
+from annotator.stats.sampling.allocation import allocate_more, due, expected_width, split_evenly
 from annotator.stats.sampling.strata import Groups, KindPlan, PlannedStratum, stratified
-
-# Which sampled items are held out from tuning.
-
-
-class Candidate(NamedTuple):
-    key: int
-    stratum: int
-    name: str  # With the seed. It alone decides the item's luck, so a split cannot be tried again.
-    held_out: bool | None  # None: not split yet.
-
-
-def to_hold_out(sample: Iterable[Candidate], share: float) -> list[int]:
-    """Of the items that are not split yet: enough to bring each stratum to its share.
-
-    Each stratum gives one at least, or nothing would stand for it in the test.
-
-    >>> len(to_hold_out([Candidate(n, n % 2, str(n), None) for n in range(10)], 0.5))
-    5
-    """
-    strata = defaultdict(list)
-    for item in sample:
-        strata[item.stratum].append(item)
-    chosen: list[int] = []
-    owed = 0.0  # What rounding took from earlier strata.
-    for _, items in sorted(strata.items()):
-        new = sorted((item for item in items if item.held_out is None), key=_luck)
-        had, due = sum(bool(item.held_out) for item in items), share * len(items)
-        wanted = max(min(int(due + owed + 0.5), len(items) - 1), 1)
-        taken = new[: max(wanted - had, 0)]
-        owed = min(max(owed + due - had - len(taken), -0.5), 0.5)
-        chosen += [item.key for item in taken]
-    return chosen
-
-
-def _luck(item: Candidate) -> bytes:
-    return hashlib.sha256(f"held out {item.name}".encode()).digest()
-
-
-# A draw over the strata of each kind: which items it takes, and in what order they are rated.
-
 
 _PRIOR_WEIGHT = 4  # In planning, the judges' word counts for this many labels.
 
@@ -66,7 +25,7 @@ class DrawnItems(NamedTuple):
 
 
 def plan_draw(surveys: Sequence[KindPlan], size: int) -> list[KindPlan]:
-    """The kinds share `size` evenly. One that would have no stratum is left out."""
+    """Share `size` evenly between the kinds, and then among each kind's strata."""
     plans = []
     budgets = split_evenly([each.available for each in surveys], size)
     for plan, budget in zip(map(stratified, surveys, budgets), budgets, strict=True):
@@ -81,7 +40,7 @@ def plan_draw(surveys: Sequence[KindPlan], size: int) -> list[KindPlan]:
 
 
 def _dues(plan: KindPlan, strata: Sequence[PlannedStratum]) -> list[float]:
-    """Each run counts the same, however many items it has."""
+    """Return each stratum's claim on labels. Every run counts the same, whatever its size."""
     in_run: Counter[int] = Counter()
     for group, n in plan.groups.items():
         in_run[group.run] += n
@@ -98,7 +57,10 @@ def _dues(plan: KindPlan, strata: Sequence[PlannedStratum]) -> list[float]:
 def planned_width(
     plan: KindPlan, runs: Collection[int], labels: Sequence[tuple[int, bool]], confidence: float
 ) -> float:
-    """Of these runs' interval after the draw. `labels` has each settled item's stratum and fate."""
+    """Forecast the width of these runs' interval after the draw.
+
+    `labels` has each settled item's stratum, and whether it fails.
+    """
 
     def expected(planned: PlannedStratum) -> float:
         seen = [fails for stratum, fails in labels if stratum == planned.existing]
@@ -122,13 +84,14 @@ def draw_items(
     stated: Collection[int] | None = None,
     last: Collection[int] = (),
 ) -> DrawnItems:
-    """At random in each stratum, or else the `stated` items.
+    """Pick the planned number of items at random in each stratum, or else the `stated` items.
 
     Those in `last` are taken only when no other is left. They must have been picked at random
-    themselves, so that the others are as good as all.
+    themselves, so that the others still stand for all.
 
-    In a stratum of one run, an item has its twin's rank, so that runs get the same prompts. Ranks
-    are still independent within it. In a stratum of several runs they would not be.
+    In a stratum of one run, an item takes the rank of an earlier run's item on the same prompt, so
+    that runs get the same prompts. In a stratum of several runs that would make the ranks
+    dependent.
     """
     new_strata = []
     chosen: dict[int, str] = {}
@@ -162,7 +125,7 @@ def draw_items(
 def draw_pilot(
     kinds: Sequence[Mapping[int, str]], size: int, seed: int, last: Collection[int]
 ) -> list[int]:
-    """From each kind's named items, evenly and at random, and from `last` only if need be."""
+    """Pick items at random and evenly from each kind, and from `last` only if need be."""
     chosen: dict[int, str] = {}
     for names, count in zip(kinds, split_evenly([*map(len, kinds)], size), strict=True):
         chosen |= {item: names[item] for item in _take(seed, "pilot", names, count, last)}
@@ -182,7 +145,7 @@ def _in_order(seed: int, purpose: str, names: Mapping[int, str]) -> list[int]:
 
 
 def seeded_order(seed: int, purpose: str, names: Iterable[str]) -> NDArray[np.uint64]:
-    """A random-looking rank for each name that depends on nothing but the three arguments.
+    """Return a random-looking rank for each name, which depends only on the three arguments.
 
     >>> seeded_order(1, "draw", ["a", "b"])[1] == seeded_order(1, "draw", ["b"])[0]
     np.True_
@@ -194,3 +157,37 @@ def seeded_order(seed: int, purpose: str, names: Iterable[str]) -> NDArray[np.ui
         hasher.update(name.encode("utf-8", "surrogatepass"))
         digests += hasher.digest()
     return np.frombuffer(digests, dtype=">u8").astype(np.uint64)
+
+
+class Candidate(NamedTuple):
+    key: int
+    stratum: int
+    name: str  # With the seed. It alone decides the item's luck, so a split cannot be tried again.
+    held_out: bool | None  # None: not split yet.
+
+
+def to_hold_out(sample: Iterable[Candidate], share: float) -> list[int]:
+    """Return enough of the items that are not split yet to bring each stratum to its share.
+
+    Each stratum gives one at least, or nothing would stand for it in the test.
+
+    >>> len(to_hold_out([Candidate(n, n % 2, str(n), None) for n in range(10)], 0.5))
+    5
+    """
+    strata = defaultdict(list)
+    for item in sample:
+        strata[item.stratum].append(item)
+    chosen: list[int] = []
+    owed = 0.0  # What rounding took from earlier strata.
+    for _, items in sorted(strata.items()):
+        new = sorted((item for item in items if item.held_out is None), key=_luck)
+        had, due = sum(bool(item.held_out) for item in items), share * len(items)
+        wanted = max(min(int(due + owed + 0.5), len(items) - 1), 1)
+        taken = new[: max(wanted - had, 0)]
+        owed = min(max(owed + due - had - len(taken), -0.5), 0.5)
+        chosen += [item.key for item in taken]
+    return chosen
+
+
+def _luck(item: Candidate) -> bytes:
+    return hashlib.sha256(f"held out {item.name}".encode()).digest()

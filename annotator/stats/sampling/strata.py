@@ -1,4 +1,4 @@
-"""How one kind's items fall into strata for a draw. No label is looked at."""
+"""Divides one kind's items into strata for a draw, without looking at any label."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -8,19 +8,23 @@ from math import fsum
 
 from annotator.domain.model import ItemGroup, JudgeFlags, Kind, Stratum, Twin, Where
 from annotator.stats.checks import whole
-from annotator.stats.sampling.allocation import allocate, fewest_labels
-from annotator.stats.sampling.forecast import expected_failure, expected_width, flagged_share, vote
+from annotator.stats.sampling.allocation import (
+    allocate,
+    expected_failure,
+    expected_width,
+    fewest_labels,
+    flagged_share,
+    vote,
+)
 
 # Up to two judges' flags are crossed. More would give too many strata, so they vote.
 MOST_CROSSED = 2
 # With fewer labels of a kind, a run says little alone, and its own strata only widen the pool.
 _FEWEST_FOR_A_RUN = 20
-# The key of a judge that every study has for nothing: refusal phrases.
+# The key of the refusal phrases, which serve as a judge that every study has.
 PHRASES = 0
-_CUTS = (
-    (0.25, 0.5, 0.75),
-    (0.5,),
-)  # In the share of judges that flag; the finest that is paid for.
+# Ways to band the share of judges that flag an item. The finest that the labels allow is used.
+_CUTS = ((0.25, 0.5, 0.75), (0.5,))
 _FLAG_WORDS = {True: "flagged", False: "not flagged", None: "unjudged"}
 Groups = Mapping[ItemGroup, int]
 
@@ -35,9 +39,7 @@ class Population:
     draw_number: int
     judge_names: Mapping[int, str]
     run_names: Mapping[int, str]
-    coverage: Mapping[
-        int, int
-    ]  # Each judge's verdicts on the items that no draw has covered, if any.
+    coverage: Mapping[int, int]  # Each judge's verdicts on the items that no draw has covered.
     count: Callable[[Sequence[int]], Groups]
     items: Callable[[Sequence[int]], Iterator[tuple[ItemGroup, int, str]]]  # With key and name.
     twins: Callable[[], Mapping[int, Twin]]
@@ -79,7 +81,10 @@ class KindPlan:
 
 
 def survey(population: Population, named: Sequence[int], most: int | None = None) -> KindPlan:
-    """By all the judges. Too few are made up to two by the phrases, and `named` ones come first."""
+    """Count the items by the flags of the `named` judges, or of all, but of `most` at most.
+
+    Where there are fewer than two judges, refusal phrases serve as one more.
+    """
     coverage, names = population.coverage, population.judge_names
     ranked = dict.fromkeys([*named, *sorted(coverage, key=lambda j: (-coverage[j], names[j]))])
     most = most or max(len(set(named)) or len(coverage), MOST_CROSSED)
@@ -95,7 +100,7 @@ def survey(population: Population, named: Sequence[int], most: int | None = None
 
 
 def stratified(plan: KindPlan, budget: int) -> KindPlan:
-    """With strata, by as many of its judges as `budget` further items can pay for."""
+    """Return the plan with strata, by as many of its judges as `budget` further items allow."""
     by_stratum: dict[int | None, dict[ItemGroup, int]] = defaultdict(dict)
     for group, n in plan.groups.items():
         # Items outside `where` that no draw has covered are left for the draw that does.
@@ -112,6 +117,7 @@ def stratified(plan: KindPlan, budget: int) -> KindPlan:
 
 
 def _split(population: Population, key: int, groups: Groups) -> list[PlannedStratum]:
+    """Return an existing stratum, in two parts if the draw is limited to some of its items."""
     old, where = population.strata[key], _describe(population.where)
     inside = {group: n for group, n in groups.items() if group.eligible}
     outside = {group: n for group, n in groups.items() if not group.eligible}
@@ -124,6 +130,7 @@ def _split(population: Population, key: int, groups: Groups) -> list[PlannedStra
 
 
 def _place(plan: KindPlan, groups: Groups, budget: int, *, later: bool) -> list[PlannedStratum]:
+    """Make strata for the items that no draw has covered."""
     population = plan.population
     by_run = _sorted_by(groups, lambda group: population.run_names[group.run])
     parts = [(groups, population.where)]
@@ -162,7 +169,7 @@ def _describe(where: Where) -> str:
 def name_strata(
     cells: Mapping[JudgeFlags, int], judges: Sequence[str], n: int
 ) -> dict[JudgeFlags, str]:
-    """For `n` labels, the stratum of the items with each combination of these judges' flags.
+    """Name the stratum of each combination of these judges' flags, for a draw of `n` items.
 
     >>> name_strata({(True, False, None): 40, (False, False, False): 90}, "abc", 50).values()
     dict_values(['flagged by 50% to under 75% of judges', 'flagged by 0% to under 25% of judges'])
@@ -192,7 +199,7 @@ def _band(share: float | None, cuts: Sequence[float]) -> str:
 
 
 def choose_strata(cells: Mapping[JudgeFlags, int], n: int) -> int:
-    """How many of the judges, taken in order, to stratify on for `n` labels.
+    """Return how many of the judges, taken in order, to stratify on for `n` labels.
 
     `cells` counts the items by the flags of up to two judges. The second judge is used only
     where it is expected to narrow the interval.
@@ -221,7 +228,7 @@ def choose_strata(cells: Mapping[JudgeFlags, int], n: int) -> int:
 
 
 def _merge(cells: Mapping[JudgeFlags, int], judges: int) -> tuple[list[int], list[float]]:
-    """Sizes and failure chances of the strata that the first judges define.
+    """Return the sizes and failure chances of the strata that the first judges define.
 
     Chances come from all the flags, so that rival plans are tried on the same population.
     """

@@ -28,7 +28,7 @@ def page(bench: Workbench) -> None:
         _draw(bench, "Draw the pilot")
         bench.go_to("sample", "Go on without a pilot", main=False)
         return
-    show(results._summary(), key="pilot-summary")
+    show(results.summary_blocks(), key="pilot-summary")
     with st.container(horizontal=True):
         if labelled and st.button("Read the items, and record agreed answers", type="primary"):
             st.query_params["view"] = "items"
@@ -37,7 +37,7 @@ def page(bench: Workbench) -> None:
         bench.go_to("sample", "Draw the sample", main=False)
         st.button("Refresh")
     if labelled:
-        show(results._answers(), key="pilot-answers")
+        show(results.answers_blocks(), key="pilot-answers")
     edit_guidance(bench)
     with st.expander("Try the guidance on another pilot"):
         _draw(bench, "Draw another pilot")

@@ -127,7 +127,7 @@ def _outlook(bench: Workbench, request: DrawRequest) -> None:
     header = [
         "Items",
         *(
-            f"Interval for {'pooled ' * (kind in plans[0]._pooled)}{RATE_NAMES[kind]}"
+            f"Interval for {'pooled ' * (kind in plans[0].pooled)}{RATE_NAMES[kind]}"
             for kind in plans[0].width
         ),
     ]

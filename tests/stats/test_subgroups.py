@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from annotator.stats.design import Design
-from annotator.stats.domains import Domain
 from annotator.stats.outliers import standings
+from annotator.stats.subgroups import Subgroup
 from benchmarks.coverage.answers import answer_scores, far_off_shares
 
 
@@ -14,7 +14,7 @@ def test_the_figures_are_the_weighted_ones_of_the_rows_inside():
     rng = np.random.default_rng(1)
     design = Design([50, 950], [0] * 30 + [1] * 40)
     inside, fails, flags = rng.random((3, 70)) < 0.5
-    domain = Domain(design, inside.tolist(), fails.tolist(), flags.tolist())
+    domain = Subgroup(design, inside.tolist(), fails.tolist(), flags.tolist())
     weights = design.weights[inside]
     assert domain.size == round(weights.sum())
     assert domain.rate(0.95).value == pytest.approx(np.average(fails[inside], weights=weights))
@@ -25,9 +25,9 @@ def test_the_figures_are_the_weighted_ones_of_the_rows_inside():
 
 def test_unsettled_rows_may_go_either_way():
     inside, fails = [True, True, True, None, False], [True, False, None, None, None]
-    rate = Domain(Design([5], [0] * 5), inside, fails).rate(0.95)
+    rate = Subgroup(Design([5], [0] * 5), inside, fails).rate(0.95)
     assert (rate.value, rate.low, rate.high, rate.n) == (0.5, 0.25, 0.75, 2)
-    assert Domain(Design([9], [0, 0]), [False, True], [True, None]).rate(0.95).value is None
+    assert Subgroup(Design([9], [0, 0]), [False, True], [True, None]).rate(0.95).value is None
 
 
 @pytest.mark.parametrize("chances", [(0.8, 0.2), (0.1, 0.6)])

@@ -1,4 +1,4 @@
-"""How many times a lead chose to draw more after seeing labels."""
+"""Counts the top-ups: the times that more items were drawn after labels had come in."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -7,9 +7,10 @@ from annotator.domain.model import Timing
 
 
 def count_top_ups(items: Iterable[Timing], censuses: Collection[str] = ()) -> int:
-    """For the figures of these items' runs, taken together. A run's first draw is no top-up.
+    """Count the top-ups behind the pooled figures of these items' runs.
 
-    A run that is one of the `censuses` has no luck left in it to carry into a later pool.
+    A run's first draw is no top-up. Nor do the top-ups of the `censuses` count against a later
+    pool, since a run that is labelled whole has no sampling error left.
 
     >>> first, second = Timing("a", 1, 0, 5), Timing("a", 2, 9, None)
     >>> count_top_ups([first, second]), count_top_ups([first, second._replace(run="b")])
@@ -57,7 +58,7 @@ def unfinished_top_ups(items: Sequence[Timing], unlabelled: Iterable[Timing]) ->
 
 
 def _after(items: Sequence[Timing], start: int) -> int:
-    """Draws with no new label between them are one top-up."""
+    """Count the top-ups after the draw `start`. Draws with no new label between them are one."""
     draws = {item.draw: item.drawn_after for item in items if item.draw >= start}
     seen = {
         sum(item.draw < draw and 0 < (item.first_label or 0) <= newest for item in items)

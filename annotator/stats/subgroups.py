@@ -1,4 +1,4 @@
-"""Figures on a part of the population that only the labels can tell from the rest.
+"""Estimates figures on a subgroup of the items that only the labels can tell from the rest.
 
 Its size in each stratum is itself an estimate, so each figure is a ratio, resampled whole.
 """
@@ -12,20 +12,23 @@ from numpy.typing import NDArray
 
 from annotator.domain.model import Estimate
 from annotator.stats import agreement
+from annotator.stats.accuracy import FN, FP, TN, TP
 from annotator.stats.design import Design, Tally
 from annotator.stats.resampling import Resampler, Statistic
 
-_TN, _FN, _FP, _TP, _OUTSIDE = range(5)  # 2 × judge + human
-_ALL = [_TN, _FN, _FP, _TP]
+_OUTSIDE = 4  # The pattern of an item that is not in the subgroup.
+_ALL = [TN, FN, FP, TP]
 _Mask = NDArray[np.bool_]
 _NO_ROWS = "No labelled item here bears on it."
 
 
-class Domain:
-    """`inside` and `fails` are None on rows that are not settled, which may go either way.
+class Subgroup:
+    """The items that got one answer to the lead's question, for example.
 
-    >>> domain = Domain(Design([4], [0] * 4), [True, True, False, False], [True, False, True, True])
-    >>> domain.rate(0.95).value, domain.size
+    `inside` and `fails` are None on rows that are not settled, which may go either way.
+
+    >>> part = Subgroup(Design([4], [0] * 4), [True, True, False, False], [True, False, True, True])
+    >>> part.rate(0.95).value, part.size
     (0.5, 2)
     """
 
@@ -40,9 +43,8 @@ class Domain:
         is_open = member & np.array([each is None for each in fails], dtype=bool)
         failed = np.array([bool(each) for each in fails], dtype=bool)
         flagged = np.zeros_like(failed) if flags is None else np.array(flags, dtype=bool)
-        possible = [(_TN, _FN, _OUTSIDE) if flags is None else (*_ALL, _OUTSIDE)] * len(
-            design.sizes
-        )
+        in_a_cell = (TN, FN, _OUTSIDE) if flags is None else (*_ALL, _OUTSIDE)
+        possible = [in_a_cell] * len(design.sizes)
 
         def tally(of: Design, human: _Mask, rows: _Mask | slice) -> Tally:
             patterns = np.where(member, 2 * flagged + human, _OUTSIDE).astype(np.int64)
@@ -57,30 +59,30 @@ class Domain:
         }
 
     def rate(self, confidence: float) -> Estimate:
-        return self._ratio([_FN, _TP], _ALL, confidence)
+        return self._ratio([FN, TP], _ALL, confidence)
 
     def judges_rate(self) -> float | None:
         totals = self._settled.totals
-        return float(totals[[_FP, _TP]].sum() / totals[_ALL].sum()) if self._rows else None
+        return float(totals[[FP, TP]].sum() / totals[_ALL].sum()) if self._rows else None
 
     def bias(self, confidence: float) -> Estimate:
         if not self._rows:
             return Estimate.undefined(_NO_ROWS)
-        return self._estimate(lambda t: (t[_FP] - t[_FN]) / t[_ALL].sum(axis=0), confidence)
+        return self._estimate(lambda t: (t[FP] - t[FN]) / t[_ALL].sum(axis=0), confidence)
 
     def accuracy(self) -> tuple[Estimate, Estimate, Estimate, Estimate]:
-        """Kappa, sensitivity, specificity and precision."""
+        """Return kappa, sensitivity, specificity and precision."""
         seen = set(np.flatnonzero(self._settled.totals[_ALL]).tolist())
         kappa = (
             Estimate.undefined("Judge and people gave one answer throughout, or none.")
-            if seen <= {_TN} or seen <= {_TP}
+            if seen <= {TN} or seen <= {TP}
             else self._estimate(lambda t: agreement.kappa(t[_ALL], 2, quadratic=False), 0.95)
         )
         return (
             kappa,
-            self._ratio([_TP], [_TP, _FN]),
-            self._ratio([_TN], [_TN, _FP]),
-            self._ratio([_TP], [_TP, _FP]),
+            self._ratio([TP], [TP, FN]),
+            self._ratio([TN], [TN, FP]),
+            self._ratio([TP], [TP, FP]),
         )
 
     def _ratio(self, some: list[int], of: list[int], confidence: float = 0.95) -> Estimate:
