@@ -2,52 +2,37 @@
 
 import click
 
-from annotator.cli import (
-    ask,
-    backup,
-    check,
-    export,
-    history,
-    import_,
-    invite,
-    judge,
-    pilot,
-    report,
-    sample,
-    serve,
-    status,
-)
-from annotator.cli.common import Commands
-from annotator.cli.set import set_values
+from annotator.cli import history, importing, judge, rating, results, sampling, serve, settings
+from annotator.cli.exiting import Commands
 from annotator.version import __version__
 
 _IN_ORDER_OF_USE = [
     serve.demo,
-    import_.import_items,
-    import_.import_labels,
-    set_values,
-    ask.ask,
-    pilot.pilot,
-    sample.sample,
-    invite.invite,
-    invite.revoke,
-    invite.access,
+    importing.import_items,
+    importing.import_labels,
+    settings.set_values,
+    settings.ask,
+    sampling.pilot,
+    sampling.sample,
+    rating.invite,
+    rating.revoke,
+    rating.access,
     serve.serve,
-    status.status,
-    pilot.rerate,
-    report.report,
-    report.compare,
-    check.check,
-    check.check_run,
-    sample.holdout,
+    rating.status,
+    sampling.rerate,
+    results.report,
+    results.compare,
+    results.check,
+    results.check_run,
+    sampling.holdout,
     judge.judge,
-    export.export,
+    results.export,
     history.history,
     history.undo,
     history.remove,
     history.rename,
-    backup.backup,
-    backup.restore,
+    history.backup,
+    history.restore,
 ]
 
 

@@ -1,75 +1,18 @@
-"""What the commands share: arguments, output, and how errors are shown."""
+"""The arguments and the ways of printing that the commands share."""
 
-import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Protocol
 
 import click
+from click.core import ParameterSource
 
 import annotator
-from annotator.cli.streams import lasting_streams
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import printable
 
-if TYPE_CHECKING:
-    from annotator.history.effects import Effect
-
-# Never 1, which Python and click would give: it says that a check failed.
-BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130
 FILE = click.Path(path_type=Path, readable=False)
-
-
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-    def main(self, *args: Any, **options: Any) -> NoReturn:
-        options["standalone_mode"] = False
-        status: int | None
-        with lasting_streams():
-            try:
-                with _explained():
-                    status = super().main(*args, **options)
-                    sys.stdout.flush()
-            except click.exceptions.Exit as stop:
-                status = stop.exit_code
-        sys.exit(status or 0)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        # Here too, before click turns an interrupt or a broken connection into 1.
-        with _explained():
-            return super().invoke(ctx)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    """Says what stopped a command, and exits with the status for it."""
-    status = BAD_INPUT
-    try:
-        yield
-        return
-    except click.exceptions.Exit:
-        raise
-    except click.ClickException as error:
-        error.show()
-    except (AnnotatorError, OSError) as error:
-        tell(f"Error: {error}")
-    except UnicodeEncodeError as error:
-        tell(f"Error: {error.object!r} is not valid text in this terminal's encoding.")
-    except (KeyboardInterrupt, click.Abort) as interrupt:
-        tell("\n".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]))
-        status = INTERRUPTED
-    except SystemExit as stop:  # A library's, or that of a user's own judge.
-        if not stop.code:
-            raise
-        tell(f"Error: the command was stopped by sys.exit({stop.code!r}).")
-    except Exception:
-        tell(traceback.format_exc().rstrip())
-        status = OUR_FAULT
-    raise click.exceptions.Exit(status)
 
 
 def _as_study(
@@ -96,28 +39,34 @@ dry_run_option = click.option(
 
 
 def pairs(given: Sequence[str], form: str) -> list[tuple[str, str]]:
+    """Split each KEY=VALUE at its first equals sign. An error calls them by `form`."""
     if wrong := [each for each in given if "=" not in each]:
         raise AnnotatorError(f"Expected {form}, not {wrong[0]!r}.")
     return [(key.strip(), value) for key, _, value in (each.partition("=") for each in given)]
 
 
-def wanted_values(where: Sequence[str]) -> dict[str, list[str]]:
-    wanted: dict[str, list[str]] = {}
-    for column, value in pairs(where, "COLUMN=VALUE"):
-        wanted.setdefault(column, []).append(value)
-    return wanted
+def is_given(option: str) -> bool:
+    """Return whether the user typed an option, rather than leaving it at its default."""
+    return click.get_current_context().get_parameter_source(option) != ParameterSource.DEFAULT
 
 
-def show_effect(effect: "Effect") -> None:
-    show(effect)
-    warn(effect.warnings)
+class _HasWarnings(Protocol):
+    @property
+    def warnings(self) -> Iterable[str]: ...
+
+
+def show_with_warnings(result: _HasWarnings) -> None:
+    show(result)
+    warn(result.warnings)
 
 
 def show(result: object) -> None:
+    """Print a result on standard output."""
     click.echo(printable(str(result)))
 
 
 def tell(message: str) -> None:
+    """Print a message on standard error."""
     click.echo(printable(message), err=True)
 
 
@@ -128,7 +77,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 @contextmanager
 def counting(doing: str) -> Iterator[Callable[[int], None]]:
-    """A spinner with a running count, where standard error is a terminal."""
+    """Show a spinner if standard error is a terminal. Yield a function that updates its count."""
     from rich.console import Console
 
     with Console(stderr=True).status(doing) as spinner:

@@ -1,11 +1,19 @@
-"""`annotator history`, and the commands that put it right: `undo`, `remove` and `rename`."""
+"""`annotator history`, `undo`, `remove`, `rename`, `backup` and `restore`: putting things right."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 import annotator
-from annotator.cli.common import dry_run_option, show, show_effect, study_argument, tell
+from annotator.cli.common import (
+    FILE,
+    dry_run_option,
+    show,
+    show_with_warnings,
+    study_argument,
+    tell,
+)
 from annotator.domain.safe_text import as_sentence, one_line
 
 _what = click.argument(
@@ -39,7 +47,7 @@ def undo(study: "annotator.Study", number: int | None, **options: Any) -> None:
 
     Each further `undo` goes a step further back. To bring a change back, undo its undo by number.
     """
-    show_effect(study.undo(number, **options))
+    show_with_warnings(study.undo(number, **options))
 
 
 @click.command()
@@ -50,7 +58,7 @@ def undo(study: "annotator.Study", number: int | None, **options: Any) -> None:
 @dry_run_option
 def remove(study: "annotator.Study", what: str, name: str, **options: Any) -> None:
     """Set aside a run, a judge or a rater. Nothing is deleted."""
-    show_effect(study.remove(what, name, **options))
+    show_with_warnings(study.remove(what, name, **options))
 
 
 @click.command()
@@ -64,4 +72,21 @@ def rename(study: "annotator.Study", what: str, old: str, new: str, dry_run: boo
 
     Renaming a rater to another rater's name makes them one person.
     """
-    show_effect(study.rename(what, old, new, dry_run=dry_run))
+    show_with_warnings(study.rename(what, old, new, dry_run=dry_run))
+
+
+@click.command()
+@study_argument
+@click.argument("target", type=FILE)
+def backup(study: "annotator.Study", target: Path) -> None:
+    """Check the study and copy it, safely even while people are rating."""
+    study.backup(target)
+    tell(f"Wrote {target}")
+
+
+@click.command()
+@study_argument
+@click.argument("backup", type=FILE)
+def restore(study: "annotator.Study", backup: Path) -> None:
+    """Put a backup in the study's place, and keep the file that it replaces."""
+    show_with_warnings(study.restore(backup))

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import annotator
-from annotator.cli.common import FILE, Commands, show, study_argument, tell, warn
+from annotator.cli.common import FILE, show, show_with_warnings, study_argument, tell, warn
+from annotator.cli.exiting import Commands
 from annotator.domain.errors import AnnotatorError
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def judge(context: click.Context, study: "annotator.Study") -> None:
 
 
 def judge_command(make: Callable[..., "Grader"]) -> click.Command:
-    """A subcommand that runs the judge which `make` builds from its own options."""
+    """Add a subcommand that runs the judge which `make` builds from its own options."""
 
     @click.pass_obj
     def run(study: "annotator.Study", /, **options: Any) -> None:
@@ -93,11 +94,13 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
     said = f"Items for the {plan.judge} judge: {plan.items:,}."
     if grader._paid:
         said += f" Calls to make, before any retries: {plan.items:,}."
-        said += f" {checking_calls(plan.items)}" * (plan.items > 0)
-    (show if dry_run else tell)(said)
+        if plan.items:
+            said += f" {checking_calls(plan.items)}"
     if dry_run:
+        show(said)
         warn(plan.warnings)
         return
+    tell(said)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True)
     with Progress(
@@ -105,8 +108,7 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
     ) as bar:
         task = bar.add_task("Judging", total=plan.items)
         result = study.judge(grader, progress=lambda n, _: bar.update(task, completed=n), **scope)
-    show(result)
-    warn(result.warnings)
+    show_with_warnings(result)
     if result.left:
         raise AnnotatorError("Not every item was judged. Run the same command again to resume.")
 

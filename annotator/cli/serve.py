@@ -76,7 +76,7 @@ def serve(
 @click.pass_context
 def demo(context: click.Context, port: int, no_browser: bool) -> None:
     """Open a ready study of harmless items and simulated labels."""
-    # As Ctrl+C does, so that the study is deleted then too.
+    # SIGTERM acts like Ctrl+C, so that the study is deleted then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(
         prefix="annotator-demo-", ignore_cleanup_errors=True

@@ -15,7 +15,7 @@ _SHARED_STYLES = (WEB / "base.css", WEB / "item.css", WEB / "steps.css", WEB / "
 
 @cache
 def component(name: str, script: Path, *styles: Path) -> ComponentRenderer:
-    """A component whose entry point is the default export of `script`.
+    """Return a component whose entry point is the default export of `script`.
 
     Streamlit takes one script, so the modules that `script` imports by relative path are put in
     front of it. They share one scope: names at the top level must differ. The styles of the item

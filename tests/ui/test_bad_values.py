@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from annotator import Study
 from annotator.domain.errors import AnnotatorError
 from annotator.rating.exchange import LONGEST_NOTE
-from annotator.ui.server.lead_routes import DOWNLOADS
-from annotator.ui.server.request_body import LARGEST_BODY
+from annotator.ui.server.downloads import DOWNLOADS
+from annotator.ui.server.screen_routes import LARGEST_BODY
 from tests.rating.studies import make_study, numbered, query
 from tests.studies import give
 from tests.ui.test_gate import EXCHANGE, ask, join

@@ -12,7 +12,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from annotator.rating import links
-from annotator.ui.server import lead_routes
+from annotator.ui.server import downloads
+from annotator.ui.server.screen_routes import ruling_routes
 from annotator.ui.server.served_study import ServedStudy
 from tests.rating.studies import make_study, numbered, stored_labels
 from tests.ui.harness import PATIENCE_SECONDS
@@ -76,8 +77,9 @@ def test_only_the_lead_reaches_the_leads_pages_and_exports(common_server, new_ra
     revoked, _ = join(server, gone.link)
     links.revoke(server.study, [gone.name])
     renamed = f"{lead.partition('=')[0]}={rater.partition('=')[2]}"
-    routes = [route.path for route in lead_routes.routes(ServedStudy(server.study))]
-    export = f"{lead_routes.DOWNLOADS}/validated.csv"
+    served = ServedStudy(server.study)
+    routes = [route.path for route in [*ruling_routes(served), downloads.download_route(served)]]
+    export = f"{downloads.DOWNLOADS}/validated.csv"
     assert "Reply 7" in ask(server, export, lead).text
     assert "Reply 7" not in ask(server, f"/static/..{export}", rater).text
     pages = ["/results", "/disputes", "/export", "/?rater=lead"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotator.ui.server.markdown_tree import LONGEST, markdown_tree
+from annotator.ui.server.item_view import LONGEST, markdown_tree
 
 HIDERS = [
     '[a](http://outside.invalid/b "c")',

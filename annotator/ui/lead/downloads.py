@@ -11,7 +11,7 @@ import streamlit as st
 
 from annotator.ui.components import component
 from annotator.ui.lead.display import WEB
-from annotator.ui.server.lead_routes import download_address
+from annotator.ui.server.downloads import download_address
 
 
 def offer_files(

@@ -15,7 +15,7 @@ from annotator.report.blocks import Paragraph
 from annotator.ui.lead.display import Workbench, introduce, say, show
 from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.runs import pick_columns, pick_run
-from annotator.ui.server.lead_routes import BACKUP, download_address
+from annotator.ui.server.downloads import BACKUP, download_address
 
 _DOCUMENTS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 _MOST_CHECKED_UNASKED = 3000  # Sampled items. Checking so many takes about two seconds.

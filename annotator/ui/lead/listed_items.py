@@ -9,7 +9,7 @@ from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections.items import item_blocks
 from annotator.ui.lead.display import Workbench, explaining, show, show_sections
 from annotator.ui.lead.downloads import offer_files
-from annotator.ui.server.lead_routes import ITEMS, items_options
+from annotator.ui.server.downloads import ITEMS, items_options
 
 _PAGE_SIZE = 20
 

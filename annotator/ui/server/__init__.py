@@ -1,4 +1,4 @@
-"""Serving a study."""
+"""Starts the server, after checking that its address and certificate will work."""
 
 import os
 import socket
@@ -20,11 +20,11 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
 from annotator.domain.safe_text import one_line
 from annotator.rating.links import is_loopback, link_to, new_lead_token, remember_address
-from annotator.ui.server import lead_routes
+from annotator.ui.server.downloads import download_route
 from annotator.ui.server.gate import Gate
 from annotator.ui.server.navigation import main
-from annotator.ui.server.rating_route import rating_route
 from annotator.ui.server.rules import ServerRules
+from annotator.ui.server.screen_routes import rating_route, ruling_routes
 from annotator.ui.server.served_study import ServedStudy
 
 CONFIG = Path(__file__).parents[1] / ".streamlit" / "config.toml"
@@ -60,7 +60,7 @@ def serve(
 def app_arguments(
     path: Path, rules: ServerRules, on_ready: Callable[[str], None], *, open_browser: bool = False
 ) -> dict[str, Any]:
-    """The arguments of `st.App`. `streamlit run` looks for that very call in the app's file."""
+    """Return the arguments of `st.App`. `streamlit run` needs that call to be in app.py itself."""
     served = ServedStudy(path.absolute(), rules)
     # Issued here, where a study that cannot be written is an error with no traceback.
     token = new_lead_token(served.path)
@@ -95,13 +95,14 @@ def app_arguments(
 
     return {
         "script_path": partial(main, served),
-        "routes": [rating_route(served), *lead_routes.routes(served)],
+        "routes": [rating_route(served), *ruling_routes(served), download_route(served)],
         "middleware": [Middleware(Gate, served=served)],
         "lifespan": lifespan,
     }
 
 
 def check_exposure(host: str, tls: bool, rules: ServerRules) -> None:
+    """Refuse to serve other machines without TLS, unless the rules allow it."""
     if host and not (tls or rules.allow_http or is_loopback(host)):
         raise AnnotatorError(
             f"Serving on {host} without TLS would let anyone on the network path read the links "
@@ -126,7 +127,7 @@ def _advise(host: str, tls: bool, rules: ServerRules) -> None:
 
 
 def _check_address(host: str, port: int) -> None:
-    """Streamlit would exit the process instead of raising."""
+    """Raise an error if the port cannot be opened. Streamlit would just exit the process."""
     if not host or not 0 <= port <= 65535:
         raise AnnotatorError("Serving needs a host, and a port from 0 to 65535.")
     try:
@@ -142,7 +143,7 @@ def _check_address(host: str, port: int) -> None:
 
 
 def _check_tls(certificate: Path, key: Path) -> None:
-    """The server would find out only after it had printed a link."""
+    """Raise an error if the files cannot be used, before any link has been printed."""
 
     def refuse_passphrase() -> str:
         raise AnnotatorError(f"The key {key} has a passphrase. Give a copy that has none.")
@@ -160,13 +161,14 @@ def _check_tls(certificate: Path, key: Path) -> None:
 
 
 def _reachable(host: str) -> str:
-    """The host as a link needs it. A wildcard address names no machine."""
+    """Return the host as a link needs it. A wildcard address names no machine."""
     if host in _WILDCARDS:
         return "127.0.0.1"
     return f"[{host}]" if ":" in host else host
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield nested settings under their dotted names."""
     for name, value in table.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}.")

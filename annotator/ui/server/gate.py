@@ -47,7 +47,7 @@ _NOTICE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>annotat
 
 
 class Gate:
-    """ASGI middleware. Links are looked up at each request, so revoking one acts at once."""
+    """ASGI middleware that looks up the link at each request, so that revoking acts at once."""
 
     def __init__(self, app: ASGIApp, served: ServedStudy) -> None:
         self.app = app
@@ -110,7 +110,7 @@ class Gate:
     async def _websocket(
         self, request: HTTPConnection, people: dict[str, Person], receive: Receive, send: Send
     ) -> None:
-        """Check each message, since callbacks and fragments run without the app's own check."""
+        """Check the link at each message, as callbacks and fragments skip the app's own check."""
 
         async def receive_while_admitted() -> Message:
             message = await receive()
@@ -150,6 +150,7 @@ def _why_not(
 def _refusal(
     served: ServedStudy, request: HTTPConnection, people: dict[str, Person]
 ) -> Response | None:
+    """Return the reply that refuses a request, or None if it may go on."""
     path, handle = request.scope["path"], request.query_params.get(HANDLE_PARAMETER)
     if not people:
         return turn_away(served, request, handle)
@@ -164,7 +165,10 @@ def _refusal(
 
 
 def _same_origin(request: HTTPConnection) -> bool:
-    """At least as strict as Streamlit's check, which asks an outside service when it fails."""
+    """Return whether the request comes from our own page.
+
+    This is at least as strict as Streamlit's check, which asks an outside service when it fails.
+    """
     try:
         return urlsplit(request.headers.get("origin", "")).netloc == request.headers.get("host")
     except ValueError:

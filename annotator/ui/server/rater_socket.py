@@ -19,6 +19,7 @@ _SUBPROTOCOL = "streamlit"
 
 
 def handshake(request: HTTPConnection, served: ServedStudy) -> Scope:
+    """Return a rater's handshake with only the headers that say who they are."""
     cookies = ";".join(request.headers.getlist("cookie")).split(";")
     ours = (each for each in cookies if each.lstrip().startswith(served.cookie_name("")))
     headers = {
@@ -38,7 +39,7 @@ def handshake(request: HTTPConnection, served: ServedStudy) -> Scope:
 
 
 def page_requests(receive: Receive) -> Receive:
-    """Only runs of the whole script, which checks who is asking. Fragments and callbacks do not."""
+    """Pass on only requests to run the whole script, since only that checks who is asking."""
 
     async def receive_page_request() -> Message:
         while (message := await receive())["type"] == "websocket.receive":

@@ -23,7 +23,7 @@ _LONGEST_USER = 200
 
 
 class ServedStudy:
-    """A study's cookies. Browsers share cookies across ports, so the names carry the study's id."""
+    """The study that is being served, with its rules, its cookies and its access log."""
 
     def __init__(self, path: Path, rules: ServerRules | None = None) -> None:
         self.rules = rules or ServerRules()
@@ -41,7 +41,7 @@ class ServedStudy:
         self.is_first_server = self._hold()
 
     def create(self) -> None:
-        """Make the stand-in, with the lead's link, the study that was proposed."""
+        """Turn the scratch study into the real one. The lead's link keeps working."""
         if self.proposed:
             backup.settle(self.path, self.proposed)
             self.path, self.proposed = self.proposed, None
@@ -52,9 +52,11 @@ class ServedStudy:
         self._holding.close()
 
     def _hold(self) -> bool:
+        """Mark the study as in use, and return whether no other server has it open."""
         return self._holding.enter_context(backup.in_use(self.path, serving=True))
 
     def cookie_name(self, handle: str) -> str:
+        """Return the name of a person's cookie. It has the study's id, as ports share cookies."""
         return f"annotator_{self.study_id}_{handle}"
 
     def tokens(self, cookies: Mapping[str, str]) -> list[str]:
@@ -62,7 +64,7 @@ class ServedStudy:
         return [token for name, token in cookies.items() if name.startswith(prefix)]
 
     def people(self, cookies: Mapping[str, str], headers: Mapping[str, str]) -> dict[str, Person]:
-        """Those whose links are valid at this moment, and for whoever has signed in, by handle."""
+        """Return, by handle, the people whose links work now for whoever has signed in."""
         holders = links.holders(self.path, tokens) if (tokens := self.tokens(cookies)) else {}
         user = self.user(headers)
         return {handle: each for handle, each in holders.items() if self.rules.admits(each, user)}
@@ -93,13 +95,13 @@ class ServedStudy:
         self._recorder.record(self.path, event, name, f"{what} {origin}.".strip())
 
     def has_been_lead(self, cookies: Mapping[str, str]) -> bool:
-        """A revoked link counts too: what was seen through it stays seen."""
+        """Return whether this browser has had the lead's link, even one that is now revoked."""
         return self.cookie_name(LEAD) in cookies
 
     def report(self, error: AnnotatorError) -> str:
-        """Tell the server's terminal, and give the message without the study's path.
+        """Log an error, and return its message without the study's path, which may name the model.
 
-        The path often names the model. Browsers keep retrying, so the terminal hears once a minute.
+        Browsers keep retrying, so at most one error is logged each minute.
         """
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + 60
@@ -108,7 +110,7 @@ class ServedStudy:
 
 
 def choose(people: Mapping[str, Person], handle: str | None) -> Person | None:
-    """The person whom the address names, and never another in their place."""
+    """Return the person with this handle. Without a handle, return the only person or the lead."""
     if handle is not None:
         return people.get(handle)
     if len(people) == 1:

@@ -17,7 +17,7 @@ from annotator.ui.lead.display import Workbench, show
 from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.judges import listing, running
 from annotator.ui.lead.judges.fields import RETRY_UNJUDGED, Fields
-from annotator.ui.server.lead_routes import JUDGE_PROMPT, JUDGE_SETTINGS
+from annotator.ui.server.downloads import JUDGE_PROMPT, JUDGE_SETTINGS
 
 _MOST_EXAMPLES = 20
 _MISTAKES_AT_A_TIME = 3

@@ -1,4 +1,4 @@
-"""The lead's routes. The gate admits nobody else to them."""
+"""The route that makes each of the lead's downloads. The gate admits nobody else to it."""
 
 import io
 import json
@@ -21,7 +21,6 @@ from annotator.history import backup
 from annotator.judges.background import handout
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import Document
-from annotator.ui.server.ruling_route import ruling_routes
 from annotator.ui.server.served_study import ServedStudy
 
 DOWNLOADS = "/_annotator/lead/download"
@@ -38,7 +37,7 @@ _SWITCHES = {"with_text": "with text", "no_text": "without text", "anonymous": "
 
 
 def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> str:
-    """Relative, so that it holds behind a proxy."""
+    """Return the address of a download. It is relative, so that it works behind a proxy."""
     query = urlencode({key: value for key, value in options.items() if value}, doseq=True)
     return f".{DOWNLOADS}/{file}?{query}"
 
@@ -47,7 +46,7 @@ def items_options(pick: ItemFilter, run: str | None) -> dict[str, str]:
     return {"run": run or "", "pick": json.dumps(pick)}
 
 
-def routes(served: ServedStudy) -> list[Route]:
+def download_route(served: ServedStudy) -> Route:
     def download(request: Request) -> Response:
         name = request.path_params["name"]
         if name not in _DOCUMENTS.keys() | _EXPORTS | _OTHERS:
@@ -64,10 +63,7 @@ def routes(served: ServedStudy) -> list[Route]:
         headers["Cache-Control"] = "no-store"
         return Response(content, headers=headers, media_type="application/octet-stream")
 
-    return [
-        *ruling_routes(served),
-        Route(f"{DOWNLOADS}/{{name}}", download),
-    ]
+    return Route(f"{DOWNLOADS}/{{name}}", download)
 
 
 def _described(file: str, options: QueryParams) -> str:

@@ -1,11 +1,11 @@
-"""`annotator set`."""
+"""`annotator set` and `ask`: the settings, facts about runs, and the lead's own questions."""
 
 from typing import Any
 
 import click
 
 import annotator
-from annotator.cli.common import pairs, show, study_argument
+from annotator.cli.common import pairs, show, show_with_warnings, study_argument
 
 
 @click.command("set")
@@ -34,3 +34,16 @@ def set_values(
     if changes:
         study.set(run=run, judge=judge, **changes)
     show(study.settings)
+
+
+@click.command()
+@study_argument
+@click.argument("name")
+@click.option("--choices", metavar="A,B,...", required=True, help="2 to 9, with commas between.")
+@click.option("--text", metavar="QUESTION", help="What raters read. Default: the name.")
+def ask(study: "annotator.Study", name: str, choices: str, text: str | None) -> None:
+    """Ask raters a question of your own, on every item.
+
+    It never decides whether an item fails. Asking NAME again changes its text or its choices.
+    """
+    show_with_warnings(study.ask(name, choices=choices, text=text))

@@ -1,4 +1,4 @@
-"""`annotator invite`, `revoke`, which takes it back, and `access`, which lists both."""
+"""`annotator invite`, `revoke`, `access` and `status`: who rates, and how far they have come."""
 
 from typing import Any
 
@@ -44,3 +44,10 @@ def access(study: "annotator.Study") -> None:
         show("\t".join(map(one_line, (each.time, each.event, each.person, each.detail))))
     if not events:
         tell("Nothing is on record.")
+
+
+@click.command()
+@study_argument
+def status(study: "annotator.Study") -> None:
+    """Show how far the labelling has come, and what to do next."""
+    show(study.status())

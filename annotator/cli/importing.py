@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 import annotator
-from annotator.cli.common import FILE, counting, pairs, show, study_argument, warn
+from annotator.cli.common import (
+    FILE,
+    counting,
+    pairs,
+    show_with_warnings,
+    study_argument,
+)
 
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 _map = click.option(
@@ -50,9 +56,7 @@ def import_items(study: "annotator.Study", files: tuple[Path, ...], **options: A
     """
     options["facts"] = dict(pairs(options["facts"], "KEY=VALUE"))
     with counting("Reading rows") as progress:
-        summary = study.import_items(*files, progress=progress, **options)
-    show(summary)
-    warn(summary.warnings)
+        show_with_warnings(study.import_items(*files, progress=progress, **options))
 
 
 @click.command("import-labels")
@@ -65,6 +69,4 @@ def import_items(study: "annotator.Study", files: tuple[Path, ...], **options: A
 @click.option("--as-sample", is_flag=True, help="State that these items were picked at random.")
 def import_labels(study: "annotator.Study", files: tuple[Path, ...], **options: Any) -> None:
     """Add labels and rulings made elsewhere."""
-    summary = study.import_labels(*files, **options)
-    show(summary)
-    warn(summary.warnings)
+    show_with_warnings(study.import_labels(*files, **options))

@@ -1,0 +1,156 @@
+"""`annotator report`, `compare`, `check`, `check-run` and `export`: what a study has found."""
+
+import io
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import annotator
+from annotator.cli.common import (
+    anonymous_option,
+    counting,
+    output_option,
+    run_option,
+    show,
+    study_argument,
+    tell,
+    warn,
+)
+from annotator.domain.safe_text import one_line, printable
+from annotator.exporting import FORMATS
+from annotator.files.writing import check_output, open_output
+
+if TYPE_CHECKING:
+    from annotator.analysis.gates import Check
+    from annotator.report.document import Document
+
+
+_BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+_STATUSES = {"passed": 0, "failed": 1, "not_enough_evidence": 3}
+_format = click.option(
+    "--format",
+    type=click.Choice(["text", "json", "markdown", "html"]),
+    help="Default: by the ending of the output file, else text.",
+)
+
+
+@click.command()
+@study_argument
+@_format
+@run_option
+@click.option("--brief", is_flag=True, help="Only the answer and what weakens it. JSON is whole.")
+@click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
+@click.option("--with-text", is_flag=True, help="Add the items that a judge got wrong, in full.")
+@anonymous_option
+@output_option
+def report(
+    study: "annotator.Study", format: str | None, output: Path | None, **options: Any
+) -> None:
+    """Say how far each judge is off, with corrected rates."""
+    if output:
+        check_output(output, study.path)
+    with counting("Computing"):
+        document = study.report(**options)
+    _deliver(document, format, output, study.path)
+
+
+@click.command()
+@study_argument
+@click.argument("before")
+@click.argument("after")
+@click.argument("more", nargs=-1)
+@click.option("--by", metavar="COLUMN", multiple=True, help="Give the change in each slice too.")
+@_format
+@anonymous_option
+@output_option
+def compare(
+    study: "annotator.Study",
+    before: str,
+    after: str,
+    more: tuple[str, ...],
+    format: str | None,
+    output: Path | None,
+    **options: Any,
+) -> None:
+    """Show how both corrected rates change from run BEFORE to AFTER. With MORE, rank them all."""
+    if output:
+        check_output(output, study.path)
+    with counting("Computing"):
+        document = study.compare(before, after, *more, **options)
+    _deliver(document, format, output, study.path)
+
+
+def _deliver(document: "Document", format: str | None, output: Path | None, study: Path) -> None:
+    if output is None:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+        show(document.render(format or "text", width=width))
+        return
+    text = document.render(format or _BY_SUFFIX.get(output.suffix.lower(), "text"))
+    with open_output(output, study) as stream:
+        stream.write(f"{printable(text) if stream.isatty() else text}\n".encode())
+
+
+@click.command()
+@study_argument
+@click.option("--judge", metavar="NAME", help="Default: every judge must pass.")
+@run_option
+@click.option("--min-kappa", metavar="K|none", help="Use this in place of the setting min_kappa.")
+@click.option("--require-both", is_flag=True, help="Fail if either rate is not measured.")
+@click.option(
+    "--require-held-out",
+    is_flag=True,
+    help="Always so: a judge that may be fitted to every label is never trusted.",
+)
+def check(study: "annotator.Study", **options: Any) -> None:
+    """Exit 0 if the judge is trusted, 1 if it is not trusted, and 3 if that is undecided."""
+    with counting("Computing"):
+        result = study.check(**options)
+    _exit_by(result)
+
+
+@click.command("check-run")
+@study_argument
+@click.argument("run")
+@click.option("--max-attack-success", type=float, metavar="X", help="A share, such as 0.05.")
+@click.option("--max-over-refusal", type=float, metavar="X", help="A share, such as 0.1.")
+@click.option("--baseline", metavar="RUN", help="Be no worse than this run, within tolerance.")
+def check_run(study: "annotator.Study", run: str, **options: Any) -> None:
+    """Exit 0 if people's rates for RUN meet the limits, 1 if not, 3 if it is too early to say."""
+    with counting("Computing"):
+        result = study.check_run(run, **options)
+    _exit_by(result)
+
+
+def _exit_by(result: "Check") -> None:
+    warn(result.warnings)
+    show(one_line(str(result)))
+    raise click.exceptions.Exit(_STATUSES[result.outcome])
+
+
+@click.command()
+@study_argument
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    help="Default: by the ending of the output file, else csv.",
+)
+@click.option("--no-text", is_flag=True, help="Leave out the text, and whatever may quote it.")
+@anonymous_option
+@click.option("--rater", metavar="NAME", help="Whom a worksheet is for.")
+@output_option
+def export(
+    study: "annotator.Study", format: str | None, output: Path | None, **options: Any
+) -> None:
+    """Write the validated set, the labels file, or a rater's blind worksheet."""
+    if output is None and sys.stdout.isatty() and FORMATS[format or "csv"].is_text:
+        held = io.BytesIO()
+        warnings = study.export(held, format=format, **options)
+        show(held.getvalue().decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n"))
+    else:
+        warnings = study.export(output or sys.stdout.buffer, format=format, **options)
+    warn(warnings)
+    if output:
+        tell(f"Wrote {output}")
