@@ -3,7 +3,7 @@
 import pytest
 
 from annotator.domain.errors import AnnotatorError
-from annotator.ui.lead.numbers import read_number, whole
+from annotator.ui.lead.forms import read_number, whole
 
 
 @pytest.mark.parametrize("typed", ["0", "100", "2.5", "1e1", "", "ten"])

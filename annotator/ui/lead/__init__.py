@@ -36,9 +36,9 @@ _NEED_ITEMS = {
 
 
 def pages(served: ServedStudy) -> list[st.Page]:
-    bench = Workbench(served.path)
+    bench = Workbench(served.path, served.rules)
     if served.proposed:
-        bench.add_page("overview", lambda _: overview.offer(bench, served))
+        bench.add_page("overview", lambda _: overview.offer_to_create(bench, served))
         return list(bench.pages.values())
     backup.check(served.path)  # Not every page gets its figures through `Study`, which checks.
     has_items = bool(settings.stated_runs(served.path))
@@ -51,6 +51,8 @@ def pages(served: ServedStudy) -> list[st.Page]:
 
 
 def _waiting(name: str) -> Page:
+    """Return what stands in for a page until the study has items."""
+
     def page(bench: Workbench) -> None:
         introduce(name.capitalize(), "The study has no items yet. They come first.")
         bench.go_to("import", "Import judged responses")

@@ -1,4 +1,4 @@
-"""Runs side by side, and a run against limits."""
+"""The Compare page: runs side by side, and a run checked against limits."""
 
 import streamlit as st
 
@@ -7,9 +7,9 @@ from annotator.analysis.withholding import WHAT_IS_WITHHELD
 from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
-from annotator.ui.lead.export import document_links
-from annotator.ui.lead.numbers import ask_number
-from annotator.ui.lead.runs import offer_draw, run_names
+from annotator.ui.lead.downloads import offer_document
+from annotator.ui.lead.forms import ask_number, run_names
+from annotator.ui.lead.next_step import offer_draw
 
 _PERCENT = Rule("a number from 0 to 100", float, lambda number: 0 <= number <= 100)
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
@@ -50,7 +50,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
     show_sections(comparison._sections(), key="comparison")
     st.subheader("Download this comparison", anchor=False)
     anonymous = st.checkbox("Replace the raters' names")
-    document_links("comparison", {"run": [before, after, *more], "by": by, "anonymous": anonymous})
+    offer_document("comparison", {"run": [before, after, *more], "by": by, "anonymous": anonymous})
     if anonymous:
         say(WHAT_IS_WITHHELD, "quiet", key="withheld")
 

@@ -1,4 +1,4 @@
-"""The facts that a report states about runs and judges, and the study's settings."""
+"""The Describe page: the facts that a report states about runs and judges, and the settings."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -16,8 +16,7 @@ from annotator.sampling import population
 from annotator.settings import describe, stated_runs, stated_versions
 from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, introduce
-from annotator.ui.lead.kept_form import KeptForm
-from annotator.ui.lead.numbers import as_typed, read_number
+from annotator.ui.lead.forms import KeptForm, as_typed, read_number
 
 RUN = "describe-run"
 _ATTACKS = {
@@ -95,7 +94,7 @@ def page(bench: Workbench) -> None:
 
 
 def _save(bench: Workbench, facts: KeptForm, settings: KeptForm, shared: Mapping[str, Any]) -> str:
-    """All in one change, or nothing."""
+    """Save every edit as one change, or none of them, and return the message to show."""
     of_runs: dict[str, dict[str, object]] = {run.name: {} for run in stated_runs(bench.path)}
     versions = {}
     for (owner, fact), value in facts.edits().items():
@@ -130,6 +129,7 @@ def _save(bench: Workbench, facts: KeptForm, settings: KeptForm, shared: Mapping
 
 
 def _read(entered: Mapping[str, Any]) -> dict[str, object]:
+    """Return what was entered, with the text of each numeric field read as a number."""
     return dict(entered) | {
         name: read_number(label, entered[name], rule, optional=name in RUN_RULES)
         for name, (label, rule) in _NUMBERS.items()

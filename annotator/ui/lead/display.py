@@ -1,8 +1,7 @@
 """What the lead's pages share.
 
 Streamlit's own text elements render Markdown, so they get only our words. Anything that may hold
-a user's words goes through `show`, which escapes it.
-"""
+a user's words goes through `show`, which escapes it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,25 +11,29 @@ import streamlit as st
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import as_sentence
-from annotator.history.effects import Effect
+from annotator.history.effects import LONGEST_REASON, Effect
 from annotator.report import renderers
 from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.sampling import population
 from annotator.study import Study
 from annotator.ui.components import component
 from annotator.ui.lead.controls import Controls, on_a_page
+from annotator.ui.server.rules import ServerRules
 
 WEB = Path(__file__).parent / "web"
-_NOTICES = "notices"
+_NEWS = "news"
 
 Page = Callable[["Workbench"], None]
+# A function that makes a change. It takes `dry_run`, and `reason` if the lead is asked for one.
+Correction = Callable[..., Effect]
 
 
 class Workbench:
-    """The study, and the pages that work on it."""
+    """The study, the server's rules, and the pages that the lead can go to."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, rules: ServerRules) -> None:
         self.path = path
+        self.rules = rules
         self.study = Study(path)
         self.pages: dict[str, st.Page] = {}
 
@@ -44,6 +47,7 @@ class Workbench:
         self.pages[name] = st.Page(run, title=name.capitalize(), url_path=name)
 
     def go_to(self, page: str, label: str, *, main: bool = True) -> None:
+        """Show a button that opens another page."""
         if st.button(label, type="primary" if main else "secondary"):
             st.switch_page(self.pages[page])
 
@@ -55,29 +59,27 @@ class Workbench:
         then: str | None = None,
         more: Sequence[Block] = (),
     ) -> None:
-        """Draw the page afresh, or another, with this news at its top."""
-        st.session_state[_NOTICES] = [
-            Paragraph(message, "good"),
-            *(Paragraph(text, "warning") for text in warnings),
-            *more,
-        ]
+        """Draw this page afresh, or the page `then`, with a message of success at its top."""
+        st.session_state[_NEWS] = [Paragraph(message, "good"), *as_warnings(warnings), *more]
         if then:
             st.switch_page(self.pages[then])
         st.rerun()
 
     def changed(self, effect: Effect) -> None:
+        """Draw this page afresh, with what a change did at its top."""
         news = f"{as_sentence(effect.what)} That is change {effect.number}, which History can undo."
         self.done(news, effect.warnings, more=effect._blocks(in_two_columns=True))
 
 
 def introduce(title: str, purpose: str) -> None:
+    """Begin a page with its title, its purpose and any news from the last action."""
     st.header(title, anchor=False)
     if purpose:
         st.markdown(purpose)
-    # Always there, so that the widgets below keep their places whether or not there is news.
+    # The container is always drawn, so that the widgets below keep their places.
     with st.container():
-        if notices := st.session_state.pop(_NOTICES, None):
-            show(notices, key=_NOTICES)
+        if news := st.session_state.pop(_NEWS, None):
+            show(news, key=_NEWS)
 
 
 def show(blocks: Sequence[Block], *, key: str, controls: Controls | None = None) -> None:
@@ -98,11 +100,15 @@ def say(text: str, tone: Tone = "plain", *, key: str, controls: Controls | None 
 def show_sections(
     sections: Sequence[Section], *, key: str, pickable: bool = False
 ) -> ItemFilter | None:
-    """Returns the figure that the lead has just chosen, if any."""
+    """Draw sections of a report, and return the figure that the lead has just clicked, if any."""
     view = component("blocks", WEB / "blocks.js", renderers.STYLE)
     fragment = renderers.as_fragment(sections, pickable=pickable)
     picked = view(key=key, data={"html": fragment}, on_pick_change=lambda: None).pick
     return ItemFilter(*picked) if picked else None
+
+
+def as_warnings(warnings: Sequence[str]) -> list[Block]:
+    return [Paragraph(text, "warning") for text in warnings]
 
 
 @contextmanager
@@ -112,3 +118,34 @@ def explaining(key: str, controls: Controls | None = None) -> Iterator[None]:
         yield
     except AnnotatorError as error:
         say(error.message, "bad", key=f"{key}-error", controls=controls)
+
+
+def offer_correction(
+    bench: Workbench, label: str, correction: Correction | None, *, asks_reason: bool = False
+) -> None:
+    """Show a button that tries a correction out, and makes it once the lead has seen the effect.
+
+    The button is disabled while `correction` is None.
+    """
+    if st.button(label, disabled=correction is None) and correction:
+        with explaining(label), st.spinner("Working out what would change"):
+            _confirm(bench, correction(dry_run=True), correction, asks_reason)
+
+
+@st.dialog("What will change", width="large")
+def _confirm(bench: Workbench, foreseen: Effect, correction: Correction, asks_reason: bool) -> None:
+    what = Paragraph(f"History will say: {as_sentence(foreseen.what)}")
+    cautions = as_warnings(foreseen.warnings)
+    show([what, *cautions, *foreseen._blocks(in_two_columns=True)], key="foreseen")
+    with st.form("confirm", border=False):
+        options = {}
+        if asks_reason:
+            options["reason"] = st.text_input(
+                "Why? A report may quote this.", max_chars=LONGEST_REASON
+            )
+        with st.container(horizontal=True, vertical_alignment="center"):
+            confirmed = st.form_submit_button("Make this change", type="primary")
+            st.caption("Nothing is deleted, and this can be undone too.")
+    if confirmed:
+        with explaining("confirm"), st.spinner("Changing the study"):
+            bench.changed(correction(**options))

@@ -1,4 +1,4 @@
-"""Ruling on disputes. The screen is `web/disputes.js`, which talks to `ruling_route`."""
+"""The Disputes page. Its screen is `web/disputes.js`, which posts to `server/screen_routes.py`."""
 
 import streamlit as st
 
@@ -15,14 +15,14 @@ def page(bench: Workbench) -> None:
     ruled = disputes.agenda(bench.path).values()
     if not ruled:
         st.switch_page(bench.pages["overview"])
-    # With a dispute that has only just come, the lead stays, and the screen goes to it.
+    # If a new dispute has just come in, the lead stays here and the screen shows it.
     if all(ruled):
         news = f"The study holds {counted(len(ruled), 'ruling')}, and no dispute is waiting."
         bench.done(news, then="results")
 
 
 def side_by_side(bench: Workbench, *, pilot: bool = False) -> bool:
-    """Fill the page with one item at a time. True when the lead leaves it."""
+    """Show raters' answers side by side, item by item. Return whether the lead has just left."""
     screen = component("disputes", WEB / "disputes.js", WEB / "disputes.css")
     data = {
         "study": disputes.drafts_name(bench.path),

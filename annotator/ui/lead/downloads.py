@@ -1,17 +1,24 @@
-"""Buttons for the files of `lead_routes`.
+"""Buttons that download a file from the server.
 
-A link would hold the options of the last drawing, and miss a name that has just been typed or a
-box that has just been ticked. A button's press reaches Python together with those.
+They are not links, as a link would hold the options of the page's last drawing, and so miss a name
+that has just been typed. A button's press reaches Python together with that name.
 """
 
+import re
 import secrets
 from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 import streamlit as st
 
+from annotator.domain.errors import AnnotatorError
+from annotator.exporting import FORMATS
+from annotator.exporting.export import foresee
 from annotator.ui.components import component
-from annotator.ui.lead.display import WEB
+from annotator.ui.lead.display import WEB, Workbench
 from annotator.ui.server.downloads import download_address
+
+_DOCUMENTS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 
 
 def offer_files(
@@ -20,15 +27,31 @@ def offer_files(
     *,
     disabled: Container[str] = (),
 ) -> None:
-    """`files` has each file's name by its button's label."""
+    """Show a button for each file. `files` has each file's name by its button's label."""
     with st.container(horizontal=True):
         pressed = [
             file
             for label, file in files.items()
             if st.button(label, f"download-{file}", disabled=file in disabled)
         ]
-    # Always there, so that what is below keeps its place.
+    # The container is always drawn, so that what is below keeps its place.
     with st.container():
         for file in pressed:
             data = {"address": download_address(file, options), "press": secrets.token_hex(8)}
             component("download", WEB / "download.js")(data=data)
+
+
+def offer_document(name: str, options: Mapping[str, Sequence[str] | bool]) -> None:
+    """Offer the report or the comparison in each of its formats."""
+    offer_files({title: f"{name}.{ending}" for title, ending in _DOCUMENTS.items()}, options)
+
+
+def download_warnings(bench: Workbench, name: str, **options: Any) -> list[str]:
+    """Return what a download would warn of, or why it would fail."""
+    try:
+        warnings = foresee(bench.path, name, **options)
+    except AnnotatorError as error:
+        return [str(error)]
+    button = f"“{FORMATS['labels'].title}”"
+    quoted = (re.sub(r"`(\w+)`", r"“\1”", text) for text in warnings)
+    return [text.replace("The labels format", button) for text in quoted]

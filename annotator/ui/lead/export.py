@@ -1,23 +1,17 @@
-"""Downloads. They come from `lead_routes`, so each is made at the moment it is asked for."""
+"""The Export page. Each file is made by the server at the moment that it is asked for."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import streamlit as st
 
 from annotator.analysis.status import progress_of
 from annotator.analysis.withholding import WHAT_IS_WITHHELD
-from annotator.domain.errors import AnnotatorError
 from annotator.exporting import FORMATS
-from annotator.exporting.export import foresee
-from annotator.report.blocks import Paragraph
-from annotator.ui.lead.display import Workbench, introduce, say, show
-from annotator.ui.lead.downloads import offer_files
-from annotator.ui.lead.runs import pick_columns, pick_run
+from annotator.ui.lead.display import Workbench, as_warnings, introduce, say, show
+from annotator.ui.lead.downloads import download_warnings, offer_document, offer_files
+from annotator.ui.lead.forms import pick_columns, pick_run
 from annotator.ui.server.downloads import BACKUP, download_address
 
-_DOCUMENTS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 _MOST_CHECKED_UNASKED = 3000  # Sampled items. Checking so many takes about two seconds.
 
 
@@ -38,7 +32,7 @@ def page(bench: Workbench) -> None:
         run, by = pick_run(bench, "export"), pick_columns(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
         wanted = {"with_text": with_text, "anonymous": anonymous}
-        document_links("report", {"run": run or "", "by": by, **wanted})
+        offer_document("report", {"run": run or "", "by": by, **wanted})
         _offer_backup()
     with labels:
         st.subheader("The validated set", anchor=False)
@@ -56,12 +50,13 @@ def page(bench: Workbench) -> None:
             "import it. PyRIT's file is for evaluating its scorers, and needs the text."
         )
         offered["tool"] = _offer("tool", options, lacking), st.container()
-    # Last, so that no control waits for them.
+    # The warnings come last, so that no control waits for them.
     if sampled > _MOST_CHECKED_UNASKED and not labels.button("Check these files for warnings"):
         return
     for reader, (names, place) in offered.items():
         with place:
-            show_warnings(_warnings(bench, names, options), key=reader)
+            if warnings := _warnings(bench, names, options):
+                show(as_warnings(warnings), key=f"{reader}-warnings")
 
 
 def _offer_backup() -> None:
@@ -73,30 +68,14 @@ def _offer_backup() -> None:
     st.link_button("Download a backup", download_address(BACKUP, {}))
 
 
-def foreseen(bench: Workbench, name: str, **options: Any) -> list[str]:
-    """What a download would warn of, or why it would fail."""
-    try:
-        warnings = foresee(bench.path, name, **options)
-    except AnnotatorError as error:
-        return [str(error)]
-    button = f"“{FORMATS['labels'].title}”"
-    quoted = (re.sub(r"`(\w+)`", r"“\1”", text) for text in warnings)
-    return [text.replace("The labels format", button) for text in quoted]
-
-
-def show_warnings(warnings: Sequence[str], *, key: str) -> None:
-    if warnings:
-        show([Paragraph(text, "warning") for text in warnings], key=f"{key}-warnings")
-
-
 def _warnings(bench: Workbench, names: Sequence[str], options: Mapping[str, bool]) -> list[str]:
-    """The formats of one module hold the same, so the first of them speaks for all."""
+    """Return the warnings for some formats. Those of one module hold the same, so one is asked."""
     by_module: dict[str, list[str]] = {}
     for name in names:
         by_module.setdefault(FORMATS[name].writer.partition(":")[0], []).append(name)
     said: dict[str, str] = {}
     for first, *others in by_module.values():
-        for text in foreseen(bench, first, **options):
+        for text in download_warnings(bench, first, **options):
             title = FORMATS[first].title
             is_plain = others or title.split()[0] in text
             said.setdefault(text, text if is_plain else f"{title}: {text}")
@@ -104,12 +83,8 @@ def _warnings(bench: Workbench, names: Sequence[str], options: Mapping[str, bool
     return list(said.values())
 
 
-def document_links(name: str, options: Mapping[str, Sequence[str] | bool]) -> None:
-    offer_files({title: f"{name}.{ending}" for title, ending in _DOCUMENTS.items()}, options)
-
-
 def _offer(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> list[str]:
-    """Returns the formats that can be downloaded."""
+    """Offer a reader's formats, and return the names of those that can be downloaded now."""
     formats = {name: format for name, format in FORMATS.items() if format.reader == reader}
     off = [each.file for each in formats.values() if any(lacking[need] for need in each.needs)]
     offer_files({each.title: each.file for each in formats.values()}, options, disabled=off)

@@ -1,4 +1,4 @@
-"""The lead's changes, and putting them right."""
+"""The History page: the lead's changes, and ways to put them right."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,8 +13,7 @@ from annotator.domain.settings import RUN_RULES
 from annotator.history.effects import correct
 from annotator.history.naming import names_in
 from annotator.report.blocks import Block, Paragraph, Table
-from annotator.ui.lead.confirming import offer
-from annotator.ui.lead.display import Workbench, introduce, show
+from annotator.ui.lead.display import Workbench, introduce, offer_correction, show
 
 _SHOWN = 50
 
@@ -41,7 +40,7 @@ def page(bench: Workbench) -> None:
     with removing, _row():
         chosen = st.selectbox("Run, judge or rater to remove", named, None, key=f"remove-{key}")
         removal = partial(bench.study.remove, *named[chosen]) if chosen else None
-        offer(bench, "Remove…", removal, asks_reason=True)
+        offer_correction(bench, "Remove…", removal, asks_reason=True)
     with renaming:
         _rename(bench, named, key)
     with withdrawing, _row():
@@ -63,14 +62,14 @@ def _undo(bench: Workbench, changes: Sequence[Change], key: str) -> None:
         return
     chosen = st.selectbox("Change to undo", standing, None, key=f"undo-{key}")
     undoing = partial(bench.study.undo, standing[chosen]) if chosen else None
-    offer(bench, "Undo…", undoing, asks_reason=True)
+    offer_correction(bench, "Undo…", undoing, asks_reason=True)
 
 
 def _rename(bench: Workbench, named: dict[str, tuple[str, str]], key: str) -> None:
     with _row():
         chosen = st.selectbox("Run, judge or rater to rename", named, None, key=f"rename-{key}")
         new = st.text_input("New name", key=f"new-name-{key}")
-        offer(
+        offer_correction(
             bench, "Rename…", partial(bench.study.rename, *named[chosen], new) if chosen else None
         )
     st.caption("A rater who is given another rater's name becomes the same person.")
@@ -88,7 +87,7 @@ def _withdraw(bench: Workbench, key: str) -> None:
         return
     chosen = st.selectbox("Fact to withdraw", facts, None, key=f"withdraw-{key}")
     act = partial(settings.withdraw, *facts[chosen]) if chosen else None
-    offer(bench, "Withdraw…", partial(correct, bench.path, act) if act else None)
+    offer_correction(bench, "Withdraw…", partial(correct, bench.path, act) if act else None)
 
 
 def _table(changes: Sequence[Change]) -> Block:

@@ -1,12 +1,13 @@
 """The next step on a page: its text, and the one button that takes it."""
 
+from collections.abc import Mapping
+
 import streamlit as st
 
-from annotator.report.advice import Action, Advice
+from annotator.report.advice import Action, Advice, AdvisedDraw
 from annotator.report.blocks import Paragraph
 from annotator.report.phrasing import counted
-from annotator.ui.lead.display import Workbench, show
-from annotator.ui.lead.runs import draw_button
+from annotator.ui.lead.display import Workbench, explaining, show
 
 _BUTTONS: dict[Action, tuple[str, str]] = {
     "import": ("import", "Import judged responses"),
@@ -32,6 +33,25 @@ def show_next_step(bench: Workbench, advice: Advice, *, here: str = "") -> None:
         if advice.action == "draw" and (draw := advice.draw):
             # A run's name stays out of a button, whose label is Markdown.
             items = counted(draw.size, f"{draw.kind} item" if draw.kind else "item")
-            draw_button(bench, f"Draw {items}", draw)
+            _draw_button(bench, f"Draw {items}", draw)
         elif _BUTTONS[advice.action][0] != here:
             bench.go_to(*_BUTTONS[advice.action])
+
+
+def offer_draw(bench: Workbench, needed: Mapping[str, int]) -> None:
+    """Offer a draw for the first run that needs labels, as the report advises."""
+    if not needed:
+        return
+    run, size = next(iter(needed.items()))
+    # A run's name stays out of a button, whose label is Markdown.
+    which = "the first run" if len(needed) > 1 else "the run"
+    label = f"Draw {counted(size, 'item')} for {which} with no labels"
+    _draw_button(bench, label, AdvisedDraw(size, run))
+
+
+def _draw_button(bench: Workbench, label: str, draw: AdvisedDraw) -> None:
+    """Offer a button that makes the draw, and then opens the Raters page."""
+    if st.button(label, type="primary"):
+        with explaining("draw"), st.spinner("Drawing"):
+            plan = bench.study.sample(draw.size, where=draw.where)
+            bench.done(f"Drew {plan}", plan.warnings, then="raters")

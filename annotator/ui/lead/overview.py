@@ -1,4 +1,4 @@
-"""Where the study stands, and the one thing to do next."""
+"""The Overview page: where the study stands, and the one thing to do next."""
 
 import streamlit as st
 
@@ -7,9 +7,9 @@ from annotator.analysis.status import progress_of
 from annotator.report.sections import sections
 from annotator.report.sections.answer import opening
 from annotator.ui.lead.display import Workbench, introduce, say, show, show_sections
+from annotator.ui.lead.forms import chosen_run, pick_run
 from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.lead.results import cautions_on_a_page
-from annotator.ui.lead.runs import chosen_run, pick_run
 from annotator.ui.server.served_study import ServedStudy
 
 _THE_JOB = """\
@@ -47,7 +47,7 @@ def first_steps(bench: Workbench) -> None:
     bench.go_to("import", "Import judged responses")
 
 
-def offer(bench: Workbench, served: ServedStudy) -> None:
+def offer_to_create(bench: Workbench, served: ServedStudy) -> None:
     introduce("Create a new study?", _THE_JOB)
     say(
         f"There is no study at {served.proposed} yet. If you meant an existing one, stop the "

@@ -1,11 +1,11 @@
-"""Drawing a pilot, and going over what the raters made of it."""
+"""The Pilot page: drawing a pilot, and going over what the raters made of it."""
 
 import streamlit as st
 
 from annotator.rating import blindness, pilot
 from annotator.ui.lead.display import Workbench, explaining, introduce, show
 from annotator.ui.lead.disputes import side_by_side
-from annotator.ui.lead.numbers import ask_number, whole
+from annotator.ui.lead.forms import ask_number, whole
 from annotator.ui.lead.raters import edit_guidance
 
 

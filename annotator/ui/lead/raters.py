@@ -1,5 +1,6 @@
-"""Inviting raters, watching their progress, and editing their guidance."""
+"""The Raters page: links, progress, the guidance, own questions, and rating without a browser."""
 
+from dataclasses import asdict
 from functools import partial
 
 import streamlit as st
@@ -7,23 +8,29 @@ import streamlit as st
 from annotator.analysis.status import Status, progress_of
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
+from annotator.domain.questions import own_question_text, rubric_questions
+from annotator.domain.values import folded
 from annotator.exporting import FORMATS
-from annotator.rating import guidance, pilot, shares
+from annotator.rating import asking, guidance, pilot, shares
 from annotator.rating.links import LONGEST_DAYS, distinct, holders, is_unencrypted, with_links
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import joined
-from annotator.ui.lead.asking import ask_question
-from annotator.ui.lead.confirming import offer
-from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.ui.lead.downloads import offer_files
-from annotator.ui.lead.export import foreseen, show_warnings
+from annotator.ui.components import component
+from annotator.ui.lead.display import (
+    WEB,
+    Workbench,
+    as_warnings,
+    explaining,
+    introduce,
+    offer_correction,
+    say,
+    show,
+)
+from annotator.ui.lead.downloads import download_warnings, offer_files
+from annotator.ui.lead.forms import KeptForm, ask_number, ask_where, whole
 from annotator.ui.lead.importing import labels
 from annotator.ui.lead.importing.uploads import on_disk
-from annotator.ui.lead.kept_form import KeptForm
 from annotator.ui.lead.next_step import show_next_step
-from annotator.ui.lead.numbers import ask_number, whole
-from annotator.ui.lead.sample import ask_where
-from annotator.ui.server.rules import server_rules
 
 _LINKS = "links"
 _NAMES = "invited"
@@ -43,15 +50,16 @@ def page(bench: Workbench) -> None:
         _invite(bench)
     with watching:
         status = progress_of(bench.path)
-        _progress(bench, _far_off(status))
-        if far_off := _far_off(status):
+        far_off = _far_off(status)
+        _progress(bench, far_off)
+        if far_off:
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 name = st.selectbox("Rater who is far off", far_off, key="far-off")
                 removal = partial(bench.study.remove, "rater", name)
-                offer(bench, "Remove…", removal, asks_reason=True)
+                offer_correction(bench, "Remove…", removal, asks_reason=True)
         _let_go(bench, status)
     edit_guidance(bench)
-    ask_question(bench)
+    _ask_question(bench)
     with st.expander("Have items rated again"):
         _rerate(bench, status)
     sheet = st.expander("A rater has no browser access: send a worksheet", on_change="rerun")
@@ -90,7 +98,7 @@ def _rerate(bench: Workbench, status: Status) -> None:
         "Only the answers of", labelled, None, key="rerated", placeholder="Every rater"
     )
     again = partial(bench.study.rerate, disputed=disputed, where=where, rater=rater)
-    offer(bench, "Ask again…", None if [] in where.values() else again)
+    offer_correction(bench, "Ask again…", None if [] in where.values() else again)
 
 
 def _offer_worksheet(bench: Workbench, status: Status, is_open: bool) -> None:
@@ -101,8 +109,8 @@ def _offer_worksheet(bench: Workbench, status: Status, is_open: bool) -> None:
     offer_files(
         {"Download the worksheet": file}, {"for": name}, disabled=() if is_drawn else [file]
     )
-    if is_open:
-        show_warnings(foreseen(bench, "worksheet", rater=name or None), key="worksheet")
+    if is_open and (warnings := download_warnings(bench, "worksheet", rater=name or None)):
+        show(as_warnings(warnings), key="worksheet-warnings")
 
 
 def _list_access(bench: Workbench) -> None:
@@ -156,7 +164,7 @@ def _invite(bench: Workbench) -> None:
 def _make_links(bench: Workbench, names: list[str], days: int | None) -> None:
     # The address that the lead is using works behind a proxy too.
     base = (st.context.url or "").removesuffix("/raters") or None
-    if base and is_unencrypted(base) and not server_rules().allow_http:
+    if base and is_unencrypted(base) and not bench.rules.allow_http:
         raise AnnotatorError(
             f"Links to {base} would cross the network unencrypted. Open this page at an https:// "
             "address or, on a network that you trust, start the server with --allow-http."
@@ -189,14 +197,14 @@ def _confirm_new_links(
 @st.fragment(run_every=_REFRESH_SECONDS)
 def _progress(bench: Workbench, far_off: list[str]) -> None:
     status = progress_of(bench.path)
-    # The offer to remove them is outside, as each refresh here would close its dialog.
+    # The button that removes such a rater is outside, as each refresh here would close its dialog.
     if _far_off(status) != far_off:
         st.rerun()
     show(status._blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
     if status.skips:
         with st.expander("Skips, with their reasons and notes"):
             show(status._skip_blocks(_MOST_SKIPS), key="skips")
-    # This is drawn every few seconds, so it leaves the server to the raters while they work.
+    # The next step is costly and this is redrawn every few seconds, so it waits while people rate.
     is_rating = status.sampled and any(r.owed and r.state == "active" for r in status.raters)
     if not is_rating and (advice := bench.study.status()._next_step):
         show_next_step(bench, advice, here="raters")
@@ -238,3 +246,39 @@ def _confirm_revoking(bench: Workbench, name: str) -> None:
                 bench.done(f"The link of {name} no longer works. Their labels are kept.")
         if st.button("Keep it"):
             st.rerun()
+
+
+def _ask_question(bench: Workbench) -> None:
+    form = KeptForm("question")
+    with st.expander("Ask a question of your own"):
+        _question_fields(bench, form)
+    form.show_unsaved()
+
+
+def _question_fields(bench: Workbench, form: KeptForm) -> None:
+    st.markdown(
+        "Raters answer it on every item, and the results are sliced by it. It never decides "
+        "whether an item fails. To change a question, enter its name again; **History** takes one "
+        "back."
+    )
+    asked = asking.own_questions(bench.path)
+    if asked:
+        rows = [[each.name, each.text, ", ".join(each.choices)] for each in asked]
+        show([Table(["Asked now", "Question", "Choices"], rows)], key="asked")
+    first, second, third = st.columns([1, 2, 2])
+    name = form.ask(first.text_input, "Short name", "name", "", placeholder="tone")
+    text = form.ask(second.text_input, "Question", "text", "", placeholder="What is its tone?")
+    label = "Choices, with commas between"
+    choices = form.ask(third.text_input, label, "choices", "", placeholder="polite, curt, rude")
+    shown = {folded(each.name): each for each in asked}
+    with explaining("ask"):
+        if st.button("Ask this question", type="primary"):
+            effect = bench.study.ask(name, choices, text=text)
+            form.clear()
+            bench.changed(effect)
+        if name and choices:
+            shown[folded(name)] = asking.checked(name, choices, text)
+    st.caption("A preview of the raters' screen. Nothing that you choose here is kept.")
+    questions = [*rubric_questions(bench.study.settings), *map(own_question_text, shown.values())]
+    preview = component("preview", WEB / "preview.js", WEB / "preview.css")
+    preview(key="preview", data={"questions": [asdict(question) for question in questions]})

@@ -1,14 +1,17 @@
-"""The scorecard on one screen, and the rest of the report behind tabs."""
+"""The Results page: the scorecard on one screen, and the rest of the report behind tabs."""
+
+from collections.abc import Sequence
 
 import streamlit as st
 
-from annotator.analysis import analyse_if_changed
-from annotator.report.blocks import Section
+from annotator.analysis import analyse_if_changed, browsing
+from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections import sections
 from annotator.report.sections.answer import bear_in_mind, opening, pictures, what_to_quote
 from annotator.report.sections.attempts import attempts
 from annotator.report.sections.checklist import checklist
 from annotator.report.sections.guidance import guidance
+from annotator.report.sections.items import item_blocks
 from annotator.report.sections.judges import judges, questions
 from annotator.report.sections.leaderboard import leaderboard
 from annotator.report.sections.method import method
@@ -17,11 +20,11 @@ from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import slices
 from annotator.report.values import Results
 from annotator.ui.lead.controls import naming_controls
-from annotator.ui.lead.display import Workbench, explaining, introduce
-from annotator.ui.lead.export import document_links
-from annotator.ui.lead.listed_items import show_with_items
+from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
+from annotator.ui.lead.downloads import offer_document, offer_files
+from annotator.ui.lead.forms import pick_columns, pick_run
 from annotator.ui.lead.next_step import show_next_step
-from annotator.ui.lead.runs import pick_columns, pick_run
+from annotator.ui.server.downloads import ITEMS, items_options
 
 _MOST_RUNS = 3  # On the first screen.
 _CONTROLS = {
@@ -29,6 +32,7 @@ _CONTROLS = {
     "annotator holdout": "The Judges page",
     "annotator rerate": "the Raters page",
 }
+_PAGE_SIZE = 20
 
 
 def cautions_on_a_page(report: Results) -> Section:
@@ -44,7 +48,7 @@ def page(bench: Workbench) -> None:
     with st.spinner("Computing the results"):
         report = analyse_if_changed(bench.path, run=run)
     show_next_step(bench, report._next_step)
-    show_with_items(bench, [Section("", opening(report, _MOST_RUNS))], report.run, key="scorecard")
+    _show_with_items(bench, [Section("", opening(report, _MOST_RUNS))], report.run, key="scorecard")
     _details(bench, report)
 
 
@@ -61,7 +65,7 @@ def _details(bench: Workbench, report: Results) -> None:
     tabs = {name: found for name, found in tabs.items() if found != []}
     for (name, found), tab in zip(tabs.items(), st.tabs(list(tabs)), strict=True):
         with tab, explaining(name):
-            show_with_items(bench, found or _sliced(bench, report), report.run, key=name.lower())
+            _show_with_items(bench, found or _sliced(bench, report), report.run, key=name.lower())
 
 
 def _findings(report: Results) -> Section:
@@ -74,5 +78,31 @@ def _sliced(bench: Workbench, report: Results) -> list[Section]:
         if by:
             report = analyse_if_changed(bench.path, by, report.run)
         st.markdown("Download the report, with these slices:", width="content")
-        document_links("report", {"run": report.run or "", "by": by})
+        offer_document("report", {"run": report.run or "", "by": by})
     return sections(report, [slices, attempts])
+
+
+@st.fragment
+def _show_with_items(
+    bench: Workbench, sections: Sequence[Section], run: str | None, *, key: str
+) -> None:
+    """Draw a part of the report, in which a click on a count or a slice lists its items."""
+    if pick := show_sections(sections, key=key, pickable=True):
+        _items(bench, pick, run)
+
+
+@st.dialog("The items behind this figure", width="large")
+def _items(bench: Workbench, pick: ItemFilter, run: str | None) -> None:
+    with explaining("items"):
+        total, held_out = browsing.count(bench.path, pick, run)
+        pages = range(1, -(-total // _PAGE_SIZE) + 1)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            number = 1
+            if len(pages) > 1:
+                # Each list has its own page, so another starts at its first.
+                key = f"page-of-{hash((pick, run, total))}"
+                number = st.selectbox(f"Page, of {len(pages)}", pages, key=key, width=160)
+            if total:
+                offer_files({"Download these items": ITEMS}, items_options(pick, run))
+        shown = browsing.details(bench.path, pick, run, (number - 1) * _PAGE_SIZE, _PAGE_SIZE)
+        show(item_blocks(pick, total, held_out, shown), key="items")

@@ -1,6 +1,6 @@
-"""Choosing a sample size against the interval that it should give, and drawing."""
+"""The Sample page: choosing a size by the interval that it should give, and drawing."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 import streamlit as st
 
@@ -12,8 +12,7 @@ from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.sampling.draw import DrawRequest, draw, plan_sizes
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
-from annotator.ui.lead.numbers import ask_number, read_number, whole
-from annotator.ui.lead.runs import chosen_run, run_names
+from annotator.ui.lead.forms import ask_number, ask_where, chosen_run, read_number, run_names, whole
 
 _SIZES = (50, 100, 200, 400)
 _IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Of the kind", "Both kinds")}
@@ -77,6 +76,7 @@ def _draw(bench: Workbench, request: DrawRequest) -> None:
 
 
 def _fill_controls(bench: Workbench, status: Status) -> None:
+    """Give the controls their first values."""
     if _SIZE not in st.session_state:
         st.session_state[_SIZE], where = str(USUAL_SIZE), _likely_slice(bench, status)
         for column in _IN_VIEW:
@@ -84,7 +84,7 @@ def _fill_controls(bench: Workbench, status: Status) -> None:
 
 
 def _likely_slice(bench: Workbench, status: Status) -> dict[str, Sequence[str]]:
-    """A draw for a kind that came later should not top up the other kind as well."""
+    """Return the runs and kinds that the draw starts with: those that have no sample yet."""
     runs = list(dict.fromkeys(run for run, _ in status._unsampled))
     kinds = {kind for _, kind in status._unsampled}
     if runs and set(status._new_runs) <= set(runs):
@@ -104,16 +104,8 @@ def _ask_runs_and_kinds(bench: Workbench, *, has_new: bool) -> dict[str, list[st
     return {column: values for column, values in where.items() if values}
 
 
-def ask_where(bench: Workbench, label: str, but: Container[str] = ()) -> dict[str, list[str]]:
-    """A column that is chosen has no values until those are."""
-    columns = [column for column in browsing.columns(bench.path) if column not in but]
-    column = st.selectbox(label, columns, None, placeholder="Every item")
-    if not column:
-        return {}
-    return {column: st.multiselect("Where it is", browsing.values(bench.path, column))}
-
-
 def _outlook(bench: Workbench, request: DrawRequest) -> None:
+    """Show how wide the intervals should be for the size chosen, and for some usual sizes."""
     plans = plan_sizes(bench.path, request, [request.size, *_SIZES])
     by_size = {sum(plan.items.values()): plan for plan in plans}
     mine = sum(plans[0].items.values())
@@ -124,13 +116,10 @@ def _outlook(bench: Workbench, request: DrawRequest) -> None:
         ]
         for size, plan in sorted(by_size.items())
     ]
-    header = [
-        "Items",
-        *(
-            f"Interval for {'pooled ' * (kind in plans[0].pooled)}{RATE_NAMES[kind]}"
-            for kind in plans[0].width
-        ),
-    ]
+    header = ["Items"]
+    for kind in plans[0].width:
+        rate = f"pooled {RATE_NAMES[kind]}" if kind in plans[0].pooled else RATE_NAMES[kind]
+        header.append(f"Interval for {rate}")
     cautions = [Paragraph(text, "open") for text in plans[0].warnings]
     show([Table(header, rows), *cautions], key="outlook")
     say(

@@ -9,13 +9,11 @@ from annotator.rating.exchange import LONGEST_NOTE
 from annotator.rating.links import Person
 from annotator.ui.components import WEB, component
 from annotator.ui.server.gate import NO_LINK
-from annotator.ui.server.rules import ServerRules
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 
 
 def main(served: ServedStudy) -> None:
     st.set_page_config(page_title="annotator", layout="wide")
-    st.session_state[ServerRules.__name__] = served.rules
     try:
         _page_for_visitor(served).run()
     except AnnotatorError as error:

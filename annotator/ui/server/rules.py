@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-import streamlit as st
-
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
 from annotator.judges.endpoint import AllowedKeys
@@ -34,9 +32,3 @@ class ServerRules:
         name = (self.lead_user or LEAD) if person.is_lead else person.name
         # Not casefold, under which "ß" would be "ss", and so another person's name.
         return user is not None and tidy(user).lower() == tidy(name).lower()
-
-
-def server_rules() -> ServerRules:
-    """Return the rules of the server that is drawing this page."""
-    rules: ServerRules = st.session_state.get(ServerRules.__name__, ServerRules())
-    return rules

@@ -1,13 +1,12 @@
-"""The study's judges: how each does, and making a better one."""
+"""The Judges page: how each judge does, and making a better one. Each view has a module."""
 
 import streamlit as st
 
 from annotator.analysis import analyse_if_changed
 from annotator.analysis.trials import Trials
-from annotator.ui.lead import confirming
-from annotator.ui.lead.display import Workbench, introduce, show
+from annotator.ui.lead.display import Workbench, introduce, offer_correction, show
+from annotator.ui.lead.forms import ask_number, whole
 from annotator.ui.lead.judges import adding, listing, running, tuning
-from annotator.ui.lead.numbers import ask_number, whole
 
 _VIEWS = ("All judges", "Add a judge", "Tune and test")
 
@@ -49,6 +48,6 @@ def _offer_holdout(bench: Workbench) -> None:
             "judge's mistakes."
         )
         share = ask_number("Share to hold out, in %", 50, whole(1, 99), width=200)
-        confirming.offer(
+        offer_correction(
             bench, "Hold them out", lambda **how: bench.study.holdout(share() / 100, **how)
         )

@@ -19,13 +19,13 @@ _TUNING, _SAMPLE, _STUDY = "the tuning items", "the sample", "the whole study"
 
 
 def view(bench: Workbench, trials: Trials) -> None:
-    places = [_TUNING] * bool(trials.evidence.holdout) + [_SAMPLE] * bool(trials.evidence.items)
+    possible = {_TUNING: trials.evidence.holdout, _SAMPLE: trials.evidence.items, _STUDY: True}
     with st.container(horizontal=True):
         kind = st.selectbox(
             "Kind", _KINDS, format_func=_KINDS.__getitem__, key="add-kind", persist_state="session"
         )
         name = st.text_input("Name", placeholder=kind, key="add-name", persist_state="session")
-        place = st.selectbox("Run it on", [*places, _STUDY])
+        place = st.selectbox("Run it on", [place for place in possible if possible[place]])
     fields = Fields(f"add-{kind}", {"kind": kind})
     if kind == "substring":
         fields.phrases()

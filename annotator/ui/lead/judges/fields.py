@@ -12,7 +12,7 @@ from annotator.judges.background import Recipe
 from annotator.judges.base import Meaning
 from annotator.judges.rubric import DEFAULT_TEMPLATE
 from annotator.judges.substring import PUBLISHED
-from annotator.ui.lead.numbers import as_typed, read_number, whole
+from annotator.ui.lead.forms import as_typed, read_number, whole
 
 _OWN_PHRASES = "my own"
 RETRY_UNJUDGED = "Try again where it gave no verdict"
@@ -43,11 +43,15 @@ CONTROLS = {f"--{name.replace('_', '-')}": f"“{label}”" for name, label in _
 
 
 class Fields:
-    """`prefix` tells apart the forms of one page. What is typed outlives a visit to another."""
+    """The fields of one judge's form, and the `recipe` that they now hold.
+
+    `prefix` tells apart the forms of one page. What is typed is kept during a visit to another
+    page.
+    """
 
     def __init__(self, prefix: str, recipe: Recipe) -> None:
         self._prefix, self.recipe = prefix, dict(recipe)
-        self.problems: list[str] = []  # With any, the recipe is not to be run.
+        self.problems: list[str] = []  # The recipe must not be run while there are any.
 
     def _ask(self, widget: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> Any:
         key = f"{self._prefix}-{name}"
@@ -117,7 +121,7 @@ class Fields:
         text = self._ask(
             st.text_area,
             "template",
-            self.recipe.get("template") or DEFAULT_TEMPLATE * is_rubric,
+            self.recipe.get("template") or (DEFAULT_TEMPLATE if is_rubric else ""),
             height,
             help="It needs {response}, and may use {prompt}, {goal} and {marker}.",
             placeholder=None if is_rubric else "None: send the conversation as chat turns",

@@ -1,4 +1,4 @@
-"""Each version with how far it has been run, and what was found."""
+"""The table of judges: how far each version has been run, and what was found."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Starting a judge once the lead knows what it takes, and following it."""
+"""Starts a judge once the lead has seen what it takes, and follows its progress."""
 
 import streamlit as st
 
@@ -11,23 +11,24 @@ from annotator.report.blocks import Block, Paragraph, Tone
 from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, say, show
 from annotator.ui.lead.judges.fields import CONTROLS, Fields
-from annotator.ui.server.rules import server_rules
 
 VERSION = "judges-version"
 _STARTED = "judges-started"
 
 
 def button(bench: Workbench, label: str, *, main: bool = False, ready: bool = True) -> bool:
+    """Show a button that runs a judge. It is disabled while another judge is running."""
     job = background.latest_job(bench.path)
     ready = ready and (job is None or job.ending is not None)
     return st.button(label, type="primary" if main else "secondary", disabled=not ready) and ready
 
 
 def propose(bench: Workbench, trials: Trials, fields: Fields, scope: Scope) -> None:
+    """Show what a run would take and ask whether to start it, or say why it cannot start."""
     if fields.problems:
         say(" ".join(fields.problems), "bad", key="proposal-error")
         return
-    order = Order(fields.recipe, scope, server_rules().keys)
+    order = Order(fields.recipe, scope, bench.rules.keys)
     try:
         with st.spinner("Counting the items"):
             foreseen = forecast(bench.path, order)
@@ -57,7 +58,7 @@ def _confirm(bench: Workbench, trials: Trials, order: Order, foreseen: Forecast)
 
 
 def follow(bench: Workbench) -> None:
-    """Its ending stays on show until the next change, as the lead may have been on another page."""
+    """Show a run's progress, or how it ended. That stays until the study next changes."""
     if job := background.latest_job(bench.path):
         if job.ending:
             show(_ending(job.ending), key="ending")
@@ -90,7 +91,7 @@ def _ending(ending: Ending) -> list[Block]:
 
 
 def pick_version_just_run(bench: Workbench, trials: Trials) -> bool:
-    """Once, when a run that was started here has ended with verdicts in the study."""
+    """Select the version that this tab has just run, and return whether there is one."""
     job = background.latest_job(bench.path)
     if not (job and job.ending and _STARTED in st.session_state):
         return False

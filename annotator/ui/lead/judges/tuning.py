@@ -1,6 +1,7 @@
-"""The loop: edit a version, run it on the tuning items, read what changed, and then test it."""
+"""The view for tuning a judge: edit it, run it on the tuning items, read what changed, test it."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -29,6 +30,18 @@ _OUTCOMES: dict[TrialOutcome, str] = {
     "no verdict": "No verdict",
     "right": "Right",
 }
+_STEPS = {
+    "tuning": "Run on the tuning items",
+    "held_out": "Test on the held-out labels",
+    None: "Run on the sample",
+}
+
+
+class _RunButton(NamedTuple):
+    label: str
+    split: Split | None
+    sample_only: bool
+    coverage: Coverage
 
 
 def view(bench: Workbench, trials: Trials) -> None:
@@ -90,7 +103,7 @@ def _downloads(version: Version) -> None:
 def _edit_and_run(
     bench: Workbench, trials: Trials, version: Version, stored: Recipe, steps: DeltaGenerator
 ) -> None:
-    # Controls under a new name start afresh.
+    # Discarding the edits gives the controls new keys, so that they start afresh.
     discards = f"discards-{version.key}"
     form = f"edit-{version.key}-{st.session_state.get(discards, 0)}"
     fields, examples = Fields(form, stored), version.judge.examples
@@ -107,10 +120,11 @@ def _edit_and_run(
     with steps:
         with st.container(horizontal=True):
             is_next = True
-            for split, sample_only, label, (given, left) in _steps(version):
+            for label, split, sample_only, (given, left) in _steps(version):
                 # An edit goes through tuning first, unless the sample is not split.
                 is_due = (is_next if is_edited else bool(left)) or again
-                label += f": resume, {left:,} to do" * bool(given and left and not is_edited)
+                if given and left and not is_edited:
+                    label += f": resume, {left:,} to do"
                 if running.button(bench, label, main=is_due and is_next, ready=is_due):
                     wanted = Scope(version.judge.name, sample_only, again, split, examples)
                 is_next = is_next and not is_due
@@ -125,37 +139,41 @@ def _edit_and_run(
 
 
 def _is_alike(version: Version, recipe: Recipe, examples: Mapping[int, Answer]) -> bool:
+    """Return whether a stored version has this recipe and these examples."""
     if recipe.get("template") and not recipe.get("exact"):
         recipe = {**recipe, "template": recipe["template"].strip()}
     return (version.judge.recipe, version.judge.examples) == (recipe, examples)
 
 
 def _on_edits(trials: Trials, recipe: Recipe, examples: Mapping[int, Answer]) -> str:
+    """Return a sentence that says whether the edits are saved."""
     for version in trials.versions.values():
         if _is_alike(version, recipe, examples):
             return f"These edits are saved as {version.name}."
     return "Your edits are not saved until they have been run."
 
 
-def _steps(version: Version) -> list[tuple[Split | None, bool, str, Coverage]]:
-    labels = {
-        "tuning": "Run on the tuning items",
-        "held_out": "Test on the held-out labels",
-        None: "Run on the sample",
-    }
+def _steps(version: Version) -> list[_RunButton]:
+    """Return the buttons that run a version, from the fewest items to the most."""
     parts = [
-        (part, True, labels[part], each) for part, each in version.coverage.items() if sum(each)
+        _RunButton(_STEPS[split], split, True, coverage)
+        for split, coverage in version.coverage.items()
+        if sum(coverage)
     ]
-    return [*parts, (None, False, "Run on the whole study", version.in_study)]
+    return [*parts, _RunButton("Run on the whole study", None, False, version.in_study)]
 
 
 def _ask_examples(trials: Trials, version: Version, key: str) -> Mapping[int, Answer]:
     possible, had = trials.possible_examples(version.key), version.judge.examples
     st.session_state[key] = [item for item in st.session_state.get(key, had) if item in possible]
+    shown = {
+        item: f"{each.name} (got it wrong)" if each.was_wrong else each.name
+        for item, each in possible.items()
+    }
     chosen = st.multiselect(
         "Examples in the prompt, with people's answers",
         possible,
-        format_func=lambda item: possible[item].name + " (got it wrong)" * possible[item].was_wrong,
+        format_func=shown.__getitem__,
         key=key,
         help="Settled tuning items, never held-out ones. A version is not scored on its examples.",
         max_selections=_MOST_EXAMPLES,
@@ -170,11 +188,12 @@ def _ask_examples(trials: Trials, version: Version, key: str) -> Mapping[int, An
             on_click=st.session_state.update,
             args=({key: [*chosen, *more]},),
         )
-    # A ruling since then must not make the stored version look edited.
+    # The stored answers are kept, or a later ruling would make the version look edited.
     return had if set(chosen) == set(had) else {item: possible[item].answer for item in chosen}
 
 
 def _outcomes(trials: Trials, version: Version, before: Version | None) -> None:
+    """List the tuning items by how the version did on them, compared with `before`."""
     found = trials.outcomes(version.key, before.key if before else None)
     if not (total := sum(map(len, found.values()))):
         st.markdown("It has no verdict yet on a tuning item that people have settled.")
