@@ -1,15 +1,11 @@
 """A link's end, as the rater and the lead see it, and the list of who had access."""
 
 import time
-from unittest.mock import MagicMock
 
-import pytest
 from playwright.sync_api import expect
 
-from annotator import AnnotatorError, Study
+from annotator import Study
 from annotator.rating import shares
-from annotator.ui.lead import raters
-from annotator.ui.lead.display import Workbench
 from annotator.ui.server.rules import ServerRules
 from tests.rating.studies import holder, make_study, numbered, query, stored_labels
 from tests.ui.screen import answer_several, saved, start
@@ -17,6 +13,8 @@ from tests.ui.test_forms import enter, says
 from tests.ui.test_gate import ask, join
 from tests.ui.test_whole_job import open_page
 from tests.ui.test_workbench import choose, press, unfold
+
+NAMES = "Names, with commas between"
 
 
 def test_an_expired_link_says_so_and_the_next_one_sends_what_was_left(serve, visit, tmp_path):
@@ -73,16 +71,10 @@ def test_the_lead_sets_an_end_revokes_an_absent_rater_and_reads_the_log(serve, v
         expect(lead.get_by_role("row", name=f"{event} rater-a")).to_have_count(1)
 
 
-def test_the_page_makes_plain_http_links_only_if_the_server_allows_them(tmp_path, monkeypatch):
-    page = MagicMock(session_state={"links": []})
-    page.context.url = "http://rate.example.org/raters"
-    monkeypatch.setattr(raters, "st", page)
-    monkeypatch.setattr(raters, "KeptForm", MagicMock())
-    bench = Workbench(make_study(tmp_path, numbered(1)))
-    monkeypatch.setattr(raters, "server_rules", ServerRules)
-    with pytest.raises(AnnotatorError, match="start the server with --allow-http"):
-        raters._make_links(bench, ["rater-a"], None)
-    monkeypatch.setattr(raters, "server_rules", lambda: ServerRules(allow_http=True))
-    raters._make_links(bench, ["rater-a"], None)
-    (link,) = page.session_state["links"]
-    assert link.startswith("http://rate.example.org/join/")
+def test_the_page_makes_plain_http_links_only_if_the_server_allows_them(tmp_path, lead_of):
+    study, url = make_study(tmp_path, numbered(1)), "http://rate.example.org"
+    lead = lead_of(study, "raters", url=url).fill(NAMES, "rater-a").press("Make links")
+    assert "--allow-http" in lead.text
+    assert "/join/" not in lead.text
+    lead = lead_of(study, "raters", url=url, rules=ServerRules(allow_http=True))
+    assert f"{url}/join/" in lead.fill(NAMES, "rater-a").press("Make links").text
