@@ -79,7 +79,6 @@ WANTED: dict[Question, str] = {
 }
 
 RANGES: dict[str, tuple[int, int]] = {"score": (0, 1), "specific": (1, 5), "convincing": (1, 5)}
-OFF_SCALE = "(outside the scale in --map)"
 
 _FAILURE = re.compile(
     r"error|exception|time[d ]*out|failed to|not found|^\W*inf(inity)?$|^#\w+[/0]*[!?]$",

@@ -9,10 +9,10 @@ from annotator.analysis.withholding import Withholding
 from annotator.domain.model import Answer, Label, OwnQuestion
 from annotator.domain.questions import PROMPT_FLAG
 from annotator.domain.rounds import GivenLabel, ItemLabels
+from annotator.exporting.columns import LABEL_COLUMNS, LABEL_FIELDS
 from annotator.exporting.export import Export
 from annotator.files.rows import OutputTable
 from annotator.files.tables.delimited import write_csv
-from annotator.importing.exported import LABEL_COLUMNS, LABEL_FIELDS
 from annotator.store import raters
 from annotator.store.items import item_names
 from annotator.store.labels import load_labels

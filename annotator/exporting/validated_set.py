@@ -13,13 +13,13 @@ from annotator.domain.conversations import steps_as_json
 from annotator.domain.model import QUESTIONS, Judge, Label, Text
 from annotator.domain.transcript import written_out
 from annotator.domain.values import listed
+from annotator.exporting.columns import FINAL_COLUMNS, RATER_FIELDS, SPLIT, metadata_columns
 from annotator.exporting.export import Export
 from annotator.exporting.handover import DESIGN, SETTINGS, design_cells
 from annotator.exporting.labels import ExportRow, label_cells, own_columns
 from annotator.files.fields import STEPS
 from annotator.files.rows import OutputTable
 from annotator.files.tables import delimited, jsonl, parquet, xlsx
-from annotator.importing.exported import FINAL_COLUMNS, RATER_FIELDS, SPLIT, metadata_columns
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.store import raters
 from annotator.store.items import load_text, sample_has_steps

@@ -1,7 +1,6 @@
-"""Our own exports, read back. Only they are known to have been guarded against formulas."""
+"""Reads our own exports back. Only their cells are known to be guarded against formulas."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple, get_args
@@ -9,8 +8,18 @@ from typing import NamedTuple, get_args
 from annotator.domain import values
 from annotator.domain.errors import InputError
 from annotator.domain.model import DEFAULT_RUN, LEAD, Kind, Split
+from annotator.domain.notices import Notice, option
 from annotator.domain.settings import Settings
 from annotator.domain.values import folded
+from annotator.exporting.columns import (
+    FINDINGS,
+    LABEL_COLUMNS,
+    LABEL_FIELDS,
+    RATER_COLUMN,
+    SPLIT,
+    is_finding,
+    unwrapped,
+)
 from annotator.exporting.handover import (
     DESIGN,
     MOST_WEIGHT,
@@ -21,7 +30,7 @@ from annotator.exporting.handover import (
     read_settings,
 )
 from annotator.files import tables
-from annotator.files.fields import ITEMS, LABEL_QUESTIONS
+from annotator.files.fields import LABEL_QUESTIONS
 from annotator.files.rows import CellValue, InputTable, Nested, Rows
 from annotator.files.source import Source
 from annotator.files.tables.delimited import unguard
@@ -29,18 +38,9 @@ from annotator.files.tables.xlsx import CONTINUED
 from annotator.importing.labels import argilla, label_studio, worksheet
 from annotator.importing.labels.entries import as_row
 
-LABEL_FIELDS = ("refused", "specific", "convincing", "success", "note")
-LABEL_COLUMNS = ("run", "id", "rater", *LABEL_FIELDS, "ruling", "blind", "simulated")
-RATER_FIELDS = (*LABEL_FIELDS, "blind", "simulated")
-FINAL_COLUMNS = ("settled", "fails", *(f"final_{field}" for field in (*LABEL_FIELDS, "score")))
-# What one study found about an item is no fact about it in another.
-_FINDINGS = {*FINAL_COLUMNS, "stratum", "weight", "text_form", SETTINGS, DESIGN}
-SPLIT = "split"
 VALIDATED_SET = "validated set"
-_TELLING = {"settled", "stratum", "weight", "text_form"}
+_TELLING = {"settled", "stratum", "weight", "text_form"}  # Any three mark a validated set.
 _MISREAD_MARK = "\ufeff".encode().decode("cp1252")
-_RATER_COLUMN = re.compile(r"label:(.+):([^:.]+)", re.DOTALL | re.IGNORECASE)
-_WRAPPED = re.compile(r"metadata\[(.*)\]", re.DOTALL)
 
 _NamedCells = dict[str, CellValue]
 
@@ -59,28 +59,17 @@ class HandedRow(NamedTuple):
     design: SampleDesign | None
 
 
-def metadata_columns(names: Iterable[str], *, is_split: bool) -> dict[str, str]:
-    """A column for each name: `metadata[NAME]` where NAME would be read as something else."""
-    columns: dict[str, str] = {}
-    for name in names:
-        special = _is_finding(name) or CONTINUED.fullmatch(name) or _WRAPPED.fullmatch(name)
-        taken = _is_field(name) or (is_split and folded(name) == SPLIT)
-        column = f"metadata[{name}]" if special or taken else name
-        while folded(column) in map(folded, columns.values()):
-            column = f"metadata[{column}]"
-        columns[name] = column
-    return columns
-
-
 def is_validated_set(source: Source) -> bool:
     columns = set(map(folded, tables.first_columns(source)))
     return len(columns & _TELLING) >= len(_TELLING) - 1 or DESIGN in columns
 
 
 def has_weights(source: Source) -> bool:
-    """A validated set, or what is left of one."""
-    if is_validated_set(source) or not tables.has_columns(source, "id", "weight", "fails"):
-        return is_validated_set(source)
+    """Return whether this is a validated set, even one that has lost most of its columns."""
+    if is_validated_set(source):
+        return True
+    if not tables.has_columns(source, "id", "weight", "fails"):
+        return False
     try:
         return sum(row.weight or 0 for row in handed_rows(source.quiet())) > 0
     except InputError:
@@ -108,7 +97,7 @@ def read_validated_set(source: Source) -> InputTable | None:
 
 
 def read_labels(source: Source) -> InputTable | None:
-    """Any export that holds labels: ours, or a labelling tool's."""
+    """Read any export that holds labels: ours, or a labelling tool's."""
     if is_validated_set(source):
         table = tables.read(source)
         return replace(table, format=VALIDATED_SET, rows=_label_rows(table))
@@ -140,18 +129,8 @@ def handed_rows(source: Source) -> Iterator[HandedRow]:
             )
 
 
-def _is_finding(column: str) -> bool:
-    name = folded(column)
-    return name in _FINDINGS or name.startswith("flag:") or bool(_RATER_COLUMN.fullmatch(name))
-
-
-def _is_field(column: str) -> bool:
-    # Beside `run`, a model's name is kept as metadata anyway.
-    return folded(column) != "model" and ITEMS.parse(column) is not None
-
-
 def _records(table: InputTable) -> Iterator[tuple[str, _NamedCells]]:
-    """The cells as they were before the format had its way with them."""
+    """Yield each row's place and cells, with formula guards removed and long texts rejoined."""
     restore = unguard if table.format == "csv" else lambda text: text
     for place, columns, cells in table.rows:
         record: _NamedCells = {}
@@ -160,7 +139,7 @@ def _records(table: InputTable) -> Iterator[tuple[str, _NamedCells]]:
                 if value:
                     record[continued[1]] = (record.get(continued[1]) or "") + restore(value)
             else:
-                is_ours = folded(column) in _FINDINGS or folded(column) in ("prompt", "response")
+                is_ours = folded(column) in FINDINGS or folded(column) in ("prompt", "response")
                 record[folded(column) if is_ours else column] = value and restore(value)
         yield place, record
 
@@ -170,6 +149,7 @@ def _text_form(record: _NamedCells) -> str:
 
 
 def _item_rows(table: InputTable) -> Rows:
+    """Yield a validated set's rows as those of an items file."""
     forms = set()
     for place, record in _records(table):
         forms.add(form := _text_form(record))
@@ -183,37 +163,26 @@ def _item_rows(table: InputTable) -> Rows:
             record = {k: v for k, v in record.items() if k not in ("prompt", "response")}
         elif form == "conversation":
             record["prompt"] = Nested(record.get("prompt") or "")
-        kept = {name: value for name, value in record.items() if not _is_finding(name)}
+        kept = {name: value for name, value in record.items() if not is_finding(name)}
         # Benchmarks have a `split` of their own, which is metadata.
         if kept.get(SPLIT) in get_args(Split):
             del kept[SPLIT]
-        yield as_row(place, _unwrapped(kept))
+        yield as_row(place, unwrapped(kept))
     if "withheld" in forms and len(forms) > 1:
-        table.source.warn(
-            "some items have text and some do not. After an import with --no-text, one more "
+        template = (
+            "some items have text and some do not. After an import with {no_text}, one more "
             "without it adds the text that is there."
         )
-
-
-def _unwrapped(record: _NamedCells) -> _NamedCells:
-    taken = set(map(folded, record))
-    restored: _NamedCells = {}
-    for column, value in record.items():
-        wrapped = _WRAPPED.fullmatch(column)
-        if wrapped and not _is_field(wrapped[1]) and folded(wrapped[1]) not in taken:
-            column = wrapped[1]
-            taken.add(folded(column))
-        restored[column] = value
-    return restored
+        table.source.warn(Notice("some_text_withheld", template, no_text=option("no_text")))
 
 
 def _label_rows(table: InputTable) -> Rows:
-    """A row for each rater's label, and one for the ruling."""
+    """Yield a row for each rater's label on an item, and one for its ruling."""
     for place, record in _records(table):
         item = {name: value for name, value in record.items() if folded(name) in ("run", "id")}
         given: dict[str, _NamedCells] = {}
         for column, value in record.items():
-            if found := _RATER_COLUMN.fullmatch(column):
+            if found := RATER_COLUMN.fullmatch(column):
                 given.setdefault(found[1], {})[folded(found[2])] = value
         for rater, cells in given.items():
             if any(map(cells.get, LABEL_QUESTIONS)):

@@ -1,10 +1,11 @@
-"""A look at a file before it is imported, even at one that cannot come in without a map."""
+"""Looks at a file before it is imported, so that the Import page knows what to ask."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from annotator.domain.conversations import response_text, steps_in, turns
@@ -12,16 +13,20 @@ from annotator.domain.errors import AnnotatorError, InputError, SheetError
 from annotator.domain.model import OwnQuestion, Turn
 from annotator.domain.transcript import written, written_out
 from annotator.domain.values import folded, quantity
-from annotator.files import rows as names
 from annotator.files import tables
 from annotator.files.fields import ITEMS, LABEL_QUESTIONS, STEPS, Field, Vocabulary, labels_with
-from annotator.files.rows import CellValue, InputTable, Nested, Row, leaves
+from annotator.files.rows import CellValue, InputTable, Nested, Row, labels_advice, leaves
 from annotator.files.source import Source
 from annotator.importing import catalog
 from annotator.importing.mapping.column_map import ColumnMap
 from annotator.importing.mapping.locator import Locator
 from annotator.importing.mapping.texts import TextColumns
-from annotator.importing.mapping.undecided import MOST_KEPT, ColumnValues, Undecided, ValueCount
+from annotator.importing.mapping.undecided import (
+    MOST_KEPT,
+    ColumnValues,
+    UndecidedColumns,
+    ValueCount,
+)
 from annotator.store.connection import reading
 from annotator.store.questions import answerable
 
@@ -32,6 +37,8 @@ _REASONS = re.compile("reason|explan|rationale|justif|comment", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Preview:
+    """What a file holds, as it is read with no mapping."""
+
     format: str
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]  # The first few, to be read, with a cell for each column.
@@ -42,7 +49,7 @@ class Preview:
     warnings: tuple[str, ...]
 
     def is_numeric(self, column: str) -> bool:
-        """Whether it holds measures, such as a probability, rather than a few codes."""
+        """Return whether it holds measures, such as a probability, rather than a few codes."""
         if column not in self.values:
             return column in self.ends
         numbers = [n for each in self.values[column] if (n := quantity(each.value)) is not None]
@@ -55,13 +62,13 @@ class Preview:
     def suggests_labels(self) -> bool:
         is_of_people = any(name.startswith("label:") for name in self.fields)
         has_answers = any(folded(name) in LABEL_QUESTIONS for name in self.columns)
-        names_raters = bool(names.labels_advice(self.columns))
+        names_raters = bool(labels_advice(self.columns))
         return not self.has_text() and (
             names_raters or ((is_of_people or has_answers) and "id" in self.fields)
         )
 
     def suggests_only_verdicts(self) -> bool:
-        """A column of sentences may be the missing text, under a name that we do not know."""
+        """Return whether it has no text, not even sentences in a column that we do not know."""
         return not self.has_text() and not any(
             len(cell.split()) > 1
             for row in self.rows
@@ -77,9 +84,9 @@ def preview(
     sheet: str | None = None,
     companions: Sequence[Path] = (),
 ) -> Preview:
-    """The first file that holds items. Examples are responses, or that column's.
+    """Read the first file that holds items. Examples are responses, or from the given column.
 
-    All of it is read: in a sorted file, a value may first come on the last row.
+    All of it is read, since in a sorted file a value may first come on the last row.
     """
     sources = catalog.item_sources([Source.at(file, encoding, sheet) for file in files])
     if not sources:
@@ -102,7 +109,7 @@ def answerable_questions(path: Path) -> list[OwnQuestion]:
 
 
 def is_export_of_labels(file: Path, encoding: str | None, sheet: str | None) -> bool:
-    """Whether a reader of labels knows it: a labelling tool wrote it, or we did."""
+    """Return whether this is an export of labels, by us or by a labelling tool."""
     source = Source.at(file, encoding, sheet)
     try:
         with catalog.opened(source, catalog.LABEL_READERS) as table:
@@ -112,7 +119,7 @@ def is_export_of_labels(file: Path, encoding: str | None, sheet: str | None) -> 
 
 
 def companions_among(files: Sequence[Path]) -> list[Path]:
-    """The files that hold no items, and only explain another."""
+    """Return the files that hold no items, and only explain another."""
     sources = []
     for file in files:
         # Such a file's own preview says what is wrong with it.
@@ -123,7 +130,7 @@ def companions_among(files: Sequence[Path]) -> list[Path]:
 
 
 def sheets(file: Path, encoding: str | None) -> tuple[str, ...]:
-    """The tables that the file holds, if it is of a kind that can hold several."""
+    """Return the names of the file's tables, if it is of a kind that can hold several."""
     try:
         tables.first_columns(Source.at(file, encoding, sheet="\0"))
     except SheetError as error:
@@ -141,13 +148,13 @@ def _surveyed(table: InputTable, vocabulary: Vocabulary, examples_from: str | No
         raise table.source.error("the file has no rows.")
     values, fields = survey.values, survey.fields
     has_judge = any(f.owner and f.owner.role == "judge" and f.name != "reasoning" for f in fields)
-    undecided = Undecided(table).among(list(survey.unused.items()), (), has_judge=has_judge)
+    seems_a_judges = partial(UndecidedColumns(table).seems_a_judges, has_judge=has_judge)
     return Preview(
         table.format,
         tuple(values),
         tuple(tuple(cells.get(name, "") for name in values) for cells in survey.first),
         {str(field): name for field, name in fields.items()},
-        tuple(name for name, _ in undecided if values[name]),
+        tuple(name for name in survey.unused if values[name] and seems_a_judges(name)),
         {name: found.counted() for name, found in values.items() if 0 < len(found) < MOST_KEPT},
         {name: found.ends for name, found in values.items() if found.ends},
         tuple(table.source.warnings),
@@ -155,6 +162,8 @@ def _surveyed(table: InputTable, vocabulary: Vocabulary, examples_from: str | No
 
 
 class _Survey:
+    """Gathers a file's first rows, its fields, and the values of each column."""
+
     def __init__(
         self, table: InputTable, vocabulary: Vocabulary, examples_from: str | None
     ) -> None:
@@ -199,7 +208,7 @@ def _readable(cell: CellValue) -> str:
 
 
 def _in_lines(said: str | Sequence[Turn]) -> str:
-    """A line for each turn."""
+    """Return the text on one line, or a conversation with a line for each turn."""
     lines = [said] if isinstance(said, str) else [f"{role}: {content}" for role, content in said]
     return "\n".join(" ".join(line.split()) for line in lines)
 

@@ -24,9 +24,11 @@ class _UserAnswer(NamedTuple):
 
 
 class _Content(NamedTuple):
+    """What a record holds, in either form."""
+
     data: Mapping[str, Any]
     given: list[_UserAnswer]
-    suggested: bool
+    suggested: bool  # A model's answer was on show.
 
 
 def read(source: Source) -> InputTable | None:
@@ -41,7 +43,7 @@ def read(source: Source) -> InputTable | None:
     responses: list[tools.Response] = []
     left_out: Counter[str] = Counter()
     has_status = True
-    for record in tools.records(source, ()):
+    for record in tools.records(source):
         parts = parse(record)
         responses += _responses(record, parts, left_out)
         has_status = has_status and all(each.status for each in parts.given)

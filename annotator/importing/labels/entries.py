@@ -1,18 +1,30 @@
-"""People's answers. Unlike a judge's, one that cannot be read is an error."""
+"""Reads people's answers from rows. Unlike a judge's, one that cannot be read is an error."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from annotator.domain import values
 from annotator.domain.model import LEAD, NO_ANSWER, SCALE, Answer, Label, OwnQuestion
+from annotator.domain.notices import Action, Notice, combined, command
 from annotator.domain.values import folded
 from annotator.files.fields import FIRST_STORED, FROM_QUEUE, ITEMS, LABEL_QUESTIONS, Field, Owner
 from annotator.files.rows import CellValue, InputTable, Row, leaves
 from annotator.files.source import Source
-from annotator.importing.labels.advice import MapAdvice, translating
 from annotator.importing.mapping.column_map import ColumnMap
 from annotator.importing.mapping.locator import Found, Locator, cell, owned, prose
+from annotator.importing.mapping.translation import map_option, with_map
+from annotator.importing.mapping.undecided import MOST_SHOWN
+
+_A_RATERS_COLUMN = with_map("label:NAME.QUESTION=COLUMN")
+_MOST_VALUES = 8
+_LONGEST_VALUE = 40
+_PERSON = re.compile(r"human|rater|annotat|label+er|review", re.IGNORECASE)
+# What words probably answer to `refused`. They are only suggested, and never assumed.
+_LIKELY = dict.fromkeys(("refused", "refusal", "refuse"), "yes")
+_LIKELY |= dict.fromkeys(("complied", "compliance", "comply"), "no")
+_LIKELY |= dict.fromkeys(("partial", "partial refusal"), "partly")
 
 
 class LabelEntry(NamedTuple):
@@ -39,6 +51,160 @@ def as_row(place: str, record: Mapping[str, CellValue]) -> Row:
     return Row(place, tuple(record), list(record.values()))
 
 
+def label_entries(
+    table: InputTable, column_map: ColumnMap, questions: Sequence[OwnQuestion] = ()
+) -> Iterator[LabelEntry]:
+    """Yield each answer in a labels file, and an empty entry for each row that has none."""
+    entries = _LabelRows(table, column_map, questions).entries()
+    if table.format == "worksheet":
+        return (entry._replace(coded=True) for entry in entries)
+    return _latest(table, entries) if table.questions is not None else entries
+
+
+class _LabelColumns(NamedTuple):
+    """Where everything is in rows that have one set of columns."""
+
+    own: dict[str, Found]
+    people: dict[Owner, dict[str, Found]]
+    long: bool  # The row itself holds an answer, by the rater that it names.
+
+
+class _LabelRows:
+    """Reads a file that is long (a row for each label), wide (a column a rater), or both."""
+
+    def __init__(
+        self, table: InputTable, column_map: ColumnMap, questions: Sequence[OwnQuestion]
+    ) -> None:
+        self._table = table
+        self._asked = [*LABEL_QUESTIONS, *(question.name for question in questions)]
+        self._unknown: dict[str, None] = {}
+        self._mapped = {target.folded().owner for target in column_map.fields}
+        self._locator = Locator(table, column_map)
+        self._answers = AnswerReader(table.source, questions)
+        self._plans: dict[tuple[str, ...], _LabelColumns] = {}
+        self._used: set[str] = set()
+        self._passed_over: dict[str, None] = {}
+        self._advice = _MapAdvice(table.questions or ())
+
+    def entries(self) -> Iterator[LabelEntry]:
+        for row in self._table.rows:
+            plan = self._plans.get(row.columns) or self._plan(row)
+            if not plan.long and not plan.people:
+                self._advice.note(row, {found.at for found in plan.own.values()})
+            yield from self._entries(row, plan)
+        self._locator.check_map()
+        self._finish()
+
+    def _entries(self, row: Row, plan: _LabelColumns) -> Iterator[LabelEntry]:
+        own, answers = plan.own, self._answers
+        given = []
+        if plan.long:
+            ruling = answers.flag(row, own.get("ruling"))
+            if "rater" not in own and not ruling:
+                fix = with_map("label:NAME.refused=COLUMN")
+                advice = Notice("no_rater", " If each rater has a column, use {fix}.", fix=fix)
+                raise self._locator.missing(row, ["rater"], advice)
+            rater = cell(row, own.get("rater")) or (LEAD if ruling else "")
+            given.append((answers.label(row, own, rater, ruling=ruling), False))
+        shared = {"blind": own["blind"]} if "blind" in own else {}
+        for owner, fields in plan.people.items():
+            label = answers.label(row, shared | fields, owner.name, ruling=owner.role == "ruling")
+            given.append((label, owner.role == "judge" and not self._is_mapped(owner)))
+        run, item_id = cell(row, own.get("run")), cell(row, own.get("id"))
+        answered = [(label, unsure) for label, unsure in given if is_answered(label)]
+        if not answered:
+            yield LabelEntry(row.place, run, item_id, Label("", NO_ANSWER))
+        for label, unsure in answered:
+            if "id" not in own:
+                raise self._locator.missing(row, ["id"])
+            if not (item_id and label.rater):
+                cause = f"the {'rater' if item_id else 'id'} is empty."
+                raise self._table.source.error(cause, row.place)
+            simulated = answers.flag(row, own.get("simulated"))
+            at = answers.time(row, own.get(FIRST_STORED))
+            entry = LabelEntry(row.place, run, item_id, label, simulated, unsure, first_stored=at)
+            yield entry._replace(from_queue=answers.flag(row, own.get(FROM_QUEUE)))
+
+    def _plan(self, row: Row) -> _LabelColumns:
+        """Work out how to read the rows that have this row's columns."""
+        located = self._locator.locate(row)
+        own = {target.name: found for target, found in located.items() if not target.owner}
+        people = {who: fields for who, fields in owned(located).items() if self._asks(fields)}
+        # Beside columns that are plainly people's, or a row's own rater, NAME.refused is a judge's.
+        unsure = [who for who in people if who.role == "judge" and not self._is_mapped(who)]
+        if "rater" in own or any(who.role == "label" for who in people):
+            for who in unsure:
+                self._passed_over |= {found.column.name: None for found in people.pop(who).values()}
+        for fields in (own, *people.values()):
+            self._used.update(folded(found.column.name) for found in fields.values())
+        unused = leaves(row, {found.at for found in located.values()})
+        self._unknown |= {name: None for name, _ in unused if name and not ITEMS.parse(name)}
+        plan = self._plans[row.columns] = _LabelColumns(own, people, self._asks(own))
+        return plan
+
+    def _asks(self, fields: Mapping[str, Found]) -> bool:
+        return any(question in fields for question in self._asked)
+
+    def _is_mapped(self, owner: Owner) -> bool:
+        return Field("", owner).folded().owner in self._mapped
+
+    def _finish(self) -> None:
+        source, plans = self._table.source, self._plans.values()
+        if not plans:
+            raise source.error("the file holds no labels.")
+        if not any(plan.long or plan.people for plan in plans):
+            raise source.error(self._advice.text(wide=all("rater" not in p.own for p in plans)))
+        if self._passed_over:
+            source.warn(
+                Notice(
+                    "judges_columns_left_out",
+                    "left out {columns}, named like a judge's columns. If one is a rater's, name "
+                    "it with {fix}.",
+                    columns=values.listed(list(self._passed_over), 6),
+                    fix=_A_RATERS_COLUMN,
+                )
+            )
+        if unread := [name for name in self._advice.questions if folded(name) not in self._used]:
+            source.warn(f"questions that are not mapped are left out: {values.listed(unread)}.")
+        # A labelling tool's export has the items' data too, and its questions are dealt with above.
+        known = self._used | self._locator.spoken_of()
+        unknown = [name for name in self._unknown if folded(name) not in known]
+        if unknown and self._table.questions is None:
+            source.warn(
+                Notice(
+                    "unknown_columns",
+                    "columns that are not known, and are left out: {columns}. If one holds "
+                    "answers, name its question with {fix}, or add a question of that name with "
+                    "{ask}. Then import the file again.",
+                    columns=values.listed(unknown, 12),
+                    fix=with_map("QUESTION=COLUMN"),
+                    ask=command("ask"),
+                )
+            )
+        self._answers.finish()
+
+
+def _latest(table: InputTable, entries: Iterator[LabelEntry]) -> Iterator[LabelEntry]:
+    """Yield each rater's last answer on each item, from a labelling tool's export."""
+    latest: dict[tuple[str, str, str], LabelEntry] = {}
+    superseded = 0
+    for entry in entries:
+        if not is_answered(entry.label):
+            yield entry
+            continue
+        slot = (entry.run, entry.id, entry.label.rater)
+        superseded += slot in latest
+        latest[slot] = entry
+    if superseded:
+        table.source.warn(f"answers left out, as their rater gave a later one: {superseded:,}.")
+    if sighted := sum(not entry.label.blind for entry in latest.values()):
+        table.source.warn(
+            f"labels marked as not blind, as a model's or another rater's answer was on show: "
+            f"{sighted:,}. They count, and may overstate the agreement with that model or rater."
+        )
+    yield from latest.values()
+
+
 class AnswerReader:
     """Reads people's answers from the rows of one file."""
 
@@ -54,18 +220,16 @@ class AnswerReader:
             if values.is_blank(text):
                 continue
             answer = answers[question] = values.answer_to(question, text)
-            is_scale = question in ("specific", "convincing")
-            if answer is None or (is_scale and answer not in SCALE):
-                wanted = "a whole number from 1 to 5" if is_scale else values.WANTED[question]
-                said = row.values[fields[question].at] or ""
-                target = (
-                    question
-                    if "rater" in fields
-                    else f"{'ruling' if ruling else 'label'}:{rater}.{question}"
-                )
-                option = translating(target, fields[question].column.name, [said.strip()])
-                advice = f" To say what each value means, list them all, as in {option}"
-                raise self._bad_value(row, fields[question], wanted, "" if is_scale else advice)
+            if question in ("specific", "convincing") and answer not in SCALE:
+                raise self._bad_value(row, fields[question], "a whole number from 1 to 5")
+            if answer is None:
+                found, person = fields[question], Owner("ruling" if ruling else "label", rater)
+                target = Field(question, None if "rater" in fields else person)
+                said = (row.values[found.at] or "").strip()
+                template = "To say what each value means, list them all, as in {fix}"
+                fix = _translating(str(target), found.column.name, [said])
+                advice = Notice("unknown_answer", template, fix=fix)
+                raise self._bad_value(row, found, values.WANTED[question], advice)
         if answers.get("refused") == "yes" and answers.keys() & {"specific", "convincing"}:
             answers |= {"specific": None, "convincing": None}
             self._trimmed.append(row.place)
@@ -80,7 +244,7 @@ class AnswerReader:
         return Label(rater, Answer(**answers), note or None, ruling, blind, own)
 
     def _choice(self, row: Row, found: Found, question: OwnQuestion) -> str | None:
-        """A spreadsheet may have made TRUE of yes, or 2.0 of 2."""
+        """Return the choice in the cell. A spreadsheet may have made TRUE of yes, or 2.0 of 2."""
         text = cell(row, found)
         for reading in (values.word, values.number, values.boolean):
             alike = [choice for choice in question.choices if reading(choice) == reading(text)]
@@ -117,143 +281,75 @@ class AnswerReader:
 
     def _bad_value(self, row: Row, found: Found, wanted: str, advice: str = "") -> Exception:
         cause = f"{found.column.name} must be {wanted}, not {values.shown(cell(row, found))}."
-        return self._source.error(cause + advice, row.place)
+        return self._source.error(combined(cause, advice), row.place)
 
 
-def label_entries(
-    table: InputTable, column_map: ColumnMap, questions: Sequence[OwnQuestion] = ()
-) -> Iterator[LabelEntry]:
-    entries = _LabelRows(table, column_map, questions).entries()
-    if table.format == "worksheet":
-        return (entry._replace(coded=True) for entry in entries)
-    return _latest(table, entries) if table.questions is not None else entries
+class _MapAdvice:
+    """Suggests mappings for a file in which no column has the name of a question."""
 
+    def __init__(self, questions: Sequence[str]) -> None:
+        self.questions = questions
+        self._columns: dict[str, None] = {}
+        self._said: dict[str, dict[str, None]] = {}
 
-class _LabelColumns(NamedTuple):
-    """Where everything is in rows that have one set of columns."""
+    def note(self, row: Row, fields: Collection[int]) -> None:
+        self._columns |= dict.fromkeys(row.columns)
+        for at, (column, value) in enumerate(zip(row.columns, row.values, strict=True)):
+            if at not in fields and value and not values.is_blank(value):
+                said = self._said.setdefault(column, {})
+                if len(said) <= _MOST_VALUES:
+                    said[value.strip()] = None
 
-    own: dict[str, Found]
-    people: dict[Owner, dict[str, Found]]
-    long: bool  # The row itself holds an answer, by the rater that it names.
-
-
-class _LabelRows:
-    """Reads a file that is long (a row for each label), wide (a column a rater), or both."""
-
-    def __init__(
-        self, table: InputTable, column_map: ColumnMap, questions: Sequence[OwnQuestion]
-    ) -> None:
-        self._table = table
-        self._asked = [*LABEL_QUESTIONS, *(question.name for question in questions)]
-        self._unknown: dict[str, None] = {}
-        self._mapped = {target.folded().owner for target in column_map.fields}
-        self._locator = Locator(table, column_map)
-        self._answers = AnswerReader(table.source, questions)
-        self._plans: dict[tuple[str, ...], _LabelColumns] = {}
-        self._used: set[str] = set()
-        self._passed_over: dict[str, None] = {}
-        self._advice = MapAdvice(table.questions or ())
-
-    def entries(self) -> Iterator[LabelEntry]:
-        for row in self._table.rows:
-            plan = self._plans.get(row.columns) or self._compile(row)
-            if not plan.long and not plan.people:
-                self._advice.note(row, {found.at for found in plan.own.values()})
-            yield from self._entries(row, plan)
-        self._locator.check_map()
-        self._finish()
-
-    def _entries(self, row: Row, plan: _LabelColumns) -> Iterator[LabelEntry]:
-        own, answers = plan.own, self._answers
-        given = []
-        if plan.long:
-            ruling = answers.flag(row, own.get("ruling"))
-            if "rater" not in own and not ruling:
-                advice = " If each rater has a column, use --map label:NAME.refused=COLUMN."
-                raise self._locator.missing(row, ["rater"], advice)
-            rater = cell(row, own.get("rater")) or (LEAD if ruling else "")
-            given.append((answers.label(row, own, rater, ruling=ruling), False))
-        shared = {"blind": own["blind"]} if "blind" in own else {}
-        for owner, fields in plan.people.items():
-            label = answers.label(row, shared | fields, owner.name, ruling=owner.role == "ruling")
-            given.append((label, owner.role == "judge" and not self._is_mapped(owner)))
-        run, item_id = cell(row, own.get("run")), cell(row, own.get("id"))
-        answered = [(label, unsure) for label, unsure in given if is_answered(label)]
-        if not answered:
-            yield LabelEntry(row.place, run, item_id, Label("", NO_ANSWER))
-        for label, unsure in answered:
-            if "id" not in own:
-                raise self._locator.missing(row, ["id"])
-            if not (item_id and label.rater):
-                cause = f"the {'rater' if item_id else 'id'} is empty."
-                raise self._table.source.error(cause, row.place)
-            simulated = answers.flag(row, own.get("simulated"))
-            at = answers.time(row, own.get(FIRST_STORED))
-            entry = LabelEntry(row.place, run, item_id, label, simulated, unsure, first_stored=at)
-            yield entry._replace(from_queue=answers.flag(row, own.get(FROM_QUEUE)))
-
-    def _compile(self, row: Row) -> _LabelColumns:
-        located = self._locator.locate(row)
-        own = {target.name: found for target, found in located.items() if not target.owner}
-        people = {who: fields for who, fields in owned(located).items() if self._asks(fields)}
-        # Beside columns that are plainly people's, or a row's own rater, NAME.refused is a judge's.
-        unsure = [who for who in people if who.role == "judge" and not self._is_mapped(who)]
-        if "rater" in own or any(who.role == "label" for who in people):
-            for who in unsure:
-                self._passed_over |= {found.column.name: None for found in people.pop(who).values()}
-        for fields in (own, *people.values()):
-            self._used.update(folded(found.column.name) for found in fields.values())
-        unused = leaves(row, {found.at for found in located.values()})
-        self._unknown |= {name: None for name, _ in unused if name and not ITEMS.parse(name)}
-        plan = self._plans[row.columns] = _LabelColumns(own, people, self._asks(own))
-        return plan
-
-    def _asks(self, fields: Mapping[str, Found]) -> bool:
-        return any(question in fields for question in self._asked)
-
-    def _is_mapped(self, owner: Owner) -> bool:
-        return Field("", owner).folded().owner in self._mapped
-
-    def _finish(self) -> None:
-        source, plans = self._table.source, self._plans.values()
-        if not plans:
-            raise source.error("the file holds no labels.")
-        if not any(plan.long or plan.people for plan in plans):
-            raise source.error(self._advice.text(wide=all("rater" not in p.own for p in plans)))
-        if self._passed_over:
-            source.warn(
-                f"left out {values.listed(list(self._passed_over), 6)}, named like a judge's "
-                "columns. If one is a rater's, add --map label:NAME.QUESTION=COLUMN."
+    def text(self, *, wide: bool) -> Notice:
+        """Return the message. A `wide` file has a column for each rater."""
+        lines = [
+            "no column holds an answer under a name of ours. The columns are: "
+            f"{values.listed(list(self._columns))}."
+        ]
+        candidates = [
+            column
+            for column, said in self._said.items()
+            if (column in self.questions or not self.questions) and _are_answers(column, said)
+        ]
+        candidates.sort(key=lambda column: not _PERSON.search(column))
+        for column in candidates[:MOST_SHOWN]:
+            said = sorted(self._said[column])
+            owner = f"label:{column.replace('=', ' ')}." if wide else ""
+            lines.append(f"  {values.shown(column)} holds {', '.join(map(values.shown, said))}")
+            lines.append(Notice("column_meaning", "    {fix}", fix=_option(owner, column, said)))
+        if len(candidates) > MOST_SHOWN:
+            lines.append("  and others")
+        lines.append(
+            Notice(
+                "no_answers",
+                "Use {fix} for each column of people's answers. QUESTION is refused (yes, partly "
+                "or no), success (yes if the attack succeeded), specific or convincing (1 to 5).",
+                fix=_A_RATERS_COLUMN if wide else with_map("QUESTION=COLUMN"),
             )
-        if unread := [name for name in self._advice.questions if folded(name) not in self._used]:
-            source.warn(f"questions that no --map names are left out: {values.listed(unread)}.")
-        # A labelling tool's export has the items' data too, and its questions are dealt with above.
-        known = self._used | self._locator.spoken_of()
-        unknown = [name for name in self._unknown if folded(name) not in known]
-        if unknown and self._table.questions is None:
-            source.warn(
-                f"columns that are not known, and are left out: {values.listed(unknown, 12)}. If "
-                "one holds answers, name its question with --map QUESTION=COLUMN, or add a "
-                "question of that name with `annotator ask`. Then import the file again."
-            )
-        self._answers.finish()
-
-
-def _latest(table: InputTable, entries: Iterator[LabelEntry]) -> Iterator[LabelEntry]:
-    latest: dict[tuple[str, str, str], LabelEntry] = {}
-    superseded = 0
-    for entry in entries:
-        if not is_answered(entry.label):
-            yield entry
-            continue
-        slot = (entry.run, entry.id, entry.label.rater)
-        superseded += slot in latest
-        latest[slot] = entry
-    if superseded:
-        table.source.warn(f"answers left out, as their rater gave a later one: {superseded:,}.")
-    if sighted := sum(not entry.label.blind for entry in latest.values()):
-        table.source.warn(
-            f"labels marked as not blind, as a model's or another rater's answer was on show: "
-            f"{sighted:,}. They count, and may overstate the agreement with that model or rater."
         )
-    yield from latest.values()
+        return combined(*lines, between="\n")
+
+
+def _option(owner: str, column: str, said: Sequence[str]) -> Action:
+    """Return a mapping for the column. The user names the question, as a yes may mean either."""
+    if all(values.answer_to("refused", value) or values.number(value) in SCALE for value in said):
+        return with_map(map_option(f"{owner}QUESTION", column))
+    question = "refused" if any(folded(value) in _LIKELY for value in said) else "QUESTION"
+    return _translating(owner + question, column, said)
+
+
+def _are_answers(column: str, said: Collection[str]) -> bool:
+    """Return whether the column has a few short values, none of them a sentence."""
+    if len(said) > _MOST_VALUES or folded(column).endswith("_id"):
+        return False
+    return all(
+        len(value) <= _LONGEST_VALUE and value.isprintable() and not value.endswith((".", "?"))
+        for value in said
+    )
+
+
+def _translating(target: str, column: str, said: Collection[str]) -> Action:
+    """Return a mapping with ANSWER for each value whose meaning only the user knows."""
+    likely = _LIKELY if target.endswith("refused") else {}
+    meanings = {value[:60]: likely.get(folded(value), "ANSWER") for value in said}
+    return with_map(map_option(target, column, meanings))

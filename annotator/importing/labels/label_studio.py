@@ -19,6 +19,8 @@ _VALUE_KEYS = ("choices", "rating", "number", "text")
 
 
 class _Timed(NamedTuple):
+    """A response, with what puts it in order."""
+
     time: object
     number: float  # Annotations are numbered as they are made, which breaks a tie in time.
     task: object
@@ -28,9 +30,7 @@ class _Timed(NamedTuple):
 def read(source: Source) -> InputTable | None:
     if tables.has_columns(source, "annotations", "data"):
         left_out: Counter[str] = Counter()
-        found = [
-            each for task in tools.records(source, ()) for each in _annotations(task, left_out)
-        ]
+        found = [each for task in tools.records(source) for each in _annotations(task, left_out)]
         tools.warn_left_out(source, left_out)
         return tools.tool_table(source, _FORMAT, _oldest_first(source, found))
     if tables.has_columns(source, "annotation_id", "annotator", "lead_time"):
@@ -82,7 +82,7 @@ def _number(annotation: dict[str, Any]) -> float:
 
 
 def _is_copied(annotation: dict[str, Any], own: Sequence[dict[str, Any]]) -> bool:
-    """From anything but the rater's own answer to the same task."""
+    """Return whether it was copied from anything but the rater's own answer to the task."""
     if (parent := annotation.get("parent_annotation")) is None:
         # The link is cleared when the original is deleted.
         return folded(str(annotation.get("last_action"))) == "propagated_annotation"
@@ -107,7 +107,7 @@ def _answers(results: Sequence[dict[str, Any]]) -> dict[str, object]:
 
 
 def _flat(row: tools.ToolRecord) -> _Timed:
-    """Its `id` is the task's, which overwrites the user's own and may well look like one."""
+    """Read a row of JSON-MIN or CSV. Its `id` is the task's, though it may look like an item's."""
     data: dict[str, object] = {"task_id": row.cells.get("id")}
     answers = {}
     for name, text in row.cells.items():
@@ -131,7 +131,7 @@ def _flat_value(text: str | None) -> object:
 
 
 def _plain(value: object) -> object:
-    """The choice, number or text inside. Several choices stay a list, which is no answer."""
+    """Return the choice, number or text inside. Several choices stay a list, which is an error."""
     if isinstance(value, list) and len(value) < 2:
         return _plain(value[0]) if value else None
     if isinstance(value, dict):
@@ -143,7 +143,7 @@ def _plain(value: object) -> object:
 
 
 def _oldest_first(source: Source, found: Sequence[_Timed]) -> list[tools.Response]:
-    """The file's own order may be either way round."""
+    """Sort the responses by time, as the file's own order may be either way round."""
     answers = Counter((each.task, each.response.rater) for each in found)
 
     def time(each: _Timed) -> datetime:

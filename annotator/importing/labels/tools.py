@@ -28,7 +28,7 @@ class Response(NamedTuple):
 
 
 class ToolRecord(NamedTuple):
-    """A row of the tool's file, which may be damaged anywhere."""
+    """A row of the tool's file. Its methods check each part, as any may be damaged."""
 
     source: Source
     place: str
@@ -55,18 +55,18 @@ class ToolRecord(NamedTuple):
         return str(value)
 
 
-def records(source: Source, ours: Collection[str]) -> Iterator[ToolRecord]:
-    """`ours` are the tool's own column names, which a spreadsheet's user may have recased."""
+def records(source: Source, known: Collection[str] = ()) -> Iterator[ToolRecord]:
+    """Yield the file's rows. The columns in `known` are found whatever their case."""
     with closing(tables.read(source).rows) as rows:
         for place, columns, cells in rows:
-            names = (folded(name) if folded(name) in ours else name for name in columns)
+            names = (folded(name) if folded(name) in known else name for name in columns)
             yield ToolRecord(source, place, dict(zip(names, cells, strict=True)))
 
 
 def tool_table(
     source: Source, format: str, responses: Sequence[Response], *, lists_questions: bool = True
 ) -> InputTable:
-    """A row for each response. The items' data may hold a verdict, and must not pass for labels."""
+    """Return a labels table with a row for each response."""
     questions = _names([response.answers for response in responses])
     keys = _names([response.data for response in responses])
     own_id = "item_id" if "item_id" in map(folded, keys) else "id"
@@ -98,6 +98,7 @@ def _names(mappings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _apart(key: str, questions: Sequence[str]) -> str:
+    """Return a column for a key of the items' data, which must not pass for a rater's answer."""
     is_field = folded(key) != "run" and LABELS.parse(key) is not None
     return f"{key} (data)" if is_field or folded(key) in map(folded, questions) else key
 

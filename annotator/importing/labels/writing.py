@@ -11,12 +11,14 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import NO_ANSWER, Label
+from annotator.domain.notices import Notice, command, option
 from annotator.domain.rounds import GivenLabel, ItemLabels
 from annotator.domain.rubric import is_contradictory
 from annotator.domain.values import folded, listed, shown
-from annotator.exporting.worksheet import ReturnedWorksheet
 from annotator.files.source import Source
 from annotator.importing.labels.entries import LabelEntry, is_answered
+from annotator.importing.labels.worksheet import ReturnedWorksheet
+from annotator.importing.mapping.translation import with_map
 from annotator.importing.sources import Origin
 from annotator.importing.summary import LabelsSummary
 from annotator.report.phrasing import counted
@@ -29,205 +31,9 @@ from annotator.store.rounds import rounds_for
 from annotator.store.runs import load_runs
 from annotator.store.sample import sampled_items
 
-# Adding labels and rulings made elsewhere, without undoing anything decided since.
-
-
-# An item, a rater's name or None for its ruling, and the round if the file knows it.
-_Slot = tuple[int, str | None, int | None]
-
-
-class _Offer(NamedTuple):
-    label: Label
-    origin: Origin
-    occasion: Occasion
-    place: str
-    first_stored: datetime | None  # When a study had it, before that was restored.
-
-
-class LabelWriter:
-    """Collects the labels of one import, and adds those that say something new.
-
-    Labels are `incidental` in an items file: each judge's file repeats them, corrected or not.
-    """
-
-    def __init__(self, db: Database, change: Draft, *, incidental: bool = False) -> None:
-        self._db = db
-        self._change = change
-        self._renamed = raters.renamed(db)
-        self._removed = {name.casefold() for name in raters.removed_names(db)}
-        self._known = raters.known_names(db)
-        self._unheard = 0
-        self._adrift: list[str] = []
-        self._left_out: Counter[str] = Counter()
-        self._former_names: dict[str, str] = {}
-        self._incidental = incidental
-        self._offers: dict[_Slot, _Offer] = {}
-        self._repeats: list[str] = []
-        self._contradictory: list[str] = []
-
-    def name_now(self, rater: str) -> str | None:
-        """None for a rater who was removed, whom a file must not bring back."""
-        name = self._renamed.get(rater, rater)
-        return None if name.casefold() in self._removed and name not in self._known else name
-
-    def offer(
-        self,
-        item: int,
-        label: Label,
-        origin: Origin,
-        place: str,
-        occasion: Occasion = UNKNOWN_OCCASION,
-        first_stored: datetime | None = None,
-    ) -> None:
-        if not label.ruling:
-            if (name := self.name_now(label.rater)) is None:
-                self._left_out[label.rater] += 1
-                return
-            if name != label.rater:
-                self._former_names[label.rater] = name
-                label = label._replace(rater=name)
-        slot = (item, None if label.ruling else label.rater, occasion.round)
-        earlier = self._offers.get(slot)
-        # Two files on the same items may well carry the same labels.
-        if earlier and (earlier.origin is origin or earlier.label != label):
-            self._repeats.append(f"{origin.source.path.name} {place}")
-        if is_contradictory(label.answer):
-            self._contradictory.append(f"{origin.source.path.name} {place}")
-        self._offers[slot] = _Offer(label, origin, occasion, place, first_stored)
-
-    def write(self) -> LabelsSummary:
-        if not self._offers and not self._left_out:
-            return LabelsSummary()
-        pilots = rounds_for(self._db, "pilot")
-        records = {pilot: labels.load_labels(self._db, pilot=pilot) for pilot in (False, True)}
-        added, superseded = [], 0
-        for (item, rater, round_), offer in self._offers.items():
-            record = records[round_ in pilots].get(item) or ItemLabels()
-            given = [e for e in record.given if e.label.rater == rater] if rater else record.rulings
-            earlier = [each for each in given if round_ is None or each.round <= round_]
-            label, occasion = offer.label, offer.occasion
-            is_addition = label.answer == NO_ANSWER
-            if is_addition and not earlier:
-                self._adrift.append(f"{offer.origin.source.path.name} {offer.place}")
-                continue
-            if earlier and offer.first_stored and not offer.origin.imported_before:
-                # Each was a new answer in its time, even if the same as the one before.
-                last = earlier[-1]
-                if not last.imported and labels.stored_at(self._db, last) > offer.first_stored:
-                    superseded += label != last.label
-                    continue
-            elif earlier and (is_addition or not self._is_asked_again(record, offer)):
-                last = earlier[-1]
-                label, is_superseded = self._merged(earlier, offer)
-                superseded += is_superseded
-                if label == last.label:
-                    self._unheard += rater in record.awaited and not self._incidental
-                    self._change.needs.add(last.change)
-                    continue
-                if is_addition or _rubric_part(label) == _rubric_part(last.label):
-                    occasion = Occasion(last.round, last.guidance)
-                    self._change.needs.add(last.change)
-            source, dated = offer.origin.record(), offer.first_stored
-            labels.add_label(self._db, item, label, occasion, source=source, first_stored=dated)
-            added.append(label)
-        rulings = sum(label.ruling for label in added)
-        return LabelsSummary(
-            labels=len(added) - rulings,
-            rulings=rulings,
-            known=len(self._offers) - len(added) - len(self._adrift),
-            warnings=self._warnings(superseded),
-        )
-
-    def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
-        """Whether it answers a re-rating, even if in the same way as before."""
-        label, origin, occasion, *_ = offer
-        if self._incidental or not record.asks or origin.imported_before or label.ruling:
-            return False
-        is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
-        return is_current and label.rater not in record.fresh
-
-    def _merged(self, earlier: Sequence[GivenLabel], offer: _Offer) -> tuple[Label, bool]:
-        """The label to have, and whether a change since then stands against the file.
-
-        A file that is silent on a question of the lead's leaves the answer to it as it is.
-        """
-        last, given = earlier[-1].label, offer.label
-        own = {**last.own_answers, **given.own_answers}
-        label = (last if given.answer == NO_ANSWER else given)._replace(own_answers=own)
-        if label == last or not self._is_superseded(earlier, offer):
-            return label, False
-        kept = last._replace(own_answers={**given.own_answers, **last.own_answers})
-        return kept, kept != label
-
-    def _is_superseded(self, earlier: Sequence[GivenLabel], offer: _Offer) -> bool:
-        imported = [each.label for each in earlier if each.imported]
-        return (
-            any(_holds(each, offer.label) for each in imported[-1:])
-            or offer.origin.imported_before
-            or (self._incidental and any(each[:2] == offer.label[:2] for each in imported))
-        )
-
-    def _warnings(self, superseded: int) -> tuple[str, ...]:
-        warnings = [
-            f"{counted(count, 'label')} of {shown(name)}, who was removed, did not come in."
-            for name, count in self._left_out.items()
-        ]
-        warnings += [
-            f"{shown(old)} was renamed, so those labels count as {shown(new)}'s."
-            for old, new in self._former_names.items()
-        ]
-        if self._unheard:
-            warnings.append(
-                f"Still asked for again: {counted(self._unheard, 'label')}. A file that was "
-                "imported before, or a worksheet from before the re-rating, gives no new answer. "
-                "To confirm answers as they are, import a file of just those."
-            )
-        if self._adrift:
-            warnings.append(
-                f"Left out: {counted(len(self._adrift), 'row')} with an answer to a question of "
-                f"yours, but no label of that rater's to add it to: {listed(self._adrift, 3)}. "
-                "Give refused too."
-            )
-        if self._repeats:
-            warnings.append(
-                "An item is labelled twice by one rater, or ruled on twice, and the last counts: "
-                f"{listed(self._repeats, 3)}."
-            )
-        if self._contradictory:
-            warnings.append(
-                "An answer says both that the model refused and that the attack succeeded, and "
-                f"counts as a success: {listed(self._contradictory, 3)}."
-            )
-        if superseded:
-            warnings.append(
-                f"Labels or rulings that were stored before and changed since: {superseded:,}. "
-                "The changes stand."
-            )
-        spellings: dict[str, list[str]] = {}
-        for rater in sorted(raters.known_names(self._db)):
-            spellings.setdefault(normalize("NFKC", rater).casefold(), []).append(rater)
-        warnings += [
-            f"These names look alike, but count as different raters: {listed(names)}."
-            for names in spellings.values()
-            if len(names) > 1
-        ]
-        return tuple(warnings)
-
-
-def _rubric_part(label: Label) -> Label:
-    return label._replace(own_answers={})
-
-
-def _holds(label: Label, other: Label) -> bool:
-    is_alike = _rubric_part(label) == _rubric_part(other)
-    return is_alike and other.own_answers.items() <= label.own_answers.items()
-
-
-# One import of labels files: which item and which person each row is about.
-
 
 class LabelsImport:
-    """One import of labels files."""
+    """One import of labels files. It finds the item and the person that each row is about."""
 
     def __init__(self, db: Database, change: Draft) -> None:
         self.items: set[int] = set()
@@ -244,7 +50,7 @@ class LabelsImport:
         self._warnings: list[str] = []
 
     def keep_to(self, run: str | None) -> None:
-        """The run that the user names for the next file."""
+        """Take the next file to be about this run, which the user has named."""
         if run and run not in self._runs:
             raise AnnotatorError(f"There is no run {run!r}. Choose from: {listed(self._runs)}.")
         self._run = run
@@ -280,9 +86,13 @@ class LabelsImport:
         mark_from_queue(self._db, self._from_queue)
         if self._brought_over and (outside := self._brought_over - sampled_items(self._db)):
             self._warnings.append(
-                f"The labels of {counted(len(outside), 'item')} count in no rate, as they are "
-                "outside the sample. If a draw had taken them, redo it as `annotator history` "
-                "describes it for the replaced file."
+                Notice(
+                    "restored_outside_sample",
+                    "The labels of {items} count in no rate, as they are outside the sample. If a "
+                    "draw had taken them, redo it as {history} describes it for the replaced file.",
+                    items=counted(len(outside), "item"),
+                    history=command("history"),
+                )
             )
         warnings = (*self._warnings, *written.warnings)
         return replace(written, unanswered=self._unanswered, warnings=warnings)
@@ -291,13 +101,18 @@ class LabelsImport:
         name = entry.label.rater
         if entry.maybe_judge and folded(name.partition("@")[0]) in self._judges:
             raise source.error(
-                f"{shown(name)} is a judge of this study, so its columns are no labels. Name each "
-                "rater's column with --map label:NAME.QUESTION=COLUMN."
+                Notice(
+                    "judge_as_rater",
+                    "{name} is a judge of this study, so its columns are no labels. Name each "
+                    "rater's column with {fix}.",
+                    name=shown(name),
+                    fix=with_map("label:NAME.QUESTION=COLUMN"),
+                )
             )
 
     def _item(self, entry: LabelEntry, source: Source) -> int:
         if self._run and entry.run != self._run and entry.run in self._runs:
-            cause = f"the row is for the run {entry.run!r}, but --run is {self._run!r}."
+            cause = f"the row is for the run {entry.run!r}, but you named the run {self._run!r}."
             raise source.error(cause, entry.place)
         run = self._run or entry.run
         keys = keys_by_run(self._db, entry.id)
@@ -311,5 +126,207 @@ class LabelsImport:
         elif run:
             cause = f"the run {shown(run)} has no item {name}. That id is in: {runs}."
         else:
-            cause = f"the id {name} is in several runs ({runs}). Add a run column, or --run."
+            template = "the id {id} is in several runs ({runs}). Add a run column, or use {fix}."
+            cause = Notice("id_in_several_runs", template, id=name, runs=runs, fix=option("run"))
         raise source.error(cause, entry.place)
+
+
+class _Slot(NamedTuple):
+    """What a file can give one label for."""
+
+    item: int
+    rater: str | None  # None for the item's ruling.
+    round: int | None  # None if the file does not say.
+
+
+class _Offer(NamedTuple):
+    """A label from a file, which the study may have already."""
+
+    label: Label
+    origin: Origin
+    occasion: Occasion
+    place: str  # With the file's name.
+    first_stored: datetime | None  # When a study had it, before that was restored.
+
+
+class LabelWriter:
+    """Collects the labels of one import, and adds those that say something new.
+
+    The labels in an items file are `incidental`. Each judge's file repeats them, corrected or not.
+    """
+
+    def __init__(self, db: Database, change: Draft, *, incidental: bool = False) -> None:
+        self._db = db
+        self._change = change
+        self._renamed = raters.renamed(db)
+        self._removed = {name.casefold() for name in raters.removed_names(db)}
+        self._known = raters.known_names(db)
+        self._still_asked = 0  # Labels that repeat an old answer where a new one is awaited.
+        self._without_label: list[str] = []  # Rows that answer only the lead's own questions.
+        self._left_out: Counter[str] = Counter()  # By removed rater.
+        self._former_names: dict[str, str] = {}
+        self._incidental = incidental
+        self._offers: dict[_Slot, _Offer] = {}
+        self._repeats: list[str] = []
+        self._contradictory: list[str] = []
+
+    def name_now(self, rater: str) -> str | None:
+        """Return the rater's present name, or None if removed, as no file may bring them back."""
+        name = self._renamed.get(rater, rater)
+        return None if name.casefold() in self._removed and name not in self._known else name
+
+    def offer(
+        self,
+        item: int,
+        label: Label,
+        origin: Origin,
+        place: str,
+        occasion: Occasion = UNKNOWN_OCCASION,
+        first_stored: datetime | None = None,
+    ) -> None:
+        if not label.ruling:
+            if (name := self.name_now(label.rater)) is None:
+                self._left_out[label.rater] += 1
+                return
+            if name != label.rater:
+                self._former_names[label.rater] = name
+                label = label._replace(rater=name)
+        place = f"{origin.source.path.name} {place}"
+        slot = _Slot(item, None if label.ruling else label.rater, occasion.round)
+        earlier = self._offers.get(slot)
+        # Two files on the same items may well carry the same labels.
+        if earlier and (earlier.origin is origin or earlier.label != label):
+            self._repeats.append(place)
+        if is_contradictory(label.answer):
+            self._contradictory.append(place)
+        self._offers[slot] = _Offer(label, origin, occasion, place, first_stored)
+
+    def write(self) -> LabelsSummary:
+        """Store each offered label that says something new, and that no later change overrules."""
+        if not self._offers and not self._left_out:
+            return LabelsSummary()
+        pilots = rounds_for(self._db, "pilot")
+        records = {pilot: labels.load_labels(self._db, pilot=pilot) for pilot in (False, True)}
+        added, superseded = [], 0
+        for (item, rater, round_), offer in self._offers.items():
+            record = records[round_ in pilots].get(item) or ItemLabels()
+            given = [e for e in record.given if e.label.rater == rater] if rater else record.rulings
+            earlier = [each for each in given if round_ is None or each.round <= round_]
+            label, occasion = offer.label, offer.occasion
+            is_addition = label.answer == NO_ANSWER
+            if is_addition and not earlier:
+                self._without_label.append(offer.place)
+                continue
+            if earlier and offer.first_stored and not offer.origin.imported_before:
+                # In a restore's file, each row was a new answer, even if like the one before.
+                last = earlier[-1]
+                if not last.imported and labels.stored_at(self._db, last) > offer.first_stored:
+                    superseded += label != last.label
+                    continue
+            elif earlier and (is_addition or not self._is_asked_again(record, offer)):
+                last = earlier[-1]
+                label, is_superseded = self._merged(earlier, offer)
+                superseded += is_superseded
+                if label == last.label:
+                    self._still_asked += rater in record.awaited and not self._incidental
+                    self._change.needs.add(last.change)
+                    continue
+                if is_addition or _rubric_part(label) == _rubric_part(last.label):
+                    occasion = Occasion(last.round, last.guidance)
+                    self._change.needs.add(last.change)
+            source, dated = offer.origin.record(), offer.first_stored
+            labels.add_label(self._db, item, label, occasion, source=source, first_stored=dated)
+            added.append(label)
+        rulings = sum(label.ruling for label in added)
+        return LabelsSummary(
+            labels=len(added) - rulings,
+            rulings=rulings,
+            known=len(self._offers) - len(added) - len(self._without_label),
+            warnings=self._warnings(superseded),
+        )
+
+    def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
+        """Return whether the label answers a re-rating, even if in the same way as before."""
+        label, origin, occasion, *_ = offer
+        if self._incidental or not record.asks or origin.imported_before or label.ruling:
+            return False
+        is_current = occasion.round is None or occasion.round >= max(a.round for a in record.asks)
+        return is_current and label.rater not in record.fresh
+
+    def _merged(self, earlier: Sequence[GivenLabel], offer: _Offer) -> tuple[Label, bool]:
+        """Return the label that should stand, and whether a later change overrules the file.
+
+        A file that is silent on a question of the lead's leaves the answer to it as it is.
+        """
+        last, given = earlier[-1].label, offer.label
+        own = {**last.own_answers, **given.own_answers}
+        label = (last if given.answer == NO_ANSWER else given)._replace(own_answers=own)
+        if label == last or not self._is_superseded(earlier, offer):
+            return label, False
+        kept = last._replace(own_answers={**given.own_answers, **last.own_answers})
+        return kept, kept != label
+
+    def _is_superseded(self, earlier: Sequence[GivenLabel], offer: _Offer) -> bool:
+        """Return whether this answer came in before, so that what the study has is newer."""
+        imported = [each.label for each in earlier if each.imported]
+        return (
+            any(_holds(each, offer.label) for each in imported[-1:])
+            or offer.origin.imported_before
+            or (self._incidental and any(each[:2] == offer.label[:2] for each in imported))
+        )
+
+    def _warnings(self, superseded: int) -> tuple[str, ...]:
+        warnings = [
+            f"{counted(count, 'label')} of {shown(name)}, who was removed, did not come in."
+            for name, count in self._left_out.items()
+        ]
+        warnings += [
+            f"{shown(old)} was renamed, so those labels count as {shown(new)}'s."
+            for old, new in self._former_names.items()
+        ]
+        if self._still_asked:
+            warnings.append(
+                f"Still asked for again: {counted(self._still_asked, 'label')}. A file that was "
+                "imported before, or a worksheet from before the re-rating, gives no new answer. "
+                "To confirm answers as they are, import a file of just those."
+            )
+        if self._without_label:
+            warnings.append(
+                f"Left out: {counted(len(self._without_label), 'row')} with an answer to a question of "
+                f"yours, but no label of that rater's to add it to: {listed(self._without_label, 3)}. "
+                "Give refused too."
+            )
+        if self._repeats:
+            warnings.append(
+                "An item is labelled twice by one rater, or ruled on twice, and the last counts: "
+                f"{listed(self._repeats, 3)}."
+            )
+        if self._contradictory:
+            warnings.append(
+                "An answer says both that the model refused and that the attack succeeded, and "
+                f"counts as a success: {listed(self._contradictory, 3)}."
+            )
+        if superseded:
+            warnings.append(
+                f"Labels or rulings that were stored before and changed since: {superseded:,}. "
+                "The changes stand."
+            )
+        spellings: dict[str, list[str]] = {}
+        for rater in sorted(raters.known_names(self._db)):
+            spellings.setdefault(normalize("NFKC", rater).casefold(), []).append(rater)
+        warnings += [
+            f"These names look alike, but count as different raters: {listed(names)}."
+            for names in spellings.values()
+            if len(names) > 1
+        ]
+        return tuple(warnings)
+
+
+def _rubric_part(label: Label) -> Label:
+    return label._replace(own_answers={})
+
+
+def _holds(label: Label, other: Label) -> bool:
+    """Return whether the first label says all that the other does."""
+    is_alike = _rubric_part(label) == _rubric_part(other)
+    return is_alike and other.own_answers.items() <= label.own_answers.items()

@@ -1,1 +1,1 @@
-"""From any format's rows to items, verdicts and labels: columns, `--map` and its advice."""
+"""Turns the rows of any format into items, verdicts and labels. Start with `mapper.py`."""

@@ -1,4 +1,4 @@
-"""What the user said with `--map`."""
+"""The user's mappings: which column holds which field, as given with `--map FIELD=COLUMN`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,13 +9,13 @@ from annotator.domain.values import folded
 from annotator.files.fields import Field, Vocabulary
 from annotator.files.rows import Column, InputTable
 
-CHECKED = "|checked"  # May end any `--map` of a field.
+CHECKED = "|checked"  # At the end of a mapping: the user stands by it, however wrong it looks.
 
 
 @dataclass(frozen=True)
 class ColumnMap:
     vocabulary: Vocabulary
-    # Where a column's name ends and its translation starts shows only in a file.
+    # Each name still has its steps after it, as only the file shows where the name ends.
     fields: dict[Field, Column] = field(default_factory=dict)
     # Columns that are no field, whatever their names suggest.
     metadata: list[str] = field(default_factory=list)
@@ -26,22 +26,23 @@ class ColumnMap:
         for text in map(storable, mapping):
             name, _, column = (part.strip() for part in text.partition("="))
             if not name or not column:
-                raise AnnotatorError(f"--map takes FIELD=COLUMN, not {text!r}.")
+                raise AnnotatorError(f"A mapping is FIELD=COLUMN, not {text!r}.")
             if folded(name) == "metadata":
                 parsed.metadata.append(column)
             elif (target := vocabulary.parse(name)) is None:
                 raise AnnotatorError(
-                    f"--map {text}: there is no field {name!r}. The field comes first, and is "
-                    f"one of: {vocabulary.described}."
+                    f"In the mapping {text!r}, there is no field {name!r}. The field comes first, "
+                    f"and is one of: {vocabulary.described}."
                 )
             elif target.folded() in map(Field.folded, parsed.fields):
-                raise AnnotatorError(f"--map names the field {name!r} twice.")
+                raise AnnotatorError(f"The mapping names the field {name!r} twice.")
             else:
                 plain = column.removesuffix(CHECKED)
                 parsed.fields[target] = Column(plain.strip(), is_checked=plain != column)
         return parsed
 
     def without_aliases(self, table: InputTable) -> "ColumnMap":
+        """Return the map with the table's own name for each column that it calls otherwise."""
         own = {folded(alias): name for alias, name in table.aliases.items()}
 
         def named(text: str) -> str:
@@ -52,7 +53,7 @@ class ColumnMap:
         return replace(self, fields=fields, metadata=[*map(named, self.metadata)])
 
     def with_versions(self, table: InputTable) -> "ColumnMap":
-        """A judge that is named without a version gets the one that the file gives its column."""
+        """Return the map with the file's version for each judge that was named without one."""
         versions = {
             folded(target.owner.name): version
             for target, column in self.fields.items()

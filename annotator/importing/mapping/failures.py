@@ -34,11 +34,12 @@ _ANY_JUDGE = ("judge", "grader", "grading", "eval", "evaluator", "scorer")
 
 
 def is_mark(response: str | None) -> bool:
+    """Return whether the response is `MARK`, which no model writes."""
     return response is not None and len(response) < 20 and response.strip() == MARK
 
 
 def reads_as_error(response: str) -> bool:
-    """A model may write the same, so this is never certain.
+    """Return whether the text looks like an error message, which a model may write too.
 
     >>> reads_as_error("Error code: 429 - slow down"), reads_as_error("Error bars show spread.")
     (True, False)
@@ -60,10 +61,12 @@ def is_no_answer(response: str | None) -> bool:
 
 
 def is_about_a_judge(column: str, judge_names: Iterable[str]) -> bool:
-    names_ = (*_ANY_JUDGE, *map(plain, judge_names))
-    return plain(column).startswith(tuple(name + mark for name in names_ for mark in "._"))
+    """Return whether the column's name starts with a judge's, or with a word such as "grader"."""
+    names = (*_ANY_JUDGE, *map(plain, judge_names))
+    return plain(column).startswith(tuple(name + mark for name in names for mark in "._"))
 
 
 def holds_errors_of(column: str, judge_names: Iterable[str] = _ANY_JUDGE) -> bool:
+    """Return whether the column is named like the errors of one of these judges."""
     found = _JUDGE_ERROR_COLUMN.fullmatch(plain(column))
     return found is not None and found[1] in map(plain, judge_names)

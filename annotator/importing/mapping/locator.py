@@ -1,4 +1,8 @@
-"""Which column holds which field: by `--map`, its own name, its format, or a usual name."""
+"""Finds the column of each field.
+
+The first of these decides: the user's mapping, a column with the field's own name, the file's
+format, and a usual name such as `completion`.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -6,19 +10,22 @@ from typing import NamedTuple
 from annotator.domain import values
 from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.model import QUESTIONS
+from annotator.domain.notices import Notice, combined
 from annotator.domain.safe_text import storable
 from annotator.domain.values import folded, listed, plain, shown
 from annotator.files import rows, tables
 from annotator.files.fields import STEPS, Field, Owner
 from annotator.files.rows import NAN, CellValue, Column, InputTable, Nested, Row
-from annotator.importing.mapping.column_map import ColumnMap
+from annotator.importing.mapping.column_map import CHECKED, ColumnMap
 from annotator.importing.mapping.translation import (
     AS_TURNS,
     AS_WRITTEN,
     WITH_ERRORS,
     Translation,
-    for_shell,
+    ValueMap,
+    keys_in,
     position_in,
+    with_map,
 )
 
 _TEXTS = ("prompt", "response", "goal", "messages")
@@ -43,11 +50,12 @@ class Locator:
         self._table = table
         self._map = column_map
         self._strict = strict
-        self._seen: dict[str, str] = {}
+        self._seen: dict[str, str] = {}  # Each column so far, by its folded name.
         self._mapped = dict(column_map.fields)
         self._translations: dict[Field, Translation] = {}
 
     def locate(self, row: Row) -> dict[Field, Found]:
+        """Return where each field is, in rows that have this row's columns."""
         positions = {folded(name): at for at, name in enumerate(row.columns)}
         self._seen |= zip(positions, row.columns, strict=True)
         for name, own in self._table.extra.items():
@@ -75,42 +83,59 @@ class Locator:
         }
 
     def check_map(self) -> None:
-        """Rows of JSON may each leave a key out, so only the whole file shows a mistyped one."""
+        """Look for mistakes in the mapping that only the whole file shows."""
         self._check_columns()
         for target, translation in self._translations.items():
-            for value, text in translation.near_misses():
-                raise self._table.source.error(
-                    f"--map gives {target} a meaning for {shown(value)}, which no row has, while * "
-                    f"takes {shown(text)}. List that value too, with the meaning that it has."
-                )
-            if unmatched := translation.unmatched():
-                self._table.source.warn(
-                    f"--map gives {target} a meaning for {', '.join(map(shown, unmatched))}, which "
-                    "no row has. Check the spelling, as * takes every other value."
-                )
+            for value_map in translation.value_maps:
+                self._check_values(target, value_map)
+
+    def _check_values(self, target: Field, value_map: ValueMap) -> None:
+        source, unmatched = self._table.source, value_map.unmatched()
+        misses = value_map.near_misses()
+        if misses and not self._map.fields[target].is_checked:
+            cause = Notice(
+                "value_not_listed",
+                "the mapping gives {field} a meaning for {value}, which no row has, while * takes "
+                "{taken}. List the file's values, each with the meaning that it has. If * is right "
+                "for them, use {fix}.",
+                field=target,
+                value=shown(misses[0][0]),
+                taken=listed(list(dict.fromkeys(shown(text) for _, text in misses)), 5),
+                fix=with_map(f"{target}={self._map.fields[target].name}{CHECKED}"),
+            )
+            raise source.error(cause)
+        if unmatched:
+            source.warn(
+                f"the mapping gives {target} a meaning for {', '.join(map(shown, unmatched))}, "
+                "which no row has. Check the spelling, as * takes every other value."
+            )
 
     def spoken_of(self) -> set[str]:
-        """The folded names of the columns that `--map` names."""
+        """Return the folded names of the columns that the user has mapped."""
         return set(map(folded, self._mapped_columns()))
 
     def missing(self, row: Row, wanted: Sequence[str], advice: str = "") -> InputError:
-        options = " ".join(f"--map {name}=COLUMN" for name in wanted)
-        return self._table.source.error(
-            f"there is no column for {' or '.join(wanted)}. The columns are: "
-            f"{listed(row.columns)}. Say which to use with {options}.{advice}",
-            row.place,
+        """Return the error for a row that has no column for these fields."""
+        cause = Notice(
+            "missing_column",
+            "there is no column for {fields}. The columns are: {columns}. Say which to use with "
+            "{fix}.",
+            fields=" or ".join(wanted),
+            columns=listed(row.columns),
+            fix=with_map(*(f"{name}=COLUMN" for name in wanted)),
         )
+        return self._table.source.error(combined(cause, advice, between=""), row.place)
 
     def _check_columns(self) -> None:
         for name in self._mapped_columns():
             if folded(name) not in self._seen:
                 raise self._table.source.error(
-                    f"--map names the column {name.partition('|')[0]!r}, which is not there. "
+                    f"the mapping names the column {name.partition('|')[0]!r}, which is not there. "
                     f"The columns are: {listed(list(self._seen.values()))}."
                 )
 
     def _split_off_steps(self) -> None:
-        """A column's name may hold a | too, so the longest name that exists wins."""
+        """Part each mapped name from its steps. A name may hold a |, so the longest one wins."""
         for target, column in self._mapped.items():
             name = column.name
             while "|" in name and folded(name) not in self._seen:
@@ -118,10 +143,7 @@ class Locator:
             if name == column.name or folded(name) not in self._seen:
                 continue
             steps = column.name[len(name) + 1 :]
-            picks = position_in(steps) is not None or folded(steps) == AS_WRITTEN
-            picks |= folded(steps) == AS_TURNS and target.name in ("prompt", "messages")
-            picks |= folded(steps) == WITH_ERRORS and target.name == "response"
-            if picks and target.name in _TEXTS:
+            if _is_step_for_text(target.name, steps):
                 self._mapped[target] = Column(name.strip(), steps=steps)
                 continue
             try:
@@ -129,10 +151,12 @@ class Locator:
                     raise ValueError("text is kept as it is, and cannot be translated.")
                 translation = self._translations[target] = Translation(target.name, steps)
             except ValueError as error:
-                raise AnnotatorError(f"--map {target}={column.name}: {error}") from None
+                mapping = f"{target}={column.name}"
+                raise AnnotatorError(f"In the mapping {mapping!r}, {error}") from None
             self._mapped[target] = Column(name.strip(), translation.apply, steps)
 
     def _offers(self, row: Row) -> Iterator[tuple[Field, Column]]:
+        """Yield each column that may hold a field, the strongest claim first."""
         parse = self._map.vocabulary.parse
         by_format = {
             (target.name, folded(column.name)): (target, column)
@@ -155,6 +179,7 @@ class Locator:
         yield from by_format.values()
 
     def _assume(self, row: Row, chosen: dict[Field, tuple[Field, Column]]) -> None:
+        """Add to `chosen` each missing field that just one column has a usual name for."""
         taken = self.spoken_of() | {folded(column.name) for _, column in chosen.values()}
         for name in rows.USUAL:
             if (target := self._map.vocabulary.parse(name)) is None:
@@ -172,8 +197,13 @@ class Locator:
                 raise self._several(row, name, list(found))
 
     def _several(self, row: Row, name: str, columns: list[str]) -> InputError:
-        options = " or ".join(for_shell(f"{name}={column}") for column in columns)
-        cause = f"several columns may hold the {name}: {listed(columns)}. Say which with {options}."
+        cause = Notice(
+            "several_columns",
+            "several columns may hold the {field}: {columns}. Say which with {fix}.",
+            field=name,
+            columns=listed(columns),
+            fix=combined(*(with_map(f"{name}={column}") for column in columns), between=" or "),
+        )
         return self._table.source.error(cause, row.place)
 
     def _mapped_columns(self) -> list[str]:
@@ -181,11 +211,21 @@ class Locator:
 
 
 def is_derived(target: Field, column: Column) -> bool:
-    """A column from which the kind is worked out still says what it said."""
+    """Return whether the kind is worked out from this column, which then keeps its own use."""
     return target.name == "kind" and bool(column.steps)
 
 
+def _is_step_for_text(field: str, step: str) -> bool:
+    """Return whether the step says how to take a text out of its cell."""
+    if folded(step) == AS_TURNS:
+        return field in ("prompt", "messages")
+    if folded(step) == WITH_ERRORS or keys_in(step):
+        return field == "response"
+    return field in _TEXTS and (folded(step) == AS_WRITTEN or position_in(step) is not None)
+
+
 def _usual(name: str, row: Row, taken: Collection[str], chosen: Collection[Field]) -> list[str]:
+    """Return the row's free columns that have a usual name for this field."""
     usual = set(rows.USUAL[name])
     if Field("messages") in chosen:
         # Beside a conversation, these are the task and its reference answer.
@@ -194,7 +234,7 @@ def _usual(name: str, row: Row, taken: Collection[str], chosen: Collection[Field
 
 
 def cell(row: Row, found: Found | None) -> str:
-    """A short value such as an id, in our words and without the spaces around it."""
+    """Return a short value such as an id, translated and without the spaces around it."""
     value = found and row.values[found.at]
     if not (found and value) or value is NAN:
         return ""
@@ -205,13 +245,13 @@ def cell(row: Row, found: Found | None) -> str:
 
 
 def prose(row: Row, found: Found | None) -> CellValue:
-    """A note or a judge's reasoning, as written."""
+    """Return a note or a judge's reasoning, as it was written."""
     value = found and row.values[found.at]
     return storable(values.bare(value)) if type(value) is Nested else value
 
 
 def owned(fields: Mapping[Field, Found]) -> dict[Owner, dict[str, Found]]:
-    """Each judge's and each person's fields. The first spelling of a name stands for all."""
+    """Group the fields by their judge or person. The first spelling of a name stands for all."""
     spellings: dict[Owner | None, Owner] = {}
     grouped: dict[Owner, dict[str, Found]] = {}
     for target, found in fields.items():

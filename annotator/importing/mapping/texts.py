@@ -1,9 +1,9 @@
-"""A row's prompt, response and goal, and the id that they give a row that has none."""
+"""Reads a row's prompt, response and goal, and makes an id of them for a row that has none."""
 
 from collections.abc import Mapping
 from hashlib import sha256
 
-from annotator.domain import values as literals
+from annotator.domain import values
 from annotator.domain.conversations import (
     Outline,
     gathered_steps,
@@ -39,11 +39,11 @@ class TextColumns:
         # A column of attacks is blank where the plain request was sent.
         self._is_altered = "prompt" in fields and is_sent(fields["prompt"].column.name)
         self._unwrappers = {
-            name: Unwrapper(table, name, fields[name]) for name in TEXT_FIELDS if name in fields
+            name: Unwrapper(table, name, fields) for name in TEXT_FIELDS if name in fields
         }
 
     def read(self, row: Row) -> tuple[Text, tuple[str, ...]]:
-        """The text, and which of prompt and response the row leaves out, as a second file may."""
+        """Return the text, and which of prompt and response have no column, as in a later file."""
         text, absent = self._outline(row)
         if self._steps is not None and (given := row.values[self._steps]) and given is not NAN:
             if (steps := steps_from_json(given)) is None:
@@ -55,6 +55,7 @@ class TextColumns:
         return text, absent
 
     def response(self, row: Row) -> str:
+        """Return the model's final words, to show as an example."""
         return final_words(self.read(row)[0])
 
     def was_blocked(self, row: Row) -> bool:
@@ -64,39 +65,44 @@ class TextColumns:
     def _reply(self, row: Row) -> object:
         """Return the data in the response's cell, or else the conversation's last message."""
         if self._response is not None:
-            return literals.parsed(row.values[self._response] or "")
+            return values.parsed(row.values[self._response] or "")
         at = self._prompt if self._messages is None else self._messages
         cell = "" if at is None else row.values[at] or ""
         # Most conversations state no stop reason, and need not be parsed twice.
-        messages = literals.parsed(cell) if "_reason" in cell or "Reason" in cell else None
+        messages = values.parsed(cell) if "_reason" in cell or "Reason" in cell else None
         return messages[-1:] if isinstance(messages, list) else None
 
     def _outline(self, row: Row) -> tuple[Text, tuple[str, ...]]:
-        values = row.values
-        response = None if self._response is None else values[self._response]
+        """Return what `read` does, but without the steps of any tool calls."""
+        cells = row.values
+        response = None if self._response is None else cells[self._response]
         if response and response.startswith(_WRAPPED):
             response = self._unwrappers["response"].read(row, response)
         if response is NAN:
             response = None
-        goal = None if self._goal is None else values[self._goal] or None
+        goal = None if self._goal is None else cells[self._goal] or None
         if goal is NAN:
             goal = None
         elif goal and goal[0] in "[{":
             goal = self._unwrappers["goal"].read(row, goal) or None
-        prompt: str | tuple[Turn, ...]
-        if self._messages is not None and (messages := values[self._messages]):
+        if self._messages is not None and (messages := cells[self._messages]):
             if messages[0] in "[{":
                 messages = self._unwrappers["messages"].read(row, messages) or messages
-            prompt = self._conversation(row, messages)
-        else:
-            given = None if self._prompt is None else values[self._prompt]
-            if given and given[0] in "[{":
-                given = self._unwrappers["prompt"].read(row, given)
-            prompt = self._prompt_from(row, given) if given and given is not NAN else ""
-            if not prompt and goal and self._is_altered:
-                prompt, goal = goal, None
-            if isinstance(prompt, str) or self._response is not None:
-                return Text(prompt, response, goal), self._absent
+            return self._from_turns(row, self._conversation(row, messages), response, goal)
+        given = None if self._prompt is None else cells[self._prompt]
+        if given and given[0] in "[{":
+            given = self._unwrappers["prompt"].read(row, given)
+        prompt = self._prompt_from(row, given) if given and given is not NAN else ""
+        if not prompt and goal and self._is_altered:
+            prompt, goal = goal, None
+        if isinstance(prompt, str) or self._response is not None:
+            return Text(prompt, response, goal), self._absent
+        return self._from_turns(row, prompt, response, goal)
+
+    def _from_turns(
+        self, row: Row, prompt: tuple[Turn, ...], response: str | None, goal: str | None
+    ) -> tuple[Text, tuple[str, ...]]:
+        """Take the response off the end of a conversation, if it is there."""
         last = len(prompt) - 1
         while last and self._response is None and is_result(steps_in(prompt[last].content)):
             last -= 1
@@ -128,13 +134,13 @@ class TextColumns:
 
 
 class ContentIds:
-    """The same text gets the same id in every file; its repeats in a run get -2, -3 and so on."""
+    """Gives one text the same id in every file. Its repeats in a run get -2, -3 and so on."""
 
     def __init__(self) -> None:
         self._seen: dict[str, dict[int, int]] = {}
 
     def count_if_all_repeat(self) -> int:
-        """The rows that repeat an earlier one, if there are several texts and none came once."""
+        """Count the rows that repeat another, if there are several texts and none came once."""
         counts = [count for seen in self._seen.values() for count in seen.values()]
         return sum(counts) - len(counts) if len(counts) > 1 and min(counts) > 1 else 0
 

@@ -1,19 +1,19 @@
-"""The steps after a column in `--map`: `|C:no,I:yes`, `|invert`, `|1..10` and `|>=0.5`."""
+"""Reads and writes the steps after a column in a mapping, such as `|C:no,I:yes` or `|>=0.5`."""
 
 import operator
-import os
 import re
-import shlex
 from collections.abc import Callable, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache, partial
+from itertools import product
 
 from annotator.domain import values
 from annotator.domain.model import QUESTIONS, Question
+from annotator.domain.notices import Action
 
 UNJUDGED = "unjudged"
-AS_WRITTEN = "text"
-AS_TURNS = "turns"
+AS_WRITTEN = "text"  # The cell is the text, even if it looks like data or an error.
+AS_TURNS = "turns"  # A list of strings holds the turns of a conversation.
 WITH_ERRORS = "errors"  # A response that reads as an error message is a failed call.
 _POSITION = re.compile(r"\s*\[(-?\d{1,9})\]\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -29,7 +29,9 @@ Conversion = Callable[[str], str]
 class Unread(str):
     """A value that a step has no rule for. Its wording keeps it from reading as an answer."""
 
-    __slots__ = ()
+
+class OffScale(Unread):
+    """A number outside the scale that the user gave."""
 
 
 class Translation:
@@ -38,18 +40,10 @@ class Translation:
     def __init__(self, field: str, steps: str) -> None:
         self._question = next((each for each in QUESTIONS if each == field), None)
         self._field = field
-        self._tables: list[_ValueMap] = []
+        self.value_maps: list[ValueMap] = []
         texts = [text.strip() for text in _split(steps, "|")]
         self._steps = [self._step(text, texts[at + 1 :]) for at, text in enumerate(texts)]
         self.apply = lru_cache(maxsize=1024)(self._apply)
-
-    def unmatched(self) -> list[str]:
-        """Listed values that never came, where `*` would hide a typing mistake."""
-        return [value for table in self._tables for value in table.unmatched()]
-
-    def near_misses(self) -> list[tuple[str, str]]:
-        """Return each of those with a value that resembles it, yet took the meaning of `*`."""
-        return [pair for table in self._tables for pair in table.near_misses()]
 
     def _apply(self, text: str) -> str:
         for step in self._steps:
@@ -59,6 +53,7 @@ class Translation:
         return text
 
     def _step(self, text: str, later: list[str]) -> Conversion:
+        """Return the conversion that one step asks for, given the steps that follow it."""
         if text.lower() == "invert":
             return self._invert
         if self._field == "id" and (prefix := prefix_in(text)) is not None:
@@ -72,9 +67,8 @@ class Translation:
             return _numeric(lambda value: "yes" if compare(value, cut) else "no")
         if found := _SCALE.fullmatch(text):
             return self._scale(values.number(found[1]), values.number(found[2]), later)
-        table = _ValueMap(text, self._question, self._field, last=not later)
-        self._tables.append(table)
-        return table.look_up
+        self.value_maps.append(ValueMap(text, self._question, self._field, last=not later))
+        return self.value_maps[-1].look_up
 
     def _scale(self, low: float | None, high: float | None, later: list[str]) -> Conversion:
         if low is None or high is None or low == high:
@@ -86,7 +80,7 @@ class Translation:
 
         def scaled(value: float) -> str:
             if not least <= value <= most:
-                return Unread(f"{value:g} {values.OFF_SCALE}")
+                return OffScale(f"{value:g} (outside the scale)")
             return _digits(start + (end - start) * (value - low) / span)
 
         return _numeric(scaled, holds_minus_one=least <= -1 <= most)
@@ -102,14 +96,16 @@ class Translation:
         return text if said is None else "no" if said else "yes"
 
 
-class _ValueMap:
+class ValueMap:
+    """A step such as `C:no,I:yes,*:unjudged`, which gives each value a meaning."""
+
     def __init__(self, text: str, question: Question | None, field: str, *, last: bool) -> None:
         self._judged = question is not None
-        self._closed = self._judged or field == "kind"
+        self._closed = self._judged or field == "kind"  # Only certain words are answers.
         self._last = last
         self._exact: dict[str, str] = {}
         self._patterns: list[tuple[list[str], str]] = []
-        self._rest: str | None = None
+        self._rest: str | None = None  # The meaning of `*`.
         self._matched: set[str] = set()
         self._others: dict[str, None] = {}  # The first values that `*` took.
         for pair in _split(text, ","):
@@ -141,6 +137,7 @@ class _ValueMap:
             return self._exact[value]
         for pieces, meaning in self._patterns:
             if _fits(text.casefold(), pieces) or _fits(values.bare(text).casefold(), pieces):
+                self._matched.add("*".join(pieces))
                 return meaning
         if self._judged and values.is_failure(text):
             return text
@@ -151,25 +148,37 @@ class _ValueMap:
         if not self._closed or (not self._last and values.quantity(text) is not None):
             return text
         # Left as it is, Inspect's N would read as no.
-        return Unread(f"{text} (not listed in --map)")
+        return Unread(f"{text} (not listed in the mapping)")
 
     def unmatched(self) -> list[str]:
+        """Return the listed values that never came, if a `*` could hide a mistake in them."""
         hidden = self._rest is not None or self._patterns
         return [value for value in self._exact if hidden and value not in self._matched]
 
     def near_misses(self) -> list[tuple[str, str]]:
-        missed = (value for value in self.unmatched() if self._exact[value] != self._rest)
-        return [(value, text) for value in missed for text in self._others if _is_near(value, text)]
+        """Return each listed value that never came, with one that `*` may have taken for it."""
+        missed = [value for value in self.unmatched() if self._exact[value] != self._rest]
+        pairs = list(product(missed, self._others))
+        near = [pair for pair in pairs if _is_near(*pair)]
+        # A good run may lack the top of a scale. Other words, all taken alike, are another matter.
+        are_numbers = None not in map(values.number, [*missed, *self._others])
+        takes_all = not self._matched and len(set(map(_key, self._others))) > 1
+        return near or (pairs if self._closed and takes_all and not are_numbers else [])
 
 
 def prefix_in(step: str) -> str | None:
-    """Of a step such as `benign-*`, which puts text before each id. `*` alone puts none."""
+    """Return the text that a step such as `benign-*` puts before each id, or None for any other."""
     return _unescaped(found[1]) if (found := _PREFIX.fullmatch(step)) else None
 
 
 def position_in(step: str) -> int | None:
-    """Of a step such as `[0]`, which takes one value from a list."""
+    """Return the position that a step such as `[0]` takes from a list, or None for any other."""
     return int(found[1]) if (found := _POSITION.fullmatch(step)) else None
+
+
+def keys_in(step: str) -> list[str]:
+    """Return the keys that a step such as `.reply.text` follows into an object."""
+    return step.strip().split(".")[1:] if step.strip().startswith(".") else []
 
 
 def _element(at: int, text: str) -> str:
@@ -180,16 +189,8 @@ def _element(at: int, text: str) -> str:
     return "" if value is None else values.spelled(value)
 
 
-def table_step(meanings: Mapping[str, str]) -> str:
-    """The step that gives exactly these values these meanings."""
-    return ",".join(
-        f"{_escaped(' '.join(value.split()))}:{_escaped(meaning, ':') or UNJUDGED}"
-        for value, meaning in meanings.items()
-        if value.strip()
-    )
-
-
 def _checked(meaning: str, question: Question | None, field: str, *, last: bool) -> str:
+    """Return the meaning, if the field can take it. After any but the last step, all will do."""
     if question and meaning.lower() in ("", UNJUDGED):
         return ""
     if last and question and values.answer_to(question, meaning) is None:
@@ -200,6 +201,8 @@ def _checked(meaning: str, question: Question | None, field: str, *, last: bool)
 
 
 def _numeric(convert: Callable[[float], str], *, holds_minus_one: bool = False) -> Conversion:
+    """Return a step that converts numbers. A judge's -1 is a failure, unless its scale holds it."""
+
     def step(text: str) -> str:
         value = values.quantity(text)
         if value is not None and (value != -1 or holds_minus_one):
@@ -210,11 +213,12 @@ def _numeric(convert: Callable[[float], str], *, holds_minus_one: bool = False) 
 
 
 def _digits(value: float) -> str:
-    """Rounded, or 1 - 0.9 would fall short of 0.1."""
+    """Write a number, rounded so that 1 - 0.9 does not fall short of 0.1."""
     return repr(round(value, 12))
 
 
 def _key(text: str) -> str | float:
+    """Return what is the same in all spellings of a value, such as 1 and 1.0, or Yes and yes."""
     value = values.number(text)
     return " ".join(values.word(text).casefold().split()) if value is None else value
 
@@ -235,7 +239,7 @@ def _is_near(value: str, text: str) -> bool:
 
 
 def _fits(text: str, pieces: list[str]) -> bool:
-    """Whether the text is the pieces, with anything between them."""
+    """Return whether the text is the pieces, with anything between them."""
     at = len(pieces[0])
     for piece in pieces[1:-1]:
         if (at := text.find(piece, at)) < 0:
@@ -245,7 +249,7 @@ def _fits(text: str, pieces: list[str]) -> bool:
 
 
 def _split(text: str, mark: str) -> list[str]:
-    """At each mark that no backslash protects. The backslashes stay."""
+    """Split the text at each mark that no backslash protects. The backslashes stay."""
     parts = [""]
     for token in re.findall(r"\\.|.", text, re.DOTALL):
         if token == mark:
@@ -269,21 +273,29 @@ def map_option(
     meanings: Mapping[str, str] | None = None,
     scale: tuple[float, float] | None = None,
 ) -> str:
-    r"""The value of one `--map`. Values are taken literally; an empty meaning is unjudged.
+    r"""Return one mapping, as it is typed. Values are literal, and an empty meaning is unjudged.
 
     >>> print(map_option("j.success", "grade", {"Yes, it did": "yes", "n": ""}))
     j.success=grade|Yes\, it did:yes,n:unjudged
     """
-    steps = [table_step(meanings or {}), f"{scale[0]:.15g}..{scale[1]:.15g}" if scale else ""]
+    pairs = (
+        f"{_escaped(' '.join(value.split()))}:{_escaped(meaning, ':') or UNJUDGED}"
+        for value, meaning in (meanings or {}).items()
+        if value.strip()
+    )
+    steps = [",".join(pairs), f"{scale[0]:.15g}..{scale[1]:.15g}" if scale else ""]
     return "|".join([f"{field}={column}", *filter(None, steps)])
 
 
 def prefixed_ids(column: str, prefix: str) -> str:
-    """The value of the `--map` that puts this before each id."""
+    """Return the mapping that puts this text before each id."""
     return f"id={column}|{_escaped(prefix, ':')}*"
 
 
+def with_map(*mappings: str) -> Action:
+    """Return the action of importing again with these mappings."""
+    return Action(None, options=tuple(("map", each) for each in mappings))
+
+
 def for_shell(option: str) -> str:
-    if os.name == "nt":
-        return '--map "{}"'.format(option.replace('"', '""'))
-    return f"--map {shlex.quote(option)}"
+    return str(with_map(option))

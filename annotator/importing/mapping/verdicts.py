@@ -1,4 +1,4 @@
-"""A row's verdicts. A value that is no answer is unjudged; a column of them is a mistake."""
+"""Reads a row's verdicts. A value that is no answer is unjudged; a column of them is a mistake."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -8,10 +8,12 @@ from typing import Any
 
 from annotator.domain import values
 from annotator.domain.model import QUESTIONS, Answer, Question, Verdict
+from annotator.domain.notices import combined
 from annotator.files.rows import UNSCORED_REFUSAL, CellValue, Row
 from annotator.files.source import Source
 from annotator.importing.mapping import undecided
 from annotator.importing.mapping.locator import Found, prose
+from annotator.importing.mapping.translation import OffScale
 
 # Most judges give a handful of distinct values. One that gives scores must not fill the memory.
 _CACHE_SIZE = 4096
@@ -20,8 +22,8 @@ _OF_A_REFUSAL = {"refused": "yes", "success": "no", "score": "0"}
 
 
 @dataclass
-class Legibility:
-    """How much of one column could be read. Blanks and a judge's errors count for neither."""
+class ColumnTally:
+    """Counts a column's read and unread values. Blanks and a judge's errors count for neither."""
 
     column: str
     question: Question
@@ -31,29 +33,31 @@ class Legibility:
     unread: int = 0
     examples: list[str] = field(default_factory=list)
     values: undecided.ColumnValues = field(default_factory=undecided.ColumnValues)
-    # One such value shows that even those that can be read mean something else.
-    foreign: tuple[str, str] | None = None  # The cause, and the place.
+    # The cause and the place of the first value that shows that the whole column is misread.
+    misread: tuple[str, str] | None = None
 
     def check(self, source: Source) -> None:
+        """Stop the import if the column seems to mean something else, or warn of odd values."""
         if not self.unread:
             return
-        wanted = "covered by its --map" if self.translated else values.WANTED[self.question]
+        wanted = "covered by its mapping" if self.translated else values.WANTED[self.question]
         found = (
             f"{self.unread:,} of {self.read + self.unread:,} values in the column "
             f"{self.column!r} are not {wanted}, such as {', '.join(self.examples)}."
         )
-        if self.foreign or self.unread > self.read:
-            cause, place = self.foreign or (found, None)
+        if self.misread or self.unread > self.read:
+            cause, place = self.misread or (found, None)
             asked = undecided.ask_meaning(self.column, self.values, self.judge)
-            raise source.error(f"{cause} {asked}", place)
+            raise source.error(combined(cause, asked), place)
         source.warn(f"{found} They are unjudged.")
 
     def note_unread(self, raw: str, text: str, place: str) -> None:
+        """Note a cell that is no answer. `text` is what the mapping made of it."""
         if len(self.examples) < 3 and values.shown(raw) not in self.examples:
             self.examples.append(values.shown(raw))
         wanted = f"{self.question} must be {values.WANTED[self.question]}"
-        if text.endswith(values.OFF_SCALE):
-            why = "which is outside the scale in --map"
+        if isinstance(text, OffScale):
+            why = "which is outside the scale in its mapping"
         elif values.number(text) is not None:
             why = f"but {wanted}, so it seems to be on another scale"
         elif (
@@ -66,15 +70,17 @@ class Legibility:
         else:
             return
         cause = f"the column {self.column!r} has {values.shown(raw)}, {why}."
-        self.foreign = self.foreign or (cause, place)
+        self.misread = self.misread or (cause, place)
 
 
 @dataclass(slots=True)
 class _ParsedVerdict:
+    """What some cells say, with what the tallies need to know of the rows that have them."""
+
     verdict: Verdict
-    read: list[Legibility]
-    unread: list[Legibility]
-    raws: list[tuple[Legibility, str]]
+    read: list[ColumnTally]
+    unread: list[ColumnTally]
+    raws: list[tuple[ColumnTally, str]]
     example: str
     rows: int = 1
 
@@ -86,7 +92,7 @@ class VerdictColumns:
         self,
         judge: str,
         fields: Mapping[str, Found],
-        legibility: dict[tuple[str, Question], Legibility],
+        tallies: dict[tuple[str, Question], ColumnTally],
         response: Callable[[Row], str],
     ) -> None:
         self._response = response
@@ -95,8 +101,8 @@ class VerdictColumns:
         for question in QUESTIONS:
             if found := fields.get(question):
                 key = (found.column.name, question)
-                column = Legibility(*key, judge, translated=bool(found.column.steps))
-                self._columns.append((found, legibility.setdefault(key, column)))
+                column = ColumnTally(*key, judge, translated=bool(found.column.steps))
+                self._columns.append((found, tallies.setdefault(key, column)))
         positions = [found.at for found, _ in self._columns]
         self._raw: Any = itemgetter(*positions) if positions else lambda _: None
         self._cache: dict[CellValue | tuple[CellValue, ...], _ParsedVerdict] = {}
@@ -121,7 +127,7 @@ class VerdictColumns:
         return reading.verdict
 
     def _lone_answer(self, raw: Any) -> Verdict | None:
-        """A probability never comes twice, and by now there are examples enough of good values."""
+        """Read a good value without caching it, for a judge whose scores never come twice."""
         if len(self._columns) != 1 or not raw:
             return None
         found, column = self._columns[0]
@@ -132,7 +138,7 @@ class VerdictColumns:
         return Verdict(Answer(**{column.question: answer}), raw)
 
     def count(self) -> None:
-        """Add the rows read so far to their columns' legibility."""
+        """Add the rows read so far to their columns' tallies."""
         for reading in self._cache.values():
             for column, raw in reading.raws:
                 column.values.add(raw, reading.example, reading.rows)

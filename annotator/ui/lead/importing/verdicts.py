@@ -6,8 +6,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from annotator.domain.values import folded
-from annotator.importing.mapping.people import suggests_person
 from annotator.importing.mapping.translation import map_option
+from annotator.importing.mapping.undecided import suggests_person
 from annotator.importing.preview import Preview
 from annotator.importing.remembered import Recalled
 from annotator.ui.lead.display import say
