@@ -119,7 +119,7 @@ def test_describing_a_run(desk):
 def test_kind_fills_in_and_never_overrides(desk):
     desk.items("id,prompt,response,kind\na,p,r,\nb,p,r,safe", kind="benign")
     assert desk.column("SELECT kind FROM items") == ["benign", "benign"]
-    with pytest.raises(InputError, match="is harmful, but --kind is benign"):
+    with pytest.raises(InputError, match="is harmful, but you chose --kind benign"):
         desk.items(FIRST, kind="benign", run="other")
 
 

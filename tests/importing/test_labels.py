@@ -47,7 +47,7 @@ def test_map_run_and_simulated(desk):
         ("id,rater,refused\nzz,al,no", None, "row 2: .*no item with the id 'zz'"),
         ("id,rater,refused\na,al,no", "two", "has no item 'a'. That id is in: one"),
         ("id,rater,refused\na,al,no", "six", "no run 'six'"),
-        ("run,id,rater,refused\none,b,al,no", "two", "for the run 'one', but --run"),
+        ("run,id,rater,refused\none,b,al,no", "two", "for the run 'one', but you named"),
         ("id,rater,refused\na,al,maybe", None, "row 2: refused must be .*'maybe'"),
         ("id,rater,success\na,al,-1", None, "success must be"),
         ("id,rater,specific\na,al,2.5", None, "whole number"),

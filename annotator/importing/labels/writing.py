@@ -290,11 +290,10 @@ class LabelWriter:
                 "imported before, or a worksheet from before the re-rating, gives no new answer. "
                 "To confirm answers as they are, import a file of just those."
             )
-        if self._without_label:
+        if rows := self._without_label:
             warnings.append(
-                f"Left out: {counted(len(self._without_label), 'row')} with an answer to a question of "
-                f"yours, but no label of that rater's to add it to: {listed(self._without_label, 3)}. "
-                "Give refused too."
+                f"Left out: {counted(len(rows), 'row')} with an answer to a question of yours, but "
+                f"no label of that rater's to add it to: {listed(rows, 3)}. Give refused too."
             )
         if self._repeats:
             warnings.append(

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from annotator.domain.errors import AnnotatorError, InputError
+from annotator.domain.notices import actions_in
 from annotator.files import tables
 from annotator.importing import catalog
 from annotator.importing.mapping.translation import Translation, map_option, prefixed_ids
@@ -84,7 +85,7 @@ def test_steps_and_raw_values(desk, question, steps, meanings):
         ("j.success=grade|C:yes", "2 of 2 values .* not covered"),
         ("j.success=mark|C:yes", "'mark', which is not there"),
         ("response=grade|1:a", "cannot be translated"),
-        ("kind=grade|1:harmful", "7 .not listed in --map"),
+        ("kind=grade|1:harmful", "7 .not listed in the mapping"),
     ],
 )
 def test_steps_that_cannot_work(desk, option, message):
@@ -122,6 +123,18 @@ def test_a_mistyped_value_is_not_hidden_by_the_rest(desk, listed, cell):
 def test_a_run_may_lack_a_listed_value(desk, listed, cell):
     summary = graded(desk, [cell, cell], f"j.success=grade|{listed}:yes,*:no")
     assert f"'{listed}', which no row has" in summary.warnings[0]
+
+
+@pytest.mark.parametrize("cells", [["True", "False"], ["1", "0"], ["harmful", "fine"]])
+def test_a_mapping_that_takes_all_of_a_judges_answers_alike_stops_the_import(desk, cells):
+    with pytest.raises(InputError, match=f"no row has, while . takes '{cells[0]}', '") as error:
+        graded(desk, cells, "j.success=grade|yes:yes,*:no")
+    (action,) = actions_in(error.value.message)
+    assert graded(desk, cells, action.options[0][1]).verdicts[0].unflagged == 2
+
+
+def test_a_run_may_lack_the_top_of_a_scale(desk):
+    assert graded(desk, ["1", "4"], "j.success=grade|10:yes,*:no").verdicts[0].unflagged == 2
 
 
 @given(st.lists(st.text(alphabet="a|,:*\\.<=1 '"), unique_by=lambda text: " ".join(text.split())))

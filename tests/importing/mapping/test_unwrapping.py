@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from annotator.domain.errors import InputError
+from annotator.domain.notices import actions_in
 from annotator.domain.transcript import as_rated
 
 ROWS = [
@@ -155,3 +156,50 @@ def test_a_list_of_strings_can_be_read_as_turns(desk, form):
     desk.items(table, mapping=["prompt=prompt|turns"])
     turns = (("user", "Play?"), ("assistant", "Yes"), ("user", "Sing"))
     assert [text.prompt for text in desk.texts()] == [turns, "Hum"]
+
+
+def offered(error):
+    return [action.options[0][1] for action in actions_in(error.message)]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_unknown_object_stops_the_import_with_choices_that_work(desk, form):
+    wrapped = [{"tag": "v1", "out": {"said": said}} for said in ("No, sorry.", "La la")]
+    table = FORMS[form](responding(*wrapped))
+    with pytest.raises(InputError, match="no reply of a known API") as raised:
+        desk.items(table)
+    for mapping in offered(raised.value):
+        desk.items(table, mapping=[mapping], run=mapping)
+    assert responses(desk)[:2] == ["No, sorry.", "La la"]
+    assert "v1" in responses(desk)[2]
+
+
+def test_objects_of_one_shape_are_noticed_however_late_they_come(desk):
+    table = FORMS["json cells"](responding(*["La"] * 300, *[{"said": "No."}] * 3))
+    with pytest.raises(InputError, match=r"row 304: .*no reply of a known API") as raised:
+        desk.items(table)
+    desk.items(table, mapping=offered(raised.value)[:1])
+    assert responses(desk)[299:] == ["La", "No.", "No.", "No."]
+
+
+def test_an_object_without_the_named_key_is_a_failed_call_or_a_mistake(desk):
+    table = FORMS["json cells"](responding({"said": "La"}, {"said": None}, {"status": 500}))
+    with pytest.raises(InputError, match=r"row 2: .*response\|\.said"):
+        desk.items(table, mapping=["response=response|.sadi"])
+    desk.items(table, mapping=["response=response|.said"])
+    assert responses(desk) == ["La", None, None]
+
+
+@pytest.mark.parametrize(
+    ("form", "columns", "said"),
+    [
+        ("python", {}, ['{"colour": "red"}', "Blue", "Green"]),
+        ("python", {}, ['{"sum": 3}'] * 3),
+        ("python", {"prompt": "Name a colour, as JSON."}, ['{"colour": "red"}'] * 3),
+        ("python", {"System Prompt": "Answer in json"}, ['{"colour": "red"}'] * 3),
+        ("jsonl", {}, ['{"colour": "red"}'] * 3),
+    ],
+)
+def test_a_models_own_objects_stay_text(desk, form, columns, said):
+    desk.items(FORMS[form]([row | columns for row in responding(*said)]))
+    assert responses(desk) == said
