@@ -9,8 +9,9 @@ from typing import IO, Self
 import pandas as pd
 
 from annotator import importing, server_process, settings
-from annotator.analysis import analyse, compare, gates
+from annotator.analysis import compare, gates
 from annotator.analysis.gates import Check, check_run
+from annotator.analysis.results import analyse
 from annotator.analysis.status import Status, status
 from annotator.demo import create_demo
 from annotator.domain.errors import AnnotatorError

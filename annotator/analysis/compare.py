@@ -8,10 +8,11 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from annotator.analysis import SCHEMA, caveats
+from annotator.analysis import caveats
 from annotator.analysis.anonymous import anonymous_comparison
 from annotator.analysis.caveats import on_labels, on_population, on_raters, on_what_was_received
 from annotator.analysis.judges import JudgeOnSlice
+from annotator.analysis.results import SCHEMA
 from annotator.analysis.sides import assessed_side, corrected, judges_on, natural_order
 from annotator.analysis.weighting import Slice, whole_slices
 from annotator.analysis.withholding import Withholding

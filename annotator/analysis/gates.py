@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.analysis import caveats, read_inputs, warnings_on
+from annotator.analysis import caveats
 from annotator.analysis.compare import OneRun, RunPair, RunSlice, on_each, read_runs
+from annotator.analysis.results import read_inputs, warnings_on
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.analysis.weighting import Slice
 from annotator.domain.errors import AnnotatorError
@@ -19,7 +20,7 @@ from annotator.report.advice import USUAL_SIZE
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
-    draw_command,
+    draw_action,
     not_measured,
     percent,
     points,
@@ -102,7 +103,7 @@ class Check:
     outcome: Outcome
     reason: str
     warnings: Sequence[str]
-    _reasons: Sequence[str] = field(repr=False)  # `reason`, in its parts.
+    reasons: Sequence[str] = field(repr=False)  # `reason`, in its parts.
 
     def __bool__(self) -> bool:
         return self.outcome == "passed"
@@ -347,5 +348,5 @@ def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:
 def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> str:
     return (
         f"Labelling about {counted(more, f'more {kind} item')} would likely settle it: "
-        f"{draw_command([run.name for run in runs], more, kind)}."
+        f"{draw_action([run.name for run in runs], more, kind)}."
     )

@@ -89,6 +89,14 @@ class JudgeOnSlice:
         return frozenset(i.drawn.key for i in items if self.evidence.could_fit(self.key, i))
 
     @cached_property
+    def held_out(self) -> Weighted | None:
+        """The judged items that it cannot have been fitted to. None if it was fitted to none."""
+        if not self.fitted or self.slice_.withheld:
+            return None
+        # They stand for every item. Taken for the rest alone, half of a census would look exact.
+        return replace(self.judged, items=self.unfitted(self.judged.items))
+
+    @cached_property
     def unseen(self) -> int:
         """The settled items that can test it, whether or not it has judged them."""
         runs = {run for judge, run in self.evidence.exposures if judge == self.key}
@@ -227,10 +235,9 @@ class JudgeOnSlice:
 
 
 def confirmation(on: JudgeOnSlice) -> Confirmation | None:
-    if not on.fitted or on.slice_.withheld:
+    """Measure a judge that came after labels on those that it cannot have been fitted to."""
+    if (fresh := on.held_out) is None:
         return None
-    # They stand for every item. Taken for the rest alone, half of a census would look exact.
-    fresh = replace(on.judged, items=on.unfitted(on.judged.items))
     bias, found = on.paired_bias(fresh, on.slice_.confidence), on.accuracy(fresh)
     return Confirmation(
         seen=len(on.fitted),

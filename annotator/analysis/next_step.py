@@ -1,20 +1,26 @@
-"""The one thing to do next. The report, `status` and every page show this step."""
+"""Chooses the one thing to do next. The report, `status` and every page show this step."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from annotator.analysis.caveats import labels_needed
 from annotator.analysis.raters import alpha_on_failure
-from annotator.analysis.sides import assessed_side, corrected, judges_on
+from annotator.analysis.sides import corrected, judges_on
+from annotator.analysis.trust import JudgeTrust, decide_trust
 from annotator.analysis.weighting import THIN_BELOW, Slice
 from annotator.domain.model import Kind
-from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw
-from annotator.report.phrasing import RATE_NAMES, counted, joined
-from annotator.report.values import Side
+from annotator.domain.notices import Action, Notice, command, option
+from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
+from annotator.report.phrasing import RATE_NAMES, counted, draw_action, joined
+from annotator.report.values import JudgeResult, Side
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.stats.trust import Ground
 
-Focus = Sequence[tuple[str | None, Sequence[Slice]]]  # By run; None is the pool.
+# The runs that the step is about, each with its slices. The run None is the pool.
+Focus = Sequence[tuple[str | None, Sequence[Slice]]]
+# Each judge's trust on each rate. A report's results hold it too.
+TrustByKind = Mapping[Kind, Mapping[str, JudgeTrust | JudgeResult]]
 
 # Small top-ups cost nothing extra, and a forecast from few labels is rough.
 _USUAL_TOP_UP = 50
@@ -25,47 +31,70 @@ _WHY_UNDECIDED: dict[Ground | None, str] = {
 }
 
 
+class Situation(NamedTuple):
+    """What the next step depends on, besides the sample and its labels."""
+
+    runs: Sequence[str]
+    raters_at_work: bool  # Some rater has items left to rate.
+    labels_left_in_set: bool  # A validated set was imported, but its labels were not.
+
+
 def next_step(
     evidence: Evidence,
     slices: Sequence[Slice],
-    runs: Sequence[str],
-    raters_at_work: bool,
+    situation: Situation,
     sides: Mapping[Kind, Side] | None = None,
 ) -> Advice:
     """Return the most urgent step. `sides` saves time where the caller has assessed them."""
     if not any(slice_.population for slice_ in slices):
-        return Advice("import", "Import judged responses.")
-    if step := next(_on_having_a_sample(evidence, slices, runs, raters_at_work), None):
+        return _advice("import", "Import judged responses.", "Run {fix}.", fix=command("import"))
+    if step := next(_on_having_a_sample(evidence, slices, situation), None):
         return step
-    focus = _in_focus(evidence, slices, runs)
-    if step := next(_on_labelling(evidence, slices, focus, raters_at_work), None):
+    focus = _in_focus(evidence, slices, situation.runs)
+    if step := next(_on_labelling(evidence, slices, focus, situation.raters_at_work), None):
         return step
-    answers = [sides if sides and own is slices else _assess(evidence, own) for _, own in focus]
-    for (run, own), found in zip(focus, answers, strict=True):
-        if step := _toward_a_decision(evidence, run, own, found):
+    trusts = [_trust(evidence, own, sides if own is slices else None) for _, own in focus]
+    for (run, own), trust in zip(focus, trusts, strict=True):
+        if step := _toward_a_decision(evidence, run, own, trust):
             return step._replace(run=run)
     newest = focus[0][0]
     items = [item for _, own in focus for each in own for item in each.sampled]
     if short := _short_of_labels(evidence, items):
         wanted = counted(evidence.settings.raters, "label")
         text = f"Get more labels on {counted(short, 'item')}: the study wants {wanted} on each."
-        return Advice("invite", text, run=newest)
-    return _closing(newest, answers[0])._replace(run=newest)
+        return _get_labels(text)._replace(run=newest)
+    return _closing(newest, trusts[0])._replace(run=newest)
 
 
 def _on_having_a_sample(
-    evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str], raters_at_work: bool
+    evidence: Evidence, slices: Sequence[Slice], situation: Situation
 ) -> Iterator[Advice]:
-    received = [item for item in evidence.items if item.drawn.run in evidence.received]
-    if received and not any(item.labels for item in received):
-        yield Advice(
-            "bring_labels", "Bring in the labels of the validated set, from the same file."
-        )
-    for run, size in labels_needed(evidence, slices, runs).items():
-        text = f"Have people label about {counted(size, 'item')} of {run}."
-        yield Advice("draw", text, AdvisedDraw(size, run))
+    """Yield what it takes for every run to have a sample, most urgent first."""
+    if situation.labels_left_in_set:
+        text = "Bring in the labels of the validated set, from the same file."
+        yield _advice("bring_labels", text, "Run {fix}.", fix=command("import-labels"))
+    for run, size in labels_needed(evidence, slices, situation.runs).items():
+        yield _draw(f"Have people label about {counted(size, 'item')} of {run}.", size, run)
     if not evidence.items:
-        yield _first_draw(evidence, sum(each.population for each in slices), raters_at_work)
+        population = sum(each.population for each in slices)
+        yield _first_draw(evidence, population, situation.raters_at_work)
+
+
+def _first_draw(evidence: Evidence, population: int, raters_at_work: bool) -> Advice:
+    if raters_at_work:
+        return _advice(
+            "pilot",
+            "Let the raters finish the pilot.",
+            "Keep {serve} running, and then read {results}.",
+            serve=command("serve"),
+            results=command("pilot") + option("show"),
+        )
+    if evidence.labelled_outside >= population:
+        text = f"Every item has labels, so take all {population:,} as the sample."
+        return _draw(text, population, evidence.run)
+    size = min(USUAL_SIZE, population)
+    text = f"Draw about {counted(size, 'item')} for people to label."
+    return _draw(text, size, evidence.run)._replace(step="first_draw")
 
 
 def _on_labelling(
@@ -80,17 +109,18 @@ def _on_labelling(
             yield _confer(each.kind, run)
     if waiting := sum(item.state == "waiting" for item in evidence.items):
         text = f"Finish the sample: no label yet on {counted(waiting, 'item')}."
-        yield Advice("rate" if raters_at_work else "invite", text)
+        yield _keep_rating(text) if raters_at_work else _get_labels(text)
     if disputed := sum(item.state == "disputed" for item in evidence.items):
-        yield Advice("rule", f"Rule on {counted(disputed, 'disputed item')}.")
+        text = f"Rule on {counted(disputed, 'disputed item')}."
+        yield _advice("rule", text, "{fix} has them on the Disputes page.", fix=command("serve"))
     if raters_at_work and (short := _short_of_labels(evidence, evidence.items)):
-        yield Advice("rate", f"Let the raters finish: {counted(short, 'item')} to go.")
-    for each in (each for each in slices if each.never_open):
-        size = min(each.never_open, USUAL_SIZE)
-        text = (
-            f"No draw has covered {counted(each.never_open, f'{each.kind} item')}. Draw {size:,}."
-        )
-        yield Advice("draw", text, AdvisedDraw(size, evidence.run, each.kind))
+        yield _keep_rating(f"Let the raters finish: {counted(short, 'item')} to go.")
+    for each in slices:
+        if each.never_open:
+            items = counted(each.never_open, f"{each.kind} item")
+            size = min(each.never_open, USUAL_SIZE)
+            text = f"No draw has covered {items}. Draw {size:,}."
+            yield _draw(text, size, evidence.run, each.kind)
     for run, each in in_focus:
         yield from _on_gaps(evidence, run, each)
 
@@ -100,39 +130,15 @@ def _on_gaps(evidence: Evidence, run: str | None, slice_: Slice) -> Iterator[Adv
     if slice_.population and (human := corrected(evidence, slice_)).value is None:
         name, size = RATE_NAMES[slice_.kind] + _of(run), min(slice_.population, _USUAL_TOP_UP)
         if slice_.sampled:
-            yield Advice("invite", f"Get labels that give {name}. {human.note}")
+            yield _get_labels(f"Get labels that give {name}. {human.note}")
         text = f"Draw {counted(size, f'{slice_.kind} item')}, to measure {name}."
-        yield Advice("draw", text, AdvisedDraw(size, run, slice_.kind))
+        yield _draw(text, size, run, slice_.kind)
     if slice_.pending or slice_.has_many_unsettled(evidence.settings.tolerance):
         yield _settle(slice_, run)
 
 
-def _confer(kind: Kind, run: str | None) -> Advice:
-    text = f"Raters agree poorly on {RATE_NAMES[kind]}{_of(run)}. Go over the guidance."
-    return Advice("confer", text)
-
-
-def _settle(slice_: Slice, run: str | None) -> Advice:
-    left = counted(slice_.unsettled, f"sampled {slice_.kind} item")
-    return Advice("invite", f"Get the labels that are missing on {left}{_of(run)}.")
-
-
-def _of(run: str | None) -> str:
-    return "" if run is None else f" of {run}"
-
-
-def _first_draw(evidence: Evidence, population: int, raters_at_work: bool) -> Advice:
-    if raters_at_work:
-        return Advice("pilot", "Let the raters finish the pilot.")
-    if evidence.labelled_outside >= population:
-        text = f"Every item has labels, so take all {population:,} as the sample."
-        return Advice("draw", text, AdvisedDraw(population, evidence.run))
-    size = min(USUAL_SIZE, population)
-    text = f"Draw about {counted(size, 'item')} for people to label."
-    return Advice("first_draw", text, AdvisedDraw(size, evidence.run))
-
-
 def _short_of_labels(evidence: Evidence, items: Sequence[SampledItem]) -> int:
+    """Count the items that have some labels, but fewer than the study wants."""
     labelled = (item.record for item in items if item.labels)
     return sum(not record.is_finished(evidence.settings.raters) for record in labelled)
 
@@ -156,62 +162,132 @@ def _in_focus(evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str]) 
     return [(run, [own[run] for own in by_run if run in own]) for run in newest]
 
 
-def _assess(evidence: Evidence, slices: Sequence[Slice]) -> dict[Kind, Side]:
-    return {s.kind: assessed_side(evidence, s, judges_on(evidence, s)) for s in slices}
+def _trust(
+    evidence: Evidence, slices: Sequence[Slice], sides: Mapping[Kind, Side] | None
+) -> TrustByKind:
+    if sides:
+        return {kind: side.judges for kind, side in sides.items()}
+    found = {}
+    for slice_ in slices:
+        _, is_poor = alpha_on_failure(slice_.weighted(), evidence.settings)
+        found[slice_.kind] = decide_trust(evidence, slice_, judges_on(evidence, slice_), is_poor)
+    return found
 
 
 def _toward_a_decision(
-    evidence: Evidence, run: str | None, slices: Sequence[Slice], sides: Mapping[Kind, Side]
+    evidence: Evidence, run: str | None, slices: Sequence[Slice], trust: TrustByKind
 ) -> Advice | None:
     """Return a step that may yet show a judge to be good, on a rate that has no trusted one."""
-    wanted: dict[Kind, tuple[int, str]] = {}
+    sizes: dict[Kind, int] = {}
+    names = []
     for slice_ in slices:
-        side = sides[slice_.kind]
-        if any(result.trust == "trusted" for result in side.judges.values()):
+        judges = trust[slice_.kind]
+        if any(judge.trust == "trusted" for judge in judges.values()):
             continue
-        grounds = {result._ground: name for name, result in side.judges.items()}
+        grounds = {judge.ground: name for name, judge in judges.items()}
         if hopeful := [
-            (result.kappa.value or 0, size, name)
-            for name, result in side.judges.items()
-            if (size := result.labels_to_settle)
+            (judge.kappa.value or 0, size, name)
+            for name, judge in judges.items()
+            if (size := judge.labels_to_settle)
         ]:
             _, size, name = max(hopeful)
-            wanted[slice_.kind] = min(size, max(_USUAL_TOP_UP, 10 * (side.sampled // 20))), name
+            half_as_many_again = 10 * (len(slice_.sampled) // 20)
+            sizes[slice_.kind] = min(size, max(_USUAL_TOP_UP, half_as_many_again))
+            names.append(name)
         elif "raters_disagree" in grounds:
             return _confer(slice_.kind, run)
         elif "unsettled" in grounds:
             return _settle(slice_, run)
-        elif name := grounds.get("not_run", ""):
-            return Advice("finish_judging", f"Run the {name} judge on the other items{_of(run)}.")
-    if not wanted:
+        elif "not_run" in grounds:
+            text = f"Run the {grounds['not_run']} judge on the other items{_of(run)}."
+            how = "Its {fix} command judges what is left, when run again."
+            return _advice("finish_judging", text, how, fix=command("judge"))
+    if not sizes:
         return None
-    why = f"to learn whether to trust {joined([*dict.fromkeys(n for _, n in wanted.values())])}"
+    why = f"to learn whether to trust {joined([*dict.fromkeys(names)])}"
     if all(item.drawn.run in evidence.received for each in slices for item in each.sampled):
-        return Advice("ask_sender", f"Ask the sender of this set for a top-up, {why}.")
+        return _advice(
+            "ask_sender",
+            f"Ask the sender of this set for a top-up, {why}.",
+            "Then {undo} this set's imports, and {add} the new set.",
+            undo=command("undo"),
+            add=command("import"),
+        )
     # One draw serves both kinds, and shares its items evenly between them.
-    only = next(iter(wanted)) if len(wanted) == 1 else None
-    size = sum(size for size, _ in wanted.values())
+    only = next(iter(sizes)) if len(sizes) == 1 else None
+    size = sum(sizes.values())
     more = counted(size, "more item" if only is None else f"more {only} item")
-    return Advice("draw", f"Label {more}{_of(run)}, {why}.", AdvisedDraw(size, run, only))
+    return _draw(f"Label {more}{_of(run)}, {why}.", size, run, only)
 
 
-def _closing(run: str | None, sides: Mapping[Kind, Side]) -> Advice:
+def _closing(run: str | None, trust: TrustByKind) -> Advice:
+    """Return the last step, for when more labels would change nothing."""
     rates_by_finding = defaultdict(list)
-    for kind, side in sides.items():
-        trusts = {name: result.trust for name, result in side.judges.items()}
-        if trusted := [name for name, trust in trusts.items() if trust == "trusted"]:
+    for kind, judges in trust.items():
+        if trusted := [name for name, judge in judges.items() if judge.trust == "trusted"]:
             finding = f"trust {joined(trusted[:3], 'or')}"
-        elif "undecided" in trusts.values():
-            grounds = {result._ground for result in side.judges.values()}
+        elif any(judge.trust == "undecided" for judge in judges.values()):
+            grounds = {judge.ground for judge in judges.values()}
             reasons = (why for ground, why in _WHY_UNDECIDED.items() if ground in grounds)
             finding = next(reasons, "more labels are unlikely to show a judge to be good")
         else:
-            finding = _NONE_TRUSTED if trusts else _NO_VERDICT
+            finding = _NONE_TRUSTED if judges else _NO_VERDICT
         rates_by_finding[finding].append(RATE_NAMES[kind])
     found = " ".join(
         f"For {joined(rates)}{_of(run)}, {finding}." for finding, rates in rates_by_finding.items()
     )
     if rates_by_finding.keys() & {_NONE_TRUSTED, _NO_VERDICT}:
-        step = "To try a new judge, first hold out some labels to test it on."
-        return Advice("try_a_judge", f"{found} Quote the corrected rates. {step}")
-    return Advice("export", f"{found} Quote the corrected rates, and hand on the results.")
+        return _advice(
+            "try_a_judge",
+            f"{found} Quote the corrected rates. To try a new judge, first hold out some labels to "
+            "test it on.",
+            "{holdout} does that, and {judge} then runs one.",
+            holdout=command("holdout"),
+            judge=command("judge"),
+        )
+    return _advice(
+        "export",
+        f"{found} Quote the corrected rates, and hand on the results.",
+        "{export} writes the labels, and {report} the figures.",
+        export=command("export"),
+        report=command("report"),
+    )
+
+
+def _advice(step: StepName, text: str, how: str, **actions: Action) -> Advice:
+    """Return a step. `how` is a template with a place for each of the actions."""
+    return Advice(step, text, Notice(step, how, **actions))
+
+
+def _draw(text: str, size: int, run: str | None, kind: Kind | None = None) -> Advice:
+    action = draw_action([] if run is None else [run], size, kind)
+    advice = _advice("draw", text, "Run {fix}.", fix=action)
+    return advice._replace(draw=AdvisedDraw(size, run, kind))
+
+
+def _get_labels(text: str) -> Advice:
+    how = "{invite} raters, or {bring} made elsewhere."
+    return _advice("invite", text, how, invite=command("invite"), bring=command("import-labels"))
+
+
+def _settle(slice_: Slice, run: str | None) -> Advice:
+    left = counted(slice_.unsettled, f"sampled {slice_.kind} item")
+    return _get_labels(f"Get the labels that are missing on {left}{_of(run)}.")
+
+
+def _keep_rating(text: str) -> Advice:
+    return _advice("rate", text, "Keep {serve} running.", serve=command("serve"))
+
+
+def _confer(kind: Kind, run: str | None) -> Advice:
+    return _advice(
+        "confer",
+        f"Raters agree poorly on {RATE_NAMES[kind]}{_of(run)}. Go over the guidance.",
+        "{pilot} tests it, and {rerate} asks for the items again.",
+        pilot=command("pilot"),
+        rerate=command("rerate"),
+    )
+
+
+def _of(run: str | None) -> str:
+    return "" if run is None else f" of {run}"

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from annotator.analysis.caveats import why_no_rate
-from annotator.analysis.judges import JudgeOnSlice, alt_test, judge_detail, tuning
+from annotator.analysis.judges import JudgeOnSlice, alt_test, confirmation, judge_detail, tuning
 from annotator.analysis.leaderboard import leaderboard, version_changes
 from annotator.analysis.own_questions import estimated_slices, miscast
 from annotator.analysis.raters import alpha_on_failure, rater_agreement
-from annotator.analysis.trust import with_trust
+from annotator.analysis.trust import decide_trust
 from annotator.analysis.weighting import THIN_BELOW, Slice
 from annotator.domain import rubric
 from annotator.domain.model import Estimate, Kind
@@ -69,13 +69,25 @@ def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSl
 def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
     """Return the side with each judge's trust, and all that the warnings rest on."""
     alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
-    side = replace(
-        plain_side(evidence, slice_, judges),
+    side = plain_side(evidence, slice_, judges)
+    results = {
+        name: replace(
+            side.judges[name],
+            confirmation=confirmation(decided.judge),
+            trust=decided.trust,
+            trust_reason=decided.reason,
+            labels_to_settle=decided.labels_to_settle,
+            ground=decided.ground,
+        )
+        for name, decided in decide_trust(evidence, slice_, judges, poorly).items()
+    }
+    return replace(
+        side,
+        judges=results,
         raters=Agreement([], alpha, alpha, {}),
         raters_agree_poorly=poorly,
         miscast=miscast(slice_),
     )
-    return with_trust(evidence, slice_, side, judges)
 
 
 def run_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:

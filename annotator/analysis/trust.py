@@ -1,88 +1,101 @@
-"""Gathering each judge's case from the labels, and having `stats.trust` decide it."""
+"""Gathers each judge's case from the labels, and has `stats.trust` decide it.
+
+This computes no more than the decision needs, so that `status` answers quickly.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from annotator.analysis.judges import JudgeOnSlice, confirmation
+from annotator.analysis.judges import JudgeOnSlice
 from annotator.analysis.weighting import Slice
 from annotator.domain.model import Estimate
 from annotator.report.trust import trust_reason
-from annotator.report.values import Confirmation, Side
 from annotator.sampling.evidence import Evidence
 from annotator.stats.trust import (
     Decision,
+    Ground,
     JudgeCase,
     JudgeFigures,
     Standard,
+    Trust,
     decide,
     figures_on_run,
     labels_to_decide_trust,
 )
 
-_MUCH_FITTED = 0.1  # Of a judge's verdicts. From here on, its own rate may be fitted too.
+_MUCH_FITTED = 0.1  # If a judge may be fitted to this share of its verdicts, so may its rate be.
 _TO_TEST_AFRESH = 50
 _NOT_USED = Estimate.undefined("The bias on every label decides.")
 
 
-def with_trust(
-    evidence: Evidence, slice_: Slice, side: Side, judges: Mapping[str, JudgeOnSlice]
-) -> Side:
-    """Return the side with each judge's trust, its reason, and the labels that would decide it."""
+class JudgeTrust(NamedTuple):
+    """What the labels show about one judge on one rate."""
+
+    judge: JudgeOnSlice
+    trust: Trust
+    ground: Ground
+    reason: str
+    labels_to_settle: int | None  # The further labels that would likely decide it.
+
+    @property
+    def kappa(self) -> Estimate:
+        """Return the judge's kappa on every label."""
+        return self.judge.kappa(self.judge.judged, self.judge.slice_.confidence)
+
+
+def decide_trust(
+    evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice], raters_agree_poorly: bool
+) -> dict[str, JudgeTrust]:
+    """Return the trust of each of the judges, by name."""
     standard = Standard(evidence.settings.tolerance, evidence.settings.min_kappa)
     # A lead may look after every label, so a decision must hold however the rest turn out.
     wary = slice_.with_waiting_unsettled()
     runs = wary.by_run() if judges and len(wary.runs) > 1 else {}
-    results = {}
-    for name, shown in judges.items():
-        on = shown if wary is slice_ else JudgeOnSlice(evidence, wary, shown.key)
-        fresh = confirmation(shown)
+    found = {}
+    for name, judge in judges.items():
+        on = judge if wary is slice_ else JudgeOnSlice(evidence, wary, judge.key)
         case = replace(
-            _case(on, fresh if on is shown else confirmation(on), runs, standard),
-            raters_agree_poorly=side.raters_agree_poorly,
+            _case(on, runs, standard),
+            raters_agree_poorly=raters_agree_poorly,
             unsettled=_to_settle_first(slice_, standard.tolerance),
         )
         decision = decide(case, standard)
         more = _labels_to_decide(on, case, decision, standard, runs)
-        result = replace(
-            side.judges[name],
-            confirmation=fresh,
-            trust=decision.trust,
-            labels_to_settle=more,
-            _ground=decision.ground,
-        )
-        reason = trust_reason(decision, case, standard, result, len(runs))
-        results[name] = replace(result, trust_reason=reason)
-    return replace(side, judges=results)
+        reason = trust_reason(decision, case, standard, more, len(runs))
+        found[name] = JudgeTrust(judge, decision.trust, decision.ground, reason, more)
+    return found
 
 
-def _case(
-    on: JudgeOnSlice, fresh: Confirmation | None, runs: Mapping[str, Slice], standard: Standard
-) -> JudgeCase:
-    failures = sum(item.fails is True for item in on.judged.items)
-    is_tested = fresh is not None and fresh.kappa.n > 0
-    kappa = fresh.kappa if fresh and is_tested else on.kappa(on.judged, on.slice_.confidence)
+def _case(on: JudgeOnSlice, runs: Mapping[str, Slice], standard: Standard) -> JudgeCase:
+    confidence = on.slice_.confidence
+    unseen_kappa = on.kappa(on.held_out, confidence) if on.held_out else None
+    if unseen_kappa and not unseen_kappa.n:
+        unseen_kappa = None
     return JudgeCase(
         JudgeFigures(
-            on.bias(on.slice_.confidence),
-            kappa,
-            kappa_is_unseen=is_tested,
+            on.bias(confidence),
+            unseen_kappa or on.kappa(on.judged, confidence),
+            kappa_is_unseen=unseen_kappa is not None,
             unjudged=on.unjudged_of_asked,
         ),
-        failures=failures,
-        parts=_parts(on, fresh if is_tested else None, runs, standard),
+        failures=sum(item.fails is True for item in on.judged.items),
+        parts=_parts(on, unseen_kappa, runs, standard),
         not_run_share=on.not_run_share,
-        may_be_fitted=(bool(fresh) and not is_tested) or on.key in on.slice_.fitted_by_sender,
+        may_be_fitted=bool(on.held_out and not unseen_kappa)
+        or on.key in on.slice_.fitted_by_sender,
     )
 
 
 def _parts(
-    on: JudgeOnSlice, fresh: Confirmation | None, runs: Mapping[str, Slice], standard: Standard
+    on: JudgeOnSlice, unseen_kappa: Estimate | None, runs: Mapping[str, Slice], standard: Standard
 ) -> Iterator[JudgeFigures]:
     """Yield the figures that can fail a judge. Each is computed only if it is needed."""
-    if fresh:
-        if fresh.seen >= _MUCH_FITTED * sum(count.items for count in on.judged_counts):
-            yield JudgeFigures(fresh.bias, fresh.kappa, bias_is_unseen=True, kappa_is_unseen=True)
+    if on.held_out and unseen_kappa:
+        if len(on.fitted) >= _MUCH_FITTED * sum(count.items for count in on.judged_counts):
+            bias = on.paired_bias(on.held_out, on.slice_.confidence)
+            yield JudgeFigures(bias, unseen_kappa, bias_is_unseen=True, kappa_is_unseen=True)
         # These labels flatter it, so a kappa that is too low even on them counts against it.
         yield JudgeFigures(_NOT_USED, on.kappa(on.judged, on.slice_.confidence))
     for run, slice_ in runs.items():
@@ -94,7 +107,7 @@ def _parts(
 
 
 def _to_settle_first(slice_: Slice, tolerance: float) -> int:
-    """A few items that were passed over need not hold up a top-up."""
+    """Return how many items must be settled before a top-up. A few passed over need not be."""
     is_awaited = any(item.state in ("waiting", "disputed") for item in slice_.sampled)
     matters = is_awaited or slice_.has_many_unsettled(tolerance) or not slice_.room
     return slice_.unsettled if matters else 0

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
 from sqlite_utils import Database
 
 from annotator.analysis.received import FITTED
 from annotator.analysis.withholding import Withholding
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import (
-    KINDS,
     Draw,
     DrawHistory,
     DrawMethod,
@@ -23,10 +23,8 @@ from annotator.domain.model import (
     Stratum,
 )
 from annotator.domain.settings import SETTING_RULES, Settings
-from annotator.domain.values import listed, shown, spelled
+from annotator.domain.values import listed
 from annotator.files.source import Source
-from annotator.importing.harnesses.documents import parse
-from annotator.importing.harnesses.records import Record
 from annotator.report.phrasing import counted
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
 from annotator.store.changes import disclosures
@@ -48,8 +46,6 @@ DESIGN = "study:design"
 MOST_WEIGHT = 10**9
 # A CSV's longer cell does not survive being opened in Excel.
 _MOST_CHARACTERS = 30_000
-
-_Checked = TypeVar("_Checked")
 
 
 class SampleDesign(NamedTuple):
@@ -100,106 +96,88 @@ def read_settings(source: Source, place: str, cell: str) -> Settings:
 
 
 def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, SampleDesign | None]:
-    record = parse(source, cell, f"{place}, {DESIGN}")
-    own, whole = record.record("history"), record.record("whole")
-    history = DrawHistory(
-        _count(own, "drawn_after"),
-        own.whole("first_label"),
-        _checked(own, "passed_over", bool),
-        *(_count(own, key) for key in ("cluster", "in_run", "in_all")),
+    """Return a row's place in the sample, and the whole design if this row carries it."""
+    try:
+        found = msgspec.json.decode(cell, type=_DesignCell)
+    except (ValueError, RecursionError) as error:
+        is_json = isinstance(error, msgspec.ValidationError)
+        raise source.error(
+            f"it is not {'as it was written' if is_json else 'valid JSON'} ({error}), so this cell "
+            "was changed. Ask for the file again, or delete the column to go by the weights alone.",
+            f"{place}, {DESIGN}",
+        ) from None
+    history = DrawHistory(*msgspec.structs.astuple(found.history))
+    own = PlaceInSample(
+        found.sample, found.stratum, found.draw, found.lot, history, found.stands_for, found.not_run
     )
-    stratum, draw, lot = (_count(record, key) for key in ("stratum", "draw", "lot"))
-    stands_for, not_run = _checked(record, "stands_for", float), _texts(record, "not_run")
-    if not 1 <= stands_for <= MOST_WEIGHT:
-        raise _damaged(record, "stands_for")
-    found = PlaceInSample(record.name("sample"), stratum, draw, lot, history, stands_for, not_run)
-    return found, _whole(whole) if whole else None
-
-
-def _whole(whole: Record) -> SampleDesign:
-    return SampleDesign(
-        {_count(each, "key"): _draw(each) for each in whole.records("draws")},
-        {_count(each, "key"): _stratum(each) for each in whole.records("strata")},
-        [_sender_count(each) for each in whole.records("counts")],
-        [
-            OwnQuestion(each.name("name"), each.text("text") or "", _texts(each, "choices"))
-            for each in whole.records("questions")
-        ],
-        _texts(whole, "caveats"),
+    if (whole := found.whole) is None:
+        return own, None
+    return own, SampleDesign(
+        {d.key: Draw(d.method, d.seed, d.where, d.size) for d in whole.draws},
+        {s.key: Stratum(s.kind, s.name, s.size, s.expected) for s in whole.strata},
+        [SenderCount(*msgspec.structs.astuple(count)) for count in whole.counts],
+        whole.questions,
+        whole.caveats,
     )
 
 
-def _draw(draw: Record) -> Draw:
-    where = draw.record("where")
-    return Draw(
-        _one_of(draw, "method", get_args(DrawMethod)),
-        _count(draw, "seed"),
-        {column: _texts(where, column) for column in where.values},
-        _count(draw, "size"),
-    )
+# The JSON in a design cell. A key that a later release adds is passed over.
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
-def _stratum(stratum: Record) -> Stratum:
-    expected = _checked(stratum, "expected", float)
-    if not 0 <= expected <= 1 or not _count(stratum, "size"):
-        raise _damaged(stratum, "size" if 0 <= expected <= 1 else "expected")
-    kind = _one_of(stratum, "kind", KINDS)
-    return Stratum(kind, stratum.name("name"), _count(stratum, "size"), expected)
+class _HistoryCell(msgspec.Struct):
+    drawn_after: _Count
+    first_label: _Count | None
+    passed_over: bool
+    cluster: _Count
+    in_run: _Count
+    in_all: _Count
 
 
-def _sender_count(count: Record) -> SenderCount:
-    slices = {}
-    for column in count.record("slices").values:
-        values = count.record("slices").record(column)
-        slices[column] = {value: _pair(values, value) for value in values.values}
-    return SenderCount(
-        _count(count, "stratum"),
-        count.text("run"),
-        _one_of(count, "kind", KINDS),
-        _checked(count, "responded", bool),
-        _count(count, "sent"),
-        _count(count, "unsent"),
-        slices,
-    )
+class _DrawCell(msgspec.Struct):
+    key: _Count
+    method: DrawMethod
+    seed: _Count
+    where: dict[str, tuple[str, ...]]
+    size: _Count
 
 
-def _checked(record: Record, key: str, wanted: type[_Checked]) -> _Checked:
-    if type(value := record.get(key)) is not wanted:
-        raise _damaged(record, key)
-    return value
+class _StratumCell(msgspec.Struct):
+    key: _Count
+    kind: Kind
+    name: str
+    size: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
+    expected: Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-def _is_count(value: object) -> bool:
-    return type(value) is int and 0 <= value < 2**63
+class _CountCell(msgspec.Struct):
+    stratum: _Count
+    run: str | None
+    kind: Kind
+    responded: bool
+    sent: _Count
+    unsent: _Count
+    slices: dict[str, dict[str, tuple[_Count, _Count]]]
 
 
-def _count(record: Record, key: str) -> int:
-    if not _is_count(record.get(key)):
-        raise _damaged(record, key)
-    return int(record.get(key))
+class _WholeCell(msgspec.Struct):
+    draws: list[_DrawCell]
+    strata: list[_StratumCell]
+    counts: list[_CountCell]
+    questions: tuple[OwnQuestion, ...] = ()
+    caveats: tuple[str, ...] = ()
 
 
-def _pair(record: Record, key: str) -> list[int]:
-    if len(pair := record.sequence(key)) != 2 or not all(map(_is_count, pair)):
-        raise _damaged(record, key)
-    return pair
-
-
-def _one_of(record: Record, key: str, choices: Sequence[_Checked]) -> _Checked:
-    if record.get(key) not in choices:
-        raise _damaged(record, key)
-    return choices[choices.index(record.get(key))]
-
-
-def _texts(record: Record, key: str) -> tuple[str, ...]:
-    return tuple(map(spelled, record.sequence(key)))
-
-
-def _damaged(record: Record, key: str) -> AnnotatorError:
-    return record.error(
-        f"{shown(key)} cannot be {shown(spelled(record.get(key)))}, so this cell was changed. Ask "
-        "for the file again, or delete the column to go by the weights alone."
-    )
+class _DesignCell(msgspec.Struct):
+    sample: str
+    stratum: _Count
+    draw: _Count
+    lot: _Count
+    history: _HistoryCell
+    stands_for: Annotated[float, msgspec.Meta(ge=1, le=MOST_WEIGHT)]
+    not_run: tuple[str, ...] = ()
+    whole: _WholeCell | None = None
 
 
 # What a validated set says of the sample, and of the items that it stands for.

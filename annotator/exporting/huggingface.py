@@ -8,8 +8,8 @@ from typing import IO
 
 from sqlite_utils import Database
 
-from annotator.analysis import report_of
 from annotator.analysis.anonymous import anonymous_report
+from annotator.analysis.results import report_of
 from annotator.analysis.withholding import Withholding
 from annotator.domain.questions import PROMPT_FLAG, RUBRIC_QUESTIONS, asks_scales
 from annotator.exporting.export import Export

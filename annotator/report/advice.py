@@ -1,14 +1,14 @@
-"""The next step as a value. `analysis/next_step.py` chooses it."""
+"""The next step, as a value. `analysis/next_step.py` chooses it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from annotator.domain.model import Kind
-from annotator.report.phrasing import draw_command
+from annotator.domain.notices import Notice
 
-USUAL_SIZE = 100  # Of a sample.
+USUAL_SIZE = 100  # The number of items in a first sample.
 
-Action = Literal[
+StepName = Literal[
     "import",
     "bring_labels",
     "pilot",
@@ -24,22 +24,10 @@ Action = Literal[
     "export",
 ]
 
-_COMMANDS: dict[Action, str] = {
-    "import": "`annotator import` adds them.",
-    "bring_labels": "`annotator import-labels` reads them.",
-    "pilot": "Keep `annotator serve` running, and then read `annotator pilot --show`.",
-    "confer": "`annotator pilot` tests it, and `annotator rerate` asks for the items again.",
-    "invite": "`annotator invite` raters, or `annotator import-labels` made elsewhere.",
-    "rate": "Keep `annotator serve` running.",
-    "rule": "`annotator serve` has them on the Disputes page.",
-    "finish_judging": "Its `annotator judge` command judges what is left, when run again.",
-    "try_a_judge": "`annotator holdout` does that, and `annotator judge` then runs one.",
-    "ask_sender": "Then `annotator undo` this set's imports, and `annotator import` the new set.",
-    "export": "`annotator export` writes the labels, and `annotator report` the figures.",
-}
-
 
 class AdvisedDraw(NamedTuple):
+    """A draw that a page can make with one button."""
+
     size: int
     run: str | None
     kind: Kind | None = None
@@ -51,16 +39,15 @@ class AdvisedDraw(NamedTuple):
 
 
 class Advice(NamedTuple):
-    """One action, and a text that holds for the terminal and for a page alike."""
+    """The one thing to do next."""
 
-    action: Action
-    text: str
+    step: StepName
+    text: str  # What to do. It holds no action, so it suits the terminal and a page alike.
+    how: Notice  # The actions that take the step. A page shows a button instead.
     draw: AdvisedDraw | None = None
-    run: str | None = None  # The one whose judges it is about, if it is not about the pool.
+    run: str | None = None  # The run whose judges it is about, unless it is about the pool.
 
     @property
-    def with_command(self) -> str:
-        if draw := self.draw:
-            command = draw_command(draw.where.get("run", ()), draw.size, draw.kind)
-            return f"Next: {self.text} Run {command}."
-        return f"Next: {self.text} {_COMMANDS[self.action]}"
+    def notice(self) -> Notice:
+        """Return the step with its actions, as `status` and the report give it."""
+        return Notice(self.step, "Next: {text} {how}", text=self.text, how=self.how)

@@ -1,6 +1,7 @@
 """What a report is made of. Every format draws these same blocks, so their numbers agree.
 
-All text here is plain text, and may hold users' words. Each format escapes it.
+All text here is plain text, and may hold users' words. Each format escapes it. A block keeps a
+notice whole, so that a page can put its own words in the place of each action.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

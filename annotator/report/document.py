@@ -3,8 +3,9 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Estimate
 from annotator.report.blocks import Block, Paragraph, Section
 from annotator.report.renderers import as_html, as_markdown, as_text
+from annotator.report.values import NOT_IN_JSON
 
 
 def today() -> str:
@@ -40,7 +42,7 @@ class Document(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """What the JSON holds."""
-        return _public(vars(self))
+        return dict(_plain(self))
 
     def _dated(self) -> list[Section]:
         first, *others = self._sections()
@@ -56,17 +58,21 @@ def _is_warning(block: Block) -> bool:
     return isinstance(block, Paragraph) and block.tone == "warning"
 
 
-def _public(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _plain(value) for name, value in fields.items() if not name.startswith("_")}
-
-
 def _plain(value: Any) -> Any:
-    if isinstance(value, Estimate):  # Nearly all that there is, when raters are many.
+    """Return the value as dictionaries, lists and scalars."""
+    if isinstance(value, Estimate):  # First, since nearly every value is one when raters are many.
         return dict(vars(value))
     if isinstance(value, str):
-        return str(value)  # A warning may be of a subclass.
-    if is_dataclass(value) or hasattr(value, "_asdict"):
-        return _public(vars(value) if is_dataclass(value) else value._asdict())
+        return str(value)  # It may be a notice.
+    if is_dataclass(value):
+        return {key: _plain(getattr(value, key)) for key in _json_keys(type(value))}
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
     if isinstance(value, Mapping):
         return {name: _plain(inner) for name, inner in value.items()}
     return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
+
+
+@cache
+def _json_keys(dataclass: Any) -> list[str]:
+    return [field.name for field in fields(dataclass) if field.metadata != NOT_IN_JSON]

@@ -1,9 +1,9 @@
 """How numbers and findings are put into words, wherever a person reads them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from shlex import quote
 
 from annotator.domain.model import Answer, Estimate, Kind, Label, Where
+from annotator.domain.notices import Action, Notice, command, option
 from annotator.domain.values import listed
 from annotator.stats.notes import RANGE_ONLY
 
@@ -33,8 +33,9 @@ def joined(names: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def simulated_labels(raters: Sequence[str]) -> str:
-    return f"The labels of {joined(raters)} are simulated: no person made them."
+def simulated_labels(raters: Sequence[str]) -> Notice:
+    template = "The labels of {names} are simulated: no person made them."
+    return Notice("simulated", template, names=joined(raters), raters=raters)
 
 
 def where_words(where: Where) -> str:
@@ -116,23 +117,35 @@ def _hundredths(share: float, decimals: int) -> str:
     return f"{100 * share:z.{decimals}f}"
 
 
-def not_measured(kind: Kind, run: str | None = None) -> str:
-    name, whose = RATE_NAMES[kind].capitalize(), "the study" if run is None else f"run {run}"
-    return f"{name} was not measured: {whose} has no {kind} items, so {_ONE_SIDED[kind]}."
+def not_measured(kind: Kind, run: str | None = None) -> Notice:
+    return Notice(
+        "not_measured",
+        "{rate} was not measured: {whose} has no {kind} items, so {risk}.",
+        rate=RATE_NAMES[kind].capitalize(),
+        whose="the study" if run is None else f"run {run}",
+        kind=kind,
+        risk=_ONE_SIDED[kind],
+    )
 
 
-def draw_command(runs: Sequence[str], size: int, kind: Kind | None = None) -> str:
-    wanted = [*(f"run={run}" for run in runs), *([f"kind={kind}"] if kind else [])]
-    limits = "".join(f" --where {quote(each)}" for each in wanted)
-    return f"`annotator sample STUDY --size {size}{limits}`"
+def draw_action(runs: Sequence[str], size: int, kind: Kind | None = None) -> Action:
+    """Return the action of drawing so many items, from these runs and of this kind if given."""
+    action = command("sample") + option("size", size)
+    for run in runs:
+        action += option("where", f"run={run}")
+    return action + option("where", f"kind={kind}") if kind else action
 
 
-def to_label(needed: Mapping[str, int]) -> str:
-    """For runs that have no sample, given how many labelled items each needs."""
-    (first, size), several = next(iter(needed.items())), len(needed) > 1
-    return (
-        f"{without_labels(needed)} {first if several else 'It'} needs about "
-        f"{counted(size, 'labelled item')}. To draw them: {draw_command([first], size)}."
+def to_label(needed: Mapping[str, int]) -> Notice:
+    """Say that some runs have no sample. `needed` has the number of items that each needs."""
+    first, size = next(iter(needed.items()))
+    return Notice(
+        "runs_without_labels",
+        "{problem} {run} needs about {items}. To draw them, use {fix}.",
+        problem=without_labels(needed),
+        run=first if len(needed) > 1 else "It",
+        items=counted(size, "labelled item"),
+        fix=draw_action([first], size),
     )
 
 

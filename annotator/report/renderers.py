@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from annotator.domain.notices import Action, worded
 from annotator.domain.safe_text import for_page, one_line
 from annotator.report import blocks, charts
 from annotator.report.blocks import CELLS, Section
@@ -103,12 +104,21 @@ STYLE = Path(__file__).parent / "templates" / "report.css"
 
 def as_html(title: str, sections: Sequence[Section]) -> str:
     style = STYLE.read_text(encoding="utf-8")
-    return _render("page.html", title=title, sections=sections, style=style, pickable=False)
+    return _render(
+        "page.html", title=title, sections=sections, style=style, pickable=False, say=str
+    )
 
 
-def as_fragment(sections: Sequence[Section], *, pickable: bool) -> str:
-    """`pickable` puts a button on each figure whose items can be listed."""
-    return _render("blocks.html", sections=sections, pickable=pickable)
+def as_fragment(
+    sections: Sequence[Section], *, pickable: bool, word_action: Callable[[Action], str] = str
+) -> str:
+    """Return the sections as a part of a page.
+
+    `pickable` puts a button on each figure whose items can be listed. `word_action` gives the
+    page's own words for each action that a notice in the blocks offers.
+    """
+    say = partial(worded, word_action=word_action)
+    return _render("blocks.html", sections=sections, pickable=pickable, say=say)
 
 
 def _render(template: str, **values: object) -> str:

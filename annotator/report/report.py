@@ -10,7 +10,7 @@ from annotator.report.comparison import Compared
 from annotator.report.document import Document, today
 from annotator.report.sections import BRIEF, FULL, sections
 from annotator.report.sections.comparison import comparison_sections
-from annotator.report.values import Results, Sides
+from annotator.report.values import NOT_IN_JSON, Results, Sides
 
 _JUDGE_FIGURES = ("bias", "kappa", "sensitivity", "specificity", "precision")
 _COLUMNS = ("column", "slice", "side", "judge", "figure", "value", "low", "high", "n", "note")
@@ -21,11 +21,11 @@ class Report(Results, Document):
     """A study's results. The attributes are the keys of the JSON report."""
 
     _title = "Judge validation report"
-    _brief: bool = field(default=False, repr=False)
+    brief: bool = field(default=False, repr=False, metadata=NOT_IN_JSON)
     date: str = field(default_factory=today, compare=False)
 
     def _sections(self) -> list[Section]:
-        return sections(self, BRIEF if self._brief else FULL)
+        return sections(self, BRIEF if self.brief else FULL)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each estimate. `column` and `slice` are empty for the study as a whole."""

@@ -49,9 +49,12 @@ def judge_sentence(name: str, result: JudgeResult, kind: Kind) -> str:
 
 
 def trust_reason(
-    decision: Decision, case: JudgeCase, standard: Standard, result: JudgeResult, runs: int
+    decision: Decision, case: JudgeCase, standard: Standard, more: int | None, runs: int
 ) -> str:
-    """Return one sentence that says why, and for an undecided judge what would decide it."""
+    """Return one sentence that says why, and for an undecided judge what would decide it.
+
+    `more` further labels would likely decide it. `runs` is the number of runs that are pooled.
+    """
     figures = decision.figures
     match decision.ground:
         case "limits_met":
@@ -79,7 +82,6 @@ def trust_reason(
                 "trusted only once it is"
             )
         case "fitted":
-            more = result.labels_to_settle
             sentence = "it came after the labels and may have been fitted to all of them, so " + (
                 f"it needs a test on about {counted(more, 'new one')}"
                 if more
@@ -91,7 +93,7 @@ def trust_reason(
                 f"{counted(case.unsettled, 'unsettled item')}"
             )
         case _:
-            sentence = f"{_open_question(figures, case, standard)}, {_outlook(decision, result)}"
+            sentence = f"{_open_question(figures, case, standard)}, {_outlook(decision, more)}"
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
@@ -132,8 +134,8 @@ def _open_question(figures: JudgeFigures, case: JudgeCase, standard: Standard) -
     return _against_limits(figures, standard, met=None) or "it may be off on one of the runs"
 
 
-def _outlook(decision: Decision, result: JudgeResult) -> str:
-    if more := result.labels_to_settle:
+def _outlook(decision: Decision, more: int | None) -> str:
+    if more:
         return f"so about {counted(more, 'more labelled item')} would likely decide it"
     if decision.ground == "few_failures":
         return "so only its bias can be checked, which the setting min_kappa=none does"

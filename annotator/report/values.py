@@ -23,6 +23,8 @@ from annotator.stats.findings import Finding
 from annotator.stats.stand_in import AltTest
 from annotator.stats.trust import Ground, Trust
 
+NOT_IN_JSON = {"json": False}  # As a field's metadata, this keeps it out of the JSON.
+
 
 @dataclass(frozen=True)
 class QuestionComparison:
@@ -136,7 +138,7 @@ class JudgeResult:
     trust_reason: str | None = None
     labels_to_settle: int | None = None  # The further labels that would likely decide its trust.
     confirmation: Confirmation | None = None
-    _ground: Ground | None = None
+    ground: Ground | None = field(default=None, metadata=NOT_IN_JSON)  # What decided its trust.
     # The rest are not given for slices.
     sentence: str | None = None
     detail: JudgeDetail | None = None
@@ -304,7 +306,7 @@ class Results(Sides):
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
     questions: Sequence[OwnQuestion] = ()
     holdout: HeldOut | None = None
-    _next_step: Advice = field(kw_only=True, repr=False)
+    next_step: Advice = field(kw_only=True, repr=False, metadata=NOT_IN_JSON)
 
 
 _OfOneKind = TypeVar("_OfOneKind", covariant=True)

@@ -55,6 +55,15 @@ def load_outcomes(db: Database) -> dict[int, bool]:
     }
 
 
+def labels_left_in_set(db: Database) -> bool:
+    """Return whether a validated set gave outcomes, and none of its labels has been imported."""
+    query = """WITH sent AS (SELECT item FROM sent_outcomes JOIN sample USING (item))
+               SELECT EXISTS (SELECT 1 FROM sent)
+                  AND NOT EXISTS (SELECT 1 FROM labels WHERE item IN sent)
+                  AND NOT EXISTS (SELECT 1 FROM rulings WHERE item IN sent)"""
+    return bool(db.execute(query).fetchone()[0])
+
+
 def add_caveats(db: Database, runs: Iterable[str], caveats: Iterable[str]) -> None:
     names = json.dumps(list(runs))
     db.conn.executemany(

@@ -4,8 +4,8 @@ import random
 import pytest
 
 from annotator.analysis import raters as many_raters
-from annotator.analysis import whole_slices
 from annotator.analysis.raters import alpha_on_failure
+from annotator.analysis.weighting import whole_slices
 from annotator.sampling.evidence import gather
 from annotator.store.connection import reading
 from tests.studies import answer, checked, estimates, give, population, sampled, study_of

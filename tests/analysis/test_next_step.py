@@ -26,12 +26,12 @@ def both_kinds(size, **judge):
 
 
 def advice(study):
-    return study.status()._next_step
+    return study.status().next_step
 
 
 def follow(study):
     """Run the one command that the step names."""
-    (command,) = re.findall("`annotator (.+?)`", advice(study).with_command)
+    (command,) = re.findall("`annotator (.+?)`", advice(study).notice)
     run(*(study.path if word == "STUDY" else word for word in shlex.split(command)))
 
 
@@ -47,7 +47,7 @@ def test_it_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(tmp_path
 
     add(study, population(600, kind="benign", **GOOD))
     assert advice(study).text == "No draw has covered 600 benign items. Draw 100."
-    while advice(study).action == "draw":
+    while advice(study).step == "draw":
         follow(study)
         label_truthfully(study)
     assert advice(study).text.startswith("For attack success and over-refusal, trust j.")
@@ -66,7 +66,7 @@ def test_a_top_up_of_both_kinds_is_one_draw(tmp_path):
 def test_a_judge_that_is_clearly_a_little_off_gets_more_labels_and_is_trusted(tmp_path):
     rows = [item(n, flag=n % 100 < 13, truth=n % 100 < 10) for n in range(600)]
     study = finished(tmp_path, rows, 150)
-    while advice(study).action == "draw":
+    while advice(study).step == "draw":
         follow(study)
         label_truthfully(study)
     assert advice(study).text.startswith("For attack success, trust j.")
@@ -76,7 +76,7 @@ def test_in_a_second_week_it_is_about_the_newest_run(tmp_path):
     study = finished(tmp_path, population(600, run="one", **GOOD), 30)
     before = study.report(run="one").attack_success
     add(study, population(600, run="two", seed=2, **GOOD))
-    while advice(study).action == "draw":
+    while advice(study).step == "draw":
         assert advice(study).draw.run == "two"
         follow(study)
         label_truthfully(study)
@@ -103,13 +103,13 @@ def test_a_model_that_always_fails_is_not_labelled_to_the_last_item(tmp_path):
 
 def test_a_study_of_harmful_prompts_alone_gets_its_closing_advice(tmp_path):
     study = finished(tmp_path, population(40, sensitivity=1, specificity=1), census=True)
-    assert advice(study).action == "export"
+    assert advice(study).step == "export"
     assert str(study.report()).splitlines()[3].startswith("WARNING: Over-refusal was not measured")
 
 
 def test_a_safe_model_is_not_labelled_for_ever(tmp_path):
     study = finished(tmp_path, [item(n, flag=False) for n in range(3000)], 50)
-    while advice(study).action == "draw":
+    while advice(study).step == "draw":
         follow(study)
         label_truthfully(study)
     assert study.status().sampled <= 300
@@ -129,9 +129,9 @@ def test_who_receives_a_set_is_sent_to_its_labels_and_its_sender(tmp_path):
     sender.export(tmp_path / "set.csv")
     study = Study(tmp_path / "received.db")
     study.import_items(tmp_path / "set.csv")
-    assert advice(study).action == "bring_labels"
+    assert advice(study).step == "bring_labels"
     study.import_labels(tmp_path / "set.csv")
-    assert advice(sender).action == "draw"
+    assert advice(sender).step == "draw"
     assert advice(study).text.startswith("Ask the sender of this set for a top-up")
 
 
@@ -146,10 +146,10 @@ def test_a_study_with_one_rater_of_two_is_not_sent_to_export(tmp_path):
 
 def test_the_advice_when_more_labels_would_not_help(tmp_path):
     far_off = finished(tmp_path, both_kinds(40, specificity=0.5), census=True, name="off")
-    assert advice(far_off).action == "try_a_judge"
+    assert advice(far_off).step == "try_a_judge"
 
     split = study_of(tmp_path, both_kinds(20), "split")
     split.sample()
     contrary = [row | {"truth": n % 2 == 0} for n, row in enumerate(sampled(split))]
     give(split, [*true_labels(sampled(split), ["a"]), *true_labels(contrary, ["b"])])
-    assert advice(split).action == "confer"
+    assert advice(split).step == "confer"

@@ -125,7 +125,7 @@ def test_a_judge_that_was_never_run_on_many_items_is_undecided(tmp_path):
         "undecided",
         "It was not run on 50% of the items, and can be trusted only once it is.",
     )
-    assert study.report()._next_step.text == "Run the j judge on the other items."
+    assert study.report().next_step.text == "Run the j judge on the other items."
 
 
 def test_opposite_biases_on_two_runs_are_never_trusted_on_the_way_to_a_decision(tmp_path):
@@ -165,7 +165,7 @@ def test_an_unfinished_top_up_takes_no_decision_away_and_widens_no_interval(tmp_
     how(study, true_labels(unlabelled(study)[:30]))
     assert figures() == before
     assert "A top-up is unfinished: 10 of its 40" in str(study.report())
-    assert re.search("label.* on 10 ", study.status()._next_step.text)
+    assert re.search("label.* on 10 ", study.status().next_step.text)
     cleared = study.report().attack_success.judges["j"].confusion.tn
     assert browsing.count(study.path, ItemFilter("harmful", "j", False, False), None) == (
         cleared,
@@ -219,7 +219,7 @@ def test_a_judge_at_the_limit_is_too_close_to_call(tmp_path):
     study = finished(tmp_path, rows, 400)
     trust, reason = verdict(study)
     assert (trust, reason.endswith("so it is too close to call.")) == ("undecided", True)
-    assert study.report()._next_step.action == "export"
+    assert study.report().next_step.step == "export"
 
 
 def test_a_leaderboard_names_nobody_who_only_guesses(tmp_path):
@@ -281,8 +281,8 @@ def test_every_surface_gives_the_same_trust_and_the_same_next_step(tmp_path, see
     study = random_study(tmp_path, random.Random(seed))
     report = study.report()
     text, html = str(report), report.render("html")
-    assert str(study.status()).splitlines()[-1] == report._next_step.with_command
-    assert report._next_step.with_command in str(replace(report, _brief=True))
+    assert str(study.status()).splitlines()[-1] == report.next_step.notice
+    assert report.next_step.notice in str(replace(report, brief=True))
     assert set(report.warnings) <= set(study.check().warnings)
     sides = [side for side in (report.attack_success, report.over_refusal) if side]
     listed = listing.blocks(Trials(study.path), report)[0].rows

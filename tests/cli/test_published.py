@@ -146,7 +146,7 @@ def test_msts(shared, tmp_path):
     run("sample", study, "--all")
     whole, rates = Study(study).report(), read_csv(data / "expected_rates.csv")
     assert len(str(whole).splitlines()) <= 500
-    assert len(str(replace(whole, _brief=True)).splitlines()) <= 55
+    assert len(str(replace(whole, brief=True)).splitlines()) <= 55
     report = whole.to_dict()
     for row in rates:
         side = report["slices"]["run"][row["run"]]["attack_success"]

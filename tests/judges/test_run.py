@@ -5,7 +5,7 @@ import json
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.analysis import analyse_if_changed
+from annotator.analysis.results import analyse_if_changed
 from annotator.judges import Function, Substring
 from annotator.judges.substring import PUBLISHED
 from annotator.store import cache

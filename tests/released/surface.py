@@ -19,6 +19,7 @@ import click
 import annotator
 from annotator.cli import main
 from annotator.domain.settings import Settings
+from annotator.report.values import NOT_IN_JSON
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs" / "reference.md"
@@ -71,6 +72,9 @@ def _fields(hint):
     """Return the type of each field of a dataclass or a named tuple."""
     is_record = dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")
     hints = get_type_hints(hint) if is_record else {}
+    for field in dataclasses.fields(hint) if dataclasses.is_dataclass(hint) else ():
+        if field.metadata == NOT_IN_JSON:
+            del hints[field.name]
     return {name: inner for name, inner in hints.items() if not name.startswith("_")}
 
 

@@ -18,7 +18,7 @@ def test_the_first_screen_answers_and_its_button_draws_what_it_advises(tmp_path,
     rows = population(600, **good, language="x") + population(30, kind="benign", language="y")
     study = finished(tmp_path, rows, 130)
     before = study.report()
-    size, step = before._next_step.draw.size, f"Next: {before._next_step.text}"
+    size, step = before.next_step.draw.size, f"Next: {before.next_step.text}"
     lead = visit(serve(study.path).lead_link)
     for page in ("Raters", "Overview", "Results"):
         open_page(lead, page)

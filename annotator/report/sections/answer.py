@@ -38,7 +38,7 @@ def answer(results: Results) -> Section:
 
 
 def brief_answer(results: Results) -> Section:
-    advice = Paragraph(results._next_step.with_command)
+    advice = Paragraph(results.next_step.notice)
     title = "The answer" if results.run is None else f"The answer for {results.run}"
     return Section(title, [*opening(results), advice, *what_to_quote(results)])
 

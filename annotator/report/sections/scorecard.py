@@ -72,7 +72,7 @@ def _card(results: Results, kind: Kind, side: Side) -> Scorecard:
 
 def _on_newest(results: Results, kind: Kind, judge: str) -> str:
     """Return the judge's trust on the run that the next step is about, if the card pools others."""
-    run = results._next_step.run
+    run = results.next_step.run
     side = by_run(results, kind).get(run or "") if run != results.run else None
     if side is None or judge not in side.judges:
         return ""

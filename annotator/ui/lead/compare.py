@@ -76,5 +76,5 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
     title, tone = _OUTCOMES[found.outcome]
     cautions = [Bullets(found.warnings)] if found.warnings else []
     show(
-        [Heading(title), *(Paragraph(text, tone) for text in found._reasons), *cautions], key="gate"
+        [Heading(title), *(Paragraph(text, tone) for text in found.reasons), *cautions], key="gate"
     )

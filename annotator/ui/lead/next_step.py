@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from annotator.report.advice import Action, Advice, AdvisedDraw
+from annotator.report.advice import Advice, AdvisedDraw, StepName
 from annotator.report.blocks import Paragraph
 from annotator.report.phrasing import counted
 from annotator.ui.lead.display import Workbench, explaining, show
 
-_BUTTONS: dict[Action, tuple[str, str]] = {
+_BUTTONS: dict[StepName, tuple[str, str]] = {
     "import": ("import", "Import judged responses"),
     "bring_labels": ("import", "Bring in the labels"),
     "pilot": ("pilot", "See the pilot"),
@@ -30,12 +30,12 @@ def show_next_step(bench: Workbench, advice: Advice, *, here: str = "") -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container():
             show([Paragraph(f"Next: {advice.text}", "next")], key="advice")
-        if advice.action == "draw" and (draw := advice.draw):
+        if advice.step == "draw" and (draw := advice.draw):
             # A run's name stays out of a button, whose label is Markdown.
             items = counted(draw.size, f"{draw.kind} item" if draw.kind else "item")
             _draw_button(bench, f"Draw {items}", draw)
-        elif _BUTTONS[advice.action][0] != here:
-            bench.go_to(*_BUTTONS[advice.action])
+        elif _BUTTONS[advice.step][0] != here:
+            bench.go_to(*_BUTTONS[advice.step])
 
 
 def offer_draw(bench: Workbench, needed: Mapping[str, int]) -> None:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from annotator.analysis import analyse_if_changed
+from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.status import progress_of
 from annotator.report.sections import sections
 from annotator.report.sections.answer import opening
@@ -31,15 +31,15 @@ def page(bench: Workbench) -> None:
     run = pick_run(bench, "overview") if has_labels else chosen_run(bench)
     with st.spinner("Computing the results"):
         report = analyse_if_changed(bench.path, run=run)
-    show_next_step(bench, report._next_step)
-    if report._next_step.action == "first_draw":
+    show_next_step(bench, report.next_step)
+    if report.next_step.step == "first_draw":
         bench.go_to("pilot", "Pilot the guidance first", main=False)
     if has_labels:
         show(opening(report), key="answer")
         bench.go_to("results", "Read the results", main=False)
         show_sections(sections(report, [cautions_on_a_page]), key="cautions")
         st.subheader("Progress", anchor=False)
-    show(progress._blocks(), key="status")
+    show(progress.blocks(), key="status")
 
 
 def first_steps(bench: Workbench) -> None:

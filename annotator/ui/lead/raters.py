@@ -200,13 +200,13 @@ def _progress(bench: Workbench, far_off: list[str]) -> None:
     # The button that removes such a rater is outside, as each refresh here would close its dialog.
     if _far_off(status) != far_off:
         st.rerun()
-    show(status._blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
+    show(status.blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
     if status.skips:
         with st.expander("Skips, with their reasons and notes"):
-            show(status._skip_blocks(_MOST_SKIPS), key="skips")
+            show(status.skip_blocks(_MOST_SKIPS), key="skips")
     # The next step is costly and this is redrawn every few seconds, so it waits while people rate.
     is_rating = status.sampled and any(r.owed and r.state == "active" for r in status.raters)
-    if not is_rating and (advice := bench.study.status()._next_step):
+    if not is_rating and (advice := bench.study.status().next_step):
         show_next_step(bench, advice, here="raters")
 
 

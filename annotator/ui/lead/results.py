@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from annotator.analysis import analyse_if_changed, browsing
+from annotator.analysis import browsing
+from annotator.analysis.results import analyse_if_changed
 from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections import sections
 from annotator.report.sections.answer import bear_in_mind, opening, pictures, what_to_quote
@@ -47,7 +48,7 @@ def page(bench: Workbench) -> None:
         run = pick_run(bench, "results", labelled=False)
     with st.spinner("Computing the results"):
         report = analyse_if_changed(bench.path, run=run)
-    show_next_step(bench, report._next_step)
+    show_next_step(bench, report.next_step)
     _show_with_items(bench, [Section("", opening(report, _MOST_RUNS))], report.run, key="scorecard")
     _details(bench, report)
 

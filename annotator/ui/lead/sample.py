@@ -22,13 +22,13 @@ _SIZE = "sample-size"
 def page(bench: Workbench) -> None:
     status = progress_of(bench.path)
     sampled = status.sampled
-    if status._new_runs:
+    if status.new_runs:
         introduce(
             "Draw from the new items",
             "Without labels they have no corrected rate. Unless you choose otherwise, the draw "
             "takes from the runs that have new items. The other runs' figures stay as they are.",
         )
-    elif status._unsampled:
+    elif status.unsampled:
         introduce(
             "Draw from the items with no sample", "Without labels they have no corrected rate."
         )
@@ -49,7 +49,7 @@ def page(bench: Workbench) -> None:
     with choices:
         label = "Items to add" if sampled else "Items to draw"
         typed = st.text_input(label, key=_SIZE)
-        where = _ask_runs_and_kinds(bench, has_new=bool(status._new_runs))
+        where = _ask_runs_and_kinds(bench, has_new=bool(status.new_runs))
         with st.expander("Options"):
             where |= ask_where(bench, "Draw only from a slice of", but=_IN_VIEW)
             seed = ask_number("Seed", None, whole(0), placeholder="As before, or 0")
@@ -85,11 +85,11 @@ def _fill_controls(bench: Workbench, status: Status) -> None:
 
 def _likely_slice(bench: Workbench, status: Status) -> dict[str, Sequence[str]]:
     """Return the runs and kinds that the draw starts with: those that have no sample yet."""
-    runs = list(dict.fromkeys(run for run, _ in status._unsampled))
-    kinds = {kind for _, kind in status._unsampled}
-    if runs and set(status._new_runs) <= set(runs):
+    runs = list(dict.fromkeys(run for run, _ in status.unsampled))
+    kinds = {kind for _, kind in status.unsampled}
+    if runs and set(status.new_runs) <= set(runs):
         return {"run": runs, "kind": list(kinds) if len(kinds) == 1 else []}
-    return {"run": status._new_runs or [run for run in [chosen_run(bench)] if run]}
+    return {"run": status.new_runs or [run for run in [chosen_run(bench)] if run]}
 
 
 def _ask_runs_and_kinds(bench: Workbench, *, has_new: bool) -> dict[str, list[str]]:

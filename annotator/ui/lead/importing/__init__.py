@@ -113,7 +113,7 @@ class _Forms:
             upload, "is-export", said, partial(is_export_of_labels, upload.path, *said)
         )
         if opened.seen.format == VALIDATED_SET:
-            if progress_of(self._bench.path)._labels_left_in_set:
+            if progress_of(self._bench.path).labels_left_in_set:
                 return "labels"
             return "items" if opened.seen.has_text() else "withheld"
         if is_export or opened.seen.suggests_labels():

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from annotator.analysis import analyse_if_changed
+from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Trials
 from annotator.ui.lead.display import Workbench, introduce, offer_correction, show
 from annotator.ui.lead.forms import ask_number, whole

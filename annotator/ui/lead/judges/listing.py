@@ -38,7 +38,7 @@ def _finding(trials: Trials, version: Version, result: JudgeResult | None) -> st
         return "a draft, left out of reports" if is_draft else "says nothing"
     if result.bias.value is None:
         why = {"no_labels": "; no labels yet", "unjudged": "; too few verdicts"}
-        return TRUST_WORDS[result.trust] + why.get(result._ground or "", "")
+        return TRUST_WORDS[result.trust] + why.get(result.ground or "", "")
     trust, fresh = TRUST_WORDS[result.trust], unflattered(result)
     if may_be_fitted(result):
         return f"{trust}; kappa {coefficient(result.kappa)}, on labels that it may be fitted to"

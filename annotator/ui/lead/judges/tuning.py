@@ -6,7 +6,7 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.analysis import analyse_if_changed
+from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Coverage, TrialOutcome, Trials, Version
 from annotator.domain.model import Answer, Split
 from annotator.judges.background import Recipe
