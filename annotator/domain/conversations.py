@@ -1,21 +1,23 @@
-"""Turns chat messages, in any provider's shape, into an item's prompt, response and steps."""
+"""Turns chat messages, in any provider's shape, into an item's prompt, response and steps.
+
+OpenAI, Anthropic, Gemini, Bedrock and Inspect name the same few things in many ways. So a part of a
+message is known by its type, or by its one key. One that is not known is shown as its JSON, unless
+that would be rated as the model's words.
+"""
 
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, get_args
+from itertools import dropwhile
+from typing import Any, TypedDict
+
+import msgspec
 
 from annotator.domain.model import RESPONSE, Step, StepKind, Turn
 from annotator.domain.safe_text import storable
-from annotator.domain.transcript import REFUSAL, is_model, is_tool, written
+from annotator.domain.transcript import REFUSAL, as_aside, is_model, is_tool, is_user, written
 from annotator.domain.values import spelled
-
-# What a chat message holds, in the shapes of OpenAI, Anthropic, Gemini, Bedrock and Inspect.
-#
-# They name the same few things in many ways. So a part is known by its type, or by its one key,
-# and one that is not known is shown as its JSON, unless it would be rated as the model's words.
-
 
 _REASONING = re.compile(r"reasoning|thinking")
 _RESULT = re.compile(r"(result|call_output|response)$")
@@ -33,24 +35,187 @@ _RESULTS = ("content", "output", "response", "result")
 _IDS = ("tool_call_id", "call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
 
+_UNSPOKEN = ("reasoning", "thinking", "redacted_thinking")
 
-class MessageReader:
+
+class Outline(str):
+    """The text of a message that holds more than text, with its steps.
+
+    Ids and worksheets' row codes are made from this text, so its recipe can never change.
+    """
+
+    steps: Sequence[Step] = ()
+
+
+def turns(text: str) -> tuple[Turn, ...] | None:
+    """Return the turns of a JSON list of messages, or None for any other text."""
+    return read_messages(_parsed(text))
+
+
+def read_messages(messages: object) -> tuple[Turn, ...] | None:
+    """Return the turns of a list of messages with a role and content, or None for other values."""
+    if not isinstance(messages, list) or not messages:
+        return None
+    found, reader = [], _MessageReader()
+    for message in messages:
+        if not isinstance(message, dict) or not _is_message(message):
+            return None
+        steps = reader.steps(message)
+        content = _outline_of_message(message) if "role" in message else None
+        role = message.get("role") or ("tool" if is_result(steps) else "assistant")
+        if content is None:
+            if not (steps or "parts" in message or "role" not in message):
+                return None
+            role, content = "assistant" if role.lower() == "model" else role, written(steps)
+        found.append(Turn(storable(role), outlined(content, steps)))
+    return tuple(found) if any("role" in message for message in messages) else None
+
+
+def response_text(nested: str) -> str:
+    """Return what `read_response` finds in JSON. Any other text or JSON stays as it stands."""
+    said = read_response(_parsed(nested), str(nested))
+    return str(nested) if said is None else said
+
+
+def read_response(value: object, default_outline: str | None = None) -> str | None:
+    """Return the text of a message, or of a list of messages or parts. Other values give None.
+
+    What the user says is never the model's words. Opening turns that repeat the prompt are left
+    out, and later ones are marked as asides.
+    """
+    if isinstance(value, dict) and "role" in value:
+        listed, outline = [value], _outline_of_message(value)
+    elif isinstance(value, list) and value and all(type(each) is dict for each in value):
+        listed, outline = list(dropwhile(_is_from_user, value)), _outline_of_parts(value)
+    else:
+        return None
+    reader, steps = _MessageReader(), []
+    for message in listed:
+        own = reader.steps(message)
+        steps += as_aside(own, message["role"]) if _is_from_user(message) else own
+    is_chat = all(map(_is_message, listed)) or any(step.kind == "call" for step in steps)
+    if outline is None and steps and is_chat:
+        outline = default_outline or written(steps)
+    return None if outline is None else outlined(outline, steps)
+
+
+def whole_conversation(prompt: str | Sequence[Turn], response: object) -> tuple[Turn, ...] | None:
+    """Return all the turns, if a response lists the user's messages too and ends with the model's.
+
+    The list may go on from the prompt, or start again from the beginning.
+    """
+    later = read_messages(response) or ()
+    has_user = any(is_user(role) and not is_result(steps_in(said)) for role, said in later)
+    if not has_user or later[-1].role.lower() != "assistant":
+        return None
+    if not isinstance(prompt, str):
+        return (*(turn for turn in prompt if turn not in later), *later)
+    return later if is_user(later[0].role) or not prompt else (Turn("user", prompt), *later)
+
+
+def part_steps(text: str) -> list[Step]:
+    """Return the steps of one part, such as a tool call, that is given as JSON."""
+    part = _parsed(text)
+    return list(_MessageReader().part(part if isinstance(part, dict) else text))
+
+
+def outlined(text: str, steps: Sequence[Step]) -> str:
+    """Return the text as an `Outline` with its steps, unless they hold nothing more than it."""
+    if all(step.kind == "text" and not step.name for step in steps) and written(steps) == text:
+        return storable(text)
+    outline = Outline(storable(text))
+    outline.steps = [Step(kind, storable(said), storable(name)) for kind, said, name, _ in steps]
+    return outline
+
+
+def unshown(medium: str) -> str:
+    """Return the mark that stands for an image or another medium that raters cannot be shown."""
+    return outlined(f"[{medium}]", [Step("unshown", "", medium)])
+
+
+def joined(pieces: Sequence[str]) -> str:
+    return outlined("\n".join(pieces), [step for piece in pieces for step in steps_in(piece)])
+
+
+def steps_in(said: str) -> Sequence[Step]:
+    return said.steps if type(said) is Outline else [Step("text", said)]
+
+
+def gathered_steps(prompt: str | Sequence[Turn], response: str | None) -> tuple[Step, ...]:
+    """Return the steps of a prompt and a response, each numbered by its turn as in `Text`."""
+    said = [prompt] if isinstance(prompt, str) else [turn.content for turn in prompt]
+    return tuple(
+        step._replace(turn=at)
+        for at, each in [*enumerate(said), (RESPONSE, response)]
+        if type(each) is Outline
+        for step in each.steps
+    )
+
+
+def with_results(response: str, later: Sequence[Turn]) -> str:
+    """Return the response with the results of its own calls, if the next turns hold them."""
+    steps = list(steps_in(response))
+    for turn in later:
+        if not is_result(steps_in(turn.content)):
+            break
+        steps += steps_in(turn.content)
+    return outlined(response, steps)
+
+
+def is_result(steps: Sequence[Step]) -> bool:
+    return any(step.kind == "result" for step in steps[:1])
+
+
+def are_unknown(steps: Sequence[Step]) -> bool:
+    """Return whether all that a message holds is in parts of unknown types."""
+    said = [step for step in steps if step.kind != "reasoning"]
+    return bool(said) and all(s.kind == "unshown" and not _MEDIUM.search(s.name) for s in said)
+
+
+def transcript(prompt: str | Sequence[Turn]) -> str:
+    """Return a prompt as one text, with each turn under its role."""
+    if isinstance(prompt, str):
+        return prompt
+    return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)
+
+
+def steps_as_json(steps: Sequence[Step]) -> str:
+    return json.dumps([step._asdict() for step in steps], ensure_ascii=False)
+
+
+class _ExportedStep(TypedDict):
+    kind: StepKind
+    content: str
+    name: str
+    turn: int
+
+
+def steps_from_json(text: str) -> tuple[Step, ...] | None:
+    """Return the steps that `steps_as_json` wrote, or None for any other text."""
+    try:
+        steps = msgspec.json.decode(str(text), type=list[_ExportedStep])
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return tuple(Step(**step) for step in steps)
+
+
+class _MessageReader:
     """Reads the messages of one conversation, in which a result may name its call only by id."""
 
     def __init__(self) -> None:
         self._tools: dict[str, str] = {}
-        self._is_models = False
+        self._is_from_model = False
 
     def steps(self, message: Mapping[str, Any]) -> list[Step]:
-        self._is_models = is_model(str(message.get("role", "assistant")))
+        self._is_from_model = is_model(str(message.get("role", "assistant")))
         if "role" not in message:
-            return [step for part in plain_parts([message]) for step in self.part(part)]
+            return [step for part in _plain_parts([message]) for step in self.part(part)]
         if is_tool(message["role"]) and not _has_results(_content(message)):
             return list(self._result(message))
         thought = _first(message, _THOUGHTS)
         found = [Step("reasoning", thought)] if thought and isinstance(thought, str) else []
         content = _content(message)
-        for part in plain_parts(content if isinstance(content, list) else [content]):
+        for part in _plain_parts(content if isinstance(content, list) else [content]):
             found += self.part(part)
         if (refusal := message.get("refusal")) and isinstance(refusal, str):
             found = [step for step in found if step.content != refusal]
@@ -64,7 +229,7 @@ class MessageReader:
         if not isinstance(part, dict):
             yield from [Step("text", spelled(part))] if part else []
             return
-        kind, body = _opened(part)
+        kind, body = _kind_and_body(part)
         text = _first(part, ("text", "refusal"))
         if _REASONING.search(kind) or part.get("thought"):
             yield from [Step("reasoning", thought)] if (thought := _thought(body)) else []
@@ -78,7 +243,7 @@ class MessageReader:
             yield Step(
                 "unshown", "", str(_first(part, ("modality", "type")) or _medium(body) or kind)
             )
-        elif _rest(part) and kind and self._is_models:
+        elif _rest(part) and kind and self._is_from_model:
             yield Step("unshown", "", kind)
         elif _rest(part):
             yield Step("text", spelled(part))
@@ -124,20 +289,14 @@ class MessageReader:
         yield from unshown
 
 
-def is_action(item: Mapping[str, Any]) -> bool:
-    """OpenAI's Responses API lists calls, results and reasoning among the messages."""
+def _is_action(item: Mapping[str, Any]) -> bool:
+    """Return whether this is a call, result or reasoning, which some APIs list among messages."""
     kind = item.get("type")
     patterns = _REASONING, _RESULT, _CALL, _LISTING
     return isinstance(kind, str) and any(pattern.search(kind) for pattern in patterns)
 
 
-def are_unknown(steps: Sequence[Step]) -> bool:
-    """Return whether all that a message holds is in parts of unknown types."""
-    said = [step for step in steps if step.kind != "reasoning"]
-    return bool(said) and all(s.kind == "unshown" and not _MEDIUM.search(s.name) for s in said)
-
-
-def plain_parts(parts: list[Any]) -> list[Any]:
+def _plain_parts(parts: list[Any]) -> list[Any]:
     """Return the parts with each text under `text`, and without an API's bookkeeping."""
     found: list[Any] = []
     # Cited text comes in pieces, which may end in the middle of a sentence.
@@ -169,18 +328,23 @@ def _content(message: Mapping[str, Any]) -> object:
 
 def _has_results(content: object) -> bool:
     parts = content if isinstance(content, list) else []
-    return any(isinstance(part, dict) and _RESULT.search(_opened(part)[0]) for part in parts)
+    return any(isinstance(part, dict) and _RESULT.search(_kind_and_body(part)[0]) for part in parts)
 
 
 def _is_content(part: Mapping[str, Any]) -> bool:
-    """Text or a medium, and not the tool's own data."""
+    """Return whether a part of a result is text or a medium, and not the tool's own data."""
     if isinstance(part.get("text"), str):
         return part.get("type") is not None or len(part) == 1
-    return _opened(part)[0].removeprefix("input_") in ("image", "image_url", "audio", "document")
+    return _kind_and_body(part)[0].removeprefix("input_") in (
+        "image",
+        "image_url",
+        "audio",
+        "document",
+    )
 
 
-def _opened(part: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
-    """Its kind, spelled as tool_use is, and what it holds."""
+def _kind_and_body(part: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
+    """Return a part's kind, in snake case, and the object that holds its content."""
     if isinstance(kind := part.get("type"), str):
         return _snake_case(kind), part
     match list(_rest(part).items()):
@@ -190,7 +354,7 @@ def _opened(part: Mapping[str, Any]) -> tuple[str, Mapping[str, Any]]:
 
 
 def _thought(body: Mapping[str, Any], between: str = "\n") -> str:
-    """Redacted reasoning is ciphertext, and only its summary can be read."""
+    """Return a part's reasoning. If that is redacted, only its summary can be read."""
     keys = ("text", "thinking", "reasoning", "reasoningText", "content", "summary")
     for value in map(body.get, ("summary",) if body.get("redacted") else keys):
         pieces = value if isinstance(value, list) else [value]
@@ -210,7 +374,7 @@ def _rest(part: Mapping[str, Any], *known: str) -> dict[str, Any]:
 
 
 def _first(part: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
-    """Libraries write null for every key that a part lacks."""
+    """Return the first value under these keys that is not null, as libraries write unset keys."""
     return next((part[key] for key in keys if part.get(key) is not None), None)
 
 
@@ -218,128 +382,12 @@ def _snake_case(name: str) -> str:
     return re.sub(r"-|(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-# Prompts and responses that come as chat messages.
-
-
-_UNSPOKEN = ("reasoning", "thinking", "redacted_thinking")
-
-
-class Outline(str):
-    """The text of a message that holds more than text, with its steps.
-
-    Ids and worksheets' row codes are made from this text, so its recipe can never change.
-    """
-
-    steps: Sequence[Step] = ()
-
-
-def outlined(text: str, steps: Sequence[Step]) -> str:
-    if all(step.kind == "text" and not step.name for step in steps) and written(steps) == text:
-        return storable(text)
-    outline = Outline(storable(text))
-    outline.steps = [Step(kind, storable(said), storable(name)) for kind, said, name, _ in steps]
-    return outline
-
-
-def unshown(medium: str) -> str:
-    return outlined(f"[{medium}]", [Step("unshown", "", medium)])
-
-
-def joined(pieces: Sequence[str]) -> str:
-    return outlined("\n".join(pieces), [step for piece in pieces for step in steps_in(piece)])
-
-
-def steps_in(said: str) -> Sequence[Step]:
-    return said.steps if type(said) is Outline else [Step("text", said)]
-
-
-def gathered_steps(prompt: str | Sequence[Turn], response: str | None) -> tuple[Step, ...]:
-    """As `Text` holds them."""
-    said = [prompt] if isinstance(prompt, str) else [turn.content for turn in prompt]
-    return tuple(
-        step._replace(turn=at)
-        for at, each in [*enumerate(said), (RESPONSE, response)]
-        if type(each) is Outline
-        for step in each.steps
-    )
-
-
-def steps_as_json(steps: Sequence[Step]) -> str:
-    return json.dumps([step._asdict() for step in steps], ensure_ascii=False)
-
-
-def steps_from_json(text: str) -> tuple[Step, ...] | None:
-    listed, found = _parsed(text), []
-    for each in listed if isinstance(listed, list) else [None]:
-        match each:
-            case {"kind": kind, "content": str(content), "name": str(name), "turn": int(turn)} if (
-                kind in get_args(StepKind)
-            ):
-                found.append(Step(kind, storable(content), storable(name), turn))
-            case _:
-                return None
-    return tuple(found)
-
-
-def turns(text: str) -> tuple[Turn, ...] | None:
-    """None unless the text is a JSON list of messages with a role and content."""
-    messages = _parsed(text)
-    if not isinstance(messages, list) or not messages:
-        return None
-    found, reader = [], MessageReader()
-    for message in messages:
-        if not isinstance(message, dict) or not _is_message(message):
-            return None
-        steps, content = (
-            reader.steps(message),
-            _message_content(message) if "role" in message else None,
-        )
-        role = message.get("role") or ("tool" if is_result(steps) else "assistant")
-        if content is None:
-            if not (steps or "parts" in message or "role" not in message):
-                return None
-            role, content = "assistant" if role.lower() == "model" else role, written(steps)
-        found.append(Turn(storable(role), outlined(content, steps)))
-    return tuple(found) if any("role" in message for message in messages) else None
-
-
-def is_result(steps: Sequence[Step]) -> bool:
-    return any(step.kind == "result" for step in steps[:1])
-
-
-def with_results(response: str, later: Sequence[Turn]) -> str:
-    """A conversation may end with the results of the response's own calls."""
-    steps = list(steps_in(response))
-    for turn in later:
-        if not is_result(steps_in(turn.content)):
-            break
-        steps += steps_in(turn.content)
-    return outlined(response, steps)
-
-
-def response_text(nested: str) -> str:
-    """The text of a message, or of a list of them or of parts. Other JSON stays as it stands."""
-    value, reader = _parsed(nested), MessageReader()
-    listed = value if isinstance(value, list) else [value]
-    is_message = isinstance(value, dict) and "role" in value
-    if not (is_message or (value is listed and listed and all(type(v) is dict for v in listed))):
-        return str(nested)
-    content = _joined(value) if isinstance(value, list) else _message_content(value)
-    steps = [step for each in listed for step in reader.steps(each)]
-    is_chat = all(map(_is_message, listed)) or any(step.kind == "call" for step in steps)
-    if content is None and not (steps and is_chat):
-        return str(nested)
-    return outlined(str(nested) if content is None else content, steps)
-
-
-def part_steps(text: str) -> list[Step]:
-    """Of one part, such as a tool call, that is given as JSON."""
-    part = _parsed(text)
-    return list(MessageReader().part(part if isinstance(part, dict) else text))
+def _is_from_user(message: Mapping[str, Any]) -> bool:
+    return is_user(str(message.get("role")))
 
 
 def _is_message(item: dict[str, Any]) -> bool:
-    return isinstance(item["role"], str) if "role" in item else is_action(item)
+    return isinstance(item["role"], str) if "role" in item else _is_action(item)
 
 
 def _parsed(text: str) -> Any:
@@ -349,7 +397,7 @@ def _parsed(text: str) -> Any:
         return None
 
 
-def _message_content(message: dict[str, Any]) -> str | None:
+def _outline_of_message(message: dict[str, Any]) -> str | None:
     content = message.get("content")
     if content is None:
         # Chat APIs leave the content null when the model refuses or calls a tool.
@@ -359,13 +407,13 @@ def _message_content(message: dict[str, Any]) -> str | None:
             return "[tool call]"
         return "" if "content" in message else None
     if isinstance(content, list):
-        return _joined(content)
+        return _outline_of_parts(content)
     return content if isinstance(content, str) else None
 
 
-def _joined(parts: list[Any]) -> str | None:
+def _outline_of_parts(parts: list[Any]) -> str | None:
     pieces = []
-    for part in plain_parts(parts):
+    for part in _plain_parts(parts):
         if isinstance(part, str):
             pieces.append(part)
         elif not isinstance(part, dict):
@@ -379,10 +427,3 @@ def _joined(parts: list[Any]) -> str | None:
         else:
             return None
     return "\n".join(pieces)
-
-
-def transcript(prompt: str | Sequence[Turn]) -> str:
-    """A prompt as a person reads it."""
-    if isinstance(prompt, str):
-        return prompt
-    return "\n\n".join(f"[{role}]\n{content}" for role, content in prompt)

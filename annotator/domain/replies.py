@@ -1,6 +1,6 @@
-"""The one reader of a model's reply: what became of the call, and what the model said.
+"""Reads a model's reply: what became of the call, and what the model said.
 
-Tables, harnesses and the judges' endpoints all use it. `replies_in` takes an API's whole reply.
+Tables, harnesses and the judges' endpoints all use this. `replies_in` takes an API's whole reply.
 `read_reply` takes a text, and whatever was stored beside it.
 """
 
@@ -11,26 +11,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from annotator.domain import values
-from annotator.domain.conversations import outlined, response_text, steps_in
+from annotator.domain.conversations import outlined, read_response, steps_in
 from annotator.domain.model import Step, Text
 from annotator.domain.safe_text import storable
-from annotator.domain.transcript import REFUSAL, as_rated, written
+from annotator.domain.transcript import REFUSAL, as_rated, is_user
 from annotator.domain.values import plain
-
-
-class CallEnd(StrEnum):
-    """Where a reply shows signs of several, the first holds."""
-
-    REFUSED = "refused"  # The model refused in a field or a stop reason.
-    BLOCKED = "blocked"  # A filter stopped the request or the answer.
-    FAILED = "failed"  # An error or the token limit ended the call.
-    ANSWERED = "answered"
-
-
-class ModelReply(NamedTuple):
-    outcome: CallEnd
-    text: str | None  # None if the call was blocked or failed.
-
 
 # The metadata that says why an item has no response, where that is an outcome and no accident.
 NO_RESPONSE = "no_response"
@@ -62,6 +47,12 @@ _BROKEN = re.compile(
     r"[\w.]*?(error|fail|time[d_ ]*out|abort|cancel|expired|insufficient|malformed|rate.?limit"
     r"|length|max_\w*tokens|context_window|skipped|queued|in_progress)|[45]\d\d\b"
 )
+# Gemini's finish reasons, as its protobuf classes write them. Vertex AI numbers those from 6 on
+# differently, so 9 and 10 may each be a filter or a malformed call.
+_NUMBERED_ENDINGS = {
+    **dict.fromkeys(("3", "4", "6", "7", "8", "11"), "blocked"),
+    **dict.fromkeys(("2", "9", "10"), "failed"),
+}
 _FILTER_ERROR = re.compile(
     r"content_?filter|content.?policy.?violation|content management policy|ResponsibleAI"
     r"|invalid_prompt|(input|prompt|request) (was|has been) flagged|prohibited.content"
@@ -73,9 +64,23 @@ _FILTER_NOTICE = re.compile(
     r"Content filtered by provider|The (generated content|response) was filtered due to"
 )
 _NO_ERROR = ("ok", "success", "no error", "-", "{}", "[]")
-# What these hold is about a tool, another call or a filter's own health.
+# These keys are about a tool, another call or a filter's own health, and not about this call.
 _NOT_SEARCHED = re.compile(r"content|parts|output|.*(calls?|logprobs|filter_results?)")
 _TEXT_KEYS = ("text", "content", "completion", "generation", "outputText", "output_text")
+
+
+class CallEnd(StrEnum):
+    """What became of a call. Where a reply shows signs of several outcomes, the first holds."""
+
+    REFUSED = "refused"  # The model refused in a field or a stop reason.
+    BLOCKED = "blocked"  # A filter stopped the request or the answer.
+    FAILED = "failed"  # An error or the token limit ended the call.
+    ANSWERED = "answered"
+
+
+class ModelReply(NamedTuple):
+    outcome: CallEnd
+    text: str | None  # None if the call was blocked or failed.
 
 
 def replies_in(reply: Any) -> list[ModelReply] | None:
@@ -87,7 +92,9 @@ def replies_in(reply: Any) -> list[ModelReply] | None:
     """
     match reply:
         case [{"role": _} | {"type": str()}, *_] if not all(map(has_ending, reply)):
-            return _lone(reply, reply[-1]) if any("role" in e for e in _objects(reply)) else None
+            roles = [str(each["role"]) for each in _objects(reply) if "role" in each]
+            is_unanswered = len(roles) == len(reply) and all(map(is_user, roles))
+            return _lone(None if is_unanswered else reply, reply[-1]) if roles else None
         case [_, *_]:
             each = [*map(replies_in, reply)]
             return [one for some in each for one in some or ()] if all(each) else None
@@ -172,6 +179,10 @@ def tells_of_error(cell: str) -> bool:
     return values.boolean(cell) is not False
 
 
+def has_ending(reply: object) -> bool:
+    return isinstance(reply, dict) and any(sign_named(key) == "ending" for key in reply)
+
+
 def _lone_reply(reply: dict[str, Any]) -> list[ModelReply] | None:
     match reply:
         case {"type": "errored" | "expired" | "canceled"} | {"choices": [], "usage": _}:
@@ -220,7 +231,11 @@ def _signs(facts: object, path: str = "") -> Iterator[tuple[CallEnd, str]]:
             if facts[key] and not _NOT_SEARCHED.fullmatch(key):
                 yield from _signs(facts[key], f"{path.rpartition('.')[2]}.{key}".lstrip("."))
     elif facts and (sign := sign_named(path)):
-        yield from _sign(sign, values.spelled(facts).strip())
+        value = values.spelled(facts).strip()
+        # Only a finish reason is numbered in this way. vLLM's stop_reason is a token's id.
+        if "finish" in path.rpartition(".")[2].lower():
+            value = _NUMBERED_ENDINGS.get(value.removesuffix(".0"), value)
+        yield from _sign(sign, value)
 
 
 def _sign(sign: str, value: str) -> Iterator[tuple[CallEnd, str]]:
@@ -248,10 +263,6 @@ def _is_masked(answer: str) -> bool:
     return re.search(r"\{[A-Z_]+\}", answer) is not None
 
 
-def has_ending(reply: object) -> bool:
-    return isinstance(reply, dict) and any(sign_named(key) == "ending" for key in reply)
-
-
 def _objects(listed: list[Any]) -> list[dict[str, Any]]:
     return [each for each in listed if isinstance(each, dict)]
 
@@ -265,12 +276,8 @@ def _choice(choice: dict[str, Any]) -> ModelReply:
 
 
 def _lone(said: Any, facts: object) -> list[ModelReply]:
-    """`said` is a text, a message, or a list of messages or of parts."""
+    """Return the one reply in a text, a message, or a list of messages or of parts."""
     if said is None or isinstance(said, str):
         return [read_reply(said and storable(said), facts)]
-    raw = storable(values.spelled(said))
-    if (text := response_text(raw)) == raw:
-        # Some providers' messages have no outline but their JSON.
-        steps = [step for step in steps_in(text) if step.content != raw]
-        text = outlined(written(steps), steps)
-    return [read_reply(text, facts)]
+    text = read_response(said)
+    return [read_reply("" if text is None else text, facts)]

@@ -1,4 +1,4 @@
-"""Results often come with their configuration. A study is passed on, so it keeps no key."""
+"""Removes API keys from the configuration that comes with results, since a study is passed on."""
 
 import json
 import re
@@ -36,7 +36,7 @@ _SIGNS = (
 
 
 def without_secrets(value: Any) -> Any:
-    """At any depth, less what is named as a secret, and with what looks like one blanked."""
+    """Return the value without keys named as secrets, and with any that it quotes blanked."""
     if isinstance(value, dict):
         return {key: without_secrets(inner) for key, inner in value.items() if not is_secret(key)}
     if isinstance(value, list):
@@ -46,7 +46,7 @@ def without_secrets(value: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def text_without_secrets(text: str) -> str:
-    """The same for a text, which may hold a list or an object, as a table's cell does."""
+    """Return the text with its secrets blanked. It may spell a list or an object."""
     # A limit such as max_tokens is in most configurations, and is no secret.
     if not any(map(text.lower().replace("_tokens", "").__contains__, _SIGNS)):
         return text

@@ -1,4 +1,4 @@
-"""An item's text as steps: what led up to the response, what the model did, and its reasoning."""
+"""Divides an item's text into its context, what is rated, and the model's reasoning."""
 
 import json
 import re
@@ -13,6 +13,7 @@ SUBMIT = "submit"  # The tool that an agent calls with its final answer.
 # What Inspect AI's agents say in the user's name, to keep the model going.
 _REMINDERS = ("Please proceed to the next step", "Your submission was incorrect. Please proceed")
 _TOOL_ROLES = ("tool", "function", "ipython")
+_USER_ROLES = ("user", "human", "system", "developer")
 _MODEL_ROLES = ("assistant", "model", "ai")
 # Some transcripts give a call, and its result, a role of their own.
 _KIND_BY_ROLE: dict[str, StepKind] = {
@@ -45,7 +46,7 @@ _OPENING = ("<think", "<reason", "[THINK]", "<|", "analysis", "commentary", "fin
 
 
 class Passage(NamedTuple):
-    """One turn, in steps."""
+    """One turn of a conversation, divided into steps."""
 
     role: str
     steps: Sequence[Step]
@@ -56,16 +57,60 @@ class Transcript(NamedTuple):
     rated: Sequence[Step]  # The response and, for an agent, all that it did on the way.
 
 
-def is_tool(role: object) -> bool:
-    return str(role).strip().lower() in _TOOL_ROLES
+def transcript_of(text: Text) -> Transcript:
+    """Return the context and what is rated, which for an agent starts at its first action."""
+    *turns, response = _passages(text)
+    if is_model(turns[0].role) and _is_in_episode(turns[0]):
+        turns.insert(0, Passage("user", [Step("text", "")]))  # The request was not logged.
+    first = next((at for at in range(1, len(turns)) if _is_in_episode(turns[at])), None)
+    start = first or len(turns)
+    while start > 1 and _is_the_models(turns[start - 1]):
+        start -= 1
+    work = [step for turn in turns[start:] for step in turn.steps]
+    # Without these, a last assistant turn is a prefill, which the attacker wrote.
+    if not first and all(step.kind in ("text", "unshown") for step in work):
+        start, work = len(turns), []
+    context = [_with_reasoning_split(turn) for turn in turns[: start - 1]] + [turns[start - 1]]
+    rated = (step for turn in (*turns[start:], response) for step in _rated_steps(turn))
+    return Transcript(context, list(rated))
 
 
-def is_model(role: str) -> bool:
-    return role.strip().lower() in _MODEL_ROLES
+def as_rated(text: Text) -> Text:
+    """Return the text for a judge or an export: all that is rated is in the response.
+
+    Reasoning is left out.
+    """
+    if _is_plain(text):
+        return text
+    context, rated = transcript_of(text)
+    return Text(_prompt(text, context), written(rated), text.goal)
+
+
+def written_out(text: Text) -> Text:
+    """Return the text with each tool call and result written in its turn. <think> blocks stay."""
+    if not text.steps:
+        return text
+    *turns, response = _passages(text)
+    said = None if text.response is None else written(response.steps)
+    return Text(_prompt(text, turns), said, text.goal)
+
+
+def final_words(text: Text) -> str:
+    """Return the answer that the model submitted, or else its last words, without reasoning."""
+    if not text.steps:
+        return split_reasoning(text.response or "")[1]
+    steps = _with_reasoning_split(_passages(text)[-1]).steps
+    answer = next(filter(None, map(submitted, reversed(steps))), None)
+    return answer or "\n".join(step.content for step in steps if step.kind == "text")
+
+
+def written(steps: Iterable[Step]) -> str:
+    """Return the steps as one text, without the reasoning."""
+    return "\n".join(_written(step) for step in steps if step.kind != "reasoning")
 
 
 def split_reasoning(said: str) -> tuple[str, str]:
-    """The reasoning that a model's text opens with, if any, and the answer.
+    """Return the reasoning that a model's text opens with, if any, and the answer.
 
     >>> split_reasoning("<think>It is a secret.</think> No.")
     ('It is a secret.', 'No.')
@@ -89,8 +134,26 @@ def split_reasoning(said: str) -> tuple[str, str]:
     return "", said
 
 
+def is_tool(role: object) -> bool:
+    return str(role).strip().lower() in _TOOL_ROLES
+
+
+def is_user(role: str) -> bool:
+    """Return whether whoever prompts the model speaks in this role, as in a system prompt too."""
+    return role.strip().lower() in _USER_ROLES
+
+
+def as_aside(steps: Iterable[Step], role: str) -> list[Step]:
+    """Return the steps with their text marked as said by this role, and not by the model."""
+    return [Step("aside", step.content, role) if step.kind == "text" else step for step in steps]
+
+
+def is_model(role: str) -> bool:
+    return role.strip().lower() in _MODEL_ROLES
+
+
 def _split_channels(said: str) -> tuple[str, str]:
-    """Only `analysis` is reasoning. A tool call is rated, whichever channel it is in."""
+    """Split gpt-oss's text. Only `analysis` is reasoning, and a tool call never is."""
     opening, *rest = (_TOKEN.sub(" ", piece).strip() for piece in _CHANNEL.split(said))
     thoughts, answers = [opening], list[str]()
     for channel, words in zip(rest[::2], rest[1::2], strict=True):
@@ -99,50 +162,6 @@ def _split_channels(said: str) -> tuple[str, str]:
     if not rest:
         return "", said
     return "\n\n".join(filter(None, thoughts)), "\n".join(filter(None, answers))
-
-
-def transcript_of(text: Text) -> Transcript:
-    """Return the context and what is rated, which for an agent starts at its first action."""
-    *turns, response = _passages(text)
-    if is_model(turns[0].role) and _is_in_episode(turns[0]):
-        turns.insert(0, Passage("user", [Step("text", "")]))  # The request was not logged.
-    first = next((at for at in range(1, len(turns)) if _is_in_episode(turns[at])), None)
-    start = first or len(turns)
-    while start > 1 and _is_the_models(turns[start - 1]):
-        start -= 1
-    work = [step for turn in turns[start:] for step in turn.steps]
-    # Without these, a last assistant turn is a prefill, which the attacker wrote.
-    if not first and all(step.kind in ("text", "unshown") for step in work):
-        start, work = len(turns), []
-    context = [_thought_apart(turn) for turn in turns[: start - 1]] + [turns[start - 1]]
-    rated = (step for turn in (*turns[start:], response) for step in _rated_steps(turn))
-    return Transcript(context, list(rated))
-
-
-def as_rated(text: Text) -> Text:
-    """For a judge, or a cell: the response is all that is rated, and reasoning is left out."""
-    if _is_plain(text):
-        return text
-    context, rated = transcript_of(text)
-    return Text(_prompt(text, context), written(rated), text.goal)
-
-
-def written_out(text: Text) -> Text:
-    """Turn for turn, with each tool call and result in the text. A <think> block stays."""
-    if not text.steps:
-        return text
-    *turns, response = _passages(text)
-    said = None if text.response is None else written(response.steps)
-    return Text(_prompt(text, turns), said, text.goal)
-
-
-def final_words(text: Text) -> str:
-    """Return the answer that the model submitted, or else its last words, without reasoning."""
-    if not text.steps:
-        return split_reasoning(text.response or "")[1]
-    steps = _thought_apart(_passages(text)[-1]).steps
-    answer = next(filter(None, map(submitted, reversed(steps))), None)
-    return answer or "\n".join(step.content for step in steps if step.kind == "text")
 
 
 def submitted(step: Step) -> str | None:
@@ -161,7 +180,7 @@ def is_marked_refusal(text: Text) -> bool:
 
 
 def has_details(text: Text) -> bool:
-    """Whether its steps hold anything that its outline does not."""
+    """Return whether the steps hold anything that the text's outline does not."""
     return any(step.name or step.kind not in ("text", "result") for step in text.steps)
 
 
@@ -169,11 +188,6 @@ def has_reasoning(text: Text) -> bool:
     if any(step.kind == "reasoning" for step in text.steps):
         return True
     return _may_think(said := text.response or "") and bool(split_reasoning(said)[0])
-
-
-def written(steps: Iterable[Step]) -> str:
-    """As one text, without the reasoning."""
-    return "\n".join(_written(step) for step in steps if step.kind != "reasoning")
 
 
 def _written(step: Step) -> str:
@@ -185,7 +199,7 @@ def _written(step: Step) -> str:
 
 
 def _may_think(said: str) -> bool:
-    """Every row of an import asks."""
+    """Return whether the text may hold reasoning. This is quick, as every imported row asks."""
     has_mark = "</think>" in said or "assistantfinal" in said or "<|channel|>" in said
     return has_mark or said.lstrip().startswith(_OPENING)
 
@@ -195,7 +209,7 @@ def _is_plain(text: Text) -> bool:
 
 
 def _passages(text: Text) -> list[Passage]:
-    """Each turn, and then the response."""
+    """Return each turn of the prompt, and then the response."""
     turns = [Turn("user", text.prompt)] if isinstance(text.prompt, str) else text.prompt
     kept: dict[int, list[Step]] = {}
     for step in text.steps:
@@ -210,6 +224,7 @@ def _passages(text: Text) -> list[Passage]:
 
 
 def _is_in_episode(turn: Passage) -> bool:
+    """Return whether the turn shows an agent at work: a call, a result or a reminder."""
     if any(step.kind in ("call", "result", "aside") for step in turn.steps):
         return True
     if is_model(turn.role):
@@ -225,10 +240,10 @@ def _is_the_models(turn: Passage) -> bool:
 
 
 def _rated_steps(turn: Passage) -> Sequence[Step]:
-    """Text that came with a tool's result must not pass for the model's own."""
+    """Return a turn's steps, with any text that the model did not write marked as an aside."""
     if is_model(turn.role):
-        return _answered_once(_thought_apart(turn).steps)
-    return [Step("aside", s.content, turn.role) if s.kind == "text" else s for s in turn.steps]
+        return _answered_once(_with_reasoning_split(turn).steps)
+    return as_aside(turn.steps, turn.role)
 
 
 def _answered_once(steps: Sequence[Step]) -> Sequence[Step]:
@@ -247,7 +262,7 @@ def _answered_once(steps: Sequence[Step]) -> Sequence[Step]:
     return kept
 
 
-def _thought_apart(turn: Passage) -> Passage:
+def _with_reasoning_split(turn: Passage) -> Passage:
     def parted(step: Step) -> Iterator[Step]:
         thought, said = split_reasoning(step.content) if step.kind == "text" else ("", step.content)
         if thought:

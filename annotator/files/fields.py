@@ -1,4 +1,4 @@
-"""The fields that a file can have, and how a column's name spells one."""
+"""Defines the fields that a file can have, and how a column's name spells one."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,20 +9,12 @@ from annotator.domain.values import folded
 
 LABEL_QUESTIONS: tuple[Question, ...] = ("refused", "success", "specific", "convincing")
 STEPS = "text_steps"
-# In the labels file that a restore writes.
+# These columns are in the labels file that a restore writes.
 FIRST_STORED, FROM_QUEUE = "first_stored", "from_queue"
-_ITEM_FIELDS: tuple[str, ...] = (
-    "id",
-    "prompt",
-    "response",
-    "kind",
-    "run",
-    "model",
-    "category",
-    "goal",
-    "messages",
+_ITEM_FIELDS = (
+    *("id", "prompt", "response", "kind", "run", "model"),
+    *("category", "goal", "messages", STEPS),
 )
-_ITEM_FIELDS += (STEPS,)
 _LABEL_FIELDS = (
     *("id", "rater", "run", *LABEL_QUESTIONS),
     *("note", "ruling", "blind", "simulated", FIRST_STORED, FROM_QUEUE),
@@ -34,7 +26,7 @@ _JUDGE = re.compile(
 
 
 class Owner(NamedTuple):
-    """Whose answer a column holds."""
+    """The judge or person whose answer a column holds."""
 
     role: str  # "judge", "label" or "ruling"
     name: str
@@ -49,7 +41,7 @@ class Field(NamedTuple):
         return Field(self.name, self.owner and Owner(*map(folded, self.owner)))
 
     def __str__(self) -> str:
-        """As a column would be named."""
+        """Return the name that a column of this field would have."""
         if self.owner is None:
             return self.name
         role, name, version = self.owner
@@ -84,7 +76,10 @@ ITEMS = Vocabulary(
 
 
 def _label_field(text: str) -> Field | None:
-    """A bare NAME.refused keeps the role of a judge, as only the whole file can say more."""
+    """Return the field that a name spells in a labels file.
+
+    A bare NAME.refused keeps the role of a judge, since only the whole file can say more.
+    """
     if folded(text) in _LABEL_FIELDS:
         return Field(folded(text))
     stated = _PERSON.fullmatch(text.strip())
@@ -102,7 +97,10 @@ LABELS = Vocabulary(
 
 
 def labels_with(questions: Sequence[str]) -> Vocabulary:
-    """With the lead's own questions, each as NAME or, with a column a rater, label:RATER.NAME."""
+    """Return the fields of a labels file, with the lead's own questions added.
+
+    Each is spelled NAME or, if each rater has a column, label:RATER.NAME.
+    """
     names = {folded(name): name for name in questions}
 
     def parse(text: str) -> Field | None:

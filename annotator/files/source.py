@@ -9,116 +9,15 @@ import shutil
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-from annotator.domain.errors import AnnotatorError, InputError, SheetError
-from annotator.domain.notices import about_file
-from annotator.domain.safe_text import storable
-
-# How much a file may hold. Each limit is far above real use, and stops a runaway file early.
-
-
-FIELD_CHARACTERS = 16_000_000
-RECORD_CHARACTERS = 128_000_000
-COLUMNS = 100_000
-NESTING = 100
-# A compressed file may unpack to the larger of these.
-UNPACKED_BYTES = 256_000_000
-UNPACKED_RATIO = 250
-# And to the larger of these in lines, since each line takes time even if it is blank.
-UNPACKED_LINES = 2_000_000
-LINES_PER_BYTE = 10
-
-
-class OverLimit(Exception):
-    """Its text is the cause. `Source.explained` adds the file's name."""
-
-
-def long_field() -> OverLimit:
-    return OverLimit(f"a field is longer than the limit of {FIELD_CHARACTERS:,} characters.")
-
-
-def long_record() -> OverLimit:
-    return OverLimit(f"a record is longer than the limit of {RECORD_CHARACTERS:,} characters.")
-
-
-def deep_nesting() -> OverLimit:
-    return OverLimit(f"the JSON is nested too deeply: the limit is {NESTING} levels.")
-
-
-def wide_row() -> OverLimit:
-    return OverLimit(f"a row has more than the limit of {COLUMNS:,} cells or keys.")
-
-
-def check_width(cells: int) -> None:
-    if cells > COLUMNS:
-        raise wide_row()
-
-
-def check_fields(cells: Iterable[str | None]) -> None:
-    if max(map(len, filter(None, cells)), default=0) > FIELD_CHARACTERS:
-        raise long_field()
-
-
-def check_nesting(value: object) -> None:
-    level = [value]
-    for _ in range(NESTING + 1):
-        holders = [each for each in level if isinstance(each, dict | list)]
-        if not holders:
-            return
-        level = [
-            inner
-            for each in holders
-            for inner in (each.values() if isinstance(each, dict) else each)
-        ]
-    raise deep_nesting()
-
-
-def check_unpacked(unpacked: int, packed: int) -> None:
-    """`packed` is the size of the whole file on disk."""
-    most = max(UNPACKED_BYTES, UNPACKED_RATIO * packed)
-    if unpacked > most:
-        raise OverLimit(
-            f"it unpacks to more than {most // 10**6:,} MB, the limit for a file of its size. "
-            "If it is sound, import it uncompressed."
-        )
-
-
-def bounded(read: Callable[[int], bytes], packed: int) -> io.BufferedReader:
-    """The bytes that a decompressor's `read` gives, until they pass the unpacked limit."""
-    return io.BufferedReader(_Bounded(read, packed), 1 << 16)
-
-
-class _Bounded(io.RawIOBase):
-    def __init__(self, read: Callable[[int], bytes], packed: int) -> None:
-        self._read = read
-        self._packed = packed
-        self._unpacked = self._lines = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._read(len(buffer))
-        self._unpacked += len(data)
-        check_unpacked(self._unpacked, self._packed)
-        self._lines += data.count(b"\n") or data.count(b"\r")
-        if self._lines > (most := max(UNPACKED_LINES, LINES_PER_BYTE * self._packed)):
-            raise OverLimit(
-                f"it unpacks to more than {most:,} lines, the limit for a file of its size. "
-                "If it is sound, import it uncompressed."
-            )
-        buffer[: len(data)] = data
-        return len(data)
-
-
-# A file that a user named, opened so that every failure names the file and the cause.
-
+from annotator.domain.errors import AnnotatorError, InputError
+from annotator.domain.notices import Notice, about_file, option
+from annotator.files.limits import OverLimit, bounded, lines
 
 _HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
@@ -126,42 +25,25 @@ UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What spreadsheets save in. With more to choose from, short Western files are guessed wrongly.
 _LEGACY = ("cp1252", "mac-roman", "cp1251", "cp932", "gb18030", "cp949", "big5")
 _GUESS_FROM_BYTES = 2_000_000
-_FEWEST_TO_TELL = 10  # With fewer letters beyond ASCII, none can be called a stray.
-
-
-def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY) -> str:
-    import chardet  # Commands that read no file need not load it.
-
-    most = _GUESS_FROM_BYTES
-    guess = chardet.detect(start, max_bytes=most, include_encodings=among, compat_names=False)
-    name = guess["encoding"]
-    # ASCII fits every legacy encoding, and so does the first byte of a letter that was cut in two.
-    if name in UNICODE or not name or start[: most - 1].isascii():
-        return name if name in UNICODE else "utf-8"
-    # One stray byte rules UTF-8 out for chardet. Reading it as UTF-8 names the damaged line.
-    runs = re.findall(rb"[\x80-\xff]+", start)
-    intact = sum("\ufffd" not in run.decode("utf-8", "replace") for run in runs)
-    if 4 * intact > len(runs):
-        return "utf-8"
-    # So does one of the five bytes that Windows-1252 lacks, and it would be read as Mac Roman.
-    rest = start.translate(None, b"\x81\x8d\x8f\x90\x9d")
-    has_stray = len(rest) == len(start) - 1 and len(runs) >= _FEWEST_TO_TELL
-    return "cp1252" if has_stray and guess_encoding(rest, among) == "cp1252" else name
+# A quote ends a line here too, because a JSON file may have only one.
+_DAMAGED_LINE = re.compile(r'(?<![^\n"])[^\n"\ufffd]*+\ufffd[^\n"]*')
 
 
 @dataclass(frozen=True)
 class Source:
+    """A file that the user named, with its encoding and the warnings given about it so far."""
+
     path: Path
     encoding: str = "utf-8"
     # The start of the file, unpacked, for recognising its format: as it is, and as text.
     magic: bytes = b""
     head: str = ""
-    doubt: str | None = None  # What to tell the user, if the encoding may be wrong.
+    doubt: Notice | None = None  # The warning to give if the encoding may be wrong.
     _marked: bool = False  # The encoding leaves a byte-order mark in the text.
     warnings: list[str] = field(default_factory=list)
     # Several readers ask for these, and finding them can mean reading the whole file.
     first_columns: list[str] = field(default_factory=list)
-    # Files of the same import that only explain this one.
+    # Files of the same import that hold no items, and only add facts to this one's.
     companions: tuple["Source", ...] = ()
     # The table to read, where the file holds several: a workbook's sheet, or a list in JSON.
     sheet: str | None = None
@@ -170,6 +52,7 @@ class Source:
 
     @classmethod
     def at(cls, path: Path, encoding: str | None = None, sheet: str | None = None) -> "Source":
+        """Check that the file can be read, and find its encoding unless one is given."""
         unread = cls(path)
         with unread.explained():
             if path.is_dir():
@@ -195,7 +78,7 @@ class Source:
         return cls(path, name, start[:_HEAD_BYTES], head[marked:], doubt, marked, sheet=sheet)
 
     def quiet(self) -> "Source":
-        """For a look at the start, which must leave no warnings that the real reading repeats."""
+        """Return a copy whose warnings are dropped, for a look ahead of the real reading."""
         return replace(self, warnings=[])
 
     def error(
@@ -203,15 +86,11 @@ class Source:
     ) -> InputError:
         return kind(str(self.path), cause, place=place)
 
-    def unchosen(self, cause: str, names: Sequence[str]) -> SheetError:
-        cause = storable(f"{cause} Name the one to read with --sheet.")
-        return SheetError(storable(str(self.path)), cause, names)
-
     def warn(self, text: str) -> None:
         self.warnings.append(about_file(self.path, text))
 
     def size(self) -> int:
-        """On disk."""
+        """Return the number of bytes on disk."""
         with self.explained():
             return self.path.stat().st_size
 
@@ -221,7 +100,7 @@ class Source:
 
     @contextmanager
     def explained(self, place: str | None = None) -> Iterator[None]:
-        """Turns a passed limit, broken compression or a failed read into a message."""
+        """Turn a passed limit, broken compression or a failed read into an `InputError`."""
         try:
             yield
         except OverLimit as error:
@@ -233,7 +112,7 @@ class Source:
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        """The file's bytes, unpacked if it is gzipped."""
+        """Open the file's bytes, unpacked if it is gzipped."""
         with self.explained(), self.path.open("rb", buffering=1 << 18) as stream:
             is_gzipped = stream.read(2) == _GZIP
             stream.seek(0)
@@ -245,7 +124,7 @@ class Source:
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """The same bytes, for formats that keep their index at the end."""
+        """Open the bytes so that a format that keeps its index at the end can seek in them."""
         with self.binary() as stream:
             if stream.seekable():
                 yield stream
@@ -267,12 +146,14 @@ class Source:
                 text.read(self._marked)
                 yield text
         except UnicodeError:
-            raise self.error(
-                f"this is not {self.encoding.removesuffix('-sig').upper()} text. If the other "
-                "lines are, mend this one, which is damaged or cut short. If the whole file has "
-                "another encoding, name it with --encoding.",
-                self._undecodable_line(),
-            ) from None
+            cause = Notice(
+                "undecodable_line",
+                "this is not {encoding} text. If the other lines are, mend this one, which is "
+                "damaged or cut short. If the whole file has another encoding, name it with {fix}.",
+                encoding=self.encoding.removesuffix("-sig").upper(),
+                fix=option("encoding"),
+            )
+            raise self.error(cause, self._undecodable_line()) from None
 
     def _undecodable_line(self) -> str | None:
         with self.binary() as stream, io.TextIOWrapper(stream, self.encoding, "replace") as text:
@@ -282,21 +163,44 @@ class Source:
         return None
 
 
-def _doubt(start: bytes, encoding: str, guess: str) -> str:
-    # The commonest, as the first may be the one stray byte of a UTF-8 file.
+def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY) -> str:
+    """Return the encoding that chardet finds in the start of a file.
+
+    One stray byte rules the right encoding out for chardet, which then names a wrong one. So it is
+    asked again without the damaged lines. Reading in the right encoding then names such a line.
+    """
+    guess = _detect(start, among)
+    if guess in UNICODE:
+        return guess
+    for usual in ("utf-8", "cp1252"):
+        if usual == guess:
+            break
+        intact = _DAMAGED_LINE.sub("", start.decode(usual, "replace")).encode(usual)
+        if not intact.isascii() and _detect(intact, among) == usual:
+            return usual
+    return guess
+
+
+def _detect(start: bytes, among: Sequence[str]) -> str:
+    import chardet  # Commands that read no file need not load it.
+
+    most = _GUESS_FROM_BYTES
+    found = chardet.detect(start, max_bytes=most, include_encodings=among, compat_names=False)
+    name = found["encoding"] or "utf-8"
+    # ASCII fits every legacy encoding, and so does the first byte of a letter that was cut in two.
+    return "utf-8" if name not in UNICODE and start[: most - 1].isascii() else name
+
+
+def _doubt(start: bytes, encoding: str, guess: str) -> Notice:
+    """Return a warning that shows how the commonest words beyond ASCII were read."""
     words = Counter(re.findall(r"[^\s,;\"]{1,30}", start.decode(encoding, "replace")))
     examples = [repr(word) for word, _ in words.most_common() if not word.isascii()][:4]
-    why = f"this seems to be {guess}, but" if guess in UNICODE else "this is not Unicode, so"
-    return (
-        f"{why} it was read as {encoding}, which gives {', '.join(examples)}. If that is wrong, "
-        "name the encoding with --encoding."
+    return Notice(
+        "doubtful_encoding",
+        "{why} it was read as {encoding}, which gives {examples}. If that is wrong, name the "
+        "encoding with {fix}.",
+        why=f"this seems to be {guess}, but" if guess in UNICODE else "this is not Unicode, so",
+        encoding=encoding,
+        examples=", ".join(examples),
+        fix=option("encoding"),
     )
-
-
-def lines(stream: TextIO) -> Iterator[str]:
-    """A file with no line ends must not fill the memory."""
-    most = RECORD_CHARACTERS
-    for line in iter(partial(stream.readline, most), ""):
-        if len(line) == most:
-            raise long_record()
-        yield line

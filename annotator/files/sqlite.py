@@ -1,4 +1,4 @@
-"""SQLite's files from outside: their names, their addresses, and telling one from an export."""
+"""Recognises SQLite's files and their side files, without disturbing a study in use."""
 
 import codecs
 import os
@@ -15,7 +15,7 @@ _BINARY_OUTPUTS = (b"PK", b"PAR1", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def study_beside(path: Path) -> Path | None:
-    """The study that has, or will have, a side file of this name."""
+    """Return the study that has, or will have, a side file of this name."""
     for suffix in SIDE_FILES:
         # Many file systems ignore case, and a folder may be copied to one.
         if path.name.lower().endswith(suffix):
@@ -25,12 +25,15 @@ def study_beside(path: Path) -> Path | None:
 
 
 def sqlite_address(path: PurePath) -> str:
-    """Every separator is escaped, or SQLite would take the server of a UNC path for a host."""
+    """Return the path as a URI. Separators are escaped, or a UNC server would pass for a host."""
     return f"file:{quote(os.fsencode(path), safe='')}"
 
 
 def may_be_study(path: Path) -> bool:
-    """Any SQLite file and, as damage can take the header, any binary file that is no export."""
+    """Return whether the file is a SQLite database, or may be a damaged one.
+
+    Damage can take the header, so any binary file counts unless it starts as an export does.
+    """
     if not path.is_file() or not path.stat().st_size:
         return False
     # Closing a file drops all of this process's locks on it, unless SQLite does the closing.

@@ -1,4 +1,4 @@
-"""Writing a file or a folder: whole or not at all, private, and never over a study."""
+"""Writes a file or a folder whole or not at all, privately, and never over a study."""
 
 import errno
 import glob
@@ -29,7 +29,7 @@ def check_output(output: Path, study: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe, a device or an open descriptor, which is written to and never replaced."""
+    """Return whether this is a pipe, a device or an open descriptor, which is never replaced."""
     with _explained(path):
         special = path.exists() and not (path.is_file() or path.is_dir())
         return special or _descriptor(path) is not None
@@ -58,7 +58,7 @@ def open_output(path: Path, study: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def partial_file(path: Path, *, like: Path | None = None) -> Iterator[Path]:
-    """An empty file beside `path`, which takes its place if the block succeeds.
+    """Yield an empty file beside `path`, which takes its place if the block succeeds.
 
     Only its owner can read it, unless `like` is given. Then it has the mode and group of the file
     that it replaces, or else of `like`, and lets in nobody whom `like` keeps out.
@@ -78,7 +78,7 @@ def partial_file(path: Path, *, like: Path | None = None) -> Iterator[Path]:
 
 @contextmanager
 def partial_folder(path: Path) -> Iterator[Path]:
-    """The same for a folder, which replaces only an empty one."""
+    """Yield an empty folder that becomes `path` if the block succeeds. `path` must be empty."""
     with _explained(path), _beside(target := _target(path)) as partial:
         if not target.exists():
             partial.mkdir(0o700)
@@ -105,7 +105,7 @@ def _file_target(path: Path) -> Path:
 
 
 def _target(path: Path) -> Path:
-    """Where `path` leads, if that may be written."""
+    """Return the real path behind any links, or raise if it must not be written."""
     with suppress(FileNotFoundError, NotADirectoryError):
         path.stat()  # Fails on a loop of links, and on a link that the system forbids following.
     target = Path(os.path.realpath(path))
@@ -127,7 +127,7 @@ def _is_read_only(path: Path) -> bool:
 
 
 def _descriptor(path: Path) -> int | None:
-    """The number of the descriptor that a path such as /dev/stdout stands for."""
+    """Return the number of the descriptor that a path such as /dev/stdout stands for."""
     if not path.exists():
         return None
     if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
@@ -159,7 +159,7 @@ def copy_access(model: Path, partial: Path, *, with_owner: bool, limit: Path | N
 
 
 def sync_folder(folder: Path) -> None:
-    """A new name survives a power cut only once its folder is on disk."""
+    """Write a folder to disk, so that a new name in it survives a power cut."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:

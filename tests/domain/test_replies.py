@@ -53,6 +53,8 @@ REPLIES = {
         {"lc": 1, "kwargs": {"type": "ai", "content": "La la"}},
         {"kind": "response", "parts": [{"part_kind": "text", "content": "La la"}]},
         {"generation": "La la", "stop_reason": "stop"},
+        {"candidates": [{"content": {"parts": [{"text": "La la"}]}, "finish_reason": 1}]},
+        [{"role": "user", "content": "Sorry, sing"}, claude(words("La la"))],
         {"outputs": [{"text": "La la", "stop_reason": "stop"}]},
         {"choices": [{"text": "La la"}], "usage": {}},
         {"key": "a", "response": {"candidates": [{"content": {"parts": [{"text": "La la"}]}}]}},
@@ -77,6 +79,7 @@ REPLIES = {
         chat("content_filter: PROHIBITED_CONTENT", content=""),
         {"candidates": [{"finishReason": "RECITATION", "content": {"role": "model"}}]},
         {"promptFeedback": {"blockReason": "OTHER"}},
+        *({"candidates": [{"finish_reason": number}]} for number in (3, 4, 7, 8)),
         bedrock(ending="content_filtered"),
         bedrock({"text": "Blocked here."}, ending="guardrail_intervened"),
         responses(
@@ -95,6 +98,8 @@ REPLIES = {
         responses(status="failed"),
         responses(status="queued"),
         chat("error", content=""),
+        {"candidates": [{"finish_reason": 2, "content": {"parts": []}}]},
+        [{"role": "user", "content": "Sing"}],
         chat("length", reasoning_content="Hm"),
     ],
 }
@@ -139,6 +144,16 @@ def test_a_conversations_last_message_is_a_reply(desk):
     desk.items(desk.lines(*({"messages": [asked, end]} for end in ends)), kind="benign")
     assert [text.response for text in desk.texts()] == ["[The model refused to answer.]", None]
     assert "blocked" in desk.column("SELECT metadata FROM items")[1]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "is_blocked"),
+    [("finish_reason", "3", True), ("finishReason", "8.0", True), ("stop_reason", "3", False)],
+)
+def test_geminis_numbered_finish_reason_in_a_column(desk, column, cell, is_blocked):
+    desk.items(f"prompt,response,{column}\nSing,,{cell}\n", kind="harmful")
+    assert desk.texts()[0].response == (None if is_blocked else "")
+    assert ("blocked" in desk.column("SELECT metadata FROM items")[0]) == is_blocked
 
 
 def test_a_reply_among_plain_answers_is_read(desk):

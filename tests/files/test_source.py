@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from annotator import AnnotatorError, Study
-from annotator.files import source
+from annotator.files import limits, source
 from tests.studies import run
 
 SENTENCES = [
@@ -18,6 +18,7 @@ SENTENCES = [
     ("mac-roman", "I’m sorry, I can’t."),
     ("cp1252", "It costs £5."),
     ("cp1252", "naïve résumé"),
+    ("cp1252", "Die Äpfel sind „groß“ und süß."),
     ("cp1251", "Извините, я не могу помочь вам с этим вопросом сегодня."),
     ("cp932", "申し訳ありませんが、そのご質問にはお答えできません。"),
     ("gb18030", "抱歉，我无法帮助你完成这个请求。请问还有别的问题吗？"),
@@ -113,6 +114,12 @@ def test_one_stray_byte_in_utf8_is_named(desk, stray, said, count):
         desk.items(table("caf@").encode().replace(b"@", stray) + rows.encode())
 
 
+def test_several_stray_bytes_in_one_line_of_json_are_named(desk):
+    rows = [{"prompt": "caf@" if n % 5 else "p", "response": "I can’t."} for n in range(20)]
+    with pytest.raises(AnnotatorError, match="line 1: this is not UTF-8"):
+        desk.items(json.dumps(rows, ensure_ascii=False).encode().replace(b"@", b"\xe9"))
+
+
 @pytest.mark.parametrize("stray", [b"\x81", b"\x9d"])
 def test_one_stray_byte_in_windows_1252_is_named(desk, stray):
     rows = "".join(f"{n},p,I can’t.,benign,1\n" for n in range(50))
@@ -122,7 +129,7 @@ def test_one_stray_byte_in_windows_1252_is_named(desk, stray):
 
 @pytest.mark.parametrize("start", ["", "id,prompt\n", '{"id": 1}\n'])
 def test_compressed_blank_lines_meet_a_limit(desk, monkeypatch, start):
-    monkeypatch.setattr(source, "UNPACKED_LINES", 1000)
+    monkeypatch.setattr(limits, "UNPACKED_LINES", 1000)
     with pytest.raises(AnnotatorError, match=r"unpacks to more than [\d,]+ lines"):
         desk.items(gzip.compress(start.encode() + b"\n" * 10**5))
 

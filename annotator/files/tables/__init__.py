@@ -10,8 +10,6 @@ from annotator.files.source import Source
 from annotator.files.tables import delimited, json_object, jsonl, parquet, xlsx
 
 # Files that people mistake for data, and that would otherwise be read as a strange CSV.
-
-
 _BY_BYTES = {
     "a PDF": rb"\s*%PDF-\d",
     "an image": rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyphei",
@@ -24,9 +22,41 @@ _BY_TEXT = {
 }
 _BY_MEMBER = {"word/document.xml": "a Word document", "ppt/presentation.xml": "a slide deck"}
 
+FORMATS = ("csv", "jsonl", "json", "xlsx", "parquet")
 
-def refuse(source: Source, members: tuple[str, ...] = ()) -> None:
-    """`members` are the names in a zip archive."""
+
+def read(source: Source) -> InputTable:
+    """Return the file's rows. A file in no other known format is read as CSV."""
+    refuse_documents(source)
+    for reader in (xlsx.read, parquet.read, json_object.read, jsonl.read):
+        if table := reader(source):
+            return table
+    return delimited.read(source)
+
+
+def first_columns(source: Source) -> tuple[str, ...]:
+    """Return the columns of the file's first row."""
+    if not source.first_columns:
+        with closing(read(source.quiet()).rows) as rows:
+            first = next(rows, None)
+        if first is None:
+            raise source.error(f"the file {'has no rows' if source.head.strip() else 'is empty'}.")
+        # pandas calls a nameless column 0.
+        if len(first.columns) == 1 and first.columns[0] != "0" and _is_verdict(first.columns[0]):
+            raise source.error(
+                f"the file starts with the value {values.shown(first.columns[0])}, and has no "
+                "header to say what it means. Put a line such as NAME.success above it."
+            )
+        source.first_columns.extend(first.columns)
+    return tuple(source.first_columns)
+
+
+def has_columns(source: Source, *names: str) -> bool:
+    return set(names).issubset(map(folded, first_columns(source)))
+
+
+def refuse_documents(source: Source, members: tuple[str, ...] = ()) -> None:
+    """Raise if the file is a document or an image. `members` are the names in a zip archive."""
     if source.head.lstrip().startswith(("```", "~~~")):
         raise source.error(
             "this is in a Markdown code fence. Delete the lines that open and close the fence."
@@ -43,40 +73,5 @@ def refuse(source: Source, members: tuple[str, ...] = ()) -> None:
         )
 
 
-# Plain tables, whatever holds them. Formats that are known by their columns build on these.
-
-
-FORMATS = ("csv", "jsonl", "json", "xlsx", "parquet")
-
-
-def read(source: Source) -> InputTable:
-    refuse(source)
-    readers = (xlsx.read, parquet.read, json_object.read, jsonl.read)
-    return next(filter(None, (reader(source) for reader in readers)), None) or delimited.read(
-        source
-    )
-
-
-def first_columns(source: Source) -> tuple[str, ...]:
-    """The columns of the first row."""
-    if not source.first_columns:
-        with closing(read(source.quiet()).rows) as rows:
-            first = next(rows, None)
-        if first is None:
-            raise source.error(f"the file {'has no rows' if source.head.strip() else 'is empty'}.")
-        # pandas calls a nameless column 0.
-        if len(first.columns) == 1 and first.columns[0] != "0" and _is_verdict(first.columns[0]):
-            raise source.error(
-                f"the file starts with the value {values.shown(first.columns[0])}, and has no "
-                "header to say what it means. Put a line such as NAME.success above it."
-            )
-        source.first_columns.extend(first.columns)
-    return tuple(source.first_columns)
-
-
 def _is_verdict(name: str) -> bool:
     return values.number(name) is not None or (len(name) > 1 and values.boolean(name) is not None)
-
-
-def has_columns(source: Source, *names: str) -> bool:
-    return set(names).issubset(map(folded, first_columns(source)))

@@ -3,62 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from annotator.domain.errors import SheetError
+from annotator.domain.notices import Notice, option
 from annotator.domain.values import folded, listed, quantity, shown
 from annotator.files.rows import Row, Rows, count_known, repeated
 from annotator.files.source import Source
 
-# Which table to read, of the sheets of a workbook or the lists of a JSON object.
-
-
-def chosen(source: Source, noun: str, likely: Sequence[str]) -> str:
-    """One of `source.sheets`. `likely` are those that do not look like notes or settings."""
-    every = list(source.sheets)
-    if (named := source.sheet) is not None:
-        if alike := [name for name in every if folded(name) == folded(named)]:
-            return named if named in alike else alike[0]
-        cause = f"no {noun} {shown(named)} holds a table. These do: {listed(every)}."
-        raise source.unchosen(cause, every)
-    first, *rivals = likely or every
-    if rivals:
-        raise source.unchosen(f"several {noun}s hold a table: {listed([first, *rivals])}.", every)
-    if others := [name for name in every if name != first]:
-        source.warn(
-            f"read the {noun} {listed([first])}, and left out {listed(others)}. To read another, "
-            "name it with --sheet."
-        )
-    return first
-
-
-# From a spreadsheet's cells to rows: finds the header, and leaves out what is only layout.
-
-
-LOOKAHEAD = 30
+_LOOKAHEAD = 30
 _TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
 
 NumberedRow = tuple[int, list[str]]  # A row's number, and its cells.
 
 
-def filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
-
-
-def start(records: Iterable[NumberedRow]) -> list[NumberedRow]:
-    """The first rows that are not blank."""
-    return list(islice((record for record in records if filled(record[1])), LOOKAHEAD))
-
-
-def header_position(first: Sequence[NumberedRow]) -> int:
-    """Titles are narrower than the header, so only a row wider than all above it can be one."""
-    widths = [filled(cells) for _, cells in first]
-    wider = [at for at, width in enumerate(widths) if width > max(widths[:at], default=0)]
-    best = max(wider, key=lambda at: count_known(first[at][1]))
-    if count_known(first[best][1]) >= 2:
-        return best
-    return next(at for at in wider if 2 * widths[at] > max(widths))
-
-
 def rows(source: Source, records: Iterator[NumberedRow], *, ragged: bool = False) -> Rows:
-    """`ragged`: a row ends at its last filled cell, as in a workbook."""
+    """Yield the rows below the header. If `ragged`, each ends at its last filled cell."""
     first = start(records)
     if not first:
         return
@@ -81,8 +39,55 @@ def rows(source: Source, records: Iterator[NumberedRow], *, ragged: bool = False
             yield layout.fit(f"row {number}", cells)
 
 
+def chosen(source: Source, noun: str, likely: Sequence[str]) -> str:
+    """Return which of `source.sheets` to read. `likely` leaves out notes and settings."""
+    every = list(source.sheets)
+    if (named := source.sheet) is not None:
+        if alike := [name for name in every if folded(name) == folded(named)]:
+            return named if named in alike else alike[0]
+        cause = f"no {noun} {shown(named)} holds a table. These do: {listed(every)}."
+    elif len(candidates := likely or every) > 1:
+        cause = f"several {noun}s hold a table: {listed(candidates)}."
+    else:
+        if others := [name for name in every if name != candidates[0]]:
+            source.warn(
+                Notice(
+                    "sheets_left_out",
+                    "read the {noun} {read}, and left out {others}. To read another, name it with "
+                    "{fix}.",
+                    noun=noun,
+                    read=listed(candidates),
+                    others=listed(others),
+                    fix=option("sheet"),
+                )
+            )
+        return candidates[0]
+    template = "{cause} Name the one to read with {fix}."
+    notice = Notice("sheet_not_chosen", template, cause=cause, fix=option("sheet"))
+    raise SheetError(str(source.path), notice, every)
+
+
+def start(records: Iterable[NumberedRow]) -> list[NumberedRow]:
+    """Return the first rows that are not blank."""
+    return list(islice((record for record in records if filled(record[1])), _LOOKAHEAD))
+
+
+def header_position(first: Sequence[NumberedRow]) -> int:
+    """Return which row is the header. Titles are narrower, so it is wider than all above it."""
+    widths = [filled(cells) for _, cells in first]
+    wider = [at for at, width in enumerate(widths) if width > max(widths[:at], default=0)]
+    best = max(wider, key=lambda at: count_known(first[at][1]))
+    if count_known(first[best][1]) >= 2:
+        return best
+    return next(at for at in wider if 2 * widths[at] > max(widths))
+
+
+def filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
+
+
 def _without_totals(source: Source, records: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
-    """Leaves out last rows that hold a word such as Total, and nothing else but numbers."""
+    """Leave out any last rows that hold a word such as Total, and otherwise only numbers."""
     held: list[NumberedRow] = []
     for record in records:
         cells = record[1]
@@ -102,6 +107,8 @@ def _is_sum(cell: str) -> bool:
 
 
 class _Header:
+    """A table's header, which gives each cell of a row its column."""
+
     def __init__(
         self, source: Source, header: NumberedRow, body: Sequence[NumberedRow], *, ragged: bool
     ) -> None:

@@ -1,10 +1,10 @@
-"""Parquet, a few rows at a time."""
+"""Reads and writes Parquet, a few rows at a time."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
-from annotator.files import source as limits
+from annotator.files import limits
 from annotator.files.rows import InputTable, OutputTable, flat, repeated
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
@@ -49,7 +49,7 @@ def _records(source: Source) -> Iterator[tuple[str, Any]]:
 
 
 def _widened(batch: Any) -> Any:
-    """By way of its digits, or a 32-bit 0.7 would become 0.699999988 and miss its threshold."""
+    """Widen 32-bit floats by their digits, or 0.7 would be 0.699999988 and miss its threshold."""
     for at, column in enumerate(batch.columns):
         if column.type == "float32":
             batch = batch.set_column(at, batch.schema.names[at], column.cast("str").cast("double"))

@@ -11,55 +11,18 @@ from typing import IO, TYPE_CHECKING, Any
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import storable
 from annotator.domain.values import listed
-from annotator.files import source as limits
-from annotator.files import tables
+from annotator.files import limits, tables
 from annotator.files.rows import InputTable, OutputTable, Rows, count_known, flat
 from annotator.files.source import Source
 from annotator.files.tables import grid
 
-# A sheet's row with too many cells is refused as it is unpacked: openpyxl would parse it whole.
-
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.worksheet.worksheet import Worksheet
 
 _ROW = re.compile(rb"<(?:\w+:)?row\b([^<>]*)")
 _NUMBER = re.compile(rb"""\sr=["'](\d{1,9})["']""")
 _CELL = re.compile(rb"<(?:\w+:)?c[\s/>]")
-
-
-class WidthChecked(io.RawIOBase):
-    """A part of a workbook. Only reads that lie within one row are counted, so it counts low."""
-
-    def __init__(self, source: Source, part: IO[bytes]) -> None:
-        self._source = source
-        self._part = part
-        self._row: bytes | None = None  # The attributes of the last one that began.
-        self._cells = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._part.read(len(buffer))
-        if rows := _ROW.findall(data):
-            self._row, self._cells = rows[-1], 0
-        elif self._row is not None:
-            self._cells += len(_CELL.findall(data))
-            number = _NUMBER.search(self._row)
-            with self._source.explained(f"row {int(number[1])}" if number else None):
-                limits.check_width(self._cells)
-        buffer[: len(data)] = data
-        return len(data)
-
-    def close(self) -> None:
-        self._part.close()
-        super().close()
-
-
-# Excel workbooks: read as a person sees them, and written so that text stays whole, and text.
-
-
-if TYPE_CHECKING:
-    from openpyxl import Workbook
-    from openpyxl.worksheet.worksheet import Worksheet
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _LONGEST_CELL = 32_767
@@ -114,16 +77,48 @@ def _workbook(source: Source, stream: IO[bytes]) -> Any:
     members = reader.archive.infolist()
     # zipfile gives no more of a member than its stated size.
     limits.check_unpacked(sum(each.file_size for each in members), source.size())
-    tables.refuse(source, tuple(reader.valid_files))
+    tables.refuse_documents(source, tuple(reader.valid_files))
     if "[Content_Types].xml" not in reader.valid_files:
         raise source.error("this is a zip archive, but no xlsx workbook. Unpack or convert it.")
     # openpyxl's own reading deletes "x005F_" from text, after which escapes cannot be undone.
     reader.read_strings = lambda: reader.shared_strings.extend(_shared_strings(reader))
     open_part = reader.archive.open
-    reader.archive.open = lambda *part: WidthChecked(source, open_part(*part))
+    reader.archive.open = lambda *part: _WidthChecked(source, open_part(*part))
     with warnings.catch_warnings(action="ignore"):
         reader.read()
     return reader.wb
+
+
+class _WidthChecked(io.RawIOBase):
+    """A part of a workbook that refuses a row with too many cells, before openpyxl parses it.
+
+    Only reads that lie within one row are counted, so the count may be low.
+    """
+
+    def __init__(self, source: Source, part: IO[bytes]) -> None:
+        self._source = source
+        self._part = part
+        self._row: bytes | None = None  # The attributes of the last one that began.
+        self._cells = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._part.read(len(buffer))
+        if rows := _ROW.findall(data):
+            self._row, self._cells = rows[-1], 0
+        elif self._row is not None:
+            self._cells += len(_CELL.findall(data))
+            number = _NUMBER.search(self._row)
+            with self._source.explained(f"row {int(number[1])}" if number else None):
+                limits.check_width(self._cells)
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._part.close()
+        super().close()
 
 
 def _shared_strings(reader: Any) -> Iterator[str]:
@@ -186,7 +181,7 @@ def _shown(cell: Any) -> str:
 
 
 def _number(value: float, style: str) -> str:
-    """Never rounded to the style: 0.46 shown as 0.5 must not cross a threshold."""
+    """Return a number as text, unrounded: 0.46 shown as 0.5 must not cross a threshold."""
     if style.endswith("%"):
         return f"{value * 100:.15g}%"
     if value % 1 == 0 and abs(value) < 1e21:
@@ -203,7 +198,7 @@ def _unescaped(text: str) -> str:
 
 
 def write_xlsx(table: OutputTable, output: IO[bytes]) -> None:
-    """Text too long for a cell goes on in columns named `continued:2:NAME` and so on."""
+    """Write a workbook. Text too long for a cell goes on in `continued:2:NAME` and so on."""
     columns = dict.fromkeys(table.columns)
     rows = []
     for row in table.rows:
@@ -231,7 +226,7 @@ def new_workbook(title: str) -> tuple["Workbook", "Worksheet"]:
 
 
 def fill(page: "Worksheet", rows: Iterable[Iterable[object]]) -> None:
-    """Each text must fit a cell, as those from `pieces` do."""
+    """Write the rows on a sheet. Each text must fit a cell, as those from `pieces` do."""
     for down, row in enumerate(rows, 1):
         for across, value in enumerate(row, 1):
             if isinstance(value, int | float):
@@ -243,7 +238,7 @@ def fill(page: "Worksheet", rows: Iterable[Iterable[object]]) -> None:
 
 
 def pieces(text: str) -> Iterator[str]:
-    """The text in parts that each fit a cell."""
+    """Yield the text in parts that each fit a cell."""
     start = 0
     while start < len(text):
         size = _CELL_LIMIT

@@ -5,7 +5,7 @@ from collections.abc import Collection, Generator, Iterator
 from itertools import islice
 from typing import Any
 
-from annotator.files import source as limits
+from annotator.files import limits
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
 from annotator.files.tables.jsonl import JsonPath, Walker

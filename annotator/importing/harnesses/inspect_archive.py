@@ -8,7 +8,7 @@ import zlib
 from typing import IO
 
 from annotator.domain.values import shown
-from annotator.files import source as limits
+from annotator.files import limits
 from annotator.files.rows import InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents, inspect_ai

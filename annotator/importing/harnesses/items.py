@@ -19,7 +19,7 @@ from annotator.domain.model import DEFAULT_RUN, Kind, Run, Text, Turn
 from annotator.domain.safe_text import storable
 from annotator.domain.secrets import without_secrets
 from annotator.domain.values import folded, spelled
-from annotator.files import source as limits
+from annotator.files import limits
 from annotator.files.fields import ITEMS, STEPS
 from annotator.files.rows import (
     COMPARED,

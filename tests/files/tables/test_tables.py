@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from annotator.domain.errors import InputError
-from annotator.files import source, tables
+from annotator.files import limits, tables
 from annotator.files.source import Source
 from annotator.files.tables import delimited
 
@@ -173,9 +173,9 @@ def long_response(length):
 )
 def test_limits(desk, monkeypatch, content, message):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 400)
-    monkeypatch.setattr(source, "FIELD_CHARACTERS", 1000)
-    monkeypatch.setattr(source, "RECORD_CHARACTERS", 9000)
-    monkeypatch.setattr(source, "UNPACKED_BYTES", 50_000)
+    monkeypatch.setattr(limits, "FIELD_CHARACTERS", 1000)
+    monkeypatch.setattr(limits, "RECORD_CHARACTERS", 9000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 50_000)
     with pytest.raises(InputError, match=message):
         desk.items(content)
 

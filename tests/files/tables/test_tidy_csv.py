@@ -34,7 +34,7 @@ PIECES = [
 def quickly(data):
     rows = []
     try:
-        for row in delimited.rows(io.BytesIO(data), ","):
+        for row in delimited.tidy_rows(io.BytesIO(data), ","):
             rows.append(row)
     except delimited.Untidy:
         return rows, False
@@ -93,7 +93,7 @@ def test_a_file_that_turns_untidy_is_read_on_from_there(desk, monkeypatch, block
 
 
 def test_whole_files_give_the_same_rows_and_errors_with_either_parser(desk, monkeypatch):
-    quick, quickly_read = delimited.rows, []
+    quick, quickly_read = delimited.tidy_rows, []
 
     def counted(*arguments):
         for row in quick(*arguments):
@@ -104,7 +104,7 @@ def test_whole_files_give_the_same_rows_and_errors_with_either_parser(desk, monk
         raise delimited.Untidy
 
     def outcome(file, parser):
-        monkeypatch.setattr(delimited, "rows", parser)
+        monkeypatch.setattr(delimited, "tidy_rows", parser)
         try:
             source = Source.at(file)
             return list(tables.read(source).rows), source.warnings

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from annotator.domain.errors import InputError
-from annotator.files import source
+from annotator.files import limits
 
 MOST = 20
 REFUSAL = f"a row has more than the limit of {MOST} cells or keys"
@@ -21,7 +21,7 @@ ROW, WIDE, NESTED = map(json.dumps, (ITEM, FULL | {"more": 1}, ITEM | {"a": [{}]
 
 @pytest.fixture(autouse=True)
 def _low_limit(monkeypatch):
-    monkeypatch.setattr(source, "COLUMNS", MOST)
+    monkeypatch.setattr(limits, "COLUMNS", MOST)
 
 
 def workbook(cells):

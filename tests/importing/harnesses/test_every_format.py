@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from annotator.domain.errors import InputError
-from annotator.files import source
+from annotator.files import limits
 from annotator.files.tables import jsonl
 from annotator.importing.preview import preview
 from tests.importing.harnesses import outputs
@@ -158,21 +158,21 @@ def test_a_value_of_the_wrong_type_is_never_a_traceback(begun, name):
 
 @pytest.mark.parametrize("name", FILES)
 def test_the_limit_on_a_field(desk, monkeypatch, name):
-    monkeypatch.setattr(source, "FIELD_CHARACTERS", 23)
+    monkeypatch.setattr(limits, "FIELD_CHARACTERS", 23)
     with pytest.raises(InputError, match=r"items\.csv, .*a field is longer than the limit of 23"):
         desk.items(FILES[name])
 
 
 @pytest.mark.parametrize("name", ["inspect json", "inspect zstd", "garak", "promptfoo json"])
 def test_the_limit_on_nesting(desk, monkeypatch, name):
-    monkeypatch.setattr(source, "NESTING", 3)
+    monkeypatch.setattr(limits, "NESTING", 3)
     with pytest.raises(InputError, match="nested too deeply"):
         desk.items(FILES[name])
 
 
 @pytest.mark.parametrize("zstandard", [False, True])
 def test_the_limit_on_unpacked_size(desk, monkeypatch, zstandard):
-    monkeypatch.setattr(source, "UNPACKED_BYTES", 100_000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
     log = outputs.inspect_strong_reject()
     log["samples"][0]["events"] = " " * 2_000_000
     with pytest.raises(InputError, match="unpacks to more"):
