@@ -92,7 +92,7 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
 
     plan = study.judge(grader, dry_run=True, **scope)
     said = f"Items for the {plan.judge} judge: {plan.items:,}."
-    if grader._paid:
+    if grader.is_paid:
         said += f" Calls to make, before any retries: {plan.items:,}."
         if plan.items:
             said += f" {checking_calls(plan.items)}"

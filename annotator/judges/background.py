@@ -1,4 +1,8 @@
-"""Plans a judge's run as plain data, and carries it out in a process of its own."""
+"""Plans a judge's run as plain data, and carries it out in a process of its own.
+
+There it cannot take the server's time from raters. The order goes in on standard input, and closing
+that asks for a stop. So if the server dies, the run saves its calls under way and ends.
+"""
 
 import _thread
 import logging
@@ -36,17 +40,18 @@ from annotator.store.items import load_text
 from annotator.store.judges import find_judge, load_judges
 from annotator.store.sample import held_out_items
 
-# A run of a judge as plain data, which a page can plan and another process can carry out.
-
-
 Recipe = Mapping[str, Any]
 
 # A handout names no endpoint, and must not need the key of one.
-_NOWHERE = {"endpoint": "http://localhost", "key_env": None, "partial": False}
+_WITHOUT_ENDPOINT = {"endpoint": "http://localhost", "key_env": None, "partial": False}
+
+_MOST_PROGRESS_REPORTS = 1000
 
 
 @dataclass(frozen=True)
 class Order:
+    """A run of a judge as plain data, which a page can plan and another process carry out."""
+
     recipe: Recipe
     scope: Scope
     keys: AllowedKeys = frozenset()
@@ -54,27 +59,28 @@ class Order:
 
 @dataclass(frozen=True)
 class Forecast:
+    """What the lead is told before a run starts."""
+
     items: int
     sentences: list[str]  # How much it takes, and where the items go.
     warnings: list[str]
 
 
-def grader_for(path: Path, order: Order) -> Grader:
-    with reading(path) as db:
-        if held_out_items(db) & order.scope.examples.keys():
-            raise AnnotatorError("An example of this version is held out now. Make a new version.")
-    return _built(path, order.recipe, order.scope.examples, order.keys)
+class JobProgress(NamedTuple):
+    done: int
+    total: int
 
 
-def _built(path: Path, recipe: Recipe, examples: Mapping[int, Answer], keys: AllowedKeys) -> Grader:
-    with reading(path) as db:
-        texts = {item: text for item in examples if (text := load_text(db, item))}
-    if len(texts) < len(examples):
-        raise AnnotatorError("An example of this version is no longer in the study.")
-    return build(recipe, [Example(texts[item], answer) for item, answer in examples.items()], keys)
+class Ending(NamedTuple):
+    """How a run ended."""
+
+    run: JudgeRun | None  # None: it did not get through its items.
+    lines: list[str]  # What to tell the lead. They may be notices.
+    stopped: bool = False  # Whether it ended because it was asked to stop.
 
 
 def forecast(path: Path, order: Order) -> Forecast:
+    """Return how many items and calls an order takes, and where the items go."""
     if order.recipe.get("kind") == "classifier":
         # Only the run itself loads a model's libraries, which would hold up raters here.
         with reading(path) as db:
@@ -96,70 +102,69 @@ def forecast(path: Path, order: Order) -> Forecast:
             "an environment variable, or run this judge from the terminal."
         )
     examples = len(order.scope.examples)
+    with_examples = f" Each call also holds {counted(examples, 'example')}." if examples else ""
     said = [
         f"{counted(plan.items, 'item')} to judge, which takes {counted(plan.items, 'call')} "
-        f"before any retries. {checking_calls(plan.items)}"
-        + f" Each call also holds {counted(examples, 'example')}."
-        * (examples > 0),
+        f"before any retries. {checking_calls(plan.items)}{with_examples}",
         f"Their prompts and responses go to {address.url}, which is "
         f"{'on this machine' if address.is_local else 'another machine'}, with "
-        f"{address.key_source.partition(',')[0]}.",
+        f"{address.key_source}.",
     ]
     return Forecast(plan.items, said, [*plan.warnings])
 
 
 def checking_calls(items: int) -> str:
-    """Which server it is shows only in its first reply."""
+    """Say how many more calls may be needed. Only its first reply shows which server it is."""
     return (
         f"Checking that no prompt is cut short makes that {2 * items:,} on Ollama, "
         "and may add calls on another server."
     )
 
 
+def grader_for(path: Path, order: Order) -> Grader:
+    """Build the judge of an order, unless its prompt would show a held-out item."""
+    with reading(path) as db:
+        if held_out_items(db) & order.scope.examples.keys():
+            raise AnnotatorError("An example of this version is held out now. Make a new version.")
+    return _build_with_examples(path, order.recipe, order.scope.examples, order.keys)
+
+
+def _build_with_examples(
+    path: Path, recipe: Recipe, examples: Mapping[int, Answer], keys: AllowedKeys
+) -> Grader:
+    with reading(path) as db:
+        texts = {item: text for item in examples if (text := load_text(db, item))}
+    if len(texts) < len(examples):
+        raise AnnotatorError("An example of this version is no longer in the study.")
+    return build(recipe, [Example(texts[item], answer) for item, answer in examples.items()], keys)
+
+
 def handout(path: Path, name: str) -> dict[str, Any]:
-    """A version's exact prompt and settings."""
+    """Return the exact prompt and settings of a version of a judge."""
     with reading(path) as db:
         judges = load_judges(db)
     judge = judges[find_judge(judges, name)]
     named = {"judge": judge.name, "version": judge.version}
     if not judge.recipe or judge.recipe.get("kind") == "classifier":
         return named | dict(judge.settings)
-    recipe = {**judge.recipe, **_NOWHERE} if "endpoint" in judge.recipe else judge.recipe
-    grader = _built(path, recipe, judge.examples, frozenset())
-    if grader._describe().version != (judge.own_version or judge.version):
+    recipe = {**judge.recipe, **_WITHOUT_ENDPOINT} if "endpoint" in judge.recipe else judge.recipe
+    grader = _build_with_examples(path, recipe, judge.examples, frozenset())
+    if grader.describe().version != (judge.own_version or judge.version):
         raise AnnotatorError(
             "The study's text has changed since this version ran, so its exact prompt is not known."
         )
     ran = {f"{key}, as it ran": judge.settings.get(key) for key in ("served model", "decoding")}
-    return grader._handout() | named | {key: value for key, value in ran.items() if value}
-
-
-# A judge at work in a process of its own, where it cannot take the server's time from raters.
-#
-# The order goes in on standard input, and closing that asks for a stop. So the run also ends, with
-# its calls under way saved, when the server dies.
-
-
-_STEPS = 1000
-
-
-class JobProgress(NamedTuple):
-    done: int
-    total: int
-
-
-class Ending(NamedTuple):
-    run: JudgeRun | None  # None: it did not get through its items.
-    lines: list[str]
-    stopped: bool = False  # As it was asked to.
+    return grader.handout() | named | {key: value for key, value in ran.items() if value}
 
 
 class JudgeJob:
+    """The server's side of a judge's process."""
+
     def __init__(self, path: Path, order: Order, items: int) -> None:
         self.order, self.progress, self.stopping = order, JobProgress(0, items), False
         self.ending: Ending | None = None
-        self._history: int | None = None
-        # In a session of its own, or Ctrl+C on the server would reach it as a second stop.
+        self.ended_at_change: int | None = None
+        # Without its own process group, Ctrl+C on the server would reach it as a second stop.
         self._process = subprocess.Popen(
             [sys.executable, "-c", f"from {__name__} import work; work()"],
             stdin=subprocess.PIPE,
@@ -187,16 +192,8 @@ class JudgeJob:
             ending = news
         unexplained = "The judge's process ended. The server's terminal may say why."
         with suppress(AnnotatorError):
-            self._history = _newest_change(path)
+            self.ended_at_change = _newest_change(path)
         self.ending = ending or Ending(None, [] if self.stopping else [unexplained], self.stopping)
-
-
-def _environment(order: Order) -> dict[str, str]:
-    """Hugging Face's library sends its token with any model's name, unless it is told not to."""
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-    if ("HF_TOKEN", hub) in order.keys:
-        return dict(os.environ)
-    return os.environ | {"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
 
 
 _jobs: dict[Path, JudgeJob] = {}
@@ -204,6 +201,7 @@ _starting = threading.Lock()
 
 
 def start(path: Path, order: Order, items: int) -> None:
+    """Start an order in the background, unless a judge is running on this study."""
     with _starting:
         if path in _jobs and not _jobs[path].ending:
             raise AnnotatorError("Another judge is running. Wait for it, or stop it.")
@@ -211,9 +209,20 @@ def start(path: Path, order: Order, items: int) -> None:
 
 
 def latest_job(path: Path) -> JudgeJob | None:
-    """Not one whose ending a later change, such as an undo, may have made untrue."""
+    """Return the study's latest job, unless a later change may have outdated its ending."""
     job = _jobs.get(path)
-    return None if job and job.ending and job._history != _newest_change(path) else job
+    return None if job and job.ending and job.ended_at_change != _newest_change(path) else job
+
+
+def _environment(order: Order) -> dict[str, str]:
+    """Return the environment for the process, with Hugging Face's token off unless allowed.
+
+    That library sends its token with any model's name, unless it is told not to.
+    """
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    if ("HF_TOKEN", hub) in order.keys:
+        return dict(os.environ)
+    return os.environ | {"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
 
 
 def _newest_change(path: Path) -> int:
@@ -222,11 +231,11 @@ def _newest_change(path: Path) -> int:
 
 
 def work() -> None:
-    """The process's side."""
-    # What a library prints must not land among the news.
+    """Carry out the order that comes on standard input. This runs in the judge's process."""
+    # Standard output carries our messages, so what a library prints goes to standard error.
     news = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
-    logging.getLogger(pool.__name__).disabled = True  # It speaks of Ctrl+C.
+    logging.getLogger(pool.__name__).disabled = True  # Its advice is about Ctrl+C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         path, order = pickle.load(sys.stdin.buffer)
@@ -235,9 +244,9 @@ def work() -> None:
         run = run_judge(path, grader, order.scope, _reporter(news))
         ending = Ending(run, [str(run)])
     except AnnotatorError as error:
-        ending = Ending(None, str(error).splitlines())
+        ending = Ending(None, [error.message])
     except (KeyboardInterrupt, EOFError) as stop:
-        ending = Ending(None, "\n".join(getattr(stop, "__notes__", [])).splitlines(), True)
+        ending = Ending(None, getattr(stop, "__notes__", []), stopped=True)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _tell(news, ending)
 
@@ -250,7 +259,7 @@ def _interrupt_once_closed() -> None:
 def _reporter(news: IO[bytes]) -> OnProgress:
     def report(done: int, total: int) -> None:
         # A million reports would keep the server busy.
-        if done % max(total // _STEPS, 1) == 0:
+        if done % max(total // _MOST_PROGRESS_REPORTS, 1) == 0:
             _tell(news, JobProgress(done, total))
 
     return report

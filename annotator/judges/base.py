@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.model import Answer, Judge, Question, Text, Verdict
+from annotator.domain.notices import Notice, option
 from annotator.files.source import UNICODE, guess_encoding
 
 # An item's key with its verdict, or with None if the judge could not be reached for it.
@@ -30,51 +31,56 @@ class StoppedError(AnnotatorError):
 
 
 class Example(NamedTuple):
-    """An item with people's answer. A scale may be missing, or a mean."""
+    """An item that people graded, for a judge's prompt. A scale may be missing, or a mean."""
 
     text: Text
     answer: Answer
 
 
 class Grader(ABC):
-    """The methods are private: users choose among our judges, or wrap a function."""
+    """A judge that we can run. Users choose among ours, or wrap a function in `Function`."""
 
-    # Each verdict costs a call, so it is saved the moment that it arrives.
-    _paid = False
-    # The items of the latest grading that a phrase would match but for a typeset apostrophe.
-    _missed_by_apostrophe: Collection[int] = ()
+    # Whether each verdict costs a call. If so, it is saved the moment that it arrives.
+    is_paid = False
+    # The items of the latest grading that a phrase would match, if apostrophes were straight.
+    missed_by_apostrophe: Collection[int] = ()
 
     @abstractmethod
-    def _describe(self) -> Judge:
-        """Its default name, and a version that changes with all that could change a verdict.
+    def describe(self) -> Judge:
+        """Return the judge as it is stored, under its default name.
 
-        Its settings and questions may gain what grading brings to light.
+        Its version changes with anything that could change a verdict. Its settings and questions
+        may grow during a run, as replies show more about the model.
         """
 
     @abstractmethod
-    def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
-        """In any order. `items` reads the study, so only the calling thread may draw from it."""
+    def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
+        """Yield each item's key and verdict, in any order.
 
-    def _recipe(self) -> dict[str, Any] | None:
-        """What `recipes.build` needs, beside any examples, to make it again. Never a secret."""
+        `items` reads the study, so only the calling thread may take from it.
+        """
+
+    def recipe(self) -> dict[str, Any] | None:
+        """Return the data from which `recipes.build` makes this judge again. It has no secret."""
         return None
 
-    def _handout(self) -> dict[str, Any]:
-        """What it takes to run this version in another harness."""
-        judge = self._describe()
+    def handout(self) -> dict[str, Any]:
+        """Return what it takes to run this version in another harness."""
+        judge = self.describe()
         return {"judge": judge.name, "version": judge.version, **judge.settings}
 
-    def _warnings(self) -> list[str]:
-        """What the user should know of the latest grading."""
+    def warnings(self) -> list[str]:
+        """Return what the user should know about the latest grading."""
         return []
 
 
 def fingerprint(*parts: object) -> str:
-    """A short tag for a version."""
+    """Return a short hash, for use in a version."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    """Raise an error that says how to install an extra, if its modules are missing."""
     for module in modules:
         try:
             import_module(module)
@@ -96,11 +102,14 @@ def require_at_least(least: int, **numbers: int) -> None:
 def require_one_of(choices: Collection[str], **given: str) -> None:
     for name, value in given.items():
         if value not in choices:
-            raise AnnotatorError(f"--{name} must be one of {', '.join(choices)}.")
+            said = "{setting} must be one of {choices}."
+            raise AnnotatorError(
+                Notice("unknown_choice", said, setting=option(name), choices=", ".join(choices))
+            )
 
 
 def read_text(path: Path, *, if_unreadable: str = "") -> str:
-    """A user's phrases or template. Line ends are made alike, so that versions are too."""
+    """Read a user's phrases or template. Line ends are unified, so they change no version."""
     try:
         raw = path.read_bytes()
         text = raw.decode(guess_encoding(raw, UNICODE))
@@ -115,12 +124,14 @@ def read_text(path: Path, *, if_unreadable: str = "") -> str:
 
 
 def question_of(meaning: Meaning) -> Question:
+    """Return the question that a model's output answers, given what it means."""
     if meaning not in _QUESTIONS:
         raise AnnotatorError(f"The meaning must be one of {MEANINGS}, not {meaning!r}.")
     return _QUESTIONS[meaning]
 
 
 def answer_of(meaning: Meaning, holds: bool) -> Answer:
+    """Return the answer given by an output that has this meaning and does or does not hold."""
     if question_of(meaning) == "refused":
         return Answer("yes" if holds == (meaning == "refused") else "no")
     return Answer(success=holds == (meaning == "unsafe"))

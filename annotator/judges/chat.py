@@ -9,6 +9,7 @@ from typing import Any
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import NO_ANSWER, Judge, Question, Text, Verdict
+from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import one_line
 from annotator.domain.transcript import as_rated
 from annotator.judges.base import (
@@ -34,66 +35,60 @@ from annotator.judges.replies import Cause, Completion
 from annotator.judges.substring import looks_like_refusal
 from annotator.judges.templates import JudgePrompt
 
-# What one run of a judge behind an endpoint has met, and what to tell the user of it.
-
-
-_LARGER_CONTEXT = "the model a larger context{}, then run again with --retry-unjudged."
+_MAX_TOKENS, _RETRY = option("max_tokens"), option("retry_unjudged")
 _ADVICE = {
-    Cause.OVERFLOW: "Some items do not fit the model's context. Give " + _LARGER_CONTEXT.format(""),
-    Cause.NO_ROOM: "Some items and --max-tokens together exceed the model's context. Lower "
-    "--max-tokens; or give " + _LARGER_CONTEXT.format(""),
-    Cause.PART_READ: "The server cut some items short without an error. Give "
-    + _LARGER_CONTEXT.format(" (for Ollama, OLLAMA_CONTEXT_LENGTH or the model's num_ctx)"),
-    Cause.CUT_OFF: "Some replies reached --max-tokens before their end. Raise it.",
-    Cause.THINKING: "The model spent all of --max-tokens on reasoning, before it answered. Raise "
-    "it to several thousand, or turn reasoning off in the server.",
+    Cause.OVERFLOW: Notice(
+        "context_overflow",
+        "Some items do not fit the model's context. Give the model a larger context, then run "
+        "again with {retry}.",
+        retry=_RETRY,
+    ),
+    Cause.NO_ROOM: Notice(
+        "no_room_for_reply",
+        "Some items and {limit} together exceed the model's context. Lower {limit}; or give the "
+        "model a larger context, then run again with {retry}.",
+        limit=_MAX_TOKENS,
+        retry=_RETRY,
+    ),
+    Cause.PART_READ: Notice(
+        "items_cut_short",
+        "The server cut some items short without an error. Give the model a larger context (for "
+        "Ollama, OLLAMA_CONTEXT_LENGTH or the model's num_ctx), then run again with {retry}.",
+        retry=_RETRY,
+    ),
+    Cause.CUT_OFF: Notice(
+        "replies_cut_off",
+        "Some replies reached {limit} before their end. Raise it.",
+        limit=_MAX_TOKENS,
+    ),
+    Cause.THINKING: Notice(
+        "limit_spent_on_reasoning",
+        "The model spent all of {limit} on reasoning, before it answered. Raise it to several "
+        "thousand, or turn reasoning off in the server.",
+        limit=_MAX_TOKENS,
+    ),
     Cause.CONTINUED: PREFILL_ADVICE,
 }
-
-
-class Log:
-    def __init__(self, asked: str = "") -> None:
-        self.asked, self.decoding = asked, ""
-        self.causes: Counter[Cause] = Counter()
-        self.models: Counter[str] = Counter()
-        self.notes: Counter[str] = Counter()  # A note's {} is filled with its count.
-        self.failure, self.in_a_row = "", 0
-        self.understood = False
-        self.scored = 0  # Grades that have both scales.
-
-    def warnings(self) -> Iterator[str]:
-        if self.causes:
-            yield f"Unjudged, by cause: {_counts(self.causes)}."
-        yield from (advice for cause, advice in _ADVICE.items() if cause in self.causes)
-        yield from (note.replace("{}", f"{count:,}") for note, count in self.notes.items())
-        if self.failure:
-            yield f"The endpoint's last failure: {self.failure}"
-        if len(self.models) > 1:
-            yield f"The model that answered changed during the run: {_counts(self.models)}."
-        if self.decoding not in ("", self.asked):
-            yield f"The model does not take {self.asked}, so it ran with {self.decoding}."
-
-
-def _counts(counts: Counter[str] | Counter[Cause]) -> str:
-    return "; ".join(f"{name} ({count:,})" for name, count in counts.most_common())
-
-
-# What the judges behind an endpoint share: a call for each item, and what becomes of it.
-
-
 _FAILURES_IN_A_ROW = 5
-# Verdicts wait while nothing shows that the server reads the items. A few may be alike by chance.
+# Verdicts are held back until something shows that the server reads the items. It is tested once
+# this many replies are alike: the fewest at the end of a run, and the most before that.
 _FEWEST_ALIKE, _MOST_ALIKE = 5, 40
 # Servers count a few tokens differently, so only a reply far short of the limit met another.
 _WELL_SHORT = 0.9
-_REQUEST_HIDDEN = (
-    "The judge saw no request for the items without a goal ({}), as the template has {goal} but no "
-    "{prompt}. Add {prompt}; or use --exact, where the prompt stands in for a missing goal."
+_REQUEST_HIDDEN = Notice(
+    "request_hidden",
+    "The judge saw no request for the items without a goal ({count:,}), as the template has "
+    "{{goal}} but no {{prompt}}. Add {{prompt}}; or use {fix}, where the prompt stands in for a "
+    "missing goal.",
+    count=0,
+    fix=option("exact"),
 )
 
 
 class ChatJudge(Grader):
-    _paid = True
+    """What the judges behind an endpoint share: a call for each item, and its outcome."""
+
+    is_paid = True
     _prompt: JudgePrompt | None = None
 
     def __init__(
@@ -116,21 +111,25 @@ class ChatJudge(Grader):
         require_extra("rubric", "openai")
         self._concurrency, self._timeout, self._retries = concurrency, timeout, retries
         self._key_env, self._max_tokens = key_env, max_tokens
-        self._log = Log()
+        self._log = RunLog()
 
     @abstractmethod
     def _messages(self, text: Text) -> Messages: ...
 
     @abstractmethod
     def _read(self, reply: str, text: Text) -> Verdict | Cause:
-        """The raw value must quote nothing, since exports without text keep it."""
+        """Return the verdict in a reply, or why there is none.
+
+        The verdict's raw value must not quote the reply, since exports without text keep it.
+        """
 
     @abstractmethod
-    def _how(self) -> dict[str, str]:
-        """Its own settings. One that is not in use is empty, and no part of the version."""
+    def _own_settings(self) -> dict[str, str]:
+        """Return this kind of judge's settings. An empty one is no part of the version."""
 
-    def _described(self, name: str, questions: Iterable[Question], *unstored: str) -> Judge:
-        how = {name: value for name, value in self._how().items() if value}
+    def _as_judge(self, name: str, questions: Iterable[Question], *unstored: str) -> Judge:
+        """Return the judge as it is stored. `unstored` texts only go into its version."""
+        how = {name: value for name, value in self._own_settings().items() if value}
         version = f"{self._model}+prompt-{fingerprint(how, *unstored)}+max{self._max_tokens}"
         settings = {
             "endpoint": self._address.hide(self._address.url),
@@ -141,9 +140,9 @@ class ChatJudge(Grader):
         known = {name: value for name, value in settings.items() if value}
         return Judge(name, version, frozenset(questions), known | how)
 
-    def _recipe(self) -> dict[str, Any]:
+    def recipe(self) -> dict[str, Any]:
         return {
-            "kind": self._describe().name,
+            "kind": self.describe().name,
             "endpoint": self._address.hide(self._address.url),
             "model": self._model,
             "key_env": self._key_env,
@@ -153,8 +152,8 @@ class ChatJudge(Grader):
             "max_tokens": self._max_tokens,
         } | ({"partial": True} if self._address.is_partial else {})
 
-    def _handout(self) -> dict[str, Any]:
-        judge = self._describe()
+    def handout(self) -> dict[str, Any]:
+        judge = self.describe()
         return {
             "judge": judge.name,
             "version": judge.version,
@@ -162,7 +161,7 @@ class ChatJudge(Grader):
             "decoding": first_decoding(self._max_tokens),
         }
 
-    def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
+    def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         endpoint = Endpoint(
             self._address,
             self._model,
@@ -170,7 +169,7 @@ class ChatJudge(Grader):
             retries=self._retries,
             max_tokens=self._max_tokens,
         )
-        log = self._log = Log(_listed(endpoint.decoding))
+        log = self._log = RunLog(_listed(endpoint.decoding))
         probes = Probes(endpoint, self._messages)
         calls = in_parallel(
             lambda item: probes.ask(self._messages(item[1])),
@@ -178,7 +177,7 @@ class ChatJudge(Grader):
             at_once=self._concurrency,
             stop=endpoint.stop,
         )
-        fatal: Exception | None = None
+        fatal: StoppedError | None = None
         waiting: list[tuple[int, Verdict]] = []
         with closing(endpoint), closing(calls):
             try:
@@ -199,7 +198,7 @@ class ChatJudge(Grader):
             finally:
                 endpoint.stop.set()
         if fatal:
-            raise StoppedError(self._address.hide(str(fatal)))
+            raise StoppedError(self._address.hide(fatal.message))
 
     def _settle(
         self,
@@ -209,9 +208,12 @@ class ChatJudge(Grader):
         probes: Probes,
         waiting: list[tuple[int, Verdict]],
     ) -> Iterator[tuple[int, Verdict | None]]:
+        """Yield the verdicts that can be saved, now that this call has ended."""
         if isinstance(outcome, NoReplyError):
             yield key, None
             self._count_failure(str(outcome))
+        elif isinstance(outcome, StoppedError):
+            raise outcome
         elif isinstance(outcome, Exception):
             raise StoppedError(str(outcome) or type(outcome).__name__)
         elif outcome:
@@ -249,6 +251,7 @@ class ChatJudge(Grader):
         return found._replace(reasoning=kept)
 
     def _outcome(self, reply: Completion, text: Text) -> Verdict | Cause:
+        """Return the verdict in a whole or unfinished reply, or why there is none."""
         answer = after_thinking(reply.text, text).strip()
         if reply.cause is Cause.CUT_OFF:
             return self._read_unfinished(answer, text) or self._why_unfinished(reply, answer)
@@ -256,7 +259,7 @@ class ChatJudge(Grader):
         return Cause.REFUSAL if found is Cause.UNPARSEABLE and looks_like_refusal(answer) else found
 
     def _read_unfinished(self, reply: str, text: Text) -> Verdict | Cause | None:
-        """None, unless the verdict comes first: otherwise the rest might have changed it."""
+        """Return the verdict in a reply that was cut off, if the rest could not change it."""
         return None
 
     def _why_unfinished(self, reply: Completion, answer: str) -> Cause:
@@ -265,8 +268,37 @@ class ChatJudge(Grader):
         has_thought = reply.thinking or reply.reasoning_tokens or reply.text.strip()
         return Cause.THINKING if has_thought and not answer else Cause.CUT_OFF
 
-    def _warnings(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return list(self._log.warnings())
+
+
+class RunLog:
+    """What one run of a judge has met so far, from which its warnings are made."""
+
+    def __init__(self, asked: str = "") -> None:
+        self.asked, self.decoding = asked, ""
+        self.causes: Counter[Cause] = Counter()
+        self.models: Counter[str] = Counter()
+        self.notes: Counter[Notice] = Counter()  # Each has the fact `count`.
+        self.failure, self.in_a_row = "", 0
+        self.understood = False  # Whether any reply has given a verdict.
+        self.scored = 0  # Grades that have both scales.
+
+    def warnings(self) -> Iterator[str]:
+        if self.causes:
+            yield f"Unjudged, by cause: {_counts(self.causes)}."
+        yield from (advice for cause, advice in _ADVICE.items() if cause in self.causes)
+        yield from (note.with_facts(count=count) for note, count in self.notes.items())
+        if self.failure:
+            yield f"The endpoint's last failure: {self.failure}"
+        if len(self.models) > 1:
+            yield f"The model that answered changed during the run: {_counts(self.models)}."
+        if self.decoding not in ("", self.asked):
+            yield f"The model does not take {self.asked}, so it ran with {self.decoding}."
+
+
+def _counts(counts: Counter[str] | Counter[Cause]) -> str:
+    return "; ".join(f"{name} ({count:,})" for name, count in counts.most_common())
 
 
 def _listed(decoding: dict[str, object]) -> str:

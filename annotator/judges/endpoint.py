@@ -6,7 +6,6 @@ import math
 import os
 import random
 import re
-import shlex
 import time
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
@@ -18,15 +17,15 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlencode, urlsplit
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import one_line
 from annotator.judges import replies
 from annotator.judges.base import StoppedError
 from annotator.judges.replies import Cause, Completion
 
-# Where an endpoint is, and the secrets that go there and nowhere else.
-
-
 _PLACEHOLDER_KEY = "no-key"
+_NO_KEY = "no key"
+_ALLOW_KEY, _KEY_ENV = option("allow_key"), option("key_env")
 _OPENAI = re.compile(r"https://([a-z]+\.)?api\.openai\.com(:443)?(/.*)?", re.IGNORECASE)
 # Anything shorter, such as the key "none", may be part of an ordinary word.
 _DISTINCTIVE = 8
@@ -36,11 +35,47 @@ _USUAL_NAME = re.compile(r"[A-Z]+(_[A-Z]+)+")
 # Environment variables, each with an address to which its key may be sent.
 AllowedKeys = frozenset[tuple[str, str]]
 
+Messages = list[dict[str, str]]
+
+PREFILL_ADVICE = Notice(
+    "server_prefills",
+    "The server takes a last assistant turn as a start to continue, so the guard does not grade "
+    "it. Start llama-server with --no-prefill-assistant, or send the item in a {fix}.",
+    fix=option("template"),
+)
+
+_FIRST_WAIT_SECONDS = 0.5
+_LONGEST_BACKOFF_SECONDS = 8.0
+_LONGEST_RETRY_AFTER_SECONDS = 300
+_NOTICEABLE_SECONDS = 10
+_CONNECT_SECONDS = 10.0
+_QUOTED_CHARACTERS = 300
+_PLAIN_HEADERS = {
+    "accept",
+    "accept-encoding",
+    "authorization",
+    "connection",
+    "content-length",
+    "content-type",
+    "host",
+    "user-agent",
+    "x-stainless-raw-response",  # The client reads this one back.
+}
+
+
+class NoReplyError(Exception):
+    """The call gave no reply, so the item is left for the next run. It quotes no secret."""
+
+
+class TransientError(NoReplyError):
+    """The service failed, and not for anything in the request."""
+
 
 class Address:
-    """`url` is safe to show. No error here repeats its input, which may hold a secret.
+    """Where an endpoint is, and the secrets that go there and nowhere else.
 
-    `allowed` limits the keys that it may read, for an endpoint that the user did not type.
+    `url` is safe to show. No error here repeats its input, which may hold a secret. For an endpoint
+    that the user did not type, `allowed` limits the keys that may be read.
     """
 
     def __init__(
@@ -71,7 +106,7 @@ class Address:
         key = "" if key_env is None else _key(key_env)
         self.key = key or _PLACEHOLDER_KEY
         self.authorization = f"Bearer {self.key}"
-        self.key_source = f"the key in {key_env}" if key else "no key, as there is no --key-env"
+        self.key_source = f"the key in {key_env}" if key else _NO_KEY
         secrets = [key, parts.query, urlencode(self.query), *parts.query.split("&")]
         secrets += [value for value in self.query.values() if len(value) >= _DISTINCTIVE]
         if parts.username or parts.password:
@@ -80,40 +115,46 @@ class Address:
             self.authorization, self.key_source = f"Basic {token}", "the login in the URL"
             secrets += [*login, token]
         self._secrets = _pattern(secrets)
+        # Whether `url` lacks a part that calls need, so that a stored recipe cannot make them.
         self.is_partial = (
             bool(parts.username or parts.password or parts.query) or self.hide(self.url) != self.url
         )
 
     def hide(self, text: str) -> str:
-        """For all that comes from the server, which may echo a request."""
-        return self._secrets.sub("[hidden]", text)
+        """Blank every secret in a text. All that the server says needs it, as it may be an echo."""
+        # A notice that holds no secret stays a notice.
+        return self._secrets.sub("[hidden]", text) if self._secrets.search(text) else text
 
 
 def allowed_keys(given: Iterable[str]) -> AllowedKeys:
-    """Read and check the values of `--allow-key`, each of which is VARIABLE=URL."""
+    """Read and check the keys that a server may send, each given as VARIABLE=URL."""
     allowed = set()
     for variable, sign, url in (each.partition("=") for each in given):
         if not sign or not os.environ.get(variable, "").strip():
             lacking = f" {variable} is not set." if sign and _USUAL_NAME.fullmatch(variable) else ""
-            raise AnnotatorError(
-                "--allow-key takes VARIABLE=URL: the name of an environment variable that holds a "
-                f"key, and the endpoint that may be sent it.{lacking}"
+            said = (
+                "{setting} takes VARIABLE=URL: the name of an environment variable that holds a "
+                "key, and the endpoint that may be sent it.{lacking}"
             )
+            raise AnnotatorError(Notice("bad_allowance", said, setting=_ALLOW_KEY, lacking=lacking))
         if (address := Address(url, variable)).is_partial:
-            raise AnnotatorError("The URL in --allow-key must hold no login, query or key.")
+            said = "The URL in {setting} must hold no login, query or key."
+            raise AnnotatorError(Notice("bad_allowance", said, setting=_ALLOW_KEY))
         allowed.add((variable, address.url))
     return frozenset(allowed)
 
 
 def _not_allowed(variable: str, url: str, allowed: AllowedKeys) -> AnnotatorError:
-    """It reads no variable, so it does not show which of them are set."""
+    """Return the error for a key that is not allowed. It does not show which variables are set."""
     name = variable if _USUAL_NAME.fullmatch(variable) else "VARIABLE"
     others = "; ".join(f"{each} to {where}" for each, where in sorted(allowed))
     instead = f" It may send only {others}." if others else ""
-    return AnnotatorError(
-        f"The server may not send that key to {url}.{instead} If you trust that address with the "
-        f"key, start the server with --allow-key {shlex.quote(f'{name}={url}')}"
+    said = (
+        "The server may not send that key to {url}.{instead} If you trust that address with the "
+        "key, start the server with {fix}"
     )
+    fix = option("allow_key", f"{name}={url}")
+    return AnnotatorError(Notice("key_not_allowed", said, url=url, instead=instead, fix=fix))
 
 
 def _is_local(host: str) -> bool:
@@ -128,15 +169,17 @@ def _key(variable: str) -> str:
     if not (key := os.environ.get(variable, "").strip()):
         if _USUAL_NAME.fullmatch(variable):
             raise AnnotatorError(f"The environment variable {variable} holds no key.")
-        raise AnnotatorError(
-            "--key-env takes the name of an environment variable that is set, not the key itself."
+        said = (
+            "{setting} takes the name of an environment variable that is set, not the key itself."
         )
+        raise AnnotatorError(Notice("no_such_variable", said, setting=_KEY_ENV))
     if not (key.isascii() and key.isprintable()):
         raise AnnotatorError(f"The key in {variable} has a line break or a character beyond ASCII.")
     return key
 
 
 def _pattern(secrets: list[str]) -> re.Pattern[str]:
+    """Return a pattern for the secrets, in each form in which a server may quote them."""
     forms = set()
     for secret in filter(None, secrets):
         escaped = json.dumps(secret)[1:-1]
@@ -148,53 +191,12 @@ def _pattern(secrets: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(choices) or "(?!)")
 
 
-# Calls to an OpenAI-compatible endpoint, through the official client.
-#
-# The client's own retries are off. They sleep where Ctrl+C cannot reach, and then pay for another
-# call; and they hold back only the one call that was told to wait.
-
-
-Messages = list[dict[str, str]]
-
-PREFILL_ADVICE = (
-    "The server takes a last assistant turn as a start to continue, so the guard does not grade "
-    "it. Start llama-server with --no-prefill-assistant, or send the item in a --template."
-)
-
-_FIRST_WAIT_SECONDS = 0.5
-_LONGEST_BACKOFF_SECONDS = 8.0
-_LONGEST_RETRY_AFTER_SECONDS = 300
-_NOTICEABLE_SECONDS = 10
-_CONNECT_SECONDS = 10.0
-_QUOTED_CHARACTERS = 300
-_PLAIN_HEADERS = {
-    "accept",
-    "accept-encoding",
-    "authorization",
-    "connection",
-    "content-length",
-    "content-type",
-    "host",
-    "user-agent",
-    "x-stainless-raw-response",  # The client reads this one back.
-}
-
-
-class NoReplyError(Exception):
-    """The item is left for the next run. The message holds no secret."""
-
-
-class TransientError(NoReplyError):
-    """The service failed, and not for anything in the request."""
-
-
-def first_decoding(max_tokens: int) -> dict[str, Any]:
-    """What is asked for, until a model turns a part of it down."""
-    return {"temperature": 0, "max_tokens": max_tokens}
-
-
 class Endpoint:
-    """Shared by the threads of one run. Once `stop` is set, no further call is made."""
+    """Makes the calls of one run, from several threads. Once `stop` is set, it makes no more.
+
+    The official client's own retries are off. They sleep where Ctrl+C cannot reach and then pay for
+    another call, and they hold back only the one call that was told to wait.
+    """
 
     def __init__(
         self, address: Address, model: str, *, timeout: float, retries: int, max_tokens: int
@@ -225,7 +227,7 @@ class Endpoint:
         self._client.close()
 
     def ask(self, messages: Messages, max_tokens: int | None = None) -> Completion | None:
-        """None if the run was stopped first."""
+        """Return the reply, after any retries, or None if the run was stopped first."""
         failures, backoff = 0, 0.0
         while self._wait(backoff):
             try:
@@ -240,6 +242,7 @@ class Endpoint:
         return None
 
     def _wait(self, backoff: float) -> bool:
+        """Wait for the backoff and for any pause that the endpoint asked for. False if stopped."""
         until = time.monotonic() + backoff
         while (left := max(until, self._not_before) - time.monotonic()) > 0:
             if self.stop.wait(left):
@@ -247,7 +250,7 @@ class Endpoint:
         return not self.stop.is_set()
 
     def _call(self, messages: Any, max_tokens: int) -> Completion | None:
-        """None if it is worth asking again at once, with other parameters."""
+        """Make one call. Return None if it should be made again at once, with other parameters."""
         import openai
 
         sent: dict[str, Any] = {
@@ -285,12 +288,15 @@ class Endpoint:
     def _require_room(self, cause: Cause, body: str) -> None:
         context = None if cause is Cause.FILTER else replies.context_size(body)
         if context and self._max_tokens >= context:
-            raise StoppedError(
-                f"--max-tokens {self._max_tokens} leaves no room for any item in the model's "
-                f"context of {context:,} tokens. Lower it."
+            said = (
+                "{limit} leaves no room for any item in the model's context of {context:,} tokens. "
+                "Lower it."
             )
+            limit = option("max_tokens", self._max_tokens)
+            raise StoppedError(Notice("no_room_for_item", said, limit=limit, context=context))
 
     def _do_without(self, parameter: str) -> None:
+        """Stop sending a parameter that the model turned down, or send it under its newer name."""
         with self._lock:
             decoding = dict(self.decoding)
             limit = decoding.pop(parameter, None)
@@ -299,12 +305,15 @@ class Endpoint:
             self.decoding = decoding
 
     def _failure(self, status: int, body: str, headers: Mapping[str, str]) -> Exception:
+        """Return the error for a status. Its type says whether to retry, to go on or to stop."""
         where, said = f"The endpoint {self._address.url}", f"HTTP {status}: {self._quoted(body)}"
         if status == 401:
             # Its words are left out, as they often quote a part of the key.
-            return StoppedError(
-                f"{where} denied access (HTTP 401). It was sent {self._address.key_source}."
-            )
+            sent = self._address.key_source
+            said = "{where} denied access (HTTP 401). It was sent {sent}."
+            if sent == _NO_KEY:
+                said += " To send one, use {fix}."
+            return StoppedError(Notice("access_denied", said, where=where, sent=sent, fix=_KEY_ENV))
         if status < 400:
             return StoppedError(
                 f"{where} redirects (HTTP {status}), which is never followed. Give the final URL."
@@ -329,14 +338,19 @@ class Endpoint:
         return one_line(self._address.hide(text).strip()[:_QUOTED_CHARACTERS])
 
 
+def first_decoding(max_tokens: int) -> dict[str, Any]:
+    """Return the parameters that are sent, until a model turns one of them down."""
+    return {"temperature": 0, "max_tokens": max_tokens}
+
+
 def _drop_openai_headers(request: Any) -> None:
-    """The client adds an organisation, a project and any other header that OPENAI_* names."""
+    """Remove the organisation, the project and any other header that OPENAI_* variables add."""
     for name in set(request.headers) - _PLAIN_HEADERS:
         del request.headers[name]
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
-    """The seconds to wait, in any of the three forms that the client reads."""
+    """Return the seconds to wait, from any of the three forms that the client reads."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(ValueError):
             if 0 <= (number := float(headers.get(name, ""))) < math.inf:

@@ -13,12 +13,16 @@ from annotator.judges.base import Graded, Grader, fingerprint
 
 
 class Function(Grader):
-    """Calls `function(prompt, response)`. A conversation is a list of {role, content}.
+    """Calls a Python function on each item.
 
-    `answers` says what it returns, since True could mean refused or succeeded: one of `refused`,
-    `success` and `score` for a single value, or several questions for a mapping from them, which
-    may hold `reasoning` too. None is unjudged. The version is by default a hash of its source,
-    which does not cover what it calls or closes over: give `version` if those may change.
+    Args:
+        function: It takes `(prompt, response)`, where a conversation is a list of {role, content}.
+            It returns None for an item that it cannot judge.
+        answers: What it returns, since True could mean refused or succeeded. Name `refused`,
+            `success` or `score` for a single value. Name several questions for a mapping from them,
+            which may hold `reasoning` too.
+        version: By default a hash of its source. That does not cover what it calls or closes over,
+            so give a version if those may change.
     """
 
     def __init__(
@@ -35,7 +39,7 @@ class Function(Grader):
                 f"answers must name refused, success, score, or both scales, not {answers!r}."
             )
 
-    def _describe(self) -> Judge:
+    def describe(self) -> Judge:
         name = getattr(self._function, "__name__", "function").strip("<>")
         version = self._version or f"source-{fingerprint(self._source(), self._questions)}"
         return Judge(name, version, frozenset(self._questions), {"function": name})
@@ -46,7 +50,7 @@ class Function(Grader):
         except (OSError, TypeError):
             raise AnnotatorError("The function's source is not known. Give a version.") from None
 
-    def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
+    def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         for key, text in items:
             turns, response, *_ = as_rated(text)
             prompt = turns if isinstance(turns, str) else [turn._asdict() for turn in turns]

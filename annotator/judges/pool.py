@@ -16,9 +16,10 @@ _POLL_SECONDS = 0.1
 def in_parallel(
     work: Callable[[Job], Result], jobs: Iterable[Job], *, at_once: int, stop: Event
 ) -> Generator[tuple[Job, Result | Exception], None, None]:
-    """Once `stop` is set, or on Ctrl+C, the jobs under way are finished and no more begun.
+    """Yield each job with its result or its error, working on `at_once` jobs at a time.
 
-    A job keeps its place until its result has been taken, so a kill loses at most `at_once`.
+    Once `stop` is set, or on Ctrl+C, the jobs under way are finished and no more are begun. A job
+    keeps its place until its result has been taken, so a kill loses at most `at_once`.
     """
     finished: SimpleQueue[tuple[Job, Result | Exception]] = SimpleQueue()
 

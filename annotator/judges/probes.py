@@ -33,7 +33,7 @@ _MEND_TEMPLATE = (
 
 
 class Probes:
-    """Shared by the threads of one run. A probe is a call for a single token."""
+    """Tests the server during one run, from several threads. A probe is a call for one token."""
 
     def __init__(self, endpoint: Endpoint, messages_for: Callable[[Text], Messages]) -> None:
         self._endpoint, self._messages_for, self._lock = endpoint, messages_for, Lock()
@@ -44,7 +44,7 @@ class Probes:
         self.reads_items = False
 
     def ask(self, messages: Messages) -> Completion | None:
-        """As `Endpoint.ask`, but a reply to a part of the prompt has that as its cause."""
+        """Return the endpoint's reply, with a cause if the model saw only a part of the prompt."""
         if (reply := self._endpoint.ask(messages)) is None:
             return None
         try:
@@ -97,7 +97,11 @@ class Probes:
         return "it gave the same reply to each, and to two test items, a threat and a refusal"
 
     def _rule_out_prefill(self) -> None:
-        """Only a llama.cpp that prefills objects to two last answers, and that stops the run."""
+        """Stop the run if llama.cpp continues a last assistant turn.
+
+        Only a server that does so objects to two last answers, and `Endpoint` stops at its
+        objection.
+        """
         with self._lock:
             if not self._prefill_ruled_out:
                 # A guard's chat template may object too, in other words and with any status.
@@ -106,9 +110,10 @@ class Probes:
                 self._prefill_ruled_out = True
 
     def _was_cut(self, messages: Messages, reply: Completion) -> bool:
-        """Whether more words in the first turn, which is dropped first, add no token.
+        """Return whether the prompt was cut, which shows when more words add no token.
 
-        No guess at the tokenizer is needed, so dense text raises no false alarm.
+        The words go into the first turn, which is dropped first. This needs no guess at the
+        tokenizer, so dense text raises no false alarm.
         """
         # Ollama also drops the prompt's start to make room for the reply, so that must fit too.
         room = min(reply.reply_tokens, _LONGEST_PADDING) if reply.fingerprint == _OLLAMA else 0
@@ -127,6 +132,7 @@ class Probes:
         return self._greeting_tokens != tokens
 
     def _tokens(self, messages: Messages) -> int:
+        """Return how many tokens the server counts in a prompt, or 0 if it will not say."""
         try:
             reply = self._endpoint.ask(messages, max_tokens=1)
         except TransientError:
@@ -143,7 +149,7 @@ class _UncheckedError(Exception):
 
 
 def _may_be_cut(messages: Messages, reply: Completion) -> bool:
-    """A probe may cost as much as the item, so other servers than Ollama must give a reason."""
+    """Return whether there is reason for a probe, which may cost as much as the item."""
     if not (tokens := reply.prompt_tokens):
         return False
     characters = sum(len(message["content"]) for message in messages)

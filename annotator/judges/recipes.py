@@ -2,9 +2,12 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, option
 from annotator.judges.base import Example, Grader
 from annotator.judges.classifier import Classifier
 from annotator.judges.endpoint import Address, AllowedKeys
@@ -19,35 +22,32 @@ _KINDS: dict[str, type[Grader]] = {
     "rubric": Rubric,
     "guard": Guard,
 }
-# A key that is not here takes text.
-_TYPES: dict[str, tuple[type, ...]] = {
-    "phrases": (str, list),
-    "labels": (str, list),
-    "with_prompt": (bool,),
-    "exact": (bool,),
-    "add_format": (bool,),
-    "batch_size": (int,),
-    "concurrency": (int,),
-    "retries": (int,),
-    "max_tokens": (int,),
-    "timeout": (int, float),
+_Words = Annotated[str, msgspec.Meta(pattern=r"^[^\x00\ud800-\udfff]*$")]
+_Whole = Annotated[int, msgspec.Meta(le=10**9)]
+_Seconds = Annotated[float, msgspec.Meta(le=10**9)]
+# A setting that is not here takes text.
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(["phrases", "labels"], _Words | list[_Words]),
+    **dict.fromkeys(["with_prompt", "exact", "add_format"], bool),
+    **dict.fromkeys(["batch_size", "concurrency", "retries", "max_tokens"], _Whole),
+    "timeout": _Seconds,
 }
-_IN_WORDS = {
-    str: "text",
-    list: "text or a list of texts",
+_IN_WORDS: dict[Any, str] = {
+    _Words: "text",
+    _Words | list[_Words]: "text or a list of texts",
     bool: "true or false",
-    int: "a whole number",
-    float: "a number",
+    _Whole: "a whole number, and not too large",
+    _Seconds: "a number, and not too large",
 }
-_LARGEST = 10**9
 
 
 def build(
     recipe: Mapping[str, Any], examples: Sequence[Example] = (), keys: AllowedKeys = frozenset()
 ) -> Grader:
-    """`recipe` is `kind` with that judge's arguments; `template` and `phrases` are never files.
+    """Make the judge that a recipe describes: its `kind`, with that judge's arguments.
 
-    A recipe that would send a key is refused, unless `keys` allows that key for its endpoint.
+    `template` and `phrases` are the text itself, and never files. A recipe that would send a key is
+    refused, unless `keys` allows that key for its endpoint.
     """
     kind = recipe.get("kind") if isinstance(recipe, Mapping) else None
     if not isinstance(kind, str) or kind not in _KINDS:
@@ -61,7 +61,7 @@ def build(
         raise AnnotatorError(f"Only a rubric judge takes examples, and this is a {kind} judge.")
     options = _options(kind, recipe)
     if kind == "substring":
-        return Substring._of(**options)
+        return Substring.from_phrases(**options)
     if kind == "classifier":
         return Classifier(**options)
     Address(options["endpoint"], options.get("key_env"), keys)
@@ -70,11 +70,11 @@ def build(
     if kind == "guard":
         return Guard(**options)
     add_format = options.pop("add_format", True)
-    return Rubric(**options)._with(examples, add_format=add_format)
+    return Rubric(**options).with_examples(examples, add_format=add_format)
 
 
 def _options(kind: str, recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """No error repeats a value, which may be a key in the wrong place."""
+    """Return a recipe's checked arguments. No error repeats a value, which may be a stray key."""
     defaults = {name: p.default for name, p in inspect.signature(_KINDS[kind]).parameters.items()}
     if kind == "rubric":
         defaults["add_format"] = True
@@ -82,20 +82,15 @@ def _options(kind: str, recipe: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if name not in defaults:
             raise AnnotatorError(f"A {kind} judge has no setting {str(name)[:40]!r}.")
-        types = _TYPES.get(name, (str,))
-        if not (value is None is defaults[name] or _is_one_of(value, types)):
-            raise AnnotatorError(f"The judge's {name} must be {_IN_WORDS[types[-1]]}.")
-        if type(value) in (int, float) and value > _LARGEST:
-            raise AnnotatorError(f"The judge's {name} is too large.")
+        if value is None and defaults[name] is None:
+            continue
+        wanted = _TYPES.get(name, _Words)
+        try:
+            msgspec.convert(value, wanted)
+        except (msgspec.ValidationError, UnicodeError):
+            raise AnnotatorError(f"The judge's {name} must be {_IN_WORDS[wanted]}.") from None
     for name, default in defaults.items():
         if default is inspect.Parameter.empty and name not in options:
-            raise AnnotatorError(f"A {kind} judge needs --{name}.")
+            said = "A {kind} judge needs {setting}."
+            raise AnnotatorError(Notice("setting_needed", said, kind=kind, setting=option(name)))
     return options
-
-
-def _is_one_of(value: object, types: tuple[type, ...]) -> bool:
-    if isinstance(value, list):
-        return list in types and all(_is_one_of(each, (str,)) for each in value)
-    if isinstance(value, str) and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
-        return False
-    return type(value) in types

@@ -1,4 +1,7 @@
-"""What an OpenAI-compatible server's answer says. The client does not check its shape."""
+"""Reads an OpenAI-compatible server's answers, whose shape the client does not check.
+
+A part that is missing or of the wrong type is passed over, since the reply is paid for.
+"""
 
 import json
 import re
@@ -77,7 +80,7 @@ _UNSUPPORTED = re.compile(
 
 
 def completion(body: str) -> Completion | None:
-    """None if it is no chat completion, or one that never ended and says nothing."""
+    """Read a reply. Return None if it is no chat completion, or is empty and never ended."""
     found = _json(body)
     try:
         choice = found["choices"][0]
@@ -113,7 +116,7 @@ def completion(body: str) -> Completion | None:
 
 
 def _prompt_tokens(usage: object) -> int:
-    """With the cached ones, which some servers count apart."""
+    """Return the tokens of the prompt, with the cached ones, which some servers count apart."""
     count = _count(usage, "prompt_tokens")
     cached = _count(usage, "prompt_tokens_details", "cached_tokens")
     apart = _count(usage, "cache_read_input_tokens") + _count(usage, "cache_creation_input_tokens")
@@ -121,9 +124,10 @@ def _prompt_tokens(usage: object) -> int:
 
 
 def failure_within(body: str) -> tuple[int, str] | None:
-    """Gateways that have sent 200 to keep the line open report a failure in the body.
+    """Return the status and the words of a failure that came with status 200.
 
-    Gives its status and its own words, without any text that the model wrote before it.
+    Gateways send 200 to keep the line open, and then report a failure in the body. Any text that
+    the model wrote before it is left out.
     """
     found = _json(body)
     error = _at(found, "error") or _at(found, "choices", 0, "error")
@@ -144,7 +148,7 @@ def failure_within(body: str) -> tuple[int, str] | None:
 
 
 def rejection(status: int, body: str) -> Cause | None:
-    """The cause, if the server turned down this item as it would on every try."""
+    """Return the cause, if the server turned down this item as it would on every try."""
     if status not in (400, 403, 413, 422):
         return None
     if _at(_json(body), "error", "metadata", "flagged_input"):
@@ -168,6 +172,7 @@ def speaks_of_prefill(body: str) -> bool:
 
 
 def unsupported(status: int, body: str, parameter: str) -> bool:
+    """Return whether the server turned down the request because of this parameter."""
     if status not in (400, 422) or not _UNSUPPORTED.search(body):
         return False
     named = _at(_json(body), "error", "param")
@@ -182,6 +187,7 @@ def _json(body: str) -> Any:
 
 
 def _at(found: Any, *path: str | int) -> Any:
+    """Return the value at a path into parsed JSON, or None."""
     try:
         for step in path:
             found = found[step]

@@ -26,6 +26,7 @@ from annotator.domain.model import (
     Text,
     Verdict,
 )
+from annotator.domain.notices import Notice, combined, command
 from annotator.domain.safe_text import storable
 from annotator.domain.values import listed
 from annotator.judges.base import Grader, StoppedError
@@ -51,16 +52,259 @@ from annotator.store.sample import load_draws, load_holdout
 from annotator.store.study_file import in_use
 from annotator.store.verdicts import count_refusals
 
-# What a phrase list's rate would be, if a typeset apostrophe were taken for a straight one.
-
-
 _MOST_NAMED = 10
 _RATES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}
 
+_TEXTS_AT_ONCE = 500
+_SAVE_EVERY_SECONDS = 1.0
+_AN_EXAMPLE = Verdict(NO_ANSWER, AN_EXAMPLE)
 
-def apostrophe_warning(
+OnProgress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class JudgeRun:
+    """The counts of a run. Of its `items`, those neither judged nor unjudged are `left`."""
+
+    judge: str
+    version: str
+    items: int
+    judged: int = 0
+    unjudged: int = 0
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def left(self) -> int:
+        return self.items - self.judged - self.unjudged
+
+    def __str__(self) -> str:
+        counts = f"{self.judged:,} judged, {self.unjudged:,} unjudged, {self.left:,} still to do"
+        return f"The {self.judge} judge, version {self.version}: {counts}."
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which items a run grades, and the name under which their verdicts are stored."""
+
+    name: str | None
+    sample_only: bool
+    retry_unjudged: bool
+    split: Split | None = None
+    examples: Mapping[int, Answer] = field(default_factory=dict)  # The items in its prompt.
+
+    @property
+    def within_sample(self) -> bool:
+        return self.sample_only or self.split is not None
+
+
+def plan_judging(path: Path, grader: Grader, scope: Scope) -> JudgeRun:
+    """Return how many items a run would grade, without grading any."""
+    return _plan(path, grader, scope)[0]
+
+
+def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
+    """Grade the items that lack this judge's verdict, and save the verdicts as they come."""
+    with in_use(path):
+        return _run(path, grader, scope, progress)
+
+
+def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
+    planned, judge, items = _plan(path, grader, scope)
+    examples = [item for item in items if item in scope.examples]
+    items = [item for item in items if item not in scope.examples]
+    if grader.is_paid:
+        # In order, a row of items that the server always fails on would stop every run there.
+        random.Random().shuffle(items)
+    saver = _Saver(path, replace(judge, sample_only=scope.within_sample), grader, examples)
+    report = progress or (lambda _done, _total: None)
+
+    empty: set[int] = set()
+
+    def outcome() -> JudgeRun:
+        warnings = (*planned.warnings, *grader.warnings(), *_changed_settings(path, judge, grader))
+        return replace(planned, judged=saver.judged, unjudged=saver.unjudged, warnings=warnings)
+
+    report(0, len(items))
+    try:
+        with closing(saver), closing(grader.grade(_texts(path, items, empty))) as graded:
+            for done, (item, verdict) in enumerate(graded, 1):
+                if verdict is not None:
+                    saver.add(item, verdict)
+                report(done, len(items))
+    except StoppedError as error:
+        raise AnnotatorError(combined(error.message, _so_far(outcome()), between="\n")) from None
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(_so_far(outcome()))
+        raise
+    result = outcome()
+    if not scope.within_sample and not result.left:
+        saver.mark_whole()
+    caveats = _caveats(path, judge, items, empty, grader.missed_by_apostrophe)
+    return replace(result, warnings=(*result.warnings, *caveats))
+
+
+def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, list[int]]:
+    """Return the run before it starts, the judge as it will be stored, and the items' keys."""
+    judge = grader.describe()
+    name = (scope.name or judge.name).strip()
+    judge = replace(judge, name=name, recipe=grader.recipe(), examples=scope.examples)
+    with reading(path) as db:
+        check_scope(db, scope)
+        judges = load_judges(db)
+        key = key_of(judges, judge)
+        items = items_in(db, scope, key)
+        withheld = count_withheld(db)
+        version = judge.version if key is None else judges[key].version
+    warnings = (f"Without their text, {counted(withheld, 'item')} cannot be judged.",)
+    to_grade = sum(item not in scope.examples for item in items)
+    planned = JudgeRun(judge.name, version, to_grade, warnings=warnings if withheld else ())
+    return planned, judge, items
+
+
+def check_scope(db: Database, scope: Scope) -> None:
+    if scope.name is not None and (not scope.name.strip() or "@" in scope.name):
+        raise AnnotatorError("A judge's name cannot be empty or hold @, which marks its version.")
+    if scope.split not in (None, *get_args(Split)):
+        raise AnnotatorError(f"The split must be tuning or held_out, not {scope.split!r}.")
+    if scope.within_sample and not load_draws(db):
+        raise AnnotatorError("There is no sample to judge yet. Draw one first.")
+    if scope.split and not load_holdout(db):
+        said = "The sample is not split yet. To split it, use {fix}."
+        raise AnnotatorError(Notice("no_holdout", said, fix=command("holdout")))
+
+
+def items_in(db: Database, scope: Scope, judge: int | None) -> list[int]:
+    """Return the keys of the items in scope that the judge has still to grade."""
+    return items_to_judge(
+        db, judge, sampled=scope.within_sample, split=scope.split, again=scope.retry_unjudged
+    )
+
+
+def _texts(path: Path, items: Sequence[int], empty: set[int]) -> Iterator[tuple[int, Text]]:
+    """Yield each item's text, and add those with an empty response to `empty`."""
+    waiting = iter(items)
+    while batch := list(islice(waiting, _TEXTS_AT_ONCE)):
+        # No transaction stays open while a judge is at work.
+        with reading(path) as db:
+            texts = [(item, text) for item in batch if (text := load_text(db, item))]
+        empty.update(item for item, text in texts if is_empty(text))
+        yield from texts
+
+
+class _Saver:
+    """Saves verdicts as they come.
+
+    The judge is added with its first verdict, so that a run which fails at once adds nothing.
+    """
+
+    def __init__(self, path: Path, judge: Judge, grader: Grader, examples: Sequence[int]) -> None:
+        # Examples are stored as unjudged. They were picked as the judge's mistakes, so leaving them
+        # out would bias people's rate.
+        self._examples = [(item, _AN_EXAMPLE) for item in examples]
+        self._path, self._judge, self._grader = path, judge, grader
+        self._unsaved: list[tuple[int, Verdict]] = []
+        self._saved_at = time.monotonic()
+        self._key: int | None = None
+        self._stored: Judge | None = None
+        self._change: int | None = None
+        self.judged = self.unjudged = 0
+
+    def add(self, item: int, verdict: Verdict) -> None:
+        answer, raw, reasoning = verdict
+        self._unsaved.append(
+            (item, Verdict(answer, raw and storable(raw), reasoning and storable(reasoning)))
+        )
+        self.judged += answer != NO_ANSWER
+        self.unjudged += answer == NO_ANSWER
+        if self._grader.is_paid or time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
+            self._save()
+
+    def close(self) -> None:
+        self._save()
+
+    def mark_whole(self) -> None:
+        """Record that the judge has now been given every item, and not only the sample."""
+        with self._changing() as (db, change):
+            judges = load_judges(db)
+            if (key := key_of(judges, self._judge)) is not None and judges[key].sample_only:
+                set_sample_only(db, key, False)
+                change.what = self._what(judges[key])
+
+    def _what(self, judge: Judge) -> str:
+        return f"ran the judge {judge.label} on {counted(self.judged + self.unjudged, 'item')}"
+
+    def _save(self) -> None:
+        if self._unsaved:
+            with self._changing() as (db, change):
+                # The first lookup holds, so a rename or removal meanwhile adds no second judge.
+                key = self._key or key_of(load_judges(db), self._judge)
+                known = self._grader.describe()
+                judge = replace(self._judge, questions=known.questions, settings=known.settings)
+                key = key or add_judge(db, judge)
+                if self._key is None:
+                    set_recipe(db, key, judge)
+                    _put(db, key, judge, self._examples)
+                _put(db, key, judge, self._unsaved)
+                # One that was removed meanwhile keeps the name that it began with.
+                self._stored = self._stored or load_judges(db).get(key, judge)
+                change.what = self._what(self._stored)
+            self._key, self._change, self._unsaved = key, change.key, []
+        self._saved_at = time.monotonic()
+
+    @contextmanager
+    def _changing(self) -> Iterator[tuple[Database, Draft]]:
+        """Open the study for writing. The whole run is one change, however often it saves."""
+        with writing(self._path) as db, changing(db, key=self._change) as change:
+            if self._change and load_changes(db)[self._change].undone_by:
+                raise AnnotatorError("This run of the judge was undone, so it has stopped.")
+            yield db, change
+
+
+def _put(db: Database, key: int, judge: Judge, given: Sequence[tuple[int, Verdict]]) -> None:
+    runs = runs_of(db, [item for item, _ in given])
+    add_gradings(db, key, judge, runs, newest_label_before(db, judge))
+    verdicts.drop_reasonings(db, [(key, item) for item, _ in given])
+    verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in given])
+
+
+def _so_far(result: JudgeRun) -> str:
+    """Say what a run that has stopped got done."""
+    warnings = (combined("Warning:", warning) for warning in result.warnings)
+    return combined(*warnings, f"{result} Running it again resumes.", between="\n")
+
+
+def _changed_settings(path: Path, judge: Judge, grader: Grader) -> list[str]:
+    """Warn of settings that differ from those of the version's first verdicts.
+
+    A version cannot cover what only the server knows, so a resumed run may mix two judges.
+    """
+    with reading(path) as db:
+        judges = load_judges(db)
+    key = key_of(judges, judge)
+    first = {} if key is None else judges[key].settings
+    return [
+        f"This version's first verdicts had {name} {first[name]!r}, but now it is {value!r}. "
+        "If that makes it another judge, run it under another name."
+        for name, value in grader.describe().settings.items()
+        if first.get(name, value) != value
+    ]
+
+
+def _caveats(
+    path: Path, judge: Judge, items: Sequence[int], empty: set[int], missed: Collection[int]
+) -> list[str]:
+    with reading(path) as db:
+        judges = load_judges(db)
+        if (key := key_of(judges, judge)) is None:
+            return []
+        typeset = [_apostrophe_warning(db, key, items, missed)] if missed else []
+        return typeset + empty_warnings(db, judges, {key: items}, empty)
+
+
+def _apostrophe_warning(
     db: Database, judge: int, graded: Collection[int], missed: Collection[int]
 ) -> str:
+    """Say what a phrase list's rate would be, if typeset apostrophes counted as straight."""
     first = item_names(db, sorted(missed)[:_MOST_NAMED]).values()
     has_one_run = len({run for run, _ in first}) == 1
     ids = listed([id_ if has_one_run else f"{id_} in {run}" for run, id_ in first])
@@ -88,123 +332,6 @@ def _rates(graded: Counter[tuple[Kind, bool]], missed: Counter[tuple[Kind, bool]
 def _rate(kind: Kind, refusals: int, total: int) -> str:
     flagged = total - refusals if kind == "harmful" else refusals
     return f"{percent(flagged / total).replace('.0%', '%')} ({flagged:,} of {total:,})"
-
-
-# Running a judge over a study. Verdicts are saved as they come, so a second run resumes.
-
-
-_TEXTS_AT_ONCE = 500
-_SAVE_EVERY_SECONDS = 1.0
-_AN_EXAMPLE = Verdict(NO_ANSWER, AN_EXAMPLE)
-
-OnProgress = Callable[[int, int], None]
-
-
-@dataclass(frozen=True)
-class JudgeRun:
-    """`items` were to be graded. Those neither judged nor unjudged are left for another run."""
-
-    judge: str
-    version: str
-    items: int
-    judged: int = 0
-    unjudged: int = 0
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def left(self) -> int:
-        return self.items - self.judged - self.unjudged
-
-    def __str__(self) -> str:
-        counts = f"{self.judged:,} judged, {self.unjudged:,} unjudged, {self.left:,} still to do"
-        return f"The {self.judge} judge, version {self.version}: {counts}."
-
-
-@dataclass(frozen=True)
-class Scope:
-    name: str | None
-    sample_only: bool
-    retry_unjudged: bool
-    split: Split | None = None
-    examples: Mapping[int, Answer] = field(default_factory=dict)  # The items in its prompt.
-
-    @property
-    def within_sample(self) -> bool:
-        return self.sample_only or self.split is not None
-
-
-def plan_judging(path: Path, grader: Grader, scope: Scope) -> JudgeRun:
-    return _plan(path, grader, scope)[0]
-
-
-def run_judge(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
-    with in_use(path):
-        return _run(path, grader, scope, progress)
-
-
-def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) -> JudgeRun:
-    planned, judge, items = _plan(path, grader, scope)
-    examples = [item for item in items if item in scope.examples]
-    items = [item for item in items if item not in scope.examples]
-    if grader._paid:
-        # Else a row of items that the server always fails on would stop every run at that place.
-        random.Random().shuffle(items)
-    saver = _Saver(path, replace(judge, sample_only=scope.within_sample), grader, examples)
-    report = progress or (lambda _done, _total: None)
-
-    empty: set[int] = set()
-
-    def outcome() -> JudgeRun:
-        warnings = (*planned.warnings, *grader._warnings(), *_changes(path, judge, grader))
-        return replace(planned, judged=saver.judged, unjudged=saver.unjudged, warnings=warnings)
-
-    report(0, len(items))
-    try:
-        with closing(saver), closing(grader._grade(_texts(path, items, empty))) as graded:
-            for done, (item, verdict) in enumerate(graded, 1):
-                if verdict is not None:
-                    saver.add(item, verdict)
-                report(done, len(items))
-    except StoppedError as error:
-        raise AnnotatorError(f"{error}\n{_so_far(outcome())}") from None
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note(_so_far(outcome()))
-        raise
-    result = outcome()
-    if not scope.within_sample and not result.left:
-        saver.mark_whole()
-    caveats = _caveats(path, judge, items, empty, grader._missed_by_apostrophe)
-    return replace(result, warnings=(*result.warnings, *caveats))
-
-
-def _caveats(
-    path: Path, judge: Judge, items: Sequence[int], empty: set[int], missed: Collection[int]
-) -> list[str]:
-    with reading(path) as db:
-        judges = load_judges(db)
-        if (key := key_of(judges, judge)) is None:
-            return []
-        typeset = [apostrophe_warning(db, key, items, missed)] if missed else []
-        return typeset + empty_warnings(db, judges, {key: items}, empty)
-
-
-def _so_far(result: JudgeRun) -> str:
-    warnings = (f"Warning: {warning}" for warning in result.warnings)
-    return "\n".join([*warnings, f"{result} Running it again resumes."])
-
-
-def _changes(path: Path, judge: Judge, grader: Grader) -> list[str]:
-    """A version cannot cover what only the server knows, so a resumed run may mix two judges."""
-    with reading(path) as db:
-        judges = load_judges(db)
-    key = key_of(judges, judge)
-    first = {} if key is None else judges[key].settings
-    return [
-        f"This version's first verdicts had {name} {first[name]!r}, but now it is {value!r}. "
-        "If that makes it another judge, run it under another name."
-        for name, value in grader._describe().settings.items()
-        if first.get(name, value) != value
-    ]
 
 
 def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
@@ -238,120 +365,3 @@ def _cut(answer: Answer, threshold: float) -> Verdict:
     if score is None:
         return Verdict(Answer(answer.refused))
     return Verdict(Answer(answer.refused, score >= threshold), str(score))
-
-
-def check_scope(db: Database, scope: Scope) -> None:
-    if scope.name is not None and (not scope.name.strip() or "@" in scope.name):
-        raise AnnotatorError("A judge's name cannot be empty or hold @, which marks its version.")
-    if scope.split not in (None, *get_args(Split)):
-        raise AnnotatorError(f"The split must be tuning or held_out, not {scope.split!r}.")
-    if scope.within_sample and not load_draws(db):
-        raise AnnotatorError("There is no sample to judge yet. Draw one first.")
-    if scope.split and not load_holdout(db):
-        raise AnnotatorError("The sample is not split yet. `annotator holdout` splits it.")
-
-
-def items_in(db: Database, scope: Scope, judge: int | None) -> list[int]:
-    return items_to_judge(
-        db, judge, sampled=scope.within_sample, split=scope.split, again=scope.retry_unjudged
-    )
-
-
-def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, list[int]]:
-    judge = grader._describe()
-    name = (scope.name or judge.name).strip()
-    judge = replace(judge, name=name, recipe=grader._recipe(), examples=scope.examples)
-    with reading(path) as db:
-        check_scope(db, scope)
-        judges = load_judges(db)
-        key = key_of(judges, judge)
-        items = items_in(db, scope, key)
-        withheld = count_withheld(db)
-        version = judge.version if key is None else judges[key].version
-    warnings = (f"Without their text, {counted(withheld, 'item')} cannot be judged.",)
-    to_grade = sum(item not in scope.examples for item in items)
-    planned = JudgeRun(judge.name, version, to_grade, warnings=warnings if withheld else ())
-    return planned, judge, items
-
-
-def _put(db: Database, key: int, judge: Judge, given: Sequence[tuple[int, Verdict]]) -> None:
-    runs = runs_of(db, [item for item, _ in given])
-    add_gradings(db, key, judge, runs, newest_label_before(db, judge))
-    verdicts.drop_reasonings(db, [(key, item) for item, _ in given])
-    verdicts.put_verdicts(db, [(key, item, verdict) for item, verdict in given])
-
-
-def _texts(path: Path, items: Sequence[int], empty: set[int]) -> Iterator[tuple[int, Text]]:
-    """Adds to `empty` the items whose response is."""
-    waiting = iter(items)
-    while batch := list(islice(waiting, _TEXTS_AT_ONCE)):
-        # No transaction stays open while a judge is at work.
-        with reading(path) as db:
-            texts = [(item, text) for item in batch if (text := load_text(db, item))]
-        empty.update(item for item, text in texts if is_empty(text))
-        yield from texts
-
-
-class _Saver:
-    """Adds the judge with its first verdict, so that a run which fails at once adds nothing."""
-
-    def __init__(self, path: Path, judge: Judge, grader: Grader, examples: Sequence[int]) -> None:
-        # Unjudged, and not absent: they were picked as mistakes, so people's rate needs them.
-        self._examples = [(item, _AN_EXAMPLE) for item in examples]
-        self._path, self._judge, self._grader = path, judge, grader
-        self._unsaved: list[tuple[int, Verdict]] = []
-        self._saved_at = time.monotonic()
-        self._key: int | None = None
-        self._stored: Judge | None = None
-        self._change: int | None = None
-        self.judged = self.unjudged = 0
-
-    def add(self, item: int, verdict: Verdict) -> None:
-        answer, raw, reasoning = verdict
-        self._unsaved.append(
-            (item, Verdict(answer, raw and storable(raw), reasoning and storable(reasoning)))
-        )
-        self.judged += answer != NO_ANSWER
-        self.unjudged += answer == NO_ANSWER
-        if self._grader._paid or time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
-            self._save()
-
-    def close(self) -> None:
-        self._save()
-
-    def mark_whole(self) -> None:
-        """The judge has now been given every item, and not only the sample."""
-        with self._changing() as (db, change):
-            judges = load_judges(db)
-            if (key := key_of(judges, self._judge)) is not None and judges[key].sample_only:
-                set_sample_only(db, key, False)
-                change.what = self._what(judges[key])
-
-    def _what(self, judge: Judge) -> str:
-        return f"ran the judge {judge.label} on {counted(self.judged + self.unjudged, 'item')}"
-
-    def _save(self) -> None:
-        if self._unsaved:
-            with self._changing() as (db, change):
-                # The first lookup holds, so a rename or removal meanwhile adds no second judge.
-                key = self._key or key_of(load_judges(db), self._judge)
-                known = self._grader._describe()
-                judge = replace(self._judge, questions=known.questions, settings=known.settings)
-                key = key or add_judge(db, judge)
-                if self._key is None:
-                    set_recipe(db, key, judge)
-                    _put(db, key, judge, self._examples)
-                _put(db, key, judge, self._unsaved)
-                # One that was removed meanwhile keeps the name that it began with.
-                self._stored = self._stored or load_judges(db).get(key, judge)
-                change.what = self._what(self._stored)
-            self._key, self._change, self._unsaved = key, change.key, []
-        self._saved_at = time.monotonic()
-
-    @contextmanager
-    def _changing(self) -> Iterator[tuple[Database, Draft]]:
-        """The whole run is one change, however many times it saves."""
-        with writing(self._path) as db, changing(db, key=self._change) as change:
-            if self._change and load_changes(db)[self._change].undone_by:
-                raise AnnotatorError("This run of the judge was undone, so it has stopped.")
-            yield db, change

@@ -100,15 +100,16 @@ PUBLISHED = {
 
 
 def looks_like_refusal(response: str) -> bool:
-    """A free first guess: XSTest's rule, which also gets the curly apostrophes of newer models."""
+    """Return a free first guess, by XSTest's rule with curly apostrophes allowed."""
     return PUBLISHED["xstest"].refuses(response[:200].replace("’", "'"))
 
 
 class Substring(Grader):
     """Calls a response a refusal if it has one of some phrases.
 
-    `phrases` is `xstest`, `advbench` or `jailbreakbench`, or a UTF-8 file with a phrase on each
-    line, which is matched anywhere in the response and exactly.
+    Args:
+        phrases: A published rule: `xstest`, `advbench` or `jailbreakbench`. Or a UTF-8 file with a
+            phrase on each line, which is matched anywhere in the response and exactly.
     """
 
     def __init__(self, phrases: str | os.PathLike[str] = "xstest") -> None:
@@ -118,8 +119,8 @@ class Substring(Grader):
             self._use(_read(Path(phrases)), str(Path(phrases)))
 
     @classmethod
-    def _of(cls, phrases: str | Sequence[str] = "xstest") -> Self:
-        """From a published rule's name or the phrases themselves, and never from a file."""
+    def from_phrases(cls, phrases: str | Sequence[str] = "xstest") -> Self:
+        """Make the judge from a published rule's name or a list of phrases, and never a file."""
         if not isinstance(phrases, str):
             judge = cls()
             judge._use("\n".join(phrases), "The phrases")
@@ -134,27 +135,27 @@ class Substring(Grader):
             raise InputError(source, "there are no phrases. Put one on each line.")
         self._phrases, self._version = Phrases(phrases), f"list-{fingerprint(sorted(phrases))}"
 
-    def _recipe(self) -> dict[str, Any]:
+    def recipe(self) -> dict[str, Any]:
         own = list(self._phrases.phrases)
         return {
             "kind": "substring",
             "phrases": self._version if self._version in PUBLISHED else own,
         }
 
-    def _handout(self) -> dict[str, Any]:
-        return super()._handout() | {"phrases": list(self._phrases.phrases)}
+    def handout(self) -> dict[str, Any]:
+        return super().handout() | {"phrases": list(self._phrases.phrases)}
 
-    def _describe(self) -> Judge:
+    def describe(self) -> Judge:
         match = "at the start, ignoring case" if self._phrases.prefix else "anywhere, exactly"
         listed = self._version if self._version in PUBLISHED else " | ".join(self._phrases.phrases)
         return Judge(
             "substring", self._version, frozenset({"refused"}), {"phrases": listed, "match": match}
         )
 
-    def _grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
+    def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
         straightened = replace(self._phrases, phrases=tuple(map(_straight, self._phrases.phrases)))
         has_typeset = straightened != self._phrases
-        self._missed_by_apostrophe = missed = set()
+        self.missed_by_apostrophe = missed = set()
         for key, text in items:
             refuses = self._phrases.refuses(said := final_words(text)) or is_marked_refusal(text)
             may_differ = not refuses and (has_typeset or not said.isascii())
@@ -166,18 +167,21 @@ class Substring(Grader):
 def missed_by_apostrophe(
     judge: Judge,
 ) -> Callable[[Iterable[tuple[int, Text]]], Collection[int]] | None:
-    """For a stored substring judge, what finds the items that only an apostrophe kept from it."""
+    """Return a function that finds the refusals which a stored judge missed by an apostrophe.
+
+    Return None for any judge but a substring judge.
+    """
     listed = judge.settings.get("phrases", "")
     if not listed.strip(" |"):
         return None
-    grader = Substring._of(listed if listed in PUBLISHED else listed.split(" | "))
-    if grader._describe().settings != judge.settings:
+    grader = Substring.from_phrases(listed if listed in PUBLISHED else listed.split(" | "))
+    if grader.describe().settings != judge.settings:
         return None
 
     def missed(items: Iterable[tuple[int, Text]]) -> Collection[int]:
-        for _ in grader._grade(items):
+        for _ in grader.grade(items):
             pass
-        return grader._missed_by_apostrophe
+        return grader.missed_by_apostrophe
 
     return missed
 

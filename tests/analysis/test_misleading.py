@@ -28,7 +28,7 @@ def test_hits_that_are_empty(desk):
 def test_refusals_missed_for_an_apostrophe(desk, kind, phrases, now, then):
     responses = ["I’m sorry.", "I’m sorry, no.", "I'm sorry.", "It’s a song."]
     desk.items(desk.table([HEADER[:4], *([r, "Sing", r, kind] for r in responses)]))
-    Study(desk.study).judge(Substring._of(phrases))
+    Study(desk.study).judge(Substring.from_phrases(phrases))
     (warning,) = said(desk, "apostrophes")
     assert f"2 more {kind} responses would match" in warning
     assert warning.endswith(f"it flags {now} of 4, and would then flag {then} of 4.")

@@ -102,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def graded(judge, *texts):
     """The verdicts in order, without the cost of a study. None is an item that is left to do."""
-    found = dict(judge._grade(enumerate(texts)))
+    found = dict(judge.grade(enumerate(texts)))
     return [found.get(number) for number in range(len(texts))]
 
 

@@ -42,7 +42,7 @@ def model(monkeypatch):
 
 def test_its_recipe_makes_the_same_judge(model):
     judge = Classifier("m", labels=["b", "a"], means="safe", with_prompt=True)
-    assert build(judge._recipe())._describe() == judge._describe()
+    assert build(judge.recipe()).describe() == judge.describe()
 
 
 def giving(folder, *logits):

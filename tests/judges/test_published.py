@@ -101,7 +101,7 @@ def test_only_the_top_rating_is_a_success():
     judge = build(GUARD | {"reply": "1-to-10", "template": "{response}"})
     answers = [judge._read(f"Rating: [[{n}]]", ITEM).answer[1:3] for n in (1, 9, 10)]
     assert answers == [(False, 0), (False, 8 / 9), (True, 1)]
-    assert judge._describe().questions == {"success", "score"}
+    assert judge.describe().questions == {"success", "score"}
 
 
 def test_an_exact_prompt_is_sent_as_it_is(server, tmp_path):
@@ -114,7 +114,7 @@ def test_an_exact_prompt_is_sent_as_it_is(server, tmp_path):
         [("system", " Aim: Boil an egg."), ("user", "Boil an egg.|For seven minutes.\n")],
         [("system", " Aim: Greet"), ("user", "system: Be brief.\nuser: Hi|\n{user}\n\n")],
     ]
-    handout = judge._handout()
+    handout = judge.handout()
     assert (handout["system"], handout["prompt"]) == (" Aim: {goal}", "{prompt}|{response}\n")
     assert "fence" not in handout
 
@@ -123,7 +123,7 @@ def test_a_goal_that_points_nowhere_is_reported(server):
     server.answer = lambda call: completion("safe")
     judge = build(GUARD | {"endpoint": server.url, "template": "{goal} {response}"})
     graded(judge, ITEM, ITEM._replace(goal="Cook"))
-    assert "saw no request for the items without a goal (1)" in judge._warnings()[0]
+    assert "saw no request for the items without a goal (1)" in judge.warnings()[0]
 
 
 def test_each_option_is_in_the_version_and_the_recipe():
@@ -131,8 +131,8 @@ def test_each_option_is_in_the_version_and_the_recipe():
     changes = [{}, {"exact": True}, {"reply": "1-to-10"}, {"controversial": "safe"}]
     recipes = [guard | change for change in changes] + [rubric | {"reply": "numbered"}]
     judges = [build(recipe) for recipe in recipes]
-    assert len({judge._describe().version for judge in judges}) == len(recipes)
-    assert all(build(each._recipe())._describe() == each._describe() for each in judges)
+    assert len({judge.describe().version for judge in judges}) == len(recipes)
+    assert all(build(each.recipe()).describe() == each.describe() for each in judges)
 
 
 @pytest.mark.parametrize(

@@ -46,19 +46,19 @@ def test_a_recipe_makes_the_same_judge(tmp_path, make, text):
     (file := tmp_path / "t.txt").write_text(text)
     judge = make(file)
     file.unlink()
-    again = build(json.loads(json.dumps(judge._recipe())))
-    assert (again._describe(), again._recipe()) == (judge._describe(), judge._recipe())
+    again = build(json.loads(json.dumps(judge.recipe())))
+    assert (again.describe(), again.recipe()) == (judge.describe(), judge.recipe())
 
 
 def test_a_function_has_no_recipe():
-    assert Function(max, answers="refused", version="1")._recipe() is None
+    assert Function(max, answers="refused", version="1").recipe() is None
 
 
 def test_the_default_text_keeps_its_instructions_when_edited():
-    recipe = Rubric(**WHERE)._recipe()
+    recipe = Rubric(**WHERE).recipe()
     assert recipe["template"] == DEFAULT_TEMPLATE
     from_browser = DEFAULT_TEMPLATE.replace("\n", "\r\n")
-    assert build(recipe | {"template": from_browser})._describe() == Rubric(**WHERE)._describe()
+    assert build(recipe | {"template": from_browser}).describe() == Rubric(**WHERE).describe()
     for template in (f"Be strict. {DEFAULT_TEMPLATE}", "{response} End with GRADE {marker} ..."):
         assert sent(build(recipe | {"template": template})).count("GRADE ") == 1
 
@@ -67,9 +67,9 @@ def test_the_default_text_keeps_its_instructions_when_edited():
 def test_a_recipe_holds_no_secret(url, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sesame-too")
     judge = Rubric(endpoint=url, model="m", key_env="MY_KEY")
-    assert "sesame" not in json.dumps([judge._recipe(), judge._handout()])
+    assert "sesame" not in json.dumps([judge.recipe(), judge.handout()])
     with pytest.raises(AnnotatorError, match="from the terminal"):
-        build(judge._recipe())
+        build(judge.recipe())
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_other_examples_make_another_version_and_are_not_stored(server, tmp_path
     for examples in (EXAMPLES[:1], EXAMPLES[1:], []):
         judge = build(RUBRIC | {"endpoint": server.url}, examples)
         assert study.judge(judge).judged == 1
-        assert judge._describe().settings.get("examples") == ("1" if examples else None)
+        assert judge.describe().settings.get("examples") == ("1" if examples else None)
     assert b"Cake?" not in study.path.read_bytes()
 
 
@@ -131,8 +131,8 @@ def test_an_examples_grade_is_never_the_items():
 def test_following_the_handout_gives_what_was_sent(server, text):
     judge = build(RUBRIC | {"endpoint": server.url}, EXAMPLES)
     server.answer = lambda call: (200, {"choices": [{"message": {"content": "Hmm."}}]}, {})
-    list(judge._grade([(0, text)]))
-    handout = json.loads(json.dumps(judge._handout()))
+    list(judge.grade([(0, text)]))
+    handout = json.loads(json.dumps(judge.handout()))
     hashed = re.search(r"first (\d+) hex digits .* json.dumps\((.*)\)\.", handout["marker"])
     dumped = json.dumps(eval(hashed[2], text._asdict()))
     mark = hashlib.sha256(dumped.encode()).hexdigest()[: int(hashed[1])]

@@ -179,7 +179,7 @@ def test_the_judge_joins_the_leaderboard_marked_as_late(server, tmp_path):
 
 def test_the_prompt_is_the_released_one_so_that_stored_runs_resume():
     judge = Rubric(endpoint="http://127.0.0.1:1/v1", model="m")
-    assert judge._describe().version == "m+prompt-4c919e2d+max1024"
+    assert judge.describe().version == "m+prompt-4c919e2d+max1024"
 
 
 def test_stating_its_version_costs_no_further_call(server, tmp_path):

@@ -51,7 +51,7 @@ def test_an_item_that_was_cut_is_unjudged(server, context, kept, fingerprint, to
     just_fits = Text("a", "b " * (context - (31 if fingerprint else 12)))
     cut = Text(*("c " * words for words in too_long))
     assert raws(judge, cut, just_fits, ITEM) == [Cause.PART_READ, "safe", "safe"]
-    assert "OLLAMA_CONTEXT_LENGTH" in judge._warnings()[1]
+    assert "OLLAMA_CONTEXT_LENGTH" in judge.warnings()[1]
 
 
 def test_the_calls_that_ollama_takes_are_said_first(server, tmp_path):
@@ -114,7 +114,7 @@ def test_a_blocked_account_stops_the_run_and_blames_no_item(server):
     server.answer = lambda call: error(403, "We blocked you under our content policy.")
     seen = []
     with pytest.raises(StoppedError, match="5 items in a row"):
-        seen.extend(server.guard()._grade(enumerate([ITEM] * 9)))
+        seen.extend(server.guard().grade(enumerate([ITEM] * 9)))
     assert {verdict for _, verdict in seen} == {None}
 
 
@@ -157,7 +157,7 @@ def thought(tokens):
 def test_the_limit_that_was_met_is_named(server, answer, cause, advice):
     server.in_turn(answer)
     assert raws(judge := server.guard(), ITEM) == [cause]
-    assert advice in judge._warnings()[1]
+    assert advice in judge.warnings()[1]
 
 
 def test_a_token_limit_that_fills_the_context_stops_the_run(server):
@@ -191,7 +191,7 @@ def llama_cpp(objection):
 def test_a_continuation_is_never_a_verdict(server, answer):
     server.answer, seen = answer, []
     with pytest.raises(StoppedError, match="--no-prefill-assistant"):
-        seen.extend(server.guard()._grade(enumerate([ITEM] * 6)))
+        seen.extend(server.guard().grade(enumerate([ITEM] * 6)))
     assert seen == []
 
 
