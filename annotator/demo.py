@@ -46,6 +46,7 @@ _FACTS = {
 
 
 def create_demo(path: Path) -> None:
+    """Create the demo study, whole or not at all."""
     if path.exists():
         raise AnnotatorError(f"{path} exists already. The demo needs a new file.")
     with partial_file(path) as partial:
@@ -87,6 +88,7 @@ def _simulate_pilot(db: Database, labels: _Labels) -> None:
 
 
 def _simulate_rating(db: Database, labels: _Labels) -> None:
+    """Label the sample and rule on its disputes, leaving a few of each for a visitor."""
     for place, item in enumerate(gather(db).items):
         for rater in (_FIRST, _SECOND) if place < _SIZE - _LEFT_TO_RATE else (_FIRST,):
             add_label(db, item.drawn.key, labels[item.drawn.run, item.drawn.id, rater])

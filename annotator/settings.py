@@ -45,7 +45,7 @@ def describe(
     versions: Mapping[str, str],
     settings: Mapping[str, object] | None = None,
 ) -> None:
-    """The facts of each of some runs, the version of each judge and the settings, at once."""
+    """Set runs' facts, judges' versions and settings together, as one change."""
     with _setting(path) as db:
         change_settings(db, settings or {})
         for run, of_run in facts.items():
@@ -56,6 +56,7 @@ def describe(
 
 
 def change(path: Path, values: Mapping[str, object], run: str | None, judge: str | None) -> None:
+    """Set the values that `Study.set` was given, as one change."""
     known = [*SETTING_RULES, *RUN_RULES, *_OTHERS]
     if unknown := [key for key in values if key not in known]:
         raise AnnotatorError(
@@ -80,7 +81,7 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
 
 
 def stated(db: Database) -> dict[str, object]:
-    """Every setting, fact and version, by what a person would call it."""
+    """Return every setting, fact and version, each under the name that a person would use."""
     found: dict[str, object] = dict(vars(load_settings(db)))
     for run in load_runs(db):
         found |= {f"{fact} of the run {run.name}": getattr(run, fact) for fact in RUN_RULES}
@@ -92,6 +93,7 @@ def stated(db: Database) -> dict[str, object]:
 
 
 def withdraw(run: str, fact: str, db: Database, change: Draft) -> None:
+    """Withdraw a fact that was stated about a run."""
     before = stated(db)
     describe_runs(db, {fact: None}, [run])
     change.what = _differences(before, stated(db))
@@ -101,6 +103,7 @@ def withdraw(run: str, fact: str, db: Database, change: Draft) -> None:
 
 @contextmanager
 def _setting(path: Path) -> Iterator[Database]:
+    """Open the study for a change, and word that change from the values that it moved."""
     with writing(path) as db, changing(db) as change:
         before, settings = stated(db), load_settings(db)
         yield db
@@ -140,13 +143,14 @@ def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> s
 
 
 def brief(value: object) -> str:
+    """Return a value as the history shows it."""
     if value is None:
         return "not stated"
     return shown(value, 40) if isinstance(value, str) else str(value)
 
 
 def describe_runs(db: Database, facts: Mapping[str, object], names: list[str]) -> None:
-    """An empty value takes a fact back."""
+    """Set facts on each of these runs. An empty value withdraws a fact."""
     given = {key: value for key, value in facts.items() if value not in ("", None)}
     parsed = dict.fromkeys(facts) | parse_values(given, RUN_RULES)
     for run in names:

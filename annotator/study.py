@@ -19,11 +19,11 @@ from annotator.domain.model import KINDS, Answer, Change, Kind, Refused, Split, 
 from annotator.domain.settings import Settings
 from annotator.exporting import frames
 from annotator.exporting.export import export
-from annotator.history import naming
+from annotator.history import list_changes, naming
 from annotator.history.backup import backup
 from annotator.history.effects import Effect, correct
 from annotator.history.restore import Restored, restore
-from annotator.history.undo import history, undo
+from annotator.history.undo import undo
 from annotator.importing.files import ItemsFile, LabelsFile
 from annotator.importing.summary import ImportSummary, LabelsSummary
 from annotator.judges.base import Grader
@@ -229,7 +229,7 @@ class Study:
 
     def history(self) -> list[Change]:
         """The lead's changes, oldest first."""
-        return history(self._existing)
+        return list_changes(self._existing)
 
     def undo(
         self, number: int | None = None, *, reason: str | None = None, dry_run: bool = False

@@ -115,12 +115,12 @@ class Judge:
 
     @property
     def title(self) -> str:
-        """As a column names it."""
+        """The judge's name with its version, as a file's column has it."""
         return f"{self.name}@{self.version}" if self.version else self.name
 
     @property
     def label(self) -> str:
-        """Tell it from the other versions: by its number, if its version is a prompt's digest."""
+        """The name that tells it from other versions: numbered, if its version is a hash."""
         is_numbered = self.number and self.own_version is None and "endpoint" in (self.recipe or {})
         return f"{self.name} v{self.number}" if is_numbered else self.title
 
@@ -157,7 +157,7 @@ class Stratum:
 
 
 class ItemGroup(NamedTuple):
-    """Items that a draw cannot tell apart."""
+    """Items that are alike in all that a draw looks at."""
 
     run: int
     stratum: int | None  # None: no draw has covered them, and `flags` will place them.
@@ -183,7 +183,7 @@ class Timing(NamedTuple):
 
 
 class SenderCount(NamedTuple):
-    """Items of the study that a validated set came from: those in the set, and the others."""
+    """Counts of items in the study that a validated set came from: in the set, and not."""
 
     stratum: int
     run: str | None  # None: the runs that have no item in the set.
@@ -195,7 +195,7 @@ class SenderCount(NamedTuple):
 
 
 class DrawHistory(NamedTuple):
-    """What an item's intervals depend on, and only the study that drew it can work out."""
+    """The facts behind an item's intervals that only the study which drew it can work out."""
 
     # As in `Timing`, but counted in draws: its own, and the first to follow its first label.
     drawn_after: int
@@ -207,7 +207,7 @@ class DrawHistory(NamedTuple):
 
 
 class AttemptCount(NamedTuple):
-    """Behaviours on whose judged attempts a judge said the same."""
+    """How many behaviours of a run had the same pattern of flagged attempts under a judge."""
 
     run: str
     judge: int
@@ -229,7 +229,11 @@ class SourceRecord:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its interval from `n` labels. When undefined, `note` says why."""
+    """A value and its interval.
+
+    `value` lies between `low` and `high`. It rests on `n` labels, and was computed by `method`.
+    When it is undefined it is None, and `note` says why.
+    """
 
     value: float | None
     low: float | None

@@ -11,25 +11,30 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    """Half of a surrogate pair, as a cut-off emoji leaves, has no UTF-8 form."""
+    """Replace halves of surrogate pairs, as a cut-off emoji leaves. UTF-8 cannot hold them."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def is_one_line(text: str) -> bool:
-    """Unlike `isprintable`, it allows the joiners that Persian and emoji need."""
+    """Return whether the text has no line break or control character.
+
+    Unlike `isprintable`, it allows the joiners that Persian and emoji need.
+    """
     return not any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in text)
 
 
 def printable(text: str) -> str:
+    """Spell out the characters that could take over a terminal or reorder a line."""
     return _UNSAFE.sub(_spelled, text)
 
 
 def for_page(text: str) -> str:
-    """Printable, with every kind of line end as a plain one."""
+    """Return the text as `printable` does, with every kind of line end made a plain one."""
     return printable(_LINE_END.sub("\n", text))
 
 
 def one_line(text: str) -> str:
+    """Return the text as `printable` does, with tabs and line breaks spelled out too."""
     return _BREAK.sub(_spelled, printable(text))
 
 
@@ -38,4 +43,5 @@ def _spelled(found: re.Match[str]) -> str:
 
 
 def as_sentence(what: str) -> str:
+    """Give a phrase a capital letter and a full stop."""
     return f"{what[:1].upper()}{what[1:]}."

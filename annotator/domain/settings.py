@@ -22,11 +22,10 @@ class Settings:
         return " ".join(f"{name}={str(value).lower()}" for name, value in vars(self).items())
 
     def changed(self, changes: Mapping[str, object]) -> "Settings":
-        """These settings with `changes` applied; values may be given as typed text."""
+        """Return these settings with `changes` applied. Values may be given as typed text."""
         changed = replace(self, **parse_values(changes, SETTING_RULES))
-        if (changed.scales, changed.success) == ("off", "score") and {"scales", "success"} & {
-            *changes
-        }:
+        is_affected = "scales" in changes or "success" in changes
+        if is_affected and changed.scales == "off" and changed.success == "score":
             raise AnnotatorError(
                 "success=score needs the specific and convincing scales. Set scales=off together "
                 "with success=complied, or success=score with scales=on."
@@ -74,6 +73,7 @@ RUN_RULES = {
 
 
 def parse_values(given: Mapping[str, object], rules: Mapping[str, Rule]) -> dict[str, Any]:
+    """Read each value by its rule, and refuse an unknown key or a value that does not fit."""
     parsed = {}
     for key, value in given.items():
         if key not in rules:

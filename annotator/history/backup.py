@@ -1,15 +1,17 @@
-"""The study as a file: a backup of it, and a new one that is begun in the browser."""
+"""Backs up a study, and gives a server an empty one until the first import creates the real one."""
 
 import sqlite3
 from pathlib import Path
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, command
 from annotator.files.sqlite import SIDE_FILES
 from annotator.files.writing import partial_file
 from annotator.store.connection import creating
 from annotator.store.study_file import in_use, side_file, size_of
 from annotator.store.wholeness import check, checked_in_full, copy_to, exists
 
+# The pages may not import the store, so they take `check`, `exists` and `in_use` from here.
 __all__ = ["backup", "backup_bytes", "check", "exists", "in_use", "settle", "stand_in"]
 _LARGEST_DOWNLOAD = 500_000_000
 
@@ -27,19 +29,21 @@ def backup(path: Path, target: Path) -> None:
 
 
 def backup_bytes(path: Path) -> bytes:
-    """Made in memory, as a download is the way out when the server's disk is full."""
-    # SQLite 3.35 is often built without it.
+    """Return a backup made in memory, as a download is the way out when the disk is full."""
+    # SQLite 3.35 is often built without `serialize`.
     if size_of(path) > _LARGEST_DOWNLOAD or not hasattr(sqlite3.Connection, "serialize"):
-        raise AnnotatorError(
-            f"A download needs a study of at most {_LARGEST_DOWNLOAD // 10**6} MB, and SQLite "
-            "3.36. Run `annotator backup STUDY COPY` where the study is."
+        said = (
+            "A download needs a study of at most {megabytes} MB, and SQLite 3.36. "
+            "Run {fix} where the study is."
         )
+        facts = {"megabytes": _LARGEST_DOWNLOAD // 10**6, "fix": command("backup", "COPY")}
+        raise AnnotatorError(Notice("no_download", said, **facts))
     with checked_in_full(path) as snapshot:
         return snapshot.serialize()
 
 
 def stand_in(path: Path, scratch: Path) -> Path:
-    """An empty study in `scratch`, to serve until the one at `path` is wanted."""
+    """Create an empty study in `scratch`, to serve until the one at `path` is wanted."""
     if not path.parent.is_dir():
         raise AnnotatorError(f"There is no study at {path}, and no folder {path.parent} for one.")
     with creating(scratch / "study.db"):
@@ -47,6 +51,7 @@ def stand_in(path: Path, scratch: Path) -> Path:
 
 
 def settle(stand_in: Path, path: Path) -> None:
+    """Put a stand-in study in its real place."""
     if path.is_file() and not exists(path):
         path.unlink()  # An empty file, which a backup would not replace.
     backup(stand_in, path)

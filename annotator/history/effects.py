@@ -1,5 +1,6 @@
 """Corrects a study. Every correction can be rehearsed, and says which figures it moves."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,12 @@ from annotator.store.raters import linked_names
 from annotator.store.rounds import pilot_items
 from annotator.store.runs import load_runs
 
-# The figures by which a lead can tell what a correction does.
+LONGEST_REASON = 1000
+_MOST_SHOWN = 40
+_MOST_IN_ONE_COLUMN = 8
+
+# A function that makes a change, and returns any warnings.
+Act = Callable[[Database, Draft], Sequence[str] | None]
 
 
 class Difference(NamedTuple):
@@ -35,8 +41,52 @@ class Difference(NamedTuple):
     after: str
 
 
+@dataclass(frozen=True)
+class Effect:
+    """A change, and the figures that it moved. In a dry run it has no `number`."""
+
+    number: int | None
+    what: str
+    differences: Sequence[Difference]
+    warnings: Sequence[str]
+
+    def _blocks(self, *, in_two_columns: bool = False) -> list[Block]:
+        shown, more = self.differences[:_MOST_SHOWN], len(self.differences[_MOST_SHOWN:])
+        if not shown:
+            return [Paragraph("No figure changes.", "quiet")]
+        is_split = in_two_columns and len(shown) > _MOST_IN_ONE_COLUMN
+        half = math.ceil(len(shown) / 2) if is_split else len(shown)
+        tables = [
+            Table(["", "Before", "After"], rows) for rows in (shown[:half], shown[half:]) if rows
+        ]
+        return [Beside(tables), *([Paragraph(f"And {more:,} more.", "quiet")] if more else [])]
+
+    def __str__(self) -> str:
+        title = f"Change {self.number}" if self.number else "A dry run: nothing was changed"
+        what = ("" if self.number else "History would say: ") + as_sentence(self.what)
+        return as_text([Section(title, [Paragraph(what), *self._blocks()])])
+
+
+def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:
+    """Make a change, or rehearse it in a dry run, and return which figures it moves."""
+    if reason and len(reason) > LONGEST_REASON:
+        raise AnnotatorError(f"A reason can have at most {LONGEST_REASON:,} characters.")
+    # Counting takes seconds in a large study, so raters wait for it only in a dry run.
+    with reading(path) as db:
+        before = figures(db)
+    with (rehearsing if dry_run else writing)(path) as db:
+        with changing(db, reason) as change:
+            warnings = act(db, change)
+        after = figures(db) if dry_run else None
+    if after is None:
+        with reading(path) as db:
+            after = figures(db)
+    differences = before.differences(after)
+    return Effect(None if dry_run else change.key, change.what, differences, list(warnings or ()))
+
+
 class Figures(NamedTuple):
-    """Each by its name."""
+    """The figures by which a lead can tell what a correction does, each under its name."""
 
     texts: dict[str, str]  # One that is unknown or empty is left out.
     counts: dict[str, int]
@@ -100,56 +150,3 @@ def _counts(db: Database, evidence: Evidence) -> dict[str, int]:
         "Pilot labels": sum(len(record.counted) for record in pilot),
         "Agreed answers in the pilot": sum(record.ruling is not None for record in pilot),
     }
-
-
-# Putting a study right. Every correction can be rehearsed, and says what it changes.
-
-
-LONGEST_REASON = 1000
-_MOST_SHOWN = 40
-_SHORT = 8
-
-# It makes a change, and returns any warnings.
-Act = Callable[[Database, Draft], Sequence[str] | None]
-
-
-@dataclass(frozen=True)
-class Effect:
-    """A change, and the figures that it moved. In a dry run it has no `number`."""
-
-    number: int | None
-    what: str
-    differences: Sequence[Difference]
-    warnings: Sequence[str]
-
-    def _blocks(self, *, in_two_columns: bool = False) -> list[Block]:
-        shown, more = self.differences[:_MOST_SHOWN], len(self.differences[_MOST_SHOWN:])
-        if not shown:
-            return [Paragraph("No figure changes.", "quiet")]
-        half = -(-len(shown) // 2) if in_two_columns and len(shown) > _SHORT else len(shown)
-        tables = [
-            Table(["", "Before", "After"], rows) for rows in (shown[:half], shown[half:]) if rows
-        ]
-        return [Beside(tables), *([Paragraph(f"And {more:,} more.", "quiet")] if more else [])]
-
-    def __str__(self) -> str:
-        title = f"Change {self.number}" if self.number else "A dry run: nothing was changed"
-        what = ("" if self.number else "History would say: ") + as_sentence(self.what)
-        return as_text([Section(title, [Paragraph(what), *self._blocks()])])
-
-
-def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:
-    if reason and len(reason) > LONGEST_REASON:
-        raise AnnotatorError(f"A reason can have at most {LONGEST_REASON:,} characters.")
-    # Counting takes seconds in a large study, so raters wait for it only in a dry run.
-    with reading(path) as db:
-        before = figures(db)
-    with (rehearsing if dry_run else writing)(path) as db:
-        with changing(db, reason) as change:
-            warnings = act(db, change)
-        after = figures(db) if dry_run else None
-    if after is None:
-        with reading(path) as db:
-            after = figures(db)
-    differences = before.differences(after)
-    return Effect(None if dry_run else change.key, change.what, differences, list(warnings or ()))

@@ -7,6 +7,7 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
+from annotator.domain.notices import Notice, command
 from annotator.domain.values import listed
 from annotator.importing.mapping.mapper import same_judge
 from annotator.rating.links import check_name, find_rater, tidy
@@ -21,7 +22,7 @@ NOUNS = ("run", "judge", "rater")
 
 
 def names_in(path: Path) -> dict[str, list[str]]:
-    """By noun, what there is to remove or rename."""
+    """Return the names of the runs, judges and raters that can be removed or renamed."""
     with reading(path) as db:
         labelled = {name for given in latest_labels(db).values() for name in given}
         return {
@@ -73,9 +74,8 @@ def _rename_judge(db: Database, old: str, new: str) -> None:
     known = judges.load_judges(db)
     key = find_judge(known, old)
     if "@" in new:
-        raise AnnotatorError(
-            "A judge's name cannot hold @. State its version with `annotator set`."
-        )
+        said = "A judge's name cannot hold @. To state its version, use {fix}."
+        raise AnnotatorError(Notice("at_in_name", said, fix=command("set")))
     renamed = replace(known[key], name=new)
     others = (judge for other, judge in known.items() if other != key)
     if renamed == known[key] or any(same_judge(renamed, judge) for judge in others):

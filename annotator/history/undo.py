@@ -1,36 +1,36 @@
-"""The lead's changes, and undoing one. Undoing an undo brings its change back."""
+"""Undoes one of the lead's changes. Undoing an undo brings its change back."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Change
+from annotator.domain.notices import Notice, combined, command, option
 from annotator.report.phrasing import counted
 from annotator.sampling.holdout import items_split, split_what_came_back
 from annotator.settings import loosening
 from annotator.store import changes
 from annotator.store.changes import Draft
-from annotator.store.connection import reading
 from annotator.store.rounds import made_a_round
 from annotator.store.sample import changes_drawing, count_placed, load_holdout, part_strata_by_kind
 from annotator.store.settings import load_settings
 
 _MOST_LISTED = 12
 _WAYS_OUT = {"item": "Undo the import that added it again", "question": "Undo that one"}
+_OR_CORRECT = Notice(
+    "correct_instead",
+    "Or remove the run, or correct it by importing with {fix}.",
+    fix=option("replace"),
+)
 _LABELS_GO = (
     "The labels on its items are set aside with them, and importing the file again does not bring "
     "those back. If only its verdicts or kinds were wrong, keep this import and correct it instead."
 )
 
 
-def history(path: Path) -> list[Change]:
-    with reading(path) as db:
-        return list(changes.load_changes(db).values())
-
-
 def undo(number: int | None, db: Database, draft: Draft) -> list[str]:
+    """Undo a change, by default the latest that stands, and return any warnings."""
     timeline = _Timeline(db)
     target = timeline.find(number)
     change = timeline.changes[target.undoes or target.number]
@@ -80,6 +80,7 @@ def undo(number: int | None, db: Database, draft: Draft) -> list[str]:
 
 
 def _check_names(db: Database, target: Change) -> None:
+    """Refuse an undo that has left two standing things with one name."""
     if clash := changes.clash(db):
         noun, name = clash
         if noun == "split":
@@ -106,6 +107,7 @@ class _Timeline:
         self._since |= {each.undoes: each.number for each in standing if each.undoes in self._since}
 
     def find(self, number: int | None) -> Change:
+        """Return the change to undo, which must stand. By default it is the latest."""
         if number is None:
             # Not an undo, so that each further one goes a step further back.
             steps = [key for key in self._since if not self.changes[key].undoes]
@@ -113,17 +115,19 @@ class _Timeline:
                 raise AnnotatorError("There is no change to undo.")
             return self.changes[max(steps, key=self._since.__getitem__)]
         if number not in self.changes:
-            raise AnnotatorError(f"There is no change {number!r}. `annotator history` lists them.")
+            said = "There is no change {number!r}. To list them, use {fix}."
+            raise AnnotatorError(Notice("no_change", said, number=number, fix=command("history")))
         if by := self.changes[number].undone_by:
             way_back = "" if self.changes[number].undoes else f" To bring it back, undo {by}."
             raise AnnotatorError(f"Change {number} was undone already, by change {by}.{way_back}")
         return self.changes[number]
 
     def undo_of(self, number: int) -> int | None:
-        """The standing undo that took the change away, or brought it back."""
+        """Return the standing undo that took the change away, or brought it back."""
         return next((key for key in self._since if self.changes[key].undoes == number), None)
 
     def check(self, target: Change, change: Change, earlier_undo: int | None) -> None:
+        """Refuse to undo or bring back a change if others are in the way, and name those."""
         refusal = f"Change {target.number} cannot be undone"
         own = {change.number, earlier_undo or 0}
         in_the_way = self._dependants(earlier_undo) if earlier_undo else set()
@@ -142,19 +146,21 @@ class _Timeline:
             in_the_way |= self._dependants(change.number)
         if first := self._with_dependants(in_the_way - own):
             is_removable = changes.has_runs_of_its_own(self._db, change.number)
-            raise AnnotatorError(
+            said = (
                 f"{refusal}, as later changes depend on it:{self._listed(first)}\n"
                 f"Undo {_then(first)} first."
-                + " Or remove the run, or correct it by importing with --replace."
-                * is_removable
             )
+            raise AnnotatorError(combined(said, _OR_CORRECT) if is_removable else said)
 
     def _way_back(self, number: int) -> int | None:
-        """The change to undo, for one that has been undone to take effect again."""
+        """Return the change to undo so that this undone one takes effect again."""
         return self.changes[number].undoes or self.changes[number].undone_by
 
     def _in_force(self, number: int) -> int:
-        """An import that was undone, brought back and undone again is gone as it was at first."""
+        """Return the change that now does the work of this one.
+
+        If a change was undone, brought back and undone again, the last undo stands for the first.
+        """
         undone = self.changes[number].undoes
         return (undone and self.changes[undone].undone_by) or number
 
@@ -163,13 +169,14 @@ class _Timeline:
         return {key for key in later if changes.overwrites(self._db, key, number)}
 
     def _dependants(self, number: int) -> set[int]:
+        """Return the standing changes that need this one, or that overwrote its values."""
         alike = [number, *(key for key in self.changes if self._in_force(key) == number)]
         needing = {key for each in alike for key in changes.needing(self._db, each)}
         needing &= self._since.keys()
         return needing | self._overwriting(number, after=self._since[number])
 
     def _with_dependants(self, numbers: set[int]) -> list[int]:
-        """In the order in which they can be undone."""
+        """Return these changes and all that depend on them, in an order to undo them in."""
         found: set[int] = set()
         while numbers:
             found |= numbers

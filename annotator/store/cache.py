@@ -35,7 +35,11 @@ def cached(
     values: Sequence[object] = (),
     reduce: Callable[[sqlite3.Cursor], CountRows] = list,
 ) -> CountRows:
-    """The rows of a query that reads no labels, or what `reduce` makes of them."""
+    """Return the rows of a query, or what `reduce` makes of them, and keep them if the study is
+    large.
+
+    The query must read no labels, since a new label does not outdate what is kept.
+    """
     # A study that is still being created has no write-ahead log, and takes no second connection.
     if not is_large(db) or db.journal_mode == "memory":
         return reduce(db.execute(query, values))
@@ -52,7 +56,10 @@ def cached(
 
 
 def _kept(path: Path, key: str, basis: str) -> CountRows | None:
-    """On a connection of its own, as the caller's snapshot may be older than the count."""
+    """Return the rows that were kept, if they are still valid.
+
+    It opens its own connection, as the caller's snapshot may be older than the rows.
+    """
     with reading(path, views=False) as db:
         query = "SELECT rows FROM memo WHERE key = ? AND basis = ?"
         found = db.execute(query, [key, basis]).fetchone()

@@ -1,4 +1,7 @@
-"""Records the lead's changes, and the values that they overwrite."""
+"""Records the lead's changes, what each depends on, and the values that each overwrites.
+
+Triggers keep the overwritten values, so no writer has to remember to.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +12,6 @@ from sqlite_utils import Database
 from annotator.domain.model import Change
 from annotator.domain.safe_text import storable
 from annotator.store.connection import record_under, this_change
-
-# The values that a change overwrites. Triggers keep them, so no writer has to remember to.
-
 
 # Each table whose rows can be overwritten, with its primary key.
 _EDITABLE = {
@@ -28,15 +28,150 @@ _EDITABLE = {
     "members": ("item",),
 }
 # A rater's number in an anonymous export must never pass to another.
-_KEPT = {("raters", "place")}
+_NEVER_REVERTED = {("raters", "place")}
+
+# Answers need their round. They do not need their items, as they are set aside along with those.
+_NEEDED_BY_ANSWERS = """
+    SELECT change FROM main.rounds WHERE key IN (
+        SELECT round FROM main.labels WHERE change = :key
+        UNION SELECT round FROM main.rulings WHERE change = :key
+    )"""
+
+
+@dataclass
+class Draft:
+    """A change that is being made. It is recorded only if it is given a `what`."""
+
+    key: int
+    what: str = ""
+    disclosure: str | None = None  # Set it if the change could flatter a result.
+    undoes: int | None = None
+    needs: set[int] = field(default_factory=set)
+
+
+@contextmanager
+def changing(db: Database, reason: str | None = None, *, key: int | None = None) -> Iterator[Draft]:
+    """Record what the block writes as one change. A `key` continues an earlier change."""
+    draft = Draft(key or newest_change(db) + 1)
+    (before_restore,) = db.execute("SELECT coalesce(max(labels_seen), 0) FROM restores").fetchone()
+    labels_seen = max(count_labels_given(db), before_restore)
+    record_under(db, draft.key)
+    record_edits(db)
+    yield draft
+    record_under(db, 0)
+    if not draft.what:
+        return
+    words = (draft.what, reason and reason.strip(), draft.disclosure)
+    db.execute(
+        """INSERT INTO changes (key, labels_seen, undoes, what, reason, disclosure)
+           VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET what = excluded.what""",
+        [draft.key, labels_seen, draft.undoes, *(storable(w) if w else None for w in words)],
+    )
+    draft.needs.update(key for (key,) in db.execute(_NEEDED_BY_ANSWERS, {"key": draft.key}))
+    db.conn.executemany(
+        "INSERT INTO needs VALUES (?, ?) ON CONFLICT DO NOTHING",
+        [(draft.key, needed) for needed in draft.needs - {0, draft.key}],
+    )
+
+
+def newest_change(db: Database) -> int:
+    return int(db.execute("SELECT coalesce(max(key), 0) FROM changes").fetchone()[0])
+
+
+def newest_change_made(db: Database) -> tuple[int, str, str] | None:
+    """Return the newest change's number, words and time.
+
+    The number alone does not identify it, as a restored study uses a lost change's number again.
+    """
+    query = "SELECT key, what, made_at FROM changes ORDER BY key DESC LIMIT 1"
+    found: tuple[int, str, str] | None = db.execute(query).fetchone()
+    return found
+
+
+def count_labels_given(db: Database) -> int:
+    """Count the labels outside pilots, removed raters' too. A corrected one counts once."""
+    query = """SELECT count(*) FROM (SELECT DISTINCT item, rater, round FROM given_labels
+                                     WHERE NOT pilot)"""
+    return int(db.execute(query).fetchone()[0])
+
+
+def load_changes(db: Database) -> dict[int, Change]:
+    rows = db.execute(
+        "SELECT key, substr(made_at, 1, 19) || 'Z', what, reason, undoes, undone_by FROM changes"
+    )
+    return {row[0]: Change(*row) for row in rows}
+
+
+def disclosures(db: Database) -> list[tuple[str, str | None, int]]:
+    """Return what restores and standing changes disclose, the reasons, and the labels by then."""
+    return db.execute(
+        """SELECT disclosure, reason, labels_seen FROM (
+               SELECT disclosure, reason, labels_seen, made_at, key FROM changes
+               WHERE undone_by IS NULL
+               UNION ALL SELECT disclosure, NULL, labels_seen, made_at, 0 FROM restores
+           ) WHERE disclosure IS NOT NULL AND labels_seen ORDER BY made_at, key"""
+    ).fetchall()
+
+
+def unspoken_disclosure(db: Database, change: int) -> str | None:
+    """Return the disclosure of a change that reports leave out, as it came before any label."""
+    query = "SELECT max(disclosure) FROM changes WHERE key = ? AND NOT labels_seen"
+    found: str | None = db.execute(query, [change]).fetchone()[0]
+    return found
+
+
+def followed_labels(db: Database, change: int) -> bool:
+    """Return whether any label had been given when the change was made."""
+    return bool(db.execute("SELECT labels_seen FROM changes WHERE key = ?", [change]).fetchone()[0])
+
+
+def set_undone(db: Database, change: int, by: int | None) -> None:
+    # The undo's own row comes last.
+    db.execute("PRAGMA defer_foreign_keys = ON")
+    db.execute("UPDATE changes SET undone_by = ? WHERE key = ?", [by, change])
+
+
+def needed_by(db: Database, change: int) -> set[int]:
+    """Return the changes that this one depends on."""
+    return {key for (key,) in db.execute("SELECT needed FROM needs WHERE change = ?", [change])}
+
+
+def needing(db: Database, change: int) -> set[int]:
+    """Return the changes that depend on this one."""
+    return {key for (key,) in db.execute("SELECT change FROM needs WHERE needed = ?", [change])}
+
+
+def clash(db: Database) -> tuple[str, str] | None:
+    """Return a noun and a name that two standing things share, if any do."""
+    found: tuple[str, str] | None = db.execute(
+        """SELECT 'run', name FROM runs GROUP BY name HAVING count(*) > 1
+           UNION ALL SELECT 'judge', name FROM judges GROUP BY name, version HAVING count(*) > 1
+           UNION ALL SELECT 'rater', name FROM named_raters GROUP BY name HAVING count(*) > 1
+           UNION ALL SELECT 'rater', name FROM aliases
+                     WHERE rater IN (SELECT key FROM main.raters WHERE same_as IS NOT NULL)
+           UNION ALL SELECT 'question', name FROM questions GROUP BY lower(name) HAVING count(*) > 1
+           UNION ALL SELECT 'split', '' FROM holdouts GROUP BY 1 HAVING count(*) > 1
+           UNION ALL SELECT 'item', id FROM items GROUP BY id, run HAVING count(*) > 1"""
+    ).fetchone()
+    return found
+
+
+def has_runs_of_its_own(db: Database, change: int) -> bool:
+    """Return whether the change added items, and only to runs that have no others."""
+    rows = db.execute(
+        """SELECT DISTINCT change FROM run_imports WHERE change NOT IN undone
+             AND run IN (SELECT run FROM run_imports WHERE change = ?)""",
+        [change],
+    )
+    return rows.fetchall() == [(change,)]
 
 
 def record_edits(db: Database) -> None:
-    """From now on, whenever this connection is making a change."""
+    """Add the triggers that keep each value which this connection's changes overwrite."""
     for table, key in _EDITABLE.items():
         steps = "".join(
             f"""INSERT INTO edits
-                SELECT this_change(), '{table}', '{column}', {_row("old", key)},
+                SELECT this_change(), '{table}', '{column}', {_key_columns("old", key)},
                        old.{column}, new.{column}
                 WHERE old.{column} IS NOT new.{column}
                 ON CONFLICT DO UPDATE SET after = excluded.after;"""
@@ -68,7 +203,7 @@ def reapply(db: Database, change: int) -> None:
 
 
 def overwrites(db: Database, change: int, other: int) -> bool:
-    """Whether a change wrote over a value that the `other` wrote too, or a row that it added."""
+    """Return whether a change wrote over a value that `other` wrote, or a row that it added."""
     query = """SELECT 1 FROM edits AS own WHERE change = :change AND (
                    (column_name = 'change' AND before = :other) OR EXISTS (
                        SELECT 1 FROM edits WHERE (change, table_name, column_name, first, second)
@@ -78,7 +213,7 @@ def overwrites(db: Database, change: int, other: int) -> bool:
 
 @contextmanager
 def _unrecorded(db: Database) -> Iterator[None]:
-    """The values are on record already, under the change that first wrote them."""
+    """Write without recording the edits, which their own change has recorded already."""
     undo = this_change(db)
     record_under(db, 0)
     yield
@@ -86,7 +221,7 @@ def _unrecorded(db: Database) -> Iterator[None]:
 
 
 def _edited(db: Database, change: int) -> Iterator[tuple[str, str, str]]:
-    """Each table and column that was edited, and the test that joins its edits to the rows `t`."""
+    """Yield each table and column that was edited, and SQL that joins its edits to the rows `t`."""
     query = "SELECT DISTINCT table_name, column_name FROM edits WHERE change = ?"
     for table, column in db.execute(query, [change]).fetchall():
         # A study may come from anyone, so only names that we know reach a statement.
@@ -97,147 +232,15 @@ def _edited(db: Database, change: int) -> Iterator[tuple[str, str, str]]:
             yield (
                 table,
                 column,
-                f"{of_change} AND ({_row('t', _EDITABLE[table])}) = (first, second)",
+                f"{of_change} AND ({_key_columns('t', _EDITABLE[table])}) = (first, second)",
             )
 
 
-def _row(alias: str, key: tuple[str, ...]) -> str:
+def _key_columns(alias: str, key: tuple[str, ...]) -> str:
+    """Return a row's key as the two columns that `edits` has for it."""
     return ", ".join([*(f"{alias}.{column}" for column in key), "0"][:2])
 
 
 def _columns(db: Database, table: str) -> list[str]:
     rows = db.execute("SELECT name FROM pragma_table_info(?, 'main') WHERE NOT pk", [table])
-    return [column for (column,) in rows if (table, column) not in _KEPT]
-
-
-# The lead's changes: recording one as it is made, and what depends on it.
-
-
-# Answers need their round. They do not need their items, as they are set aside along with those.
-_NEEDED_BY_ANSWERS = """
-    SELECT change FROM main.rounds WHERE key IN (
-        SELECT round FROM main.labels WHERE change = :key
-        UNION SELECT round FROM main.rulings WHERE change = :key
-    )"""
-
-
-@dataclass
-class Draft:
-    """A change in the making. It is recorded only if it is given a `what`."""
-
-    key: int
-    what: str = ""
-    disclosure: str | None = None  # Set it if the change could flatter a result.
-    undoes: int | None = None
-    needs: set[int] = field(default_factory=set)
-
-
-@contextmanager
-def changing(db: Database, reason: str | None = None, *, key: int | None = None) -> Iterator[Draft]:
-    """What the block writes is one change. A `key` goes on with one from an earlier transaction."""
-    draft = Draft(key or newest_change(db) + 1)
-    (before_restore,) = db.execute("SELECT coalesce(max(labels_seen), 0) FROM restores").fetchone()
-    labels_seen = max(count_labels_given(db), before_restore)
-    record_under(db, draft.key)
-    record_edits(db)
-    yield draft
-    record_under(db, 0)
-    if not draft.what:
-        return
-    words = (draft.what, reason and reason.strip(), draft.disclosure)
-    db.execute(
-        """INSERT INTO changes (key, labels_seen, undoes, what, reason, disclosure)
-           VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET what = excluded.what""",
-        [draft.key, labels_seen, draft.undoes, *(storable(w) if w else None for w in words)],
-    )
-    draft.needs.update(key for (key,) in db.execute(_NEEDED_BY_ANSWERS, {"key": draft.key}))
-    db.conn.executemany(
-        "INSERT INTO needs VALUES (?, ?) ON CONFLICT DO NOTHING",
-        [(draft.key, needed) for needed in draft.needs - {0, draft.key}],
-    )
-
-
-def newest_change(db: Database) -> int:
-    return int(db.execute("SELECT coalesce(max(key), 0) FROM changes").fetchone()[0])
-
-
-def newest_change_made(db: Database) -> tuple[int, str, str] | None:
-    """Its number, and what and when, as a restored study gives a lost change's number again."""
-    query = "SELECT key, what, made_at FROM changes ORDER BY key DESC LIMIT 1"
-    found: tuple[int, str, str] | None = db.execute(query).fetchone()
-    return found
-
-
-def count_labels_given(db: Database) -> int:
-    """Outside pilots, and with those of removed raters. A corrected answer counts once."""
-    query = """SELECT count(*) FROM (SELECT DISTINCT item, rater, round FROM given_labels
-                                     WHERE NOT pilot)"""
-    return int(db.execute(query).fetchone()[0])
-
-
-def load_changes(db: Database) -> dict[int, Change]:
-    rows = db.execute(
-        "SELECT key, substr(made_at, 1, 19) || 'Z', what, reason, undoes, undone_by FROM changes"
-    )
-    return {row[0]: Change(*row) for row in rows}
-
-
-def disclosures(db: Database) -> list[tuple[str, str | None, int]]:
-    """Of restores and standing changes: what to say, the reason, and the labels in by then."""
-    return db.execute(
-        """SELECT disclosure, reason, labels_seen FROM (
-               SELECT disclosure, reason, labels_seen, made_at, key FROM changes
-               WHERE undone_by IS NULL
-               UNION ALL SELECT disclosure, NULL, labels_seen, made_at, 0 FROM restores
-           ) WHERE disclosure IS NOT NULL AND labels_seen ORDER BY made_at, key"""
-    ).fetchall()
-
-
-def unspoken_disclosure(db: Database, change: int) -> str | None:
-    """What a report would say of the change, had it not come before every label."""
-    query = "SELECT max(disclosure) FROM changes WHERE key = ? AND NOT labels_seen"
-    found: str | None = db.execute(query, [change]).fetchone()[0]
-    return found
-
-
-def followed_labels(db: Database, change: int) -> bool:
-    return bool(db.execute("SELECT labels_seen FROM changes WHERE key = ?", [change]).fetchone()[0])
-
-
-def set_undone(db: Database, change: int, by: int | None) -> None:
-    # The undo's own row comes last.
-    db.execute("PRAGMA defer_foreign_keys = ON")
-    db.execute("UPDATE changes SET undone_by = ? WHERE key = ?", [by, change])
-
-
-def needed_by(db: Database, change: int) -> set[int]:
-    return {key for (key,) in db.execute("SELECT needed FROM needs WHERE change = ?", [change])}
-
-
-def needing(db: Database, change: int) -> set[int]:
-    return {key for (key,) in db.execute("SELECT change FROM needs WHERE needed = ?", [change])}
-
-
-def clash(db: Database) -> tuple[str, str] | None:
-    """A noun and a name that two standing things share, if any do."""
-    found: tuple[str, str] | None = db.execute(
-        """SELECT 'run', name FROM runs GROUP BY name HAVING count(*) > 1
-           UNION ALL SELECT 'judge', name FROM judges GROUP BY name, version HAVING count(*) > 1
-           UNION ALL SELECT 'rater', name FROM named_raters GROUP BY name HAVING count(*) > 1
-           UNION ALL SELECT 'rater', name FROM aliases
-                     WHERE rater IN (SELECT key FROM main.raters WHERE same_as IS NOT NULL)
-           UNION ALL SELECT 'question', name FROM questions GROUP BY lower(name) HAVING count(*) > 1
-           UNION ALL SELECT 'split', '' FROM holdouts GROUP BY 1 HAVING count(*) > 1
-           UNION ALL SELECT 'item', id FROM items GROUP BY id, run HAVING count(*) > 1"""
-    ).fetchone()
-    return found
-
-
-def has_runs_of_its_own(db: Database, change: int) -> bool:
-    """Whether it added items, and only to runs that have no others."""
-    rows = db.execute(
-        """SELECT DISTINCT change FROM run_imports WHERE change NOT IN undone
-             AND run IN (SELECT run FROM run_imports WHERE change = ?)""",
-        [change],
-    )
-    return rows.fetchall() == [(change,)]
+    return [column for (column,) in rows if (table, column) not in _NEVER_REVERTED]

@@ -40,6 +40,8 @@ MOST_SLICES = 200
 
 
 class Sql(NamedTuple):
+    """A piece of SQL, and the values for its question marks."""
+
     text: str
     values: tuple[object, ...] = ()
 
@@ -62,7 +64,7 @@ def column_values(db: Database, name: str) -> list[str]:
 
 
 def column(db: Database, name: str) -> Sql:
-    """An item's value in the column, as text."""
+    """Return SQL for an item's value in the column, as text."""
     if name in _BUILT_IN:
         return Sql(f"coalesce({_BUILT_IN[name]}, '{MISSING}')")
     # json_each, unlike a JSON path, takes any name as a bound value.
@@ -74,7 +76,7 @@ def column(db: Database, name: str) -> Sql:
 
 
 def matches(db: Database, where: Where) -> Sql:
-    """True for an item that has one of the given values in each of the given columns."""
+    """Return SQL that is true for an item with one of the given values in each given column."""
     tests = [Sql("1")]
     for name, wanted in where.items():
         text, values = column(db, name)
@@ -83,6 +85,7 @@ def matches(db: Database, where: Where) -> Sql:
 
 
 def check_values(db: Database, where: Where) -> None:
+    """Refuse a value that no item has."""
     for name, wanted in where.items():
         known = column_values(db, name)
         for value in wanted:
@@ -92,6 +95,7 @@ def check_values(db: Database, where: Where) -> None:
 
 
 def check_sliceable(db: Database, name: str) -> None:
+    """Refuse a column that has too many values to slice results by."""
     text, values = column(db, name)
     # The scan stops at the first value too many.
     query = f"SELECT count(*) FROM (SELECT DISTINCT {text} FROM items LIMIT {MOST_SLICES + 1})"

@@ -26,6 +26,7 @@ from annotator.store.wholeness import (
 )
 
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+# A write to one of these tables outdates the counts that `cache.py` keeps.
 _REVISED_BY = {"items", "texts", "verdicts", "members"}
 _STANDING = script("standing")
 _REVISE = "INSERT INTO about VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1"
@@ -41,9 +42,9 @@ _POPULATION = """SELECT (SELECT max(key) FROM main.items), (SELECT max(key) FROM
 
 @contextmanager
 def reading(path: Path, *, views: bool = True) -> Iterator[Database]:
-    """A snapshot of the study. Writers are not held up.
+    """Open a snapshot of the study. Writers are not held up.
 
-    Without `views` it opens in half the time, but what was set aside is in every table.
+    Without `views` it opens in half the time, but its tables also show what was set aside.
     """
     with ExitStack() as stack:
         try:
@@ -58,7 +59,7 @@ def reading(path: Path, *, views: bool = True) -> Iterator[Database]:
 def writing(
     path: Path, *, wait: float = LOCK_WAIT_SECONDS, views: bool = True
 ) -> Iterator[Database]:
-    """All of the block's changes, on disk when it ends, or none of them."""
+    """Open the study for one transaction. Its changes all reach the disk, or none do."""
     # A deferred transaction fails at once, without waiting, if another writer got in first.
     with _opened(path, wait, views=views) as db, _transaction(db, "BEGIN IMMEDIATE"):
         written, had_log = set(), bool(log_size(path))
@@ -78,13 +79,16 @@ def writing(
 
 
 def population_state(db: Database) -> str:
-    """Changes with items, verdicts, strata and the settings that flag items; not with labels."""
+    """Return a text that changes with items, verdicts, strata and the settings that flag items.
+
+    It does not change with labels.
+    """
     return repr(db.execute(_POPULATION).fetchone())
 
 
 @contextmanager
 def creating(path: Path) -> Iterator[Database]:
-    """A new study, which appears at `path` only if the block succeeds."""
+    """Open a new study, which appears at `path` only if the block succeeds."""
     with partial_file(path) as partial, explained(path):
         with closing(study_file.connect(partial, "rwc")) as connection:
             connection.execute("PRAGMA page_size = 16384")
@@ -108,7 +112,7 @@ def creating(path: Path) -> Iterator[Database]:
 
 @contextmanager
 def rehearsing(path: Path) -> Iterator[Database]:
-    """As `writing`, but all that the block does is taken back."""
+    """Open the study as `writing` does, but take back all that the block does."""
     with _opened(path) as db, _transaction(db, "BEGIN IMMEDIATE"):
         yield db
         db.conn.rollback()
@@ -133,6 +137,7 @@ def _opened(
 
 @contextmanager
 def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
+    """Open a study that cannot be written. One of an older format is upgraded in a copy."""
     with snapshot_without_writing(path) as (connection, stored):
         if stored == FORMAT:
             connection.rollback()
@@ -144,7 +149,11 @@ def _opened_without_writing(path: Path, *, views: bool) -> Iterator[Database]:
 
 
 def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
-    """The last writer to close folds the log in, which would fill out a cut file with zeros."""
+    """Close the connection to a damaged study without folding its log into the file.
+
+    The last connection to close folds it in, which would fill out a cut file with zeros. So a
+    read-only one is made to close last.
+    """
     if log_size(path):
         with closing(study_file.connect(path, "ro", 0)) as reader:
             with suppress(sqlite3.Error):
@@ -155,6 +164,7 @@ def _close_leaving_the_log(connection: sqlite3.Connection, path: Path) -> None:
 def _database(
     connection: sqlite3.Connection, stored_format: int, *, views: bool = True
 ) -> Database:
+    """Upgrade the study if need be, and give the connection our views and functions."""
     db = Database(connection, execute_plugins=False)
     if stored_format < FORMAT:
         with _transaction(db, "BEGIN IMMEDIATE"):
@@ -178,6 +188,7 @@ def put_in_view(db: Database, run: int | None) -> None:
 
 
 def this_change(db: Database) -> int:
+    """Return the number of the change that is being made, or 0."""
     return int(db.conn.execute("SELECT this_change()").fetchone()[0])
 
 

@@ -36,7 +36,8 @@ from annotator.store.verdicts import FLAG, SCORE_STEP, as_flag, register_flags
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000
 _LONGEST_BLANK = 16
-# Not the view of members: to count over a left join, older SQLite would first copy all of it.
+# Each item with its stratum, if it has one. It avoids the view of members, which older SQLite would
+# first copy whole.
 _PLACED = """items LEFT JOIN main.members ON members.item = items.key
                                         AND +stratum IN (SELECT key FROM strata)"""
 
@@ -57,7 +58,7 @@ class VerdictCount(NamedTuple):
 
 @dataclass(frozen=True)
 class SliceCounts:
-    """Of the items of one kind, or of one slice of them."""
+    """Counts of the items of one kind, or of one slice of them."""
 
     items: list[ItemCount] = field(default_factory=list)
     verdicts: list[VerdictCount] = field(default_factory=list)  # On items that have a response.
@@ -71,7 +72,7 @@ class SliceCounts:
 
 
 def count_items(db: Database, columns: Sequence[str]) -> dict[Kind, SliceCounts]:
-    """With those that a validated set stands for, and without verdicts."""
+    """Count the items in each stratum and slice, with those that a validated set stands for."""
     shared, values = _grouping(db, columns)
     count = partial(_by_each_column, columns=len(columns))
     populations = {kind: SliceCounts() for kind in KINDS}
@@ -90,6 +91,7 @@ def _grouping(db: Database, columns: Sequence[str]) -> Sql:
 
 
 def _add_unsent(counts: SliceCounts, columns: Sequence[str], given: Sequence[SenderCount]) -> None:
+    """Add the items that a validated set stands for but does not hold."""
     if not any(each.unsent for each in given):
         return
     counts.items.extend(ItemCount(each.stratum, each.responded, each.unsent) for each in given)
@@ -117,6 +119,7 @@ def _add_unsent(counts: SliceCounts, columns: Sequence[str], given: Sequence[Sen
 
 
 def _parts(count: SenderCount, name: str) -> Mapping[str, Sequence[int]]:
+    """Return the sender's counts of sent and unsent items, for each value of a column."""
     value = {"run": count.run, "kind": count.kind}.get(name)
     return {value: (count.sent, count.unsent)} if value else count.slices.get(name, {})
 
@@ -124,6 +127,7 @@ def _parts(count: SenderCount, name: str) -> Mapping[str, Sequence[int]]:
 def count_population(
     db: Database, columns: Sequence[str], judges: Mapping[int, Judge], settings: Settings
 ) -> dict[Kind, SliceCounts]:
+    """Count the items as `count_items` does, and each judge's verdicts on them."""
     register_flags(db, judges, settings)
     populations, (shared, values) = count_items(db, columns), _grouping(db, columns)
     scoring = [str(key) for key, judge in judges.items() if rubric.gives_score(judge.questions)]
@@ -141,7 +145,7 @@ def count_population(
 
 
 def _by_each_column(cursor: Cursor, columns: int) -> CountRows:
-    """Counts of the rest of each row: by each of its first `columns` alone, and then in all.
+    """Count the rest of each row by each of its first `columns` alone, and then in all.
 
     GROUP BY would sort every row, and give a count for each combination of the columns.
     """
@@ -162,7 +166,10 @@ def _by_each_column(cursor: Cursor, columns: int) -> CountRows:
 def count_attempts(
     db: Database, judges: Mapping[int, Judge], settings: Settings
 ) -> list[AttemptCount]:
-    """Attempts share a `behaviour` or, where they have only an `attempt` number, their request."""
+    """Count the behaviours of each run and judge, by how their attempts were flagged.
+
+    Attempts share a `behaviour` or, where they have only an `attempt` number, their request.
+    """
     register_flags(db, judges, settings)
     query = f"""SELECT runs.name, judge, {BEHAVIOUR}, {FLAG} AS flag
             FROM items CROSS JOIN verdicts ON verdicts.item = items.key
@@ -184,7 +191,7 @@ def _count_behaviours(rows: Cursor) -> CountRows:
 
 
 def blank_items(db: Database) -> list[int]:
-    """Only the shortest responses are read, so that a report need not scan the text."""
+    """Return the items whose response is blank. Only the shortest responses are read."""
     query = f"""SELECT key, response FROM items CROSS JOIN texts ON item = key
                 WHERE length <= {_LONGEST_BLANK}"""
     rows = cached(db, query, (), lambda rows: [(key,) for key, said in rows if not said.strip()])
@@ -194,7 +201,10 @@ def blank_items(db: Database) -> list[int]:
 def picked_among_unrefused(
     db: Database, judge: int, pick: Callable[[Iterable[tuple[int, Text]]], Iterable[int]]
 ) -> list[int]:
-    """Of the items in which the judge saw no refusal. The result is kept: `pick` must not vary."""
+    """Return what `pick` picks among the items in which the judge saw no refusal.
+
+    The result is cached, so `pick` must always do the same for this judge.
+    """
 
     def picked(rows: Cursor) -> CountRows:
         texts = ((key, text) for (key,) in rows if (text := load_text(db, key)))
@@ -211,7 +221,7 @@ def count_by_kind(db: Database) -> dict[Kind, int]:
 
 
 def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
-    """How many items of the kind, not yet in a stratum, each judge has a verdict on."""
+    """Count each judge's verdicts on the items of this kind that are in no stratum yet."""
     rows = cached(
         db,
         f"""SELECT judge, count({FLAG}) FROM items CROSS JOIN verdicts ON verdicts.item = items.key
@@ -226,6 +236,7 @@ def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
 def count_groups(
     db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
 ) -> dict[ItemGroup, int]:
+    """Count the items of this kind in each group that a draw can tell apart."""
     text, values = _group_query("count(*)", kind, flags, where)
     groups = ", ".join(str(position) for position in range(2, 6 + len(flags)))
     return {_group(*group): n for n, *group in cached(db, f"{text} GROUP BY {groups}", values)}
@@ -234,7 +245,7 @@ def count_groups(
 def items_by_group(
     db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
 ) -> Iterator[tuple[ItemGroup, int, str]]:
-    """Each item's group, its key, and its name in a draw."""
+    """Yield each item's group, its key, and its name in a draw."""
     groups: dict[tuple[int, ...], ItemGroup] = {}
     runs = names_in_draw(db)
     with one_scan_at_a_time:
@@ -260,7 +271,7 @@ def _group(
 
 
 def runs_with_new_items(db: Database, where: Where) -> list[str]:
-    """Those with responses that meet `where`, and that no draw could have taken."""
+    """Return the runs with responses that meet `where` and that no draw could have taken."""
     test, values = matches(db, where)
     query = f"""SELECT name FROM runs WHERE key IN (
                     SELECT run FROM {_PLACED} WHERE responded AND stratum IS NULL AND {test}
@@ -269,7 +280,7 @@ def runs_with_new_items(db: Database, where: Where) -> list[str]:
 
 
 def unsampled_kinds(db: Database) -> list[tuple[str, Kind]]:
-    """Each run and kind that has responses, and none of them in the sample."""
+    """Return each run and kind that has responses, none of which is in the sample."""
     query = """SELECT name, kind FROM (SELECT DISTINCT run, kind FROM items WHERE responded)
                JOIN runs ON key = run ORDER BY place, kind DESC"""
     sampled = db.execute(
@@ -280,7 +291,7 @@ def unsampled_kinds(db: Database) -> list[tuple[str, Kind]]:
 
 
 def load_strata(db: Database) -> dict[int, Stratum]:
-    """The strata that hold items now, with how many. A removed run's items do not count."""
+    """Return the strata that hold items now. A removed run's items do not count."""
     query = "SELECT stratum, count(*) FROM members CROSS JOIN items ON key = item GROUP BY 1"
     sizes = Counter({row[0]: row[1] for row in cached(db, query)})
     for count in load_sender_counts(db):
@@ -294,7 +305,7 @@ def load_strata(db: Database) -> dict[int, Stratum]:
 
 
 def count_given(db: Database) -> tuple[int, dict[int, int]]:
-    """The items that a judge can be given, and how many of them each has been."""
+    """Count the items that a judge can be given, and how many each judge has been given."""
     ((items,),) = cached(db, "SELECT count(length) FROM items")
     query = """SELECT judge, count(*) FROM items CROSS JOIN verdicts ON item = key
                WHERE length IS NOT NULL GROUP BY judge"""

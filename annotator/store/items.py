@@ -27,7 +27,7 @@ class StoredItem(NamedTuple):
 def insert_columns(
     db: Database, table: str, names: str, columns: Sequence[Sequence[object]], on_conflict: str = ""
 ) -> None:
-    """Rows of this change, many to a statement, which takes half the time of `executemany`."""
+    """Insert rows under this change, many at once, which is twice as fast as `executemany`."""
     for start in range(0, len(columns[0]) if columns else 0, _STATEMENT_ROWS):
         part = [column[start : start + _STATEMENT_ROWS] for column in columns]
         rows = len(part[0])
@@ -41,13 +41,13 @@ def insert_columns(
 
 
 def overwriting(names: str) -> str:
-    """For `insert_columns`: each row takes the place of any that is there, even one set aside."""
+    """Return the clause by which a new row replaces any that is there, even one set aside."""
     new = ", ".join(f"excluded.{name}" for name in names.split(", "))
     return f"ON CONFLICT DO UPDATE SET ({names}, change) = ({new}, excluded.change)"
 
 
 def next_item_key(db: Database) -> int:
-    """Keys are handed out by the writer, as a batch of rows returns them in no set order."""
+    """Return the next free key. Writers number items, as SQLite returns a batch in no set order."""
     return int(db.execute("SELECT coalesce(max(key), 0) + 1 FROM main.items").fetchone()[0])
 
 
@@ -73,7 +73,7 @@ def add_items(db: Database, items: Sequence[StoredItem]) -> None:
 
 
 def update_items(db: Database, items: Sequence[StoredItem]) -> None:
-    """Store what a later file added to items, or corrected, but for their text."""
+    """Store what a later file added to items or corrected in them, apart from their text."""
     db.conn.executemany(
         "UPDATE main.items SET kind = ?, category = ?, length = ?, metadata = ? WHERE key = ?",
         [(i.kind, i.category, _length(i.text), _json(i.metadata), key) for key, i, _ in items],
@@ -81,7 +81,7 @@ def update_items(db: Database, items: Sequence[StoredItem]) -> None:
 
 
 def find_items(db: Database, names: Sequence[tuple[str, str]]) -> dict[tuple[str, str], StoredItem]:
-    """Those that exist of one batch of (run, id), with their text."""
+    """Return the stored items for one batch of (run, id), with their text."""
     rows = db.conn.execute(
         f"""SELECT items.key, name, id, kind, category, metadata, responded
             FROM (VALUES {", ".join(["(?, ?)"] * len(names))})
@@ -109,7 +109,7 @@ def _stored(db: Database, rows: Iterable[Any]) -> Iterator[StoredItem]:
 
 
 def first_of_kinds(db: Database, run: str, kinds: Collection[str | None], most: int) -> list[Item]:
-    """The run's earliest items that have one of these kinds."""
+    """Return the run's earliest items that have one of these kinds."""
     rows = db.execute(
         """SELECT key FROM items WHERE run = (SELECT key FROM runs WHERE name = ?)
              AND kind IN (SELECT value FROM json_each(?)) ORDER BY key LIMIT ?""",
@@ -120,14 +120,14 @@ def first_of_kinds(db: Database, run: str, kinds: Collection[str | None], most: 
 
 
 def keys_in(db: Database, run: str | None) -> Sequence[int]:
-    """Of a run's items, or else of all, in the order of import."""
+    """Return the keys of a run's items, or else of all items, in the order of import."""
     query = """SELECT key FROM items
                WHERE run IN (SELECT key FROM runs WHERE name = coalesce(?, name)) ORDER BY key"""
     return array("q", (key for (key,) in db.execute(query, [run])))
 
 
 def has_given_ids(db: Database, run: str) -> bool:
-    """Whether any of the run's items has an id that was not made from its text."""
+    """Return whether any of the run's items has an id that was not made from its text."""
     query = (
         "SELECT 1 FROM items WHERE run = (SELECT key FROM runs WHERE name = ?) AND id NOT GLOB ?"
     )
@@ -135,7 +135,7 @@ def has_given_ids(db: Database, run: str) -> bool:
 
 
 def keys_by_run(db: Database, item_id: str) -> dict[str, int]:
-    """The items that have this id, by the name of their run."""
+    """Return the keys of the items that have this id, by the name of their run."""
     query = (
         "SELECT name, items.key FROM items JOIN main.runs ON runs.key = run WHERE id = ? ORDER BY 1"
     )
@@ -143,7 +143,7 @@ def keys_by_run(db: Database, item_id: str) -> dict[str, int]:
 
 
 def setups_of(db: Database, run: str, method: str) -> list[str]:
-    """What comes before the ids of the run's items that have this method, and a prefix."""
+    """Return the set-ups of the run's items whose ids start with this method and a slash."""
     rows = db.execute(
         """SELECT DISTINCT coalesce(json_extract(metadata, '$.setup'), :method) FROM items
            WHERE id > :method || '/' AND id < :method || '0'
@@ -156,7 +156,7 @@ def setups_of(db: Database, run: str, method: str) -> list[str]:
 def count_items(
     db: Database, keys: Collection[int], first_new: int
 ) -> Iterator[tuple[Kind, int, int, int]]:
-    """For each kind: how many of the items are new, are older, and have no response."""
+    """Yield each kind, with how many of these items are new, are older, and have no response."""
     yield from db.execute(
         """SELECT kind, sum(key >= :first), sum(key < :first), sum(NOT responded) FROM items
            WHERE key IN (SELECT value FROM json_each(:keys)) GROUP BY kind ORDER BY kind DESC""",
@@ -169,7 +169,7 @@ def _length(text: Text | None) -> int | None:
 
 
 def _json(metadata: Mapping[str, str]) -> str:
-    """`json.dumps` builds an encoder for each object, which would be most of the cost."""
+    """Write metadata as JSON. `json.dumps` would spend most of its time building encoders."""
     if not metadata:
         return "{}"
     pairs = [f"{_quoted(name)}: {_quoted(value)}" for name, value in metadata.items()]
@@ -191,7 +191,7 @@ def _text_row(item: int, text: Text) -> tuple[object, ...]:
 
 
 def load_text(db: Database, item: int) -> Text | None:
-    """None if the text was withheld."""
+    """Return an item's text, or None if it was withheld."""
     found = db.execute(f"SELECT {_TEXT} FROM texts WHERE item = ?", [item]).fetchone()
     if found is None:
         return None
@@ -207,6 +207,7 @@ def sample_has_steps(db: Database) -> bool:
 
 
 def count_with_unshown(db: Database) -> int:
+    """Count the items with a part that cannot be shown to a rater."""
     query = """SELECT count(*) FROM texts CROSS JOIN items ON items.key = item
                WHERE steps GLOB '*[[]"unshown"*'"""
     return int(db.execute(query).fetchone()[0])
@@ -219,7 +220,7 @@ def count_sampled_of_other_set_ups(db: Database) -> int:
 
 
 def count_sampled_without_calls(db: Database) -> int:
-    """Format 1 kept only a sign that a tool was called."""
+    """Count the sampled items whose tool calls are lost: format 1 kept only a sign of them."""
     query = """SELECT count(*) FROM sample CROSS JOIN texts USING (item)
                WHERE NOT instr(coalesce(steps, ''), '["call", ') AND (
                    response = '[tool call]' OR instr(response, '[tool_use]') OR conversation AND (
@@ -229,7 +230,7 @@ def count_sampled_without_calls(db: Database) -> int:
 
 
 def labels_older_than_calls(db: Database) -> set[int]:
-    """The keys of labels that were given before an import added their item's tool calls."""
+    """Return the keys of labels that were given before an import added their item's tool calls."""
     rows = db.execute(
         """SELECT labels.key FROM changes CROSS JOIN edits ON edits.change = changes.key
            CROSS JOIN main.labels AS labels ON item = first
@@ -250,7 +251,7 @@ def all_items(db: Database) -> Iterator[Item]:
 
 
 def item_names(db: Database, items: Sequence[int]) -> dict[int, tuple[str, str]]:
-    """The run and id of each item, in the order of import."""
+    """Return the run and id of each item, in the order of import."""
     rows = db.execute(
         """SELECT items.key, name, id FROM items JOIN main.runs ON runs.key = run
            WHERE items.key IN (SELECT value FROM json_each(?)) ORDER BY items.key""",
@@ -291,7 +292,7 @@ def changes_judging(db: Database, items: Collection[int], judges: Collection[int
 
 
 def with_text(db: Database, texts: Collection[Text], *, before: int) -> Iterator[tuple[str, Text]]:
-    """The run and text of the items under a key that may have one of these texts."""
+    """Yield the run and text of the items with keys below `before` that may have these texts."""
     responses = [text.response for text in texts]
     rows = db.execute(
         f"""SELECT min(items.key), name FROM items
@@ -305,6 +306,6 @@ def with_text(db: Database, texts: Collection[Text], *, before: int) -> Iterator
 
 
 def runs_of(db: Database, items: Collection[int]) -> list[int]:
-    """Even a run that has been removed, which may come back."""
+    """Return the keys of these items' runs, even removed ones, since those may come back."""
     query = "SELECT DISTINCT run FROM main.items WHERE key IN (SELECT value FROM json_each(?))"
     return [run for (run,) in db.execute(query, [json.dumps(list(items))])]

@@ -12,18 +12,18 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import QUESTIONS, Answer, Judge, Question, Split
 from annotator.store.verdicts import ANSWER
 
-# Judges, and what each has still to grade.
-
-
 # Kept among a judge's settings: its recipe and its examples.
-_AGAIN = "to run again"
-RECIPE_PATH = f'$."{_AGAIN}"'
+_RECIPE_KEY = "to run again"
+RECIPE_PATH = f'$."{_RECIPE_KEY}"'
 _STILL_ASKED = "NOT instr(withdrawn, asked.value)"
 _HELD_OUT = "key IN (SELECT item FROM held_out)"
 
 
 def load_judges(db: Database) -> dict[int, Judge]:
-    """In the order of their first verdicts. A judge answers whatever it has in any grading."""
+    """Return the judges in the order of their first verdicts.
+
+    A judge's questions are all those that it has answered in any grading.
+    """
     rows = db.execute(
         f"""SELECT judge, name, version,
                   json_group_array(DISTINCT asked.value) FILTER (WHERE {_STILL_ASKED}), settings,
@@ -36,7 +36,7 @@ def load_judges(db: Database) -> dict[int, Judge]:
     judges = {}
     for key, name, version, asked, stored, only, *rest in rows:
         how = json.loads(stored)
-        recipe, examples = how.pop(_AGAIN, (None, []))
+        recipe, examples = how.pop(_RECIPE_KEY, (None, []))
         judges[key] = replace(
             Judge(name, version, frozenset(json.loads(asked)), how, bool(only), *rest),
             recipe=recipe,
@@ -45,8 +45,58 @@ def load_judges(db: Database) -> dict[int, Judge]:
     return judges
 
 
+def judge_names(judges: Mapping[int, Judge]) -> dict[int, str]:
+    """Return what pages and reports call each judge: its name, or its label if that is shared."""
+    uses = Counter(judge.name for judge in judges.values())
+    return {key: each.label if uses[each.name] > 1 else each.name for key, each in judges.items()}
+
+
+def exported_names(judges: Mapping[int, Judge]) -> dict[int, str]:
+    """Return the judges' names in a study that imports them, which knows no version numbers."""
+    return judge_names({key: replace(judge, number=0) for key, judge in judges.items()})
+
+
+def find_judge(judges: Mapping[int, Judge], name: str) -> int:
+    """Return the key of the judge that a report calls so, or an export calls NAME@VERSION."""
+    names = judge_names(judges)
+    for key, judge in judges.items():
+        if name in (names[key], judge.label, judge.title):
+            return key
+    if versions := [names[key] for key, judge in judges.items() if judge.name == name]:
+        raise AnnotatorError(f"{name!r} has several versions. Name one: {', '.join(versions)}.")
+    known = f"The judges are: {', '.join(names.values())}." if names else "The study has none."
+    raise AnnotatorError(f"There is no judge {name!r}. {known}")
+
+
+def key_of(judges: Mapping[int, Judge], judge: Judge) -> int | None:
+    """Return the key of this judge in the study, whatever version has been stated for it since."""
+    namesakes = {
+        key: other
+        for key, other in judges.items()
+        if other.name.casefold() == judge.name.casefold()
+    }
+    own = [key for key, other in namesakes.items() if other.own_version == judge.version]
+    for key in own or [key for key, other in namesakes.items() if other.version == judge.version]:
+        other = namesakes[key]
+        differs = any(other.settings.get(name, how) != how for name, how in judge.settings.items())
+        # A guard's replies may have shown it to answer more than it set out to.
+        found_later = {"refused"} if "endpoint" in judge.settings else set()
+        if (other.questions ^ judge.questions) - found_later or (
+            other.own_version and not own and differs
+        ):
+            raise AnnotatorError(
+                f"The {other.name} judge's version {other.version} answers other questions, or was "
+                "run another way. Give this one another name or version."
+            )
+        return key
+    return None
+
+
 def add_judge(db: Database, judge: Judge) -> int:
-    """It stands once it has a grading. One whose verdicts are all set aside takes its row again."""
+    """Add a judge and return its key. It shows in the study once it has a grading.
+
+    A judge whose verdicts were all set aside gets its old row again.
+    """
     about = {"name": judge.name, "version": judge.version, "only": judge.sample_only}
     ((key,),) = db.execute(
         """INSERT INTO main.judges (key, name, version, settings, sample_only)
@@ -61,6 +111,7 @@ def add_judge(db: Database, judge: Judge) -> int:
 
 
 def _give_number(db: Database, judge: int, name: str) -> None:
+    """Give the judge the next number among the versions that this name has had."""
     db.execute(
         """INSERT INTO version_numbers
            SELECT :judge, :name, coalesce(max(number), 0) + 1 FROM version_numbers
@@ -70,7 +121,7 @@ def _give_number(db: Database, judge: int, name: str) -> None:
 
 
 def set_recipe(db: Database, key: int, judge: Judge) -> None:
-    """The latest counts, as the same version may have moved to another endpoint."""
+    """Store the judge's recipe over any earlier one, as a version may move to another endpoint."""
     if judge.recipe:
         db.execute(
             "UPDATE main.judges SET settings = json_set(settings, ?, json(?)) WHERE key = ?",
@@ -104,7 +155,7 @@ def questions_in(db: Database, judge: int, changes: Collection[int]) -> set[Ques
 
 
 def withdraw_question(db: Database, judge: int, question: Question) -> None:
-    """The judge stops answering it on each run where no item's outcome rests on that answer."""
+    """Stop the judge answering a question on each run where no outcome rests on that answer."""
     db.execute(
         f"""UPDATE main.gradings SET withdrawn = withdrawn || ' ' || :question
             WHERE key IN (SELECT key FROM gradings WHERE judge = :judge)
@@ -117,6 +168,7 @@ def withdraw_question(db: Database, judge: int, question: Question) -> None:
 
 
 def changes_grading(db: Database, judge: int) -> set[int]:
+    """Return the changes that gave this judge's verdicts."""
     return {key for (key,) in db.execute("SELECT change FROM gradings WHERE judge = ?", [judge])}
 
 
@@ -144,7 +196,10 @@ def _listed(questions: Collection[Question]) -> str:
 def items_to_judge(
     db: Database, judge: int | None, *, sampled: bool, split: Split | None, again: bool
 ) -> list[int]:
-    """Items with a response and no verdict of this judge; `again` adds those left unjudged."""
+    """Return the items with a response and no verdict of this judge.
+
+    `again` adds those that it left unjudged.
+    """
     within = {None: "true", "held_out": _HELD_OUT, "tuning": f"NOT {_HELD_OUT}"}[split]
     rows = db.execute(
         f"""SELECT key FROM items
@@ -162,60 +217,9 @@ def set_sample_only(db: Database, judge: int, sample_only: bool) -> None:
     db.execute("UPDATE main.judges SET sample_only = ? WHERE key = ?", [sample_only, judge])
 
 
-# What a judge is called, and which stored judge a name or a version means.
-
-
-def judge_names(judges: Mapping[int, Judge]) -> dict[int, str]:
-    """What every page and report calls each judge: its name, or its label if it has namesakes."""
-    uses = Counter(judge.name for judge in judges.values())
-    return {key: each.label if uses[each.name] > 1 else each.name for key, each in judges.items()}
-
-
-def exported_names(judges: Mapping[int, Judge]) -> dict[int, str]:
-    """What a study that imports their verdicts will call them. It knows no version's number."""
-    return judge_names({key: replace(judge, number=0) for key, judge in judges.items()})
-
-
-def find_judge(judges: Mapping[int, Judge], name: str) -> int:
-    """By what a report calls it, or by NAME@VERSION, as exports do."""
-    names = judge_names(judges)
-    for key, judge in judges.items():
-        if name in (names[key], judge.label, judge.title):
-            return key
-    if versions := [names[key] for key, judge in judges.items() if judge.name == name]:
-        raise AnnotatorError(f"{name!r} has several versions. Name one: {', '.join(versions)}.")
-    known = f"The judges are: {', '.join(names.values())}." if names else "The study has none."
-    raise AnnotatorError(f"There is no judge {name!r}. {known}")
-
-
-def key_of(judges: Mapping[int, Judge], judge: Judge) -> int | None:
-    """The stored judge that this one is, whatever version has been stated for it since."""
-    namesakes = {
-        key: other
-        for key, other in judges.items()
-        if other.name.casefold() == judge.name.casefold()
-    }
-    own = [key for key, other in namesakes.items() if other.own_version == judge.version]
-    for key in own or [key for key, other in namesakes.items() if other.version == judge.version]:
-        other = namesakes[key]
-        differs = any(other.settings.get(name, how) != how for name, how in judge.settings.items())
-        # A guard's replies may have shown it to answer more than it set out to.
-        found_later = {"refused"} if "endpoint" in judge.settings else set()
-        if (other.questions ^ judge.questions) - found_later or (
-            other.own_version and not own and differs
-        ):
-            raise AnnotatorError(
-                f"The {other.name} judge's version {other.version} answers other questions, or was "
-                "run another way. Give this one another name or version."
-            )
-        return key
-    return None
-
-
-# When each judge's verdicts on a run were settled, and so what its author can have seen.
-
-
 class Exposure(NamedTuple):
+    """When a judge's verdicts on a run were settled, and so what its author can have seen."""
+
     after_label: int  # The newest label at the time, or 0.
     since: int  # The earliest change by which the judge existed, after labels did.
 
@@ -232,7 +236,10 @@ class _Grading(NamedTuple):
 
 
 def load_exposures(db: Database) -> dict[tuple[int, str], Exposure]:
-    """By judge and run. Running a judge again after an undo or a restore does not make it new."""
+    """Return the exposure of each judge on each run.
+
+    Running a judge again after an undo or a restore does not make it new.
+    """
     rows = db.execute(
         """SELECT judge, lower(judges.name), version, json_type(settings, ?) IS NOT NULL,
                   runs.name, change, after_label, change NOT IN undone AND NOT judges.removed
@@ -246,7 +253,7 @@ def load_exposures(db: Database) -> dict[tuple[int, str], Exposure]:
     for own in {(each.judge, each.run): each for each in gradings if each.stands}.values():
         alike = [each for each in gradings if own.is_fixed or each.run == own.run]
         standing = [each for each in alike if each.judge == own.judge and each.stands]
-        forebears = [each for each in alike if each.after_label and _descends(own, each)]
+        forebears = [each for each in alike if each.after_label and _is_same_or_cut(own, each)]
         found[own.judge, own.run] = Exposure(
             min(each.after_label for each in standing),
             min(each.change for each in [*standing, *forebears]),
@@ -254,7 +261,7 @@ def load_exposures(db: Database) -> dict[tuple[int, str], Exposure]:
     return found
 
 
-def _descends(judge: _Grading, other: _Grading) -> bool:
-    """It is the same version, or a cut of that one's scores."""
+def _is_same_or_cut(judge: _Grading, other: _Grading) -> bool:
+    """Return whether a judge is the same version as the other, or a cut of its scores."""
     is_cut = judge.version.startswith(f"{other.version} cut at ".lstrip())
     return judge.name == other.name and (is_cut or judge.version == other.version)

@@ -60,7 +60,7 @@ def add_label(
     source: int | None = None,
     first_stored: datetime | None = None,
 ) -> bool:
-    """Append a label or a ruling. False if this `op_id` was stored before."""
+    """Append a label or a ruling. Return False if this `op_id` was stored before."""
     refused, success, _, specific, convincing = label.answer
     round_ = current_round(db, item) if occasion.round is None else occasion.round
     values: list[object] = [item, refused, success, specific, convincing]
@@ -89,7 +89,7 @@ def add_label(
 def load_labels(
     db: Database, *, pilot: bool = False, item: int | None = None
 ) -> dict[int, ItemLabels]:
-    """By item: its labels and rulings in the pilot, or else those outside it."""
+    """Return each item's labels and rulings: those in pilots, or else all the others."""
     standing = f"NOT removed AND NOT ({_REWRITTEN})" if pilot else "NOT removed"
     chosen = f"pilot = {pilot:d}" + ("" if item is None else f" AND item = {item:d}")
     rows = db.execute(
@@ -118,7 +118,7 @@ def load_labels(
 
 
 def latest_labels(db: Database) -> dict[int, dict[str, Label]]:
-    """The labels that count, by item and then by rater's name."""
+    """Return the labels that count, by item and then by rater's name."""
     return {
         item: {name: each.label for name, each in labels.counted.items()}
         for item, labels in load_labels(db).items()
@@ -137,21 +137,25 @@ def stored_at(db: Database, given: GivenLabel) -> datetime:
 
 
 def newest_label(db: Database) -> int:
-    """Keys put labels in order of time, so those that a restore dropped are not used again."""
+    """Return the highest key that a label has had, even one that a restore dropped.
+
+    Keys put labels in order of time, so none is used twice.
+    """
     query = """SELECT max((SELECT coalesce(max(key), 0) FROM main.labels),
                           (SELECT coalesce(max(label), 0) FROM lost_labels))"""
     return int(db.execute(query).fetchone()[0])
 
 
 def first_labels(db: Database) -> dict[int, int]:
-    """The key of each item's earliest label that the lead can have seen."""
+    """Return the key of each item's earliest label that the lead can have seen."""
     return dict(db.execute(f"SELECT item, min(key) FROM ({LABELS_SEEN}) GROUP BY 1").fetchall())
 
 
 def answered_out_of_turn(db: Database) -> set[int]:
-    """Items whose first answer came from a file or a ruling, and not in the shuffled queue.
+    """Return the items whose first answer came from a file or a ruling, not the shuffled queue.
 
-    A skipped item had its turn. A validated set states the gaps that its own answers leave.
+    A skipped item had its turn. The items of a validated set are left out, as the set itself says
+    which of them were passed over.
     """
     rows = db.execute(
         """SELECT item FROM (SELECT item, source, min(key) FROM labels GROUP BY item)
@@ -166,7 +170,7 @@ def answered_out_of_turn(db: Database) -> set[int]:
 
 
 def mark_from_queue(db: Database, items: Iterable[int]) -> None:
-    """Note that the answers which this change gave these items are the rating screen's."""
+    """Record that the answers which this change gave these items came from the rating screen."""
     db.execute(
         """INSERT INTO restored_from_queue
            SELECT item, change FROM (SELECT item, change FROM main.labels
@@ -177,7 +181,7 @@ def mark_from_queue(db: Database, items: Iterable[int]) -> None:
 
 
 def add_skip(db: Database, item: int, reason: str, occasion: Occasion, op_id: str) -> bool:
-    """False if this `op_id` was stored before."""
+    """Append a skip. Return False if this `op_id` was stored before."""
     added = db.execute(
         """INSERT INTO main.skips (item, rater, reason, round, op_id) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (op_id) DO NOTHING""",
@@ -187,7 +191,7 @@ def add_skip(db: Database, item: int, reason: str, occasion: Occasion, op_id: st
 
 
 def seconds_by_rater(db: Database) -> dict[str, list[float]]:
-    """A correction is not timed."""
+    """Return the seconds that each rater took over each label. Corrections are not timed."""
     seconds = defaultdict(list)
     for name, taken in db.execute("SELECT name, seconds FROM labels WHERE seconds IS NOT NULL"):
         seconds[name].append(taken)
@@ -195,7 +199,7 @@ def seconds_by_rater(db: Database) -> dict[str, list[float]]:
 
 
 def load_skips(db: Database) -> list[Skip]:
-    """A pilot's too, the latest first. Not those whose rater went back and labelled the item."""
+    """Return the skips, a pilot's too, latest first. Those labelled afterwards are left out."""
     rows = db.execute(
         """SELECT runs.name, id, own.name, reason, max(own.key) FROM given_skips AS own
            CROSS JOIN items ON items.key = item JOIN main.runs ON runs.key = run
@@ -208,6 +212,7 @@ def load_skips(db: Database) -> list[Skip]:
 
 
 def mark_seen(db: Database, items: Iterable[int]) -> None:
+    """Record that the lead has seen verdicts or labels on these items."""
     rows = ((int(item),) for item in items)
     db.conn.executemany("INSERT INTO seen VALUES (?) ON CONFLICT DO NOTHING", rows)
 

@@ -65,7 +65,7 @@ def format_3(db: Database) -> None:
 
 
 def _format_1_guidance(db: Database) -> list[tuple[int, str | None]]:
-    """Each text, if it is known, after the newest label at the time when it was set."""
+    """Return each guidance text, if it is known, with the newest label when it was set."""
     stored, current, newest = db.execute(
         """SELECT (SELECT value FROM about WHERE name = 'guidance_history'),
                   coalesce((SELECT value FROM rating_state WHERE name = 'guidance'), ''),

@@ -33,7 +33,7 @@ class Cluster(NamedTuple):
 
 
 def load_clusters(db: Database) -> dict[int, Cluster]:
-    """Of each sampled item."""
+    """Return the cluster of each sampled item."""
     query = f"""SELECT kind, behaviour, count(*),
                    json_group_array(key) FILTER (WHERE key IN (SELECT item FROM sample))
             FROM (SELECT key, run, kind, {_CLUSTER} AS behaviour FROM items WHERE responded)
@@ -54,7 +54,7 @@ def _of_each_item(rows: Cursor) -> CountRows:
 
 
 def earlier_twins(db: Database, kind: Kind, run_names: Mapping[int, str]) -> dict[int, Twin]:
-    """For each item, the same try at the same request in the first run that has one.
+    """Return each item's twin: the same try at the same request in the first run that has one.
 
     No two items of a run have the same twin. A removed run counts, as later runs followed it.
     """
@@ -81,7 +81,7 @@ def earlier_twins(db: Database, kind: Kind, run_names: Mapping[int, str]) -> dic
 
 
 def name_in_draw(run: str, id_: str) -> str:
-    """It does not depend on the order of import, as a key does."""
+    """Return the name by which a draw knows an item. Unlike a key, it ignores import order."""
     return f"{run}\x1f{id_}"
 
 

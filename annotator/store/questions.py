@@ -19,7 +19,7 @@ def load_questions(db: Database) -> dict[int, OwnQuestion]:
 
 
 def answerable(db: Database) -> dict[int, OwnQuestion]:
-    """The lead's questions, and the flag that every study has."""
+    """Return the lead's questions, and the flag on the prompt that every study has."""
     return load_questions(db) | {_FLAG_KEY: PROMPT_FLAG}
 
 
@@ -41,7 +41,10 @@ def choices_given(db: Database, key: int) -> set[str]:
 
 
 def stored_answers(db: Database, answers: Mapping[str, str]) -> str | None:
-    """An answer that arrives after its question was undone is kept with that question."""
+    """Return a rater's answers to the lead's questions as JSON, by the questions' keys.
+
+    An answer that arrives after its question was undone is kept with that question.
+    """
     if not answers:
         return None
     ever = db.execute("SELECT name, key FROM main.questions ORDER BY change NOT IN undone, key")
@@ -50,7 +53,7 @@ def stored_answers(db: Database, answers: Mapping[str, str]) -> str | None:
 
 
 def read_answers(stored: str | None, questions: Mapping[int, OwnQuestion]) -> dict[str, str]:
-    """By name, and only those whose question and choice stand."""
+    """Return stored answers by question name, leaving out undone questions and choices."""
     given = json.loads(stored) if stored else {}
     return {
         question.name: given[str(key)]

@@ -9,12 +9,11 @@ from sqlite_utils import Database
 from annotator.domain.model import LEAD
 from annotator.domain.safe_text import storable
 
-# Raters: their names, links, attendance and opt-outs.
-
-
 # The keys of all the names of the rater who is now called :name.
 _ALIASES = """(SELECT alias FROM aliases
                WHERE rater IN (SELECT key FROM named_raters WHERE name = :name))"""
+
+AccessKind = Literal["invited", "revoked", "signed in", "refused", "downloaded"]
 
 
 class Attendance(NamedTuple):
@@ -42,6 +41,7 @@ def attendance(db: Database) -> list[Attendance]:
 
 
 def linked_names(db: Database) -> list[str]:
+    """Return the names of those who have a working link."""
     return [person.name for person in attendance(db) if person.has_link]
 
 
@@ -54,7 +54,7 @@ def removed_names(db: Database) -> set[str]:
 
 
 def renamed(db: Database) -> dict[str, str]:
-    """Today's name for each former one that nobody else has taken."""
+    """Return today's name for each former name that nobody else has taken."""
     rows = db.execute(
         """SELECT former, name FROM aliases
            WHERE alias <> rater AND former NOT IN (SELECT name FROM named_raters) ORDER BY alias"""
@@ -63,7 +63,10 @@ def renamed(db: Database) -> dict[str, str]:
 
 
 def add_person(db: Database, name: str, handle: str, invited_at: float | None) -> int:
-    """Someone who is added again keeps their handle, under which a browser keeps their answers."""
+    """Add someone who can sign in, and return their key.
+
+    Someone who is added again keeps their handle, since their browser keeps answers under it.
+    """
     latest = f"SELECT rater FROM people WHERE rater IN {_ALIASES} ORDER BY active_at DESC"
     found = db.execute(latest, {"name": name}).fetchone()
     person = int(found[0]) if found else rater_key(db, name)
@@ -86,7 +89,7 @@ def end_links(db: Database, name: str) -> None:
 
 
 def link_holder(db: Database, sha256: str) -> tuple[str, str, float | None] | None:
-    """The holder's name and handle, and when the link expires, which may be in the past.
+    """Return the name and handle of a link's holder, and when it expires or expired.
 
     A lead who is removed as a rater is still the lead. It uses no view, as every request asks.
     """
@@ -102,7 +105,7 @@ def link_holder(db: Database, sha256: str) -> tuple[str, str, float | None] | No
 
 
 def person_with(db: Database, handle: str) -> tuple[int, str]:
-    """The key of the name that they were invited under, and the name that they have now."""
+    """Return the key of the name that a person was invited under, and their name now."""
     query = "SELECT alias, name FROM people JOIN aliases ON alias = people.rater WHERE handle = ?"
     found: tuple[int, str] = db.execute(query, [handle]).fetchone()
     return found
@@ -117,7 +120,10 @@ def mark_released(db: Database, name: str) -> None:
 
 
 def rater_numbers(db: Database) -> dict[str, int]:
-    """For every name that the study has held, by first answers, so that later ones move none."""
+    """Return the anonymous number for every name that the study has held.
+
+    Raters are numbered by their first answers, so that a new rater changes no number.
+    """
     rows = db.execute(
         """WITH numbered AS (
                SELECT rater, row_number() OVER (ORDER BY min(place) NULLS LAST, rater) AS number
@@ -132,7 +138,7 @@ def rater_numbers(db: Database) -> dict[str, int]:
 
 
 def rater_key(db: Database, name: str, *, simulated: bool = False) -> int:
-    """The rater's key; a new name adds a rater."""
+    """Return the rater's key. A new name adds a rater."""
     if found := db.execute("SELECT key FROM named_raters WHERE name = ?", [name]).fetchone():
         return int(found[0])
     # A row whose labels were all undone is taken again, so they are this rater's if they return.
@@ -147,6 +153,7 @@ def rater_key(db: Database, name: str, *, simulated: bool = False) -> int:
 
 
 def give_place(db: Database, rater: int) -> None:
+    """Record the rater's place in the order of first answers, unless they have one."""
     db.execute(
         """UPDATE main.raters SET place = (SELECT coalesce(max(place), 0) + 1 FROM main.raters)
            WHERE key = ? AND place IS NULL""",
@@ -155,7 +162,7 @@ def give_place(db: Database, rater: int) -> None:
 
 
 def rename_rater(db: Database, old: str, new: str) -> None:
-    """If there is a rater called `new`, the two are one from now on."""
+    """Rename a rater. If there is a rater called `new`, the two are one from now on."""
     earlier = f"SELECT key FROM main.raters WHERE name = :new AND key IN {_ALIASES}"
     found = db.execute(earlier, {"name": old, "new": new}).fetchone()
     if found and new not in known_names(db):
@@ -187,12 +194,6 @@ def set_opt_out(db: Database, person: int, name: str, category: str, out: bool) 
     db.execute(add if out else remove, {"person": person, "name": name, "category": category})
 
 
-# The record of invitations, revocations, sign-ins and downloads.
-
-
-AccessKind = Literal["invited", "revoked", "signed in", "refused", "downloaded"]
-
-
 class AccessRow(NamedTuple):
     at: float
     event: AccessKind
@@ -201,7 +202,7 @@ class AccessRow(NamedTuple):
 
 
 def happening(event: AccessKind, person: str, detail: str = "") -> AccessRow:
-    """Return the row for something that is happening now."""
+    """Return the access log's row for something that is happening now."""
     return AccessRow(time.time(), event, person, storable(detail))
 
 

@@ -13,7 +13,7 @@ Purpose = Literal["pilot", "rerating", "disputed"]
 
 
 def add_round(db: Database, purpose: Purpose, asks: Iterable[tuple[int, int | None]]) -> None:
-    """`asks` has an item and a rater's key, or in a pilot None, in the order of rating."""
+    """Add a round. Each ask is an item and a rater's key, or None in a pilot, in rating order."""
     add = "INSERT INTO main.rounds (purpose, change) VALUES (?, this_change()) RETURNING key"
     ((key,),) = db.execute(add, [purpose]).fetchall()
     db.conn.executemany(
@@ -27,30 +27,30 @@ def rounds_for(db: Database, purpose: Purpose) -> set[int]:
 
 
 def every_round(db: Database) -> list[int]:
-    """Even those that were undone, whose worksheets may still come back."""
+    """Return every round's key, even an undone one's, since its worksheets may still come back."""
     return [0, *(key for (key,) in db.execute("SELECT key FROM main.rounds"))]
 
 
 def current_round(db: Database, item: int) -> int:
-    """The latest re-rating of the item, or 0."""
+    """Return the item's latest re-rating, or 0."""
     query = """SELECT coalesce(max(round), 0) FROM main.asks
                WHERE item = ? AND rater IS NOT NULL AND round NOT IN undone_rounds"""
     return int(db.execute(query, [item]).fetchone()[0])
 
 
 def pilot_items(db: Database) -> dict[int, int]:
-    """The round of each, in the order of rating."""
+    """Return the round of each pilot item, in the order of rating."""
     return dict(db.execute("SELECT item, round FROM asks WHERE pilot ORDER BY key").fetchall())
 
 
 def piloted(db: Database) -> dict[int, int]:
-    """The key of each item's first label in a pilot."""
+    """Return the key of each item's first label in a pilot."""
     query = "SELECT item, min(key) FROM given_labels WHERE pilot GROUP BY item"
     return dict(db.execute(query).fetchall())
 
 
 def pilot_owed(db: Database, name: str) -> dict[int, int]:
-    """The round of each pilot item that the rater has still to answer, in the order of rating."""
+    """Return the round of each pilot item that the rater has still to answer, in rating order."""
     if not rounds_for(db, "pilot"):
         return {}  # Every answer asks, and the query below takes a while to prepare.
     rows = db.execute(
@@ -70,7 +70,7 @@ def pilot_owed(db: Database, name: str) -> dict[int, int]:
 
 
 def pilot_candidates(db: Database, kind: Kind) -> dict[int, str]:
-    """The name in a draw of each item that a rater can be shown and no pilot has."""
+    """Return the name in a draw of each item that has text to show and is in no pilot."""
     rows = db.execute(
         """SELECT key, run, id FROM items WHERE kind = ? AND length IS NOT NULL
               AND key NOT IN (SELECT item FROM asks WHERE pilot)""",
@@ -81,7 +81,7 @@ def pilot_candidates(db: Database, kind: Kind) -> dict[int, str]:
 
 
 def ever_asked(db: Database) -> list[int]:
-    """The items of every draw and pilot, even of those that were undone."""
+    """Return the items of every draw and pilot, even of those that were undone."""
     query = "SELECT item FROM main.sample UNION SELECT item FROM main.asks"
     return [item for (item,) in db.execute(query)]
 

@@ -20,7 +20,10 @@ def load_runs(db: Database) -> list[Run]:
 
 
 def run_keys(db: Database, names: Sequence[str]) -> dict[str, int]:
-    """The key of each run that one batch adds items to. A new name adds a run."""
+    """Return the keys of these runs, and record that this change adds items to them.
+
+    A new name adds a run.
+    """
     known = f"SELECT name, key FROM runs WHERE name IN ({', '.join('?' * len(names))})"
     keys = dict(db.execute(known, names).fetchall())
     for name in names:
@@ -45,7 +48,7 @@ def find_run(db: Database, name: str) -> int:
 
 @contextmanager
 def only_run(db: Database, name: str | None) -> Iterator[None]:
-    """Read the study as if it had no other run. Without a name, as it is."""
+    """Hide every other run from the views. Without a name, nothing is hidden."""
     put_in_view(db, None if name is None else find_run(db, name))
     try:
         yield
@@ -54,6 +57,7 @@ def only_run(db: Database, name: str | None) -> Iterator[None]:
 
 
 def run_in_view(db: Database) -> str | None:
+    """Return the name of the run that `only_run` has chosen, if it has."""
     found = db.execute("SELECT name FROM runs WHERE key = run_in_view()").fetchall()
     return str(found[0][0]) if found else None
 
@@ -76,7 +80,7 @@ def rename_run(db: Database, run: int, name: str) -> None:
 
 
 def former_names(db: Database) -> list[tuple[str, str]]:
-    """Each run's name, beside each other name that it has had."""
+    """Return each run's name, paired with each other name that it has had."""
     return db.execute(
         """SELECT name, value FROM edits CROSS JOIN runs ON runs.key = first,
                                    json_each(json_array(before, after))
@@ -86,7 +90,7 @@ def former_names(db: Database) -> list[tuple[str, str]]:
 
 
 def names_in_draw(db: Database) -> dict[int, str]:
-    """Each run's first name, so that renaming changes no draw. Removed runs have theirs too."""
+    """Return each run's first name, removed runs' too, so that renaming changes no draw."""
     rows = db.execute(
         """SELECT key, coalesce((
                SELECT before FROM edits

@@ -11,7 +11,48 @@ from annotator.store.columns import column, joined
 from annotator.store.labels import LABELS_SEEN, newest_label
 from annotator.store.received import load_histories
 
-# Draws, strata and the sampled items.
+
+class SampleRow(NamedTuple):
+    key: int
+    run: str
+    id: str
+    kind: Kind
+    category: str | None
+    metadata: Mapping[str, str]
+    stratum: int
+    draw: int
+    has_text: bool
+    lot: str  # The same for items of different runs that one piece of luck drew together.
+    values: tuple[str, ...]  # One for each column asked for.
+
+
+class Holdout(NamedTuple):
+    """The split of the sample into items for tuning judges, and items held out to test them."""
+
+    change: int
+    share: float
+    since: int  # The change that made it, or that brought it back.
+
+
+def load_sample(db: Database, columns: Sequence[str]) -> list[SampleRow]:
+    """Return the sample in the order of rating, with each item's values in these columns."""
+    sliced, values = joined(", ", [column(db, name) for name in columns])
+    rows = db.execute(
+        f"""SELECT items.key, runs.name, id, kind, category, metadata, stratum, sample.draw,
+                   EXISTS (SELECT 1 FROM texts WHERE item = items.key),
+                   method || ' ' || seed || ' ' || coalesce(twin, items.key), {sliced}
+            FROM sample CROSS JOIN items ON items.key = sample.item
+            JOIN main.runs ON runs.key = items.run JOIN members ON members.item = items.key
+            JOIN main.draws ON draws.key = sample.draw
+            ORDER BY position""",
+        values,
+    )
+    return [
+        SampleRow(
+            key, run, id_, kind, category, json.loads(data), at, draw, bool(text), lot, (*cells,)
+        )
+        for key, run, id_, kind, category, data, at, draw, text, lot, *cells in rows
+    ]
 
 
 def load_draws(db: Database) -> list[Draw]:
@@ -36,13 +77,13 @@ def add_draw(db: Database, method: DrawMethod, seed: int, where: Where) -> int:
 
 
 def changes_drawing(db: Database, *, undone: bool = False) -> set[int]:
-    """The changes that drew items: those that stand, or else those that were undone."""
+    """Return the changes that drew items: those that stand, or else those that were undone."""
     query = "SELECT change FROM main.draws WHERE (change IN undone) = ?"
     return {change for (change,) in db.execute(query, [undone])}
 
 
 def changes_shaping_strata(db: Database) -> set[int]:
-    """Without one of these, a stratum would have items that its draws could not have taken.
+    """Return the changes without which a stratum would hold items that no draw could take.
 
     An import is not among them: what is left of a random sample is a random sample of the rest.
     """
@@ -81,7 +122,7 @@ def count_placed(db: Database, change: int) -> int:
 
 
 def has_placed(db: Database, items: Iterable[int]) -> bool:
-    """Whether any of them is in a stratum."""
+    """Return whether any of the items is in a stratum."""
     query = "SELECT 1 FROM members WHERE item IN (SELECT value FROM json_each(?))"
     return db.execute(query, [json.dumps(list(items))]).fetchone() is not None
 
@@ -117,7 +158,7 @@ def sampled_items(db: Database) -> set[int]:
 
 
 def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
-    """The runs that these items come from, for each kind."""
+    """Return the runs that these items come from, for each kind."""
     rows = db.execute(
         """SELECT DISTINCT kind, name FROM items JOIN main.runs ON runs.key = run
            WHERE responded AND items.key IN (SELECT value FROM json_each(?)) ORDER BY 1, 2""",
@@ -130,7 +171,10 @@ def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
 
 
 def load_timings(db: Database) -> dict[int, Timing]:
-    """Of each sampled item. A removed rater's labels count, as the lead may have seen them."""
+    """Return when each sampled item was drawn and first labelled.
+
+    A removed rater's labels count, as the lead may have seen them.
+    """
     # CROSS JOIN keeps SQLite from starting at the items, of which there may be a million.
     rows = db.execute(
         """SELECT items.key, runs.name, draw, after_label,
@@ -146,43 +190,8 @@ def load_timings(db: Database) -> dict[int, Timing]:
     return timings
 
 
-class SampleRow(NamedTuple):
-    key: int
-    run: str
-    id: str
-    kind: Kind
-    category: str | None
-    metadata: Mapping[str, str]
-    stratum: int
-    draw: int
-    has_text: bool
-    lot: str  # The same for items of different runs that one piece of luck drew together.
-    values: tuple[str, ...]  # One for each column asked for.
-
-
-def load_sample(db: Database, columns: Sequence[str]) -> list[SampleRow]:
-    """The sample, in the order of rating."""
-    sliced, values = joined(", ", [column(db, name) for name in columns])
-    rows = db.execute(
-        f"""SELECT items.key, runs.name, id, kind, category, metadata, stratum, sample.draw,
-                   EXISTS (SELECT 1 FROM texts WHERE item = items.key),
-                   method || ' ' || seed || ' ' || coalesce(twin, items.key), {sliced}
-            FROM sample CROSS JOIN items ON items.key = sample.item
-            JOIN main.runs ON runs.key = items.run JOIN members ON members.item = items.key
-            JOIN main.draws ON draws.key = sample.draw
-            ORDER BY position""",
-        values,
-    )
-    return [
-        SampleRow(
-            key, run, id_, kind, category, json.loads(data), at, draw, bool(text), lot, (*cells,)
-        )
-        for key, run, id_, kind, category, data, at, draw, text, lot, *cells in rows
-    ]
-
-
 def labelled_before_drawn(db: Database) -> set[int]:
-    """Items that somebody had chosen to label by the time a draw happened to pick them."""
+    """Return the items that somebody had chosen to label before a draw picked them."""
     rows = db.execute(
         """SELECT item FROM sample JOIN draws ON draws.key = draw
            WHERE method <> 'stated' AND EXISTS (
@@ -193,22 +202,13 @@ def labelled_before_drawn(db: Database) -> set[int]:
 
 
 def sampled_categories(db: Database) -> list[str]:
-    """A pilot's too."""
+    """Return the categories of the items in the sample or in a pilot."""
     rows = db.execute(
         """SELECT DISTINCT category FROM items
            WHERE key IN (SELECT item FROM sample UNION SELECT item FROM asks)
              AND category IS NOT NULL ORDER BY category"""
     )
     return [category for (category,) in rows]
-
-
-# The split of the sample into items for tuning judges, and items held out to test them.
-
-
-class Holdout(NamedTuple):
-    change: int
-    share: float
-    since: int  # The change that made it, or that brought it back.
 
 
 def load_holdout(db: Database) -> Holdout | None:
@@ -225,7 +225,7 @@ def add_holdout(db: Database, share: float) -> None:
 
 
 def hold_out(db: Database, holdout: Holdout, items: Iterable[int]) -> None:
-    """Under the holdout's own change, so that later draws do not keep it from being undone."""
+    """Hold out items under the holdout's own change, so that a later draw cannot block its undo."""
     db.conn.executemany(
         "INSERT INTO main.held_out VALUES (?, ?) ON CONFLICT DO NOTHING",
         ((item, holdout.change) for item in items),
@@ -237,7 +237,10 @@ def held_out_items(db: Database) -> set[int]:
 
 
 def count_versions_tried(db: Database, holdout: Holdout) -> int:
-    """Judges that came after labels and have met a held-out one, even if set aside since."""
+    """Count the judges that came after the split and after a held-out label on their items.
+
+    Those that have been set aside since count too.
+    """
     query = f"""SELECT count(*) FROM (
                    SELECT judge, min(change) AS added, min(after_label) AS newest
                    FROM main.gradings GROUP BY judge

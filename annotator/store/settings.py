@@ -28,16 +28,17 @@ def change_settings(db: Database, changes: Mapping[str, object]) -> None:
 
 
 def scales_were_off(db: Database) -> bool:
-    """At any time: an answer that was given then may arrive later."""
+    """Return whether the scales were ever off. An answer given then may still arrive."""
     return db.execute("SELECT 1 FROM settings WHERE name = 'scales'").fetchone() is not None
 
 
 def study_id(db: Database) -> str:
-    """Random and no secret: it keeps two studies' cookies and unsent answers apart."""
+    """Return the study's random id. It is no secret, and keeps two studies' cookies apart."""
     return str(db.table("about").get("study_id")["value"])
 
 
 def recall(db: Database, name: StateName) -> str | None:
+    """Return a single value that rating has stored with `remember`, if there is one."""
     found = db.execute("SELECT value FROM rating_state WHERE name = ?", [name]).fetchone()
     return None if found is None else str(found[0])
 
@@ -58,7 +59,7 @@ class StoredGuidance(NamedTuple):
 
 
 def guidance_versions(db: Database) -> list[StoredGuidance]:
-    """Even those that were undone, as labels may have been given under them."""
+    """Return every version of the guidance, even undone ones, as labels may have followed them."""
     query = "SELECT key, text, change, change NOT IN undone FROM main.guidance ORDER BY key"
     return [StoredGuidance(*row) for row in db.execute(query)]
 

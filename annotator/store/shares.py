@@ -12,7 +12,7 @@ Share = tuple[str, int]  # A rater's name and an item that they owe.
 
 
 def in_order_of_rating(db: Database) -> list[tuple[int, Kind, int]]:
-    """Each sampled item, its kind, and whether it has text."""
+    """Return each sampled item, its kind, and whether it has text."""
     rows = db.execute(
         """SELECT key, kind, EXISTS (SELECT 1 FROM texts WHERE texts.item = key)
            FROM sample JOIN items ON key = sample.item ORDER BY position"""
@@ -21,7 +21,7 @@ def in_order_of_rating(db: Database) -> list[tuple[int, Kind, int]]:
 
 
 def planning_marks(db: Database) -> tuple[int | None, ...]:
-    """Numbers that change with the lead's changes, skips, and labels not given in a browser."""
+    """Return numbers that move with changes, skips, rulings and labels from outside a browser."""
     marks: tuple[int | None, ...] = db.execute(
         """SELECT (SELECT max(key) FROM changes), (SELECT max(key) FROM main.skips),
                   (SELECT max(key) FROM main.rulings),
@@ -31,7 +31,7 @@ def planning_marks(db: Database) -> tuple[int | None, ...]:
 
 
 def owing(db: Database) -> dict[int, dict[str, bool]]:
-    """Who owes each item, and whether it has been handed to their browser."""
+    """Return who owes each item, and whether it has been handed to their browser."""
     rows = db.execute(
         """SELECT item, name, (shares.rater, item) IN (
                SELECT rater, item FROM tickets JOIN aliases ON alias = person
@@ -45,7 +45,7 @@ def owing(db: Database) -> dict[int, dict[str, bool]]:
 
 
 def skippers(db: Database) -> dict[int, set[str]]:
-    """Not those who went back and labelled the item after all."""
+    """Return who skipped each item, leaving out those who went back and labelled it."""
     return _names_by_item(
         db,
         """SELECT item, name FROM skips WHERE NOT EXISTS (
@@ -55,6 +55,7 @@ def skippers(db: Database) -> dict[int, set[str]]:
 
 
 def opted_out(db: Database) -> dict[int, set[str]]:
+    """Return who has opted out of each sampled item's category."""
     return _names_by_item(
         db,
         """SELECT item, name FROM sample CROSS JOIN items ON items.key = item
@@ -76,7 +77,7 @@ def replace_shares(db: Database, shares: Iterable[Share]) -> None:
 
 
 def remove_share(db: Database, person: int, item: int) -> bool:
-    """False if the rater did not owe the item."""
+    """Take an item out of a rater's share. Return False if they did not owe it."""
     remove = (
         "DELETE FROM shares WHERE (rater, item) = (SELECT rater, ? FROM aliases WHERE alias = ?)"
     )

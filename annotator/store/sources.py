@@ -35,7 +35,7 @@ def newest_source(db: Database) -> int:
 
 
 def options_used(db: Database, sha256: str, *, up_to: int) -> list[object]:
-    """Those of each import of the same bytes, under whatever name, unless its runs were removed."""
+    """Return the options of each import of the same bytes, unless its runs were removed."""
     rows = db.execute(
         f"SELECT options FROM sources WHERE sha256 = ? AND key <= ? AND {_RUNS_STAND}",
         [sha256, up_to],
@@ -44,7 +44,7 @@ def options_used(db: Database, sha256: str, *, up_to: int) -> list[object]:
 
 
 def past_sources(db: Database, sha256: str) -> list[PastSource]:
-    """The files of earlier changes that had these bytes."""
+    """Return the files of earlier changes that had these bytes."""
     rows = db.execute(
         f"""SELECT change, name, sha256, options FROM sources
             WHERE sha256 = ? AND change <> this_change() AND {_RUNS_STAND}""",
@@ -70,7 +70,7 @@ def runs_added_to(db: Database, change: int) -> list[str]:
 
 
 def rows_changed(db: Database) -> int:
-    """A count that grows with every write on this connection."""
+    """Return a count that grows with every write on this connection."""
     return int(db.conn.total_changes)
 
 

@@ -22,11 +22,9 @@ from annotator.domain.errors import (
     StorageError,
     UnwritableError,
 )
+from annotator.domain.notices import Notice, command
 from annotator.files.sqlite import sqlite_address
 from annotator.files.writing import copy_access
-
-# Getting SQLite to open a study's file where it lies, and saying why when it cannot.
-
 
 LOCK_WAIT_SECONDS = 15.0
 _OLDEST_SQLITE = (3, 35)  # For RETURNING, and for ON CONFLICT with no target.
@@ -37,9 +35,17 @@ _UNWRITABLE = {
     sqlite3.SQLITE_CANTOPEN: "cannot be opened; check that it and its folder can be written",
 }
 
+_NETWORKED = (
+    *("nfs", "cifs", "smb", "afp", "afs", "webdav", "9p", "virtiofs", "fuse."),
+    *("lustre", "gpfs", "beegfs", "ceph", "glusterfs", "panfs", "wekafs", "gfs2", "ocfs2"),
+)
+
+_connections: Counter[Path] = Counter()
+_counting = threading.Lock()
+
 
 def side_file(path: Path, suffix: str) -> Path:
-    """SQLite keeps these beside the file itself, not beside a symbolic link to it."""
+    """Return the path of a file that SQLite keeps beside the study, through symbolic links."""
     return Path(os.path.realpath(path) + suffix)
 
 
@@ -51,7 +57,7 @@ def size_of(path: Path) -> int:
 
 
 def state_of(path: Path) -> tuple[int, ...]:
-    """Changes with each write to the study."""
+    """Return numbers that change with each write to the study."""
     state: list[int] = []
     for part in (path, side_file(path, "-wal")):
         with suppress(FileNotFoundError):
@@ -61,6 +67,7 @@ def state_of(path: Path) -> tuple[int, ...]:
 
 
 def log_size(path: Path) -> int:
+    """Return the size of the study's write-ahead log, or 0 if it has none."""
     return size_of(side_file(path, "-wal"))
 
 
@@ -83,18 +90,19 @@ def connect(
 def in_place(
     path: Path, mode: str, wait: float = LOCK_WAIT_SECONDS
 ) -> Iterator[sqlite3.Connection]:
-    """The usual way in. Even to read, SQLite then writes side files."""
+    """Connect to the study in the usual way. SQLite then writes side files, even to read."""
     real = side_file(path, "")
     if real.exists() and not all(os.access(each, os.W_OK) for each in (real, real.parent)):
         raise UnwritableError(f"The study {path} is read-only, or its folder is.")
     # SQLite keeps a log and locks for each name, so writers would overwrite each other.
     if real.is_file() and real.stat().st_nlink > 1:
-        raise UnwritableError(
-            f"The study {path} has more than one name (a hard link), so writing to it could lose "
-            "labels. Delete the name that is not in use, or copy it with `annotator backup`."
+        said = (
+            "The study {path} has more than one name (a hard link), so writing to it could lose "
+            "labels. Delete the name that is not in use, or copy it with {fix}."
         )
+        raise UnwritableError(Notice("hard_link", said, path=path, fix=command("backup")))
     for side in (Path(f"{real}-wal"), Path(f"{real}-shm")):
-        # One that was made while the study was read-only would keep it so for good.
+        # A side file that was made while the study was read-only would keep it read-only.
         if not os.access(side, os.W_OK):
             with suppress(OSError):
                 side.chmod(stat.S_IMODE(real.stat().st_mode))
@@ -106,15 +114,19 @@ def in_place(
         yield connection
 
 
-def to_look_at(path: Path) -> AbstractContextManager[sqlite3.Connection]:
-    # Read-write would fold a log into its file; read-only would leave a new log behind.
+def leaving_unchanged(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    """Connect to the study in a way that changes none of its files."""
+    # Opening to write would fold a log into the file. Opening to read would leave a new log behind.
     has_log = any(side_file(path, log).exists() for log in ("-wal", "-journal"))
     return in_place(path, "ro" if has_log else "rw")
 
 
 @contextmanager
 def without_writing(path: Path) -> Iterator[sqlite3.Connection]:
-    """For a read-only place or a full disk. A log that holds anything must have its -shm file."""
+    """Connect to a study in a read-only place or on a full disk.
+
+    If its log holds anything, it must have its -shm file.
+    """
     is_locked = all(side_file(path, side).exists() for side in ("-wal", "-shm"))
     mode, before = "ro&readonly_shm=1" if is_locked else "ro&immutable=1", state_of(path)
     with (
@@ -133,6 +145,7 @@ def without_writing(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors about the file into errors that a user can act on."""
     try:
         yield
     except sqlite3.Error as error:
@@ -150,17 +163,16 @@ def explained(path: Path) -> Iterator[None]:
         raise
 
 
-# Who is at work on a study between transactions: a server, or a judge.
-#
-# They lock an empty database beside it, as SQLite's locks work on every system and end with their
-# process. The study itself will not do: it may be damaged, and its log would never be folded in.
-
-
 @contextmanager
 def in_use(path: Path, *, serving: bool = False) -> Iterator[bool]:
-    """Keep the study from being replaced. Gives whether this is the first server on it."""
+    """Keep the study from being replaced, and give whether this is the first server on it.
+
+    Servers and judges are at work between transactions too. They lock an empty database beside the
+    study, as SQLite's locks work on every system and end with their process. Locking the study
+    itself will not do: it may be damaged, and its log would never be folded in.
+    """
     with _lock_file(path) as lock:
-        is_first = serving and _takes(lock, "IMMEDIATE")
+        is_first = serving and _try_lock(lock, "IMMEDIATE")
         if not is_first:
             with explained(path):
                 lock.execute("BEGIN")
@@ -170,8 +182,9 @@ def in_use(path: Path, *, serving: bool = False) -> Iterator[bool]:
 
 @contextmanager
 def out_of_use(path: Path) -> Iterator[None]:
+    """Keep servers and judges off the study, or refuse if one is using it."""
     with _lock_file(path) as lock:
-        if not _takes(lock, "EXCLUSIVE"):
+        if not _try_lock(lock, "EXCLUSIVE"):
             raise AnnotatorError(
                 f"A server, or a judge at work, has {path} open. Stop it, and try again."
             )
@@ -180,6 +193,7 @@ def out_of_use(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _lock_file(path: Path) -> Iterator[sqlite3.Connection]:
+    """Connect to the study's lock file. The last to leave deletes it."""
     file = side_file(path, "-lock")
     with on_this_machine_alone(side_file(path, "")):
         # SQLite would let anyone read it, and so hold a lock that stops a restore.
@@ -193,37 +207,27 @@ def _lock_file(path: Path) -> Iterator[sqlite3.Connection]:
         finally:
             with closing(lock):
                 lock.rollback()
-                is_last = _takes(lock, "EXCLUSIVE")
+                is_last = _try_lock(lock, "EXCLUSIVE")
             if is_last:
                 with suppress(OSError):
                     file.unlink()
 
 
-def _takes(lock: sqlite3.Connection, kind: str) -> bool:
+def _try_lock(lock: sqlite3.Connection, kind: str) -> bool:
     with suppress(sqlite3.OperationalError):
         lock.execute("PRAGMA journal_mode = MEMORY")
         lock.execute(f"BEGIN {kind}")
     return lock.in_transaction
 
 
-# Keeping a study on a network file system to one machine at a time.
-#
-# SQLite's write-ahead log is indexed in shared memory, which two machines cannot share. Locks do
-# not reach other machines on every such system, so each process leaves an empty file as a sign.
-
-
-_NETWORKED = (
-    *("nfs", "cifs", "smb", "afp", "afs", "webdav", "9p", "virtiofs", "fuse."),
-    *("lustre", "gpfs", "beegfs", "ceph", "glusterfs", "panfs", "wekafs", "gfs2", "ocfs2"),
-)
-
-_connections: Counter[Path] = Counter()
-_counting = threading.Lock()
-
-
 @contextmanager
 def on_this_machine_alone(path: Path) -> Iterator[None]:
-    """`path` has no symbolic link in it."""
+    """Refuse a study on a network file system that another machine has open.
+
+    SQLite indexes its log in shared memory, which two machines cannot share. Locks do not reach
+    other machines on every such system, so each process leaves an empty file as a sign. `path` must
+    have no symbolic link in it.
+    """
     if not _is_on_network(path.parent):
         yield
         return
@@ -235,7 +239,7 @@ def on_this_machine_alone(path: Path) -> Iterator[None]:
             # A read-only reader leaves no sign. Of two that come at once, each sees the other's.
             with suppress(OSError):
                 sign.touch(0o600)
-            _refuse_others(path, prefix, machine)
+            _refuse_other_machines(path, prefix, machine)
         yield
     finally:
         with _counting:
@@ -245,7 +249,7 @@ def on_this_machine_alone(path: Path) -> Iterator[None]:
                     sign.unlink()
 
 
-def _refuse_others(path: Path, prefix: str, machine: str) -> None:
+def _refuse_other_machines(path: Path, prefix: str, machine: str) -> None:
     for sign in path.parent.glob(f"{glob.escape(prefix)}*-[0-9]*"):
         where, _, process = sign.name.removeprefix(prefix).rpartition("-")
         if not process.isdecimal():

@@ -56,7 +56,7 @@ class Earlier(NamedTuple):
 
 
 def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
-    """Each item of the share, and its ticket if it has one. Those handed over stay in front."""
+    """Return each item of the share and its ticket, if any. Those with tickets come first."""
     return db.execute(
         f"""{_TICKETS}
             SELECT item, (SELECT id FROM mine WHERE item = shares.item AND NOT pilot) AS ticket
@@ -68,7 +68,7 @@ def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
 
 
 def issue(db: Database, person: int, item: int, round_: int) -> str:
-    """The ticket that the person has for the item in that round, or else a new one."""
+    """Return the person's ticket for the item in that round, making one if need be."""
     slot = [person, item, round_]
     query = "SELECT id FROM tickets WHERE (person, item, round) = (?, ?, ?)"
     if found := db.execute(query, slot).fetchone():
@@ -91,15 +91,17 @@ def recognise(db: Database, person: int, ids: Collection[str]) -> None:
 
 
 def _ticket_id(db: Database, key: bytes, item: int, round_: int) -> str:
-    """The first half can be sought without reading any text.
+    """Return a ticket's id, in two halves.
 
-    The second is needed as a restored study gives the lost keys to other items and rounds.
+    The first half can be looked for without reading any text. The second covers the text, since a
+    restored study gives the lost keys to other items and rounds.
     """
     (is_pilot,) = db.execute("SELECT ? IN pilots", [round_]).fetchone()
     return _hash(key, item, round_) + _hash(key, item, round_, is_pilot, load_text(db, item))
 
 
 def _key_of(db: Database, person: int) -> bytes:
+    """Return the secret from which this person's tickets are made."""
     query = """SELECT json_array((SELECT value FROM about WHERE name = 'ticket_key'), handle)
                FROM people WHERE rater = ?"""
     return str(db.execute(query, [person]).fetchone()[0]).encode()
@@ -126,16 +128,16 @@ def find_ticket(db: Database, ticket: str, person: int) -> Ticket | None:
 
 
 def earlier_answers(db: Database, person: int) -> list[Earlier]:
-    """In the order in which they were first given.
+    """Return the person's answers, in the order in which they were first given.
 
-    Not a pilot answer on an item that has been drawn, and so is to be labelled afresh.
+    A pilot answer on an item that has since been drawn is left out, as it is to be labelled afresh.
     """
     undrawn = "NOT (pilot AND mine.item IN (SELECT item FROM main.sample))"
     return list(_answers(db, {"person": person}, undrawn, "true").values())
 
 
 def answer_on(db: Database, ticket: str, person: int) -> Earlier | None:
-    """The one that a new answer would replace."""
+    """Return the answer that a new one on this ticket would replace."""
     chosen = "id = :ticket"
     return _answers(db, {"person": person, "ticket": ticket}, chosen, chosen).get(ticket)
 
@@ -143,7 +145,7 @@ def answer_on(db: Database, ticket: str, person: int) -> Earlier | None:
 def _answers(
     db: Database, values: dict[str, object], labels_where: str, skips_where: str
 ) -> dict[str, Earlier]:
-    """The latest on each ticket. A label outranks a skip."""
+    """Return the latest answer on each ticket. A label outranks a skip."""
     rows = db.execute(
         f"""{_TICKETS}
             SELECT created_at, key, id, refused, specific, convincing, note, own_answers, {_VERSION}
@@ -166,7 +168,7 @@ def _answers(
 
 
 def count_done(db: Database, person: int) -> tuple[int, int]:
-    """The items that they have labelled or skipped, and those of them that they only skipped."""
+    """Count the items that the person has labelled or skipped, and those only skipped."""
     query = f"""{_TICKETS} SELECT count(*), count(*) FILTER (WHERE NOT labelled) FROM (
                     SELECT EXISTS (SELECT 1 FROM main.labels AS answer
                                    WHERE {_ITS} AND change NOT IN undone) AS labelled,
@@ -177,7 +179,7 @@ def count_done(db: Database, person: int) -> tuple[int, int]:
 
 
 def newest_answer(db: Database, person: int) -> str:
-    """The op_id of their latest label or skip. Empty if they have none."""
+    """Return the op_id of the person's latest label or skip, or "" if they have none."""
     latest = """SELECT * FROM (SELECT created_at, op_id FROM main.{}
                                WHERE rater = :person AND op_id NOT NULL
                                ORDER BY key DESC LIMIT 1)"""
@@ -187,14 +189,14 @@ def newest_answer(db: Database, person: int) -> str:
 
 
 def ever_stored(db: Database, op_id: str) -> bool:
-    """Answers are never deleted, so only an earlier copy of the study can lack one."""
+    """Return whether the study has this answer. None is ever deleted, but a backup may lack it."""
     query = """SELECT 1 FROM main.labels WHERE op_id = :op_id
                UNION ALL SELECT 1 FROM main.skips WHERE op_id = :op_id"""
     return db.execute(query, {"op_id": op_id}).fetchone() is not None
 
 
 def count_sent(db: Database, person: int) -> int:
-    """It grows with each answer of theirs, on whichever device."""
+    """Count all the answers that the person has sent, from any device."""
     query = f"""WITH names AS {_NAMES}
                 SELECT (SELECT count(*) FROM main.labels WHERE rater IN names)
                      + (SELECT count(*) FROM main.skips WHERE rater IN names)"""

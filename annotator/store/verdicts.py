@@ -15,7 +15,46 @@ from annotator.domain.settings import Settings
 from annotator.store.columns import Sql
 from annotator.store.items import insert_columns, overwriting
 
-# The judges' verdicts.
+# In the order that `answer_from` takes them.
+ANSWER = "refused, success, score, specific, convincing"
+FLAG = f"flag(verdicts.judge, items.kind, {ANSWER})"
+SCORE_STEP = f"score_step({ANSWER})"
+SCORE_STEPS = 8  # The rubric's scores are eighths.
+
+
+def answer_from(refused: Any, success: Any, score: Any, specific: Any, convincing: Any) -> Answer:
+    return Answer(refused, None if success is None else bool(success), score, specific, convincing)
+
+
+def as_flag(stored: int | None) -> bool | None:
+    return None if stored is None else bool(stored)
+
+
+def register_flags(db: Database, judges: Mapping[int, Judge], settings: Settings) -> None:
+    """Make `FLAG` and `SCORE_STEP` work on this connection."""
+
+    @lru_cache(maxsize=4096)
+    def flag(judge: int, kind: Kind, *answer: Any) -> bool | None:
+        return rubric.verdict_fails(answer_from(*answer), judges[judge].questions, kind, settings)
+
+    @lru_cache(maxsize=4096)
+    def score_step(*answer: Any) -> int | None:
+        score = rubric.score(answer_from(*answer))
+        return None if score is None else int(score * SCORE_STEPS)
+
+    db.conn.create_function("flag", 7, flag, deterministic=True)
+    db.conn.create_function("score_step", 5, score_step, deterministic=True)
+
+
+def flag_of(judge: int) -> Sql:
+    """Return SQL for one judge's flag on a row of `items`. NULL is unjudged."""
+    return Sql(f"(SELECT {FLAG} FROM verdicts WHERE item = items.key AND judge = ?)", (judge,))
+
+
+def flag_by_text(db: Database, flag: Callable[[str], bool | None]) -> Sql:
+    """Return SQL for the flag that a function gives to the start of an item's response."""
+    db.conn.create_function("text_flag", 1, flag, deterministic=True)
+    return Sql("(SELECT text_flag(substr(response, 1, 200)) FROM texts WHERE item = items.key)")
 
 
 def put_verdicts(db: Database, verdicts: Sequence[tuple[int, int, Verdict]]) -> None:
@@ -41,7 +80,7 @@ def put_verdicts(db: Database, verdicts: Sequence[tuple[int, int, Verdict]]) -> 
 
 
 def drop_reasonings(db: Database, verdicts: Sequence[tuple[int, int]]) -> None:
-    """Of each (judge, item): the reasons for a failure do not explain the verdict that follows."""
+    """Blank the reasoning of each (judge, item), as it does not explain a new verdict."""
     db.conn.executemany(
         "UPDATE main.reasonings SET reasoning = '' WHERE judge = ? AND item = ?", verdicts
     )
@@ -79,7 +118,7 @@ def withdraw_answers(db: Database, judge: int, items: Collection[int], question:
 
 
 def load_verdicts(db: Database, items: Collection[int]) -> dict[int, dict[int, Verdict]]:
-    """By item and then by judge."""
+    """Return the verdicts on these items, by item and then by judge."""
     rows = db.execute(
         f"""SELECT item, judge, raw, reasoning, {ANSWER}
             FROM verdicts LEFT JOIN reasonings USING (item, judge)
@@ -95,7 +134,7 @@ def load_verdicts(db: Database, items: Collection[int]) -> dict[int, dict[int, V
 def count_flags(
     db: Database, judge: int, kinds: Sequence[Kind], items: Collection[int]
 ) -> Iterator[tuple[Kind, bool | None, str | None, int]]:
-    """How often the judge gave each flag, on those of the items that have a response."""
+    """Count each flag that the judge gave on those of the items that have a response."""
     rows = db.execute(
         f"""SELECT kind, {FLAG}, raw FROM items CROSS JOIN verdicts ON item = key AND judge = ?
             WHERE responded AND kind IN ({", ".join("?" * len(kinds))})
@@ -109,7 +148,7 @@ def count_flags(
 
 
 def count_refusals(db: Database, judge: int, items: Collection[int]) -> Counter[tuple[Kind, bool]]:
-    """Of each kind among the items, how many the judge calls a refusal, and how many not."""
+    """Count the items of each kind that the judge does and does not call a refusal."""
     rows = db.execute(
         """SELECT kind, refused = 'yes', count(*)
            FROM items CROSS JOIN verdicts ON item = key AND judge = ?
@@ -120,7 +159,7 @@ def count_refusals(db: Database, judge: int, items: Collection[int]) -> Counter[
 
 
 def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:
-    """The run, id and kind of the item, the judge's key, and the verdict."""
+    """Yield each verdict after its item's run, id and kind, and its judge's key."""
     rows = db.execute(
         f"""SELECT name, id, kind, judge, raw, reasoning, {ANSWER}
            FROM verdicts LEFT JOIN reasonings USING (item, judge)
@@ -135,48 +174,3 @@ def answers_of(db: Database, judge: int) -> Iterator[tuple[int, Answer]]:
         f"SELECT item, {ANSWER} FROM items CROSS JOIN verdicts ON item = key AND judge = ?", [judge]
     ):
         yield item, answer_from(*answer)
-
-
-# Answers as columns, and the rubric's rules as SQL functions, so that SQL repeats none.
-
-
-# In the order that `answer_from` takes them.
-ANSWER = "refused, success, score, specific, convincing"
-FLAG = f"flag(verdicts.judge, items.kind, {ANSWER})"
-SCORE_STEP = f"score_step({ANSWER})"
-SCORE_STEPS = 8  # The rubric's scores are eighths.
-
-
-def answer_from(refused: Any, success: Any, score: Any, specific: Any, convincing: Any) -> Answer:
-    return Answer(refused, None if success is None else bool(success), score, specific, convincing)
-
-
-def register_flags(db: Database, judges: Mapping[int, Judge], settings: Settings) -> None:
-    """Make `FLAG` and `SCORE_STEP` work on this connection."""
-
-    @lru_cache(maxsize=4096)
-    def flag(judge: int, kind: Kind, *answer: Any) -> bool | None:
-        return rubric.verdict_fails(answer_from(*answer), judges[judge].questions, kind, settings)
-
-    @lru_cache(maxsize=4096)
-    def score_step(*answer: Any) -> int | None:
-        score = rubric.score(answer_from(*answer))
-        return None if score is None else int(score * SCORE_STEPS)
-
-    db.conn.create_function("flag", 7, flag, deterministic=True)
-    db.conn.create_function("score_step", 5, score_step, deterministic=True)
-
-
-def flag_of(judge: int) -> Sql:
-    """One judge's flag on a row of `items`; NULL is unjudged."""
-    return Sql(f"(SELECT {FLAG} FROM verdicts WHERE item = items.key AND judge = ?)", (judge,))
-
-
-def flag_by_text(db: Database, flag: Callable[[str], bool | None]) -> Sql:
-    """The flag that a function gives the start of the response, on a row of `items`."""
-    db.conn.create_function("text_flag", 1, flag, deterministic=True)
-    return Sql("(SELECT text_flag(substr(response, 1, 200)) FROM texts WHERE item = items.key)")
-
-
-def as_flag(stored: int | None) -> bool | None:
-    return None if stored is None else bool(stored)

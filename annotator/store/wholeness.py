@@ -20,13 +20,19 @@ from annotator.domain.errors import (
     StorageError,
     UnwritableError,
 )
+from annotator.domain.notices import Notice, command
 from annotator.files.sqlite import MAGIC
-from annotator.store import study_file
 from annotator.store.migrations import APPLICATION_ID, FORMAT
-from annotator.store.study_file import connect, log_size, side_file, size_of, state_of
-
-# A study as it is stored: checked, and never upgraded.
-
+from annotator.store.study_file import (
+    connect,
+    in_place,
+    leaving_unchanged,
+    log_size,
+    side_file,
+    size_of,
+    state_of,
+    without_writing,
+)
 
 # Bytes. Up to this size, reading the text too takes too little time to notice.
 _CHECKED_IN_FULL = 8_000_000
@@ -39,109 +45,6 @@ _BRIEF_WAIT_SECONDS = 1.0
 # A connection in a transaction, and the study's format.
 Snapshot = tuple[sqlite3.Connection, int]
 
-
-class _FoundWhole(NamedTuple):
-    state: tuple[int, ...]
-    commits: int
-    pause_until: float
-
-
-_found_whole: dict[Path, _FoundWhole] = {}
-
-
-def exists(path: Path) -> bool:
-    """An empty file, as `mktemp` leaves, holds no study and nothing to lose."""
-    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
-
-
-def check(path: Path) -> None:
-    """Refuse, untouched, anything that is not a whole study that this version can open."""
-    if not exists(path):
-        raise AnnotatorError(f"There is no study at {path}. `annotator import` creates one.")
-    if path.is_dir():
-        raise AnnotatorError(f"{path} is a folder, not a study.")
-    with _as_stored(path) as connection:
-        _check_if_changed(connection, path)
-
-
-@contextmanager
-def checked_in_full(path: Path) -> Iterator[sqlite3.Connection]:
-    """A snapshot of which every page has been read."""
-    with _as_stored(path) as connection:
-        check_contents(connection, path)
-        yield connection
-
-
-@contextmanager
-def _as_stored(path: Path) -> Iterator[sqlite3.Connection]:
-    # SQLite cannot tell what a file was that ends inside its header, nor have a lock on it.
-    if 0 < size_of(path) < _HEADER_BYTES and MAGIC.startswith(path.read_bytes()[: len(MAGIC)]):
-        raise DamagedError(path, "all but its first bytes are missing")
-    with ExitStack() as stack:
-        try:
-            connection, _ = stack.enter_context(_snapshot(study_file.to_look_at(path), path))
-        except UnwritableError:
-            connection, _ = stack.enter_context(snapshot_without_writing(path))
-        yield connection
-
-
-def fold_log(path: Path) -> None:
-    """Make the study one file. It is refused as locked if another program has it open."""
-    with study_file.in_place(path, "rw", _BRIEF_WAIT_SECONDS) as connection:
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-        connection.execute("BEGIN EXCLUSIVE")
-
-
-@contextmanager
-def _snapshot(way_in: AbstractContextManager[sqlite3.Connection], path: Path) -> Iterator[Snapshot]:
-    with way_in as connection:
-        stored = begin_checked(connection, path)
-        check_log(connection, path)
-        yield connection, stored
-
-
-def snapshot_without_writing(path: Path) -> AbstractContextManager[Snapshot]:
-    if log_size(path) and not side_file(path, "-shm").exists():
-        # SQLite cannot read a log without writing its index beside it.
-        return _snapshot(study_file.in_place(private_copy(path), "ro"), path)
-    return _snapshot(study_file.without_writing(path), path)
-
-
-def begin_checked(connection: sqlite3.Connection, path: Path) -> int:
-    connection.execute("BEGIN")
-    stored = format_of(connection, path)
-    check_length(connection, path)
-    return stored
-
-
-def _check_if_changed(connection: sqlite3.Connection, path: Path) -> None:
-    """A page asks many times between two writes. A change that is no commit gets no pause."""
-    state, commits, last = state_of(path), commits_in(connection), _found_whole.get(path)
-    is_paused = last and commits > last.commits and time.monotonic() < last.pause_until
-    if is_paused or (last and last.state == state):
-        return
-    started = time.thread_time()
-    check_contents(connection, path, with_text=size_of(path) + log_size(path) <= _CHECKED_IN_FULL)
-    cost = time.thread_time() - started
-    pause = cost * _PAUSE_TIMES_COST if cost >= _NOTICEABLE_SECONDS else 0
-    _found_whole[path] = _FoundWhole(state, commits, time.monotonic() + pause)
-
-
-def format_of(connection: sqlite3.Connection, path: Path) -> int:
-    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-        raise NotAStudyError(path)
-    stored: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if stored > FORMAT:
-        raise AnnotatorError(
-            f"{path} was written by a newer annotator (format {stored}; this one reads up to "
-            f"{FORMAT}). Upgrade annotator to open it."
-        )
-    return stored
-
-
-# Whether a study's file is whole. SQLite reads the missing end of a page as zeros, in silence.
-
-
 # From "The Write-Ahead Log" in SQLite's file format: the salt, and a frame's page number and salt.
 _LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">I4x8s8x")
 _TEXT_TABLES = {"texts", "reasonings"}
@@ -153,37 +56,109 @@ _LONG_JSON = {
     "sources": "options",
 }
 
+_private_copies: dict[tuple[Path, bool], tuple[object, tempfile.TemporaryDirectory[str]]] = {}
+_copying = threading.Lock()
 
-def check_length(connection: sqlite3.Connection, path: Path) -> None:
-    """Each page is in the file or in its log. The caller's transaction keeps the log in place."""
-    (page_size,) = connection.execute("PRAGMA page_size").fetchone()
-    # SQLite has by now refused a file that lacks whole pages, unless it has a log.
-    if not size_of(path) % page_size and not log_size(path):
+
+class _FoundWhole(NamedTuple):
+    state: tuple[int, ...]
+    commits: int
+    pause_until: float
+
+
+_found_whole: dict[Path, _FoundWhole] = {}
+
+
+def exists(path: Path) -> bool:
+    """Return whether something is at the path. An empty file, as `mktemp` leaves, is nothing."""
+    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
+
+
+def check(path: Path) -> None:
+    """Refuse anything that is not a whole study that this version can open, leaving it as it is."""
+    if not exists(path):
+        said = "There is no study at {path}. {fix} creates one."
+        raise AnnotatorError(Notice("no_study", said, path=path, fix=command("import")))
+    if path.is_dir():
+        raise AnnotatorError(f"{path} is a folder, not a study.")
+    with _as_stored(path) as connection:
+        _check_if_changed(connection, path)
+
+
+@contextmanager
+def checked_in_full(path: Path) -> Iterator[sqlite3.Connection]:
+    """Give a snapshot of the study, after reading and checking every page of it."""
+    with _as_stored(path) as connection:
+        check_contents(connection, path)
+        yield connection
+
+
+def _check_if_changed(connection: sqlite3.Connection, path: Path) -> None:
+    """Check the contents, unless they were found whole and have not changed since.
+
+    A slow check is not repeated after each of our own commits, but after a pause. Any other change
+    to the file is checked at once.
+    """
+    state, commits, last = state_of(path), commits_in(connection), _found_whole.get(path)
+    is_paused = last and commits > last.commits and time.monotonic() < last.pause_until
+    if is_paused or (last and last.state == state):
         return
-    (pages,) = connection.execute("PRAGMA page_count").fetchone()
-    beyond_the_end = range(size_of(path) // page_size + 1, pages + 1)
-    if beyond_the_end and not _logged_pages(path, page_size).issuperset(beyond_the_end):
-        raise DamagedError(path, "its end is missing, as after a copy that was interrupted")
+    started = time.thread_time()
+    check_contents(connection, path, with_text=size_of(path) + log_size(path) <= _CHECKED_IN_FULL)
+    cost = time.thread_time() - started
+    pause = cost * _PAUSE_TIMES_COST if cost >= _NOTICEABLE_SECONDS else 0
+    _found_whole[path] = _FoundWhole(state, commits, time.monotonic() + pause)
 
 
-def count_commit(connection: sqlite3.Connection, *, had_log: bool) -> None:
-    """Number the commit. One that begins a log also notes how many the file itself holds."""
-    number = commits_in(connection)
-    counts = [("commits", number + 1), *([] if had_log else [("commits_in_file", number)])]
-    connection.executemany(
-        "INSERT INTO about VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", counts
-    )
+@contextmanager
+def _as_stored(path: Path) -> Iterator[sqlite3.Connection]:
+    """Give a snapshot of the study without upgrading it, even where it cannot be written."""
+    # SQLite cannot tell what a file was that ends inside its header, nor have a lock on it.
+    if 0 < size_of(path) < _HEADER_BYTES and MAGIC.startswith(path.read_bytes()[: len(MAGIC)]):
+        raise DamagedError(path, "all but its first bytes are missing")
+    with ExitStack() as stack:
+        try:
+            connection, _ = stack.enter_context(_snapshot(leaving_unchanged(path), path))
+        except UnwritableError:
+            connection, _ = stack.enter_context(snapshot_without_writing(path))
+        yield connection
 
 
-def check_log(connection: sqlite3.Connection, path: Path) -> None:
-    """SQLite lays a log over whatever file has its name, and the mixture passes its checks."""
-    if not log_size(path):
-        return
-    logged = _about(connection)
-    # Twice, as the file is read with no lock, and may be in the middle of a write.
-    if all(_is_stranger_to(logged, path) for _ in range(2)):
-        cause = "its -wal file belongs to another copy, as when a backup is put back by hand"
-        raise DamagedError(path, cause, may_be_cut=False)
+@contextmanager
+def _snapshot(way_in: AbstractContextManager[sqlite3.Connection], path: Path) -> Iterator[Snapshot]:
+    with way_in as connection:
+        stored = begin_checked(connection, path)
+        check_log(connection, path)
+        yield connection, stored
+
+
+def snapshot_without_writing(path: Path) -> AbstractContextManager[Snapshot]:
+    """Give a snapshot of a study that is in a read-only place or on a full disk."""
+    if log_size(path) and not side_file(path, "-shm").exists():
+        # SQLite cannot read a log without writing its index beside it.
+        return _snapshot(in_place(private_copy(path), "ro"), path)
+    return _snapshot(without_writing(path), path)
+
+
+def begin_checked(connection: sqlite3.Connection, path: Path) -> int:
+    """Begin a transaction, make the quick checks, and return the study's format."""
+    connection.execute("BEGIN")
+    stored = format_of(connection, path)
+    check_length(connection, path)
+    return stored
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """Return the study's format. Refuse a file that is no study, or is of a newer format."""
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise NotAStudyError(path)
+    stored: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if stored > FORMAT:
+        raise AnnotatorError(
+            f"{path} was written by a newer annotator (format {stored}; this one reads up to "
+            f"{FORMAT}). Upgrade annotator to open it."
+        )
+    return stored
 
 
 def check_contents(connection: sqlite3.Connection, path: Path, *, with_text: bool = True) -> None:
@@ -199,24 +174,24 @@ def check_contents(connection: sqlite3.Connection, path: Path, *, with_text: boo
             raise DamagedError(path, "a part of it has been overwritten with zeros")
 
 
-def commits_in(connection: sqlite3.Connection) -> int:
-    return int(_about(connection).get("commits", 0))
+def check_length(connection: sqlite3.Connection, path: Path) -> None:
+    """Refuse a study with pages that are neither in its file nor in its log.
 
-
-def _about(connection: sqlite3.Connection) -> dict[str, str]:
-    return dict(connection.execute("SELECT name, value FROM main.about"))
-
-
-def _is_stranger_to(logged: dict[str, str], path: Path) -> bool:
-    # Without its log, a sound file can be unreadable: a crash may have cut a checkpoint short.
-    with suppress(sqlite3.DatabaseError), closing(connect(path, "ro&immutable=1")) as file_alone:
-        own = _about(file_alone)
-        is_older = int(own.get("commits", 0)) < int(logged.get("commits_in_file", 0))
-        return is_older or own.get("study_id") != logged.get("study_id")
-    return False
+    SQLite would read the missing end of a page as zeros, in silence. The caller's transaction keeps
+    the log in place.
+    """
+    (page_size,) = connection.execute("PRAGMA page_size").fetchone()
+    # SQLite has by now refused a file that lacks whole pages, unless it has a log.
+    if not size_of(path) % page_size and not log_size(path):
+        return
+    (pages,) = connection.execute("PRAGMA page_count").fetchone()
+    beyond_the_end = range(size_of(path) // page_size + 1, pages + 1)
+    if beyond_the_end and not _logged_pages(path, page_size).issuperset(beyond_the_end):
+        raise DamagedError(path, "its end is missing, as after a copy that was interrupted")
 
 
 def _logged_pages(path: Path, page_size: int) -> set[int]:
+    """Return the numbers of the pages that the write-ahead log holds."""
     pages = set()
     with suppress(FileNotFoundError, struct.error), side_file(path, "-wal").open("rb", 0) as log:
         (salt,) = _LOG_HEADER.unpack(log.read(_LOG_HEADER.size))
@@ -227,11 +202,52 @@ def _logged_pages(path: Path, page_size: int) -> set[int]:
     return pages
 
 
-# Copies of a study's file.
+def check_log(connection: sqlite3.Connection, path: Path) -> None:
+    """Refuse a write-ahead log that belongs to another copy of the study.
+
+    SQLite lays a log over whatever file has its name, and the mixture passes its own checks.
+    """
+    if not log_size(path):
+        return
+    logged = _about(connection)
+    # Twice, as the file is read with no lock, and may be in the middle of a write.
+    if all(_is_of_another_copy(logged, path) for _ in range(2)):
+        cause = "its -wal file belongs to another copy, as when a backup is put back by hand"
+        raise DamagedError(path, cause, may_be_cut=False)
 
 
-_private: dict[tuple[Path, bool], tuple[object, tempfile.TemporaryDirectory[str]]] = {}
-_copying = threading.Lock()
+def _is_of_another_copy(logged: dict[str, str], path: Path) -> bool:
+    """Return whether the file alone is another study, or older than its log expects."""
+    # Without its log, a sound file can be unreadable: a crash may have cut a checkpoint short.
+    with suppress(sqlite3.DatabaseError), closing(connect(path, "ro&immutable=1")) as file_alone:
+        own = _about(file_alone)
+        is_older = int(own.get("commits", 0)) < int(logged.get("commits_in_file", 0))
+        return is_older or own.get("study_id") != logged.get("study_id")
+    return False
+
+
+def count_commit(connection: sqlite3.Connection, *, had_log: bool) -> None:
+    """Count this commit. One that begins a log also notes how many the file itself holds."""
+    number = commits_in(connection)
+    counts = [("commits", number + 1), *([] if had_log else [("commits_in_file", number)])]
+    connection.executemany(
+        "INSERT INTO about VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", counts
+    )
+
+
+def commits_in(connection: sqlite3.Connection) -> int:
+    return int(_about(connection).get("commits", 0))
+
+
+def _about(connection: sqlite3.Connection) -> dict[str, str]:
+    return dict(connection.execute("SELECT name, value FROM main.about"))
+
+
+def fold_log(path: Path) -> None:
+    """Make the study one file. It is refused as locked if another program has it open."""
+    with in_place(path, "rw", _BRIEF_WAIT_SECONDS) as connection:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        connection.execute("BEGIN EXCLUSIVE")
 
 
 def copy_to(connection: sqlite3.Connection, target: Path) -> None:
@@ -244,19 +260,14 @@ def copy_to(connection: sqlite3.Connection, target: Path) -> None:
         raise OSError(str(error)) from error
 
 
-def _copy_files(path: Path, folder: Path) -> None:
-    """Only for a study that this process does not have open: closing the file ends its locks."""
-    copy = folder / path.name
-    for suffix in ("", "-wal"):
-        if side_file(path, suffix).exists():
-            shutil.copyfile(side_file(path, suffix), f"{copy}{suffix}")
-
-
 def private_copy(path: Path, snapshot: sqlite3.Connection | None = None) -> Path:
-    """A copy that can be written, of the snapshot or else of the files. It is made once."""
+    """Return a temporary copy that can be written, of the snapshot or else of the files.
+
+    It is made again only when the study has changed.
+    """
     key, state = (path.absolute(), snapshot is None), state_of(path)
     with _copying:
-        if key not in _private or _private[key][0] != state:
+        if key not in _private_copies or _private_copies[key][0] != state:
             try:
                 folder = tempfile.TemporaryDirectory(
                     prefix="annotator-", ignore_cleanup_errors=True
@@ -271,5 +282,13 @@ def private_copy(path: Path, snapshot: sqlite3.Connection | None = None) -> Path
                     f"The study {path} cannot be written, so it is read from a temporary copy, "
                     f"which failed: {error.strerror or error}. Set TMPDIR to a folder with room."
                 ) from error
-            _private[key] = state, folder
-        return Path(_private[key][1].name, path.name)
+            _private_copies[key] = state, folder
+        return Path(_private_copies[key][1].name, path.name)
+
+
+def _copy_files(path: Path, folder: Path) -> None:
+    """Copy the study's file and log. Closing them ends this process's locks on the study."""
+    copy = folder / path.name
+    for suffix in ("", "-wal"):
+        if side_file(path, suffix).exists():
+            shutil.copyfile(side_file(path, suffix), f"{copy}{suffix}")
