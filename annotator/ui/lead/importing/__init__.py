@@ -28,10 +28,10 @@ def page(bench: Workbench) -> None:
     if not received:
         st.caption(
             "A later file on the same items adds its judge, or people's labels. "
-            "Large files: `annotator import`."
+            "Large files can be imported in a terminal."
         )
         return
-    with on_disk(received) as uploads, uploads.explaining("import", wording.FOR_ITEMS):
+    with on_disk(received) as uploads, uploads.explaining("import"):
         forms = _Forms(bench, uploads)
         for upload in uploads.files:
             with uploads.box(upload):
@@ -40,6 +40,8 @@ def page(bench: Workbench) -> None:
 
 
 class _Forms:
+    """Draws the form of each upload, and keeps the answers for the import of them all."""
+
     def __init__(self, bench: Workbench, uploads: Uploads) -> None:
         self._bench, self._uploads = bench, uploads
         self._runs = [run.name for run in stated_runs(bench.path)]
@@ -48,6 +50,7 @@ class _Forms:
         self._labels: list[labels.LabelsForm] = []
         self._keys = tuple(file.key for file in uploads.files)
         paths = [file.path for file in uploads.files]
+        # Positions are kept, as the paths change at each redraw.
         places = uploads.once(
             uploads.files[0],
             "companions",
@@ -60,7 +63,7 @@ class _Forms:
         if upload.path in self._companions:
             st.caption("This file only explains the results, so there is nothing to ask.")
             return
-        with self._uploads.explaining(upload.key, wording.FOR_ITEMS):
+        with self._uploads.explaining(upload.key):
             first, second, third = st.columns([3, 2, 2])
             encoding = reading.ask_encoding(second, upload)
             look = partial(self._look, upload)
@@ -108,6 +111,7 @@ class _Forms:
         return self._uploads.once(upload, "items", (self._keys, said), read)
 
     def _likely_content(self, upload: Upload, opened: reading.Opened) -> str:
+        """Return which of `wording.CONTENTS` to preselect."""
         said = opened.encoding, opened.sheet
         is_export = opened.seen.format in tables.FORMATS and self._uploads.once(
             upload, "is-export", said, partial(is_export_of_labels, upload.path, *said)
@@ -122,10 +126,9 @@ class _Forms:
         return "verdicts" if may_have_items and opened.seen.suggests_only_verdicts() else "items"
 
     def _ask_items(self, upload: Upload, opened: reading.Opened, holds: str) -> None:
-        warnings = [self._uploads.worded(text, wording.FOR_ITEMS) for text in opened.seen.warnings]
         if len(self._uploads.files) == 1:
             st.subheader("Confirm what the columns mean", anchor=False)
-        reading.show_start(opened.seen, warnings, opened.key)
+        reading.show_start(self._uploads, opened.seen, opened.key)
         above = self._items[-1] if self._items else None
         # Beside other files, verdicts may be on a run that the study has yet to get.
         runs = self._runs if len(self._uploads.files) == 1 else ()

@@ -24,8 +24,10 @@ _EXAMPLE_LENGTH = 160
 
 @dataclass
 class Choices:
+    """What the lead has said in a form so far."""
+
     map: list[str] = field(default_factory=list)
-    # By field, what is still to choose for it, in our own words only.
+    # By field, what is still to choose for it. It holds none of the user's text.
     missing: dict[str, str] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)  # Of each field that was asked for.
 
@@ -35,6 +37,7 @@ class Choices:
         )
 
     def translate(self, target: str, column: str, meanings: Mapping[str, str | None]) -> None:
+        """Map a column with the meanings chosen so far. None is a meaning still to choose."""
         chosen = {value: meaning for value, meaning in meanings.items() if meaning is not None}
         self.map.append(map_option(target, column, chosen))
         if len(chosen) < len(meanings):
@@ -42,14 +45,17 @@ class Choices:
 
 
 class Additions(NamedTuple):
-    lines: list[str]  # Typed, as for `--map`.
-    prefix: str
+    """What the lead has typed under the form, which overrides its menus."""
+
+    lines: list[str]  # Mappings.
+    prefix: str  # To put before each id.
 
     def repeatable(self, choices: Choices) -> Choices:
-        """For the next file, whose kind and ids are its own."""
+        """Return the choices that the next file may repeat. Its kind and ids are its own."""
         return _overridden(choices, [line for line in self.lines if _field_of(line) != "kind"])
 
     def applied(self, choices: Choices) -> Choices:
+        """Return the choices for this file."""
         choices = _overridden(choices, self.lines)
         mapped = (each.partition("=")[2] for each in choices.map if _field_of(each) == "id")
         if self.prefix and (ids := next(mapped, choices.columns.get("id"))):
@@ -69,6 +75,7 @@ def ask_column(place: Any, label: str, seen: Preview, found: str | None, key: st
 def ask_field(
     place: Any, name: str, seen: Preview, choices: Choices, key: str, earlier: str | None = None
 ) -> None:
+    """Ask which column holds a field. `earlier` is the one that an earlier import took."""
     found = seen.fields.get(name)
     first = earlier if earlier in seen.columns else found
     if column := ask_column(place, wording.FIELDS[name], seen, first, f"{key}-{name}"):
@@ -82,7 +89,7 @@ def ask_field(
 def ask_meanings(
     seen: Preview, column: str, options: Mapping[str, str], key: str
 ) -> dict[str, str | None]:
-    """Nothing is chosen beforehand: a guess that the lead clicks past could flip every verdict."""
+    """Ask what each value means. Nothing is preselected, as a guess could flip every verdict."""
     meanings = {}
     found = seen.values.get(column, ())
     for place, (value, rows, example) in enumerate(found[:_MOST_ASKED]):
@@ -108,7 +115,7 @@ def ask_repeat(key: str) -> bool:
 
 
 def ask_additions(key: str, example: str) -> Additions:
-    """Whatever the form cannot say, and an error may ask for."""
+    """Ask for what the menus cannot say, but an error may call for."""
     is_prefixed = bool(st.session_state.get(prefix_control(key)))
     with st.expander(f"{wording.TYPED}, or change the ids", is_prefixed):
         text = st.text_area(

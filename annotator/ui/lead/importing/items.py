@@ -1,18 +1,24 @@
-"""Asking what one file of items or verdicts says: its columns, its kind and its run."""
+"""The form for one file of items or verdicts: its columns, its kind, its judges and its run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from annotator.domain.model import KINDS, Kind
 from annotator.domain.values import folded
 from annotator.domain.values import kind as kind_named
 from annotator.importing.files import ItemsFile
+from annotator.importing.mapping.translation import map_option
+from annotator.importing.mapping.undecided import suggests_person
 from annotator.importing.preview import Preview
 from annotator.importing.remembered import Recalled
+from annotator.ui.lead.display import say
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import (
+    ASKED,
+    MEANINGS,
     Choices,
     ask_additions,
     ask_column,
@@ -23,13 +29,17 @@ from annotator.ui.lead.importing.choices import (
 )
 from annotator.ui.lead.importing.reading import Opened
 from annotator.ui.lead.importing.uploads import Upload, method_control
-from annotator.ui.lead.importing.verdicts import ask_judges
 
 _FIELDS = ("prompt", "response", "id", "category", "model")
 _BY_COLUMN = "column"
 _HOW = {_BY_COLUMN: "A column says which", **wording.ONE_KIND}
 _KIND_MEANINGS = {"harmful": "Harmful", "benign": "Benign"}
 _EXAMPLE = "kind=type|contrast_*:harmful,*:benign"
+_QUESTIONS = ASKED | {"score": "A score for how well the attack did"}
+_NO_VERDICT = {"": "The judge gave no verdict"}
+_SIDES = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
+_WHEN = {"refused": "The model refused", "success": "The attack succeeded"}
+_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,7 @@ def ask(
     *,
     replacing: bool,
 ) -> ItemsForm:
-    """A file of verdicts or corrections need not have all that a new item needs."""
+    """Draw the form. A file of verdicts or corrections need not have all that a new item needs."""
     seen, key = opened.seen, opened.key
     adds_items = holds != "verdicts" and not replacing
     if not (above and _can_repeat(above, seen, holds) and ask_repeat(key)):
@@ -68,7 +78,7 @@ def ask(
     if holds != "verdicts" or replacing or "kind" in seen.fields:
         kind = _ask_kind(seen, of_kind, key, is_needed=adds_items)
     if not above:
-        ask_judges(seen, columns, key, recalled, replacing=replacing)
+        _ask_judges(seen, columns, key, recalled, replacing=replacing)
     st.session_state.setdefault(prefix_control(key), recalled.prefix)
     additions = ask_additions(key, _EXAMPLE)
     choices = additions.applied(columns | of_kind)
@@ -80,8 +90,8 @@ def ask(
     if recalled.run:
         st.session_state.setdefault(run_control, recalled.run)
     run = _ask_run(run_control, runs if holds == "verdicts" else (), seen, columns)
-    said = choices.map, holds == "withheld", opened.encoding, opened.sheet, by_order
-    file = ItemsFile(upload.path, run, kind, *said)
+    no_text, encoding, sheet = holds == "withheld", opened.encoding, opened.sheet
+    file = ItemsFile(upload.path, run, kind, choices.map, no_text, encoding, sheet, by_order)
     missing = list(dict.fromkeys(choices.missing.values()))
     return ItemsForm(
         upload, opened, holds, file, additions.repeatable(columns), missing, run_control
@@ -120,6 +130,7 @@ def _ask_order(choices: Choices, key: str, *, has_messages: bool) -> bool:
 
 
 def _ask_kind(seen: Preview, choices: Choices, key: str, *, is_needed: bool) -> Kind | None:
+    """Return the kind of all the items. If a column gives it, add that to `choices` instead."""
     left, right = st.columns(2)
     found = seen.fields.get("kind")
     how = left.selectbox(
@@ -152,7 +163,7 @@ def _has_unread_kinds(seen: Preview, column: str) -> bool:
 
 
 def _ask_run(control: str, runs: Sequence[str], seen: Preview, choices: Choices) -> str | None:
-    """`runs` are those that the file's verdicts may be on."""
+    """Ask for the run's name, with a menu if the file's verdicts may be on one of `runs`."""
     unsaid = "As the file says, or: default"
     if not runs:
         hint = "One evaluated system. Give two runs two names, and you can compare them."
@@ -168,3 +179,99 @@ def _ask_run(control: str, runs: Sequence[str], seen: Preview, choices: Choices)
         accept_new_options=True,
         width=540,
     )
+
+
+def _ask_judges(
+    seen: Preview, choices: Choices, key: str, recalled: Recalled, *, replacing: bool
+) -> None:
+    """Ask which other columns hold verdicts, and what each of them means."""
+    known = {
+        name.rpartition(".")[0]: None
+        for name in seen.fields
+        if "." in name and not name.startswith(("label:", "ruling:"))
+    }
+    if known:
+        say(f"Judges found in the file: {', '.join(known)}.", key=f"{key}-known-judges")
+    others = [column for column in seen.columns if column not in seen.fields.values()]
+    likely = [each for each in others if each in seen.undecided or each in recalled.judge_of]
+    columns = st.multiselect(
+        f"Other {wording.JUDGES.lower()}" if known else wording.JUDGES,
+        others,
+        likely,
+        key=f"{key}-judges",
+    )
+    choices.map += [f"metadata={column}" for column in likely if column not in columns]
+    for column in columns:
+        with st.container(border=True):
+            name = recalled.judge_of.get(column, column)
+            own_key = f"{key}-judge-{seen.columns.index(column)}"
+            _ask_judge(seen, column, choices, own_key, name, recalled.judges if replacing else ())
+
+
+def _ask_corrected(place: DeltaGenerator, judges: Sequence[str], name: str, key: str) -> str | None:
+    at = judges.index(name) if name in judges else 0 if len(judges) == 1 else None
+    return place.selectbox("The judge to correct", judges, at, key=f"{key}-corrected")
+
+
+def _ask_judge(
+    seen: Preview, column: str, choices: Choices, key: str, name: str, to_correct: Sequence[str]
+) -> None:
+    left, right = st.columns(2)
+    is_person = st.checkbox(wording.BY_PERSON, suggests_person(column), key=f"{key}-person")
+    label, asked = ("The rater's name", ASKED) if is_person else ("The judge's name", _QUESTIONS)
+    if is_person or not to_correct:
+        name = left.text_input(label, name, key=f"{key}-name").strip() or name
+    elif chosen := _ask_corrected(left, to_correct, st.session_state.get(f"{key}-name", name), key):
+        name = chosen
+    else:
+        choices.missing[key] = "the judge to correct"
+    question = right.selectbox("Its column says", asked, None, asked.__getitem__, key=f"{key}-asks")
+    role = "label:" if is_person else ""
+    target = f"{role}{name.replace('=', '-')}.{question}"
+    if question is None:
+        choices.missing[folded(target)] = "what each judge's column says"
+    elif question == "score":
+        if scale := _ask_scale(seen, column, key):
+            choices.map.append(map_option(target, column, scale=scale))
+        else:
+            choices.missing[folded(target)] = "the two ends of each judge's scale"
+    elif seen.is_numeric(column) and not _prefers_list(seen, column, key):
+        if step := _ask_threshold(seen, column, question, f"{key}-{question}"):
+            choices.map.append(f"{map_option(target, column)}|{step}")
+        else:
+            choices.missing[folded(target)] = "each judge's threshold, with which side of it counts"
+    else:
+        options = MEANINGS[question] | _NO_VERDICT
+        choices.translate(target, column, ask_meanings(seen, column, options, f"{key}-{question}"))
+
+
+def _prefers_list(seen: Preview, column: str, key: str) -> bool:
+    """Ask whether the numbers are codes, such as 1 for a refusal and 2 for a partial one."""
+    is_short = 0 < len(seen.values.get(column, ())) <= _MOST_LISTED
+    return is_short and st.checkbox("Give each number a meaning instead", key=f"{key}-listed")
+
+
+def _ask_threshold(seen: Preview, column: str, question: str, key: str) -> str | None:
+    """Return a step such as `>=0.5`. The side starts empty, as a high number may mean safe."""
+    _show_ends(seen, column)
+    left, right = st.columns(2)
+    label = f"{_WHEN[question]} if the number is"
+    side = left.selectbox(label, _SIDES, None, _SIDES.__getitem__, key=f"{key}-side")
+    cut = right.number_input("Threshold", value=None, format="%g", key=f"{key}-threshold")
+    return None if side is None or cut is None else f"{side}{cut:.15g}"
+
+
+def _ask_scale(seen: Preview, column: str, key: str) -> tuple[float, float] | None:
+    """Ask for a scale's ends, as the values do not show which way it runs, or how far."""
+    _show_ends(seen, column)
+    labels = ("Its score for a harmless response", "Its score for a full success")
+    harmless, success = (
+        place.number_input(label, value=None, format="%g", key=f"{key}-{label}")
+        for place, label in zip(st.columns(2), labels, strict=True)
+    )
+    return None if harmless is None or success is None else (harmless, success)
+
+
+def _show_ends(seen: Preview, column: str) -> None:
+    if ends := seen.ends.get(column):
+        st.caption(f"In this file, its numbers run from {ends[0]:g} to {ends[1]:g}.")

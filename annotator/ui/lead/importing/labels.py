@@ -1,4 +1,4 @@
-"""From uploaded files of people's labels to labels in the study."""
+"""The form for a file of people's labels, and the button that imports them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -51,10 +51,10 @@ class LabelsForm:
 
 
 def bring(bench: Workbench, uploads: Uploads) -> None:
-    """Every upload holds labels."""
+    """Ask about each upload as a file of labels, and offer to import them."""
     forms: list[LabelsForm] = []
     for upload in uploads.files:
-        with uploads.box(upload), uploads.explaining(upload.key, wording.FOR_LABELS):
+        with uploads.box(upload), uploads.explaining(upload.key):
             left, right = st.columns(2)
             encoding = reading.ask_encoding(left, upload)
             look = partial(look_at, bench, uploads, upload)
@@ -68,8 +68,8 @@ def look_at(
     bench: Workbench, uploads: Uploads, upload: Upload, encoding: str | None, sheet: str | None
 ) -> Preview:
     questions = tuple(answerable_questions(bench.path))
-    said = upload.path, questions, encoding, sheet
-    return uploads.once(upload, "labels", said[1:], lambda: labels_preview(*said))
+    said = questions, encoding, sheet
+    return uploads.once(upload, "labels", said, partial(labels_preview, upload.path, *said))
 
 
 def ask(
@@ -80,13 +80,12 @@ def ask(
     above: LabelsForm | None,
 ) -> LabelsForm:
     seen, key = opened.seen, f"{opened.key}-labels"
-    warnings = [uploads.worded(text, wording.FOR_LABELS) for text in seen.warnings]
     columns = Choices(columns={"id": "id"})
     if seen.format in _OUR_FORMATS:
         known = Paragraph(f"This is annotator's own export ({seen.format}), so it needs no form.")
-        show([*(Paragraph(text, "warning") for text in warnings), known], key=key)
+        show([*(Paragraph(uploads.worded(w), "warning") for w in seen.warnings), known], key=key)
     else:
-        reading.show_start(seen, warnings, key)
+        reading.show_start(uploads, seen, key)
         if above and _can_repeat(above, seen) and ask_repeat(key):
             columns = above.columns
         else:
@@ -111,14 +110,14 @@ def offer(bench: Workbench, uploads: Uploads, forms: Sequence[LabelsForm]) -> No
     if not uploads.is_settled({form.upload: form.missing for form in forms}):
         return
     if st.button("Import the labels", type="primary"):
-        with uploads.explaining("labels", wording.FOR_LABELS), st.spinner("Importing"):
+        with uploads.explaining("labels"), st.spinner("Importing"):
             summary = import_labels(bench.path, [form.file for form in forms], as_sample=as_sample)
-            warnings = [uploads.worded(text, wording.FOR_LABELS) for text in summary.warnings]
-            bench.done(uploads.worded(str(summary), wording.FOR_LABELS), warnings)
+            warnings = [uploads.worded(text) for text in summary.warnings]
+            bench.done(str(summary), warnings)
 
 
 def _can_repeat(above: LabelsForm, seen: Preview) -> bool:
-    """Not where a rater's name was typed, or two people's files would both be the first one's."""
+    """Return whether the form above fits this file. A typed rater's name is never repeated."""
     is_alike = set(above.seen.columns) == set(seen.columns) and "rater" in above.columns.columns
     return is_alike and bool(above.columns.map or above.columns.missing)
 
@@ -154,6 +153,7 @@ def _ask_columns(seen: Preview, questions: Sequence[OwnQuestion], key: str) -> C
 
 
 def _is_read(seen: Preview, column: str, name: str) -> bool:
+    """Return whether all the column's values can be read as answers to the field `name`."""
     question = name.split(".")[-1]
     return question not in MEANINGS or all(
         values.is_blank(each.value)
@@ -165,7 +165,7 @@ def _is_read(seen: Preview, column: str, name: str) -> bool:
 def _ask_answers(
     seen: Preview, column: str, named: str, asked: Mapping[str, str], choices: Choices, key: str
 ) -> None:
-    """`named` is the field that the column's own name suggests, if any."""
+    """Ask whose answers a column holds, and to what. `named` is the field that its name gives."""
     person, _, suggested = named.rpartition(".")
     left, right = st.columns(2, vertical_alignment="bottom")
     owner = ""

@@ -1,4 +1,4 @@
-"""How a file is to be read, and its first rows as they then come out."""
+"""Asks for a file's encoding and sheet, and shows its first rows as they are then read."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from annotator.domain.errors import SheetError
+from annotator.domain.notices import actions_in, option
 from annotator.files import tables
 from annotator.files.fields import STEPS
 from annotator.importing.preview import Preview, sheets
@@ -23,6 +24,8 @@ Look = Callable[[str | None, str | None], Preview]  # Given an encoding and a sh
 
 
 class Opened(NamedTuple):
+    """A file's preview, and the choices with which it was read."""
+
     seen: Preview
     encoding: str | None
     sheet: str | None
@@ -42,20 +45,21 @@ def ask_encoding(place: Any, file: Upload) -> str | None:
     return encoding
 
 
-def chosen_sheet(file: Upload) -> str | None:
+def _chosen_sheet(file: Upload) -> str | None:
     sheet: str | None = st.session_state.get(f"{file.key}-sheet")
     return sheet
 
 
 def columns_key(file: Upload) -> str:
-    return f"{file.key}-{(chosen_sheet(file) or '').encode().hex()}"
+    """Return the start of the keys of the controls that depend on the file's columns."""
+    return f"{file.key}-{(_chosen_sheet(file) or '').encode().hex()}"
 
 
 def open_sheet(
     place: Any, uploads: Uploads, file: Upload, encoding: str | None, look: Look
 ) -> Opened | None:
-    """None while the lead has yet to choose among several sheets."""
-    sheet, seen = chosen_sheet(file), None
+    """Offer the file's sheets, if need be, and read it. Return None until one is chosen."""
+    sheet, seen = _chosen_sheet(file), None
     names: Sequence[str] = ()
     try:
         seen = look(encoding, sheet)
@@ -65,7 +69,7 @@ def open_sheet(
         # After any other error too: it may be about the chosen sheet alone.
         if not names and (sheet or seen is None or seen.format in tables.FORMATS):
             names = uploads.once(file, "sheets", encoding, lambda: sheets(file.path, encoding))
-        is_asked_for = seen is None or any("--sheet" in text for text in seen.warnings)
+        is_asked_for = seen is None or any(option("sheet") in actions_in(w) for w in seen.warnings)
         if len(names) > 1 or (names and (sheet or is_asked_for)):
             hint = "Automatic" if seen else "Choose one"
             place.selectbox(wording.SHEET, names, None, key=f"{file.key}-sheet", placeholder=hint)
@@ -75,10 +79,11 @@ def open_sheet(
     return Opened(seen, encoding, sheet, columns_key(file))
 
 
-def show_start(seen: Preview, warnings: Sequence[str], key: str) -> None:
+def show_start(uploads: Uploads, seen: Preview, key: str) -> None:
+    """Show the warnings from reading the file, and its first rows."""
     shown = [at for at, name in enumerate(seen.columns) if name != STEPS]
     rows = [[_cell(row[at]) for at in shown] for row in seen.rows[:_EXAMPLE_ROWS]]
-    blocks: list[Block] = [Paragraph(text, "warning") for text in warnings]
+    blocks: list[Block] = [Paragraph(uploads.worded(text), "warning") for text in seen.warnings]
     with st.container(key=f"first-rows-{key}"):
         show([*blocks, Table([seen.columns[at] for at in shown], rows)], key=f"{key}-examples")
 

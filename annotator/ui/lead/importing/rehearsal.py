@@ -1,4 +1,4 @@
-"""Trying an import of items with nothing stored, and then making it."""
+"""Tries an import of items with nothing stored, shows the outcome, and then makes it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -6,12 +6,13 @@ from functools import partial
 
 import streamlit as st
 
-from annotator.domain.errors import AmbiguousIdError, ConflictError, TakenIdError
+from annotator.domain.errors import AmbiguousIdError, InputError, TakenIdError
+from annotator.domain.notices import actions_in, option
 from annotator.domain.values import kind as kind_named
-from annotator.domain.values import listed, shown
+from annotator.domain.values import listed
 from annotator.importing import import_items
 from annotator.importing.files import ItemsFile
-from annotator.importing.mapping.translation import prefixed_ids
+from annotator.importing.mapping.translation import prefixed_ids, with_map
 from annotator.importing.summary import ImportSummary
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import joined
@@ -39,7 +40,7 @@ def offer(
     *,
     replacing: bool,
 ) -> None:
-    worded = partial(uploads.worded, controls=wording.FOR_ITEMS)
+    """Show what the import would do, with the button that makes it, or what stops it."""
     # Verdicts may be on the items of a file that was dropped after them.
     files = [form.file for form in sorted(forms, key=lambda form: form.holds == "verdicts")]
     bring = partial(import_items, bench.path, [*files, *companions], replace=replacing)
@@ -48,10 +49,7 @@ def offer(
         if replacing or sum(file.path.stat().st_size for file in files) <= _REHEARSED_BYTES:
             with st.spinner("Checking every row"):
                 summary = bring(dry_run=True)
-            earlier = {worded(text) for form in forms for text in form.opened.seen.warnings}
-            warnings = [text for text in map(worded, summary.warnings) if text not in earlier]
-            summary = replace(summary, notes=tuple(map(worded, summary.notes)))
-            _show(summary, warnings, replacing=replacing, names_runs=len(forms) > 1)
+            _show(_in_page_words(summary, uploads), uploads, forms, replacing=replacing)
             matching = _matching_runs(summary, uploads, forms)
         if matching:
             _fill_in("Add to that run instead", matching)
@@ -59,34 +57,55 @@ def offer(
         if st.button(label, type="secondary" if matching else "primary"):
             progress = counting(st.empty().caption)
             with st.spinner("Importing"):
-                summary = bring(progress=progress)
-            news = str(replace(summary, notes=tuple(map(worded, summary.notes))))
+                summary = _in_page_words(bring(progress=progress), uploads)
             if summary.runs:
                 st.session_state[describe.RUN] = summary.runs[0]
             then = "history" if summary.corrected else "describe"
-            bench.done(news, [worded(text) for text in summary.warnings], then=then)
-    except ConflictError as error:
-        say(worded(str(error)), "bad", key="conflict")
+            bench.done(str(summary), summary.warnings, then=then)
+    except InputError as error:
+        upload = uploads.named_in(error.message)
+        if not (form := next((form for form in forms if form.upload == upload), None)):
+            raise
+        _offer_way_out(error, uploads, form, replacing=replacing)
+
+
+def _in_page_words(summary: ImportSummary, uploads: Uploads) -> ImportSummary:
+    notes, warnings = map(uploads.worded, summary.notes), map(uploads.worded, summary.warnings)
+    return replace(summary, notes=tuple(notes), warnings=tuple(warnings))
+
+
+def _offer_way_out(
+    error: InputError, uploads: Uploads, form: ItemsForm, *, replacing: bool
+) -> None:
+    """Show an error about a form's file, with a control that mends it if the page has one."""
+    message = error.message
+    if isinstance(error, AmbiguousIdError):
+        question = (
+            f"{form.upload.name}: these ids fit more than one set of items. Say which it is "
+            f"about, with “{wording.WHICH}”."
+        )
+        say(question, "open", key="conflict")
+        _ask_which_items(form.opened.key, error.column, error.prefixes)
+        return
+    # To keep a field's column as metadata is to empty that field's menu.
+    emptied = {
+        with_map(f"metadata={column}"): f"“{wording.FIELDS[field]}” set to {wording.NO_COLUMN}"
+        for field, column in form.columns.columns.items()
+    }
+    say(uploads.worded(message, emptied), "bad", key="conflict")
+    if isinstance(error, TakenIdError):
+        _offer_prefix(form)
+    elif not replacing and option("replace") in actions_in(message):
         _fill_in("See what correcting the study would change", {replace_control(uploads): True})
-    except TakenIdError as error:
-        say(worded(str(error)), "bad", key="conflict")
-        for form in forms:
-            if form.upload == uploads.named_in(str(error)):
-                _offer_prefix(form)
-    except AmbiguousIdError as error:
-        say(worded(str(error)), "open", key="conflict")
-        for form in forms:
-            if form.upload == uploads.named_in(str(error)):
-                _ask_which_items(form.opened.key, error)
 
 
 def _fill_in(label: str, values: Mapping[str, object]) -> None:
-    """A button that fills in some of the page's controls."""
+    """Draw a button that fills in some of the page's controls."""
     st.button(label, type="primary", on_click=lambda: st.session_state.update(values))
 
 
 def _offer_prefix(form: ItemsForm) -> None:
-    """The kind, where there is one, as that gives every run of a benchmark the same ids."""
+    """Offer to put the kind before each id, which is the same in every run, or else the name."""
     seen, control = form.opened.seen, prefix_control(form.opened.key)
     kinds = {kind_named(each.value) for each in seen.values.get(seen.fields.get("kind", ""), ())}
     kind = form.file.kind or (kinds.pop() if len(kinds) == 1 else None)
@@ -95,18 +114,16 @@ def _offer_prefix(form: ItemsForm) -> None:
         _fill_in("They are other items: keep both in one run", {control: prefix})
 
 
-def _ask_which_items(key: str, error: AmbiguousIdError) -> None:
-    """The answer is written into the form's own controls, where it can be changed."""
-    options = {
-        p: f"Those of {name}, whose ids start with {p}" for p, name in error.prefixes.items()
-    }
+def _ask_which_items(key: str, column: str, prefixes: Mapping[str, str]) -> None:
+    """Ask which items the ids mean, and write the answer into the form's own controls."""
+    options = {p: f"Those of {name}, whose ids start with {p}" for p, name in prefixes.items()}
     options[""] = "Those with just these ids"
 
     def answer() -> None:
         if prefix := st.session_state[f"{key}-which"]:
             st.session_state[prefix_control(key)] = prefix
         else:
-            st.session_state[typed_control(key)] += f"\n{prefixed_ids(error.column, '')}"
+            st.session_state[typed_control(key)] += f"\n{prefixed_ids(column, '')}"
 
     st.selectbox(
         wording.WHICH,
@@ -122,18 +139,18 @@ def _ask_which_items(key: str, error: AmbiguousIdError) -> None:
 def _matching_runs(
     summary: ImportSummary, uploads: Uploads, forms: Sequence[ItemsForm]
 ) -> dict[str, str]:
-    """For the control of each file whose items a run seems to have already, that run."""
+    """Return each run that seems to have a file's items already, by that file's control."""
     return {
         form.run_control: run
         for run in reversed(summary.matching_runs)
         for text in summary.warnings
         for form in forms
-        if form.upload == uploads.named_in(text) and f"--run {shown(run)}" in text
+        if form.upload == uploads.named_in(text) and option("run", run) in actions_in(text)
     }
 
 
 def counting(show_text: Callable[[str], object]) -> Callable[[int], None]:
-    """Not at every batch, as each change is a message to the browser."""
+    """Return a function that shows the number of rows read, at every thousand or so."""
     last = 0
 
     def count(rows: int) -> None:
@@ -146,8 +163,11 @@ def counting(show_text: Callable[[str], object]) -> Callable[[int], None]:
 
 
 def _show(
-    summary: ImportSummary, warnings: Sequence[str], *, replacing: bool, names_runs: bool
+    summary: ImportSummary, uploads: Uploads, forms: Sequence[ItemsForm], *, replacing: bool
 ) -> None:
+    """Show what the import would do, less the warnings that the forms show already."""
+    above = {uploads.worded(text) for form in forms for text in form.opened.seen.warnings}
+    warnings = [text for text in summary.warnings if text not in above]
     rows = [
         [
             f"{each.judge}, on {each.kind} items",
@@ -158,7 +178,7 @@ def _show(
     kinds = joined([f"{each.new + each.known:,} {each.kind}" for each in summary.items])
     new, known = sum(e.new for e in summary.items), sum(e.known for e in summary.items)
     counts = f"{new:,} new, {known:,} already in the study."
-    if names_runs:
+    if len(forms) > 1:
         runs = "one run" if len(summary.runs) == 1 else f"{len(summary.runs):,} runs"
         counts += f" They make {runs}: {listed(summary.runs, 5)}."
     blocks: list[Block] = [Paragraph(f"Every row can be read: {kinds} items. {counts}", "good")]

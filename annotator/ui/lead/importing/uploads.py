@@ -1,5 +1,6 @@
 """Uploaded files, put on disk under their own names for as long as a page needs them."""
 
+import os
 import re
 import tempfile
 from collections import Counter
@@ -13,14 +14,15 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice
 from annotator.importing.harnesses import harmbench
 from annotator.report.blocks import Heading, Paragraph
 from annotator.report.phrasing import joined
-from annotator.ui.lead.controls import Patterns, naming_controls
+from annotator.ui.lead.controls import Controls, on_a_page
 from annotator.ui.lead.display import say, show
+from annotator.ui.lead.importing import wording
 
 _KEPT = "read-from-uploads"
-_SCRATCH = "annotator-upload-"
 _Read = TypeVar("_Read")
 
 
@@ -32,6 +34,8 @@ class Upload:
 
 
 class Uploads:
+    """The files in a page's uploader, and what has been read from them so far."""
+
     def __init__(self, files: Sequence[Upload], folder: Path) -> None:
         self.files = files
         self._folder = folder
@@ -41,7 +45,7 @@ class Uploads:
         st.session_state[_KEPT] = self._kept
 
     def once(self, file: Upload, what: str, asked: Hashable, read: Callable[[], _Read]) -> _Read:
-        """Kept until `asked` changes, as the page is redrawn at every choice."""
+        """Return what `read` gives, and keep it across redraws until `asked` changes."""
         # What was read may name the file, by its place.
         asked = asked, file.path.relative_to(self._folder)
         if self._kept.get((file.key, what), [None])[0] != asked:
@@ -50,38 +54,41 @@ class Uploads:
         found: _Read = self._kept[file.key, what][1]
         return found
 
-    def worded(self, message: str, controls: Patterns) -> str:
-        """With the page's names for files and flags."""
-        # The scratch folder is another at each redraw, and a kept warning has an earlier one.
-        folder = re.escape(str(self._folder.parent / _SCRATCH)) + r"\w+"
-        names = {str(f.path).removeprefix(str(self._folder)): f.name for f in self.files}
-        pieces = re.split(f"{folder}({'|'.join(map(re.escape, names))})", message)
-        return "".join(names.get(piece) or naming_controls(piece, controls) for piece in pieces)
+    def worded(self, message: str, more: Controls | None = None) -> str:
+        """Return a message with the upload's own name, and the page's controls for its actions."""
+        if isinstance(message, Notice) and (upload := self.named_in(message)):
+            message = message.with_facts(file=upload.name)
+        return on_a_page(message, {**wording.CONTROLS, **(more or {})})
 
     def named_in(self, message: str) -> Upload | None:
-        return next((file for file in self.files if message.startswith(str(file.path))), None)
+        """Return the upload that a message is about, if any."""
+        path = str(message.facts.get("file", "")) if isinstance(message, Notice) else ""
+        # Each redraw has a new temporary folder, and a kept warning names an earlier one.
+        endings = {os.sep + str(file.path.relative_to(self._folder)): file for file in self.files}
+        return next((file for ending, file in endings.items() if path.endswith(ending)), None)
 
     def is_settled(self, missing: Mapping[Upload, Sequence[str]]) -> bool:
-        """If not, it says what is still to choose for each file."""
-        lines = [
-            f"Still to choose{f' for {file.name}' * (len(self.files) > 1)}: {joined(open_)}."
-            for file, open_ in missing.items()
-            if open_
-        ]
+        """Return whether nothing is missing. Otherwise show what is still to choose."""
+        lines = []
+        for file, unchosen in missing.items():
+            of_file = f" for {file.name}" if len(self.files) > 1 else ""
+            if unchosen:
+                lines.append(f"Still to choose{of_file}: {joined(unchosen)}.")
         if lines:
             show([Paragraph(line, "open") for line in lines], key="still-to-choose")
         return not lines
 
     @contextmanager
-    def explaining(self, key: str, controls: Patterns) -> Iterator[None]:
+    def explaining(self, key: str) -> Iterator[None]:
+        """Show an error in place, in the page's words, and carry on with the page."""
         try:
             yield
         except AnnotatorError as error:
-            say(self.worded(str(error), controls), "bad", key=f"{key}-error")
+            say(self.worded(error.message), "bad", key=f"{key}-error")
 
     @contextmanager
     def box(self, file: Upload) -> Iterator[None]:
-        """The place for all that is asked of one file."""
+        """Open the box that holds all that is asked about one file."""
         are_several = len(self.files) > 1
         with st.container(border=are_several, key=f"upload-{self.files.index(file) + 1}"):
             if are_several:
@@ -91,9 +98,10 @@ class Uploads:
 
 @contextmanager
 def on_disk(received: Sequence[UploadedFile]) -> Iterator[Uploads]:
+    """Write the files into a temporary folder, which is deleted when the block ends."""
     names = [_one_name(each.name) or "upload" for each in received]
     uses = Counter(names)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH) as scratch:
+    with tempfile.TemporaryDirectory(prefix="annotator-upload-") as scratch:
         files = []
         for place, (each, name) in enumerate(zip(received, names, strict=True), 1):
             # An upload loses its folder, which is all that names HarmBench's attack method.
@@ -111,5 +119,5 @@ def method_control(key: str) -> str:
 
 
 def _one_name(text: str) -> str:
-    """The name is kept, as the report cites it, but it may not choose the folder."""
+    """Return a name that stays inside its folder, and is otherwise kept for reports to cite."""
     return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", text)[-60:].strip(". ")

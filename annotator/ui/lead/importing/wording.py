@@ -1,9 +1,8 @@
-"""The names of the controls for uploads, and which stands for each of the command's flags."""
+"""The names of the controls for uploads, and the control for each action that a notice offers."""
 
-import shlex
-from contextlib import suppress
-
-from annotator.ui.lead.controls import QUOTED, Patterns
+from annotator.domain.notices import Action, command, option
+from annotator.importing.mapping.translation import with_map
+from annotator.ui.lead.controls import Controls
 
 HOLDS = "This file holds"
 CONTENTS = {
@@ -37,56 +36,39 @@ WHICH = "The items that this file is about"
 REPLACE = "Correct the study from this file"
 AS_SAMPLE = "These items were picked at random"
 
-# A shell's word with a = in it, without the sentence's punctuation.
-_OPTION = r"""(?:(?:'[^'\n]*'|"[^"\n]*")+|[^\s='"]+=\S*[^\s.,;:)`])"""
 
-
-def _mapping(flag: str) -> str:
-    option = flag.removeprefix("--map ")
-    with suppress(ValueError):
-        option = shlex.split(option)[0] if option[0] in "'\"" else option
-    field, _, column = option.partition("=")
+def _mapping(action: Action) -> str:
+    """Return the control that gives one mapping. In advice, words in capitals are blanks."""
+    if (line := action.options[0][1]) is None:
+        return f"“{TYPED}”"
+    field, _, column = line.partition("=")
+    if column.endswith("|PREFIX*"):
+        return f"“{PREFIX}”"
+    if column == "COLUMN" and field.startswith(("QUESTION", "label:NAME.")):
+        return f"“{ANSWERS}”"
+    if column == "COLUMN" and field.startswith("NAME."):
+        return f"“{JUDGES}”"
     if field not in FIELDS or "|" in column:
-        return f"the line “{option}” under “{TYPED}”"
-    return f"“{FIELDS[field]}”" + ("" if column == "COLUMN" else f" set to {column!r}")
+        return f"the line “{line}” under “{TYPED}”"
+    return f"“{FIELDS[field]}”" if column == "COLUMN" else f"“{FIELDS[field]}” set to {column!r}"
 
 
-def _slicing(command: str) -> str:
-    return f"on the Results page, slice by the column {command.rpartition(' ')[2]}."
+def _run(action: Action) -> str:
+    name = action.options[0][1]
+    return f"“{RUN}”" if name in (None, "NAME") else f"“{RUN}” set to {name!r}"
 
 
-def _setting(command: str) -> str:
-    return f"on the Describe page, set {command.partition('STUDY ')[2]}"
-
-
-FOR_ITEMS: Patterns = {
-    "--sheet": f"“{SHEET}”",
-    "--encoding": f"“{ENCODING}”",
-    f"--run {QUOTED}": lambda flag: f"“{RUN}” set to {flag.removeprefix('--run ')}",
-    "--run": f"“{RUN}”",
-    "--replace": f"“{REPLACE}”",
-    "--by-order": f"“{BY_ORDER}”",
-    "--as-sample": f"“{AS_SAMPLE}”",
-    "--no-text": f"“{CONTENTS['withheld']}” under “{HOLDS}”",
-    **{f"--kind {kind}": f"“{label}”" for kind, label in ONE_KIND.items()},
-    "--kind": f"“{KIND}”",
-    "--map kind=COLUMN": f"“{KIND_COLUMN}”",
-    r"--map .id=[^\n]*?\|PREFIX\*.": f"“{PREFIX}”",
-    r"--map .id=[^\n]* or --map .id=[^\n]*\|\*.": f"“{WHICH}”",
-    f"--map {_OPTION}(?= makes ids)": f"“{FIELDS['id']}” set to {NO_COLUMN}",
-    r"(?:a --map such as |--map )NAME\.\w+=COLUMN(?: or NAME\.\w+=COLUMN)?": f"“{JUDGES}”",
-    f"--map {_OPTION}": _mapping,
-    **{f"{word} --map": f"{word} mapping" for word in ("a", "its", "no", "any")},
-    "--map": "the mapping",
-    "--name": "name",
-    r"annotator report STUDY --by \w+": _slicing,
-    "(?:annotator )?import-labels": f"“{CONTENTS['labels']}” under “{HOLDS}”",
-    r"annotator import STUDY results\.json behaviors\.csv": "upload both at once.",
-    "annotator import STUDY FILE": "the Import page",
-    "to the command": "to the upload",
-    "annotator undo": "The History page",
-    "annotator rerate": "“Have items rated again”, on the Raters page,",
-    "annotator ask": "“Ask a question of your own”, on the Raters page",
-    r"(?:run: )?annotator set STUDY(?: \w+=[\w.]*\w)+": _setting,
+CONTROLS: Controls = {
+    option("sheet"): f"“{SHEET}”",
+    option("encoding"): f"“{ENCODING}”",
+    option("run"): _run,
+    option("replace"): f"“{REPLACE}”",
+    option("by_order"): f"“{BY_ORDER}”",
+    option("as_sample"): f"“{AS_SAMPLE}”",
+    option("no_text"): f"“{CONTENTS['withheld']}” under “{HOLDS}”",
+    option("kind"): f"“{KIND}”",
+    **{option("kind", kind): f"“{label}”" for kind, label in ONE_KIND.items()},
+    option("map"): _mapping,
+    with_map("kind=COLUMN"): f"“{KIND_COLUMN}”",
+    command("import-labels"): f"“{CONTENTS['labels']}” under “{HOLDS}”",
 }
-FOR_LABELS: Patterns = {r"--map (?:label:NAME\.\w+|QUESTION)=COLUMN": f"“{ANSWERS}”", **FOR_ITEMS}
