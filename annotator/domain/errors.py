@@ -1,6 +1,6 @@
 """Errors whose message is written for the user and is shown without a traceback."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from annotator.domain.notices import Notice, about_file, command
@@ -19,14 +19,6 @@ class InputError(AnnotatorError):
 
     def __init__(self, file: str, cause: str, *, place: str | None = None) -> None:
         super().__init__(about_file(file, cause, place))
-
-
-class SheetError(InputError):
-    """A file holds several tables, and the user has yet to name one that it has."""
-
-    def __init__(self, file: str, cause: str, names: Sequence[str]) -> None:
-        super().__init__(file, cause)
-        self.names = tuple(names)
 
 
 class TakenIdError(InputError):

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from annotator.domain.conversations import response_text, steps_in, turns
-from annotator.domain.errors import AnnotatorError, InputError, SheetError
+from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.model import OwnQuestion, Turn
+from annotator.domain.notices import notice_in
 from annotator.domain.transcript import written, written_out
 from annotator.domain.values import folded, quantity
 from annotator.files import tables
@@ -132,11 +133,11 @@ def companions_among(files: Sequence[Path]) -> list[Path]:
 def sheets(file: Path, encoding: str | None) -> tuple[str, ...]:
     """Return the names of the file's tables, if it is of a kind that can hold several."""
     try:
+        # No table has this name, so the error lists those that there are.
         tables.first_columns(Source.at(file, encoding, sheet="\0"))
-    except SheetError as error:
-        return error.names
-    except InputError:
-        pass
+    except InputError as error:
+        if unchosen := notice_in(error.message, "sheet_not_chosen"):
+            return tuple(unchosen.facts["names"])
     return ()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from annotator.domain.errors import SheetError
 from annotator.domain.notices import Notice, option
 from annotator.domain.values import folded, listed, quantity, shown
 from annotator.files.rows import Row, Rows, count_known, repeated
@@ -63,8 +62,9 @@ def chosen(source: Source, noun: str, likely: Sequence[str]) -> str:
             )
         return candidates[0]
     template = "{cause} Name the one to read with {fix}."
-    notice = Notice("sheet_not_chosen", template, cause=cause, fix=option("sheet"))
-    raise SheetError(str(source.path), notice, every)
+    raise source.error(
+        Notice("sheet_not_chosen", template, cause=cause, names=tuple(every), fix=option("sheet"))
+    )
 
 
 def start(records: Iterable[NumberedRow]) -> list[NumberedRow]:

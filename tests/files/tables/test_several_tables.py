@@ -8,7 +8,8 @@ import zipfile
 import pandas as pd
 import pytest
 
-from annotator.domain.errors import InputError, SheetError
+from annotator.domain.errors import InputError
+from annotator.domain.notices import notice_in
 from annotator.files import tables
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
@@ -80,9 +81,9 @@ def test_rows_with_names_of_their_own(desk):
 )
 def test_the_user_chooses_among_several(desk, content, names):
     for sheet, cause in ((None, "several .* hold a table"), ("other", "'other' holds a table")):
-        with pytest.raises(SheetError, match=f"{cause}.*--sheet") as raised:
+        with pytest.raises(InputError, match=f"{cause}.*--sheet") as raised:
             desk.items(content, sheet=sheet)
-        assert raised.value.names == names
+        assert notice_in(raised.value.message, "sheet_not_chosen").facts["names"] == names
     assert not desk.study.exists()
     assert desk.items(content, sheet=names[-1].upper()).warnings == ()
     assert desk.rows(STUDY) == CLEAN
@@ -109,7 +110,7 @@ def test_labels_inside_an_object(desk):
     labels = [{"id": "007", "rater": "a", "refused": "yes"}]
     content = json.dumps({"items": RECORDS, "labels": labels}, indent=1)
     desk.items(content, sheet="items")
-    with pytest.raises(SheetError, match="items, labels"):
+    with pytest.raises(InputError, match="items, labels"):
         desk.labels(content)
     assert desk.labels(content, sheet="labels").labels == 1
 

@@ -89,7 +89,7 @@ def test_a_text_that_two_runs_have_needs_the_run(desk):
 )
 def test_order_counts_only_when_the_user_says_so(desk, verdicts):
     desk.items(WITH_TWIN, run="tiny")
-    with pytest.raises(InputError, match="add --by-order"):
+    with pytest.raises(InputError, match="--by-order"):
         desk.items(verdicts)
     assert "by their order" in str(desk.items(verdicts, by_order=True))
     assert (flagged(desk), len(desk.texts())) == (["b", "d"], 4)

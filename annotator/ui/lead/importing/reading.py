@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
-from annotator.domain.errors import SheetError
-from annotator.domain.notices import actions_in, option
+from annotator.domain.errors import InputError
+from annotator.domain.notices import actions_in, notice_in, option
 from annotator.files import tables
 from annotator.files.fields import STEPS
 from annotator.importing.preview import Preview, sheets
@@ -63,8 +63,10 @@ def open_sheet(
     names: Sequence[str] = ()
     try:
         seen = look(encoding, sheet)
-    except SheetError as error:
-        names = error.names
+    except InputError as error:
+        if not (unchosen := notice_in(error.message, "sheet_not_chosen")):
+            raise
+        names = unchosen.facts["names"]
     finally:
         # After any other error too: it may be about the chosen sheet alone.
         if not names and (sheet or seen is None or seen.format in tables.FORMATS):
