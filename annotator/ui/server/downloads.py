@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-import annotator.importing  # Before `exporting.listed_items`, as the two import each other.
+import annotator
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
 from annotator.exporting import FORMATS
