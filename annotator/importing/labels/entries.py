@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -79,7 +80,9 @@ class _LabelRows:
         self._asked = [*LABEL_QUESTIONS, *(question.name for question in questions)]
         self._unknown: dict[str, None] = {}
         self._mapped = {target.folded().owner for target in column_map.fields}
-        self._locator = Locator(table, column_map)
+        self._maps_answers = any(target.name in LABEL_QUESTIONS for target in column_map.fields)
+        # Undecided columns are read by their names, unless `_refuse_tasks_data` objects.
+        self._locator = Locator(replace(table, undecided=()), column_map)
         self._answers = AnswerReader(table.source, questions)
         self._plans: dict[tuple[str, ...], _LabelColumns] = {}
         self._used: set[str] = set()
@@ -166,6 +169,8 @@ class _LabelRows:
             )
         if unread := [name for name in self._advice.questions if folded(name) not in self._used]:
             source.warn(f"questions that are not mapped are left out: {values.listed(unread)}.")
+        if unread or self._maps_answers:
+            self._refuse_tasks_data()
         # A labelling tool's export has the items' data too, and its questions are dealt with above.
         known = self._used | self._locator.spoken_of()
         unknown = [name for name in self._unknown if folded(name) not in known]
@@ -182,6 +187,21 @@ class _LabelRows:
                 )
             )
         self._answers.finish()
+
+    def _refuse_tasks_data(self) -> None:
+        """Stop at a column that may be a judge's verdict, where the answers have other names."""
+        for column in self._table.undecided:
+            if folded(column) in self._used - self._locator.spoken_of():
+                cause = Notice(
+                    "answer_or_data",
+                    "the column {column} is the same for all of a task's raters, so it may be the "
+                    "task's own data, such as a judge's verdict. If the raters gave it, use "
+                    "{as_answer}. If not, use {as_data}.",
+                    column=values.shown(column),
+                    as_answer=with_map(f"{folded(column)}={column}"),
+                    as_data=with_map(f"metadata={column}"),
+                )
+                raise self._table.source.error(cause)
 
 
 def _latest(table: InputTable, entries: Iterator[LabelEntry]) -> Iterator[LabelEntry]:

@@ -1,9 +1,10 @@
 """Label Studio's exports: JSON, with a task a record, and JSON-MIN or CSV, with an answer a row."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -34,17 +35,29 @@ def read(source: Source) -> InputTable | None:
         tools.warn_left_out(source, left_out)
         return tools.tool_table(source, _FORMAT, _oldest_first(source, found))
     if tables.has_columns(source, "annotation_id", "annotator", "lead_time"):
-        source.warn(
-            "this form does not say whether raters were shown predictions or copied an answer, nor "
-            "tell the tasks' data from the answers. Its labels are taken as blind, and any column "
-            "named refused, success, specific or convincing as the raters'. The full JSON export "
-            "is safer."
-        )
-        found = [_flat(row) for row in tools.records(source, _BOOKKEEPING)]
-        return tools.tool_table(
-            source, _FORMAT, _oldest_first(source, found), lists_questions=False
-        )
+        return _flat_table(source)
     return None
+
+
+def _flat_table(source: Source) -> InputTable:
+    """Read JSON-MIN or CSV, where the answers stand among the tasks' own data."""
+    source.warn(
+        "this form does not say whether raters were shown predictions or copied an answer, nor "
+        "tell the tasks' data from the answers. Its labels are taken as blind, and any column "
+        "named refused, success, specific or convincing as the raters'. The full JSON export "
+        "is safer."
+    )
+    found = [_flat(row) for row in tools.records(source, _BOOKKEEPING)]
+    # A task's data is the same in all its rows, so a column that differs there is the raters'.
+    first: dict[tuple[object, str], object] = {}
+    differs: dict[str, bool] = defaultdict(bool)
+    for each in found:
+        for name, value in each.response.answers.items():
+            differs[name] |= first.setdefault((each.task, name), value) != value
+    doubted = [n for n in differs if folded(n) in ("refused", "success") and not differs[n]]
+    asked = [name for name in differs if differs[name]] if doubted else []
+    table = tools.tool_table(source, _FORMAT, _oldest_first(source, found))
+    return replace(table, questions=asked, undecided=doubted)
 
 
 def _annotations(task: tools.ToolRecord, left_out: Counter[str]) -> Iterator[_Timed]:

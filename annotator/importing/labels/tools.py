@@ -63,9 +63,7 @@ def records(source: Source, known: Collection[str] = ()) -> Iterator[ToolRecord]
             yield ToolRecord(source, place, dict(zip(names, cells, strict=True)))
 
 
-def tool_table(
-    source: Source, format: str, responses: Sequence[Response], *, lists_questions: bool = True
-) -> InputTable:
+def tool_table(source: Source, format: str, responses: Sequence[Response]) -> InputTable:
     """Return a labels table with a row for each response."""
     questions = _names([response.answers for response in responses])
     keys = _names([response.data for response in responses])
@@ -84,8 +82,7 @@ def tool_table(
         )
         for response in responses
     )
-    listed = list(asked.values()) if lists_questions else []
-    return InputTable(source, format, rows, typed=False, questions=listed)
+    return InputTable(source, format, rows, typed=False, questions=list(asked.values()))
 
 
 def warn_left_out(source: Source, counts: Mapping[str, int]) -> None:

@@ -72,7 +72,8 @@ class UndecidedColumns:
 
     def ask(self, *, has_judge: bool) -> None:
         """Stop the import if no judge would come in. Otherwise only warn of each column."""
-        source, questions = self._table.source, {}
+        source = self._table.source
+        questions: dict[str, str] = {}
         for name, found in self._values.items():
             if not found:
                 continue
@@ -89,7 +90,7 @@ class UndecidedColumns:
             for question in questions.values():
                 source.warn(question)
         elif questions:
-            asked: list[str] = [*questions.values()][:_MOST_ASKED]
+            asked = list(questions.values())[:_MOST_ASKED]
             if rest := list(questions)[_MOST_ASKED:]:
                 asked.append(f"these need a meaning: {', '.join(map(repr, rest))}.")
             cause = combined(*asked, between="\nAlso, ")

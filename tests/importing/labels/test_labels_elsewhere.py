@@ -188,6 +188,19 @@ def test_label_studios_flat_forms(desk):
     }
 
 
+@pytest.mark.parametrize("mapping", [[], [VERDICT]])
+def test_a_verdict_in_a_flat_tasks_data_does_not_pass_for_a_label(desk, mapping):
+    content = (
+        "annotation_id,annotator,id,item_id,lead_time,verdict,success\n"
+        "1,7,2,q1,1.5,refused,yes\n2,8,2,q1,1.5,complied,yes\n"
+    )
+    with pytest.raises(AnnotatorError, match=r"success=success.*metadata=success"):
+        desk.labels(content, mapping=mapping)
+    desk.labels(content, mapping=[VERDICT, "metadata=success"])
+    assert [label.answer for label in given(desk).values()] == [Answer("yes"), Answer("no")]
+    assert desk.labels(content.replace("complied,yes", "complied,no"), mapping=mapping).labels == 2
+
+
 def test_argillas_nested_form_warns_that_it_may_hold_drafts(desk):
     summary = desk.labels(json.dumps(RECORDS), mapping=[VERDICT])
     assert {slot: label.answer for slot, label in given(desk).items()} == {
