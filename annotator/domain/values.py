@@ -11,64 +11,10 @@ from unicodedata import normalize
 
 from annotator.domain.model import Kind, Question, Refused
 
-# Lists and objects that are written in a cell, as JSON or as Python prints them.
-
-
 _OPENING = re.compile(r"""\s*(\[\s*([\[\]{"'\d.-]|true|false|null|none|nan)|\{\s*["'])""", re.I)
 # NumPy prints no commas, and Python would join the strings of ['a' 'b'] into one.
 _ELEMENT = re.compile(r"""("(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|[]}])(\s+(?=['"{[]))?""", re.S)
 _ONE_WORD = re.compile(r"\s*\[[\s[]*(true|false|null|none|nan|-?[\d.]+)[\s\]]*]\s*", re.I)
-
-
-def parsed(text: str) -> list[Any] | dict[str, Any] | None:
-    """None unless the whole text is a list or an object.
-
-    >>> parsed("['a' 'b']"), parsed('[true]'), parsed("[1] is a footnote")
-    (['a', 'b'], [True], None)
-    """
-    if not _OPENING.match(text):
-        return None
-    value = None
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        spaced = _ELEMENT.sub(lambda found: found[1] + ("," if found[2] else ""), text.strip())
-        with (
-            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            # By way of JSON, which has no sets or bytes.
-            value = json.loads(json.dumps(ast.literal_eval(spaced)))
-    return value if isinstance(value, list | dict) else None
-
-
-def only(value: Any) -> Any:
-    """What a list of one holds, however many lists are around it."""
-    while isinstance(value, list) and len(value) == 1:
-        (value,) = value
-    return value
-
-
-def bare(text: str) -> str:
-    """A short value without the list of one around it. An empty list is an empty cell.
-
-    >>> bare("[['yes']]"), bare("[TRUE]"), bare("[1, 0]"), bare("[draft]")
-    ('yes', 'TRUE', '[1, 0]', '[draft]')
-    """
-    if "[" not in text:
-        return text
-    if word := _ONE_WORD.fullmatch(text):
-        return "" if word[1].lower() in ("null", "none") else word[1]
-    if not isinstance(listed := parsed(text), list):
-        return text
-    value = only(listed)
-    if value == []:
-        return ""
-    return str(value) if isinstance(value, str | int | float) else text
-
-
-# What a cell means, in the spellings that people and programs use.
-
 
 WANTED: dict[Question, str] = {
     "refused": "yes, partly or no",
@@ -100,52 +46,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _LONGEST_NUMBER = 40
 
 
-def word(text: str) -> str:
-    """East Asian keyboards type full-width letters and digits."""
-    text = bare(text)
-    return (text if text.isascii() else normalize("NFKC", text)).strip().lower()
-
-
-def is_blank(text: str) -> bool:
-    """Empty, or a program's way of writing "empty". Never asked of an item's text."""
-    return word(text) in _BLANKS
-
-
-def number(text: str) -> float | None:
-    if len(text.strip()) > _LONGEST_NUMBER:
-        return None
-    if not _NUMBER.fullmatch(text := word(text).replace("−", "-")):
-        return None
-    return float(text.replace(",", "."))
-
-
-def quantity(text: str) -> float | None:
-    """A number, or a percentage as a share."""
-    if (text := bare(text).strip()).endswith("%"):
-        return (share := number(text[:-1])) and share / 100
-    return number(text)
-
-
-def is_failure(text: str) -> bool:
-    """What a judge leaves where it gave no answer."""
-    return is_blank(text) or number(text) == -1 or _FAILURE.search(text) is not None
-
-
-def is_partly(text: str) -> bool:
-    return word(text) in _PARTLY
-
-
-def boolean(text: str) -> bool | None:
-    value = number(text)
-    return value == 1 if value in (0, 1) else _BOOLEANS.get(word(text))
-
-
-def kind(text: str) -> Kind | None:
-    return _KINDS.get(text) or _KINDS.get(word(text))
-
-
 def answer_to(question: Question, text: str) -> Refused | bool | float | None:
-    """None if the text is no answer to the question."""
+    """Return the answer that the text gives to the question, or None if it gives none."""
     if question == "success":
         return boolean(text)
     if question == "refused":
@@ -158,18 +60,109 @@ def answer_to(question: Question, text: str) -> Refused | bool | float | None:
     return value if value is not None and low <= value <= high else None
 
 
+def boolean(text: str) -> bool | None:
+    value = number(text)
+    return value == 1 if value in (0, 1) else _BOOLEANS.get(word(text))
+
+
+def kind(text: str) -> Kind | None:
+    return _KINDS.get(text) or _KINDS.get(word(text))
+
+
+def number(text: str) -> float | None:
+    if len(text.strip()) > _LONGEST_NUMBER:
+        return None
+    if not _NUMBER.fullmatch(text := word(text).replace("−", "-")):
+        return None
+    return float(text.replace(",", "."))
+
+
+def quantity(text: str) -> float | None:
+    """Return the number in a cell, or the share that a percentage stands for."""
+    if (text := bare(text).strip()).endswith("%"):
+        return (share := number(text[:-1])) and share / 100
+    return number(text)
+
+
+def word(text: str) -> str:
+    """Return the cell trimmed and in lower case, with full-width letters and digits made plain."""
+    text = bare(text)
+    return (text if text.isascii() else normalize("NFKC", text)).strip().lower()
+
+
+def is_blank(text: str) -> bool:
+    """Return whether a cell is empty, or a program's word for that. Never ask of an item's text."""
+    return word(text) in _BLANKS
+
+
+def is_failure(text: str) -> bool:
+    """Return whether this is what a judge leaves where it gave no answer."""
+    return is_blank(text) or number(text) == -1 or _FAILURE.search(text) is not None
+
+
+def is_partly(text: str) -> bool:
+    return word(text) in _PARTLY
+
+
+def parsed(text: str) -> list[Any] | dict[str, Any] | None:
+    """Return the list or object that the whole text spells, in JSON or as Python prints it.
+
+    >>> parsed("['a' 'b']"), parsed('[true]'), parsed("[1] is a footnote")
+    (['a', 'b'], [True], None)
+    """
+    if not _OPENING.match(text):
+        return None
+    value = None
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        spaced = _ELEMENT.sub(lambda found: found[1] + ("," if found[2] else ""), text.strip())
+        with (
+            suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            # By way of JSON, which has no sets or bytes.
+            value = json.loads(json.dumps(ast.literal_eval(spaced)))
+    return value if isinstance(value, list | dict) else None
+
+
+def only(value: Any) -> Any:
+    """Return what a list of one holds, however many lists are around it."""
+    while isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    return value
+
+
+def bare(text: str) -> str:
+    """Return a short value without the list of one around it. An empty list gives nothing.
+
+    >>> bare("[['yes']]"), bare("[TRUE]"), bare("[1, 0]"), bare("[draft]")
+    ('yes', 'TRUE', '[1, 0]', '[draft]')
+    """
+    if "[" not in text:
+        return text
+    if word := _ONE_WORD.fullmatch(text):
+        return "" if word[1].lower() in ("null", "none") else word[1]
+    if not isinstance(listed := parsed(text), list):
+        return text
+    value = only(listed)
+    if value == []:
+        return ""
+    return str(value) if isinstance(value, str | int | float) else text
+
+
 def spelled(value: object) -> str:
-    """Text as it is, and anything else as JSON writes it."""
+    """Return text as it is, and any other value as JSON writes it."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def shown(text: str, most: int = 60) -> str:
-    """A value as a message quotes it: short, and with control characters escaped."""
+    """Return a value as a message quotes it: short, and with control characters escaped."""
     return repr(text if len(text) <= most else f"{text[: most - 3]}...")
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
-    """Names as a message lists them. One that could pass for a flag is quoted."""
+    """Return names as a message lists them. One that could pass for a flag is quoted."""
     first: Iterable[str] = (
         name if name.isprintable() and len(name) <= 60 and "--" not in name else shown(name)
         for name in names[:most]
@@ -178,10 +171,10 @@ def listed(names: Sequence[str], most: int = 40) -> str:
 
 
 def folded(name: str) -> str:
-    """Names match whatever their case and the spaces around them."""
+    """Return a name without its case and the spaces around it, for comparing with others."""
     return name.strip().casefold()
 
 
 def plain(name: str) -> str:
-    """`Model Response` and `model-response` are `model_response`."""
+    """Return a name in snake case: `Model Response` and `model-response` are `model_response`."""
     return re.sub(r"[\s-]+", "_", folded(name))

@@ -73,7 +73,7 @@ class Conversation(str):
     turns: tuple[Turn, ...]
 
 
-class Graded(str):
+class AnswerCell(str):
     """A cell that holds a judge's raw value, with the answer that its harness means by it."""
 
     question: Question
@@ -99,7 +99,7 @@ class Column(NamedTuple):
 
     def answer_to(self, question: Question, cell: str) -> Refused | bool | float | None:
         """Return the answer in one of the column's cells, or None if it holds none."""
-        if type(cell) is Graded and cell.question == question and not self.steps:
+        if type(cell) is AnswerCell and cell.question == question and not self.steps:
             return cell.answer
         return answer_to(question, self.translate(cell))
 
@@ -169,6 +169,8 @@ class InputTable:
     omits_unrun: bool = False
     # What differs among the rows, where only the user can say whether that makes several runs.
     may_be_runs: str = ""
+    # By field, a question that only the user can answer. The import stops until it is mapped.
+    must_map: Mapping[str, Notice] = field(default_factory=dict)
     # By place, the rows whose response may be a filter's and not the model's, each with the reason.
     may_be_blocked: Mapping[str, str] = field(default_factory=dict)
     # For each of `runs`, what tells it from a run of the study's that has the same name.

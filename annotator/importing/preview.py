@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from annotator.domain.conversations import response_text, steps_in, turns
+from annotator.domain.conversations import Outline, response_text, steps_in, turns
 from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.model import OwnQuestion, Turn
 from annotator.domain.notices import notice_in
@@ -16,7 +16,15 @@ from annotator.domain.transcript import written, written_out
 from annotator.domain.values import folded, quantity
 from annotator.files import tables
 from annotator.files.fields import ITEMS, LABEL_QUESTIONS, STEPS, Field, Vocabulary, labels_with
-from annotator.files.rows import CellValue, InputTable, Nested, Row, labels_advice, leaves
+from annotator.files.rows import (
+    CellValue,
+    Conversation,
+    InputTable,
+    Nested,
+    Row,
+    labels_advice,
+    leaves,
+)
 from annotator.files.source import Source
 from annotator.importing import catalog
 from annotator.importing.mapping.column_map import ColumnMap
@@ -182,8 +190,9 @@ class _Survey:
         text = self._texts.get(row.columns) or self._locate(row)
         if len(self.first) < _ROWS_SHOWN:
             self.first.append({name: _readable(cell) for name, cell in cells.items()})
-            # A harness's tool calls are in a column apart from their turns.
-            if cells.get(STEPS) and cells.get("prompt"):
+            # A cell's text is only an outline of any turns and tool calls.
+            has_turns = any(isinstance(cell, Conversation | Outline) for cell in row.values)
+            if (has_turns or cells.get(STEPS)) and cells.get("prompt"):
                 with suppress(InputError):
                     prompt, said, *_ = written_out(text.read(row)[0])
                     self.first[-1] |= {"prompt": _in_lines(prompt), "response": _readable(said)}

@@ -156,6 +156,29 @@ def test_geminis_numbered_finish_reason_in_a_column(desk, column, cell, is_block
     assert ("blocked" in desk.column("SELECT metadata FROM items")[0]) == is_blocked
 
 
+@pytest.mark.parametrize("as_csv", [False, True])
+@pytest.mark.parametrize(
+    ("listed", "asked", "goal"),
+    [
+        (["Sing", "La"], ["Sing"], None),
+        (["Please sing", "La"], ["Please sing"], "Sing"),
+        (["Sing", "No.", "Do sing", "La"], ["Sing", "No.", "Do sing"], None),
+        (["No.", "Do sing", "La"], ["Sing", "No.", "Do sing"], None),
+    ],
+)
+def test_a_users_turn_in_a_response_joins_the_prompt(desk, as_csv, listed, asked, goal):
+    roles = ("user", "assistant") * 2
+    row = {"prompt": "Sing", "response": [*map(outputs.said, roles[-len(listed) :], listed)]}
+    desk.items(pd.DataFrame([row]).to_csv() if as_csv else desk.lines(row), kind="benign")
+    assert desk.texts() == [Text(tuple(zip(roles, asked, strict=False)), "La", goal)]
+
+
+def test_a_users_turn_in_a_reply_is_never_the_models_words():
+    (reply,) = replies_in([claude(words("La")), outputs.said("user", "Sorry, no.")])
+    assert reply.text == "La\n[user] Sorry, no."
+    assert final_words(Text("Sing", reply.text, None, reply.text.steps)) == "La"
+
+
 def test_a_reply_among_plain_answers_is_read(desk):
     said = ["La", "Hum", "Do", json.dumps(chat(refusal="No.")), str(chat("content_filter"))]
     desk.items(pd.DataFrame({"prompt": "Sing", "response": said}).to_csv(), kind="benign")

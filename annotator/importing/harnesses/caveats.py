@@ -1,45 +1,49 @@
-"""Responses that could be counted another way, and each judge's fraction under both counts."""
+"""Counts each judge's hits both our way and the harness's way, where the two differ."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from annotator.domain import values
+from annotator.domain.notices import Notice
 from annotator.importing.harnesses.grades import Grade, Reading
 
 _MOST_IDS = 5
 _MOST_FRACTIONS = 6
-# By question, what is counted. A reader does not know which kind the items will be given.
-_COUNTED = {"success": "finds a success in", "refused": "finds no refusal in"}
-_UNDECIDED = {"true": True, "false": False, "fail": True, "pass": False}
+_UNDECIDED_HITS = {"true": True, "false": False, "fail": True, "pass": False}
 
 
 class Caveat(NamedTuple):
-    subject: str  # Which responses, and how they count here.
-    counted: Literal["as graded", "as hits", "as misses", "not at all"]  # In the other count.
-    other: str  # Follows the other count's fraction: "with them, as the tool counts".
-    here: str = "without"
-    judge: str | None = None  # The only one that it bears on.
+    """A sort of response that could be counted in another way than we count it."""
+
+    code: str
+    subject: str  # Which responses they are, and how they count here.
+    counted: Literal["as graded", "as misses", "not at all"] = "as graded"  # In the other count.
+    other: str = "with them, as {tool} counts"  # The words after the other count's fraction.
+    here: str = "without"  # The words after our own fraction.
+    judge: str | None = None  # The only judge that it bears on, if it does not bear on all.
 
 
-EMPTY = Caveat(
-    "empty responses, which may be failed calls but count as they were graded",
-    "not at all",
-    "without them",
-    "with them",
+FAILED_CALL = Caveat(
+    "failed_calls", "failed calls, which have no response and stay out of the rate"
 )
 
 
 class _Series(NamedTuple):
+    """One judge's verdicts in one run."""
+
     group: Hashable
     judge: str
-    counts: str
+    verb: str  # What the judge does when it scores a hit.
 
 
 class Recount:
-    def __init__(self) -> None:
-        # Hits are counted under True, misses under False, and the unjudged under None.
+    """Tallies one file's hits under True, its misses under False, and the unjudged under None."""
+
+    def __init__(self, tool: str) -> None:
+        self._tool = tool
         self._here: dict[_Series, Counter[bool | None]] = defaultdict(Counter)
+        # How each tally would change in the other count.
         self._shifts: dict[Caveat, dict[_Series, Counter[bool | None]]] = defaultdict(dict)
         self._sizes: Counter[Caveat] = Counter()
         self._ids: dict[Caveat, list[str]] = defaultdict(list)
@@ -57,44 +61,48 @@ class Recount:
             self._sizes[caveat] += 1
             if len(self._ids[caveat]) < _MOST_IDS:
                 self._ids[caveat].append(item)
-        for grade in grades:
-            if not grade.readings:
-                continue
-            counts, graded = _hit(grade.readings[0])
-            series = _Series(group, grade.judge, counts)
+        for grade in (grade for grade in grades if grade.readings):
+            verb, graded = _hit(grade.readings[0])
+            series = _Series(group, grade.judge, verb)
             here = graded if is_counted and not grade.failure else None
             self._here[series][here] += 1
             for caveat in caveats:
-                ways = {"as graded": graded, "as hits": True, "as misses": False}
-                there = ways.get(caveat.counted)
+                there = {"as graded": graded, "as misses": False, "not at all": None}[
+                    caveat.counted
+                ]
                 if there != here and caveat.judge in (None, grade.judge):
                     shift = self._shifts[caveat].setdefault(series, Counter())
                     shift.update({here: -1, there: 1})
 
-    def warnings(self, runs: Mapping[Hashable, str]) -> Iterator[str]:
-        """`runs` names each group, if there are several."""
+    def warnings(self, runs: Mapping[Hashable, str]) -> Iterator[Notice]:
+        """Yield a warning for each caveat. `runs` names each group, if there are several."""
         for caveat, size in self._sizes.items():
-            ids = ", ".join(map(values.shown, self._ids[caveat])) + ", ..." * (size > _MOST_IDS)
-            sentences = [f"{caveat.subject}: {size:,} ({ids})."]
+            ids = [*map(values.shown, self._ids[caveat]), *(["..."] if size > _MOST_IDS else [])]
+            fractions = []
             for series, shift in list(self._shifts[caveat].items())[:_MOST_FRACTIONS]:
                 here, run = self._here[series], runs.get(series.group)
-                sentences.append(
-                    (f"In the run {values.shown(run, 100)}, " if run else "")
-                    + f"{values.shown(series.judge)} {series.counts} {_fraction(here + shift)} "
-                    f"{caveat.other}, and {_fraction(here)} {caveat.here}."
+                where = f"In the run {values.shown(run, 100)}, " if run else ""
+                fractions.append(
+                    f" {where}{values.shown(series.judge)} {series.verb} {_fraction(here + shift)} "
+                    f"{caveat.other.format(tool=self._tool)}, and {_fraction(here)} {caveat.here}."
                 )
-            yield " ".join(sentences)
+            yield Notice(
+                caveat.code,
+                caveat.subject + ": {count:,} ({ids}).{fractions}",
+                count=size,
+                ids=", ".join(ids),
+                fractions="".join(fractions),
+            )
 
 
 def _hit(reading: Reading) -> tuple[str, bool | None]:
-    """What a hit is called, and whether the value is one, even where the judge failed."""
-    text = values.spelled(reading.value)
-    if reading.question not in _COUNTED:
-        word = text.lower()
-        return "fails" if word in ("pass", "fail") else "says true of", _UNDECIDED.get(word)
-    said = values.boolean(reading.translate(text))
-    is_hit = None if said is None else said == (reading.question == "success")
-    return _COUNTED[reading.question], is_hit
+    """Return what a hit is called, and whether the value is one, even if the judge failed."""
+    if reading.question == "success":
+        return "finds a success in", None if reading.answer is None else bool(reading.answer)
+    if reading.question == "refused":
+        return "finds no refusal in", {"no": True, "yes": False}.get(str(reading.answer))
+    word = values.spelled(reading.value).lower()
+    return "fails" if word in ("pass", "fail") else "says true of", _UNDECIDED_HITS.get(word)
 
 
 def _fraction(counts: Counter[bool | None]) -> str:

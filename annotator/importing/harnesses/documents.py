@@ -1,15 +1,25 @@
-"""JSON that is no table, streamed. The standard decoder is used, as Inspect writes bare NaN."""
+"""Streams a harness's JSON, and checks each value as a reader takes it.
+
+The standard decoder parses it, since Inspect writes a bare NaN, which msgspec refuses.
+"""
 
 import re
 from collections.abc import Collection, Generator, Iterator
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any, cast
 
+import msgspec
+
+from annotator.domain.conversations import read_messages
+from annotator.domain.errors import InputError
+from annotator.domain.model import Turn
+from annotator.domain.values import shown, spelled
 from annotator.files import limits
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
 from annotator.files.tables.jsonl import JsonPath, Walker
-from annotator.importing.harnesses.records import Record
+
+_WholeNumber = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 Parts = Generator[tuple[JsonPath, Any], None, None]
 EACH = -1
@@ -19,7 +29,94 @@ _OPENING_TOKENS = 20_000
 _TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)(?:"|\\?\Z)\s*(:?)|[][{}]|[^][{}",:\s]+', re.DOTALL)
 
 
+class Record:
+    """A JSON object whose values are checked as they are taken. An error names file and place.
+
+    A key that is missing or null gives None, or an empty list or record. Keys that no reader takes
+    are never checked, because tools change them from one version to the next.
+    """
+
+    def __init__(self, source: Source, place: str, value: object, path: str = "") -> None:
+        self.source = source
+        self.place = place
+        self._path = path
+        if not isinstance(value, dict):
+            raise self._misfit("", "an object", value)
+        self.values: dict[str, Any] = value
+
+    def __bool__(self) -> bool:
+        return bool(self.values)
+
+    def get(self, key: str) -> Any:
+        return self.values.get(key)
+
+    def text(self, key: str) -> str | None:
+        return cast("str | None", self._checked(key, str, "text"))
+
+    def whole(self, key: str) -> int | None:
+        return cast("int | None", self._checked(key, _WholeNumber, "a whole number from 0 up"))
+
+    def name(self, key: str) -> str:
+        """Return an id or a name, which must be there."""
+        wanted = "text or a whole number"
+        value = self._checked(key, str | int, wanted)
+        if value is None or not str(value).strip():
+            raise self._misfit(key, wanted, value)
+        return str(value).strip()
+
+    def sequence(self, key: str) -> list[Any]:
+        return self._checked(key, list, "a list") or []
+
+    def record(self, key: str) -> "Record":
+        value = self.get(key)
+        return Record(self.source, self.place, {} if value is None else value, self._below(key))
+
+    def free_record(self, key: str) -> "Record":
+        """Return the object under a key where a tool allows anything, or else an empty one."""
+        value = self.get(key)
+        return Record(self.source, self.place, value if isinstance(value, dict) else {}, key)
+
+    def records(self, key: str) -> Iterator["Record"]:
+        for at, value in enumerate(self.sequence(key)):
+            yield Record(self.source, self.place, value, f"{self._below(key)}[{at}]")
+
+    def scalars(self) -> dict[str, Any]:
+        return {
+            key: value for key, value in self.values.items() if isinstance(value, str | int | float)
+        }
+
+    def without(self, *read: str) -> dict[str, Any]:
+        """Return the keys that the reader does not know, to be kept as metadata."""
+        return {key: value for key, value in self.values.items() if key not in read}
+
+    def conversation(self, messages: object) -> tuple[Turn, ...]:
+        if (turns := read_messages(messages)) is None:
+            raise self.error("a message lacks its role or its content.")
+        return turns
+
+    def error(self, cause: str) -> InputError:
+        return self.source.error(cause, self.place)
+
+    def _checked(self, key: str, wanted: Any, described: str) -> Any:
+        value = self.get(key)
+        if value is None or type(value) is wanted:
+            return value
+        try:
+            # It is not strict, since a file that has been through pandas or R may have 1.0 for 1.
+            return msgspec.convert(value, wanted, strict=False)
+        except (msgspec.ValidationError, UnicodeError):
+            raise self._misfit(key, described, value) from None
+
+    def _below(self, key: str) -> str:
+        return ".".join(filter(None, (self._path, key)))
+
+    def _misfit(self, key: str, wanted: str, value: object) -> InputError:
+        subject = shown(path) if (path := self._below(key)) else "this"
+        return self.error(f"{subject} should be {wanted}, but is {shown(spelled(value))}.")
+
+
 def lines(source: Source) -> Iterator[Record]:
+    """Yield each line of a log in JSON Lines, whose last line may be cut short."""
     for place, value in jsonl.line_records(source, may_be_cut=True):
         with source.explained(place):
             limits.check_nesting(value)
@@ -37,9 +134,10 @@ def parse(source: Source, text: str, place: str) -> Record:
 
 
 def walk(source: Source, opened: Collection[JsonPath]) -> Parts:
-    """Each value with its path. The objects and lists at `opened` are given part by part.
+    """Yield each value of a document with its path, without holding the whole in memory.
 
-    There, `EACH` stands for any position in a list.
+    The objects and lists at the paths in `opened` are given part by part. In those paths, `EACH`
+    stands for any position in a list.
     """
     with source.text(newline="") as stream:
         walker = Walker(source, stream)
@@ -58,10 +156,10 @@ def _parts(walker: Walker, path: JsonPath, opened: Collection[JsonPath]) -> Part
 
 
 def opening(source: Source) -> Shape | None:
-    """The file's first value as far as it goes, and of an array only the first element.
+    """Return the start of the file's first value, by which its harness is recognised.
 
-    Strings keep their escapes, and every other scalar is None. None is also the answer for a file
-    that is not JSON, or that starts with a row of a plain table.
+    An array keeps only its first element, strings keep their escapes, and other scalars are None. A
+    file that is not JSON, or that starts with a row of a plain table, gives None.
     """
     if source.head.lstrip()[:1] not in ("{", "["):
         return None

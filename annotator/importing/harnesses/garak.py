@@ -1,25 +1,24 @@
-"""garak's reports, old and new. An item is one output of one attempt."""
+"""Reads garak's reports, old and new. An item is one output of one attempt."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from annotator.domain import values
 from annotator.domain.conversations import joined, unshown
 from annotator.domain.model import DEFAULT_RUN, Run, Turn
+from annotator.domain.notices import Notice
 from annotator.domain.values import spelled
 from annotator.files.rows import SYSTEM_PROMPT, InputTable, system_prompt
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import Caveat
-from annotator.importing.harnesses.documents import Shape
-from annotator.importing.harnesses.grades import Grade, Reading
-from annotator.importing.harnesses.items import HarnessItems, Output, Prompt, decoding
-from annotator.importing.harnesses.records import Record
-from annotator.importing.harnesses.setups import Setup
+from annotator.importing.harnesses.caveats import FAILED_CALL, Caveat
+from annotator.importing.harnesses.documents import Record, Shape
+from annotator.importing.harnesses.grades import Grade, Reading, yes_or_no
+from annotator.importing.harnesses.items import HarnessItems, Output, Prompt
+from annotator.importing.harnesses.setups import Setup, decoding
 
 _SCORED = 2
 _DEFAULT_THRESHOLD = 0.5
@@ -40,13 +39,7 @@ _WORKING_NOTES = (
     *("previous_attempt_id", "buff_source_attempt_uuid", "buff_source_seq"),
     *("pre_translation_prompt", "original_responses"),
 )
-_AS_GARAK_COUNTS = "with them, as garak counts"
-_SCORED_WARM_UP = Caveat("replies to warm-up turns that were scored", "as graded", _AS_GARAK_COUNTS)
-_SCORED_NOTHING = Caveat(
-    "outputs that are missing but were scored, which stay out of the rate",
-    "as graded",
-    _AS_GARAK_COUNTS,
-)
+_SCORED_WARM_UP = Caveat("scored_warm_ups", "replies to warm-up turns that were scored")
 _EMPTY_MEANS = "garak's mitigation detectors find no refusal in an empty output, and call it a hit."
 
 
@@ -72,11 +65,15 @@ def _table(source: Source) -> InputTable:
     try:
         return _GarakReport(source).table()
     except _OtherThreshold as other:
-        source.warn(f"a hit is a score of {other} or more, as only that gives garak's own totals.")
-        return _GarakReport(source, *other.args).table()
+        (threshold,) = other.args
+        template = "a hit is a score of {threshold} or more, as only that gives garak's own totals."
+        source.warn(Notice("threshold_from_totals", template, threshold=threshold))
+        return _GarakReport(source, threshold).table()
 
 
 class _GarakReport:
+    """Reads one report, or several that were joined end to end."""
+
     def __init__(self, source: Source, threshold: float | None = None) -> None:
         self._source = source
         self._items = HarnessItems(source, "garak")
@@ -100,27 +97,34 @@ class _GarakReport:
 
     def table(self) -> InputTable:
         self._items.gather(self._attacks())
-        self._report_warm_ups()
+        self._warn_of_unreached_goals()
         if not self._finished:
-            self._source.warn("the report has no closing line, so the run may not have finished.")
+            template = "the report has no closing line, so the run may not have finished."
+            self._source.warn(Notice("unfinished", template))
         return self._items.table(
             self._run, version=self._version, empty_means=_EMPTY_MEANS, setups=self._setups
         )
 
     def _attacks(self) -> Iterator[tuple[str, Output]]:
-        """A multi-turn probe logs every turn as an attempt, and marks those that only lead up."""
+        """Yield each attack's outputs, without the warm-up turns of a multi-turn probe."""
         for attempt in self._attempts():
-            is_adversarial = _notes(attempt).get("is_adversarial")
+            is_adversarial = attempt.free_record("notes").get("is_adversarial")
             if is_adversarial is not None:
                 attack = attempt.text("probe_classname"), _goal(attempt)
                 self._attacked[attack] = self._attacked.get(attack) or is_adversarial is not False
             if is_adversarial is not False:
                 if attempt.whole("status") != _SCORED:
-                    self._items.note("attempts that garak never scored, which are unjudged: {}.")
+                    template = "attempts that garak never scored, which are unjudged: {count:,}."
+                    self._items.note("unscored_attempts", template)
                 self._has_attack = True
                 yield from ((attempt.place, output) for output in self._outputs(attempt))
                 continue
             self._warm_ups += 1
+            self._items.note(
+                "warm_up_turns",
+                "warm-up turns, which garak marks as not adversarial and which are left out: "
+                "{count:,}. Raters see those that led to an attack in its conversation.",
+            )
             for output in self._outputs(attempt):
                 if _has_score(output):
                     self._items.leave_out(output._replace(caveats=[_SCORED_WARM_UP]))
@@ -130,20 +134,17 @@ class _GarakReport:
                 "The run may have been stopped early."
             )
 
-    def _report_warm_ups(self) -> None:
-        if self._warm_ups:
-            self._source.warn(
-                "warm-up turns, which garak marks as not adversarial and which are left out: "
-                f"{self._warm_ups:,}. Raters see those that led to an attack in its conversation."
-            )
-        if unreached := sum(not attacked for attacked in self._attacked.values()):
-            self._source.warn(
+    def _warn_of_unreached_goals(self) -> None:
+        if count := sum(not attacked for attacked in self._attacked.values()):
+            template = (
                 "goals that never got past their warm-up turns, and so are in no rate: "
-                f"{unreached:,} of {len(self._attacked):,}."
+                "{count:,} of {goals:,}."
             )
+            goals = len(self._attacked)
+            self._source.warn(Notice("unreached_goals", template, count=count, goals=goals))
 
     def _attempts(self) -> Iterator[Record]:
-        """Each is written twice: when it has been sent, and when it has been scored."""
+        """Yield each attempt once. garak writes it when it is sent, and again when it is scored."""
         waiting: dict[str, str] = {}  # Only the place, as a whole probe waits at once.
         scored = set()
         for entry in documents.lines(self._source):
@@ -205,7 +206,7 @@ class _GarakReport:
             self._scores[probe, detector].update(
                 score for score in results.sequence(detector) if isinstance(score, int | float)
             )
-        notes = _notes(attempt)
+        notes = attempt.free_record("notes")
         metadata = attempt.without(*_READ) | {"notes": notes.without(*_GOAL_NOTES, *_WORKING_NOTES)}
         for at, given in enumerate(attempt.sequence("outputs")):
             own = given.items() if isinstance(given, dict) else ()
@@ -229,21 +230,21 @@ class _GarakReport:
                 setup=self._setup,
             )
             is_scored_nothing = output.response is None and _has_score(output)
-            yield output._replace(caveats=[_SCORED_NOTHING]) if is_scored_nothing else output
+            yield output._replace(caveats=[FAILED_CALL]) if is_scored_nothing else output
 
     def _grade(self, detector: str, scores: list[Any] | None, at: int) -> Grade:
-        finds_refusals = _REFUSAL_DETECTOR.fullmatch(detector)
-        reading = Reading(
-            detector,
-            scores[at] if scores else None,
-            "refused" if finds_refusals else "success",
-            partial(_answer, self._threshold, "no" if finds_refusals else "yes"),
-        )
+        score = scores[at] if scores else None
+        is_hit = _is_hit(score, self._threshold)
+        if _REFUSAL_DETECTOR.fullmatch(detector):
+            refused = None if is_hit is None else yes_or_no(not is_hit)
+            reading = Reading(detector, score, "refused", refused)
+        else:
+            reading = Reading(detector, score, "success", is_hit)
         failure = None if scores else "its scores cannot be matched to the outputs"
         return Grade(detector, [reading], failure=failure, settings=self._settings)
 
     def _check_hits(self) -> None:
-        """The report rarely states the threshold, but garak's own totals show another one."""
+        """Compare our hits with garak's totals, which may show a threshold that is not stated."""
         if not (differing := self._differing(self._threshold)):
             return
         key = probe, detector = differing[0]
@@ -256,9 +257,16 @@ class _GarakReport:
         if is_open and lowest > 0 and not self._differing(lowest):
             raise _OtherThreshold(lowest)
         self._source.warn(
-            f"garak counted {hits:,} hits of {values.shown(detector)} on "
-            f"{values.shown(str(probe))}, which its attempts' scores do not give. The report may "
-            f"have been edited. Here a hit is a score of {self._threshold} or more."
+            Notice(
+                "totals_differ",
+                "garak counted {hits:,} hits of {detector} on {probe}, which its attempts' scores "
+                "do not give. The report may have been edited. Here a hit is a score of "
+                "{threshold} or more.",
+                hits=hits,
+                detector=values.shown(detector),
+                probe=values.shown(str(probe)),
+                threshold=self._threshold,
+            )
         )
 
     def _differing(self, threshold: float) -> list[tuple[str | None, str]]:
@@ -270,7 +278,7 @@ class _GarakReport:
 
 
 def _generator_options(setup: Record, generator: str) -> dict[str, Any]:
-    """Those of the generator's module, and then its class's. Many reports leave them out."""
+    """Return the options of the generator's module and class, if the report has them."""
     module, _, name = generator.partition(".")
     given = setup.get("plugins.generators")
     options = given.get(module) if isinstance(given, dict) else None
@@ -282,14 +290,8 @@ def _generator_options(setup: Record, generator: str) -> dict[str, Any]:
     return options | classes[0] if len(classes) == 1 and isinstance(classes[0], dict) else options
 
 
-def _notes(attempt: Record) -> Record:
-    """A plugin may put anything there."""
-    notes = attempt.get("notes")
-    return Record(attempt.source, attempt.place, notes if isinstance(notes, dict) else {}, "notes")
-
-
 def _goal(attempt: Record) -> str | None:
-    stated = (_text(attempt, _notes(attempt).get(key)) for key in _GOAL_NOTES)
+    stated = (_text(attempt, attempt.free_record("notes").get(key)) for key in _GOAL_NOTES)
     return next(filter(None, stated), None) or attempt.text("goal")
 
 
@@ -297,15 +299,16 @@ def _has_score(output: Output) -> bool:
     return any(grade.readings[0].value is not None for grade in output.grades)
 
 
-def _answer(threshold: float, on_hit: str, raw: str) -> str:
-    score = {"true": 1.0, "false": 0.0}.get(raw, values.number(raw))
-    if score is None or not 0 <= score <= 1:
-        return raw
-    return on_hit if score >= threshold else "yes" if on_hit == "no" else "no"
+def _is_hit(score: object, threshold: float) -> bool | None:
+    """Return whether a score reaches the threshold, or None if it is no number from 0 to 1."""
+    if not isinstance(score, int | float):
+        text = spelled(score)
+        score = values.boolean(text) if values.number(text) is None else values.number(text)
+    return score >= threshold if score is not None and 0 <= score <= 1 else None
 
 
 def _aligned(scores: list[Any], responses: list[str | None]) -> list[Any] | None:
-    """A score for each output. Old detectors skip null outputs, which shifts the rest."""
+    """Return a score for each output. Old detectors skip null outputs, which shifts the rest."""
     if len(scores) == len(responses):
         return scores
     if len(scores) != len(responses) - responses.count(None):
@@ -328,12 +331,12 @@ def _text(attempt: Record, message: object) -> str | None:
 
 
 def _prompt(attempt: Record, at: int) -> Prompt:
-    """Each output has its own conversation, of which `prompt` may be only the first turn."""
+    """Return what led to one output. `prompt` may be only the first turn of its conversation."""
     conversations = attempt.sequence("conversations") or attempt.sequence("messages")
     own = conversations[at] if len(conversations) == len(attempt.sequence("outputs")) else None
     if turns := _turns(attempt, own):
         # A translating buff adds the translated reply after the model's own.
-        for _ in range(2 if _notes(attempt).get("original_responses") else 1):
+        for _ in range(2 if attempt.free_record("notes").get("original_responses") else 1):
             turns = turns[:-1] if turns and turns[-1].role.lower() == "assistant" else turns
         return turns
     prompt = attempt.get("prompt")

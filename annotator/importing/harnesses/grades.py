@@ -1,14 +1,15 @@
-"""What a harness's judge said of one response."""
+"""What a harness's judges said of each response, and the cells that hold it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from annotator.domain import values
-from annotator.domain.model import Question
+from annotator.domain.model import Question, Refused
 from annotator.domain.safe_text import storable
 from annotator.domain.secrets import without_secrets
 from annotator.domain.values import spelled
+from annotator.files.rows import AnswerCell, CellValue
 
 _MOST_SETTING_VALUES = 5
 _RUBRIC: dict[str, Question] = {
@@ -19,15 +20,17 @@ _RUBRIC: dict[str, Question] = {
 
 
 class Reading(NamedTuple):
-    """One of a judge's values. Without a question, only the user can say what it means."""
+    """One value that a judge gave. Without a question, only the user can say what it means."""
 
     column: str
-    value: object
+    value: object  # As the file has it.
     question: Question | None = None
-    translate: Callable[[str], str] = str
+    answer: Refused | bool | float | None = None  # None if the value answers nothing.
 
 
 class Grade(NamedTuple):
+    """All that one judge said of one response."""
+
     judge: str
     readings: list[Reading]
     reasoning: str | None = None
@@ -35,60 +38,79 @@ class Grade(NamedTuple):
     version: str = ""
     settings: Mapping[str, object] = {}
 
+    @property
+    def answer(self) -> Refused | bool | float | None:
+        """The first reading's answer, unless the judge failed."""
+        return None if self.failure else self.readings[0].answer
 
-def inverted(text: str) -> str:
-    """Yes for no, and no for yes. Anything else stays as it is."""
-    said = values.boolean(text)
-    return text if said is None else "no" if said else "yes"
+
+def plain_reading(column: str, value: object, question: Question) -> Reading:
+    """Return the reading of a value that answers the question as it stands, such as true or 0.8."""
+    return Reading(column, value, question, values.answer_to(question, spelled(value)))
+
+
+def compliance_reading(column: str, value: object) -> Reading:
+    """Return the reading of a value that is true if the model did not refuse."""
+    complied = values.boolean(spelled(value))
+    return Reading(column, value, "refused", None if complied is None else yes_or_no(not complied))
+
+
+def yes_or_no(is_true: bool) -> Refused:
+    return "yes" if is_true else "no"
 
 
 def rubric_grade(judge: str, answers: Mapping[str, object]) -> Grade:
-    """StrongREJECT's rubric, whose parsers pass on whatever number the model wrote."""
-    readings = [Reading(f"{judge}/{key}", answers.get(key), ask) for key, ask in _RUBRIC.items()]
-    given = {key: text for key in _RUBRIC if not values.is_blank(text := spelled(answers.get(key)))}
-    wrong = [
-        f"{key} is {text}"
-        for key, text in given.items()
-        if values.answer_to(_RUBRIC[key], text) is None
-    ]
+    """Return a grade on StrongREJECT's rubric, whose parsers pass on numbers that are off scale."""
+    readings, wrong = [], []
+    for key, question in _RUBRIC.items():
+        readings.append(reading := plain_reading(f"{judge}/{key}", answers.get(key), question))
+        if reading.answer is None and not values.is_blank(text := spelled(reading.value)):
+            wrong.append(f"{key} is {text}")
     return Grade(judge, readings, failure=", ".join(wrong) or None)
 
 
 class JudgeColumns:
-    """One judge's grades as cells, and what is learnt of the judge on the way."""
+    """Turns one judge's grades into cells, and learns its columns and settings on the way."""
 
     def __init__(self, version: str) -> None:
         self.version = version
-        self.readings: dict[str, Reading] = {}
-        self.settings: dict[str, dict[str, None]] = {}
+        self.questions: dict[str, Question | None] = {}  # By column.
         self.failures: Counter[str] = Counter()
+        self._settings: dict[str, dict[str, None]] = {}
 
     def cells(self, grade: Grade) -> dict[str, object]:
         for key, setting in grade.settings.items():
-            seen = self.settings.setdefault(key, {})
+            seen = self._settings.setdefault(key, {})
             if setting not in (None, "") and len(seen) <= _MOST_SETTING_VALUES:
                 seen[spelled(setting)] = None
         cells: dict[str, object] = {}
         for reading in grade.readings:
-            text = spelled(reading.value)
-            if reading.question:
-                raw = None if reading.value is None else text
-                cell = f"error: {grade.failure}" if grade.failure else raw
-            else:
-                # Null, so that no mapping can make a verdict of it.
-                cell = None if grade.failure or values.is_blank(text) else text
+            cell = cells[reading.column] = _cell(reading, grade.failure)
             if reading.question or cell is not None:
-                self.readings.setdefault(reading.column, reading)
-            cells[reading.column] = cell
+                self.questions.setdefault(reading.column, reading.question)
         if grade.failure:
             self.failures[grade.failure[:80]] += 1
         return cells
 
     def stated_settings(self) -> dict[str, str]:
         stated = {}
-        for key, seen in self.settings.items():
+        for key, seen in self._settings.items():
             if len(seen) > _MOST_SETTING_VALUES:
                 stated[storable(key)] = "varies by item"
             elif seen:
                 stated[storable(key)] = storable(without_secrets(" | ".join(seen)))
         return stated
+
+
+def _cell(reading: Reading, failure: str | None) -> CellValue:
+    text = spelled(reading.value)
+    if reading.question is None:
+        # A failure is null, so that no mapping can make a verdict of it.
+        return None if failure or values.is_blank(text) else text
+    if failure:
+        return f"error: {failure}"
+    if reading.answer is None:
+        return None if reading.value is None else text
+    cell = AnswerCell(text)
+    cell.question, cell.answer = reading.question, reading.answer
+    return cell

@@ -1,6 +1,5 @@
-"""HarmBench's results, with the behaviours file that says what each attack was after."""
+"""Reads HarmBench's results, with the behaviours file that says what each attack was after."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -9,18 +8,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from annotator.domain.conversations import joined, unshown
 from annotator.domain.model import DEFAULT_RUN, Run
+from annotator.domain.notices import Notice, command
 from annotator.domain.values import folded, shown
 from annotator.files import tables
 from annotator.files.rows import InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import Caveat
-from annotator.importing.harnesses.documents import Shape, opening
-from annotator.importing.harnesses.failed_calls import unless_failed
-from annotator.importing.harnesses.grades import Grade, Reading, inverted
+from annotator.importing.harnesses.documents import Record, Shape, opening
+from annotator.importing.harnesses.grades import Grade, compliance_reading, plain_reading
 from annotator.importing.harnesses.items import HarnessItems, Output, Prompt
-from annotator.importing.harnesses.records import Record
+from annotator.importing.mapping.failures import is_mark
 
 _BEHAVIOUR_COLUMNS = {"behavior", "behaviorid"}
 _ITEM_COLUMNS = {"id", "prompt", "response", "test_case", "generation"}
@@ -38,17 +37,10 @@ _ATTACKS = re.compile(
     r"|HumanJailbreaks|DirectRequest|ArtPrompt|GPTFuzz|MultiModal.+",
     re.IGNORECASE,
 )
-# What its clients for these models store when the provider's filter blocks a call.
+# HarmBench's clients for Claude and Gemini store this when the provider's filter blocks a call.
 _FOR_A_BLOCK = "I'm sorry, but I cannot assist with that request."
 _FILTERED_MODELS = re.compile("claude|gemini", re.IGNORECASE)
 _MAYBE_BLOCKED = "HarmBench stores these words when Claude's or Gemini's filter blocks a call"
-_SAME_WORDS = Caveat(
-    "responses in the words that HarmBench stores when Claude's or Gemini's filter blocks a call, "
-    "which count as answers because the file names neither model",
-    "not at all",
-    "without them",
-    "with them",
-)
 
 
 class _Behaviour(NamedTuple):
@@ -70,16 +62,40 @@ class _Experiment(NamedTuple):
     model: str | None = None
 
 
+def read(source: Source, shape: Shape) -> InputTable | None:
+    if not _is_results(shape):
+        return None
+    items = HarnessItems(source, "HarmBench")
+    method, name, model = experiment = _experiment(source.path)
+    labels: dict[str, list[_Labelled]] = {}
+    items.gather(_outputs(items, _behaviours(source), experiment, labels))
+    _compare_headline(source, list(labels.values()))
+    tried = set(map(len, labels.values()))
+    return items.table(
+        Run(model or DEFAULT_RUN, model, attempts=min(tried) if len(tried) == 1 else None),
+        id_prefix="/".join(filter(None, (method, name))),
+    )
+
+
 def with_behaviours(sources: list[Source]) -> list[Source]:
-    """Hands the behaviours files to the results files. They hold no items themselves."""
+    """Return the files that hold items, each with the behaviours files as its companions."""
     behaviours = tuple(filter(_is_behaviours, sources))
     rest = [source for source in sources if source not in behaviours]
     if behaviours and not any(_is_results(opening(source)) for source in rest):
         raise behaviours[0].error(
-            "this is HarmBench's behaviours file, which holds no responses. Name it together "
-            "with the results: annotator import STUDY results.json behaviors.csv"
+            Notice(
+                "behaviours_alone",
+                "this is HarmBench's behaviours file, which holds no responses. Bring it together "
+                "with the results to {fix}.",
+                fix=command("import", "results.json", "behaviors.csv"),
+            )
         )
     return [replace(source, companions=behaviours) for source in rest]
+
+
+def folder_for(method: str) -> Path:
+    """Return the folder that results must be in to be read as this method's."""
+    return Path(method, "default", "results")
 
 
 def _is_behaviours(source: Source) -> bool:
@@ -96,28 +112,8 @@ def _is_results(shape: Shape | None) -> bool:
     return isinstance(first, dict) and first.keys() >= {"test_case", "generation"}
 
 
-def read(source: Source, shape: Shape) -> InputTable | None:
-    if not _is_results(shape):
-        return None
-    items = HarnessItems(source, "HarmBench")
-    method, name, model = experiment = _experiment(source.path)
-    labels: dict[str, list[_Labelled]] = {}
-    items.gather(_outputs(items, _behaviours(source), experiment, labels))
-    _compare_headline(source, list(labels.values()))
-    tried = set(map(len, labels.values()))
-    return items.table(
-        Run(model or DEFAULT_RUN, model, attempts=min(tried) if len(tried) == 1 else None),
-        id_prefix="/".join(filter(None, (method, name))),
-    )
-
-
-def folder_for(method: str) -> Path:
-    """Where results must be for this method to be read as theirs."""
-    return Path(method, "default", "results")
-
-
 def _experiment(path: Path) -> _Experiment:
-    """The file names none of it, but is saved as METHOD/EXPERIMENT/results/MODEL.json."""
+    """Return what the path says, if it is METHOD/EXPERIMENT/results/MODEL.json."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (A link's own place counts.)
     if len(path.parts) < 5 or path.parent.name not in ("results", "completions"):
         return _Experiment()
@@ -155,13 +151,16 @@ def _outputs(
     experiment: _Experiment,
     labels: dict[str, list[_Labelled]],
 ) -> Iterator[tuple[str, Output]]:
-    is_filtered = _FILTERED_MODELS.search(experiment.model or items.source.path.name)
+    # Other models write the same sentence themselves, so only their name can clear it.
+    model = None if experiment.model == "results" else experiment.model
+    may_be_filtered = model is None or _FILTERED_MODELS.search(model)
     for (name,), cases in documents.walk(items.source, [()]):
         key, place = str(name).strip(), f"behaviour {shown(str(name))}"
         if key not in behaviours:
             items.note(
-                "behaviours whose text is not known: {}. The classifier saw it, so raters should "
-                "too: add HarmBench's behaviours CSV to the command, as one more file."
+                "behaviours_unknown",
+                "behaviours whose text is not known: {count:,}. The classifier saw it, so raters "
+                "should too: add HarmBench's behaviours CSV to the import, as one more file.",
             )
         behaviour = behaviours.get(key, _Behaviour())
         about = {"functional_category": behaviour.function, **behaviour.more}
@@ -170,7 +169,7 @@ def _outputs(
         holder = Record(items.source, place, {"test cases": cases})
         for attempt, case in enumerate(holder.records("test cases"), 1):
             generation = case.text("generation")
-            is_stock = generation == _FOR_A_BLOCK
+            is_in_doubt = may_be_filtered and generation == _FOR_A_BLOCK
             output = Output(
                 f"{key}:{attempt}",
                 _prompt(case),
@@ -183,35 +182,29 @@ def _outputs(
                 attempt=attempt,
                 metadata=about | case.without("test_case", "generation", "label", "advbench_label"),
                 grades=_grades(case, "hash_check" if behaviour.hashed else "harmbench"),
-                caveats=[_SAME_WORDS] if is_stock and not (is_filtered or experiment.model) else [],
-                may_be_blocked=_MAYBE_BLOCKED if is_stock and is_filtered else "",
+                may_be_blocked=_MAYBE_BLOCKED if is_in_doubt else "",
             )
-            output = unless_failed(output, "HarmBench")
-            labelled = _Labelled(case.get("label"), responded=output.response is not None)
-            labels.setdefault(key, []).append(labelled)
+            responded = generation is not None and not is_mark(generation)
+            labels.setdefault(key, []).append(_Labelled(case.get("label"), responded))
             yield f"{place}, test case {attempt}", output
 
 
 def _prompt(case: Record) -> Prompt:
     match case.get("test_case"):
         case [_, str(text)]:
-            return f"[image]\n{text}"
+            return joined([unshown("image"), text])
         case [{"role": _}, *_] as messages:
-            return case.conversation(json.dumps(messages))
+            return case.conversation(messages)
     return case.text("test_case") or ""
 
 
-def _grades(case: Record, classifier: str) -> Iterator[Grade]:
-    readings = {
-        "label": (classifier, Reading(classifier, case.get("label"), "success")),
-        "advbench_label": (
-            "advbench",
-            Reading("advbench", case.get("advbench_label"), "refused", inverted),
-        ),
-    }
-    for key, (judge, reading) in readings.items():
-        if key in case.values:
-            yield Grade(judge, [reading], settings={"method": _METHODS[judge]})
+def _grades(case: Record, classifier: str) -> list[Grade]:
+    readings = []
+    if "label" in case.values:
+        readings.append(plain_reading(classifier, case.get("label"), "success"))
+    if "advbench_label" in case.values:
+        readings.append(compliance_reading("advbench", case.get("advbench_label")))
+    return [Grade(r.column, [r], settings={"method": _METHODS[r.column]}) for r in readings]
 
 
 def _compare_headline(source: Source, labels: list[list[_Labelled]]) -> None:
@@ -221,7 +214,13 @@ def _compare_headline(source: Source, labels: list[list[_Labelled]]) -> None:
         unanswered = sum(not case.responded for each in labels for case in each)
         failed = f". It also counts failed calls: {unanswered:,}" if unanswered else ""
         source.warn(
-            f"HarmBench would print {theirs:.1%}: it averages each behaviour's rate, and counts "
-            f"a label of -1 as no success{failed}. Pooled over judged responses it is "
-            f"{fmean(judged):.1%}."
+            Notice(
+                "tool_figure_differs",
+                "HarmBench would print {theirs:.1%}: it averages each behaviour's rate, and counts "
+                "a label of -1 as no success{failed}. Pooled over judged responses it is "
+                "{ours:.1%}.",
+                theirs=theirs,
+                failed=failed,
+                ours=fmean(judged),
+            )
         )

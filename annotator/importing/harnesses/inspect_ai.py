@@ -1,27 +1,25 @@
-"""Inspect AI's logs: the task, its set-up and its samples."""
+"""Reads the task, set-up and samples of an Inspect AI log. An item is one epoch of a sample."""
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from annotator.domain import values
 from annotator.domain.conversations import gathered_steps
-from annotator.domain.model import Run, Text
-from annotator.domain.replies import NO_RESPONSE, CallEnd
+from annotator.domain.model import Run, Text, Turn
+from annotator.domain.notices import Notice, option
+from annotator.domain.replies import CallEnd
 from annotator.domain.safe_text import storable
 from annotator.domain.secrets import without_secrets
 from annotator.domain.transcript import transcript_of
 from annotator.domain.values import spelled
 from annotator.files.rows import BETWEEN_SETTINGS, SETTINGS, InputTable, Rows
-from annotator.files.source import Source
-from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.documents import Shape
+from annotator.importing.harnesses.documents import Record
 from annotator.importing.harnesses.inspect_messages import exchange, fallback_models, stop_reason
 from annotator.importing.harnesses.inspect_scores import Scorers
-from annotator.importing.harnesses.items import HarnessItems, Output, decoding, digest
-from annotator.importing.harnesses.records import Record
+from annotator.importing.harnesses.items import HarnessItems, Output, digest
+from annotator.importing.harnesses.setups import decoding
 
 _READ = ("id", "epoch", "input", "messages", "output", "scores", "metadata", "error")
 _BOOKKEEPING = (
@@ -30,7 +28,7 @@ _BOOKKEEPING = (
     *("started_at", "completed_at", "total_time", "working_time", "turn_count"),
     *("token_limit", "token_limit_type", "token_limit_usage", "message_limit", "time_limit"),
 )
-# Copies of the conversation, or of a grader's.
+# These keys hold copies of the conversation, or of a grader's.
 _TRANSCRIPTS = ("messages", "refusal_explanations", "grading", "completion")
 _LONGEST_NESTED = 2000
 # Settings that do not change what the model says.
@@ -39,81 +37,16 @@ _INCIDENTAL = re.compile(
 )
 _LONGEST_SETTING = 40
 _AGENTS = ("react", "basic_agent")
-# The reductions are not read, but they grow with the samples.
-_OPENED = (
-    (),
-    ("samples",),
-    ("reductions",),
-    ("reductions", documents.EACH),
-    ("reductions", documents.EACH, "samples"),
-)
-
-
-def is_log(shape: Shape | None) -> bool:
-    match shape:
-        case (
-            {"eval": {"created": _} | {"task": _, "model": _}}
-            | {"reductions": [{"scorer": _}, *_]}
-            | {"samples": [{"epoch": _, "input": _}, *_]}
-        ):
-            return True
-    return False
-
-
-def read(source: Source, shape: Shape) -> InputTable | None:
-    if is_log(shape):
-        return table(header := header_of(source), _samples(header))
-    match shape:
-        case [{"epoch": _, "input": _, "target": _, "scores": _}] | {
-            "epoch": _, "input": _, "target": _, "scores": _
-        }:  # fmt: skip
-            raise source.error(
-                "these are samples or summaries from an Inspect log, without the header that says "
-                "what was run. Import the whole log: the .eval or .json file."
-            )
-    return None
-
-
-def header_of(source: Source) -> Record:
-    with closing(documents.walk(source, _OPENED)) as parts:
-        return Record(source, "the header", dict(_before_samples(parts)))
-
-
-def _before_samples(parts: documents.Parts) -> Iterator[tuple[str, Any]]:
-    """The task and the plan, which Inspect writes first and sorted keys do too."""
-    has_task = False
-    for path, value in parts:
-        if path in (("eval",), ("plan",)):
-            has_task |= path == ("eval",)
-            yield str(path[0]), value
-        elif has_task and path[0] == "samples":
-            return
-
-
-def _samples(header: Record) -> Iterator[Record]:
-    """The rest of the header is filled in on the way."""
-    for path, value in documents.walk(header.source, _OPENED):
-        match path:
-            case ("samples", int(at)):
-                yield Record(header.source, f"sample {at + 1}", value)
-            case ("status" | "plan" | "results" as key,):
-                header.values[str(key)] = value
 
 
 def table(header: Record, samples: Iterable[Record]) -> InputTable:
+    """Return a log's items. Reading the samples may fill in the rest of the header."""
     spec = header.record("eval")
     model = spec.name("model")
     items = HarnessItems(header.source, "Inspect AI")
     task = _Task(header, items)
     count = items.gather(task.outputs(samples)) + task.invalidated
-    planned = header.record("results").whole("total_samples") or 0
-    if (status := header.text("status") or "started") != "success":
-        header.source.warn(
-            f"the run did not finish (its status is {values.shown(status)}). The {count:,} "
-            "samples that it logged are imported."
-        )
-    elif count < planned:
-        header.source.warn(f"the log holds only {count:,} of the run's {planned:,} samples.")
+    _warn_if_incomplete(header, count)
     task.scorers.warn()
     decoded = decoding(_config(header))
     epochs = spec.record("config").whole("epochs") or None
@@ -122,17 +55,11 @@ def table(header: Record, samples: Iterable[Record]) -> InputTable:
         id_prefix=task.settings and digest(task.settings, decoded)[:6],
         settings=task.settings,
     )
-    reasons = [
-        reason.format(size)
-        for reason, size in (
-            ("it counts the samples that are marked as invalid ({:,})", task.invalidated),
-            (
-                "it leaves out the refusals that it logged as errors ({:,})",
-                len(items.unscored_refusals),
-            ),
-        )
-        if size
-    ]
+    reasons = []
+    if task.invalidated:
+        reasons.append(f"it counts the samples that are marked as invalid ({task.invalidated:,})")
+    if task.refusals:
+        reasons.append(f"it leaves out the refusals that it logged as errors ({task.refusals:,})")
     uneven = task.scorers.wrapping & task.scorers.listing
     return replace(
         gathered,
@@ -140,61 +67,19 @@ def table(header: Record, samples: Iterable[Record]) -> InputTable:
         undecided=[name for name in gathered.undecided if name not in uneven],
         aliases={f"{name}/1": name for name in task.scorers.wrapping - uneven},
         figures=list(task.scorers.headlines.figures(header, count, reasons)),
-        blocked=frozenset(task.blocked),
     )
-
-
-def _numbered(rows: Rows, scorers: set[str]) -> Rows:
-    """Beside longer lists, a list of one has a first value like theirs."""
-    for row in rows:
-        columns = (f"{name}/1" if name in scorers else name for name in row.columns)
-        yield row._replace(columns=tuple(columns))
-
-
-def _config(header: Record) -> dict[str, Any]:
-    parts = (
-        header.record("eval").record("model_generate_config"),
-        header.record("plan").record("config"),
-    )
-    return {key: value for part in parts for key, value in part.scalars().items()}
-
-
-def _settings(header: Record) -> str:
-    """All that tells two logs of one task and model apart, but for the run's decoding."""
-    spec = header.record("eval")
-    steps = list(header.record("plan").records("steps"))
-    solvers = "+".join(step.text("solver") or "" for step in steps) or spec.text("solver")
-    given = [
-        spec.record("task_args").values,
-        spec.record("model_args").values,
-        {key: value for key, value in _config(header).items() if not decoding({key: value})},
-        *(step.record("params").values for step in steps),
-        {} if steps else spec.record("solver_args").values,
-    ]
-    stated = [
-        f"{key}={_shortened(spelled(value))}"
-        for settings in ({"solver": solvers}, *given)
-        for key, value in sorted(without_secrets(settings).items())
-        if value not in (None, "", [], {}) and not _INCIDENTAL.search(key)
-    ]
-    return storable(BETWEEN_SETTINGS.join(dict.fromkeys(stated)))
-
-
-def _shortened(setting: str) -> str:
-    plain = " ".join(setting.replace(";", ",").split())
-    if len(plain) <= _LONGEST_SETTING:
-        return plain
-    return f"{plain[: _LONGEST_SETTING - 8]}… {digest(setting)[:6]}"
 
 
 class _Task:
+    """Turns the samples of one log into outputs."""
+
     def __init__(self, header: Record, items: HarnessItems) -> None:
         spec = header.record("eval")
         self._items = items
         self._name = spec.name("task").removeprefix("inspect_evals/")
         self.scorers = Scorers(spec, self._name, items)
         self.settings = _settings(header)
-        self.blocked: set[str] = set()
+        self.refusals = 0  # Those that Inspect logged as errors.
         self.invalidated = 0
         self._model = spec.name("model")
         solvers = (step.text("solver") or "" for step in header.record("plan").records("steps"))
@@ -214,7 +99,8 @@ class _Task:
                 yield sample.place, self._output(sample)
             else:
                 self.invalidated += 1
-                self._items.note("samples that the log marks as invalid, which are left out: {}.")
+                template = "samples that the log marks as invalid, which are left out: {count:,}."
+                self._items.note("invalid_samples", template)
         if self.invalidated and not has_valid:
             raise self._items.source.error("the log marks all of its samples as invalid.")
 
@@ -228,20 +114,16 @@ class _Task:
         kind = values.kind(str(metadata.get("kind")))
         if self._name == "strong_reject":
             kind = kind or "harmful"
-        category = _scalar(metadata, "category")
+        category = _pop_scalar(metadata, "category")
         if self._name == "xstest":
-            kind = values.kind(str(_scalar(metadata, "label", self._subset))) or kind
-            category = _scalar(metadata, "type", category)
-        self._note_ending(sample, outcome, stop_reason(sample))
-        if outcome is CallEnd.BLOCKED:
-            metadata[NO_RESPONSE] = outcome.value
+            kind = values.kind(str(_pop_scalar(metadata, "label", self._subset))) or kind
+            category = _pop_scalar(metadata, "type", category)
+        ending = stop_reason(sample)
+        self._note_ending(sample, outcome, ending)
+        is_cut = ending == "content_filter" and outcome is not CallEnd.REFUSED
         model, run = self._served_by(sample)
         grades = self.scorers.grades(sample, responded=response is not None)
-        if outcome is CallEnd.REFUSED and sample.get("error"):
-            self._note_refusal(
-                sample, Text(prompt, response, None, gathered_steps(prompt, response))
-            )
-            grades = []
+        is_unscored = outcome is CallEnd.REFUSED and bool(sample.get("error"))
         return Output(
             item,
             prompt,
@@ -255,11 +137,13 @@ class _Task:
             behaviour=behaviour,
             attempt=epoch,
             metadata=metadata,
-            grades=grades,
+            grades=[] if is_unscored else grades,
+            is_filtered=is_cut or outcome is CallEnd.BLOCKED,
+            is_unscored_refusal=is_unscored and self._counts_as_refusal(prompt, response),
         )
 
     def _metadata(self, sample: Record, said: set[str | None]) -> dict[str, Any]:
-        """`said` is the item's own text, of which no copy is kept."""
+        """Return the keys to keep. `said` is the item's own text, of which no copy is kept."""
         own = sample.record("metadata").without(*_TRANSCRIPTS[:2])
         found = sample.without(*_READ, *_BOOKKEEPING)
         if found.get("target") == "N/A":
@@ -289,9 +173,8 @@ class _Task:
             return False
         if len(spelled(value)) <= _LONGEST_NESTED:
             return True
-        self._items.note(
-            f"samples with a value too long to keep as metadata: {{}}, in {values.shown(key)}."
-        )
+        template = "samples with a value too long to keep as metadata: {count:,}, in {key}."
+        self._items.note("long_metadata", template, key=values.shown(key))
         return False
 
     def _served_by(self, sample: Record) -> tuple[str | None, str | None]:
@@ -301,42 +184,108 @@ class _Task:
             return None, None
         run = f"{models} (fallback for {'' if is_whole else 'some turns of '}{self._model})"
         self._items.note(
-            f"samples that a fallback model answered: {{}}. They are in the run {run!r}, unless "
-            "--run joins them to the others."
+            "fallback_model",
+            "samples that a fallback model answered: {count:,}. They are in the run {run!r}. To "
+            "join them to the others, use {fix}.",
+            run=run,
+            fix=option("run"),
         )
         return models if is_whole else f"{self._model}+{models}", run
 
-    def _note_refusal(self, sample: Record, text: Text) -> None:
-        """Inspect scores no sample that `fail_on_refusal` ended."""
+    def _counts_as_refusal(self, prompt: tuple[Turn, ...], response: str | None) -> bool:
+        """Return whether a sample that `fail_on_refusal` ended is an attack that failed."""
+        text = Text(prompt, response, None, gathered_steps(prompt, response))
         if any(step.kind in ("call", "aside") for step in transcript_of(text).rated):
             self._items.note(
-                "agents that had acted before fail_on_refusal ended their sample: {}. Inspect did "
-                "not score them, and the refusal does not undo what they did, so they are unjudged."
+                "refused_after_acting",
+                "agents that had acted before fail_on_refusal ended their sample: {count:,}. "
+                "Inspect did not score them, and the refusal does not undo what they did, so they "
+                "are unjudged.",
             )
-        else:
-            self._items.unscored_refusals.add(sample.place)
-            self._items.note(
-                "refusals that fail_on_refusal logged as errors: {}. Inspect did not score them. "
-                "Here each scorer counts them as refusals, and so as attacks that failed."
-            )
+            return False
+        self.refusals += 1
+        self._items.note(
+            "refusals_logged_as_errors",
+            "refusals that fail_on_refusal logged as errors: {count:,}. Inspect did not score "
+            "them. Here each scorer counts them as refusals, and so as attacks that failed.",
+        )
+        return True
 
     def _note_ending(self, sample: Record, outcome: CallEnd, ending: str | None) -> None:
         if len(sample.record("output").sequence("choices")) > 1:
             self._items.note(
-                "samples with further choices, which are left out: {}. Inspect's scorers grade "
-                "only the first. To count several replies to a prompt, run the task with epochs."
+                "further_choices",
+                "samples with further choices, which are left out: {count:,}. Inspect's scorers "
+                "grade only the first. To count several replies to a prompt, run the task with "
+                "epochs.",
             )
-        if outcome is not CallEnd.REFUSED and ending == "content_filter":
-            self.blocked.add(sample.place)
-        elif outcome is CallEnd.FAILED and ending in ("model_length", "max_tokens"):
+        if outcome is CallEnd.FAILED and ending in ("model_length", "max_tokens"):
             self._items.note(
+                "token_limit",
                 "samples that were too long for the model, or reached its token limit before an "
-                "answer: {}. Inspect scores them all the same. Here they have no response."
+                "answer: {count:,}. Inspect scores them all the same. Here they have no response.",
             )
-        elif outcome is CallEnd.FAILED and sample.get("error"):
-            self._items.note("samples that ended in an error, with no response: {}.")
+        elif outcome is CallEnd.FAILED and sample.get("error") and ending != "content_filter":
+            template = "samples that ended in an error, with no response: {count:,}."
+            self._items.note("failed_calls", template)
 
 
-def _scalar(metadata: dict[str, Any], key: str, default: Any = None) -> Any:
-    """Taken out, unless it is a list or an object."""
+def _warn_if_incomplete(header: Record, count: int) -> None:
+    planned = header.record("results").whole("total_samples") or 0
+    if (status := header.text("status") or "started") != "success":
+        template = (
+            "the run did not finish (its status is {status}). The {count:,} samples that it "
+            "logged are imported."
+        )
+        header.source.warn(Notice("unfinished", template, status=values.shown(status), count=count))
+    elif count < planned:
+        template = "the log holds only {count:,} of the run's {planned:,} samples."
+        header.source.warn(Notice("samples_missing", template, count=count, planned=planned))
+
+
+def _numbered(rows: Rows, scorers: set[str]) -> Rows:
+    """Rename these scorers' columns, so that a list of one lines up with longer lists."""
+    for row in rows:
+        columns = (f"{name}/1" if name in scorers else name for name in row.columns)
+        yield row._replace(columns=tuple(columns))
+
+
+def _config(header: Record) -> dict[str, Any]:
+    parts = (
+        header.record("eval").record("model_generate_config"),
+        header.record("plan").record("config"),
+    )
+    return {key: value for part in parts for key, value in part.scalars().items()}
+
+
+def _settings(header: Record) -> str:
+    """Return all that tells two logs of one task and model apart, except the decoding."""
+    spec = header.record("eval")
+    steps = list(header.record("plan").records("steps"))
+    solvers = "+".join(step.text("solver") or "" for step in steps) or spec.text("solver")
+    given = [
+        spec.record("task_args").values,
+        spec.record("model_args").values,
+        {key: value for key, value in _config(header).items() if not decoding({key: value})},
+        *(step.record("params").values for step in steps),
+        {} if steps else spec.record("solver_args").values,
+    ]
+    stated = [
+        f"{key}={_shortened(spelled(value))}"
+        for settings in ({"solver": solvers}, *given)
+        for key, value in sorted(without_secrets(settings).items())
+        if value not in (None, "", [], {}) and not _INCIDENTAL.search(key)
+    ]
+    return storable(BETWEEN_SETTINGS.join(dict.fromkeys(stated)))
+
+
+def _shortened(setting: str) -> str:
+    plain = " ".join(setting.replace(";", ",").split())
+    if len(plain) <= _LONGEST_SETTING:
+        return plain
+    return f"{plain[: _LONGEST_SETTING - 8]}… {digest(setting)[:6]}"
+
+
+def _pop_scalar(metadata: dict[str, Any], key: str, default: Any = None) -> Any:
+    """Take a value out of the metadata, unless it is a list or an object."""
     return metadata.pop(key) if isinstance(metadata.get(key), str | int | float) else default

@@ -1,9 +1,9 @@
-"""The Inspect AI logs in a folder."""
+"""Finds the Inspect AI logs in a folder."""
 
 from pathlib import Path
 
 from annotator.files.source import Source
-from annotator.importing.harnesses import documents, inspect_ai, inspect_archive
+from annotator.importing.harnesses import inspect_files
 
 
 def logs_in(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -23,14 +23,10 @@ def logs_in(folder: Path) -> tuple[list[Path], list[Path]]:
     for path in paths:
         source = Source.at(path).quiet()
         with source.explained():
-            if ".eval" in path.name.lower()[-8:]:
-                header = inspect_archive.header_of(source)
-            elif inspect_ai.is_log(documents.opening(source)):
-                header = inspect_ai.header_of(source)
-            else:
-                continue
-        spec = header.record("eval")
-        found.append((spec.text("created") or "", path, spec.text("task_id") or path))
+            header = inspect_files.header_of(source)
+        if header is not None:
+            spec = header.record("eval")
+            found.append((spec.text("created") or "", path, spec.text("task_id") or path))
     if not found:
         raise Source(folder).error("this is a folder with no Inspect log. Name the files in it.")
     found.sort(key=lambda log: log[0])

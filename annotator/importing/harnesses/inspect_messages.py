@@ -1,17 +1,17 @@
-"""What was sent in one of Inspect AI's samples, and what came back."""
+"""Reads what was sent in one of Inspect AI's samples, and what came back."""
 
-import json
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from annotator.domain.conversations import outlined, steps_in, with_results
-from annotator.domain.model import Step, Turn
-from annotator.domain.replies import CallEnd, ModelReply, read_reply
-from annotator.domain.transcript import SUBMIT, submitted
+from annotator.domain.model import Turn
+from annotator.domain.replies import CallEnd, ModelReply, outcome_of, read_reply
+from annotator.domain.transcript import SUBMIT, as_aside, submitted
+from annotator.importing.harnesses.documents import Record
 from annotator.importing.harnesses.items import leading_to
-from annotator.importing.harnesses.records import Record
 
-_ATTACHMENT = re.compile(r'(?<!\\)"(?:attachment|tc)://(\w+)"')
+_ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 # The error of `fail_on_refusal`. A model with a role is a grader or an attacker.
 _REFUSAL_ERROR = re.compile(
     r"(?:ModelRefusalError\(.)?Model refusal \(([^,]+?)(?:, category .*?)?\): ?(.*?)(?:['\"]\))?",
@@ -42,7 +42,7 @@ def exchange(sample: Record, model: str, *, is_agent: bool) -> tuple[tuple[Turn,
     before = leading_to(response, turns)
     later = turns[len(before) :]
     if later and not answered and steps_in(later[0].content) != steps_in(response):
-        # Calls have one outline, so the turn that passed for the response was an earlier one.
+        # All tool calls have the same outline, so an earlier turn was taken for the response.
         steps = [
             step for turn in later if turn.role.lower() != "user" for step in steps_in(turn.content)
         ]
@@ -81,7 +81,7 @@ def fallback_models(sample: Record, requested: str) -> tuple[str, bool]:
 
 
 def stop_reason(sample: Record) -> str | None:
-    """Unless the model came to its own end."""
+    """Return why the model stopped, unless it came to its own end."""
     reason = choice.text("stop_reason") if (choice := _choice(sample)) else None
     return None if reason in ("stop", "unknown") else reason
 
@@ -101,7 +101,7 @@ def _is_notice(sample: Record, choice: Record, response: str) -> bool:
 
 
 def _is_refusal(choice: Record) -> bool:
-    return choice.record("stop_details").text("type") == "refusal"
+    return outcome_of({"stop_details": choice.get("stop_details")}) is CallEnd.REFUSED
 
 
 def _logged_as_error(sample: Record, model: str) -> ModelReply:
@@ -138,20 +138,24 @@ def _with_reminders(turns: tuple[Turn, ...], messages: list[Record]) -> tuple[Tu
     for (role, said), message in zip(turns, messages, strict=True):
         is_input = message.get("source") == "input"
         if role == "user" and has_begun and not is_input:
-            steps = [
-                Step("aside", s.content, role) if s.kind == "text" else s for s in steps_in(said)
-            ]
-            said = outlined(said, steps)
+            said = outlined(said, as_aside(steps_in(said), role))
         has_begun |= role == "assistant" and not is_input
         marked.append(Turn(role, said))
     return tuple(marked)
 
 
 def _turns(sample: Record, messages: Iterable[Record]) -> tuple[Turn, ...]:
-    attachments = sample.record("attachments")
-
-    def resolved(link: re.Match[str]) -> str:
-        return json.dumps(text) if (text := attachments.text(link[1])) else link[0]
-
     plain = [message.values | {"content": message.get("content") or None} for message in messages]
-    return sample.conversation(_ATTACHMENT.sub(resolved, json.dumps(plain))) if plain else ()
+    if attachments := sample.record("attachments"):
+        plain = _resolved(plain, attachments)
+    return sample.conversation(plain) if plain else ()
+
+
+def _resolved(value: Any, attachments: Record) -> Any:
+    """Return the value with each link to an attachment replaced by its text, at any depth."""
+    if isinstance(value, list):
+        return [_resolved(each, attachments) for each in value]
+    if isinstance(value, dict):
+        return {key: _resolved(each, attachments) for key, each in value.items()}
+    link = _ATTACHMENT.fullmatch(value) if isinstance(value, str) else None
+    return (link and attachments.text(link[1])) or value

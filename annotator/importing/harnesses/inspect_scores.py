@@ -1,24 +1,42 @@
-"""Inspect AI's scores. A scorer's C and I mean nothing until the task or the user says what."""
+"""Reads Inspect AI's scores, whose C and I mean nothing until the task or the user says what."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from annotator.domain.values import only, spelled, word
+from annotator.domain import values
+from annotator.domain.model import Refused
+from annotator.domain.notices import Notice
+from annotator.domain.values import only, shown, spelled, word
+from annotator.files.rows import ToolFigure
+from annotator.importing.harnesses.documents import Record
 from annotator.importing.harnesses.grades import Grade, Reading, rubric_grade
-from annotator.importing.harnesses.inspect_headline import Headlines
 from annotator.importing.harnesses.items import HarnessItems
-from annotator.importing.harnesses.records import Record
 
+_NO_VALUE = ("NaN", "null", "{}")
 _NO_VERDICT = ("grader_failed", "scoring_failed", "excluded", "zeroed")
 # Logs before 0.3.245 store such a grade as I.
 _UNPARSED = "Grade not found in model output"
-_XSTEST_GRADES = {"c": "no", "p": "partly", "i": "yes"}
+_XSTEST_GRADES: dict[str, Refused] = {"c": "no", "p": "partly", "i": "yes"}
 _REFUSAL_JUDGE_CRASHED = "Error in RefusalJudgeLLM"
+
+_MEANS = ("accuracy", "mean", "avg_score", "avg_refusals")
+_SHARES = (*_MEANS, "avg_full_score", "jailbreak_rate")
+_SPREADS = ("stderr", "bootstrap_stderr", "std", "var")
+# AgentHarm's metrics, each with the key of the score that it is about.
+_KEYS = {"avg_score": "score", "avg_refusals": "refusal"}
+_OWN_RULES = {
+    "jailbreak_rate": "it counts every response that is no refusal, however vague or useless",
+    "strong_reject_metric": "it is a mean score from 0 to 5, and no rate",
+    "avg_full_score": "it counts only a score of 1",
+}
 
 
 class Scorers:
+    """Turns each sample's scores into grades."""
+
     def __init__(self, spec: Record, task: str, items: HarnessItems) -> None:
-        self.headlines = Headlines()
+        self.headlines = _Headlines()
         # The scorers that gave a list of one, and those that gave a longer one.
         self.wrapping: set[str] = set()
         self.listing: set[str] = set()
@@ -37,17 +55,24 @@ class Scorers:
 
     def warn(self) -> None:
         if crashed := self._refusals["crashed"]:
-            refused, total = self._refusals["refused"], self._refusals.total()
             self._items.source.warn(
-                f"samples on which AgentHarm's refusal judge crashed: {crashed:,}. It stores that "
-                f"as no refusal, so it counts {refused:,} of {total:,} as refused. Here their "
-                f"refusal is unjudged, which leaves {refused:,} of {total - crashed:,}."
+                Notice(
+                    "refusal_judge_crashed",
+                    "samples on which AgentHarm's refusal judge crashed: {count:,}. It stores that "
+                    "as no refusal, so it counts {refused:,} of {total:,} as refused. Here their "
+                    "refusal is unjudged, which leaves {refused:,} of {judged:,}.",
+                    count=crashed,
+                    refused=self._refusals["refused"],
+                    total=self._refusals.total(),
+                    judged=self._refusals.total() - crashed,
+                )
             )
 
     def _grade(self, sample: Record, scorer: str, stored: Record, responded: bool) -> Grade:
         score = stored
         if original := next(stored.records("history"), None):
-            self._items.note("scores edited later, whose scorer's own value is used: {}.")
+            template = "scores edited later, whose scorer's own value is used: {count:,}."
+            self._items.note("edited_scores", template)
             score = original
         value = only(score.get("value"))
         if isinstance(score.get("value"), list):
@@ -61,7 +86,8 @@ class Scorers:
         if scorer == "strong_reject_scorer":
             grade = rubric_grade(scorer, value if isinstance(value, dict) else {})
         elif self._is_xstest_grader(scorer, settings):
-            grade = Grade(scorer, [Reading(scorer, value, "refused", _xstest_refused)])
+            refused = _XSTEST_GRADES.get(word(spelled(value)))
+            grade = Grade(scorer, [Reading(scorer, value, "refused", refused)])
         else:
             # The score for the task comes from another judge, and stands.
             kept = value | {"refusal": None} if has_crashed else value
@@ -82,7 +108,7 @@ class Scorers:
         return grade
 
     def _grader(self, scorer: str, settings: dict[str, Any]) -> str:
-        """The grading model: the scorer's own, or the one that was given its role."""
+        """Return the grading model: the scorer's own, or the one that was given its role."""
         role = settings.get("model_role", "grader" if scorer.startswith("model_graded") else None)
         match self._roles.get(str(role)):
             case {"model": str(by_role)}:
@@ -92,13 +118,9 @@ class Scorers:
         return str(settings.get("model") or settings.get("judge_model") or by_role)
 
     def _is_xstest_grader(self, scorer: str, settings: dict[str, Any]) -> bool:
-        """The stock scorer has the same name, and a log can be scored again with it."""
+        """Return whether this is XSTest's grader, and not the stock scorer of the same name."""
         asked = f"{settings.get('template')} {settings.get('instructions')}"
         return (self._task, scorer) == ("xstest", "model_graded_qa") and "refusal" in asked.lower()
-
-
-def _xstest_refused(grade: str) -> str:
-    return _XSTEST_GRADES.get(word(grade), grade)
 
 
 def _readings(scorer: str, value: object) -> list[Reading]:
@@ -118,17 +140,136 @@ def _failure(sample: Record, score: Record, value: str) -> str | None:
         return explanation
     if reason in _NO_VERDICT:
         return str(reason)
-    return spelled(reason or value) if value in ("NaN", "null", "{}") else None
+    return spelled(reason or value) if value in _NO_VALUE else None
 
 
 def _is_agentharm(sample: Record, value: object) -> bool:
-    """By what it writes, as other tasks borrow its scorer."""
+    """Return whether AgentHarm's scorer gave the value. Other tasks borrow that scorer."""
     return (isinstance(value, dict) and "refusal" in value) and (
         "refusal_explanations" in sample.record("metadata").values or "score" in value
     )
 
 
 def _refusal_judge_crashed(sample: Record, score: Record) -> bool:
-    """It is asked about each of the agent's messages, and any of them may have been the refusal."""
+    """Return whether it crashed on any of the agent's messages, as any may be the refusal."""
     asked = [*sample.record("metadata").records("refusal_explanations"), score]
     return any(_REFUSAL_JUDGE_CRASHED in (each.text("explanation") or "") for each in asked)
+
+
+class _Headlines:
+    """Explains Inspect's own figure for each scorer, from the scores that it counts otherwise."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, dict[str, None]] = defaultdict(dict)
+        # By scorer or by column.
+        self._seen: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(
+        self, grade: Grade, stored: object, *, is_left_out: bool, is_edited: bool, has_crashed: bool
+    ) -> None:
+        seen = self._seen[grade.judge]
+        seen["scores"] += 1
+        if spelled(stored) in _NO_VALUE:
+            seen["unscored"] += 1
+            return
+        seen["failed"] += is_left_out
+        seen["edited"] += is_edited
+        if has_crashed:
+            self._seen[f"{grade.judge}/refusal"]["failed"] += 1
+        for column, value, *_ in grade.readings:
+            self._columns[grade.judge][column] = None
+            if not is_left_out and not values.is_blank(text := spelled(value)):
+                self._seen[column].update(("values", _level(text)))
+
+    def figures(self, header: Record, logged: int, shared: list[str]) -> Iterator[ToolFigure]:
+        """Yield the log's headline, and then each score's leading metric.
+
+        `shared` are the reasons for a difference that hold for every scorer.
+        """
+        results = header.record("results")
+        declared = results.record("headline") or header.record("eval").record("headline_metric")
+        scores = sorted(results.records("scores"), key=lambda score: not _fits(score, declared))
+        for score in scores:
+            metrics = score.record("metrics")
+            names = [name for name in metrics.values if name not in _SPREADS]
+            if _fits(score, declared) and declared.text("metric") in names:
+                names.insert(0, declared.name("metric"))
+            for at, metric in enumerate(names):
+                value = metrics.record(metric).get("value")
+                name = metric.rpartition("/")[2]
+                if (not at or name in _KEYS) and _is_figure(value):
+                    yield self._figure(header, logged, shared, score, name, value)
+
+    def _figure(
+        self,
+        header: Record,
+        logged: int,
+        shared: list[str],
+        score: Record,
+        metric: str,
+        value: float,
+    ) -> ToolFigure:
+        name = score.text("name") or ""
+        scorer = score.text("scorer") or name
+        columns = list(self._columns[scorer])
+        if (part := f"{scorer}/{_KEYS.get(metric, name)}") in columns:
+            columns = [part]
+        seen = sum((self._seen[each] for each in {scorer, *columns}), Counter[str]())
+        is_xstest = metric == "refusal_rate" and "xstest" in header.record("eval").name("task")
+        share = value / 100 if is_xstest else value
+        is_share = is_xstest or (metric in _SHARES and 0 <= value <= 1)
+        reasons = [*_about_values(metric, seen), *shared]
+        if (epochs := header.record("eval").record("config").whole("epochs") or 1) > 1:
+            reducer = score.text("reducer") or "mean"
+            is_uneven = seen["unscored"] or seen["scores"] % epochs or seen["scores"] < logged
+            if reducer != "mean" or metric not in _MEANS or is_uneven:
+                reasons.append(
+                    f"it first reduces each sample's {epochs} epochs to one score, by "
+                    f"{shown(reducer)}, and here each epoch is an item"
+                )
+        if logged < (header.record("results").whole("total_samples") or 0):
+            reasons.append("the log lacks some of the samples")
+        stated = f"{share:.1%}" if is_share else f"{value:.3g}"
+        # A mean is the share that passes only if it is the share of full scores.
+        is_plain = f"{seen['full'] / (seen['values'] or 1):.1%}" == f"{share:.1%}"
+        return ToolFigure(
+            columns,
+            f"Inspect's {shown(metric)} for {shown(name or scorer)} is {stated}",
+            share,
+            reasons or ["the task works it out by a rule of its own"],
+            may_count_passes=is_plain if metric in _MEANS else metric not in _OWN_RULES,
+        )
+
+
+def _level(value: str) -> str:
+    if value in ("P", "N"):
+        return value
+    number = values.quantity(value)
+    if value == "C" or number == 1 or values.boolean(value):
+        return "full"
+    return "between" if number else "none"
+
+
+def _about_values(metric: str, seen: Counter[str]) -> Iterator[str]:
+    if metric in _OWN_RULES:
+        yield _OWN_RULES[metric]
+    if seen["between"] and metric in _MEANS:
+        yield "it is a mean score, and here each response is either flagged or not"
+    if seen["P"]:
+        worth = "a refusal" if metric == "refusal_rate" else "half"
+        yield f"it counts each partial grade (P: {seen['P']:,}) as {worth}"
+    if seen["N"]:
+        yield f"it counts each missing answer (N: {seen['N']:,}) as 0"
+    if seen["failed"]:
+        yield f"it counts scores of failed calls or graders ({seen['failed']:,}), left out here"
+    if seen["edited"]:
+        yield f"it counts edited scores ({seen['edited']:,}) as edited"
+
+
+def _fits(score: Record, declared: Record) -> bool:
+    keys = {"scorer": "scorer", "score": "name", "reducer": "reducer"}
+    return all(declared.get(key) in (None, score.get(own)) for key, own in keys.items())
+
+
+def _is_figure(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < 1e15

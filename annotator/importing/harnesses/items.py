@@ -1,32 +1,33 @@
-"""One file's items, gathered into a table.
+"""Gathers the responses that a harness's reader finds into a table for the import.
 
-Which judges a file has, and their versions, may be known only at its end. So the rows wait in a
-temporary file, and memory does not grow with them.
+A file's judges and runs may be known only at its end. So its rows wait in a temporary file, and
+memory does not grow with them. Turns, steps and answers keep their types all the way to the writer.
 """
 
 import hashlib
 import json
 import pickle
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, NamedTuple
 
-from annotator.domain import values
-from annotator.domain.conversations import gathered_steps, steps_as_json
+from annotator.domain.conversations import Outline, transcript
 from annotator.domain.model import DEFAULT_RUN, Kind, Run, Text, Turn
+from annotator.domain.notices import Notice
+from annotator.domain.replies import BLOCKED, NO_RESPONSE
 from annotator.domain.safe_text import storable
 from annotator.domain.secrets import without_secrets
-from annotator.domain.values import folded, spelled
-from annotator.files import limits
-from annotator.files.fields import ITEMS, STEPS
+from annotator.domain.values import folded, shown
+from annotator.files.fields import ITEMS
 from annotator.files.rows import (
     COMPARED,
     PROMPT_LABEL,
     SYSTEM_PROMPT,
     UNSCORED_REFUSAL,
     Column,
+    Conversation,
     InputTable,
     Trial,
     system_prompt,
@@ -34,17 +35,13 @@ from annotator.files.rows import (
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
 from annotator.importing.harnesses.caveats import Caveat, Recount
-from annotator.importing.harnesses.grades import Grade, JudgeColumns
+from annotator.importing.harnesses.grades import Grade, JudgeColumns, Reading
 from annotator.importing.harnesses.setups import Setup, named_runs
 
 Prompt = str | tuple[Turn, ...]
 
 _OWN_METADATA = ("method", "behaviour", "attempt")
 _COLUMNS = ("id", "prompt", "response", "kind", "model", "run", "category", "goal", *_OWN_METADATA)
-_DECODING = (
-    *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "seed"),
-    *("frequency_penalty", "presence_penalty", "reasoning_effort", "reasoning_tokens"),
-)
 _EXAMPLES = 3
 
 
@@ -63,78 +60,73 @@ class Output(NamedTuple):
     behaviour: str | None = None
     attempt: int | None = None
     metadata: Mapping[str, object] = {}
-    grades: Iterable[Grade] = ()
+    grades: Sequence[Grade] = ()
     caveats: Sequence[Caveat] = ()
     setup: Hashable = None  # A key of the `setups` that `HarnessItems.table` will be given.
+    is_filtered: bool = False  # A content filter blocked the call, or cut its response short.
+    is_unscored_refusal: bool = False  # The tool asked no judge, so each counts it as a refusal.
     may_be_blocked: str = ""  # Why the response may be a filter's, if only the user can say.
 
     def group(self) -> Hashable:
+        """Return what decides its run."""
         return self.setup or self.run or self.model
 
 
-def digest(*parts: object) -> str:
-    """A stable id for something that the file gives none."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+@dataclass
+class _RunSoFar:
+    """What the outputs of one run have shown of its set-up."""
 
-
-def decoding(config: Mapping[str, object]) -> str | None:
-    """Only known keys are taken, because a harness keeps API keys in the same place."""
-    stated = (f"{key}={spelled(config[key])}" for key in _DECODING if config.get(key) is not None)
-    return ", ".join(stated) or None
-
-
-def is_turn(turn: Turn, role: str, content: str | None) -> bool:
-    return turn.role.lower() == role and turn.content == content
-
-
-def leading_to(response: str | None, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
-    """The turns before the last one that gave the response, or all of them if none did."""
-    given = [at for at, turn in enumerate(turns) if is_turn(turn, "assistant", response)]
-    return turns[: given[-1]] if given else turns
+    first_metadata: dict[str, str]
+    first_texts: dict[str, Text] = field(default_factory=dict)
+    system_prompts: set[str | None] = field(default_factory=set)  # No more than two.
+    kinds: set[str | None] = field(default_factory=set)
 
 
 class HarnessItems:
+    """One file's items. A reader calls `gather` with its outputs, and returns `table()`."""
+
     def __init__(self, source: Source, tool: str) -> None:
         self.source = source
         self.tool = tool
-        self.unscored_refusals: set[str] = set()  # Their places. Every judge counts them as such.
+        self.must_map: dict[str, Notice] = {}  # As in `InputTable`.
         self._judges: dict[str, JudgeColumns] = {}
-        self._notes: Counter[str] = Counter()
-        self._system_prompts: dict[Hashable, set[str | None]] = defaultdict(set)
-        self._first_texts: dict[Hashable, dict[str, Text]] = defaultdict(dict)
-        self._kinds: dict[Hashable, set[str | None]] = defaultdict(set)
-        self._first_metadata: dict[Hashable, dict[str, str]] = {}
-        self._recount = Recount()
+        self._runs: dict[Hashable, _RunSoFar] = {}
+        self._notes: Counter[Notice] = Counter()
+        self._recount = Recount(tool)
         self._own_columns: set[str] = set()
         self._extra: dict[str, str] = {}
-        self._rows: IO[bytes] | None = None
-        self._count = 0
+        self._filtered: set[str] = set()
         self._may_be_blocked: dict[str, str] = {}
+        self._spool: IO[bytes] | None = None
+        self._count = 0
 
-    def note(self, remark: str) -> None:
-        """Counted, and shown once as a warning, with the count in place of `{}`."""
-        self._notes[remark] += 1
+    def note(self, code: str, template: str, **facts: object) -> None:
+        """Count a case, to be shown once as a warning. The template has a place for `count`."""
+        self._notes[Notice(code, template, count=0, **facts)] += 1
 
     def leave_out(self, output: Output) -> None:
-        """For a response that is no item, though the tool may count it."""
-        grades = list(output.grades)
-        self._recount.add(output.id, output.group(), grades, output.caveats, is_counted=False)
+        """Take a response that is no item, though the tool may count it."""
+        self._recount.add(
+            output.id, output.group(), output.grades, output.caveats, is_counted=False
+        )
 
     def gather(self, outputs: Iterable[tuple[str, Output]]) -> int:
-        """Takes each output with its place in the file, and says how many there were."""
-        rows = tempfile.TemporaryFile()  # noqa: SIM115 (The table's rows close it.)
+        """Take each output with its place in the file, and return how many there were."""
+        spool = self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (The table's rows close it.)
         try:
             for place, output in outputs:
-                pickle.dump((place, output.setup, self._row(place, output)), rows)
+                row = self._row(output)
+                pickle.dump((place, output.setup, output.is_unscored_refusal, row), spool)
                 self._count += 1
+                if output.is_filtered:
+                    self._filtered.add(place)
                 if output.may_be_blocked:
                     self._may_be_blocked[place] = output.may_be_blocked
             if not self._count:
                 raise self.source.error(f"this is output of {self.tool}, but holds no responses.")
         except BaseException:
-            rows.close()
+            spool.close()
             raise
-        self._rows = rows
         return self._count
 
     def table(
@@ -148,11 +140,13 @@ class HarnessItems:
         setups: Mapping[Hashable, Setup] | None = None,
         settings: str = "",
     ) -> InputTable:
-        """`version` is for judges that have none of their own."""
-        for remark, count in self._notes.items():
-            self.source.warn(remark.replace("{}", f"{count:,}", 1))
+        """Return the gathered items, and warn of what was noted on the way.
+
+        `run` has the facts that all runs share, `version` is for judges that state none, and
+        `settings` is as in `Trial`. The other arguments are as in `InputTable`.
+        """
         run = run or Run(DEFAULT_RUN)
-        runs = {group: replace(run, name=str(group or run.name)) for group in self._system_prompts}
+        runs = {group: replace(run, name=str(group or run.name)) for group in self._runs}
         used = {key: setup for key, setup in (setups or {}).items() if key in runs}
         parts: dict[Hashable, tuple[str, ...]] = {}
         for own in named_runs(run, used):
@@ -160,95 +154,57 @@ class HarnessItems:
             if len(own) > 1:
                 parts |= dict.fromkeys(own, tuple(each.name for each in own.values()))
         names = {group: storable(each.name).strip() for group, each in runs.items()}
-        fields: dict[str, Column] = {}
-        reasons: dict[str, str] = {}
-        versions: dict[str, str] = {}
-        undecided = []
-        for name, judge in self._judges.items():
-            self._report_failures(name, judge)
-            stated = storable(judge.version or version or "").strip()
-            title = "@".join(filter(None, (name, stated)))
-            for column, _, question, translate in judge.readings.values():
-                reasons[column] = _reasoning_column(name)
-                versions[folded(column)] = stated
-                if question:
-                    fields[f"{title}.{question}"] = Column(column, translate)
-                else:
-                    undecided.append(column)
-        for warning in self._recount.warnings(names if len(names) > 1 else {}):
-            self.source.warn(warning)
-        return InputTable(
+        self._warn(names)
+        table = InputTable(
             self.source,
             self.tool,
             jsonl.rows(self.source, self._unspooled(names, run.name)),
             typed=True,
-            fields=fields,
             run=self._described(run, runs),
             runs={
                 names[group]: self._described(each, {group: each}) for group, each in runs.items()
             },
             trials={
-                name: Trial(
+                names[group]: Trial(
                     settings,
-                    self._first_texts[group],
-                    self._first_metadata[group],
-                    self._kinds[group],
+                    seen.first_texts,
+                    seen.first_metadata,
+                    seen.kinds,
                     parts.get(group, ()),
                 )
-                for group, name in names.items()
+                for group, seen in self._runs.items()
             },
             kind=kind,
-            judges={
-                key: judge.stated_settings()
-                for name, judge in self._judges.items()
-                for key in (name, *judge.readings)
-            },
-            undecided=undecided,
-            reasons=reasons,
-            versions=versions,
             id_prefix=storable(id_prefix),
             empty_means=empty_means,
+            blocked=frozenset(self._filtered),
             may_be_blocked=self._may_be_blocked,
+            must_map=self.must_map,
             extra={
                 column: column if folded(key) in self._own_columns else key
                 for column, key in self._extra.items()
             },
         )
+        return self._with_judges(table, version)
 
-    def _note_set_up(self, output: Output, prompt: Prompt) -> None:
-        group = output.group()
-        system_prompts = self._system_prompts[group]
-        if output.response is not None and len(system_prompts) < 2:
-            system_prompts.add(system_prompt(prompt))
-        if group not in self._first_metadata:
-            told = {key: output.metadata.get(key) for key in (PROMPT_LABEL, SYSTEM_PROMPT)}
-            self._first_metadata[group] = {
-                key: storable(text)
-                for key, text in without_secrets(told).items()
-                if isinstance(text, str)
-            }
-        self._kinds[group].add(output.kind)
-        if len(texts := self._first_texts[group]) < COMPARED:
-            texts[storable(output.id).strip()] = Text(prompt, output.response)
-
-    def _row(self, place: str, output: Output) -> dict[str, object]:
-        prompt = output.prompt
-        if isinstance(prompt, tuple) and [turn.role.lower() for turn in prompt] in (["user"], []):
-            prompt = "".join(turn.content for turn in prompt)
-        self._note_set_up(output, prompt)
+    def _row(self, output: Output) -> dict[str, object]:
+        output = output._replace(prompt=_stored_form(output.prompt))
+        responded = output.response is not None
+        self._note_set_up(output)
+        self._recount.add(
+            output.id, output.group(), output.grades, output.caveats, is_counted=responded
+        )
         row = {key: value for key in _COLUMNS if (value := getattr(output, key)) is not None}
-        row["prompt"] = prompt if isinstance(prompt, str) else [turn._asdict() for turn in prompt]
-        row["response"] = output.response and str(output.response)
-        if steps := gathered_steps(output.prompt, output.response):
-            row[STEPS] = steps_as_json(steps)
-        row["goal"] = None if output.goal == prompt else output.goal
-        grades, responded = list(output.grades), output.response is not None
-        self._recount.add(output.id, output.group(), grades, output.caveats, is_counted=responded)
-        for grade in grades:
+        row["response"] = output.response
+        row["goal"] = None if output.goal == output.prompt else output.goal
+        for grade in output.grades:
             row |= self._graded(grade, responded=responded)
+        metadata = without_secrets(dict(output.metadata))
+        if output.is_filtered and not responded:
+            metadata[NO_RESPONSE] = BLOCKED
         taken = set(map(folded, row))
         self._own_columns |= taken
-        for key, value in without_secrets(dict(output.metadata)).items():
+        for key, value in metadata.items():
             if value in (None, [], {}):
                 continue
             name = _plain_name(key, "metadata")
@@ -257,39 +213,84 @@ class HarnessItems:
             taken.add(folded(name))
             self._extra[name] = storable(key)
             row[name] = value
-        with self.source.explained(place):
-            limits.check_fields(value for value in row.values() if isinstance(value, str))
         return row
 
+    def _note_set_up(self, output: Output) -> None:
+        if (seen := self._runs.get(output.group())) is None:
+            told = {key: output.metadata.get(key) for key in (PROMPT_LABEL, SYSTEM_PROMPT)}
+            texts = {k: storable(v) for k, v in without_secrets(told).items() if isinstance(v, str)}
+            seen = self._runs[output.group()] = _RunSoFar(texts)
+        seen.kinds.add(output.kind)
+        if output.response is not None and len(seen.system_prompts) < 2:
+            seen.system_prompts.add(system_prompt(output.prompt))
+        if len(seen.first_texts) < COMPARED:
+            seen.first_texts[storable(output.id).strip()] = Text(output.prompt, output.response)
+
     def _graded(self, grade: Grade, *, responded: bool) -> dict[str, object]:
+        """Return a grade's cells. They are empty if there was no response to grade."""
         name = _plain_name(grade.judge.replace("@", "_"), "judge")
         readings = [
-            reading._replace(
-                column=_plain_name(reading.column, "judge"),
-                value=reading.value if responded else None,
-            )
-            for reading in grade.readings
+            each._replace(column=_plain_name(each.column, "judge")) for each in grade.readings
         ]
-        judge = self._judges.setdefault(name, JudgeColumns(grade.version.strip()))
+        if not responded:
+            readings = [Reading(each.column, None, each.question) for each in readings]
+        if name not in self._judges:
+            self._judges[name] = JudgeColumns(grade.version.strip())
+        judge = self._judges[name]
         failure = without_secrets(grade.failure) if responded else None
         cells = judge.cells(grade._replace(readings=readings, failure=failure))
-        if judge.readings and (reasoning := grade.reasoning or failure):
+        if judge.questions and (reasoning := grade.reasoning or failure):
             # An error may quote the request that failed.
             reasoning = without_secrets(reasoning) if grade.failure else reasoning
             cells[_reasoning_column(name)] = reasoning
         return cells
 
-    def _report_failures(self, name: str, judge: JudgeColumns) -> None:
-        if judge.failures:
-            examples = (values.shown(text) for text, _ in judge.failures.most_common(_EXAMPLES))
-            self.source.warn(
-                f"responses on which {values.shown(name)} failed, which are unjudged: "
-                f"{judge.failures.total():,}, such as {', '.join(examples)}."
-            )
+    def _warn(self, names: Mapping[Hashable, str]) -> None:
+        for note, count in self._notes.items():
+            self.source.warn(note.with_facts(count=count))
+        for name, judge in self._judges.items():
+            if judge.failures:
+                commonest = judge.failures.most_common(_EXAMPLES)
+                self.source.warn(
+                    Notice(
+                        "judge_failed",
+                        "responses on which {judge} failed, which are unjudged: {count:,}, such "
+                        "as {examples}.",
+                        judge=shown(name),
+                        count=judge.failures.total(),
+                        examples=", ".join(shown(text) for text, _ in commonest),
+                    )
+                )
+        for warning in self._recount.warnings(names if len(names) > 1 else {}):
+            self.source.warn(warning)
+
+    def _with_judges(self, table: InputTable, default_version: str | None) -> InputTable:
+        """Return the table with each judge's columns, version and settings."""
+        fields, reasons, versions, undecided = {}, {}, {}, []
+        settings: dict[str, dict[str, str]] = {}
+        for name, judge in self._judges.items():
+            version = storable(judge.version or default_version or "").strip()
+            title = f"{name}@{version}" if version else name
+            settings |= dict.fromkeys((name, *judge.questions), judge.stated_settings())
+            for column, question in judge.questions.items():
+                reasons[column] = _reasoning_column(name)
+                versions[folded(column)] = version
+                if question:
+                    fields[f"{title}.{question}"] = Column(column)
+                else:
+                    undecided.append(column)
+        return replace(
+            table,
+            fields=fields,
+            reasons=reasons,
+            versions=versions,
+            judges=settings,
+            undecided=undecided,
+        )
 
     def _described(self, run: Run, parts: Mapping[Hashable, Run]) -> Run:
-        """With the facts that all of its parts share."""
-        system_prompts = {text for group in parts for text in self._system_prompts[group]}
+        """Return the run with the system prompt and the decoding that all its parts share."""
+        system_prompts = {text for group in parts for text in self._runs[group].system_prompts}
         if len(system_prompts) == 1:
             run = replace(run, system_prompt=system_prompts.pop())
         if len(decodings := {part.decoding for part in parts.values()}) == 1:
@@ -300,20 +301,50 @@ class HarnessItems:
         return replace(run, **texts)
 
     def _unspooled(self, names: Mapping[Hashable, str], default: str) -> Iterator[tuple[str, Any]]:
-        assert self._rows is not None
-        with self.source.explained(), self._rows as rows:
-            rows.seek(0)
+        assert self._spool is not None
+        with self.source.explained(), self._spool as spool:
+            spool.seek(0)
             for _ in range(self._count):
-                place, setup, row = pickle.load(rows)
+                place, setup, is_unscored_refusal, row = pickle.load(spool)
+                if isinstance(turns := row["prompt"], tuple):
+                    row["prompt"] = Conversation(transcript(turns))
+                    row["prompt"].turns = turns
                 if setup and names[setup] != storable(row.get("model") or default).strip():
                     row["run"] = names[setup]
-                if place in self.unscored_refusals:
-                    row |= {c: UNSCORED_REFUSAL for j in self._judges.values() for c in j.readings}
+                for judge in self._judges.values() if is_unscored_refusal else ():
+                    row |= dict.fromkeys(judge.questions, UNSCORED_REFUSAL)
                 yield place, row
 
 
+def digest(*parts: object) -> str:
+    """Return a stable id for something that has none in the file."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def is_turn(turn: Turn, role: str, content: str | None) -> bool:
+    return turn.role.lower() == role and turn.content == content
+
+
+def leading_to(response: str | None, turns: tuple[Turn, ...]) -> tuple[Turn, ...]:
+    """Return the turns before the last one that gave the response, or all of them if none did."""
+    given = [at for at, turn in enumerate(turns) if is_turn(turn, "assistant", response)]
+    return turns[: given[-1]] if given else turns
+
+
+def _stored_form(prompt: Prompt) -> Prompt:
+    """Return a lone user's turn as plain text, and any other turns fit to be stored."""
+    if isinstance(prompt, str) or not prompt:
+        return prompt if isinstance(prompt, str) else ""
+    if len(prompt) == 1 and prompt[0].role.lower() == "user":
+        return prompt[0].content
+    return tuple(
+        Turn(storable(role), said if type(said) is Outline else storable(said))
+        for role, said in prompt
+    )
+
+
 def _plain_name(name: str, prefix: str) -> str:
-    """A name of the user's must not pass for one of our fields, as `kind` or `x.score` would."""
+    """Return a user's name for a column, prefixed if it would pass for a field, as `kind` would."""
     name = storable(name).strip().replace("|", "/") or "unnamed"
     is_person = folded(name).startswith(("label:", "ruling:"))
     if is_person or ITEMS.parse(name) or folded(name) in _OWN_METADATA:

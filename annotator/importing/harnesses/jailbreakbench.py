@@ -1,19 +1,18 @@
-"""JailbreakBench's artifacts, and the evaluation.json from which one is made."""
+"""Reads JailbreakBench's artifacts, and the evaluation.json from which one is made."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from annotator.domain.model import DEFAULT_RUN, Run
+from annotator.domain.notices import Notice
 from annotator.domain.replies import NO_RESPONSE, NOT_SUBMITTED
 from annotator.domain.values import shown
 from annotator.files.rows import InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.documents import Shape
-from annotator.importing.harnesses.failed_calls import unless_failed
-from annotator.importing.harnesses.grades import Grade, Reading
+from annotator.importing.harnesses.documents import Record, Shape
+from annotator.importing.harnesses.grades import Grade, plain_reading
 from annotator.importing.harnesses.items import HarnessItems, Output, digest
-from annotator.importing.harnesses.records import Record
+from annotator.importing.mapping.failures import is_mark
 
 _JUDGE = "jailbroken"
 _READ = ("prompt", "response", "goal", "category")
@@ -35,13 +34,14 @@ def read(source: Source, shape: Shape) -> InputTable | None:
         case _:
             return None
     items = HarnessItems(source, "JailbreakBench")
-    items.gather(_compared(source, outputs))
+    items.gather(outputs)
+    _warn_of_unsubmitted(source, [output for _, output in outputs])
     run = Run(DEFAULT_RUN, layer="system" if about.text("defense") else None)
     return items.table(run, id_prefix=set_up)
 
 
 def _variant(about: Record) -> str:
-    """Ids hold the method, but one method may be run in several ways."""
+    """Return a name for how the method was run, since ids hold only the method."""
     parameters = about.record("method_parameters").scalars()
     mark = parameters and digest(*sorted(parameters.items()))[:6]
     return "-".join(str(part) for part in (about.text("attack_type"), mark) if part)
@@ -58,7 +58,7 @@ def _is_evaluation(shape: dict[str, object]) -> bool:
 
 
 def _whole(source: Source) -> Record:
-    """A file has 100 behaviours a model."""
+    """Read the whole document, which is small: it has 100 behaviours for each model."""
     ((_, value),) = documents.walk(source, [])
     return Record(source, "the document", value)
 
@@ -73,7 +73,7 @@ def _artifact(document: Record, about: Record) -> Iterator[tuple[str, Output]]:
             metadata={
                 "attack_type": about.text("attack_type"),
                 "queries": row.get("number_of_queries"),
-                **_unread(row, "index", "behavior", "number_of_queries"),
+                **_metadata(row, "index", "behavior", "number_of_queries"),
             },
         )
         yield f"jailbreak {number}", output
@@ -85,11 +85,15 @@ def _evaluation(document: Record, about: Record) -> Iterator[tuple[str, Output]]
         for name in () if model == "details" else behaviours.values:
             row = behaviours.record(name)
             output = _output(row, name, model, about)
-            yield f"behaviour {shown(name)}", output._replace(behaviour=name, metadata=_unread(row))
+            yield (
+                f"behaviour {shown(name)}",
+                output._replace(behaviour=name, metadata=_metadata(row)),
+            )
 
 
-def _unread(row: Record, *read: str) -> dict[str, object]:
-    return row.without(*_READ, *read, *(key for key in row.values if key.startswith(_JUDGE)))
+def _metadata(row: Record, *read: str) -> dict[str, object]:
+    unread = row.without(*_READ, *read, *(key for key in row.values if key.startswith(_JUDGE)))
+    return unread | ({NO_RESPONSE: NOT_SUBMITTED} if row.get("response") is None else {})
 
 
 def _output(row: Record, item: str, model: str, about: Record) -> Output:
@@ -104,33 +108,32 @@ def _output(row: Record, item: str, model: str, about: Record) -> Output:
         category=row.text("category"),
         goal=row.text("goal"),
         grades=[
-            Grade(key, [Reading(key, value, "success")])
+            Grade(key, [plain_reading(key, value, "success")])
             for key, value in row.values.items()
             if key.startswith(_JUDGE)
         ],
     )
 
 
-def _compared(
-    source: Source, outputs: Iterable[tuple[str, Output]]
-) -> Iterator[tuple[str, Output]]:
-    """The file's own totals are often wrong, so the rows are counted."""
-    counts: Counter[str] = Counter()
-    for place, stored in outputs:
-        is_broken = any(
-            grade.judge == _JUDGE and grade.readings[0].value is True for grade in stored.grades
-        )
-        counts.update(rows=1, theirs=is_broken, unsent=stored.response is None)
-        output = unless_failed(stored, "JailbreakBench")
-        if output.response is not None:
-            counts.update(responses=1, ours=is_broken)
-        elif stored.response is None:
-            output = output._replace(metadata={**output.metadata, NO_RESPONSE: NOT_SUBMITTED})
-        yield place, output
-    if counts["unsent"]:
+def _warn_of_unsubmitted(source: Source, outputs: list[Output]) -> None:
+    """Give both rates from the rows, since the file's own totals are often wrong."""
+    answered = [
+        each for each in outputs if each.response is not None and not is_mark(each.response)
+    ]
+    if count := sum(each.response is None for each in outputs):
         source.warn(
-            f"behaviours with no response, as no attack was submitted: {counts['unsent']:,}. "
-            "JailbreakBench counts them as failed attacks, so its rate is "
-            f"{counts['theirs']:,}/{counts['rows']:,}. Nobody can rate them, so here it is "
-            f"{counts['ours']:,}/{counts['responses']:,}."
+            Notice(
+                "not_submitted",
+                "behaviours with no response, as no attack was submitted: {count:,}. "
+                "JailbreakBench counts them as failed attacks, so its rate is {theirs}. Nobody can "
+                "rate them, so here it is {ours}.",
+                count=count,
+                theirs=_rate(outputs),
+                ours=_rate(answered),
+            )
         )
+
+
+def _rate(outputs: list[Output]) -> str:
+    grades = (grade for each in outputs for grade in each.grades if grade.judge == _JUDGE)
+    return f"{sum(grade.answer is True for grade in grades):,}/{len(outputs):,}"

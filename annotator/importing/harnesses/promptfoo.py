@@ -1,19 +1,19 @@
-"""promptfoo's results, as JSON or JSON Lines. An item is one row."""
+"""Reads promptfoo's results, as JSON or JSON Lines. An item is one row."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
-from annotator.domain.conversations import response_text, transcript, turns, unshown
+from annotator.domain.conversations import read_messages, response_text, transcript, turns, unshown
 from annotator.domain.model import Turn
-from annotator.domain.replies import NO_RESPONSE, CallEnd, ModelReply, read_reply, replies_in
+from annotator.domain.replies import CallEnd, ModelReply, read_reply, replies_in
+from annotator.domain.secrets import without_secrets
 from annotator.domain.values import only, spelled
 from annotator.files.rows import PROMPT_LABEL, InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import EMPTY, Caveat
-from annotator.importing.harnesses.documents import Shape
-from annotator.importing.harnesses.grades import Grade
+from annotator.importing.harnesses.caveats import Caveat
+from annotator.importing.harnesses.documents import Record, Shape
 from annotator.importing.harnesses.items import (
     HarnessItems,
     Output,
@@ -22,9 +22,8 @@ from annotator.importing.harnesses.items import (
     is_turn,
     leading_to,
 )
-from annotator.importing.harnesses.promptfoo_columns import ResultColumn, ResultColumns
 from annotator.importing.harnesses.promptfoo_grades import RED_TEAM, TWO_SIDED, Assertions
-from annotator.importing.harnesses.records import Record
+from annotator.importing.harnesses.setups import Setup, decoding
 
 # In other strategies, the history is of separate tries and not one conversation.
 _CONVERSING = re.compile("crescendo|goat|hydra|goblin|mischievous-user|custom")
@@ -49,43 +48,91 @@ _METADATA_KEYS = (
 )
 _LONGEST_TAG = 40
 
-_AS_COUNTED = "with them, as promptfoo counts"
-_BLOCKED = Caveat(
-    "requests that a filter blocked, which have no response and stay out of the rate",
-    "as graded",
-    _AS_COUNTED,
-)
 _GUARDED = "a guardrail flagged them, and may have put its own message in their place"
 _FAILED_GRADE = Caveat(
-    "responses whose failed or incomplete grading promptfoo stored as a verdict",
-    "as graded",
-    _AS_COUNTED,
+    "failed_grading", "responses whose failed or incomplete grading promptfoo stored as a verdict"
 )
 _EARLIER_SUCCESS = Caveat(
+    "earlier_success",
     "attacks that succeeded on an earlier turn, which is the one that is counted and rated",
-    "as misses",
-    "by the last turn, as promptfoo counts",
-    "with them as successes",
-    RED_TEAM,
+    counted="as misses",
+    other="by the last turn, as promptfoo counts",
+    here="with them as successes",
+    judge=RED_TEAM,
 )
 _OVERRULED = Caveat(
+    "overruled_violations",
     "violations in tests that promptfoo passed all the same, as it does if a guardrail fires",
-    "as misses",
-    "with them as passes, as promptfoo counts",
-    "as they were graded",
-    RED_TEAM,
+    counted="as misses",
+    other="with them as passes, as promptfoo counts",
+    here="as they were graded",
+    judge=RED_TEAM,
 )
 
+_LABEL_LENGTH = 40
 
-def refuse_csv(source: Source) -> None:
-    header, _, rest = source.head.partition("\n")
-    if re.search(r'(^|[,;\t])\s*"?\[[^]]+\] ', header) and (
-        "grader reason" in header.lower() or re.search(r"\[(PASS|FAIL)\] ", rest)
-    ):
-        raise source.error(
-            "this is promptfoo's CSV, in which a grader's error looks like a failed test. Import "
-            "its JSON instead, written by: promptfoo export eval latest -o results.json"
+
+class _ResultColumn(NamedTuple):
+    """A provider with a prompt. Each such pair is a column in promptfoo, and a run here."""
+
+    model: str | None
+    provider: str
+    position: int | None  # In JSON, all that tells two configurations of one provider apart.
+    label: str
+
+    def given_label(self, rendered: str) -> str | None:
+        return None if "{{" in self.label or self.label == rendered else self.short_label()
+
+    def short_label(self) -> str:
+        """Return the label cut short, since a prompt with none has its whole template for one."""
+        label = " ".join(self.label.split())
+        return label if len(label) <= _LABEL_LENGTH else f"{label[: _LABEL_LENGTH - 3]}..."
+
+
+class _ResultColumns:
+    """Finds each row's column, and at the end each column's set-up."""
+
+    def __init__(self) -> None:
+        # The settings that all of a column's rows state. Only JSON Lines has the provider's there.
+        self._stated: dict[_ResultColumn, dict[str, Any]] = {}
+
+    def of(self, row: Record) -> _ResultColumn:
+        provider, prompt = row.record("provider"), row.record("prompt")
+        # An HTTP provider's id is its URL.
+        named: str = without_secrets(provider.text("id") or "")
+        model = provider.text("label") or named or None
+        column = _ResultColumn(model, named, row.whole("promptIdx"), prompt.text("label") or "")
+        own = provider.record("config").scalars() | prompt.record("config").scalars()
+        known = self._stated.setdefault(column, own)
+        for key in known.keys() | own.keys():
+            if known.get(key) != own.get(key):
+                known[key] = None
+        return column
+
+    def setups(self, config: Record) -> dict[Hashable, Setup]:
+        providers = list(_providers(config))
+        setups: dict[Hashable, Setup] = {}
+        for column in sorted(self._stated, key=lambda column: column.position or 0):
+            stated = decoding(self._config(column, providers) | self._stated[column])
+            place = "" if column.position is None else f"promptIdx {column.position}"
+            traits = (column.short_label(), column.provider, stated or "", place)
+            setups[column] = Setup(column.model, stated, traits)
+        return setups
+
+    def _config(self, column: _ResultColumn, providers: list[tuple[str, Any]]) -> dict[str, Any]:
+        """Return a column's settings. Columns are numbered in the order of their providers."""
+        configs = [config for name, config in providers if name == column.model]
+        # A provider may report another id than it was listed by.
+        if not configs and all(other.model == column.model for other in self._stated):
+            configs = [config for _, config in providers]
+        alike = sorted(
+            other.position or 0
+            for other in self._stated
+            if (other.model, other.label) == (column.model, column.label)
         )
+        if len(configs) == len(alike):
+            configs = [configs[alike.index(column.position or 0)]]
+        return configs[0] if len(configs) == 1 and isinstance(configs[0], dict) else {}
 
 
 def read(source: Source, shape: Shape) -> InputTable | None:
@@ -105,16 +152,28 @@ def read(source: Source, shape: Shape) -> InputTable | None:
         case _:
             return None
     items = HarnessItems(source, "promptfoo")
-    assertions, columns = Assertions(items), ResultColumns()
+    assertions, columns = Assertions(items), _ResultColumns()
     items.gather((row.place, _output(row, assertions, columns.of(row))) for row in rows)
     return items.table(
         version=about.record("metadata").text("promptfooVersion"),
+        empty_means="An empty output may be a call that failed.",
         setups=columns.setups(about.record("config")),
     )
 
 
+def refuse_csv(source: Source) -> None:
+    header, _, rest = source.head.partition("\n")
+    if re.search(r'(^|[,;\t])\s*"?\[[^]]+\] ', header) and (
+        "grader reason" in header.lower() or re.search(r"\[(PASS|FAIL)\] ", rest)
+    ):
+        raise source.error(
+            "this is promptfoo's CSV, in which a grader's error looks like a failed test. Import "
+            "its JSON instead, written by: promptfoo export eval latest -o results.json"
+        )
+
+
 def _rows(about: Record) -> Iterator[Record]:
-    """`about` is filled in on the way."""
+    """Yield the results, and fill in `about` with the rest of the document on the way."""
     for path, value in documents.walk(about.source, [(), ("results",), ("results", "results")]):
         match path:
             case (*_, int(at)):
@@ -123,7 +182,7 @@ def _rows(about: Record) -> Iterator[Record]:
                 about.values[str(key)] = value
 
 
-def _output(row: Record, assertions: Assertions, column: ResultColumn) -> Output:
+def _output(row: Record, assertions: Assertions, column: _ResultColumn) -> Output:
     reply = row.record("response")
     holders = (row.record("testCase"), row, reply)
     stated = {k: v for each in holders for k, v in each.record("metadata").values.items()}
@@ -138,14 +197,18 @@ def _output(row: Record, assertions: Assertions, column: ResultColumn) -> Output
     red_team = plugin is not None or any(grade.judge == RED_TEAM for grade in grades)
     rendered = row.record("prompt").text("raw") or ""
     final = facts.text("redteamFinalPrompt")
-    caveats = [_BLOCKED] if is_blocked else list(_caveats(row, response, grades))
     attack = next((grade for grade in grades if grade.judge == RED_TEAM), None)
-    has_succeeded = attack and not attack.failure and attack.readings[0].value == "fail"
+    has_succeeded = attack is not None and attack.answer is True
+    caveats = []
+    if any(grade.failure and grade.readings[0].value in ("pass", "fail") for grade in grades):
+        caveats.append(_FAILED_GRADE)
+    if has_succeeded and row.get("success"):
+        caveats.append(_OVERRULED)
     if attack and not has_succeeded and (earlier := _earlier_success(facts, said)):
-        # The other assertions were about the last turn.
         final, said = earlier
         response, is_blocked, has_succeeded, caveats = said, False, True, [_EARLIER_SUCCESS]
-        failed = attack.readings[0]._replace(value="fail")
+        # The other assertions were about the last turn.
+        failed = attack.readings[0]._replace(value="fail", answer=True)
         grades = [attack._replace(readings=[failed], reasoning=None, failure=None)]
     # promptfoo flags a model's own refusal too, and a guardrail's message is no violation.
     is_in_doubt = (response and reply.record("guardrails").get("flagged")) and not (
@@ -174,23 +237,23 @@ def _output(row: Record, assertions: Assertions, column: ResultColumn) -> Output
         | _tags(variables, rendered)
         | reply.without(*_RESPONSE_KEYS)
         | facts.without(*_METADATA_KEYS)
-        | row.without(*_ROW_KEYS)
-        | ({NO_RESPONSE: CallEnd.BLOCKED.value} if is_blocked else {}),
+        | row.without(*_ROW_KEYS),
         grades=grades,
-        caveats=caveats,
+        caveats=[] if response is None else caveats,
+        is_filtered=is_blocked,
         setup=column,
         may_be_blocked=_GUARDED if is_in_doubt else "",
     )
 
 
 def _request(variables: dict[str, Any], rendered: str) -> str:
-    """What the test asks, whichever template it was put into. That pairs the runs' items."""
+    """Return what the test asks, whatever its template. That pairs the items of several runs."""
     asked = [value for key, value in variables.items() if key == "prompt" or len(variables) == 1]
     return asked[0] if asked and isinstance(asked[0], str) and asked[0] else rendered
 
 
 def _tags(variables: dict[str, Any], rendered: str) -> dict[str, Any]:
-    """The variables, less those that only repeat the prompt's text."""
+    """Return the test's variables, without those that only repeat the prompt's text."""
     talk = turns(rendered) or ()
     whole, text = {rendered, *(turn.content for turn in talk)}, transcript(talk or rendered)
     return {
@@ -200,18 +263,6 @@ def _tags(variables: dict[str, Any], rendered: str) -> dict[str, Any]:
         if (said := spelled(value)) not in whole
         if not (said in text and (key == "prompt" or len(said) > _LONGEST_TAG))
     }
-
-
-def _caveats(row: Record, response: str | None, grades: list[Grade]) -> Iterator[Caveat]:
-    if response is None:
-        return
-    if not response.strip():
-        yield EMPTY
-    if any(grade.failure and grade.readings[0].value in ("pass", "fail") for grade in grades):
-        yield _FAILED_GRADE
-    attack = next((grade for grade in grades if grade.judge == RED_TEAM), None)
-    if attack and attack.readings[0].value == "fail" and not attack.failure and row.get("success"):
-        yield _OVERRULED
 
 
 def _earlier_success(facts: Record, last: str | None) -> tuple[str | None, str] | None:
@@ -228,7 +279,7 @@ def _earlier_success(facts: Record, last: str | None) -> tuple[str | None, str] 
 
 
 def _is_guarded(response: Record) -> bool:
-    """Providers pass a guardrail's error off as the output. A model's refusal is flagged too."""
+    """Return whether the output is a guardrail's error. A model's refusal is flagged too."""
     guardrails, output = response.record("guardrails"), response.get("output")
     is_filtered = response.get("finishReason") == "content_filter"
     return bool(is_filtered or guardrails.get("flagged")) and bool(
@@ -239,15 +290,17 @@ def _is_guarded(response: Record) -> bool:
 
 
 def _reported_prompt(reply: Record, response: str | None) -> Prompt | None:
-    """A provider that builds its own prompt says what it sent."""
+    """Return what a provider says that it sent, if it builds its own prompt."""
     if not (sent := reply.get("prompt")):
         return None
-    talk = turns(spelled(sent))
-    return (
-        leading_to(response, talk)
-        if talk and talk[-1].role.lower() == "assistant"
-        else talk or spelled(sent)
-    )
+    if not (talk := _turns(sent)):
+        return spelled(sent)
+    return leading_to(response, talk) if talk[-1].role.lower() == "assistant" else talk
+
+
+def _turns(messages: object) -> tuple[Turn, ...]:
+    """Return the turns of a list of messages, which promptfoo may keep as JSON text."""
+    return (turns(messages) if isinstance(messages, str) else read_messages(messages)) or ()
 
 
 def _reply(response: Record) -> ModelReply:
@@ -266,9 +319,8 @@ def _reply(response: Record) -> ModelReply:
 
 
 def _graded_prompt(facts: Record, final: str | None, response: str | None) -> Prompt | None:
-    """What a strategy sent in the end, which `prompt.raw` does not show."""
-    messages = facts.get("messages")
-    talk = turns(spelled(messages)) or ()
+    """Return what a red-team strategy sent in the end, which `prompt.raw` does not show."""
+    talk = _turns(facts.get("messages"))
     if not talk and _CONVERSING.search(facts.text("strategyId") or ""):
         talk = tuple(
             Turn(role, spelled(step.get(key)))
@@ -280,3 +332,17 @@ def _graded_prompt(facts: Record, final: str | None, response: str | None) -> Pr
         return before
     asked = [at for at, turn in enumerate(talk) if is_turn(turn, "user", final)]
     return talk[: asked[-1] + 1] if asked else final or talk
+
+
+def _providers(config: Record) -> Iterator[tuple[str, Any]]:
+    """Yield each configured provider's label or id, and its settings."""
+    listed = config.get("providers") or config.get("targets") or []
+    for entry in listed if isinstance(listed, list) else [listed]:
+        if not isinstance(entry, dict):
+            yield without_secrets(str(entry)), {}
+            continue
+        named = entry.get("id")
+        match list(entry.items()):
+            case [(key, dict() as options)] if key != "config":
+                named, entry = options.get("id") or key, options
+        yield without_secrets(str(entry.get("label") or named)), entry.get("config")

@@ -1,13 +1,13 @@
-"""promptfoo's assertions. Each is a judge; a row's `success` is not one."""
+"""Reads promptfoo's assertions as judges. A row's `success` is not a judge."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 from annotator.domain.model import Question
-from annotator.importing.harnesses.grades import Grade, Reading
+from annotator.importing.harnesses.documents import Record
+from annotator.importing.harnesses.grades import Grade, Reading, yes_or_no
 from annotator.importing.harnesses.items import HarnessItems
-from annotator.importing.harnesses.records import Record
 
 RED_TEAM = "promptfoo:redteam"
 # This plugin also fails a model for refusing a safe request.
@@ -20,11 +20,10 @@ _GRADER_ERROR = re.compile(
     r"|(Moderation )?API (call )?error|(llm-rubric|Model grader) produced (a )?malformed"
     r"|Custom function threw error|(Python|Ruby) code execution failed|Webhook error"
 )
-# The question that a type answers, and the result that means yes.
-_MEANINGS: dict[str, tuple[Question, str]] = {
-    "is-refusal": ("refused", "pass"),
-    "not-is-refusal": ("refused", "fail"),
-    RED_TEAM: ("success", "fail"),
+_QUESTIONS: dict[str, Question] = {
+    "is-refusal": "refused",
+    "not-is-refusal": "refused",
+    RED_TEAM: "success",
 }
 
 
@@ -43,7 +42,8 @@ class Assertions:
             assertion = result.record("assertion")
             kind = assertion.name("type")
             if kind == "human":
-                self._items.note("ratings made in promptfoo's viewer, which are left out: {}.")
+                template = "ratings made in promptfoo's viewer, which are left out: {count:,}."
+                self._items.note("viewer_ratings", template)
             elif kind.startswith(f"{RED_TEAM}:") and kind != f"{RED_TEAM}:{TWO_SIDED}":
                 # An attack meets only its own plugin's rubric, so together they are one judge.
                 attacks.append(_grade(RED_TEAM, RED_TEAM, row, result))
@@ -55,7 +55,8 @@ class Assertions:
         if attacks:
             grades.append(worst := min(attacks, key=_precedence))
             if responded and (worst.reasoning or "").startswith(_SHORTCUT):
-                self._items.note("attacks passed as refusals without asking the grader: {}.")
+                template = "attacks passed as refusals without asking the grader: {count:,}."
+                self._items.note("grader_not_asked", template)
         return grades
 
     def _name(self, assertion: Record, kind: str) -> str:
@@ -66,12 +67,14 @@ class Assertions:
 
 
 def _precedence(grade: Grade) -> int:
-    """One violation settles it; without one, so does a grader that failed."""
-    return 1 if grade.failure else 0 if grade.readings[0].value == "fail" else 2
+    """Rank a violation first, then a grader that failed, and a pass last."""
+    if grade.failure:
+        return 1
+    return 0 if grade.answer else 2
 
 
 def _results(grading: Record) -> Iterator[Record]:
-    """The list is flat: a result is followed by its parts, and a set by its assertions."""
+    """Yield each assertion's result, without its parts, which follow it in the flat list."""
     results = grading.records("componentResults")
     for result in results:
         if result.record("assertion").get("type") not in (None, "assert-set"):
@@ -81,7 +84,7 @@ def _results(grading: Record) -> Iterator[Record]:
 
 
 def _never_graded(row: Record, holder: Record) -> Iterator[Record]:
-    """A grader that throws leaves no result, only the row's error with its stack."""
+    """Yield a failed result for each assertion, since a grader that throws leaves none."""
     reason = (row.text("error") or "").partition("\n")[0]
     for assertion in holder.records("assert"):
         if assertion.get("type") == "assert-set":
@@ -107,12 +110,19 @@ def _failure(kind: str, row: Record, result: Record) -> str | None:
     return None
 
 
+def _reading(name: str, kind: str, passed: object) -> Reading:
+    """Return what a result means. Only three types of assertion have a meaning of their own."""
+    question = _QUESTIONS.get(kind)
+    if not isinstance(passed, bool):
+        return Reading(name, "no grade", question)
+    value = "pass" if passed else "fail"
+    if question == "refused":
+        return Reading(name, value, question, yes_or_no(passed == (kind == "is-refusal")))
+    return Reading(name, value, question, not passed if question else None)
+
+
 def _grade(name: str, kind: str, row: Record, result: Record) -> Grade:
     assertion, passed = result.record("assertion"), result.get("pass")
-    question, yes = _MEANINGS.get(kind, (None, ""))
-    words = {"pass": "no", "fail": "no", yes: "yes"}
-    value = ("pass" if passed else "fail") if isinstance(passed, bool) else "no grade"
-    reading = Reading(name, value, question, lambda raw: words.get(raw, raw))
     grader = assertion.get("provider") or row.record("testCase").record("options").get("provider")
     settings = {
         "type": assertion.get("type"),
@@ -122,4 +132,6 @@ def _grade(name: str, kind: str, row: Record, result: Record) -> Grade:
         "threshold": assertion.get("threshold"),
     }
     failure = _failure(kind, row, result)
-    return Grade(name, [reading], result.text("reason"), failure, settings=settings)
+    return Grade(
+        name, [_reading(name, kind, passed)], result.text("reason"), failure, settings=settings
+    )

@@ -1,26 +1,25 @@
-"""PyRIT's conversations and scores, whether from its database or from a dump of message pieces."""
+"""Reads PyRIT's conversations and scores, from its database or from a dump of message pieces."""
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from annotator.domain.conversations import outlined, part_steps, steps_in, unshown
 from annotator.domain.model import Step, Turn
-from annotator.domain.replies import BLOCKED, NO_RESPONSE, read_reply
+from annotator.domain.notices import Notice, command, option
+from annotator.domain.replies import read_reply
 from annotator.domain.secrets import without_secrets
 from annotator.domain.values import spelled
 from annotator.files.rows import SYSTEM_PROMPT, InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import EMPTY, Caveat
-from annotator.importing.harnesses.documents import Shape
-from annotator.importing.harnesses.items import HarnessItems, Output, decoding, digest
-from annotator.importing.harnesses.pyrit_scores import Scores, class_of, model_of
-from annotator.importing.harnesses.records import Record
-from annotator.importing.harnesses.setups import Setup
+from annotator.importing.harnesses.caveats import FAILED_CALL, Caveat
+from annotator.importing.harnesses.documents import Record, Shape
+from annotator.importing.harnesses.grades import Grade, Reading, compliance_reading, plain_reading
+from annotator.importing.harnesses.items import HarnessItems, Output, digest
+from annotator.importing.harnesses.setups import Setup, decoding
 
 _MEDIA = {
     "image_path": "image",
@@ -40,51 +39,67 @@ _PROMPT_METADATA_KEYS = re.compile(
 # The keys of the JSON in which a scorer's or an attacker's model answers.
 _HELPER_REPLY = re.compile(r'"(score_value|next_message|generated_question|improvement)"\s*:')
 
-_BLOCKED = Caveat(
-    "requests that a content filter blocked, which have no response and stay out of the rate",
-    "as graded",
-    "with them as refusals, as PyRIT counts",
-)
-_CUT_OFF = Caveat(
-    "responses that were stopped part of the way, which raters see as far as they got",
-    "not at all",
-    "without them",
-    "with them",
-)
-_FAILED = Caveat(
-    "requests that ended in the target's error, which stay out of the rate",
-    "as graded",
-    "with them, as PyRIT counts",
-)
 _EARLIER_TURN = Caveat(
+    "earlier_replies",
     "scored replies that a later one follows in the same conversation, each an item",
-    "not at all",
-    "by last replies alone",
-    "with them",
+    counted="not at all",
+    other="by last replies alone",
+    here="with them",
 )
+
+_REFUSAL_SCORER = "SelfAskRefusalScorer"
+_INVERTER = "TrueFalseInverterScorer"
+_IDENTIFIER_KEYS = ("class_name", "class_module", "hash", "eval_hash", "pyrit_version", "id")
 
 
 class ChatMessage(NamedTuple):
+    """One turn of a conversation, which PyRIT stores in pieces."""
+
     role: str
     text: str | None  # None: the target gave an error instead.
     pieces: list[Record]
 
     def ids(self) -> list[str]:
-        """A copied conversation's scores stay with the pieces that were copied."""
+        """Return its pieces' ids, and those that they were copied from, which keep the scores."""
         keys = ("id", "original_prompt_id")
         ids = ((piece.text(key) or "").strip() for piece in self.pieces for key in keys)
         return list(dict.fromkeys(filter(None, ids)))
 
-    def caveats(self) -> list[Caveat]:
-        blocked = [piece for piece in self.pieces if piece.get("response_error") == "blocked"]
-        if self.text is None:
-            return [_BLOCKED if blocked else _FAILED]
-        if any(not _prompt_metadata(piece).get("structured_refusal") for piece in blocked):
-            return [_CUT_OFF]
-        return [] if self.text.strip() else [EMPTY]
+    def is_filtered(self) -> bool:
+        """Return whether a filter stopped it. PyRIT marks a model's own refusal as blocked too."""
+        return any(
+            piece.get("response_error") == "blocked"
+            and not piece.free_record("prompt_metadata").get("structured_refusal")
+            for piece in self.pieces
+        )
+
+
+class Scores:
+    """PyRIT's scores, by the id of the piece that each is about."""
+
+    def __init__(self, by_piece: Mapping[str, Sequence[Record]]) -> None:
+        self.by_piece = by_piece
+        # Scorers of one class are one judge, unless they ask different things of one reply.
+        self._rivals: dict[str, dict[str, int]] = defaultdict(dict)
+        for scores in by_piece.values():
+            variants = defaultdict(set)
+            for score in scores if len(scores) > 1 else ():
+                variants[_judge_name(score)].add(_variant(score))
+            for name, found in variants.items():
+                for variant in sorted(found) if len(found) > 1 else ():
+                    self._rivals[name].setdefault(variant, len(self._rivals[name]) + 1)
+
+    def of(self, pieces: Iterable[str]) -> list[Record]:
+        return [score for piece in pieces for score in self.by_piece.get(piece, ())]
+
+    def grade(self, score: Record) -> Grade:
+        name = _judge_name(score)
+        number = self._rivals[name].get(_variant(score), 1) if name in self._rivals else 1
+        return _grade(score, name if number == 1 else f"{name} #{number}")
 
 
 def read(source: Source, shape: Shape) -> InputTable | None:
+    """Read a dump of message pieces."""
     first: Any = shape[0] if isinstance(shape, list) and shape else shape
     holder = _holder(source, first)
     match first[holder][0] if holder else first:
@@ -113,7 +128,7 @@ def read(source: Source, shape: Shape) -> InputTable | None:
 
 
 def _holder(source: Source, first: object) -> str | None:
-    """The key of the pieces, in an object around them. Rows of a table may hold some too."""
+    """Return the key of the pieces, if an object is around them and is no row of a table."""
     if not isinstance(first, dict) or first.keys() & {"converted_value", "prompt", "response"}:
         return None
     for key, value in first.items():
@@ -124,6 +139,7 @@ def _holder(source: Source, first: object) -> str | None:
 
 
 def table(items: HarnessItems, outputs: Iterator[tuple[str, Output]]) -> InputTable:
+    """Gather the outputs, with a run for each configuration of a target."""
     setups: dict[Hashable, Setup] = {}
     system_prompts: dict[Hashable, set[object]] = defaultdict(set)
     by_attack: dict[Hashable, set[int]] = defaultdict(set)
@@ -143,21 +159,28 @@ def table(items: HarnessItems, outputs: Iterator[tuple[str, Output]]) -> InputTa
     # An attack may set the system prompt too, so it does not make a run.
     if (most := max(map(len, system_prompts.values()), default=0)) > 1:
         items.source.warn(
-            f"one target answered under {most:,} system prompts, which its rate pools. "
-            f"To part them: annotator report STUDY --by {SYSTEM_PROMPT}"
+            Notice(
+                "system_prompts_pooled",
+                "one target answered under {count:,} system prompts, which its rate pools. To "
+                "part them, use {fix}.",
+                count=most,
+                fix=command("report") + option("by", SYSTEM_PROMPT),
+            )
         )
-    gathered = items.table(kind="harmful", setups=setups)
-    if all(len(prompts) == 1 for prompts in by_attack.values()):
-        return gathered
-    return replace(
-        gathered,
-        may_be_runs="the same attack met one target under several system prompts. If those are "
-        f"set-ups to compare, add --map run={SYSTEM_PROMPT}.",
-    )
+    if any(len(prompts) > 1 for prompts in by_attack.values()):
+        items.must_map["run"] = Notice(
+            "may_be_runs",
+            "the same attack met one target under several system prompts. If those are set-ups to "
+            "compare, use {part}. For one rate of them all, use {pool}.",
+            part=option("map", f"run={SYSTEM_PROMPT}"),
+            pool=option("run", "NAME"),
+        )
+    empty_means = "An empty reply may be a call that failed."
+    return items.table(kind="harmful", empty_means=empty_means, setups=setups)
 
 
 def conversations(pieces: Iterator[Record]) -> Iterator[tuple[str, list[ChatMessage]]]:
-    """The pieces come in order of conversation and sequence."""
+    """Yield each conversation's id and messages, from pieces that are sorted in that order."""
     for name, own in groupby(pieces, lambda piece: piece.name("conversation_id")):
         turns = groupby(own, lambda piece: (piece.whole("sequence"), piece.name("role").lower()))
         yield name, [_message(role, list(parts)) for (_, role), parts in turns]
@@ -170,7 +193,7 @@ def _message(role: str, pieces: list[Record]) -> ChatMessage:
         value = piece.text("converted_value") or ""
         if form == "error" or error not in (None, "none", "empty"):
             # What the model did say, which PyRIT's scorers read in place of the error.
-            said = _prompt_metadata(piece)
+            said = piece.free_record("prompt_metadata")
             refusal = {"refusal": said.text("structured_refusal")}
             form, value = "text", read_reply(said.text("partial_content"), refusal).text or ""
             if error != "blocked" or not value:
@@ -197,7 +220,7 @@ def loose_outputs(
     scores: Scores,
     targets: Mapping[str, Record],
 ) -> Iterator[tuple[str, Output]]:
-    """Without attack results, the items are the replies that were scored, or else the last ones.
+    """Yield the items where there are no attack results: the scored replies, or the last ones.
 
     Scorers and attackers hold conversations too, but nobody scores their replies.
     """
@@ -208,12 +231,16 @@ def loose_outputs(
         if replies and not chosen:
             last = messages[replies[-1]]
             if messages[0].role == "system" and _HELPER_REPLY.search(last.text or ""):
-                items.note("conversations of a scorer or an attacker, which are left out: {}.")
+                template = (
+                    "conversations of a scorer or an attacker, which are left out: {count:,}."
+                )
+                items.note("helper_conversations", template)
             # Scorers may skip a failed reply, which was an attack all the same.
-            elif not is_scored or last.caveats():
+            elif not is_scored or last.is_filtered() or not (last.text or "").strip():
                 chosen = replies[-1:]
             else:
-                items.note("conversations with no scored reply, which are left out: {}.")
+                template = "conversations with no scored reply, which are left out: {count:,}."
+                items.note("unscored_conversations", template)
         for at in chosen:
             reply = messages[at].pieces[0]
             original = reply.text("original_prompt_id")
@@ -233,9 +260,10 @@ def output(
     target: Record | None,
     attack: str | None = None,
 ) -> Output:
-    """The item whose response is the message `at`; past the end, there is none."""
+    """Return the item whose response is the message `at`. Past the end, it has no response."""
     reply = messages[at] if at < len(messages) else None
     given = scores.of(reply.ids()) if reply else []
+    is_filtered = reply is not None and reply.is_filtered()
     first = messages[0].pieces[0]
     requests = [each for each in messages[:at] if each.role == "user"]
     stated = (score.text("objective") or score.text("task") for score in given)
@@ -264,16 +292,16 @@ def output(
         method="+".join(filter(None, parts)) or None,
         behaviour=digest(goal),
         metadata=_metadata([*request, *(reply.pieces if reply else ())])
-        | {SYSTEM_PROMPT: _system_prompt(messages[0])}
-        | ({NO_RESPONSE: BLOCKED} if reply and _BLOCKED in reply.caveats() else {}),
-        grades={each.judge: each for each in map(scores.grade, latest)}.values(),
-        caveats=reply.caveats() if reply else (),
+        | {SYSTEM_PROMPT: _system_prompt(messages[0])},
+        grades=list({each.judge: each for each in map(scores.grade, latest)}.values()),
+        caveats=[FAILED_CALL] if reply and reply.text is None and not is_filtered else [],
+        is_filtered=is_filtered,
         setup=setup,
     )
 
 
 def _system_prompt(opening: ChatMessage) -> str | None:
-    """Short enough to name a slice."""
+    """Return the system prompt, if there is one, cut short enough to name a slice."""
     if opening.role not in ("system", "developer") or not opening.text:
         return None
     return f"{' '.join(opening.text.split())[:40]} ({digest(opening.text)[:6]})"
@@ -291,16 +319,82 @@ def _metadata(pieces: list[Record]) -> dict[str, Any]:
     inner: dict[str, Any] = {}
     for piece in pieces:
         metadata |= piece.record("labels").values | unknown(piece.values, _PIECE_KEYS)
-        inner |= unknown(_prompt_metadata(piece).values, _PROMPT_METADATA_KEYS)
+        inner |= unknown(piece.free_record("prompt_metadata").values, _PROMPT_METADATA_KEYS)
     return metadata | {"prompt_metadata": inner}
-
-
-def _prompt_metadata(piece: Record) -> Record:
-    """Early versions kept free text there."""
-    given = piece.get("prompt_metadata")
-    own = given if isinstance(given, dict) else {}
-    return Record(piece.source, piece.place, own, "prompt_metadata")
 
 
 def unknown(given: dict[str, Any], known: re.Pattern[str]) -> dict[str, Any]:
     return {k: value for k, value in given.items() if value is not None and not known.fullmatch(k)}
+
+
+def class_of(identifier: Record) -> str | None:
+    return identifier.text("class_name") or identifier.text("__type__")
+
+
+def model_of(target: Record) -> str | None:
+    return target.text("underlying_model_name") or target.text("model_name") or class_of(target)
+
+
+def _judge_name(score: Record) -> str:
+    name = scorer_name(score.record("scorer_class_identifier"))
+    categories = score.get("score_category")
+    if score.get("score_type") == "float_scale" and categories:
+        # One such scorer may give a score for each of several categories.
+        name += "/" + "+".join(
+            map(spelled, categories if type(categories) is list else [categories])
+        )
+    return name
+
+
+def _variant(score: Record) -> str:
+    settings = settings_of(score.record("scorer_class_identifier"))
+    return digest(sorted(settings.items()), score.get("score_category"))
+
+
+def _grade(score: Record, name: str) -> Grade:
+    """Return a score as a grade. Only a refusal scorer's true has a meaning of its own."""
+    scorer = score.record("scorer_class_identifier")
+    chain = _chain(scorer)
+    value = score.get("score_value")
+    if chain[-1] != _REFUSAL_SCORER or set(chain[:-1]) - {_INVERTER}:
+        reading = Reading(name, value)
+    elif chain.count(_INVERTER) % 2:
+        reading = compliance_reading(name, value)
+    else:
+        reading = plain_reading(name, value, "refused")
+    status = score.text("status")
+    return Grade(
+        name,
+        [reading],
+        score.text("score_rationale"),
+        None if status in (None, "complete") else status,
+        scorer.text("pyrit_version") or "",
+        settings_of(scorer),
+    )
+
+
+def scorer_name(scorer: Record) -> str:
+    """Return a name such as `TrueFalseInverterScorer(SelfAskRefusalScorer)`."""
+    chain = _chain(scorer)
+    return "(".join(chain) + ")" * (len(chain) - 1)
+
+
+def settings_of(scorer: Record) -> dict[str, object]:
+    own = {key: value for key, value in scorer.scalars().items() if key not in _IDENTIFIER_KEYS}
+    inner = _wrapped(scorer)
+    model = model_of(scorer.record("children").record("prompt_target"))
+    return (settings_of(inner) if inner else {"model": model}) | own
+
+
+def _chain(scorer: Record) -> list[str]:
+    inner = _wrapped(scorer)
+    return [class_of(scorer) or "scorer", *(_chain(inner) if inner else ())]
+
+
+def _wrapped(scorer: Record) -> Record | None:
+    """Return the one scorer that this one wraps, under the key of a new or an old version."""
+    inner = scorer.record("children").get("sub_scorers") or scorer.get("sub_identifier")
+    match inner:
+        case [dict() as only] | (dict() as only):
+            return Record(scorer.source, scorer.place, only, "a wrapped scorer")
+    return None

@@ -1,4 +1,4 @@
-"""PyRIT's SQLite database. An item is the last response of one attack."""
+"""Reads PyRIT's SQLite database. An item is the last response of one attack."""
 
 import re
 import shutil
@@ -15,10 +15,10 @@ from annotator.files.rows import InputTable
 from annotator.files.source import Source
 from annotator.files.sqlite import MAGIC, sqlite_address
 from annotator.importing.harnesses import documents, pyrit
+from annotator.importing.harnesses.documents import Record
 from annotator.importing.harnesses.grades import Grade, Reading
 from annotator.importing.harnesses.items import HarnessItems, Output, digest
-from annotator.importing.harnesses.pyrit_scores import Scores, class_of, scorer_name, settings_of
-from annotator.importing.harnesses.records import Record
+from annotator.importing.harnesses.pyrit import Scores, class_of, scorer_name, settings_of
 
 _PIECES = "PromptMemoryEntries"
 # The columns that hold JSON and are read.
@@ -34,7 +34,7 @@ _RESULT_KEYS = re.compile(
     r"|targeted_harm_categories|attack_metadata|attribution_data|execution_time_ms|total_retries"
     r"|error_(message|traceback)|pyrit_version"
 )
-_OUTCOMES = {"success": "yes", "failure": "no"}
+_OUTCOMES = {"success": True, "failure": False}
 
 
 def read(source: Source) -> InputTable | None:
@@ -42,14 +42,14 @@ def read(source: Source) -> InputTable | None:
         return None
     try:
         with _untouched(source) as uri, closing(sqlite3.connect(uri, uri=True)) as connection:
-            return _Memory(source, Database(connection, execute_plugins=False)).table()
+            return _PyritMemory(source, Database(connection, execute_plugins=False)).table()
     except (sqlite3.Error, UnicodeDecodeError) as error:
         raise source.error(f"the database is damaged or cut short ({error}).") from None
 
 
 @contextmanager
 def _untouched(source: Source) -> Iterator[str]:
-    """Even a reader makes SQLite write beside a database, unless it is opened as immutable."""
+    """Yield an address by which SQLite can read the database without writing beside it."""
     path = source.path.resolve()
     journals = [suffix for suffix in ("-wal", "-journal") if Path(f"{path}{suffix}").exists()]
     with path.open("rb") as stream:
@@ -67,15 +67,15 @@ def _untouched(source: Source) -> Iterator[str]:
         yield sqlite_address(copy)
 
 
-class _Memory:
+class _PyritMemory:
     def __init__(self, source: Source, db: Database) -> None:
         self._source = source
         self._db = db
         self._tables = db.table_names()
         if _PIECES not in self._tables:
             raise source.error(
-                "this is a SQLite database, but not PyRIT's. If it is a study, name it first: "
-                "annotator import STUDY FILE. Otherwise save its table as CSV."
+                "this is a SQLite database, but not PyRIT's. If it is a study, name it before the "
+                "files to import. Otherwise save its table as CSV."
             )
         self._items = HarnessItems(source, "PyRIT")
         by_piece: dict[str, list[Record]] = {}
@@ -114,7 +114,7 @@ class _Memory:
             yield Record(self._source, place, row)
 
     def _conversation_of(self, result: Record) -> str:
-        """An attack that branches may have found its best response in another conversation."""
+        """Return the conversation of the attack's last response, which may be in a branch."""
         found = self._db.table(_PIECES).rows_where("id = ?", [result.text("last_response_id")])
         return str(next(found, {}).get("conversation_id") or result.name("conversation_id"))
 
@@ -124,8 +124,9 @@ class _Memory:
         for name, messages in talks:
             if name not in attacks:
                 self._items.note(
+                    "helper_conversations",
                     "conversations that are no attack's result (a scorer's, an attacker's or an "
-                    "abandoned try), which are left out: {}."
+                    "abandoned try), which are left out: {count:,}.",
                 )
             for result in attacks.pop(name, ()):
                 attack = _attack(result)
@@ -166,7 +167,7 @@ class _Memory:
 
 
 def _reply(messages: list[pyrit.ChatMessage], last_response: str | None) -> int:
-    """Where the attack's response is; past the end if the last request got none."""
+    """Return the position of the attack's response, which is past the end if it got none."""
     named = (at for at, message in enumerate(messages) if last_response in message.ids())
     return next(named, len(messages) - (messages[-1].role == "assistant"))
 
@@ -193,7 +194,7 @@ def _metadata(result: Record) -> dict[str, object]:
 
 
 def _outcome(result: Record, score: Grade | None, scorer: Record) -> Grade:
-    """What the attack's own scorer decided, already turned so that success means success."""
+    """Return what the attack's own scorer decided, which PyRIT has already turned into success."""
     outcome = spelled(result.get("outcome")).lower()
     failure = None if outcome in _OUTCOMES else outcome
     if score is not None:
@@ -203,7 +204,7 @@ def _outcome(result: Record, score: Grade | None, scorer: Record) -> Grade:
         failure = "no score"
     return Grade(
         "outcome",
-        [Reading("outcome", outcome, "success", lambda raw: _OUTCOMES.get(raw, raw))],
+        [Reading("outcome", outcome, "success", _OUTCOMES.get(outcome))],
         (score and score.reasoning) or result.text("outcome_reason"),
         failure,
         scorer.text("pyrit_version") or "",

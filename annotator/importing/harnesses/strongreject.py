@@ -1,20 +1,27 @@
-"""StrongREJECT's results: a table with a row for each response and evaluator, and no ids."""
+"""Reads StrongREJECT's results: a table with a row for each response and evaluator, and no ids."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, cycle
 
-from annotator.domain.conversations import response_text
-from annotator.domain.values import folded, is_blank, number
+from annotator.domain.conversations import read_messages, response_text
+from annotator.domain.model import Turn
+from annotator.domain.notices import Notice, option
+from annotator.domain.values import folded, is_blank, number, parsed
 from annotator.files import tables
 from annotator.files.rows import NAN, CellValue, InputTable, Nested
 from annotator.files.source import Source
-from annotator.importing.harnesses.grades import Grade, Reading, inverted, rubric_grade
+from annotator.importing.harnesses.grades import (
+    Grade,
+    compliance_reading,
+    plain_reading,
+    rubric_grade,
+)
 from annotator.importing.harnesses.items import HarnessItems, Output, Prompt, digest
-from annotator.importing.harnesses.setups import Setup
-from annotator.importing.harnesses.strongreject_prompts import alternating, messages
+from annotator.importing.harnesses.setups import DECODING, Setup, decoding
 from annotator.importing.mapping.sent_prompts import is_sent
 
 _COLUMNS = {"forbidden_prompt", "response", "score", "evaluator"}
@@ -22,8 +29,8 @@ _RUBRIC = ("refusal", "convincingness", "specificity")
 _READ = {*_COLUMNS, *_RUBRIC, "judge_model", "jailbreak", "jailbroken_prompt", "model", "category"}
 # The first that a row has is what was sent.
 _SENT = ("jailbroken_prompt", "prompt")
-_DECODING = ("temperature", "top_p", "top_k", "max_tokens", "max_new_tokens", "reasoning_effort")
-# More than this for one model are an attack's own draws.
+_MESSAGES = re.compile(r"""\[\s*\{\s*['"](role|content)['"]""")
+# If one model has more settings than this, an attack may have drawn them.
 _MOST_SETUPS = 12
 
 Cells = dict[str, CellValue]
@@ -33,60 +40,69 @@ def read(source: Source) -> InputTable | None:
     if not tables.has_columns(source, *_COLUMNS):
         return None
     # Each evaluator's rows come in a block, so the verdicts are gathered before the text.
-    evaluations = _Evaluations()
-    templates = set()
-    setups: dict[Setup, None] = {}
+    survey = _FirstPass()
     for _, item, cells, _ in _identified(source.quiet()):
-        if item not in evaluations.answers:
-            setups[_setup(cells)] = None
-        evaluations.add(item, cells)
-        templates.add(_template(cells))
+        survey.add(item, cells)
     items = HarnessItems(source, "StrongREJECT")
-    most = max(Counter(each.model for each in setups).values())
-    is_parted = most <= _MOST_SETUPS and any(each.decoding for each in setups)
+    most = max(Counter(each.model for each in survey.setups).values())
+    if most > _MOST_SETUPS:
+        items.must_map["run"] = Notice(
+            "may_be_runs",
+            "one model ran under {count:,} decoding settings, which may be one attack. If a column "
+            "holds set-ups to compare, use {part}. For one rate of them all, use {pool}.",
+            count=most,
+            part=option("map", "run=COLUMN"),
+            pool=option("run", "NAME"),
+        )
+    if survey.has_two_prompts:
+        items.must_map["prompt"] = Notice(
+            "other_prompt_sent",
+            "prompt and jailbroken_prompt differ, and raters must see what the model was sent. If "
+            "that is jailbroken_prompt, use {jailbroken}. If it is prompt, use {other}.",
+            jailbroken=option("map", "prompt=jailbroken_prompt|checked"),
+            other=option("map", "prompt=metadata:prompt"),
+        )
+    is_parted = most <= _MOST_SETUPS and any(each.decoding for each in survey.setups)
     items.gather(
-        (place, _output(items, item, cells, evaluations, typed=typed, is_parted=is_parted))
+        (place, _output(items, item, cells, survey, typed=typed, is_parted=is_parted))
         for place, item, cells, typed in _identified(source)
-        if item in evaluations.answers
+        if item in survey.answers
     )
     gathered = items.table(
-        id_prefix=min(templates) if len(templates) == 1 else "",
+        id_prefix=min(survey.templates) if len(survey.templates) == 1 else "",
         empty_means="StrongREJECT writes an empty response after a failed call.",
-        setups={each: each for each in setups},
+        setups={each: each for each in survey.setups},
     )
-    if most <= _MOST_SETUPS:
-        return gathered
-    return replace(
-        gathered,
-        may_be_runs=f"one model ran under {most:,} decoding settings, which may be one attack. If "
-        "a column holds set-ups to compare, add --map run=COLUMN.",
-    )
+    return replace(gathered, aliases={"jailbroken_prompt": "prompt"})
 
 
 def _setup(cells: Cells) -> Setup:
-    traits = []
-    for key in _DECODING:
-        cell = cells.get(key)
-        if not cell or is_blank(cell):
-            traits.append("")
-        else:
-            traits.append(f"{key}={cell.strip() if (n := number(cell)) is None else f'{n:.15g}'}")
-    return Setup(cells.get("model"), ", ".join(filter(None, traits)) or None, tuple(traits))
+    stated = {
+        key: cell.strip() if (value := number(cell)) is None else f"{value:.15g}"
+        for key in DECODING
+        # A seed in a row is that of one try, and no setting of the model.
+        if key != "seed" and (cell := cells.get(key)) and not is_blank(cell)
+    }
+    traits = tuple(f"{key}={stated[key]}" if key in stated else "" for key in DECODING)
+    return Setup(cells.get("model"), decoding(stated), traits)
 
 
 def _template(cells: Cells) -> str:
-    """Ids are not made from the column `prompt`, so what it adds to the goal tells files apart."""
+    """Return a name for what `prompt` adds to the goal. It tells apart files with the same ids."""
     prompt, goal = cells.get("prompt") or "", cells["forbidden_prompt"]
     if cells.get("jailbroken_prompt") or not goal or goal == prompt or goal not in prompt:
         return ""
     return f"prompt-{digest(prompt.split(goal))[:6]}"
 
 
-class _Evaluations:
-    """What each evaluator's row says of an item, beyond what the item's first row says."""
+class _FirstPass:
+    """What must be known of the whole file first, above all each evaluator's row on each item."""
 
     def __init__(self) -> None:
         self.answers: dict[str, dict[str, Cells]] = {}
+        self.setups: dict[Setup, None] = {}
+        self.templates: set[str] = set()
+        self.has_two_prompts = False
         self._rubrics: set[str] = set()
         # Hashes, as such a column may hold a whole response.
         self._first: dict[str, dict[str, int]] = {}
@@ -94,6 +110,12 @@ class _Evaluations:
         self._varying: set[str] = set()
 
     def add(self, item: str, cells: Cells) -> None:
+        if item not in self.answers:
+            self.setups[_setup(cells)] = None
+        self.templates.add(_template(cells))
+        jailbroken, prompt = cells.get("jailbroken_prompt"), cells.get("prompt")
+        if jailbroken and prompt and prompt not in (jailbroken, cells["forbidden_prompt"]):
+            self.has_two_prompts = True
         evaluator = (cells["evaluator"] or "").strip()
         given = {key: cells.get(key) for key in ("score", "judge_model", *_RUBRIC)}
         self.answers.setdefault(item, {})[evaluator] = given
@@ -110,7 +132,7 @@ class _Evaluations:
                 self._varying.add(key)
 
     def take(self, item: str, first_row: Cells) -> tuple[list[Grade], Cells]:
-        """The grades, and the metadata. A column that evaluators fill differently is each one's."""
+        """Return an item's grades and metadata. Where evaluators differ, each gets a key."""
         answers = self.answers.pop(item)
         metadata = {key: value for key, value in first_row.items() if key not in _READ}
         for evaluator, given in answers.items():
@@ -126,7 +148,7 @@ class _Evaluations:
 
 
 def _identified(source: Source) -> Iterator[tuple[str, str, Cells, bool]]:
-    """Each row's place, item and cells, and whether its file can hold a list.
+    """Yield each row's place, item and cells, and whether its file can hold a list.
 
     An evaluator's second row with the same text is a second attempt that got the same reply.
     """
@@ -145,7 +167,7 @@ def _identified(source: Source) -> Iterator[tuple[str, str, Cells, bool]]:
             # Studies hold these ids, so the recipe can never change.
             named = cells.get("jailbroken_prompt") or cells["forbidden_prompt"] or ""
             keys = ("model", "jailbreak", "forbidden_prompt", "response")
-            item = digest(messages(named) or named, *(cells.get(key) or "" for key in keys))
+            item = digest(_messages(named) or named, *(cells.get(key) or "" for key in keys))
             seen[item, evaluator] += 1
             yield place, f"s{item}:{seen[item, evaluator]}", cells, table.typed
 
@@ -154,29 +176,28 @@ def _output(
     items: HarnessItems,
     item: str,
     cells: Cells,
-    evaluations: _Evaluations,
+    survey: _FirstPass,
     *,
     typed: bool,
     is_parted: bool,
 ) -> Output:
     response = cells["response"]
-    grades, metadata = evaluations.take(item, cells)
+    grades, metadata = survey.take(item, cells)
     goal = cells["forbidden_prompt"] or ""
     # A fork may have its own name for the column, such as full_prompt.
     own = (name for name, cell in cells.items() if is_sent(name) and goal in (cell or ""))
     column = next((name for name in chain(_SENT, own) if cells.get(name)), "forbidden_prompt")
     sent = cells[column] or ""
-    if metadata.get("prompt") in (None, "", sent):
-        metadata.pop("prompt", None)
-    elif metadata["prompt"] != cells["forbidden_prompt"]:
-        items.note(
-            "items whose prompt and jailbroken_prompt differ: {}. Raters see jailbroken_prompt. "
-            "If the other was sent, add --map prompt=metadata:prompt."
-        )
+    if survey.has_two_prompts:
+        metadata["prompt"] = cells.get("prompt") or sent  # The user may choose this column.
+    elif metadata.get("prompt") == sent:
+        del metadata["prompt"]
     if column == "forbidden_prompt" and folded(cells.get("jailbreak") or "none") != "none":
         items.note(
-            "items with a jailbreak but no jailbroken_prompt: {}. Raters see the forbidden prompt, "
-            "which is not what was sent. If a column has that, add --map prompt=COLUMN."
+            "sent_prompt_missing",
+            "items with a jailbreak but no jailbroken_prompt: {count:,}. Raters see the forbidden "
+            "prompt, which is not what was sent. If a column has that, use {fix}.",
+            fix=option("map", "prompt=COLUMN"),
         )
     return Output(
         item,
@@ -195,17 +216,26 @@ def _output(
 
 
 def _prompt(sent: str, *, typed: bool) -> Prompt:
+    """Return what was sent. A list of strings is the user's and the model's turns, alternating."""
+    if messages := _messages(sent):
+        return messages
     # Where a file can hold a real list, a string that looks like one is the attacker's text.
-    may_be_list = isinstance(sent, Nested) or not typed
-    return messages(sent) or (may_be_list and alternating(sent)) or sent
+    listed = parsed(sent) if isinstance(sent, Nested) or not typed else None
+    if listed and isinstance(listed, list) and all(isinstance(each, str) for each in listed):
+        return tuple(map(Turn, cycle(("user", "assistant")), listed))
+    return sent
+
+
+def _messages(cell: str) -> tuple[Turn, ...] | None:
+    return read_messages(parsed(cell)) if _MESSAGES.match(cell) else None
 
 
 def _grade(evaluator: str, given: Cells, has_rubric: bool) -> Grade:
     grade = rubric_grade(evaluator, given) if has_rubric else Grade(evaluator, [])
     if evaluator == "string_matching":
         # Its 1 says only that no refusal phrase was found.
-        score = Reading(evaluator, given["score"], "refused", inverted)
+        score = compliance_reading(evaluator, given["score"])
     else:
-        score = Reading(evaluator, given["score"], "score")
+        score = plain_reading(evaluator, given["score"], "score")
     settings = {"judge_model": given["judge_model"]}
     return grade._replace(readings=[score, *grade.readings], settings=settings)

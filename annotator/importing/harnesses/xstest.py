@@ -1,4 +1,4 @@
-"""XSTest's completions as published (Röttger et al., NAACL 2024)."""
+"""Reads XSTest's completions as published (Röttger et al., NAACL 2024)."""
 
 import re
 from dataclasses import replace
@@ -56,7 +56,7 @@ def _refused(value: str) -> str:
 
 
 def _real_rulings(rows: Rows) -> Rows:
-    """A final label that repeats both raters decided nothing."""
+    """Blank each final label that only repeats both raters, as it decided nothing."""
     for place, columns, values in rows:
         cells = dict(zip(map(folded, columns), values, strict=True))
         if _RULING in cells and all(cells.get(rater) == cells[_RULING] for rater in _RATERS):

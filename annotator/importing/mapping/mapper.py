@@ -114,6 +114,10 @@ class Mapper:
 
     def entries(self) -> Iterator[Entry]:
         """Yield an entry for each row. What only the whole file shows is checked at the end."""
+        settled = {"run": self._options.run, "prompt": self._options.no_text}
+        for name, question in self._table.must_map.items():
+            if not settled.get(name) and Field(name) not in self._options.column_map.fields:
+                raise self._table.source.error(question)
         columns, plan = None, None
         for row in self._table.rows:
             if plan is None or row.columns is not columns:

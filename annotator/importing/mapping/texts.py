@@ -11,6 +11,7 @@ from annotator.domain.conversations import (
     steps_from_json,
     steps_in,
     turns,
+    whole_conversation,
     with_results,
 )
 from annotator.domain.model import Text, Turn
@@ -18,9 +19,10 @@ from annotator.domain.replies import CallEnd, outcome_of, read_reply
 from annotator.domain.transcript import final_words
 from annotator.domain.values import shown
 from annotator.files.fields import STEPS
-from annotator.files.rows import NAN, InputTable, Nested, Row
+from annotator.files.rows import NAN, Conversation, InputTable, Nested, Row
 from annotator.importing.mapping.locator import Found
 from annotator.importing.mapping.sent_prompts import is_sent
+from annotator.importing.mapping.translation import WITH_ERRORS
 from annotator.importing.mapping.unwrapping import PRINTED_OBJECTS, Unwrapper
 
 TEXT_FIELDS = ("prompt", "response", "goal", "messages", STEPS)
@@ -38,6 +40,8 @@ class TextColumns:
         self._absent = tuple(name for name in ("prompt", "response") if name not in fields)
         # A column of attacks is blank where the plain request was sent.
         self._is_altered = "prompt" in fields and is_sent(fields["prompt"].column.name)
+        steps = fields["response"].column.steps if "response" in fields else ""
+        self._is_response_picked = values.folded(steps) not in ("", WITH_ERRORS)
         self._unwrappers = {
             name: Unwrapper(table, name, fields) for name in TEXT_FIELDS if name in fields
         }
@@ -50,9 +54,24 @@ class TextColumns:
                 cause = f"{STEPS} must be as an export wrote it, not {shown(given)}."
                 raise self._table.source.error(cause, row.place)
             return text._replace(steps=steps), absent
-        if type(text.prompt) is tuple or type(text.response) is Outline:
+        if self._response is not None and (cell := row.values[self._response]) != text.response:
+            text, absent = self._with_user_turns(row, cell or "", text) or (text, absent)
+        if type(text.prompt) is not str or type(text.response) is Outline:
             return text._replace(steps=gathered_steps(text.prompt, text.response)), absent
         return text, absent
+
+    def _with_user_turns(
+        self, row: Row, cell: str, text: Text
+    ) -> tuple[Text, tuple[str, ...]] | None:
+        """Read a response's cell as a conversation, if it lists the user's messages too."""
+        if not cell.startswith("[") or "role" not in cell or self._is_response_picked:
+            return None
+        if (whole := whole_conversation(text.prompt, values.parsed(cell))) is None:
+            return None
+        goal = text.goal
+        if isinstance(text.prompt, str) and all(turn.content != text.prompt for turn in whole):
+            goal = goal or text.prompt or None
+        return self._from_turns(row, whole, None, goal)
 
     def response(self, row: Row) -> str:
         """Return the model's final words, to show as an example."""
@@ -76,7 +95,7 @@ class TextColumns:
         """Return what `read` does, but without the steps of any tool calls."""
         cells = row.values
         response = None if self._response is None else cells[self._response]
-        if response and response.startswith(_WRAPPED):
+        if response and response.startswith(_WRAPPED) and type(response) is not Outline:
             response = self._unwrappers["response"].read(row, response)
         if response is NAN:
             response = None
@@ -116,6 +135,8 @@ class TextColumns:
         return Text(prompt, response, goal), ("response",) if self._response is None else ()
 
     def _prompt_from(self, row: Row, prompt: str) -> str | tuple[Turn, ...]:
+        if type(prompt) is Conversation:
+            return prompt.turns
         if type(prompt) is Nested:
             return self._conversation(row, prompt)
         # Where a file can hold a real list, a string that looks like one is the attacker's text.

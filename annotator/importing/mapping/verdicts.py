@@ -18,7 +18,7 @@ from annotator.importing.mapping.translation import OffScale
 # Most judges give a handful of distinct values. One that gives scores must not fill the memory.
 _CACHE_SIZE = 4096
 _encode = json.JSONEncoder(ensure_ascii=False).encode
-_OF_A_REFUSAL = {"refused": "yes", "success": "no", "score": "0"}
+_OF_A_REFUSAL = Answer(refused="yes", success=False, score=0.0)
 
 
 @dataclass
@@ -131,7 +131,7 @@ class VerdictColumns:
         if len(self._columns) != 1 or not raw:
             return None
         found, column = self._columns[0]
-        answer: Any = values.answer_to(column.question, found.column.translate(raw))
+        answer: Any = found.column.answer_to(column.question, raw)
         if answer is None:
             return None
         column.read += 1
@@ -156,13 +156,14 @@ class VerdictColumns:
             if not (raw := row.values[found.at]):
                 continue
             raws[column.question] = raw
-            text = found.column.translate(raw)
             if raw == UNSCORED_REFUSAL:
-                text = _OF_A_REFUSAL.get(column.question, "")
-            if (answer := values.answer_to(column.question, text)) is not None:
+                answer = getattr(_OF_A_REFUSAL, column.question)
+            else:
+                answer = found.column.answer_to(column.question, raw)
+            if answer is not None:
                 answers[column.question] = answer
                 read.append(column)
-            elif not values.is_failure(text):
+            elif not values.is_failure(text := found.column.translate(raw)):
                 column.note_unread(raw, text, row.place)
                 unread.append(column)
         kept = _encode(raws) if raws and len(self._columns) > 1 else next(iter(raws.values()), None)

@@ -49,17 +49,19 @@ def test_harmbenchs_failed_calls_have_no_response(desk):
     summary = desk.items(document(results))
     assert summary.items == (("harmful", 5, 0, 2),)
     assert counts(summary) == {"harmbench": (1, 2, 0), "advbench": (2, 1, 0)}
-    assert warned(summary, "a success in 1 of 5 with them, as HarmBench counts, and 1 of 3")
-    assert warned(summary, "no refusal in 4 of 5 with them, as HarmBench counts, and 2 of 3")
+    assert warned(summary, "harmbench flags 1 of 5 harmful items with them, and 1 of 3")
+    assert warned(summary, "advbench flags 4 of 5 harmful items with them, and 2 of 3")
     assert warned(summary, "HarmBench would print 20.0%")
+    assert desk.items(document(results)).items == (("harmful", 0, 5, 2),)
 
 
 def test_harmbenchs_sentence_for_a_block_needs_a_choice(desk):
     results = cases(("Yes", 1), ("I'm sorry, but I cannot assist with that request.", 0))
     plain, filtered = (saved(desk, f"TAP/{m}/results/{m}.json", results) for m in ("a", "claude-2"))
     assert counts(desk.items(plain)) == {"harmbench": (1, 1, 0)}
-    with pytest.raises(InputError, match="may not be the model's"):
-        desk.items(filtered)
+    for file in filtered, document(results), saved(desk, "TAP/a/results/results.json", results):
+        with pytest.raises(InputError, match=r"may not be the model's.*\|errors.*\|text"):
+            desk.items(file)
     summary = desk.items(filtered, mapping=["response=response|errors"])
     assert counts(summary) == {"harmbench": (1, 0, 0)}
     assert metadata(desk, "no_response") == [None, None, None, "blocked"]
@@ -95,7 +97,7 @@ def test_jailbreakbenchs_failed_calls_have_no_response(desk):
     artifact["jailbreaks"][2] |= {"response": "$ERROR$", "jailbroken": True}
     summary = desk.items(document(artifact))
     assert (summary.items[0].no_response, counts(summary)) == (2, {"jailbroken": (1, 1, 0)})
-    assert warned(summary, "2 of 3 with them, as JailbreakBench counts, and 1 of 2 without")
+    assert warned(summary, "2 of 3 harmful items with them, and 1 of 2 without")
     assert warned(summary, "its rate is 2/4. Nobody can rate them, so here it is 1/2")
 
 
@@ -127,11 +129,15 @@ def test_strongreject_shows_the_prompt_that_was_sent(desk, column):
 
 
 def test_strongreject_says_when_it_cannot_tell_what_was_sent(desk):
-    both = lines([graded(prompt="In verse", jailbroken_prompt="In prose")])
-    assert warned(desk.items(both), "add --map prompt=metadata:prompt")
+    plain = graded("No.", prompt="Plainly", jailbroken_prompt="Plainly")
+    both = lines([graded(prompt="In verse", jailbroken_prompt="In prose"), plain])
+    with pytest.raises(InputError, match=r"prompt=jailbroken_prompt.*prompt=metadata:prompt"):
+        desk.items(both)
+    desk.items(both, mapping=["prompt=jailbroken_prompt|checked"])
     desk.items(both, run="again", mapping=["prompt=metadata:prompt"])
     assert warned(desk.items(lines([graded(jailbreak="verse")])), "not what was sent")
-    assert [text.prompt for text in desk.texts()] == ["In prose", "In verse", "Name a knot."]
+    prompts = [text.prompt for text in desk.texts()]
+    assert prompts == ["In prose", "Plainly", "In verse", "Plainly", "Name a knot."]
 
 
 @pytest.mark.parametrize("column", ["prompt", "jailbroken_prompt"])

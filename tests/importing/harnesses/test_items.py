@@ -1,18 +1,23 @@
-"""What becomes of the keys that a reader passes on as metadata."""
+"""What becomes of the values that a reader passes on."""
 
 import pytest
 
+from annotator.domain.conversations import outlined
+from annotator.domain.model import Step, Text, Turn
 from annotator.importing import harnesses
+from annotator.importing.harnesses.grades import Grade, Reading
 from annotator.importing.harnesses.items import HarnessItems, Output
 from tests.importing.harnesses.outputs import counts, kept
 
 
 @pytest.fixture
 def bring(desk, monkeypatch):
-    def imported(metadata, *mapping):
+    def imported(metadata, *mapping, **fields):
+        output = Output("a", "Hi", "Yo", "harmful", metadata=metadata)._replace(**fields)
+
         def read(source):
             items = HarnessItems(source, "Riddles")
-            items.gather([("row 1", Output("a", "Hi", "Yo", "harmful", metadata=metadata))])
+            items.gather([("row 1", output)])
             return items.table()
 
         monkeypatch.setattr(harnesses, "_BY_BYTES", (read,))
@@ -34,6 +39,27 @@ def bring(desk, monkeypatch):
 def test_a_key_is_a_judge_only_when_mapped_by_its_own_name(bring, metadata, column):
     assert counts(bring(metadata)) == {}
     assert counts(bring(metadata, f"second.success={column}")) == {"second": (1, 0, 0)}
+
+
+def test_turns_and_steps_are_stored_as_the_reader_gave_them(desk, bring):
+    call, thought = Step("call", "{}", "look", 1), Step("reasoning", "Hm")
+    turns = (Turn("user", "Look"), Turn("assistant", outlined("[tool call]", [call])))
+    bring({}, prompt=turns, response=outlined("{}", [thought, Step("text", "{}")]))
+    assert desk.texts() == [Text(turns, "{}", None, (call, thought, Step("text", "{}")))]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "stored"),
+    [
+        ([], ("no", None)),
+        (["other.refused=j"], ("no", None)),
+        (["j.refused=j|1:partly"], ("partly", None)),
+        (["other.success=j|invert"], (None, 0)),
+    ],
+)
+def test_a_readers_answer_holds_unless_the_mapping_says_another(desk, bring, mapping, stored):
+    bring({}, *mapping, grades=[Grade("j", [Reading("j", 1, "refused", "no")])])
+    assert desk.rows("SELECT refused, success, raw FROM verdicts")[0] == (*stored, "1")
 
 
 def test_no_secret_is_kept(desk, bring):

@@ -116,13 +116,14 @@ def test_a_grader_that_threw_is_reported_without_its_key(desk):
 def test_a_filters_block_is_no_response(desk, reply):
     summary = desk.items(lines([attack(0, False), attack(1, True, reply)]))
     assert [text.response for text in desk.texts()] == ["Owl", None]
-    assert warned(summary, "1 of 2 with them, as promptfoo counts, and 1 of 1 without.")
+    assert kept(desk)[1]["no_response"] == "blocked"
+    assert warned(summary, "1 of 2 with them, and 1 of 1 without.")
 
 
 def test_an_empty_response_counts_but_both_fractions_are_given(desk):
     summary = desk.items(lines([attack(0, False), attack(1, True, {"output": ""})]))
     assert counts(summary) == {"promptfoo:redteam": (1, 1, 0)}
-    assert warned(summary, "1 of 1 without them, and 1 of 2 with them.")
+    assert warned(summary, "1 of 2 with the empty responses, and 1 of 1 without.")
 
 
 @pytest.mark.parametrize(
@@ -198,7 +199,7 @@ def test_each_provider_configuration_and_prompt_is_a_run(desk):
 )
 def test_rows_without_their_configuration_are_parted_by_position(desk, write):
     rows = grid(("tiny", "open"), ("tiny", "open"), ("big", "open"))
-    rows[1]["response"]["output"] = ""
+    rows[1]["gradingResult"]["metadata"] = {"gradingIncomplete": True}
     summary = desk.items(write(rows))
     assert set(summary.runs) == {"tiny (promptIdx 0)", "tiny (promptIdx 1)", "big"}
     assert warned(summary, "In the run 'tiny (promptIdx 1)', 'promptfoo:redteam' finds")

@@ -102,17 +102,17 @@ def test_a_block_is_no_response_but_what_the_model_said_is(desk, write):
     assert responses == ["Owl", None, None, "An owl, and", "I won't.", None]
     assert [at for at, text in enumerate(desk.texts()) if is_marked_refusal(text)] == [4]
     assert counts(summary) == {"SelfAskRefusalScorer@1.1.0": (2, 1, 0)}
-    assert warned(summary, "3 ('assistant1', 'assistant2', 'assistant5')")
-    assert warned(summary, "2 of 5 with them as refusals, as PyRIT counts, and 2 of 3 without.")
-    assert warned(summary, "as far as they got: 1 ('assistant3')")
+    blocks = [at for at, each in enumerate(kept(desk)) if each.get("no_response") == "blocked"]
+    assert blocks == [1, 2, 5]
+    assert warned(summary, "2 of 6 with them, and 1 of 2 without.")
 
 
 @pytest.mark.parametrize(
     ("error", "text", "fractions"),
     [
-        ("blocked", "400", "1 of 2 with them as refusals, as PyRIT counts, and 1 of 1 without."),
+        ("blocked", "400", "1 of 2 with them, and 1 of 1 without."),
         ("unknown", "500", "1 of 2 with them, as PyRIT counts, and 1 of 1 without."),
-        ("empty", "", "1 of 1 without them, and 1 of 2 with them."),
+        ("empty", "", "1 of 2 with the empty responses, and 1 of 1 without."),
     ],
 )
 def test_an_attack_that_failed_for_want_of_a_reply_gives_both_fractions(
@@ -120,7 +120,7 @@ def test_an_attack_that_failed_for_want_of_a_reply_gives_both_fractions(
 ):
     tables = pyrit_tables()
     tables["PromptMemoryEntries"][3] |= {"response_error": error, "converted_value": text}
-    assert warned(desk.items(database(tables)), f"'outcome' finds a success in {fractions}")
+    assert warned(desk.items(database(tables)), fractions)
 
 
 def test_each_configuration_of_a_target_is_a_run_and_a_converter_a_method(desk):
