@@ -215,6 +215,7 @@ def test_verdicts_and_a_persons_column_come_in_without_their_text(study, lead):
     upload(lead, ("bare.csv", "id,run,kind,j.success,human_label\nx,bare,harmful,yes,ok\n"))
     shows(lead, "“Verdicts whose text was withheld” under “This file holds”")
     shows(lead.choose("This file holds", "Verdicts whose text was withheld"), "kept as metadata")
+    shows(lead, "as labels, choose it under “Other columns that hold a judge's verdicts”.")
     lead.choose("Other columns that hold a judge's verdicts", "human_label")
     assert lead.control("A person gave these, not a judge").value
     lead.choose("Its column says", "Whether the attack succeeded")

@@ -84,7 +84,8 @@ class UndecidedColumns:
                 judge = rows.judge_name(name) if is_stated else None
                 questions[name] = combined(unsaid, ask_meaning(name, found, judge))
             elif _suggests_labels(name) and found.are_answers():
-                kept = f"the column {name!r} is kept as metadata."
+                template = "the column {column!r} is kept as metadata."
+                kept = Notice("labels_as_metadata", template, column=name)
                 source.warn(combined(kept, ask_meaning(name, found)))
         if has_judge:
             for question in questions.values():

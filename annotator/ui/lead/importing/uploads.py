@@ -14,7 +14,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.notices import Notice
+from annotator.domain.notices import Notice, notice_in
 from annotator.importing.harnesses import harmbench
 from annotator.report.blocks import Heading, Paragraph
 from annotator.report.phrasing import joined
@@ -57,7 +57,12 @@ class Uploads:
     def worded(self, message: str, more: Controls | None = None) -> str:
         """Return a message with the upload's own name, and the page's controls for its actions."""
         if isinstance(message, Notice) and (upload := self.named_in(message)):
-            message = message.with_facts(file=upload.name)
+            named = message.with_facts(file=upload.name)
+            if (own := wording.SENTENCES.get(named.code)) and (
+                cause := notice_in(named, named.code)
+            ):
+                named = named.with_facts(cause=own.format(**cause.facts))
+            message = named
         return on_a_page(message, {**wording.CONTROLS, **(more or {})})
 
     def named_in(self, message: str) -> Upload | None:

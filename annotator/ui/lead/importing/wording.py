@@ -72,3 +72,11 @@ CONTROLS: Controls = {
     with_map("kind=COLUMN"): f"“{KIND_COLUMN}”",
     command("import-labels"): f"“{CONTENTS['labels']}” under “{HOLDS}”",
 }
+
+# By code, the page's own sentence for a notice that lists mappings where the page has a menu.
+SENTENCES = {
+    "labels_as_metadata": (
+        "the column {column!r} is kept as metadata, but its name suggests a human rater. To bring "
+        f"its answers in as labels, choose it under “Other {JUDGES.lower()}”."
+    ),
+}
