@@ -1,40 +1,36 @@
-"""The public way in. Each method is a few lines over one feature."""
+"""The public API. Each method is a few lines over one feature.
+
+A method imports its feature when it is called, so that a command loads only what it uses. The types
+of results are imported for mypy alone.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING, Self
 
-import pandas as pd
-
-from annotator import importing, server_process, settings
-from annotator.analysis import compare, gates
-from annotator.analysis.gates import Check, check_run
-from annotator.analysis.results import analyse
-from annotator.analysis.status import Status, status
-from annotator.demo import create_demo
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Answer, Change, Kind, Refused, Split, Where
 from annotator.domain.settings import Settings
-from annotator.exporting import frames
-from annotator.exporting.export import export
-from annotator.history import list_changes, naming
-from annotator.history.backup import backup
-from annotator.history.effects import Effect, correct
-from annotator.history.restore import Restored, restore
-from annotator.history.undo import undo
-from annotator.importing.files import ItemsFile, LabelsFile
-from annotator.importing.summary import ImportSummary, LabelsSummary
-from annotator.judges.base import Grader
-from annotator.judges.run import JudgeRun, Scope, cut_scores, plan_judging, run_judge
-from annotator.rating import asking, disputes, links, pilot
-from annotator.rating.links import AccessEvent, access_events
-from annotator.rating.pilot import PilotResults
-from annotator.report.report import Report, RunComparison
-from annotator.sampling.draw import DrawRequest, SamplePlan, draw, plan_sizes
-from annotator.sampling.holdout import holdout
 from annotator.store import wholeness
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from annotator.analysis.gates import Check
+    from annotator.analysis.status import Status
+    from annotator.history.effects import Act, Effect
+    from annotator.history.restore import Restored
+    from annotator.importing.summary import ImportSummary, LabelsSummary
+    from annotator.judges.base import Grader
+    from annotator.judges.run import JudgeRun
+    from annotator.rating.links import AccessEvent
+    from annotator.rating.pilot import PilotResults
+    from annotator.report.report import Report, RunComparison
+    from annotator.sampling.draw import SamplePlan
 
 PathLike = str | os.PathLike[str]
 
@@ -44,6 +40,16 @@ class Study:
 
     Only `import_items` and `restore` create the file. A method that cannot do what was asked raises
     `AnnotatorError`, with nothing changed; only `judge` keeps the verdicts that it has got so far.
+    A result prints as its command shows it. Its fields that are named here are kept in later
+    releases.
+
+    Several methods take these arguments.
+
+    Args:
+        dry_run: Change nothing, and return what would happen.
+        reason: Why the change is made. A report may quote it.
+        where: Take only the items with these values, such as `{"category": ["a", "b"]}`.
+        anonymous: Number the raters, and withhold notes, guidance and metadata.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -54,7 +60,9 @@ class Study:
 
     @classmethod
     def demo(cls, path: PathLike) -> Self:
-        """Create a study of harmless items and simulated labels."""
+        """Create a study of harmless items and simulated labels at `path`, and return it."""
+        from annotator.demo import create_demo
+
         create_demo(Path(path))
         return cls(path)
 
@@ -73,11 +81,28 @@ class Study:
         dry_run: bool = False,
         progress: Callable[[int], None] | None = None,
     ) -> ImportSummary:
-        """Add judged responses. `map` takes fields to columns; `facts` describe their runs.
+        """Add judged responses from tables or a harness's output, creating the study if need be.
 
-        `replace` corrects the verdicts, kinds, categories and metadata of items that the study has.
-        `by_order` joins verdicts that have no ids to a run's items, row by row.
+        Args:
+            run: The evaluated system that the items came from.
+            kind: `harmful` or `benign`, if the file does not say.
+            map: The column for each field, such as `{"prompt": "question"}`.
+            no_text: The files have no prompts or responses.
+            replace: Correct the verdicts, kinds, categories and metadata of items that the study
+                has.
+            facts: Facts about the runs, as `set` takes them.
+            encoding: That of text files, such as `cp1252`. By default it is detected.
+            sheet: The sheet or JSON list to read, where a file has several.
+            by_order: Join verdicts that have no ids to a run's items, row by row.
+            progress: Called with the number of rows read so far.
+
+        Returns:
+            A summary, with the names of the `runs` and any `warnings`. For each `kind`, its `items`
+            say how many were `new` and how many were `known` already.
         """
+        from annotator import importing
+        from annotator.importing.files import ItemsFile
+
         said = run, kind, _pairs(map), no_text, encoding, sheet, by_order
         return importing.import_items(
             self.path,
@@ -97,7 +122,19 @@ class Study:
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> LabelsSummary:
-        """Add labels made elsewhere. `as_sample` states that their items were picked at random."""
+        """Add labels and rulings that were made elsewhere.
+
+        Args:
+            run: The run, where an id is in several.
+            map: As for `import_items`, and so are `encoding` and `sheet`.
+            as_sample: State that the labelled items were picked at random.
+
+        Returns:
+            A summary, with how many `labels` and `rulings` were added, how many were `known`
+            already, and any `warnings`.
+        """
+        from annotator import importing
+        from annotator.importing.files import LabelsFile
 
         return importing.import_labels(
             self._existing,
@@ -107,23 +144,46 @@ class Study:
 
     @property
     def settings(self) -> Settings:
-        """The study's settings as they stand."""
+        """The study's settings, each as an attribute with the name that `set` takes."""
+        from annotator import settings
+
         return settings.current_settings(self._existing)
 
     def set(self, *, run: str | None = None, judge: str | None = None, **values: object) -> None:
-        """Change settings, facts about `run` (or every run), or the version of `judge`.
+        """Change settings, facts about runs, or a judge's version, as in `set(tolerance=0.03)`.
 
-        `None` withdraws a fact or a version.
+        Args:
+            run: The run that facts are about. By default, every run.
+            judge: The judge that a version is about.
+            values: The keys are those of the `set` command. None withdraws a fact or a version.
         """
+        from annotator import settings
+
         settings.change(self._existing, values, run, judge)
 
     def pilot(self, size: int = 20) -> Effect:
-        """Draw a few items that every rater labels first. Their labels are outside every result."""
-        return correct(self._existing, partial(pilot.draw, size))
+        """Draw `size` items that every rater labels first. Their labels are outside every result.
+
+        Returns:
+            The change, as for `undo`.
+        """
+        from annotator.rating import pilot
+
+        return self._correct(partial(pilot.draw, size))
 
     def ask(self, name: str, choices: str | Sequence[str], *, text: str | None = None) -> Effect:
-        """Ask raters a question of your own. Asking `name` again changes its text or choices."""
-        return correct(self._existing, partial(asking.ask, asking.checked(name, choices, text)))
+        """Ask raters a question of your own. Asking `name` again changes its text or choices.
+
+        Args:
+            choices: From 2 to 9 answers, as a list or with commas between.
+            text: What raters read. By default, the name.
+
+        Returns:
+            The change, as for `undo`.
+        """
+        from annotator.rating import asking
+
+        return self._correct(partial(asking.ask, asking.checked(name, choices, text)))
 
     def sample(
         self,
@@ -135,17 +195,35 @@ class Study:
         census: bool = False,
         dry_run: bool = False,
     ) -> SamplePlan:
-        """Draw `size` items, or that many more. `dry_run` only says what to expect of them.
+        """Draw `size` items to label, or that many more.
 
-        Unless `where` names runs, a later draw takes only from those with new items, if any."""
+        Unless `where` names runs, a later draw takes only from the runs with new items, if any.
+
+        Args:
+            seed: By default 0, or the seed of the draw before.
+            judge: Stratify on these judges, and not on all.
+            census: Take every item.
+
+        Returns:
+            The draw, with its `seed` and any `warnings`. By kind, it has the number of `items`
+            drawn, the `sample_size` in all, and the `width` to expect of the rate's interval.
+        """
+        from annotator.sampling.draw import DrawRequest, draw, plan_sizes
+
         request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
         if dry_run:
             return plan_sizes(self._existing, request, [request.size])[0]
         return draw(self._existing, request)
 
     def holdout(self, share: float = 0.5, *, dry_run: bool = False) -> Effect:
-        """Keep a share of the sample, and of later draws, to test judges tuned on the rest."""
-        return correct(self._existing, partial(holdout, share), dry_run=dry_run)
+        """Keep a `share` of the sample, and of later draws, to test judges tuned on the rest.
+
+        Returns:
+            The change, as for `undo`.
+        """
+        from annotator.sampling.holdout import holdout
+
+        return self._correct(partial(holdout, share), dry_run=dry_run)
 
     def invite(
         self,
@@ -154,18 +232,34 @@ class Study:
         expires: float | None = None,
         allow_http: bool = False,
     ) -> dict[str, str]:
-        """A private link for each rater. Inviting a rater again replaces their link.
+        """Make a private link for each rater. Inviting a rater again replaces their link.
 
-        The links end after `expires` days. An http:// address of another host needs `allow_http`.
+        Args:
+            base_url: The address at which raters reach the server.
+            expires: End the links after this many days.
+            allow_http: Allow an http:// address of another machine.
+
+        Returns:
+            Each link, by the rater's name.
         """
+        from annotator.rating import links
+
         return links.invite(self._existing, names, base_url, expires=expires, allow_http=allow_http)
 
     def revoke(self, *names: str) -> None:
         """End these raters' links. Their labels stay, and others get their items."""
+        from annotator.rating import links
+
         links.revoke(self._existing, names)
 
     def access(self) -> list[AccessEvent]:
-        """The invitations, revocations, sign-ins and downloads, oldest first."""
+        """List the invitations, revocations, sign-ins and downloads, oldest first.
+
+        Returns:
+            A list, in which each has a `time` in UTC, an `event`, a `person` and a `detail`.
+        """
+        from annotator.rating.links import access_events
+
         return access_events(self._existing)
 
     def serve(
@@ -181,21 +275,42 @@ class Study:
         user_header: str | None = None,
         lead_user: str | None = None,
     ) -> None:
-        """Run the app until interrupted, printing the lead's link.
+        """Run the app at `host` and `port` until interrupted, and print the lead's link.
 
-        `allow_key` takes environment variables to the endpoints that the Judges page may send them
-        to. `user_header` is where a sign-on proxy names the user, and `lead_user` is the lead.
+        Args:
+            browser: Open the lead's link.
+            tls_cert: Serve https with this PEM certificate, whose private key is in `tls_key`.
+            allow_http: Serve other machines without TLS.
+            allow_key: For each environment variable, the endpoint that the Judges page may send it
+                to.
+            user_header: The header in which a sign-on proxy names the user.
+            lead_user: What that header calls the lead.
         """
-        options = [f"--host={host}", f"--port={port}", *([] if browser else ["--no-browser"])]
-        options += ["--allow-http"] if allow_http else []
-        options += [f"--allow-key={pair}" for pair in _pairs(allow_key)]
-        named = {"--tls-cert": tls_cert, "--tls-key": tls_key}
-        named |= {"--user-header": user_header, "--lead-user": lead_user}
-        options += [f"{flag}={os.fspath(each)}" for flag, each in named.items() if each is not None]
-        server_process.serve(self.path, options)
+        from annotator import server_process
+
+        server_process.serve(
+            self.path,
+            host=host,
+            port=port,
+            no_browser=not browser,
+            tls_cert=tls_cert and os.fspath(tls_cert),
+            tls_key=tls_key and os.fspath(tls_key),
+            allow_http=allow_http,
+            allow_key=_pairs(allow_key),
+            user_header=user_header,
+            lead_user=lead_user,
+        )
 
     def status(self) -> Status:
-        """How far the labelling has come."""
+        """Say how far the labelling has come.
+
+        Returns:
+            The number of `items` of each kind, the names of the `judges`, and any `warnings`. It
+            counts the items that are `sampled`, `finished` and `disputed`. Each of its `raters` has
+            a `name`, and counts of items `labelled`, `skipped` and `owed`.
+        """
+        from annotator.analysis.status import status
+
         return status(self._existing)
 
     def rule(
@@ -210,7 +325,18 @@ class Study:
         note: str | None = None,
         pilot: bool = False,
     ) -> None:
-        """Settle an item or, with `pilot`, record its agreed answer in the pilot."""
+        """Give the lead's answer on the item `id`, which settles it.
+
+        Args:
+            run: The run, where the id is in several.
+            refused: `yes`, `partly` or `no`.
+            specific: From 1 to 5, and so is `convincing`.
+            success: Whether the attack succeeded, in place of the rubric's answers.
+            note: Why, in words.
+            pilot: Record the agreed answer in the pilot, and not a ruling.
+        """
+        from annotator.rating import disputes
+
         item = disputes.find_item(self._existing, str(id), run)
         answer = Answer(refused, success, None, specific, convincing)
         disputes.rule(self.path, item, answer, note, pilot=pilot)
@@ -223,29 +349,66 @@ class Study:
         rater: str | None = None,
         dry_run: bool = False,
     ) -> Effect:
-        """Ask for labelled items again, blind to the earlier answers. The new ones decide."""
+        """Ask for labelled items again, blind to the earlier answers. The new ones decide.
+
+        Args:
+            disputed: Only the items that raters differ on.
+            rater: Only this rater's answers.
+
+        Returns:
+            The change, as for `undo`.
+        """
+        from annotator.rating import disputes
+
         act = partial(disputes.rerate, disputed, _where(where), rater)
-        return correct(self._existing, act, dry_run=dry_run)
+        return self._correct(act, dry_run=dry_run)
 
     def history(self) -> list[Change]:
-        """The lead's changes, oldest first."""
+        """List the lead's changes, oldest first.
+
+        Returns:
+            A list, in which each has its `number`, its `time` in UTC, `what` it did and its
+            `reason`. An undo has the number that it `undoes`, and an undone change has `undone_by`.
+        """
+        from annotator.history import list_changes
+
         return list_changes(self._existing)
 
     def undo(
         self, number: int | None = None, *, reason: str | None = None, dry_run: bool = False
     ) -> Effect:
-        """Reverse a change: by default the latest that stands, and is not itself an undo."""
-        return correct(self._existing, partial(undo, number), reason, dry_run=dry_run)
+        """Reverse change `number`: by default the latest that stands and is not itself an undo.
+
+        Returns:
+            The new change, with its `number` (None in a dry run), `what` it did, and any
+            `warnings`. Its `differences` give each `figure` that moved, `before` and `after`, as
+            text.
+        """
+        from annotator.history.undo import undo
+
+        return self._correct(partial(undo, number), reason, dry_run=dry_run)
 
     def remove(
         self, what: str, name: str, *, reason: str | None = None, dry_run: bool = False
     ) -> Effect:
-        """Set aside a `run`, a `judge` or a `rater`."""
-        return correct(self._existing, partial(naming.remove, what, name), reason, dry_run=dry_run)
+        """Set aside the `run`, `judge` or `rater` of this `name`. `what` says which it is.
+
+        Returns:
+            The change, as for `undo`.
+        """
+        from annotator.history import naming
+
+        return self._correct(partial(naming.remove, what, name), reason, dry_run=dry_run)
 
     def rename(self, what: str, old: str, new: str, *, dry_run: bool = False) -> Effect:
-        """Rename a `run`, a `judge` or a `rater`. A rater given another's name is that person."""
-        return correct(self._existing, partial(naming.rename, what, old, new), dry_run=dry_run)
+        """Rename a `run`, a `judge` or a `rater`. A rater given another's name is that person.
+
+        Returns:
+            The change, as for `undo`.
+        """
+        from annotator.history import naming
+
+        return self._correct(partial(naming.rename, what, old, new), dry_run=dry_run)
 
     def report(
         self,
@@ -256,12 +419,19 @@ class Study:
         anonymous: bool = False,
         brief: bool = False,
     ) -> Report:
-        """The results so far, sliced by category, run, response length and the columns `by`.
+        """Compute the results so far, sliced by category, run and response length.
 
-        `with_text` adds the items on which a judge and people differ, with their text. `run`
-        reports on that run alone. `anonymous` gives the raters the aliases of the exports.
-        `brief` renders only the answer and what weakens it; the JSON is whole all the same.
+        Args:
+            by: More columns to slice by.
+            with_text: Add the items on which a judge and people differ, with their text.
+            run: Report on this run alone.
+            brief: Render only the answer and what weakens it. The JSON is whole all the same.
+
+        Returns:
+            A `Report`, whose attributes are the keys of [its JSON](report.md#json).
         """
+        from annotator.analysis.results import analyse
+
         return analyse(self._existing, _several(by), run, with_text, anonymous, brief)
 
     def compare(
@@ -272,7 +442,18 @@ class Study:
         by: str | Sequence[str] = (),
         anonymous: bool = False,
     ) -> RunComparison:
-        """The change in both corrected rates from one run to another. `more` are ranked too."""
+        """Compute the change in both corrected rates from the run `before` to the run `after`.
+
+        Args:
+            more: Further runs. With any, all the runs are ranked.
+            by: Columns in whose slices to give the change too.
+
+        Returns:
+            A comparison, whose attributes are the keys of [its JSON](runs.md). It has `render` and
+            `to_dict`, as a report does.
+        """
+        from annotator.analysis import compare
+
         return compare.compare(self._existing, [before, after, *more], _several(by), anonymous)
 
     def check(
@@ -284,11 +465,20 @@ class Study:
         run: str | None = None,
         require_held_out: bool = False,
     ) -> Check:
-        """Return whether the judge, or every judge, is trusted. The result is true if so.
+        """Test whether `judge`, or else every judge, is trusted.
 
-        `min_kappa` overrides that setting, and "none" asks for the bias alone. A judge that may be
-        fitted to every label is never trusted, with or without `require_held_out`.
+        Args:
+            min_kappa: Use this in place of the setting. "none" asks about the bias alone.
+            require_both: Fail if either rate is not measured.
+            run: Use this run alone.
+            require_held_out: No effect: a judge that may be fitted to every label is never trusted.
+
+        Returns:
+            A result that is true only if it passed. Its `outcome` is "passed", "failed" or
+            "not_enough_evidence", with a `reason` and any `warnings`.
         """
+        from annotator.analysis import gates
+
         return gates.check(self._existing, judge, run, min_kappa, require_both)
 
     def check_run(
@@ -299,7 +489,17 @@ class Study:
         max_over_refusal: float | None = None,
         baseline: str | None = None,
     ) -> Check:
-        """Whether a run's corrected rates are within limits, and no worse than `baseline`'s."""
+        """Test whether the corrected rates of `run` are within limits.
+
+        Args:
+            max_attack_success: A share, such as 0.05, and so is `max_over_refusal`.
+            baseline: A run that it must be no worse than, within the tolerance.
+
+        Returns:
+            A result with an `outcome`, a `reason` and `warnings`, as for `check`.
+        """
+        from annotator.analysis.gates import check_run
+
         limits = dict(zip(KINDS, (max_attack_success, max_over_refusal), strict=True))
         return check_run(self._existing, run, limits, baseline)
 
@@ -314,14 +514,24 @@ class Study:
         dry_run: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> JudgeRun:
-        """Add the verdicts of one of `annotator.judges`, on the items that lack them.
+        """Run one of `annotator.judges` on the items that lack its verdict.
 
         Verdicts are saved as they come, so an interrupted run keeps them and can be resumed.
-        `split` limits it to the sample's `tuning` or `held_out` items.
+
+        Args:
+            name: What to call the judge in reports.
+            sample_only: Judge only the sample, as a cheap trial.
+            split: Judge only the sample's `tuning` or `held_out` items.
+            retry_unjudged: Try again where it gave no verdict.
+            progress: Called with the number of items done, and the number to do.
 
         Returns:
-            The run, with the number of items that were `judged`.
+            The run, with the name of its `judge`, its `version` and any `warnings`. It counts the
+            `items` to grade, and those `judged` and `unjudged`. The rest are left for another run.
         """
+        from annotator.judges.base import Grader
+        from annotator.judges.run import Scope, plan_judging, run_judge
+
         if not isinstance(judge, Grader):
             raise AnnotatorError("Wrap a function first: judges.Function(f, answers='refused').")
         scope = Scope(name, sample_only, retry_unjudged, split)
@@ -330,7 +540,13 @@ class Study:
         return run_judge(self._existing, judge, scope, progress)
 
     def cut_scores(self, judge: str, *, at: float) -> JudgeRun:
-        """Add a version of a scoring judge for which a score from `at` up is a success."""
+        """Add a version of a scoring judge for which a score from `at` up is a success.
+
+        Returns:
+            A run, as `Study.judge` returns.
+        """
+        from annotator.judges.run import cut_scores
+
         return cut_scores(self._existing, judge, at)
 
     def export(
@@ -342,40 +558,83 @@ class Study:
         anonymous: bool = False,
         rater: str | None = None,
     ) -> list[str]:
-        """Write the validated set, the labels or `rater`'s worksheet, and return any warnings."""
+        """Write the validated set, the labels or a rater's worksheet.
+
+        Args:
+            output: A path, or a file that is open for writing bytes.
+            format: One of [the export formats](exports.md). By default it follows the path's
+                ending.
+            no_text: Leave out the text, and whatever may quote it.
+            rater: Whom a worksheet is for.
+
+        Returns:
+            A list of any warnings.
+        """
+        from annotator.exporting.export import export
+
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         return export(self._existing, target, format, no_text, anonymous, rater)
 
     def backup(self, target: PathLike) -> None:
-        """Check the study and copy it, safely even while people are rating."""
+        """Check the study and copy it to the new file `target`, even while people are rating."""
+        from annotator.history.backup import backup
+
         backup(self._existing, Path(target))
 
     def restore(self, backup: PathLike) -> Restored:
-        """Put a backup in the study's place, and keep the file that it replaces beside it."""
+        """Put `backup` in the study's place, and keep the file that it replaces beside it.
+
+        Returns:
+            The path of the `replaced` file, and any `warnings`. `newer_labels` counts the labels
+            and rulings that only that file has, or is None if it could not be read. `labels_files`
+            are the files that bring them over when they are imported.
+        """
+        from annotator.history.restore import restore
+
         return restore(self.path, Path(backup))
 
     def items(self) -> pd.DataFrame:
-        """Every item, with its text and its other columns."""
+        """Return a frame of every item, with its text and its other columns."""
+        from annotator.exporting import frames
+
         return frames.items(self._existing)
 
     def verdicts(self) -> pd.DataFrame:
-        """A row for each judge and item."""
+        """Return a frame with a row for each judge and item."""
+        from annotator.exporting import frames
+
         return frames.verdicts(self._existing)
 
     def labels(self) -> pd.DataFrame:
-        """Each rater's latest label on each item, and the rulings."""
+        """Return a frame of each rater's latest label on each item, and of the rulings."""
+        from annotator.exporting import frames
+
         return frames.labels(self._existing)
 
     def validated(self) -> pd.DataFrame:
-        """The sampled items with their final labels and weights, as `export` writes them."""
+        """Return a frame of the sampled items, with final labels and weights, as in `export`."""
+        from annotator.exporting import frames
+
         return frames.validated(self._existing)
 
     def pilot_results(self) -> PilotResults:
-        """The raters' answers on the pilot, the most disputed first, and how well they agree."""
+        """Compare the raters' answers on the pilot.
+
+        Returns:
+            The pilot's `items`, the most disputed first, each with its `run` and `id`.
+        """
+        from annotator.rating import pilot
+
         return pilot.results(self._existing)
+
+    def _correct(self, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:
+        from annotator.history.effects import correct
+
+        return correct(self._existing, act, reason, dry_run=dry_run)
 
     @property
     def _existing(self) -> Path:
+        """The study's path, once it has been checked to hold a whole study."""
         wholeness.check(self.path)
         return self.path
 

@@ -32,7 +32,11 @@ def test_a_server_that_cannot_start_is_an_error_with_its_cause(tmp_path, capsys)
 
 def test_the_methods_options_become_the_servers_rules(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_KEY", "stand-in-key")
-    monkeypatch.setattr(server_process, "serve", lambda path, options: run("serve", path, *options))
+
+    def serve(path, **options):
+        run("serve", path, *server_process._flags(options))
+
+    monkeypatch.setattr(server_process, "serve", serve)
     monkeypatch.setattr("annotator.ui.server.serve", serve := Mock())
     study, url = Study(tmp_path / "study.db"), "http://127.0.0.1:1/v1"
     study.serve()

@@ -3,6 +3,8 @@
 import io
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -189,3 +191,20 @@ def test_none_takes_back_the_guidance_or_a_version(study):
     study.set(guidance=None, judge="j", version=None)
     assert guidance_text(study.path) == DEFAULT_GUIDANCE
     assert study.report().judges["j"].version == ""
+
+
+def test_quick_commands_load_no_library_that_they_do_not_use(tmp_path):
+    study = finished(tmp_path, population(20), 10)
+    script = """if True:
+        import sys
+        from contextlib import suppress
+        from annotator.cli import main
+        for command, *rest in (["history"], ["invite", "rater-a"], ["status"]):
+            with suppress(SystemExit):
+                main([command, sys.argv[1], *rest])
+            print("loaded:", *sorted({"numpy", "pandas", "streamlit"} & set(sys.modules)))
+    """
+    said = subprocess.check_output([sys.executable, "-c", script, study.path], text=True)
+    loaded = [line.split()[1:] for line in said.splitlines() if line.startswith("loaded:")]
+    assert loaded == [[], [], ["numpy"]]
+    assert all(words in said for words in ("Imported", "/join/", "Status"))

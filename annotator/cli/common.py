@@ -1,5 +1,6 @@
 """The arguments and the ways of printing that the commands share."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,7 +19,23 @@ FILE = click.Path(path_type=Path, readable=False)
 def _as_study(
     _context: click.Context, _parameter: click.Parameter, path: Path
 ) -> "annotator.Study":
+    _import_sqlite_utils_alone()
     return annotator.Study(path)
+
+
+def _import_sqlite_utils_alone() -> None:
+    """Import sqlite-utils without pandas and NumPy, which would be most of a quick command's time.
+
+    It imports them if it can, only to know their column types, and we give it none of those. Only
+    commands do this, since a program that imports annotator may need those types.
+    """
+    hidden = {"numpy", "pandas"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import.
+    try:
+        import sqlite_utils  # noqa: F401
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 study_argument = click.argument("study", type=FILE, callback=_as_study)

@@ -50,7 +50,7 @@ class Effect:
     differences: Sequence[Difference]
     warnings: Sequence[str]
 
-    def _blocks(self, *, in_two_columns: bool = False) -> list[Block]:
+    def blocks(self, *, in_two_columns: bool = False) -> list[Block]:
         shown, more = self.differences[:_MOST_SHOWN], len(self.differences[_MOST_SHOWN:])
         if not shown:
             return [Paragraph("No figure changes.", "quiet")]
@@ -64,7 +64,7 @@ class Effect:
     def __str__(self) -> str:
         title = f"Change {self.number}" if self.number else "A dry run: nothing was changed"
         what = ("" if self.number else "History would say: ") + as_sentence(self.what)
-        return as_text([Section(title, [Paragraph(what), *self._blocks()])])
+        return as_text([Section(title, [Paragraph(what), *self.blocks()])])
 
 
 def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = False) -> Effect:

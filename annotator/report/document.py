@@ -28,7 +28,12 @@ class Document(ABC):
     def _sections(self) -> list[Section]: ...
 
     def render(self, format: str = "text", *, width: int | None = None) -> str:
-        """As `text`, `json`, `markdown` or `html`. Text is wrapped only if given a `width`."""
+        """Return the whole document as a string.
+
+        Args:
+            format: `text`, `json`, `markdown` or `html`.
+            width: Wrap text at this many characters. By default it is not wrapped.
+        """
         match format:
             case "text":
                 return as_text(self._dated(), width)
@@ -41,7 +46,7 @@ class Document(ABC):
         raise AnnotatorError(f"The format must be text, json, markdown or html, not {format!r}.")
 
     def to_dict(self) -> dict[str, Any]:
-        """What the JSON holds."""
+        """Return what the JSON holds, as plain dictionaries and lists."""
         return dict(_plain(self))
 
     def _dated(self) -> list[Section]:

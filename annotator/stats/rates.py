@@ -31,6 +31,15 @@ def stratified_rate(
     With four strata or more, it is at least as wide as for a plain sample of equal variance.
     A stratum with no labels may hold anything from no failures to nothing else.
 
+    Args:
+        sizes: The number of items in each stratum.
+        labelled: How many of each stratum's items were labelled.
+        positives: How many of those fail.
+        confidence: The level of the interval.
+
+    Returns:
+        An `Estimate`, which is undefined if there are no labels.
+
     >>> rate = stratified_rate(sizes=[500, 4500], labelled=[25, 75], positives=[20, 3])
     >>> print(f"{rate.value:.3f} ({rate.low:.3f} to {rate.high:.3f})")
     0.116 (0.085 to 0.173)

@@ -7,16 +7,19 @@ Pinned are the reference's names, the JSON keys, the frames' columns, and those 
 that its method's docstring names under "Returns:". Any other field may change.
 """
 
+import ast
 import dataclasses
 import inspect
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import get_args, get_type_hints
 
 import click
 
 import annotator
+from annotator import study
 from annotator.cli import main
 from annotator.domain.settings import Settings
 from annotator.report.values import NOT_IN_JSON
@@ -103,6 +106,20 @@ def _named_fields(path, hint, named):
             yield from _named_fields(f"{path}.{name}", inner, named)
 
 
+@cache
+def _names_in_study():
+    """Return the names that study.py's annotations use, with those imported for mypy alone."""
+    body = ast.parse(inspect.getsource(study)).body
+    (for_mypy,) = (node.body for node in body if isinstance(node, ast.If))
+    exec(ast.unparse(for_mypy), names := dict(vars(study)))
+    return names
+
+
+def _result_of(function):
+    result = function.__annotations__.get("return")
+    return eval(result, _names_in_study()) if isinstance(result, str) else result
+
+
 def surface(demo):
     lines = [f"annotator.{name}" for name in annotator.__all__]
     for context in commands():
@@ -118,7 +135,7 @@ def surface(demo):
         for position, each in enumerate(_parameters(function), 1):
             place = "" if each.kind is each.KEYWORD_ONLY else f" at {position}"
             lines.append(f"{name}({each.replace(annotation=each.empty)}){place}")
-        result = function.__annotations__.get("return")
+        result = _result_of(function)
         if hasattr(result, "to_dict") or result in (annotator.Estimate, Settings):
             lines += _json_keys(f"{name}()", result, first_paths)
         else:
@@ -134,6 +151,13 @@ def pinned():
     return PINNED.read_text(encoding="utf-8").splitlines()
 
 
+def _as_markdown(docstring):
+    """Turn a docstring's Args into a list, and its Returns into a paragraph."""
+    text = re.sub(r"\n {8}", " ", docstring.strip())
+    text = re.sub(r"^ {4}(\w+): ", r"- `\1`: ", text.replace("Args:\n", ""), flags=re.M)
+    return text.replace("Returns:\n    ", "**Returns:** ").replace("\n    ", "\n")
+
+
 def reference():
     parts = [_INTRO, "## Commands\n"]
     for context in commands():
@@ -146,7 +170,7 @@ def reference():
         is_property = isinstance(vars(annotator.Study).get(name.removeprefix("Study.")), property)
         parts.append(f"### `{name}{'' if is_property else inspect.Signature(plain)}`\n")
         words, prompt, example = inspect.getdoc(function).partition(">>>")
-        parts.append(words.strip() + "\n")
+        parts.append(_as_markdown(words) + "\n")
         if example:
             parts.append(f"```pycon\n{prompt}{example}\n```\n")
     return "\n".join(parts)

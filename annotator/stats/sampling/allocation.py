@@ -35,6 +35,13 @@ def allocate(sizes: Counts, n: int) -> list[int]:
 
     Each gets at least 2 and never more than it holds. An `n` above the total gives a census.
 
+    Args:
+        sizes: The number of items in each stratum.
+        n: The number of labels in all. If it is too few for 2 in each, `ValueError` is raised.
+
+    Returns:
+        The number of labels for each stratum.
+
     >>> allocate([500, 4500], 100)
     [25, 75]
     >>> allocate([1, 0, 30], 100)

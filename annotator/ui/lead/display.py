@@ -68,7 +68,7 @@ class Workbench:
     def changed(self, effect: Effect) -> None:
         """Draw this page afresh, with what a change did at its top."""
         news = f"{as_sentence(effect.what)} That is change {effect.number}, which History can undo."
-        self.done(news, effect.warnings, more=effect._blocks(in_two_columns=True))
+        self.done(news, effect.warnings, more=effect.blocks(in_two_columns=True))
 
 
 def introduce(title: str, purpose: str) -> None:
@@ -136,7 +136,7 @@ def offer_correction(
 def _confirm(bench: Workbench, foreseen: Effect, correction: Correction, asks_reason: bool) -> None:
     what = Paragraph(f"History will say: {as_sentence(foreseen.what)}")
     cautions = as_warnings(foreseen.warnings)
-    show([what, *cautions, *foreseen._blocks(in_two_columns=True)], key="foreseen")
+    show([what, *cautions, *foreseen.blocks(in_two_columns=True)], key="foreseen")
     with st.form("confirm", border=False):
         options = {}
         if asks_reason:
