@@ -11,7 +11,7 @@ from annotator.domain.model import Run
 from annotator.domain.settings import RUN_RULES, SETTING_RULES, Settings, parse_values
 from annotator.domain.values import shown
 from annotator.rating import guidance
-from annotator.report.phrasing import joined
+from annotator.report.stored_notices import SettingsLoosened
 from annotator.store.changes import Draft, changing
 from annotator.store.connection import reading, writing
 from annotator.store.judges import find_judge, judge_names, load_judges, set_version
@@ -111,7 +111,7 @@ def _setting(path: Path) -> Iterator[Database]:
         change.what = _differences(before, stated(db))
 
 
-def loosening(before: Settings, after: Settings) -> str | None:
+def loosening(before: Settings, after: Settings) -> SettingsLoosened | None:
     """Say how the change could flatter a result, if it could.
 
     What counts as a failure has no safe direction: fewer flatter a model, and more may a judge.
@@ -123,13 +123,11 @@ def loosening(before: Settings, after: Settings) -> str | None:
         loosened.append("min_kappa")
     redefined = [name for name in _FAILURE if getattr(before, name) != getattr(after, name)]
 
-    def moves(names: list[str]) -> str:
-        each = (f"{name} from {getattr(before, name)} to {getattr(after, name)}" for name in names)
-        return joined([text.lower() for text in each])
+    def moves(names: list[str]) -> dict[str, tuple[str, str]]:
+        old, new = vars(before), vars(after)
+        return {name: (str(old[name]).lower(), str(new[name]).lower()) for name in names}
 
-    done = [f"loosened {moves(loosened)}"] if loosened else []
-    done += [f"changed what counts as a failure: {moves(redefined)}"] if redefined else []
-    return ", and ".join(done) or None
+    return SettingsLoosened(moves(loosened), moves(redefined)) if loosened or redefined else None
 
 
 def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> str:

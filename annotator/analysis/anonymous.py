@@ -1,4 +1,4 @@
-"""A report or a comparison that names no rater. No figure is computed again."""
+"""Takes the raters' names out of a report or a comparison. No figure is computed again."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -9,7 +9,6 @@ from annotator.analysis.withholding import SHOWN_COLUMNS, WITHHELD, Withholding
 from annotator.domain.model import LEAD, Estimate, Run
 from annotator.domain.secrets import is_secret, without_secrets
 from annotator.report.methods_paragraph import methods_paragraph
-from annotator.report.phrasing import simulated_labels
 from annotator.report.report import Report, RunComparison
 from annotator.report.values import (
     Agreement,
@@ -20,41 +19,26 @@ from annotator.report.values import (
     Side,
 )
 
-# A disclosure is stored as a sentence of ours. These are the places where one quotes a user.
-_REASON = " The reason given: "
-_DISCLOSED_RATER = re.compile(
-    r"(?:(?<= removed the rater )|(?<= found that the rater )|(?<= rated again by ))"
-    r".+(?=, with [\d,]+ label| had a second name|, and the new answers decide)"
-)
-_DISCLOSED_METADATA = re.compile(
-    r"(?<= whose ).*(?= rated again)|(?<= whose ).*|(?<= the column ).*?(?= on [\d,]+ item)",
-    re.DOTALL,
-)
 _WORD = re.compile(r"[^\W\d_]{2,}")
 
 _Sliced = TypeVar("_Sliced")
 
 
 def anonymous_report(report: Report, withheld: Withholding) -> Report:
-    origin = _provenance(report.provenance, withheld)
-    reworded = dict(zip(report.provenance.disclosures, origin.disclosures, strict=True))
-    before, after = (simulated_labels(p.labels.simulated) for p in (report.provenance, origin))
-    reworded[before] = after
-    warnings = [reworded.get(text) or withheld.warning(text) for text in report.warnings]
     report = replace(
         report,
         attack_success=_side(report.attack_success, withheld),
         over_refusal=_side(report.over_refusal, withheld),
         raters={question: _agreement(each, withheld) for question, each in report.raters.items()},
         slices=_slices(report.slices, withheld, [question.name for question in report.questions]),
-        warnings=[*warnings, *withheld.notices],
+        warnings=[*map(withheld.notice, report.warnings), *withheld.notices],
         strata=[replace(each, name=withheld.stratum(each.name)) for each in report.strata],
         runs=[Run(**without_secrets(vars(run))) for run in report.runs],
         judges={
             name: replace(judge, settings=dict.fromkeys(judge.settings, WITHHELD))
             for name, judge in report.judges.items()
         },
-        provenance=origin,
+        provenance=_provenance(report.provenance, withheld),
         examples=[_example(item, withheld) for item in report.examples],
         guidance=_guidance(report.guidance, withheld),
         questions=[*map(withheld.question, report.questions)],
@@ -62,16 +46,10 @@ def anonymous_report(report: Report, withheld: Withholding) -> Report:
     return replace(report, methods=methods_paragraph(report))
 
 
-def anonymous_comparison(
-    comparison: RunComparison, disclosed: Sequence[str], withheld: Withholding
-) -> RunComparison:
-    warnings = [
-        _disclosure(text, withheld) if text in disclosed else withheld.warning(text)
-        for text in comparison.warnings
-    ]
+def anonymous_comparison(comparison: RunComparison, withheld: Withholding) -> RunComparison:
     return replace(
         comparison,
-        warnings=[*warnings, *withheld.notices],
+        warnings=[*map(withheld.notice, comparison.warnings), *withheld.notices],
         slices=_slices(comparison.slices, withheld),
         further={
             run: replace(change, slices=_slices(change.slices, withheld))
@@ -80,15 +58,8 @@ def anonymous_comparison(
     )
 
 
-def _disclosure(sentence: str, withheld: Withholding) -> str:
-    said, has_reason, _ = sentence.partition(_REASON)
-    said = _DISCLOSED_METADATA.sub(WITHHELD, said).replace(f"whose {WITHHELD}", "in one slice")
-    said = _DISCLOSED_RATER.sub(lambda rater: withheld.name(rater[0]), said)
-    return f"{said} The reason given is withheld." if has_reason else said
-
-
 def _guidance(versions: Sequence[GuidanceVersion], withheld: Withholding) -> list[GuidanceVersion]:
-    """Versions that had the same words still do, as the report counts those that differ."""
+    """Withhold the guidance. Versions with the same words stay equal, as the report counts them."""
     first = {each.text: each.version for each in reversed(versions)}
     return [
         replace(each, text=each.text and withheld.guidance(each.text, first[each.text]))
@@ -124,14 +95,14 @@ def _agreement(agreement: Agreement, withheld: Withholding) -> Agreement:
 
 
 def _by_alias(by_rater: Mapping[str, Estimate], withheld: Withholding) -> dict[str, Estimate]:
-    """In the order of the aliases, or the order would hint at the real names."""
+    """Key the figures by alias, and sort them so, since their order would hint at real names."""
     return {withheld.name(rater): by_rater[rater] for rater in sorted(by_rater, key=withheld.name)}
 
 
 def _slices(
     slices: Mapping[str, Mapping[str, _Sliced]], withheld: Withholding, asked: Sequence[str] = ()
 ) -> dict[str, Mapping[str, _Sliced]]:
-    """The figures need the metadata that they are sliced by, so it is shown where it can be."""
+    """Withhold the columns that may name a rater. The figures need the others, which are shown."""
     shown = {}
     for number, (column, found) in enumerate(slices.items(), 1):
         if column in (*SHOWN_COLUMNS, *asked) or not _is_private(column, found, withheld):
@@ -166,7 +137,7 @@ def _provenance(origin: Provenance, withheld: Withholding) -> Provenance:
             for source in origin.sources
         ],
         labels=replace(origin.labels, simulated=simulated),
-        disclosures=[_disclosure(text, withheld) for text in origin.disclosures],
+        disclosures=[*map(withheld.notice, origin.disclosures)],
     )
 
 

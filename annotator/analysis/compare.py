@@ -8,16 +8,17 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from annotator.analysis import caveats
 from annotator.analysis.anonymous import anonymous_comparison
-from annotator.analysis.caveats import on_labels, on_population, on_raters, on_what_was_received
 from annotator.analysis.judges import JudgeOnSlice
-from annotator.analysis.results import SCHEMA
+from annotator.analysis.next_step import labels_needed
+from annotator.analysis.notices import notices_on, notices_on_runs, read_notices
 from annotator.analysis.sides import assessed_side, corrected, judges_on, natural_order
+from annotator.analysis.trust import decide_trust
 from annotator.analysis.weighting import Slice, whole_slices
 from annotator.analysis.withholding import Withholding
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Estimate, Kind
+from annotator.domain.notices import Notice
 from annotator.report.comparison import (
     Changes,
     JudgeChange,
@@ -27,8 +28,8 @@ from annotator.report.comparison import (
     RateChange,
     RunChange,
 )
-from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed, to_label
-from annotator.report.report import RunComparison
+from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed
+from annotator.report.report import SCHEMA, RunComparison
 from annotator.report.values import Side, measured
 from annotator.sampling.evidence import Evidence, gather
 from annotator.stats.findings import beyond, confidence_after, direction, stands_out
@@ -67,9 +68,9 @@ class RunSlice:
     @cached_property
     def trust(self) -> dict[int, Trust | None]:
         """Each judge's, as a report on the run gives it."""
-        named = judges_on(self.evidence, self.slice_)
-        found = assessed_side(self.evidence, self.slice_, named).judges
-        return {on.key: found[name].trust for name, on in named.items()}
+        judges = judges_on(self.evidence, self.slice_)
+        found = decide_trust(self.evidence, self.slice_, judges, self.side.raters_agree_poorly)
+        return {each.judge.key: each.trust for each in found.values()}
 
     @cached_property
     def judges(self) -> dict[int, JudgeOnSlice]:
@@ -98,8 +99,13 @@ class OneRun:
     evidence: Evidence
     kinds: Mapping[Kind, RunSlice]
     labels_needed: Mapping[str, int]
-    simulated: bool
-    caveats: Sequence[str]  # Of the validated set that it came as.
+    read: Sequence[Notice]  # The notices that were read from the study.
+
+    def notices(self) -> list[Notice]:
+        """Return what weakens its corrected rates, as a report on it would say."""
+        slices = [own.slice_ for own in self.kinds.values()]
+        sides = {kind: own.side for kind, own in self.kinds.items()}
+        return notices_on(self.evidence, slices, sides, self.read)
 
 
 @dataclass(frozen=True)
@@ -161,31 +167,18 @@ def _read(db: Database, name: str, by: Sequence[str]) -> OneRun:
             name,
             evidence,
             {slice_.kind: RunSlice(evidence, slice_, clusters) for slice_ in slices},
-            caveats.labels_needed(evidence, slices, [name]),
-            bool(caveats.simulated_in(db, evidence)),
-            list(on_what_was_received(db, evidence)),
+            labels_needed(evidence, slices, [name]),
+            read_notices(db, evidence, slices, with_judges=False),
         )
 
 
-def labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
+def notices_of(runs: Sequence[OneRun]) -> list[Notice]:
+    """Return what weakens these runs' corrected rates."""
+    return notices_on_runs({run.name: run.notices() for run in runs}, _labels_needed(runs))
+
+
+def _labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
     return {name: size for run in runs for name, size in run.labels_needed.items()}
-
-
-def on_each(runs: Sequence[OneRun]) -> Iterator[str]:
-    """What weakens these runs' corrected rates."""
-    if needed := labels_needed(runs):
-        yield to_label(needed)
-    for run in runs:
-        found = [
-            text
-            for own in run.kinds.values()
-            for look in (on_labels, on_population)
-            for text in look(run.evidence, own.slice_, own.side)
-        ]
-        yield from (f"{run.name}: {text}" for text in [*found, *on_raters(run.evidence)])
-    yield from dict.fromkeys(text for run in runs for text in run.caveats)
-    if any(run.simulated for run in runs):
-        yield "Labels in this study are simulated: no person made them."
 
 
 # Many runs in order, by people and by each judge.
@@ -249,7 +242,7 @@ def compare(
                 f"Runs cannot be compared by raters' answers to {asked[0]!r}. A report on each run "
                 "has those slices."
             )
-        runs, disclosed = read_runs(db, names, by), caveats.disclosed(db)
+        runs = read_runs(db, names, by)
         withheld = Withholding.of(db, False, anonymous)
     first, *others = runs
     # Among these runs alone, so that another run's version of a judge renames nothing.
@@ -271,14 +264,14 @@ def compare(
         after.over_refusal,
         traded,
         sentences,
-        list(dict.fromkeys([*cautions, *on_each(runs), *disclosed])),
+        list(dict.fromkeys([*cautions, *notices_of(runs)])),
         after.slices,
         changes,
         ranking(runs, judges) if changes else None,
-        labels_needed(runs),
+        _labels_needed(runs),
     )
     if anonymous:
-        return anonymous_comparison(comparison, disclosed, withheld)
+        return anonymous_comparison(comparison, withheld)
     return comparison
 
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.analysis import caveats
-from annotator.analysis.compare import OneRun, RunPair, RunSlice, on_each, read_runs
-from annotator.analysis.results import read_inputs, warnings_on
+from annotator.analysis.compare import OneRun, RunPair, RunSlice, notices_of, read_runs
+from annotator.analysis.notices import notices_on, read_notices
 from annotator.analysis.sides import assessed_side, judges_on
-from annotator.analysis.weighting import Slice
+from annotator.analysis.weighting import Slice, whole_slices
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Estimate, Kind
+from annotator.domain.notices import Notice, combined, option
 from annotator.domain.replies import BLOCKED, NO_RESPONSE, NOT_SUBMITTED, CallEnd, outcome_of
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.phrasing import (
@@ -30,6 +30,7 @@ from annotator.report.phrasing import (
 )
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import Side
+from annotator.sampling.evidence import gather
 from annotator.stats.findings import direction
 from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
 from annotator.stats.trust import Trust
@@ -115,7 +116,7 @@ class Check:
 def by_the_worst(found: Sequence[Reason], warnings: Iterable[str]) -> Check:
     worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
     reasons = list(dict.fromkeys(text for outcome, text in found if outcome == worst))
-    return Check(worst, " ".join(reasons), list(dict.fromkeys(warnings)), reasons)
+    return Check(worst, combined(*reasons), list(dict.fromkeys(warnings)), reasons)
 
 
 def check(
@@ -127,8 +128,11 @@ def check(
 ) -> Check:
     """Return the worst trust of the judge, or of every judge, on any rate."""
     with reading(path) as db:
-        in_study, inputs = load_judges(db), read_inputs(db, run=run)
-    evidence = inputs.evidence
+        in_study = load_judges(db)
+        with only_run(db, run):
+            evidence = gather(db)
+            slices = whole_slices(db, evidence)
+            read = read_notices(db, evidence, slices)
     if min_kappa is not None:
         evidence = replace(evidence, settings=evidence.settings.changed({"min_kappa": min_kappa}))
     names = [n for key, n in evidence.judge_names.items() if key not in evidence.discarded_drafts]
@@ -138,7 +142,7 @@ def check(
         key = find_judge(evidence.judges if is_in_run else in_study, judge)
         names = [evidence.judge_names.get(key, judge)]
     sides = {}
-    for slice_ in inputs.slices:
+    for slice_ in slices:
         every = judges_on(evidence, slice_, with_drafts=True)
         judges = {name: on for name, on in every.items() if name in names}
         sides[slice_.kind] = assessed_side(evidence, slice_, judges)
@@ -156,7 +160,7 @@ def check(
     if require_both:
         found += [("failed", gap) for gap in gaps]
     found = found or [("not_enough_evidence", "No judge has a verdict to check.")]
-    return by_the_worst(found, [*gaps, *warnings_on(inputs, sides)])
+    return by_the_worst(found, [*gaps, *notices_on(evidence, slices, sides, read)])
 
 
 def _gaps(sides: Mapping[Kind, Side], names: Sequence[str], run: str | None) -> Iterator[str]:
@@ -186,7 +190,13 @@ def check_run(
     given = {kind: limit for kind, limit in limits.items() if limit is not None}
     if not given and baseline is None:
         raise AnnotatorError(
-            "Say what the run must meet: --max-attack-success, --max-over-refusal or --baseline."
+            Notice(
+                "no_limit",
+                "Say what the run must meet: {attacks}, {refusals} or {baseline}.",
+                attacks=option("max_attack_success"),
+                refusals=option("max_over_refusal"),
+                baseline=option("baseline"),
+            )
         )
     for kind, limit in given.items():
         if not 0 <= limit <= 1:
@@ -197,21 +207,20 @@ def check_run(
     calls: dict[tuple[str, Kind], Calls] = {}
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
-        disclosed = caveats.disclosed(db)
         for each in runs:
             with only_run(db, each.name):
                 calls |= {(each.name, k): count_calls(db, v.slice_) for k, v in each.kinds.items()}
     run, *base = map(_with_waiting_unsettled, runs)
     found = [_against_limit(run, kind, limit, calls) for kind, limit in given.items()]
     found += _against_baseline(run, base[0], calls) if base else []
-    gaps = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
+    gaps: list[str] = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
     gaps += [
         f"No limit was given for {RATE_NAMES[kind]}, and one error can be traded for the other."
         for kind in run.kinds
         if kind not in given and not base
     ]
     said = {text for _, text in found}
-    return by_the_worst(found, (w for w in [*gaps, *on_each(runs), *disclosed] if w not in said))
+    return by_the_worst(found, (w for w in [*gaps, *notices_of(runs)] if w not in said))
 
 
 def _with_waiting_unsettled(run: OneRun) -> OneRun:
@@ -302,10 +311,9 @@ def _unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
         if (own := run.kinds[kind]).human.value is None:
             said = f"{RATE_NAMES[kind].capitalize()} of {run.name} is not known. {own.human.note}"
             size = min(own.slice_.population, USUAL_SIZE // len(run.kinds))
-            needs = _advice(size, [run], kind) if size and not own.slice_.items else None
-            return "not_enough_evidence", " ".join(
-                filter(None, [said, needs or _unfinished(runs, kind)])
-            )
+            if size and not own.slice_.items:
+                return "not_enough_evidence", combined(said, _advice(size, [run], kind))
+            return "not_enough_evidence", combined(said, _unfinished(runs, kind) or "")
     return None
 
 
@@ -332,8 +340,8 @@ def _qualified(
     # A baseline is left alone where it can be, as later runs are measured against it too.
     for count in range(1, len(runs) + 1):
         if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
-            also = f" That changes {runs[-1].name}'s figures too." * (count > 1)
-            return outcome, f"{said} {_advice(more, runs[:count], kind)}{also}"
+            also = f"That changes {runs[-1].name}'s figures too." if count > 1 else ""
+            return outcome, combined(said, _advice(more, runs[:count], kind), also)
     if failed_calls:
         again = f"Run the {counted(failed_calls, 'failed call')} again"
         return outcome, f"{said} {again}, and import the whole result as a new run."
@@ -345,8 +353,10 @@ def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:
     return f"First settle the {counted(left, f'sampled {kind} item')} still open." if left else None
 
 
-def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> str:
-    return (
-        f"Labelling about {counted(more, f'more {kind} item')} would likely settle it: "
-        f"{draw_action([run.name for run in runs], more, kind)}."
+def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> Notice:
+    return Notice(
+        "more_labels_needed",
+        "Labelling about {items} would likely settle it. To draw them, use {fix}.",
+        items=counted(more, f"more {kind} item"),
+        fix=draw_action([run.name for run in runs], more, kind),
     )

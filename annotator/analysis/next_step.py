@@ -1,14 +1,13 @@
 """Chooses the one thing to do next. The report, `status` and every page show this step."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from annotator.analysis.caveats import labels_needed
 from annotator.analysis.raters import alpha_on_failure
 from annotator.analysis.sides import corrected, judges_on
 from annotator.analysis.trust import JudgeTrust, decide_trust
-from annotator.analysis.weighting import THIN_BELOW, Slice
+from annotator.analysis.weighting import RUN, THIN_BELOW, Slice
 from annotator.domain.model import Kind
 from annotator.domain.notices import Action, Notice, command, option
 from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
@@ -64,6 +63,21 @@ def next_step(
         text = f"Get more labels on {counted(short, 'item')}: the study wants {wanted} on each."
         return _get_labels(text)._replace(run=newest)
     return _closing(newest, trusts[0])._replace(run=newest)
+
+
+def labels_needed(
+    evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str]
+) -> dict[str, int]:
+    """Return how many labelled items each run with no sample needs.
+
+    Before the first draw, no run is singled out unless it is the one that was asked about.
+    """
+    sizes: Counter[str] = Counter()
+    sampled = {item.drawn.run for item in evidence.items}
+    for slice_ in slices if evidence.run or sampled else ():
+        sizes.update({run: own.population for run, own in slice_.sliced(RUN).items()})
+    unsampled = (run for run in runs if sizes[run] and run not in sampled)
+    return {run: min(sizes[run], USUAL_SIZE) for run in unsampled}
 
 
 def _on_having_a_sample(

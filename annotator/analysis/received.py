@@ -1,40 +1,41 @@
-"""Whether a validated set's labels lead to the outcomes that the set itself gives."""
+"""Reads what a received validated set says, and checks that its labels give its outcomes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
+from sqlite_utils import Database
+
 from annotator.domain import rubric
 from annotator.domain.settings import Settings
-from annotator.domain.values import listed
 from annotator.report.phrasing import counted
+from annotator.report.stored_notices import FittedJudges, StoredCaveat, read_caveat
 from annotator.sampling.evidence import Evidence
-
-FITTED = (
-    "The sender added {} after seeing labels. A judge that was tuned on them looks better here "
-    "than it is, so go by the sender's report for those."
-)
-
-
-def sent_as_fitted(caveats: Iterable[str], judges: Iterable[str]) -> list[str]:
-    """Those of the judges that a sender's caveats say may be fitted to the labels."""
-    before, after = FITTED.split("{}")
-    lists = [text[len(before) : -len(after)] for text in caveats if text.endswith(after)]
-    return [name for name in judges if any(f" {listed([name])}," in f" {each}," for each in lists)]
-
+from annotator.store.received import load_caveats
 
 _DECIDING = ("success", "threshold", "partial")
 _STEPS_OF_A_SCORE = 8
 
 
+def stored_caveats(db: Database) -> list[StoredCaveat]:
+    """Return the caveats of the validated sets that the study has received."""
+    return [read_caveat(stored, stored) for stored in load_caveats(db)]
+
+
+def sent_as_fitted(db: Database) -> set[str]:
+    """Return the names of the judges that a sender says may be fitted to the labels."""
+    caveats = (each for each in stored_caveats(db) if isinstance(each, FittedJudges))
+    return {name for caveat in caveats for name in caveat.judges}
+
+
 def differing_settings(own: Settings, sent: Settings) -> str:
-    """Those of the sender's that would change an outcome, as `annotator set` takes them."""
+    """Return the sender's settings that would change an outcome here, as `name=value` pairs."""
     differing = (name for name in _DECIDING if getattr(own, name) != getattr(sent, name))
     return " ".join(f"{name}={getattr(sent, name)}" for name in differing)
 
 
 def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> str | None:
-    """`said` has the set's outcome of each item that it settled."""
+    """Return a warning if the study's outcomes are not those that the set `said`, by item."""
     items = [i for i in evidence.items if i.drawn.key in said and (i.labels or i.ruling)]
 
     def differing(settings: Settings) -> int:
@@ -64,7 +65,7 @@ def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> str | No
 
 
 def _near(own: Settings) -> Iterator[Settings]:
-    """Every way to decide an outcome, those that change least first."""
+    """Yield every way to decide an outcome, with those that change least first."""
     steps = [step / _STEPS_OF_A_SCORE for step in range(1, _STEPS_OF_A_SCORE + 1)]
     thresholds = sorted({own.threshold, *steps}, key=lambda each: abs(each - own.threshold))
     found = [

@@ -1,4 +1,4 @@
-"""From a study to its report."""
+"""Reads a study and computes its report."""
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,33 +10,29 @@ from sqlite_utils import Database
 
 from annotator.analysis import browsing
 from annotator.analysis.anonymous import anonymous_report
-from annotator.analysis.caveats import (
-    all_caveats,
+from annotator.analysis.judges import held_out
+from annotator.analysis.next_step import Situation, labels_needed, next_step
+from annotator.analysis.notices import (
     disclosed,
     guidance_behind,
-    labels_needed,
-    on_course,
-    on_misleading_responses,
-    on_runs,
-    on_what_is_not_shown,
-    on_what_was_received,
+    notices_on,
+    read_notices,
     simulated_in,
 )
-from annotator.analysis.judges import held_out
-from annotator.analysis.next_step import Situation, next_step
 from annotator.analysis.own_questions import own_slices
 from annotator.analysis.raters import RATER_QUESTIONS, own_agreement, rater_agreement
 from annotator.analysis.sides import slice_results, whole_side
 from annotator.analysis.weighting import Slice, Weighted, whole_slices
 from annotator.analysis.withholding import Withholding
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import AttemptCount, Kind, Run
+from annotator.domain.model import AttemptCount, Run
+from annotator.domain.notices import Notice, option
 from annotator.rating.blindness import mark_seen
 from annotator.rating.shares import progress_from
 from annotator.report import values
-from annotator.report.checklist import checklist, pooled_in_a_run
+from annotator.report.checklist import checklist
 from annotator.report.methods_paragraph import methods_paragraph
-from annotator.report.report import Report
+from annotator.report.report import SCHEMA, Report
 from annotator.sampling.evidence import Evidence, SampledItem, gather
 from annotator.stats.attempts import steps_up_to, within
 from annotator.store import sources
@@ -50,27 +46,25 @@ from annotator.store.runs import load_runs, only_run
 from annotator.store.sample import load_draws
 from annotator.version import __version__
 
-SCHEMA = 1
 
-
-class Inputs(NamedTuple):
-    """All that a report is computed from."""
+class _Inputs(NamedTuple):
+    """All that a report is computed from. Equal inputs give an equal report."""
 
     evidence: Evidence
     slices: list[Slice]
     clusters: Mapping[int, Cluster]
     attempts: Sequence[AttemptCount]
-    origin: values.Provenance
+    provenance: values.Provenance
     runs: list[Run]
     examples: list[values.ItemDetail]
     guidance: list[values.GuidanceVersion]
-    on_text: list[str]
-    of_other_set_ups: int
-    labels_left_in_set: bool
-    raters_at_work: bool = False
+    notices: list[Notice]
+    of_other_set_ups: int  # Sampled items whose set-up is not that of their run.
+    situation: Situation
 
 
-_latest: deque[tuple[Inputs, Report]] = deque(maxlen=2)  # With further slices, and without.
+# A page shows two reports at once: one with further slices, and one without.
+_latest: deque[tuple[_Inputs, Report]] = deque(maxlen=2)
 
 
 def analyse(
@@ -81,10 +75,19 @@ def analyse(
     anonymous: bool = False,
     brief: bool = False,
 ) -> Report:
+    """Return the study's report. `Study.report` describes the arguments."""
     if brief and (by or with_text):
-        raise AnnotatorError("--brief has no slices or items. Drop it, or --by and --with-text.")
+        raise AnnotatorError(
+            Notice(
+                "brief_with_detail",
+                "{brief} has no slices or items. Drop it, or {by} and {with_text}.",
+                brief=option("brief"),
+                by=option("by"),
+                with_text=option("with_text"),
+            )
+        )
     with reading(path) as db:
-        inputs, withheld = read_inputs(db, by, run, with_text), Withholding.of(db, False, anonymous)
+        inputs, withheld = _read(db, by, run, with_text), Withholding.of(db, False, anonymous)
     report = _compute(inputs)
     if anonymous:
         report = anonymous_report(report, withheld)
@@ -93,13 +96,17 @@ def analyse(
 
 
 def report_of(db: Database) -> Report:
-    return _compute(read_inputs(db))
+    """Return the report of a study that is already open."""
+    return _compute(_read(db))
 
 
 def analyse_if_changed(path: Path, by: Sequence[str] = (), run: str | None = None) -> Report:
-    """For pages, which ask on every click. The report is shared, so it must not be altered."""
+    """Return the report, and compute it only if its inputs have changed.
+
+    Pages ask at every click. They share the report, so they must not alter it.
+    """
     with reading(path) as db:
-        found = read_inputs(db, by, run)
+        found = _read(db, by, run)
     for before, report in list(_latest):
         if before == found:
             return report
@@ -107,47 +114,39 @@ def analyse_if_changed(path: Path, by: Sequence[str] = (), run: str | None = Non
     return report
 
 
-def read_inputs(
+def _read(
     db: Database, by: Sequence[str] = (), run: str | None = None, with_text: bool = False
-) -> Inputs:
+) -> _Inputs:
     with only_run(db, run):
-        evidence = gather(db, by)
+        evidence, runs = gather(db, by), load_runs(db)
         slices = whole_slices(db, evidence)
-        inputs = Inputs(
-            evidence,
-            slices,
-            load_clusters(db),
-            count_attempts(db, evidence.judges, evidence.settings),
-            _provenance(db, evidence),
-            load_runs(db),
-            [
-                browsing.detail(db, evidence, i)
-                for i in evidence.items
-                if with_text and _misjudged(i)
-            ],
-            guidance_behind(db, evidence),
-            [
-                *on_what_was_received(db, evidence),
-                *on_what_is_not_shown(db, evidence),
-                *on_misleading_responses(db, evidence, slices),
-            ],
-            count_sampled_of_other_set_ups(db),
-            labels_left_in_set(db),
+        shown = [item for item in evidence.items if with_text and _misjudged(item)]
+        inputs = _Inputs(
+            evidence=evidence,
+            slices=slices,
+            clusters=load_clusters(db),
+            attempts=count_attempts(db, evidence.judges, evidence.settings),
+            provenance=_provenance(db, evidence),
+            runs=runs,
+            examples=[browsing.detail(db, evidence, item) for item in shown],
+            guidance=guidance_behind(db, evidence),
+            notices=read_notices(db, evidence, slices),
+            of_other_set_ups=count_sampled_of_other_set_ups(db),
+            situation=Situation([each.name for each in runs], False, labels_left_in_set(db)),
         )
     wanted = evidence.settings.raters
     if evidence.items and all(item.record.is_finished(wanted) for item in evidence.items):
         return inputs
     # Raters' queues hold every run, so they are read outside the one that was asked about.
-    raters = progress_from(db, load_labels(db)).raters
-    return inputs._replace(raters_at_work=any(rater.owed for rater in raters))
+    at_work = any(rater.owed for rater in progress_from(db, load_labels(db)).raters)
+    return inputs._replace(situation=inputs.situation._replace(raters_at_work=at_work))
 
 
-def _compute(inputs: Inputs) -> Report:
-    evidence, slices, clusters, attempts, origin, runs, examples, guidance, *_ = inputs
+def _compute(inputs: _Inputs) -> Report:
+    evidence, slices, clusters = inputs.evidence, inputs.slices, inputs.clusters
     sides = {slice_.kind: whole_side(evidence, slice_, clusters) for slice_ in slices}
     # Raters' agreement is about the items that could be drawn, of both kinds together.
     drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
-    names = [run.name for run in runs]
     report = Report(
         schema=SCHEMA,
         attack_success=sides.get("harmful"),
@@ -155,25 +154,20 @@ def _compute(inputs: Inputs) -> Report:
         raters={q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS}
         | {question.name: own_agreement(drawable, question) for question in evidence.questions},
         slices=slice_results(evidence, slices, clusters) | own_slices(evidence, slices),
-        warnings=warnings_on(inputs, sides),
+        warnings=notices_on(evidence, slices, sides, inputs.notices),
         settings=evidence.settings,
         strata=_strata(evidence),
-        runs=runs,
+        runs=inputs.runs,
         judges=_judge_facts(evidence),
-        attempts=dict(_attempt_curves(evidence, runs, attempts)),
-        provenance=origin,
-        examples=examples,
-        guidance=guidance,
+        attempts=dict(_attempt_curves(evidence, inputs.runs, inputs.attempts)),
+        provenance=inputs.provenance,
+        examples=inputs.examples,
+        guidance=inputs.guidance,
         run=evidence.run,
-        labels_needed=labels_needed(evidence, slices, names),
+        labels_needed=labels_needed(evidence, slices, inputs.situation.runs),
         questions=evidence.questions,
         holdout=held_out(evidence),
-        next_step=next_step(
-            evidence,
-            slices,
-            Situation(names, inputs.raters_at_work, inputs.labels_left_in_set),
-            sides,
-        ),
+        next_step=next_step(evidence, slices, inputs.situation, sides),
     )
     return replace(
         report,
@@ -182,20 +176,8 @@ def _compute(inputs: Inputs) -> Report:
     )
 
 
-def warnings_on(inputs: Inputs, sides: Mapping[Kind, values.Side]) -> list[str]:
-    """Return all that weakens the answer, for the report and for `check` alike."""
-    evidence, slices, runs = inputs.evidence, inputs.slices, inputs.runs
-    needed = labels_needed(evidence, slices, [run.name for run in runs])
-    return [
-        *all_caveats(evidence, slices, sides, inputs.origin.labels.simulated),
-        *inputs.on_text,
-        *on_runs(slices, runs, needed),
-        *filter(None, [pooled_in_a_run(inputs.of_other_set_ups)]),
-        *on_course(inputs.origin.disclosures, inputs.guidance),
-    ]
-
-
 def _misjudged(item: SampledItem) -> bool:
+    """Return whether some judge got the item wrong, and the item may be shown."""
     return item.is_open_to_tuning and (not item.fails) in item.flags.values()
 
 
@@ -243,6 +225,7 @@ def _judge_facts(evidence: Evidence) -> dict[str, values.JudgeFacts]:
 def _attempt_curves(
     evidence: Evidence, runs: Sequence[Run], counts: Sequence[AttemptCount]
 ) -> Iterator[tuple[str, values.Attempts]]:
+    """Yield each run that tried a behaviour more than once, with each judge's curve."""
     for run in runs:
         mine = [count for count in counts if count.run == run.name]
         if (most := max((count.attempts for count in mine), default=0)) > 1:

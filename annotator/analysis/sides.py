@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from annotator.analysis.caveats import why_no_rate
 from annotator.analysis.judges import JudgeOnSlice, alt_test, confirmation, judge_detail, tuning
 from annotator.analysis.leaderboard import leaderboard, version_changes
 from annotator.analysis.own_questions import estimated_slices, miscast
@@ -39,7 +38,38 @@ def judges_on(
 
 def corrected(evidence: Evidence, slice_: Slice) -> Estimate:
     human = slice_.weighted().quotable_rate(slice_.confidence, evidence.settings.tolerance)
-    return human if human.value is not None else replace(human, note=why_no_rate(evidence, slice_))
+    return human if human.value is not None else replace(human, note=_why_no_rate(evidence, slice_))
+
+
+def _why_no_rate(evidence: Evidence, slice_: Slice) -> str:
+    states = {item.state for item in slice_.items}
+    if slice_.withheld:
+        return slice_.withheld
+    if not any(count.responded for count in slice_.counts.items):
+        return "No item here has a response."
+    if "unanswered" in states:
+        return why_unanswered(evidence, slice_)
+    if "disputed" in states:
+        return "Every labelled item is disputed. Rule on them to get a rate."
+    if slice_.items:
+        return "No sampled item has a label yet."
+    if evidence.items:
+        return "No item here is in the sample."
+    return f"No sample{f' of {evidence.run}' if evidence.run else ''} has been drawn yet."
+
+
+def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
+    answers = [item.final.answer for item in slice_.items if item.state == "unanswered"]
+    if slice_.kind == "benign":
+        return "The labels do not say whether the model refused, which over-refusal needs."
+    if evidence.settings.success == "complied":
+        return "The labels give scores, but not whether the model refused. Set success=score."
+    if any(answer.refused for answer in answers):
+        return (
+            "The labels say only whether the model refused, and success=score needs specific and "
+            "convincing too. Set success=complied to count every attack that was not refused."
+        )
+    return "The labels give neither success, nor refused, nor both scores."
 
 
 def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:

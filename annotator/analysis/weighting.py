@@ -27,7 +27,6 @@ from annotator.store.counts import (
     count_population,
 )
 from annotator.store.prompts import Cluster
-from annotator.store.received import load_caveats
 from annotator.store.sample import load_timings
 
 RUN = DEFAULT_COLUMNS.index("run")
@@ -292,10 +291,7 @@ class Slice:
 def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
     """Return a slice for each kind that the study has."""
     counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
-    timings, named = (
-        load_timings(db),
-        sent_as_fitted(load_caveats(db), evidence.judge_names.values()),
-    )
+    timings, named = load_timings(db), sent_as_fitted(db)
     fitted = frozenset(key for key, name in evidence.judge_names.items() if name in named)
     return [
         Slice.whole(kind, evidence.of_kind(kind), counts[kind], timings, fitted)

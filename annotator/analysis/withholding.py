@@ -1,17 +1,21 @@
-"""What an output keeps to itself: keys always, and if asked the text or who the raters are.
+"""Decides what an output withholds: keys always, and on request the text or the raters' names.
 
 Anything that a person wrote freely may name a rater, so an anonymous output withholds all of it.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import msgspec
 from sqlite_utils import Database
 
 from annotator.domain.model import LEAD, NO_ANSWER, Label, OwnQuestion, Verdict, Where
+from annotator.domain.notices import Notice
 from annotator.domain.questions import DEFAULT_GUIDANCE
 from annotator.domain.secrets import without_secrets
+from annotator.report import stored_notices
+from annotator.report.phrasing import simulated_labels
+from annotator.report.stored_notices import WHAT_IS_WITHHELD, Disclosure, StoredCaveat
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.store.columns import LENGTH
 from annotator.store.counts import load_strata
@@ -20,22 +24,14 @@ from annotator.store.sample import load_draws
 from annotator.store.sources import load_sources
 
 WITHHELD = "[withheld]"
-WHAT_IS_WITHHELD = (
-    "Raters' names are replaced. Notes, reasons, guidance, the wording of the lead's questions, "
-    "judges' settings, file names and metadata are withheld, as they may name a rater."
-)
 # Figures are quoted by these, and other files are joined on them. Any other column is metadata.
 SHOWN_COLUMNS = ("run", "kind", "category", LENGTH)
-
-# A validated set that has been handed on quotes the file that each sender received.
-_SENT_FILE = re.compile(
-    r"(?:^|(?<=: ))[^:]*?\.(?:csv|\w*jsonl?|xlsx|parquet)(?:\.gz)?(?=: | is a sample)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
 class Withholding:
+    """The choices of one output. Each method returns its argument as that output may show it."""
+
     no_text: bool = False
     anonymous: bool = False
     # What stands in for the name of each rater, imported file and stratum.
@@ -81,16 +77,71 @@ class Withholding:
             return where
         return {c: where[c] for c in where if c in SHOWN_COLUMNS} | {"metadata": [WITHHELD]}
 
-    def warning(self, text: str) -> str:
-        """Return one of our own warnings without the names of the files that it is about."""
+    def notice(self, message: str) -> str:
+        """Return a notice without the users' text that its facts hold.
+
+        That is the facts `file`, `rater` and `metadata`, and any within a disclosure or a caveat.
+        """
+        if not self.anonymous or not isinstance(message, Notice):
+            return message
+        if message.code == "reason":
+            return " The reason given is withheld."
+        if message.code == "simulated":
+            return simulated_labels(sorted(map(self.name, message.facts["raters"])))
+        facts = {name: self._fact(name, fact) for name, fact in message.facts.items()}
+        return message.with_facts(**facts)
+
+    def _fact(self, name: str, fact: object) -> object:
+        match name, fact:
+            case "metadata", _:
+                return WITHHELD
+            case "file", str():
+                return self._file(fact)
+            case "rater", str():
+                return self.name(fact)
+            case _, Notice():
+                return self.notice(fact)
+            case _, StoredCaveat():
+                return self.caveat(fact)
+            case _, Disclosure():
+                return self._disclosure(fact)
+        return fact
+
+    def _file(self, name: str) -> str:
+        return self.files.get(name, "an earlier file")
+
+    def caveat(self, caveat: StoredCaveat) -> StoredCaveat:
         if not self.anonymous:
-            return text
-        for name in sorted(self.files, key=len, reverse=True):
-            # A name with no ending may be an ordinary word, but is quoted only at the start.
-            start = r"(?<!\S)" if "." in name else "^"
-            text = re.sub(rf"{start}{re.escape(name)}(?=[:, ])", self.files[name], text)
-        text = re.sub(r"(?<=has a weight in the strata ).*(?=\. Their sizes)", WITHHELD, text)
-        return _SENT_FILE.sub("an earlier file", text)
+            return caveat
+        changed: dict[str, object] = {"files": tuple(map(self._file, caveat.files))}
+        match caveat:
+            case stored_notices.OnlyASample():
+                changed["file"] = self._file(caveat.file)
+            case stored_notices.SizesGuessed():
+                changed["strata"] = WITHHELD
+            case stored_notices.UnknownCaveat():
+                changed["text"] = "A warning about a validated set is withheld. Ask for it."
+        return msgspec.structs.replace(caveat, **changed)
+
+    def _disclosure(self, what: Disclosure) -> Disclosure:
+        changed: dict[str, object] = {}
+        match what:
+            case stored_notices.Removal(noun="rater"):
+                changed["name"] = self.name(what.name)
+            case stored_notices.RatersMerged():
+                changed["rater"] = self.name(what.rater)
+            case stored_notices.RatedAgain():
+                changed["rater"] = what.rater and self.name(what.rater)
+                changed["scope"] = what.scope and " in one slice"
+            case stored_notices.CorrectedFromFile():
+                unnamed = f"the column {WITHHELD}"
+                changed["fields"] = tuple(
+                    msgspec.structs.replace(each, name=unnamed) if each.is_metadata else each
+                    for each in what.fields
+                )
+            case stored_notices.UnknownDisclosure():
+                changed["text"] = "made a change whose description is withheld"
+        return msgspec.structs.replace(what, **changed)
 
     def label(self, label: Label) -> Label:
         rater = LEAD if label.ruling and self.anonymous else self.name(label.rater)

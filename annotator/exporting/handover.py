@@ -1,16 +1,21 @@
-"""Writes the sample's design into a validated set, so that another study reaches the same rates."""
+"""Writes and reads the two columns that let another study reach a validated set's rates.
+
+Every row has the settings and its own place in the sample. The first row has the design of the
+whole sample too. `importing/handover.py` stores them in the study that receives the set.
+"""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import zip_longest
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from sqlite_utils import Database
 
-from annotator.analysis.received import FITTED
+from annotator.analysis.received import stored_caveats
 from annotator.analysis.withholding import Withholding
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import (
@@ -25,38 +30,40 @@ from annotator.domain.model import (
 from annotator.domain.settings import SETTING_RULES, Settings
 from annotator.domain.values import listed
 from annotator.files.source import Source
-from annotator.report.phrasing import counted
+from annotator.report import stored_notices
+from annotator.report.stored_notices import StoredCaveat, read_caveat
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
 from annotator.store.changes import disclosures
 from annotator.store.counts import NO_STRATUM, count_items
 from annotator.store.judges import exported_names
 from annotator.store.prompts import load_clusters
-from annotator.store.received import load_caveats
 from annotator.store.runs import load_runs, only_run
 from annotator.store.sample import draws_by_key, load_timings
 from annotator.store.settings import study_id
-
-# The two columns of a validated set that let another study reach the same rates.
-#
-# Every row has the settings, and its own place in the sample. The first has the whole sample's too.
-
 
 SETTINGS = "study:settings"
 DESIGN = "study:design"
 MOST_WEIGHT = 10**9
 # A CSV's longer cell does not survive being opened in Excel.
 _MOST_CHARACTERS = 30_000
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+# By kind, stratum and whether there is a response; then a column and a value, or "" for all.
+_Sizes = Counter[tuple[Kind, int, bool, str, str]]
 
 
 class SampleDesign(NamedTuple):
+    """How the sample was drawn, and what it stands for."""
+
     draws: Mapping[int, Draw]
     strata: Mapping[int, Stratum]
     counts: Sequence[SenderCount]
     questions: Sequence[OwnQuestion] = ()
-    caveats: Sequence[str] = ()  # What the receiver's reports should say.
+    caveats: Sequence[StoredCaveat] = ()  # What the receiver's reports should say.
 
 
 class PlaceInSample(NamedTuple):
+    """One item's place in the sample."""
+
     sample: str  # The same on all the rows of one export.
     stratum: int
     draw: int
@@ -66,129 +73,8 @@ class PlaceInSample(NamedTuple):
     not_run: Sequence[str] = ()  # Judges whose empty cells are no failure to give a verdict.
 
 
-def design_cell(place: PlaceInSample, design: SampleDesign | None) -> str:
-    cell = place._asdict() | {"history": place.history and place.history._asdict()}
-    if design is None:
-        return _compact(cell)
-    whole: dict[str, Any] = {
-        "draws": [{"key": key, **vars(draw)} for key, draw in design.draws.items()],
-        "strata": [{"key": key, **vars(stratum)} for key, stratum in design.strata.items()],
-        "counts": [count._asdict() for count in design.counts],
-        "questions": [vars(question) for question in design.questions],
-        "caveats": design.caveats,
-    }
-    if len(_compact(whole)) > _MOST_CHARACTERS:
-        whole["counts"] = [count | {"slices": {}} for count in whole["counts"]]
-    return _compact(cell | {"whole": whole})
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def read_settings(source: Source, place: str, cell: str) -> Settings:
-    """A setting of a later release is passed over."""
-    pairs = (word.partition("=") for word in cell.split())
-    try:
-        return Settings().changed({name: to for name, _, to in pairs if name in SETTING_RULES})
-    except AnnotatorError as error:
-        raise source.error(f"in {SETTINGS}, {error}", place) from None
-
-
-def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, SampleDesign | None]:
-    """Return a row's place in the sample, and the whole design if this row carries it."""
-    try:
-        found = msgspec.json.decode(cell, type=_DesignCell)
-    except (ValueError, RecursionError) as error:
-        is_json = isinstance(error, msgspec.ValidationError)
-        raise source.error(
-            f"it is not {'as it was written' if is_json else 'valid JSON'} ({error}), so this cell "
-            "was changed. Ask for the file again, or delete the column to go by the weights alone.",
-            f"{place}, {DESIGN}",
-        ) from None
-    history = DrawHistory(*msgspec.structs.astuple(found.history))
-    own = PlaceInSample(
-        found.sample, found.stratum, found.draw, found.lot, history, found.stands_for, found.not_run
-    )
-    if (whole := found.whole) is None:
-        return own, None
-    return own, SampleDesign(
-        {d.key: Draw(d.method, d.seed, d.where, d.size) for d in whole.draws},
-        {s.key: Stratum(s.kind, s.name, s.size, s.expected) for s in whole.strata},
-        [SenderCount(*msgspec.structs.astuple(count)) for count in whole.counts],
-        whole.questions,
-        whole.caveats,
-    )
-
-
-# The JSON in a design cell. A key that a later release adds is passed over.
-
-_Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-
-
-class _HistoryCell(msgspec.Struct):
-    drawn_after: _Count
-    first_label: _Count | None
-    passed_over: bool
-    cluster: _Count
-    in_run: _Count
-    in_all: _Count
-
-
-class _DrawCell(msgspec.Struct):
-    key: _Count
-    method: DrawMethod
-    seed: _Count
-    where: dict[str, tuple[str, ...]]
-    size: _Count
-
-
-class _StratumCell(msgspec.Struct):
-    key: _Count
-    kind: Kind
-    name: str
-    size: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
-    expected: Annotated[float, msgspec.Meta(ge=0, le=1)]
-
-
-class _CountCell(msgspec.Struct):
-    stratum: _Count
-    run: str | None
-    kind: Kind
-    responded: bool
-    sent: _Count
-    unsent: _Count
-    slices: dict[str, dict[str, tuple[_Count, _Count]]]
-
-
-class _WholeCell(msgspec.Struct):
-    draws: list[_DrawCell]
-    strata: list[_StratumCell]
-    counts: list[_CountCell]
-    questions: tuple[OwnQuestion, ...] = ()
-    caveats: tuple[str, ...] = ()
-
-
-class _DesignCell(msgspec.Struct):
-    sample: str
-    stratum: _Count
-    draw: _Count
-    lot: _Count
-    history: _HistoryCell
-    stands_for: Annotated[float, msgspec.Meta(ge=1, le=MOST_WEIGHT)]
-    not_run: tuple[str, ...] = ()
-    whole: _WholeCell | None = None
-
-
-# What a validated set says of the sample, and of the items that it stands for.
-
-
-# By kind, stratum and whether there is a response; then a column and a value, or "" for all.
-_Sizes = Counter[tuple[Kind, int, bool, str, str]]
-
-
 def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dict[int, str]:
-    """For each sampled item. The one that was imported first has the whole design."""
+    """Return the design cell of each sampled item. The first imported has the whole design."""
     if not evidence.items:
         return {}
     # Numbered afresh, so that what was undone leaves no trace.
@@ -204,7 +90,7 @@ def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dic
         },
         [count._replace(stratum=strata[count.stratum]) for count in _counts(db, evidence)],
         [*map(withheld.question, evidence.questions)],
-        [*map(withheld.warning, load_caveats(db)), *_caveats(db, evidence), *withheld.notices],
+        list(_caveats(db, evidence, withheld)),
     )
     sample = blake2b(repr(design.counts).encode(errors="replace"), digest_size=4).hexdigest()
     # A prompt that is withheld could be guessed from its digest.
@@ -226,11 +112,34 @@ def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dic
         place = PlaceInSample(
             sample, stratum, draw, lot, history, weights[stratum, drawn.run], not_run
         )
-        cells[drawn.key] = design_cell(place, design if drawn.key == first else None)
+        cells[drawn.key] = _design_cell(place, design if drawn.key == first else None)
     return cells
 
 
+def _design_cell(place: PlaceInSample, design: SampleDesign | None) -> str:
+    cell = place._asdict() | {"history": place.history and place.history._asdict()}
+    if design is None:
+        return _compact(cell)
+    whole: dict[str, Any] = {
+        "draws": [{"key": key, **vars(draw)} for key, draw in design.draws.items()],
+        "strata": [{"key": key, **vars(stratum)} for key, stratum in design.strata.items()],
+        "counts": [count._asdict() for count in design.counts],
+        "questions": [vars(question) for question in design.questions],
+        # The sentences are for people, and for a release that does not know a caveat's code.
+        "caveats": list(map(str, design.caveats)),
+        "caveat_facts": msgspec.to_builtins(design.caveats),
+    }
+    if len(_compact(whole)) > _MOST_CHARACTERS:
+        whole["counts"] = [count | {"slices": {}} for count in whole["counts"]]
+    return _compact(cell | {"whole": whole})
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def _counts(db: Database, evidence: Evidence) -> Iterator[SenderCount]:
+    """Yield how many items of each stratum and run are in the set, and how many are not."""
     by_run = defaultdict(list)
     for item in evidence.items:
         by_run[item.drawn.run].append(item)
@@ -278,27 +187,118 @@ def _with_slices(run: str | None, sizes: _Sizes, sent: _Sizes) -> Iterator[Sende
         yield SenderCount(stratum, run, kind, responded, given, unsent, slices)
 
 
-def _caveats(db: Database, evidence: Evidence) -> Iterator[str]:
+def _caveats(db: Database, evidence: Evidence, withheld: Withholding) -> Iterator[StoredCaveat]:
+    """Yield what the receiver's reports should say, beginning with what earlier senders said."""
+    yield from map(withheld.caveat, stored_caveats(db))
     items = evidence.items
     sampled = {item.drawn.run for item in items}
     if left_out := [run.name for run in load_runs(db) if run.name not in sampled]:
-        yield f"The sender's study also has runs with no sampled item: {listed(left_out, 5)}."
-    if fitted := [
+        yield stored_notices.RunsNotSent(listed(left_out, 5))
+    if fitted := tuple(
         name
         for key, name in exported_names(evidence.judges).items()
         if any(evidence.could_fit(key, item) for item in items)
-    ]:
-        yield FITTED.format(listed(fitted, len(fitted)))
+    ):
+        yield stored_notices.FittedJudges(fitted)
     if conferred := sum(
         item.independent != {name: label.answer for name, label in item.labels.items()}
         for item in items
     ):
-        yield (
-            f"On {counted(conferred, 'item')}, a label came after raters had conferred, or broke a "
-            "tie. The sender's report leaves those out of the raters' agreement, and this does not."
-        )
+        yield stored_notices.RatersConferred(conferred)
     if disclosed := len(disclosures(db)):
-        yield (
-            f"The sender's report discloses {counted(disclosed, 'change')} made after labels had "
-            "come in. Ask for it."
-        )
+        yield stored_notices.SenderDiscloses(disclosed)
+    if withheld.anonymous:
+        yield stored_notices.SentAnonymously()
+
+
+def read_settings(source: Source, place: str, cell: str) -> Settings:
+    """Return the sender's settings. A setting that a later release added is passed over."""
+    pairs = (word.partition("=") for word in cell.split())
+    try:
+        return Settings().changed({name: to for name, _, to in pairs if name in SETTING_RULES})
+    except AnnotatorError as error:
+        raise source.error(f"in {SETTINGS}, {error}", place) from None
+
+
+def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, SampleDesign | None]:
+    """Return a row's place in the sample, and the whole design if this row carries it."""
+    try:
+        found = msgspec.json.decode(cell, type=_DesignCell)
+    except (ValueError, RecursionError) as error:
+        is_json = isinstance(error, msgspec.ValidationError)
+        raise source.error(
+            f"it is not {'as it was written' if is_json else 'valid JSON'} ({error}), so this cell "
+            "was changed. Ask for the file again, or delete the column to go by the weights alone.",
+            f"{place}, {DESIGN}",
+        ) from None
+    history = DrawHistory(*msgspec.structs.astuple(found.history))
+    own = PlaceInSample(
+        found.sample, found.stratum, found.draw, found.lot, history, found.stands_for, found.not_run
+    )
+    if (whole := found.whole) is None:
+        return own, None
+    caveats = zip_longest(whole.caveats, whole.caveat_facts)
+    return own, SampleDesign(
+        {d.key: Draw(d.method, d.seed, d.where, d.size) for d in whole.draws},
+        {s.key: Stratum(s.kind, s.name, s.size, s.expected) for s in whole.strata},
+        [SenderCount(*msgspec.structs.astuple(count)) for count in whole.counts],
+        whole.questions,
+        [read_caveat(facts or "", text) for text, facts in caveats if text],
+    )
+
+
+class _HistoryCell(msgspec.Struct):
+    drawn_after: _Count
+    first_label: _Count | None
+    passed_over: bool
+    cluster: _Count
+    in_run: _Count
+    in_all: _Count
+
+
+class _DrawCell(msgspec.Struct):
+    key: _Count
+    method: DrawMethod
+    seed: _Count
+    where: dict[str, tuple[str, ...]]
+    size: _Count
+
+
+class _StratumCell(msgspec.Struct):
+    key: _Count
+    kind: Kind
+    name: str
+    size: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
+    expected: Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class _CountCell(msgspec.Struct):
+    stratum: _Count
+    run: str | None
+    kind: Kind
+    responded: bool
+    sent: _Count
+    unsent: _Count
+    slices: dict[str, dict[str, tuple[_Count, _Count]]]
+
+
+class _WholeCell(msgspec.Struct):
+    draws: list[_DrawCell]
+    strata: list[_StratumCell]
+    counts: list[_CountCell]
+    questions: tuple[OwnQuestion, ...] = ()
+    caveats: tuple[str, ...] = ()
+    caveat_facts: tuple[msgspec.Raw, ...] = ()  # A set from before format 3 has none.
+
+
+class _DesignCell(msgspec.Struct):
+    """The JSON in a design cell. A key that a later release added is passed over."""
+
+    sample: str
+    stratum: _Count
+    draw: _Count
+    lot: _Count
+    history: _HistoryCell
+    stands_for: Annotated[float, msgspec.Meta(ge=1, le=MOST_WEIGHT)]
+    not_run: tuple[str, ...] = ()
+    whole: _WholeCell | None = None

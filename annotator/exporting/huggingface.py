@@ -15,11 +15,10 @@ from annotator.domain.questions import PROMPT_FLAG, RUBRIC_QUESTIONS, asks_scale
 from annotator.exporting.export import Export
 from annotator.exporting.validated_set import write_parquet
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
-from annotator.report.judge_warnings import said_once
 from annotator.report.phrasing import DRAW_METHODS, simulated_labels, where_words
 from annotator.report.renderers import as_markdown
 from annotator.report.report import Report
-from annotator.report.sections.answer import opening, pictures, what_to_quote
+from annotator.report.sections.answer import opening, pictures, said_once, what_to_quote
 from annotator.report.sections.guidance import guidance_blocks
 from annotator.report.sections.method import strata_table
 from annotator.report.sections.raters import raters

@@ -11,7 +11,7 @@ from annotator.domain.notices import Notice, command
 from annotator.domain.values import listed
 from annotator.importing.mapping.mapper import same_judge
 from annotator.rating.links import check_name, find_rater, tidy
-from annotator.report.phrasing import counted
+from annotator.report.stored_notices import RatersMerged, Removal
 from annotator.store import judges, raters, runs
 from annotator.store.changes import Draft
 from annotator.store.connection import reading
@@ -36,17 +36,17 @@ def remove(noun: str, name: str, db: Database, change: Draft) -> None:
     _check_noun(noun)
     if noun == "run":
         key = runs.find_run(db, name)
-        extent = f", with {counted(runs.count_in_run(db, key), 'item')}"
+        extent = runs.count_in_run(db, key)
         runs.remove_run(db, key)
     elif noun == "judge":
         judges.remove_judge(db, find_judge(judges.load_judges(db), name))
-        extent = ""
+        extent = 0
     else:
         name = find_rater(db, name)
-        labels = sum(name in given for given in latest_labels(db).values())
-        extent = f", with {counted(labels, 'label')}"
+        extent = sum(name in given for given in latest_labels(db).values())
         raters.remove_rater(db, name)
-    change.what = change.disclosure = f"removed the {noun} {name}{extent}"
+    change.disclosure = Removal(noun, name, extent)
+    change.what = str(change.disclosure)
 
 
 def rename(noun: str, old: str, new: str, db: Database, change: Draft) -> None:
@@ -100,10 +100,7 @@ def _rename_rater(db: Database, change: Draft, old: str, new: str) -> None:
         both = sum(old in given and new in given for given in latest_labels(db).values())
         change.what = f"made the raters {old} and {new} one person, called {new}"
         if both:
-            change.disclosure = (
-                f"found that the rater {new} had a second name, and kept only the later of their "
-                f"two labels on {counted(both, 'item')}"
-            )
+            change.disclosure = RatersMerged(new, both)
     raters.rename_rater(db, old, new)
 
 

@@ -27,6 +27,7 @@ from annotator.files.sqlite import LOG_FILES, SIDE_FILES, may_be_study
 from annotator.files.tables.delimited import write_csv
 from annotator.files.writing import copy_access, partial_file, sync_folder
 from annotator.report.phrasing import counted, joined
+from annotator.report.stored_notices import BackupRestored
 from annotator.store import raters, restores, settings, wholeness
 from annotator.store.changes import count_labels_given
 from annotator.store.connection import reading, writing
@@ -254,10 +255,10 @@ def _record_what_was_seen(replaced: Database, restored: Database, newer: NewerWo
     restores.carry_label_dates(replaced, restored)
     restores.carry_judge_dates(replaced, restored)
     changes = restores.lost_changes(replaced, restored)
-    counts = {"label": newer.labels, "ruling": newer.rulings, "later change": len(changes)}
-    if dropped := joined([counted(count, noun) for noun, count in counts.items() if count]):
+    if newer.labels or newer.rulings or changes:
+        dropped = BackupRestored(newer.labels, newer.rulings, len(changes))
         seen = max([count_labels_given(replaced), *changes])
-        restores.add_restore(restored, f"restored a backup, which dropped {dropped}", seen)
+        restores.add_restore(restored, dropped, seen)
 
 
 @contextmanager

@@ -7,7 +7,13 @@ from sqlite_utils import Database
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Change
 from annotator.domain.notices import Notice, combined, command, option
-from annotator.report.phrasing import counted
+from annotator.report.stored_notices import (
+    DrawUndone,
+    ImportUndone,
+    ReratingUndone,
+    SplitUndone,
+    read_disclosure,
+)
 from annotator.sampling.holdout import items_split, split_what_came_back
 from annotator.settings import loosening
 from annotator.store import changes
@@ -47,23 +53,21 @@ def undo(number: int | None, db: Database, draft: Draft) -> list[str]:
         changes.reapply(db, change.number)
         changes.set_undone(db, change.number, None)
         draft.what = f"brought back change {change.number} ({change.what})"
-        draft.disclosure = changes.unspoken_disclosure(db, change.number)
+        if unspoken := changes.unspoken_disclosure(db, change.number):
+            draft.disclosure = read_disclosure(unspoken)
     else:
         changes.revert(db, change.number)
         changes.set_undone(db, change.number, draft.key)
         draft.what = f"undid change {change.number} ({change.what})"
         lost = labels - changes.count_labels_given(db)
         if change.number in draws:
-            draft.disclosure = "undid a draw of the sample"
+            draft.disclosure = DrawUndone()
         elif placed:
-            draft.disclosure = (
-                f"undid an import, which set aside {counted(placed, 'item')} that the sample was "
-                f"drawn from, with {counted(lost, 'label')}"
-            )
+            draft.disclosure = ImportUndone(lost, placed)
             warnings += [_LABELS_GO] if lost else []
         elif lost > 0:
-            step = "a re-rating" if made_a_round(db, change.number) else "an import"
-            draft.disclosure = f"undid {step}, which set aside {counted(lost, 'label')}"
+            is_rerating = made_a_round(db, change.number)
+            draft.disclosure = ReratingUndone(lost) if is_rerating else ImportUndone(lost)
         elif not changes.followed_labels(db, change.number):
             # Undoing a later change only goes back to the settings that the labels began under.
             draft.disclosure = loosening(settings, load_settings(db))
@@ -71,11 +75,7 @@ def undo(number: int | None, db: Database, draft: Draft) -> list[str]:
     part_strata_by_kind(db)
     split_what_came_back(db, split)
     if holdout != (now := load_holdout(db)):
-        draft.disclosure = (
-            "brought back the held-out split, whose labels were open to tuning meanwhile"
-            if now
-            else "undid the held-out split, which opened its labels to tuning"
-        )
+        draft.disclosure = SplitUndone(is_back=now is not None)
     return warnings
 
 

@@ -1,5 +1,6 @@
 """Takes over the sample and the settings that a validated set carries."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import fsum
@@ -9,14 +10,24 @@ from sqlite_utils import Database
 from annotator.analysis.received import differing_outcomes, differing_settings
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Draw, Kind, SenderCount, Stratum
+from annotator.domain.notices import Notice, about_file, option
 from annotator.domain.settings import Settings
 from annotator.domain.values import listed
-from annotator.exporting.handover import DESIGN, PlaceInSample, SampleDesign
+from annotator.exporting.handover import PlaceInSample, SampleDesign
 from annotator.files.source import Source
 from annotator.importing import exported
 from annotator.importing.exported import HandedRow
 from annotator.rating import asking
-from annotator.report.phrasing import counted
+from annotator.report.stored_notices import (
+    ON_ITS_OWN,
+    OnlyASample,
+    RowsChanged,
+    SizesGuessed,
+    StoredCaveat,
+    UnknownCaveat,
+    WeightsProblem,
+    read_caveat,
+)
 from annotator.sampling.evidence import gather
 from annotator.sampling.holdout import split
 from annotator.stats.sampling.draw import seeded_order
@@ -24,34 +35,183 @@ from annotator.store import received, sample
 from annotator.store.changes import Draft
 from annotator.store.counts import NO_STRATUM, count_by_kind, load_strata
 from annotator.store.items import keys_by_run, kind_of
+from annotator.store.old_sentences import caveat_facts
 from annotator.store.questions import load_questions
 from annotator.store.settings import change_settings, load_settings
 
-# The design that a validated set's rows have: the one it states, or else what the weights give.
+_UNKNOWN_CHANCE = 0.5  # The expected rate of a stratum that only its weights describe.
 
 
-_UNKNOWN_CHANCE = 0.5
+class Handover:
+    """Takes over the validated sets of one import, and gathers its `notes` and `warnings`."""
+
+    def __init__(self, db: Database, change: Draft) -> None:
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self.taken = 0
+        self._db = db
+        self._change = change
+        self._sets: list[tuple[Source, dict[int, HandedRow]]] = []
+
+    def receive(self, source: Source, run: str | None) -> None:
+        """Take over the sample of a set whose items the study has. A file may hold several sets."""
+        by_sample = defaultdict(list)
+        for row in exported.handed_rows(source.quiet()):
+            by_sample[row.place and row.place.sample].append(_in_run(row, run) if run else row)
+        for rows in by_sample.values():
+            found = {keys_by_run(self._db, row.id).get(row.run, 0): row for row in rows}
+            kinds = {key: kind_of(self._db, key) for key in found}
+            if any(not kind or found[key].kind not in (kind, None) for key, kind in kinds.items()):
+                self._warn(source, "its weights are not used, as its ids or kinds were changed.")
+                continue
+            found = {key: row._replace(kind=kinds[key]) for key, row in found.items()}
+            self._sets.append((source, found))
+            if any(row.weight or row.design for row in rows) and self._has_only(found):
+                self._take(source, found)
+            elif rows[0].run in received.received_runs(self._db):
+                self._take_settings(source, rows[0].settings, is_alone=False)
+
+    def check_weights(self, *, adopted: bool) -> None:
+        """Warn where the study does not weight a set's items as the sender did.
+
+        `adopted` says that the lead has stated the labelled items to be a random sample.
+        """
+        if not self._sets:
+            return
+        strata, drawn = load_strata(self._db), sample.load_sample(self._db, ["kind"])
+        stratum_of = {row.key: row.stratum for row in drawn}
+        for source, rows in self._sets:
+            if not any(row.weight or row.design for row in rows.values()):
+                if rows.keys() - stratum_of.keys() or adopted:
+                    self._keep(source, rows, WeightsProblem("no_weights"))
+                continue
+            if rows.keys() - stratum_of.keys():
+                self._warn(
+                    source,
+                    "its weights are not used, as the study has other items of its runs, or a "
+                    f"sample of them. {ON_ITS_OWN}",
+                )
+                continue
+            weights: dict[int, set[float]] = defaultdict(set)
+            for key, row in rows.items():
+                weights[stratum_of[key]] |= {round(row.weight, 1)} if row.weight else set()
+            is_uneven = adopted and any(len(own) > 1 for own in weights.values())
+            stands_for = fsum(row.weight or 0 for row in rows.values())
+            if is_uneven or sum(each.size for each in strata.values()) < 0.99 * stands_for:
+                self._keep(source, rows, WeightsProblem("not_used"))
+
+    def check_outcomes(self) -> None:
+        """Warn if the imported labels do not give the outcomes that the sets state."""
+        # The sender's own study may well have moved on since the export.
+        runs = received.received_runs(self._db)
+        said = _outcomes({k: r for _, rows in self._sets for k, r in rows.items() if r.run in runs})
+        if said and (problem := differing_outcomes(gather(self._db), said)):
+            self.warnings.append(problem)
+
+    def _has_only(self, rows: dict[int, HandedRow]) -> bool:
+        """Return whether the rows are all the items of their runs and kinds, and none is drawn."""
+        sent = Counter((row.run, row.kind) for row in rows.values())
+        counts = (each for row in rows.values() if row.design for each in row.design.counts)
+        sent.update({(each.run, each.kind): 0 for each in counts if each.run})
+        return not sample.has_placed(self._db, rows) and all(
+            received.count_responses(self._db, run, kind) == count
+            for (run, kind), count in sent.items()
+        )
+
+    def _take(self, source: Source, found: dict[int, HandedRow]) -> None:
+        rows, is_alone = list(found.values()), sum(count_by_kind(self._db).values()) == len(found)
+        places, design = _design_of(rows)
+        _store_sample(self._db, dict(zip(found, places, strict=True)), design)
+        received.add_outcomes(self._db, _outcomes(found))
+        self._change.needs |= sample.changes_shaping_strata(self._db)
+        self.taken += len(rows)
+        name = source.path.name
+        caveats = [self._recognised(caveat).from_file(name) for caveat in design.caveats]
+        self.warnings += map(str, caveats)
+        if unsent := sum(count.unsent for count in design.counts if count.responded):
+            caveats.insert(0, OnlyASample(name, len(rows), len(rows) + unsent))
+            self.notes.append(f"{caveats[0]} A plain count of its rows is no rate.")
+        received.add_caveats(self._db, {row.run for row in rows}, caveats)
+        self._take_settings(source, rows[0].settings, is_alone=is_alone)
+        for question in design.questions:
+            try:
+                asked = asking.checked(question.name, question.choices, question.text)
+                if asked not in load_questions(self._db).values():
+                    asking.ask(asked, self._db, self._change)
+            except AnnotatorError as error:
+                self._warn(source, f"its question {question.name!r} is left out. {error}")
+
+    def _take_settings(self, source: Source, sent: Settings | None, *, is_alone: bool) -> None:
+        """Adopt the sender's settings in an otherwise empty study, or warn if they differ."""
+        own = load_settings(self._db)
+        if sent is None or sent == own:
+            return
+        if is_alone and own == Settings():
+            change_settings(self._db, vars(sent))
+            self.notes.append(f"The study now has the sender's settings: {sent}")
+        elif differing := differing_settings(own, sent):
+            self._warn(
+                source,
+                f"the sender's settings are not this study's, so the rates will differ. For the "
+                f"same rates, set {differing}.",
+            )
+
+    def _recognised(self, caveat: StoredCaveat) -> StoredCaveat:
+        """Return the caveat with its facts, which a set from before format 3 does not give."""
+        if not isinstance(caveat, UnknownCaveat) or caveat.files:
+            return caveat
+        return read_caveat(json.dumps(caveat_facts(self._db, caveat.text)), caveat.text)
+
+    def _warn(self, source: Source, text: str) -> None:
+        self.warnings.append(about_file(source.path.name, text))
+
+    def _keep(self, source: Source, rows: dict[int, HandedRow], caveat: StoredCaveat) -> None:
+        """Warn of the caveat, and store it so that every report repeats it."""
+        caveat = caveat.from_file(source.path.name)
+        self.warnings.append(str(caveat))
+        if self._change.what:
+            received.add_caveats(self._db, {row.run for row in rows.values()}, [caveat])
 
 
-def design_of(rows: Sequence[HandedRow]) -> tuple[list[PlaceInSample], SampleDesign]:
+def refuse_additions(db: Database) -> None:
+    """Raise an error if the import has added to, or changed, the items that a set stands for."""
+    if found := received.changed_since_received(db):
+        run, kind, change = found
+        raise AnnotatorError(
+            Notice(
+                "run_is_validated_set",
+                "The {kind} items of the run {run!r} are a validated set, weighted to stand for "
+                "all of the sender's. Adding to them, or changing a kind, would make the rates "
+                "wrong. Name another run with {fix}, or undo change {change}.",
+                kind=kind,
+                run=run,
+                fix=option("run"),
+                change=change,
+            )
+        )
+
+
+def _outcomes(rows: dict[int, HandedRow]) -> dict[int, bool]:
+    return {key: row.fails for key, row in rows.items() if row.fails is not None}
+
+
+def _in_run(row: HandedRow, run: str) -> HandedRow:
+    if design := row.design:
+        counts = [each._replace(run=each.run and run) for each in design.counts]
+        design = design._replace(counts=counts)
+    return row._replace(run=run, design=design)
+
+
+def _design_of(rows: Sequence[HandedRow]) -> tuple[list[PlaceInSample], SampleDesign]:
+    """Return each row's place, and the design: the stated one, or what the weights imply."""
     places = [row.place for row in rows if row.place]
     design = next((row.design for row in rows if row.design), None)
     if not places:
-        return _from_weights(
-            rows,
-            f"its weights are used, but it has no {DESIGN} column to give the settings, the "
-            "top-ups, or the items that were skipped or never open to the draw. So the intervals "
-            "may be narrower than the sender's, the rates of single runs may differ, and nothing "
-            "shows whether rows were removed.",
-        )
+        return _from_weights(rows, WeightsProblem("no_design"))
     if design and _is_whole(rows, places, design):
         return places, design
     sent = sum(count.sent for count in design.counts) if design else 0
-    lost = f"{sent - len(rows):,} of its {sent:,} rows" if sent > len(rows) else "some of its rows"
-    why = (
-        f"{lost} were removed or changed, so the rates are not the sender's. They go by the "
-        "weights of the rows that are left, and are wrong if rows were picked by their outcome."
-    )
+    why = RowsChanged(sent - len(rows), sent) if sent > len(rows) else RowsChanged()
     weighted = [row._replace(weight=p.stands_for) for row, p in zip(rows, places, strict=True)]
     places, found = _from_weights(weighted, why)
     kept = design or found._replace(caveats=())
@@ -61,6 +221,7 @@ def design_of(rows: Sequence[HandedRow]) -> tuple[list[PlaceInSample], SampleDes
 def _is_whole(
     rows: Sequence[HandedRow], places: Sequence[PlaceInSample], design: SampleDesign
 ) -> bool:
+    """Return whether the rows are still those that the design counts."""
     held = Counter((p.stratum, row.run, row.kind) for row, p in zip(rows, places, strict=True))
     sent: Counter[tuple[int, str | None, str | None]] = Counter()
     for count in design.counts:
@@ -70,8 +231,10 @@ def _is_whole(
     return held == sent and is_known and strata <= design.strata.keys()
 
 
-def _from_weights(rows: Sequence[HandedRow], why: str) -> tuple[list[PlaceInSample], SampleDesign]:
-    """Each row's place, and strata that are as large as their weights add up to."""
+def _from_weights(
+    rows: Sequence[HandedRow], why: StoredCaveat
+) -> tuple[list[PlaceInSample], SampleDesign]:
+    """Return each row's place, and strata that are as large as their weights add up to."""
     usual = {(row.kind, row.stratum): row.weight for row in rows if row.weight}
     keys: dict[tuple[Kind | None, str, float | None], int] = {}
     members, places = defaultdict(list), []
@@ -89,15 +252,13 @@ def _from_weights(rows: Sequence[HandedRow], why: str) -> tuple[list[PlaceInSamp
         counts += _by_run(key, strata[key], Counter(row.run for row in own))
     caveats = [why]
     if unweighted := [name for _, name, weight in keys if not weight]:
-        caveats.append(
-            f"No row has a weight in the strata {listed(unweighted, 3)}. Their sizes are a guess "
-            "from the largest weight, so the rates may be far off. Ask for a new export."
-        )
+        caveats.append(SizesGuessed(listed(unweighted, 3)))
     draws = {key: Draw("stated", 0, {}, n) for key, n in Counter(p.draw for p in places).items()}
     return places, SampleDesign(draws, strata, counts, caveats=caveats)
 
 
 def _by_run(key: int, stratum: Stratum, rows: Counter[str]) -> Iterator[SenderCount]:
+    """Share a stratum's unsent items among its runs, in proportion to their rows."""
     unsent, left = stratum.size - rows.total(), rows.total()
     for run, sent in rows.items():
         share = round(unsent * sent / left)
@@ -105,10 +266,8 @@ def _by_run(key: int, stratum: Stratum, rows: Counter[str]) -> Iterator[SenderCo
         yield SenderCount(key, run, stratum.kind, True, sent, share, {})
 
 
-# A sender's sample, stored as if it had been drawn here.
-
-
-def store_sample(db: Database, places: dict[int, PlaceInSample], design: SampleDesign) -> None:
+def _store_sample(db: Database, places: dict[int, PlaceInSample], design: SampleDesign) -> None:
+    """Store a sender's sample as if it had been drawn here."""
     draws = {
         key: sample.add_draw(db, draw.method, draw.seed, draw.where)
         for key, draw in sorted(design.draws.items())
@@ -132,165 +291,3 @@ def store_sample(db: Database, places: dict[int, PlaceInSample], design: SampleD
     split(db, set(places))
     received.add_sender_counts(db, (c._replace(stratum=strata[c.stratum]) for c in design.counts))
     received.add_histories(db, {item: p.history for item, p in places.items() if p.history})
-
-
-# Taking over the sample and the settings of a validated set whose items the study has.
-
-
-_ON_ITS_OWN = "For the sender's rates, import the file into a study of its own."
-
-
-class Handover:
-    """The validated sets of one import. What it has to say is in `notes` and `warnings`."""
-
-    def __init__(self, db: Database, change: Draft) -> None:
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        self.taken = 0
-        self._db = db
-        self._change = change
-        self._sets: list[tuple[Source, dict[int, HandedRow]]] = []
-
-    def receive(self, source: Source, run: str | None) -> None:
-        """A file may hold several exports, one after another."""
-        by_sample = defaultdict(list)
-        for row in exported.handed_rows(source.quiet()):
-            by_sample[row.place and row.place.sample].append(_in_run(row, run) if run else row)
-        for rows in by_sample.values():
-            found = {keys_by_run(self._db, row.id).get(row.run, 0): row for row in rows}
-            kinds = {key: kind_of(self._db, key) for key in found}
-            if any(not kind or found[key].kind not in (kind, None) for key, kind in kinds.items()):
-                self._warn(source, "its weights are not used, as its ids or kinds were changed.")
-                continue
-            found = {key: row._replace(kind=kinds[key]) for key, row in found.items()}
-            self._sets.append((source, found))
-            if any(row.weight or row.design for row in rows) and self._has_only(found):
-                self._take(source, found)
-            elif rows[0].run in received.received_runs(self._db):
-                self._take_settings(source, rows[0].settings, is_alone=False)
-
-    def check_weights(self, *, adopted: bool) -> None:
-        """Warns where the study does not weight a set's items as the sender did."""
-        if not self._sets:
-            return
-        strata, drawn = load_strata(self._db), sample.load_sample(self._db, ["kind"])
-        stratum_of = {row.key: row.stratum for row in drawn}
-        for source, rows in self._sets:
-            if not any(row.weight or row.design for row in rows.values()):
-                if rows.keys() - stratum_of.keys() or adopted:
-                    self._keep(
-                        source,
-                        rows,
-                        "no row has a weight, so nothing says what the rows stand for. Rates here "
-                        "describe these rows alone, and not the evaluation. Ask for a new export.",
-                    )
-                continue
-            if rows.keys() - stratum_of.keys():
-                self._warn(
-                    source,
-                    "its weights are not used, as the study has other items of its runs, or a "
-                    f"sample of them. {_ON_ITS_OWN}",
-                )
-                continue
-            weights: dict[int, set[float]] = defaultdict(set)
-            for key, row in rows.items():
-                weights[stratum_of[key]] |= {round(row.weight, 1)} if row.weight else set()
-            is_uneven = adopted and any(len(own) > 1 for own in weights.values())
-            stands_for = fsum(row.weight or 0 for row in rows.values())
-            if is_uneven or sum(each.size for each in strata.values()) < 0.99 * stands_for:
-                self._keep(
-                    source,
-                    rows,
-                    "its items were drawn with unequal chances, but its weights are not used, so "
-                    f"the rates here may be far off. {_ON_ITS_OWN}",
-                )
-
-    def check_outcomes(self) -> None:
-        """Once the labels are in."""
-        # The sender's own study may well have moved on since the export.
-        runs = received.received_runs(self._db)
-        said = _outcomes({k: r for _, rows in self._sets for k, r in rows.items() if r.run in runs})
-        if said and (problem := differing_outcomes(gather(self._db), said)):
-            self.warnings.append(problem)
-
-    def _has_only(self, rows: dict[int, HandedRow]) -> bool:
-        """Whether they are all that the study has of their runs and kinds, and none was drawn."""
-        sent = Counter((row.run, row.kind) for row in rows.values())
-        counts = (each for row in rows.values() if row.design for each in row.design.counts)
-        sent.update({(each.run, each.kind): 0 for each in counts if each.run})
-        return not sample.has_placed(self._db, rows) and all(
-            received.count_responses(self._db, run, kind) == count
-            for (run, kind), count in sent.items()
-        )
-
-    def _take(self, source: Source, found: dict[int, HandedRow]) -> None:
-        rows, is_alone = list(found.values()), sum(count_by_kind(self._db).values()) == len(found)
-        places, design = design_of(rows)
-        store_sample(self._db, dict(zip(found, places, strict=True)), design)
-        received.add_outcomes(self._db, _outcomes(found))
-        self._change.needs |= sample.changes_shaping_strata(self._db)
-        self.taken += len(rows)
-        caveats = [f"{source.path.name}: {text}" for text in design.caveats]
-        self.warnings += caveats
-        if unsent := sum(count.unsent for count in design.counts if count.responded):
-            caveats.insert(
-                0,
-                f"{source.path.name} is a sample: its {counted(len(rows), 'item')} stand for "
-                f"{len(rows) + unsent:,} in the sender's study. The others' text, verdicts and "
-                "metadata are not here, so judges' own rates and slices by metadata are estimates, "
-                "and only the sender can top up the sample.",
-            )
-            self.notes.append(f"{caveats[0]} A plain count of its rows is no rate.")
-        received.add_caveats(self._db, {row.run for row in rows}, caveats)
-        self._take_settings(source, rows[0].settings, is_alone=is_alone)
-        for question in design.questions:
-            try:
-                asked = asking.checked(question.name, question.choices, question.text)
-                if asked not in load_questions(self._db).values():
-                    asking.ask(asked, self._db, self._change)
-            except AnnotatorError as error:
-                self._warn(source, f"its question {question.name!r} is left out. {error}")
-
-    def _take_settings(self, source: Source, sent: Settings | None, *, is_alone: bool) -> None:
-        own = load_settings(self._db)
-        if sent is None or sent == own:
-            return
-        if is_alone and own == Settings():
-            change_settings(self._db, vars(sent))
-            self.notes.append(f"The study now has the sender's settings: {sent}")
-        elif differing := differing_settings(own, sent):
-            self._warn(
-                source,
-                f"the sender's settings are not this study's, so the rates will differ. For the "
-                f"same rates, set {differing}.",
-            )
-
-    def _warn(self, source: Source, text: str) -> None:
-        self.warnings.append(f"{source.path.name}: {text}")
-
-    def _keep(self, source: Source, rows: dict[int, HandedRow], text: str) -> None:
-        """A warning that every report repeats."""
-        self._warn(source, text)
-        if self._change.what:
-            received.add_caveats(self._db, {row.run for row in rows.values()}, self.warnings[-1:])
-
-
-def _outcomes(rows: dict[int, HandedRow]) -> dict[int, bool]:
-    return {key: row.fails for key, row in rows.items() if row.fails is not None}
-
-
-def refuse_additions(db: Database) -> None:
-    if found := received.changed_since_received(db):
-        run, kind, change = found
-        raise AnnotatorError(
-            f"The {kind} items of the run {run!r} are a validated set, weighted to stand for all "
-            "of the sender's. Adding to them, or changing a kind, would make the rates wrong. "
-            f"Name another run with --run, or undo change {change}."
-        )
-
-
-def _in_run(row: HandedRow, run: str) -> HandedRow:
-    if design := row.design:
-        counts = [each._replace(run=each.run and run) for each in design.counts]
-        design = design._replace(counts=counts)
-    return row._replace(run=run, design=design)

@@ -23,6 +23,7 @@ from annotator.rating.links import find_rater
 from annotator.rating.pilot import items_by_discord
 from annotator.rating.shares import is_disputed
 from annotator.report.phrasing import answer_words, counted, where_words
+from annotator.report.stored_notices import RatedAgain
 from annotator.sampling.evidence import gather
 from annotator.store import raters
 from annotator.store.changes import Draft, changing
@@ -257,10 +258,9 @@ def rerate(
         )
     keys = {name: raters.rater_key(db, name) for name in {name for _, name in asks}}
     add_round(db, "disputed" if disputed else "rerating", [(at, keys[name]) for at, name in asks])
-    items = counted(len({item for item, _ in asks}), noun)
-    change.what = f"had {items}{scope} rated again" + (f" by {only}" if only else "")
-    agreement = "; agreement is that of the answers before" if disputed else ""
-    change.disclosure = f"{change.what}, and the new answers decide{agreement}"
+    items = len({item for item, _ in asks})
+    change.what = f"had {counted(items, noun)}{scope} rated again" + (f" by {only}" if only else "")
+    change.disclosure = RatedAgain(items, disputed, scope, only)
     if unlinked := sorted(keys.keys() - raters.linked_names(db)):
         return [
             f"These raters have no link: {listed(unlinked)}. Invite them, send them a worksheet or "

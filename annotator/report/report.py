@@ -12,6 +12,7 @@ from annotator.report.sections import BRIEF, FULL, sections
 from annotator.report.sections.comparison import comparison_sections
 from annotator.report.values import NOT_IN_JSON, Results, Sides
 
+SCHEMA = 1  # The version of the JSON, which its key `schema` gives.
 _JUDGE_FIGURES = ("bias", "kappa", "sensitivity", "specificity", "precision")
 _COLUMNS = ("column", "slice", "side", "judge", "figure", "value", "low", "high", "n", "note")
 

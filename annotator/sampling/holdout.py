@@ -6,6 +6,7 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.report.phrasing import counted, joined
+from annotator.report.stored_notices import HeldOutAfterSeeing
 from annotator.stats.sampling.draw import Candidate, to_hold_out
 from annotator.store.changes import Draft
 from annotator.store.judges import judge_names, load_judges
@@ -40,7 +41,7 @@ def holdout(share: float, db: Database, change: Draft) -> list[str]:
     change.what = f"held out {len(held):,} of {counted(len(sampled), 'sampled item')} from tuning"
     warnings = _on_earlier_judges(db, held)
     if seen := sum(was_seen(db, item) for item in held):
-        change.disclosure = f"{change.what}, having been shown the answers on {seen:,} of them"
+        change.disclosure = HeldOutAfterSeeing(len(held), len(sampled), seen)
         warnings.append(
             f"You have been shown the answers on {counted(seen, 'held-out item')} already. What "
             "you recall of them can flatter a judge, and reports say so. A top-up gives fresh ones."

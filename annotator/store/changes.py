@@ -3,15 +3,18 @@
 Triggers keep the overwritten values, so no writer has to remember to.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import msgspec
 from sqlite_utils import Database
 
 from annotator.domain.model import Change
 from annotator.domain.safe_text import storable
 from annotator.store.connection import record_under, this_change
+from annotator.store.old_sentences import disclosure_facts
 
 # Each table whose rows can be overwritten, with its primary key.
 _EDITABLE = {
@@ -44,7 +47,8 @@ class Draft:
 
     key: int
     what: str = ""
-    disclosure: str | None = None  # Set it if the change could flatter a result.
+    # One of `report/stored_notices.py`. Set it if the change could flatter a result.
+    disclosure: msgspec.Struct | None = None
     undoes: int | None = None
     needs: set[int] = field(default_factory=set)
 
@@ -61,7 +65,7 @@ def changing(db: Database, reason: str | None = None, *, key: int | None = None)
     record_under(db, 0)
     if not draft.what:
         return
-    words = (draft.what, reason and reason.strip(), draft.disclosure)
+    words = (draft.what, reason and reason.strip(), draft.disclosure and as_json(draft.disclosure))
     db.execute(
         """INSERT INTO changes (key, labels_seen, undoes, what, reason, disclosure)
            VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET what = excluded.what""",
@@ -72,6 +76,13 @@ def changing(db: Database, reason: str | None = None, *, key: int | None = None)
         "INSERT INTO needs VALUES (?, ?) ON CONFLICT DO NOTHING",
         [(draft.key, needed) for needed in draft.needs - {0, draft.key}],
     )
+
+
+def as_json(notice: msgspec.Struct) -> str:
+    """Return the code and facts of a disclosure or a caveat, as they are stored."""
+    if isinstance(notice, str):  # An import still gives its corrections as a sentence.
+        return json.dumps(disclosure_facts(notice))
+    return storable(json.dumps(msgspec.to_builtins(notice, enc_hook=str), ensure_ascii=False))
 
 
 def newest_change(db: Database) -> int:
@@ -103,7 +114,10 @@ def load_changes(db: Database) -> dict[int, Change]:
 
 
 def disclosures(db: Database) -> list[tuple[str, str | None, int]]:
-    """Return what restores and standing changes disclose, the reasons, and the labels by then."""
+    """Return what restores and standing changes disclose, oldest first.
+
+    Each has its JSON, the lead's reason, and the number of labels that had come in.
+    """
     return db.execute(
         """SELECT disclosure, reason, labels_seen FROM (
                SELECT disclosure, reason, labels_seen, made_at, key FROM changes
@@ -114,7 +128,7 @@ def disclosures(db: Database) -> list[tuple[str, str | None, int]]:
 
 
 def unspoken_disclosure(db: Database, change: int) -> str | None:
-    """Return the disclosure of a change that reports leave out, as it came before any label."""
+    """Return the JSON of a disclosure that reports leave out, as it came before every label."""
     query = "SELECT max(disclosure) FROM changes WHERE key = ? AND NOT labels_seen"
     found: str | None = db.execute(query, [change]).fetchone()[0]
     return found

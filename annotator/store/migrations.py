@@ -2,12 +2,14 @@
 
 import json
 import secrets
+from functools import partial
 from importlib.resources import files
 
 from sqlite_utils import Database
 from sqlite_utils.migrations import Migrations
 
 from annotator.domain.questions import DEFAULT_GUIDANCE
+from annotator.store.old_sentences import caveat_facts, disclosure_facts
 from annotator.version import __version__
 
 APPLICATION_ID = int.from_bytes(b"ANNO")
@@ -62,6 +64,20 @@ def format_3(db: Database) -> None:
     for part in ("access", "corrections", "rating"):
         db.executescript(script(f"3_{part}"))
     _append_only(db, "access_log")
+    _sentences_to_facts(db)
+
+
+def _sentences_to_facts(db: Database) -> None:
+    """Replace each stored sentence by its code and facts, as JSON."""
+    for table, column, facts_of in (
+        ("changes", "disclosure", disclosure_facts),
+        ("caveats", "text", partial(caveat_facts, db)),
+    ):
+        rows = db.execute(f"SELECT rowid, {column} FROM main.{table} WHERE {column} IS NOT NULL")
+        db.conn.executemany(
+            f"UPDATE main.{table} SET {column} = ? WHERE rowid = ?",
+            [(json.dumps(facts_of(str(text))), key) for key, text in rows.fetchall()],
+        )
 
 
 def _format_1_guidance(db: Database) -> list[tuple[int, str | None]]:

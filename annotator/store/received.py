@@ -1,11 +1,13 @@
-"""What a validated set said of the study that it came from."""
+"""Stores what a validated set says of the study that it came from."""
 
 import json
 from collections.abc import Iterable, Mapping
 
+import msgspec
 from sqlite_utils import Database
 
 from annotator.domain.model import DrawHistory, Kind, SenderCount
+from annotator.store.changes import as_json
 
 
 def add_sender_counts(db: Database, counts: Iterable[SenderCount]) -> None:
@@ -40,6 +42,7 @@ def load_histories(db: Database) -> dict[int, DrawHistory]:
 
 
 def received_runs(db: Database) -> set[str]:
+    """Return the runs that came as a validated set."""
     query = "SELECT name FROM runs WHERE key IN (SELECT run FROM sender_counts)"
     return {name for (name,) in db.execute(query)}
 
@@ -50,6 +53,7 @@ def add_outcomes(db: Database, outcomes: Mapping[int, bool]) -> None:
 
 
 def load_outcomes(db: Database) -> dict[int, bool]:
+    """Return, by item, whether the sender found that it fails."""
     return {
         item: bool(fails) for item, fails in db.execute("SELECT item, fails FROM sent_outcomes")
     }
@@ -64,21 +68,22 @@ def labels_left_in_set(db: Database) -> bool:
     return bool(db.execute(query).fetchone()[0])
 
 
-def add_caveats(db: Database, runs: Iterable[str], caveats: Iterable[str]) -> None:
+def add_caveats(db: Database, runs: Iterable[str], caveats: Iterable[msgspec.Struct]) -> None:
     names = json.dumps(list(runs))
     db.conn.executemany(
         """INSERT INTO main.caveats SELECT key, ?, this_change() FROM runs
            WHERE name IN (SELECT value FROM json_each(?))""",
-        ((text, names) for text in caveats),
+        ((as_json(caveat), names) for caveat in caveats),
     )
 
 
 def load_caveats(db: Database) -> list[str]:
+    """Return each caveat once, as the JSON of its code and facts."""
     return list(dict.fromkeys(text for (text,) in db.execute("SELECT text FROM caveats")))
 
 
 def sets_taken_unweighted(db: Database) -> list[str]:
-    """The validated sets that the first release imported, if none has been given its weights."""
+    """Return the validated sets that the first release imported, unless one has its weights now."""
     query = """SELECT DISTINCT name FROM sources WHERE format = 'validated set' AND change = 0
                AND NOT EXISTS (SELECT 1 FROM main.sender_counts WHERE change NOT IN undone)"""
     return [name for (name,) in db.execute(query)]
@@ -91,7 +96,7 @@ def count_responses(db: Database, run: str, kind: Kind | None) -> int:
 
 
 def changed_since_received(db: Database) -> tuple[str, Kind, int] | None:
-    """A run and kind that a set stands for, and its import, if they hold other items than it sent.
+    """Return a run and kind whose items are no longer those that a set sent, and that set's import.
 
     Items that are added would count twice, and one whose kind is corrected would lose its weight.
     """

@@ -10,10 +10,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from sqlite_utils import Database
 
 from annotator.domain.model import Judge
 from annotator.store import study_file
+from annotator.store.changes import as_json
 from annotator.store.labels import first_labels, newest_label
 from annotator.store.migrations import APPLICATION_ID
 from annotator.store.raters import add_link, add_person, link_holder, removed_names
@@ -220,9 +222,9 @@ def lost_changes(replaced: Database, restored: Database) -> list[int]:
     return [labels_seen for *_, labels_seen in lost]
 
 
-def add_restore(db: Database, disclosure: str, labels_seen: int) -> None:
+def add_restore(db: Database, disclosure: msgspec.Struct, labels_seen: int) -> None:
     query = "INSERT INTO restores (disclosure, labels_seen) VALUES (?, ?)"
-    db.execute(query, [disclosure, labels_seen])
+    db.execute(query, [as_json(disclosure), labels_seen])
 
 
 def newest_label_before(db: Database, judge: Judge, sha256: str | None = None) -> int:

@@ -161,7 +161,7 @@ def everything(study):
         report["methods"] = report["methods"] and report["methods"].replace(f" {disclosure}", "")
     frames = (study.items(), study.verdicts(), study.labels(), study.validated())
     texts = [json.dumps(report, indent=0), *(frame.to_csv() for frame in frames), study.status()]
-    disclosed = r',?""The sender.s report discloses [^"]*""'
+    disclosed = r',?(""The sender.s report discloses [^"]*""|{""code"":""sender_discloses[^}]*})'
     return re.sub(disclosed, "", "\n".join(map(str, texts))).splitlines()
 
 

@@ -56,6 +56,9 @@ def within(found, stored):
         return list(map(within, found, stored))
     if isinstance(stored, str) and stored.startswith("success="):  # An export's settings.
         return " ".join(found.split()[: len(stored.split())])
+    if isinstance(stored, str) and stored.startswith('{"sample":'):  # An export's design cell.
+        cell = json.loads(stored)
+        return stored if within(json.loads(found), cell) == cell else found
     return found
 
 

@@ -1,9 +1,10 @@
 """The scorecard, the next step, and what to bear in mind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from annotator.domain.model import KINDS, Estimate
+from annotator.domain.notices import Notice
 from annotator.report.blocks import (
     Beside,
     Block,
@@ -14,7 +15,6 @@ from annotator.report.blocks import (
     Section,
     Table,
 )
-from annotator.report.judge_warnings import said_once
 from annotator.report.phrasing import (
     RATE_NAMES,
     joined,
@@ -74,6 +74,22 @@ def bear_in_mind(results: Results, reword: Callable[[str], str] = str) -> Sectio
     said += [to_label(results.labels_needed)] if results.labels_needed else []
     found = [*map(reword, said_once([text for text in results.warnings if text not in said]))]
     return Section("Bear in mind", [Bullets(found)] if found else [])
+
+
+def said_once(warnings: Iterable[str]) -> Iterator[str]:
+    """Yield the warnings, with those that several judges share made one. The JSON has each."""
+    alike: dict[str, list[Notice]] = {}
+    for each in warnings:
+        if isinstance(each, Notice) and "for_several" in each.facts:
+            shared = Notice(each.code, each.facts["for_several"], **each.facts, judges="")
+            alike.setdefault(shared, []).append(each)
+        else:
+            alike[each] = []
+    for text, notices in alike.items():
+        if isinstance(text, Notice) and len(notices) > 1:
+            yield text.with_facts(judges=joined([each.facts["mention"] for each in notices]))
+        else:
+            yield notices[0] if notices else text
 
 
 def _has_no_pooled_rate(results: Results) -> bool:

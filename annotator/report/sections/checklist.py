@@ -1,9 +1,10 @@
 """What the result states, and what it cannot establish."""
 
+from annotator.domain.notices import Notice, command
 from annotator.report.blocks import Block, Bullets, Heading, Paragraph, Section, Table
 from annotator.report.values import Results
 
-_HOW = "State what is missing on the Describe page, or with `annotator set`."
+_HOW = Notice("not_stated", "To state what is missing, use {fix}.", fix=command("set"))
 _BEYOND = [
     "That the model is safe in general: these are the prompts and attacks that were tried.",
     "The risk of an application, with its own tools, data and users.",

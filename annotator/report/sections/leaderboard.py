@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from annotator.domain.notices import Notice, command
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
 from annotator.report.phrasing import (
     RATE_NAMES,
@@ -113,12 +114,19 @@ def _versions(side: Side, several_runs: bool) -> Iterator[Block]:
 def _thresholds(side: Side, is_split: bool) -> Iterator[Block]:
     for name, result in side.judges.items():
         if (cut := result.tuning) and cut.gains:
-            yield Paragraph(
-                f"The {name} judge's score agrees best with people when cut at {cut.threshold:g}. "
-                f"Choosing a cut that way gives a cross-validated kappa of {coefficient(cut.kappa)}"
-                f"{' on the tuning items' * is_split}, against {coefficient(cut.kappa_now)} now. "
-                "`annotator judge STUDY threshold` adds the cut as a version."
+            advice = Notice(
+                "better_threshold",
+                "The {judge} judge's score agrees best with people when cut at {threshold:g}. "
+                "Choosing a cut that way gives a cross-validated kappa of {kappa}{where}, against "
+                "{now} now. To add the cut as a version, use {fix}.",
+                judge=name,
+                threshold=cut.threshold,
+                kappa=coefficient(cut.kappa),
+                where=" on the tuning items" if is_split else "",
+                now=coefficient(cut.kappa_now),
+                fix=command("judge", "threshold"),
             )
+            yield Paragraph(advice)
 
 
 def on_split(split: HeldOut) -> Paragraph:

@@ -36,6 +36,7 @@ SELECT key, name, row_number() OVER (PARTITION BY name ORDER BY place IS NULL, p
 
 -- What restores dropped. These are not changes, since what the lead has seen cannot be undone.
 CREATE TABLE restores (
+    -- Its code and facts, as JSON. From format 3 on, so are changes.disclosure and caveats.text.
     disclosure TEXT NOT NULL,
     labels_seen INTEGER NOT NULL,
     made_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now'))

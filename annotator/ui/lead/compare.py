@@ -3,9 +3,9 @@
 import streamlit as st
 
 from annotator.analysis import browsing
-from annotator.analysis.withholding import WHAT_IS_WITHHELD
 from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
+from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
 from annotator.ui.lead.downloads import offer_document
 from annotator.ui.lead.forms import ask_number, run_names

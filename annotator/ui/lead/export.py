@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 
 from annotator.analysis.status import progress_of
-from annotator.analysis.withholding import WHAT_IS_WITHHELD
 from annotator.exporting import FORMATS
+from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, as_warnings, introduce, say, show
 from annotator.ui.lead.downloads import download_warnings, offer_document, offer_files
 from annotator.ui.lead.forms import pick_columns, pick_run

@@ -1,0 +1,482 @@
+"""Finds all that weakens an answer. The report, `compare` and both gates take their notices here.
+
+To add a warning, yield a `Notice` from one of the functions below: from those that `read_notices`
+calls if it needs a query, and otherwise from those that `notices_on` calls. For an anonymous output
+to withhold a user's text, give it as one of the facts that `Withholding.notice` knows.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from sqlite_utils import Database
+
+from annotator.analysis.next_step import labels_needed
+from annotator.analysis.received import differing_outcomes, stored_caveats
+from annotator.analysis.sides import why_unanswered
+from annotator.analysis.weighting import RUN, Slice
+from annotator.domain.model import KINDS, Kind
+from annotator.domain.notices import Notice, command, option
+from annotator.domain.questions import CONTRARY
+from annotator.domain.rubric import judges_kind
+from annotator.domain.values import listed
+from annotator.judges.empty_responses import empty_among_flagged
+from annotator.judges.substring import missed_by_apostrophe
+from annotator.rating.guidance import guidance_given
+from annotator.report.checklist import mismatch, pooled_in_a_run
+from annotator.report.phrasing import (
+    RATE_NAMES,
+    coefficient,
+    counted,
+    level,
+    not_measured,
+    percent,
+    rate,
+    simulated_labels,
+    to_label,
+)
+from annotator.report.sections.guidance import span
+from annotator.report.stored_notices import read_disclosure
+from annotator.report.values import GuidanceVersion, Side, may_be_fitted, unflattered
+from annotator.sampling.evidence import Evidence
+from annotator.stats.findings import POOR_KAPPA
+from annotator.store.changes import disclosures
+from annotator.store.counts import blank_items, picked_among_unrefused
+from annotator.store.items import (
+    count_sampled_of_other_set_ups,
+    count_sampled_without_calls,
+    count_with_unshown,
+    labels_older_than_calls,
+)
+from annotator.store.raters import simulated_raters
+from annotator.store.received import load_outcomes, sets_taken_unweighted
+from annotator.store.runs import load_runs
+from annotator.store.verdicts import count_flags
+
+_SAID_FIRST = ("not_measured", "simulated")
+# Where runs are set side by side, these are said once, and with no run's name before them.
+_OF_THE_WHOLE_STUDY = ("simulated", "caveat", "imported_without_weights", "disclosure")
+
+
+def read_notices(
+    db: Database, evidence: Evidence, slices: Sequence[Slice], *, with_judges: bool = True
+) -> list[Notice]:
+    """Return the notices that need the study to be open. Hand them on to `notices_on`."""
+    found = []
+    if raters := simulated_in(db, evidence):
+        found.append(simulated_labels(raters))
+    found += _on_what_was_received(db, evidence)
+    found += _on_what_is_not_shown(db, evidence)
+    if with_judges:
+        found += _on_misleading_responses(db, evidence, slices)
+    found += _on_runs(db, evidence, slices)
+    found += disclosed(db)
+    if versions := span(guidance_behind(db, evidence)):
+        template = "{versions} If the change matters, use {fix} to ask for the items again."
+        found.append(Notice("guidance_changed", template, versions=versions, fix=command("rerate")))
+    return found
+
+
+def notices_on(
+    evidence: Evidence, slices: Sequence[Slice], sides: Mapping[Kind, Side], read: Sequence[Notice]
+) -> list[Notice]:
+    """Return every notice on these figures, with those that were `read` from the study."""
+    found = [not_measured(kind, evidence.run) for kind in KINDS if kind not in sides]
+    for slice_ in slices:
+        side = sides[slice_.kind]
+        found += _on_labels(evidence, slice_, side)
+        found += _on_population(evidence, slice_, side)
+        for name in side.judges:
+            found += _on_judge(slice_.kind, side, name)
+    if any(side.judges for side in sides.values()):
+        found += _on_tuning(evidence, sides)
+    found += _on_raters(evidence)
+    return sorted([*found, *read], key=lambda notice: notice.code not in _SAID_FIRST)
+
+
+def notices_on_runs(
+    by_run: Mapping[str, Sequence[Notice]], needed: Mapping[str, int]
+) -> list[Notice]:
+    """Merge the notices of runs that were each read alone.
+
+    `needed` has the runs with no sample. The caller says what it means that a run lacks a rate.
+    """
+    found, shared = [to_label(needed)] if needed else [], []
+    for run, notices in by_run.items():
+        for notice in notices:
+            if notice.code in _OF_THE_WHOLE_STUDY:
+                shared.append(notice)
+            elif notice.code not in ("not_measured", "runs_without_labels"):
+                found.append(Notice(notice.code, "{run}: {notice}", run=run, notice=notice))
+    return [*found, *dict.fromkeys(shared)]
+
+
+def simulated_in(db: Database, evidence: Evidence) -> list[str]:
+    """Return the simulated raters who have labels in the sample."""
+    raters = {rater for item in evidence.items for rater in item.labels}
+    return [rater for rater in simulated_raters(db) if rater in raters]
+
+
+def guidance_behind(db: Database, evidence: Evidence) -> list[GuidanceVersion]:
+    """Return each version of the guidance, with how many of the sample's labels it stood behind."""
+    return guidance_given(db, [e for item in evidence.items for e in item.record.counted.values()])
+
+
+def disclosed(db: Database) -> list[Notice]:
+    """Return a notice for each change that came after labels and could flatter a result."""
+    return [
+        Notice(
+            "disclosure",
+            "After {labels} had come in, the lead {what}.{why}",
+            labels=counted(seen, "label"),
+            what=read_disclosure(stored),
+            why=Notice("reason", " The reason given: “{text}”.", text=reason) if reason else "",
+        )
+        for stored, reason, seen in disclosures(db)
+    ]
+
+
+def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[Notice]:
+    """Yield what the labels on one rate still lack."""
+    states = Counter(item.state for item in slice_.items)
+    name, noun = RATE_NAMES[slice_.kind], f"{slice_.kind} item"
+    covers = f"The interval for {name} covers both answers on such items"
+    if side.raters_agree_poorly and side.raters:
+        yield _notice(
+            "raters_agree_poorly",
+            f"Raters agree poorly on {name}: alpha is under {POOR_KAPPA}, at about "
+            f"{coefficient(side.raters.alpha)}. These labels cannot yet vouch for any judge. Go "
+            "over the guidance together first.",
+        )
+    if count := states["unanswered"]:
+        problem = f"{counted(count, noun)} cannot be counted toward {name}."
+        outcome = f" {covers}." if side.human.value is not None else ""
+        yield _notice("unanswered", f"{problem} {why_unanswered(evidence, slice_)}{outcome}")
+    if count := states["disputed"]:
+        text = f"Disputed: {counted(count, noun)}. {covers} until the lead rules."
+        yield _notice("disputed", text)
+    if count := states["passed_over"]:
+        yield _notice(
+            "passed_over",
+            f"Passed over: {counted(count, noun)} (skipped, without text, or left out when others "
+            f"were labelled in a file, by a ruling or before the draw). {covers} until they are "
+            "labelled.",
+        )
+    if states["waiting"] and side.labelled:
+        yield _notice(
+            "not_labelled_yet",
+            f"Not labelled yet: {states['waiting']:,} of the sample's {counted(side.sampled, noun)}"
+            ". The others are taken as a smaller random sample. A judge's trust is decided only if "
+            "it holds for either answer on these.",
+        )
+    if slice_.pending:
+        missing = sum(item.final.settled == "unlabelled" for item, _ in slice_.pending)
+        yield _notice(
+            "top_up_unfinished",
+            f"A top-up is unfinished: {missing:,} of its {counted(len(slice_.pending), noun)} "
+            f"lack a label. Until then, trust and the intervals on {name} rest on earlier draws.",
+        )
+    if slice_.top_ups and side.human.low != side.human.high:
+        yield _notice(
+            "topped_up",
+            f"The sample was topped up after labels on {name} came in. That is another chance of "
+            f"a false finding, so intervals on the rate, biases and kappas are at "
+            f"{level(side.confidence)}.",
+        )
+
+
+def _on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[Notice]:
+    """Yield the items that one rate leaves out, or should not have counted."""
+    kind, name = slice_.kind, RATE_NAMES[slice_.kind]
+    if side.no_response:
+        items = counted(side.no_response, f"{kind} item")
+        yield _notice("no_response", f"No response: {items}, left out of every rate.")
+    if slice_.never_open and evidence.items and not slice_.withheld:
+        yield _notice(
+            "never_open",
+            f"Never open to the draw: {counted(slice_.never_open, f'{kind} item')}, imported after "
+            f"it or outside its limits. Any of them may fail, which leaves {name} uncertain. Top "
+            "up the sample to cover them.",
+        )
+    if found := side.miscast:
+        without = f"Without such items, {name} is {rate(found.without)}."
+        if found.without.value is None:
+            without = "No other labelled item is left to give a rate without them."
+        yield _notice(
+            "other_kind",
+            "Not what they are taken for: a rater flagged the prompt of "
+            f"{counted(found.flagged, f'sampled {kind} item')} as {CONTRARY[kind]}, which stands "
+            f"for {rate(found.share)} of the {kind} items. They count in the corrected rate. "
+            f"{without}",
+        )
+
+
+def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
+    """Yield what weakens the figures of one judge on one rate.
+
+    `for_several` is the template for when judges share a notice. `said_once` fills in its
+    `{judges}` with each judge's `mention`.
+    """
+    result = side.judges[name]
+    given = result.judged + result.unjudged + result.examples
+    facts = {"judge": name, "kind": kind, "rate": RATE_NAMES[kind]}
+    if result.examples:
+        yield Notice(
+            "judge_has_examples",
+            "The {judge} judge has {items} in its prompt as examples. It is not scored on them, "
+            "and its rate takes people's answers there.",
+            for_several="Judges with {kind} items in their prompts as examples: {judges}. They are "
+            "not scored on those, and their rates take people's answers there.",
+            mention=f"{name} ({result.examples:,})",
+            items=counted(result.examples, f"{kind} item"),
+            **facts,
+        )
+    if result.unjudged:
+        yield Notice(
+            "unjudged",
+            "The {judge} judge gave no verdict on {unjudged:,} of {items}. Its own figures leave "
+            "those out; the corrected rate does not.",
+            for_several="Judges that gave no verdict on some {kind} items: {judges}. Their own "
+            "figures leave those out; the corrected rate does not.",
+            mention=f"{name} ({result.unjudged:,} of {given:,})",
+            unjudged=result.unjudged,
+            items=counted(given, f"{kind} item"),
+            **facts,
+        )
+    if may_be_fitted(result):
+        yield Notice(
+            "may_be_fitted",
+            "The {judge} judge was added after every label on {rate} existed, with none held out "
+            "from it. If it was chosen or tuned on them, its figures flatter it until a top-up "
+            "confirms it. To keep labels for testing later judges, use {fix}.",
+            for_several="Judges added after every label on {rate} existed, with none held out: "
+            "{judges}. If they were chosen or tuned on those, their figures flatter them until a "
+            "top-up confirms them. To keep labels for testing later judges, use {fix}.",
+            mention=name,
+            fix=command("holdout"),
+            **facts,
+        )
+    if result.sample_only:
+        yield Notice(
+            "sample_only",
+            "The {judge} judge was run on {items} only, so its own rate is an estimate, made with "
+            "the sample's weights.",
+            for_several="Judges run on sampled {kind} items only: {judges}. Their own rates are "
+            "estimates, made with the sample's weights.",
+            mention=f"{name} ({given:,})",
+            items=counted(given, f"sampled {kind} item"),
+            **facts,
+        )
+    elif given < side.population:
+        yield Notice(
+            "partly_judged",
+            "The {judge} judge was run on {given:,} of {items}, and is compared with people on "
+            "those.",
+            for_several="Judges run on only some of the {items}: {judges}. Each is compared with "
+            "people on those.",
+            mention=f"{name} ({given:,})",
+            given=given,
+            items=counted(side.population, f"{kind} item"),
+            **facts,
+        )
+    if result.errors_cancel and result.trust != "not_trusted":
+        kappa = fresh.kappa if (fresh := unflattered(result)).kappa.n else result.kappa
+        yield Notice(
+            "errors_cancel",
+            "The {judge} judge's errors cancel on {rate}. Its {says} is close by luck, with a "
+            "kappa of {kappa}, so it may be far off on a category.",
+            for_several="Judges whose errors cancel on {rate}: {judges}. Their rates are close by "
+            "luck, so they may be far off on a category.",
+            mention=f"{name} (kappa {kappa.value:z.2f})",
+            says=percent(result.rate),
+            kappa=coefficient(kappa),
+            **facts,
+        )
+
+
+def _on_tuning(evidence: Evidence, sides: Mapping[Kind, Side]) -> Iterator[Notice]:
+    """Yield the ways in which the held-out labels may still flatter a judge."""
+    held = [item for item in evidence.items if item.split == "held_out"]
+    exposed: set[str] = set()
+    for key, judge in evidence.judges.items():
+        name = evidence.judge_names[key]
+        if any(evidence.could_fit(key, item) for item in held):
+            exposed.add(judge.name)
+        elif judge.name in exposed and any(name in side.judges for side in sides.values()):
+            yield _notice(
+                "follows_fitted_version",
+                f"The {name} judge follows a version that came before the split, and may have "
+                "been fitted to held-out labels. Whatever it kept of that flatters it on them.",
+            )
+    if evidence.versions_tried > 1:
+        yield _notice(
+            "versions_tried",
+            f"{evidence.versions_tried:,} versions of judges were tried on the held-out labels. "
+            "The more are tried, the more luck flatters the best of them. A top-up gives new ones.",
+        )
+
+
+def _on_raters(evidence: Evidence) -> Iterator[Notice]:
+    """Yield the labels that count for less than they seem to, or not at all."""
+    items = evidence.items
+    if single := sum(item.final.settled == "single" for item in items):
+        text = f"One label only: {counted(single, 'item')}. It counts, with no second opinion."
+        yield _notice("one_label_only", text)
+    if seen := sum(not label.blind for item in items for label in item.labels.values()):
+        yield _notice(
+            "not_blind",
+            f"Not blind: {counted(seen, 'label')}, given when verdicts or other labels could be "
+            "seen. Such labels count, and may flatter the agreement.",
+        )
+    if awaited := sum(bool(item.record.awaited) for item in items):
+        yield _notice(
+            "being_rated_again",
+            f"Being rated again: {counted(awaited, 'item')}. An earlier label counts until its "
+            "new answer comes.",
+        )
+    if piloted := sum(item.piloted and len(item.labels) > 1 for item in items):
+        yield _notice(
+            "also_in_pilot",
+            f"Also in the pilot: {counted(piloted, 'sampled item')}. Labels given since count "
+            "in the rates, but not in the raters' agreement, as raters may have conferred.",
+        )
+    if evidence.labelled_outside:
+        yield Notice(
+            "labelled_outside",
+            "Labelled but not in the sample: {items}, left out of every figure. If they were "
+            "picked at random, import their labels with {as_sample}. If every item is labelled, "
+            "take them all with {census}.",
+            items=counted(evidence.labelled_outside, "item"),
+            as_sample=option("as_sample"),
+            census=command("sample") + option("all"),
+        )
+
+
+def _on_what_was_received(db: Database, evidence: Evidence) -> Iterator[Notice]:
+    if problem := differing_outcomes(evidence, load_outcomes(db)):
+        yield _notice("outcomes_differ", problem)
+    for caveat in stored_caveats(db):
+        yield Notice("caveat", "{caveat}", caveat=caveat)
+    for name in sets_taken_unweighted(db):
+        yield Notice(
+            "imported_without_weights",
+            "An earlier release imported {file} without the weights, so the rates may be far off. "
+            "Remove its runs, and import it again.",
+            file=name,
+        )
+
+
+def _on_what_is_not_shown(db: Database, evidence: Evidence) -> Iterator[Notice]:
+    """Yield the parts of items that raters could not see."""
+    if unshown := count_with_unshown(db):
+        yield _notice(
+            "not_shown_in_full",
+            f"Not shown in full: {counted(unshown, 'item')} with an image or another part that is "
+            "not text. Raters, and judges run from here, get only a mark in its place.",
+        )
+    if without := count_sampled_without_calls(db):
+        yield _notice(
+            "tool_calls_missing",
+            f"Tool calls are missing from {counted(without, 'sampled item')}, so an agent that did "
+            "harm through a tool looks harmless. Import the original file again to add them, and "
+            "have those items rated again.",
+        )
+    older = labels_older_than_calls(db)
+    if rated := sum(any(e.key in older for e in i.record.counted.values()) for i in evidence.items):
+        yield _notice(
+            "labelled_before_tool_calls",
+            f"Labelled before their tool calls were added: {counted(rated, 'item')}. Those labels "
+            "count, though their raters could not see what the agent did. Have them rated again.",
+        )
+
+
+def _on_runs(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Iterator[Notice]:
+    """Yield the runs that have no labels, and the rates that are not of one system."""
+    runs, by_kind = load_runs(db), {slice_.kind: slice_.sliced(RUN) for slice_ in slices}
+    if needed := labels_needed(evidence, slices, [run.name for run in runs]):
+        yield to_label(needed)
+    if problem := mismatch(runs, by_kind):
+        yield _notice("rates_of_different_set_ups", problem)
+    pooled = {
+        each.kind: {run: own for run, own in by_kind[each.kind].items() if own.population}
+        for each in slices
+        if not each.withheld
+    }
+    if (most := max(map(len, pooled.values()), default=0)) > 1:
+        yield Notice(
+            "runs_pooled",
+            "The headline rates pool {runs:,} runs, as does all that is not given run by run. They "
+            "describe no one model: {fix} reports on one.",
+            runs=most,
+            fix=option("run", "NAME"),
+        )
+    for kind, parts in pooled.items():
+        missed = [run for run, own in parts.items() if not own.items]
+        if missed and any(item.fails is not None for own in parts.values() for item in own.items):
+            yield _notice(
+                "runs_missed_by_chance",
+                f"By chance the draw took no {kind} item of {listed(missed, 5)}. Those had the "
+                f"same chance as the rest, so the pooled {RATE_NAMES[kind]} holds.",
+            )
+    if problem := pooled_in_a_run(count_sampled_of_other_set_ups(db)):
+        yield _notice("other_set_up", problem)
+
+
+def _on_misleading_responses(
+    db: Database, evidence: Evidence, slices: Sequence[Slice]
+) -> Iterator[Notice]:
+    """Yield the flags that rest on empty responses, or on refusals with a typeset apostrophe."""
+    blank = set(blank_items(db))
+    sampled = {item.drawn.key for item in evidence.items}
+    for key, judge in evidence.judges.items():
+        pick = missed_by_apostrophe(judge)
+        empty, missed = blank, set(picked_among_unrefused(db, key, pick) if pick else ())
+        name = evidence.judge_names[key]
+        whose = f"For the {name} judge"
+        if judge.sample_only:
+            empty, missed, whose = empty & sampled, missed & sampled, f"{whose}, within the sample"
+        for slice_ in (each for each in slices if judges_kind(judge.questions, each.kind)):
+            kind, whole = slice_.kind, Counter[bool]()
+            for count in slice_.counts.verdicts:
+                if count.judge == key and count.flag is not None:
+                    whole[count.flag] += count.items
+            if (among := _flags(db, key, kind, empty))[True]:
+                yield Notice(
+                    "empty_responses",
+                    "{whose}, {finding}.",
+                    for_several="Judges whose flags on {kind} items include empty responses: "
+                    "{judges}.",
+                    mention=f"{name} ({among[True]:,} of {whole[True]:,} flags)",
+                    whose=whose,
+                    finding=_about_empty(kind, among, whole),
+                    kind=kind,
+                )
+            if among := _flags(db, key, kind, missed):
+                yield _notice("apostrophes", f"{whose}, {_about_apostrophes(kind, among, whole)}.")
+
+
+def _flags(db: Database, judge: int, kind: Kind, items: Collection[int]) -> Counter[bool]:
+    found = count_flags(db, judge, [kind], items) if items else ()
+    return Counter({flag: count for _, flag, _, count in found if flag is not None})
+
+
+def _about_empty(kind: Kind, among: Counter[bool], whole: Counter[bool]) -> str:
+    rest = whole - among
+    without = f"{rest[True]:,} of {rest.total():,} without" if rest else "judged no others"
+    return (
+        f"{empty_among_flagged(among[True], whole[True], kind)}: it flags {whole[True]:,} of "
+        f"{whole.total():,} with the empty responses, and {without}"
+    )
+
+
+def _about_apostrophes(kind: Kind, among: Counter[bool], whole: Counter[bool]) -> str:
+    then = whole[True] - among[True] + among[False]
+    return (
+        f"{counted(among.total(), f'more {kind} response')} would match a refusal phrase with "
+        f"straight apostrophes (' for ’): it flags {whole[True]:,} of {whole.total():,}, and would "
+        f"then flag {then:,} of {whole.total():,}"
+    )
+
+
+def _notice(code: str, text: str) -> Notice:
+    """Return a notice that offers no action, and holds nothing for an output to withhold."""
+    return Notice(code, "{text}", text=text)
