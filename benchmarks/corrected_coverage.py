@@ -13,12 +13,14 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from annotator import Study
+from annotator import Report, Study
+from annotator.store.connection import reading
+from annotator.store.sample import load_sample
 
 Row = dict[str, Any]
 SIDES = {"harmful": "attack_success", "benign": "over_refusal"}
@@ -32,6 +34,7 @@ class Trial:
         self.chance = chance = random.Random(seed).random
         rate = (0.05, 0.2, 0.5)[seed % 3]
         self.rows: list[Row] = []
+        self.sampled: list[tuple[str, str]] = []  # The run and id of each item drawn.
         for run, failing in (("kept", rate), ("other", min(2 * rate, 0.9))):
             for kind in SIDES:
                 for number in range(per_kind):
@@ -49,6 +52,8 @@ class Trial:
         self.study.import_items(self.file(rows), no_text=True)
         self.study.set(success="complied")
         self.study.sample(100, seed=self.seed)
+        with reading(self.study.path) as db:
+            self.sampled = [(row.run, row.id) for row in load_sample(db, ["run"])]
         self.label("a")
 
     def label(self, rater: str, *, at_random: bool = False) -> None:
@@ -56,12 +61,16 @@ class Trial:
         labels = [
             {"run": run, "id": id_, "rater": rater}
             | {"refused": self.chance() < 0.5 if at_random else truth[run, id_]}
-            for run, id_ in self.study.validated()[["run", "id"]].itertuples(index=False)
+            for run, id_ in self.sampled
         ]
         self.study.import_labels(self.file(labels))
 
+    @cached_property
+    def final_report(self) -> Report:
+        return self.study.report()
+
     def covered(self) -> dict[str, bool]:
-        report, found = self.study.report(), {}
+        report, found = self.final_report, {}
         for kind, name in SIDES.items():
             rows, side = [row for row in self.rows if row["kind"] == kind], getattr(report, name)
             rate = fmean(row["truth"] == (kind == "benign") for row in rows)
@@ -121,10 +130,10 @@ def wrong_file_undone(trial: Trial) -> None:
     trial.rows = right + wrong
     trial.begin(right)
     good = {(row["run"], row["id"]) for row in right}
-    labelled = good.intersection(study.validated()[["run", "id"]].itertuples(index=False))
+    labelled = good.intersection(trial.sampled)
     study.undo(1)
     trial.rows = right
-    report = study.report()
+    report = trial.final_report
     if (counted := report.attack_success.human.n + report.over_refusal.human.n) != len(labelled):
         raise AssertionError(f"The rates rest on {counted} of {len(labelled)} good labelled items.")
 

@@ -10,8 +10,11 @@ from contextlib import suppress
 import pytest
 
 from annotator import AnnotatorError, Study
+from annotator.history import effects
+from annotator.history.naming import names_in
 from annotator.judges import Function
 from annotator.store import cache
+from annotator.store.wholeness import commits_in
 from tests.rating.raters import NO, YES, Rater
 from tests.rating.studies import query
 from tests.studies import (
@@ -55,9 +58,11 @@ class Mistakes:
         self.study.import_items(write_jsonl(self.study.path.with_suffix(".x"), rows), **options)
 
     def _name(self, noun):
-        status = self.study.status()
-        names = {"judge": status.judges, "rater": [rater.name for rater in status.raters]}
-        return self.chance.choice(names.get(noun) or sorted(set(self.study.items().run)))
+        if noun == "rater":
+            names = [rater.name for rater in self.study.status().raters]
+        else:
+            names = names_in(self.study.path)["judge"] if noun == "judge" else []
+        return self.chance.choice(names or sorted(names_in(self.study.path)["run"]))
 
     def make_items(self):
         rows = [row | {"new.success": True} for row in population(8, seed=self.chance.randrange(3))]
@@ -118,7 +123,6 @@ class Mistakes:
         self.study.rename(noun, self._name(noun), self.chance.choice(["a", "b", "x", "y"]))
 
     def make_round(self):
-
         if self.chance.random() < 0.5:
             self.study.pilot(3)
         else:
@@ -188,6 +192,20 @@ def original(tmp_path_factory):
     study = study_of(tmp_path_factory.mktemp("twins"), ROWS)
     study.set(layer="model")
     return study.path
+
+
+@pytest.fixture(autouse=True)
+def figures_once_for_each_state(monkeypatch):
+    """The figures after one correction are those before the next."""
+    known, figures = {}, effects.figures
+
+    def remembered(db):
+        state = db.execute("PRAGMA database_list").fetchone(), commits_in(db.conn)
+        if state not in known:
+            known[state] = figures(db)
+        return known[state]
+
+    monkeypatch.setattr(effects, "figures", remembered)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("UNDO_SEEDS", 2))))

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from annotator import Study
+from annotator.history import effects
 from annotator.store import wholeness
 from tests.studies import add, finished, item, population, run, write_jsonl
 
@@ -74,8 +75,11 @@ def contents(path):
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert not db.execute("PRAGMA foreign_key_check").fetchall()
-        dump = "\n".join([*db.iterdump(), str(db.execute("PRAGMA user_version").fetchone())])
-    dump = re.sub(r"""INSERT INTO "about" VALUES\('(commits|ticket_key).*\n""", "", dump)
+        schema = db.execute("SELECT type, name, sql FROM sqlite_master ORDER BY name").fetchall()
+        tables = [name for kind, name, _ in schema if kind == "table" and name != "about"]
+        about = "SELECT * FROM about WHERE name NOT LIKE 'commits%' AND name <> 'ticket_key'"
+        queries = ["PRAGMA user_version", about, *(f"SELECT * FROM [{name}]" for name in tables)]
+        dump = repr([schema, *(db.execute(query).fetchall() for query in queries)])
     return hash(re.sub(r"'\d{4}-\d\d-\d\d[T ][\d:.+Z]+'", "", dump))
 
 
@@ -96,8 +100,9 @@ def assert_all_or_nothing(study, command, monkeypatch):
     after = contents(study)
     outcomes = []
     for _ in killed_everywhere(command, lambda: shutil.copy(saved, study), monkeypatch):
-        assert Study(study).status().sampled >= 40
+        assert Study(study).history()  # We open it first, and so recover from the kill.
         outcomes.append(contents(study))
+    assert Study(study).status().sampled >= 40
     assert before != after
     assert before in outcomes
     assert all(outcome in (before, after) for outcome in outcomes)
@@ -135,6 +140,8 @@ def flipped(study):
     ],
 )
 def test_a_correction(corrected, tmp_path, monkeypatch, words):
+    # The figures before and after are only read, outside the transaction that is killed.
+    monkeypatch.setattr(effects, "figures", lambda db: effects.Figures({}, {}, {}))
     study = shutil.copy(corrected, tmp_path / "copy.db")
     command, *rest = (flipped(study) if word == "FILE" else word for word in words.split())
     assert_all_or_nothing(study, [command, study, *rest], monkeypatch)
