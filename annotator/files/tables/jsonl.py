@@ -148,24 +148,10 @@ def line_records(source: Source, *, may_be_cut: bool = False) -> Iterator[tuple[
 
 def _elements(source: Source) -> Iterator[tuple[str, Any]]:
     with source.text(newline="") as stream:
-        window = _Window(stream)
-        window.take("[")
-        for number in count(1):
-            place = f"record {number}"
-            if window.take("]"):
-                break
-            if number > 1 and not window.take(","):
-                raise source.error("expected a comma or ]. The file may be cut short.", place)
-            try:
-                record = window.value(is_row=True)
-            except limits.OverLimit as error:
-                raise source.error(str(error), place) from None
-            except UnicodeDecodeError:
-                raise
-            except (ValueError, RecursionError) as error:
-                raise source.error(invalid(error), place) from None
-            yield place, record
-        if window.peek():
+        walker = Walker(source, stream)
+        for at in walker.members(()):
+            yield f"record {at + 1}", walker.value((at,), is_row=True)
+        if walker.peek():
             raise source.error("there is more text after the end of the JSON array.")
 
 
@@ -186,7 +172,8 @@ class Walker:
             if self._window.take(end):
                 return
             if at and not self._window.take(","):
-                raise self.error(f"expected a comma or {end}. The file may be cut short.", path)
+                place = (*path, at) if start == "[" else path
+                raise self.error(f"expected a comma or {end}. The file may be cut short.", place)
             key = self.value(path) if start == "{" else at
             if start == "{" and not (isinstance(key, str) and self._window.take(":")):
                 raise self.error("expected a key and a colon. The file may be cut short.", path)
@@ -224,6 +211,9 @@ class Walker:
                 self.skip((*path[:depth], step))
 
     def error(self, cause: str, path: JsonPath) -> InputError:
+        match path:
+            case (int(at),):
+                return self._source.error(cause, f"record {at + 1}")
         return self._source.error(cause, f"at {shown(path_name(path))}" if path else None)
 
 
