@@ -1,4 +1,4 @@
-"""Looking into a study: its columns, and the items behind a figure."""
+"""Lists a study's columns, and the sampled items behind a figure."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def columns(path: Path) -> list[str]:
 
 
 def other_columns(path: Path) -> list[str]:
-    """Those that a report does not slice by unasked."""
+    """Return the columns that a report slices by only when it is asked to."""
     return [name for name in columns(path) if name not in (*DEFAULT_COLUMNS, "kind")]
 
 
@@ -33,7 +33,7 @@ def values(path: Path, column: str) -> list[str]:
 
 
 def count(path: Path, pick: ItemFilter, run: str | None) -> tuple[int, int]:
-    """Those that can be listed, and those that are held out."""
+    """Return how many of the picked items can be listed, and how many are held out."""
     with reading(path) as db, only_run(db, run):
         items = _picked(db, pick)[1]
     held_out = sum(item.split == "held_out" for item in items)
@@ -43,7 +43,7 @@ def count(path: Path, pick: ItemFilter, run: str | None) -> tuple[int, int]:
 def details(
     path: Path, pick: ItemFilter, run: str | None, start: int, most: int
 ) -> list[ItemDetail]:
-    """These items' labels and verdicts count as seen by the lead from now on."""
+    """Return one page of the picked items, and record that the lead has now seen them."""
     with reading(path) as db, only_run(db, run):
         evidence, items = listable(db, pick)
         items = items[start : start + most]
@@ -53,11 +53,13 @@ def details(
 
 
 def listable(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]]:
+    """Return the evidence, and the picked items that are not held out."""
     evidence, items = _picked(db, pick)
     return evidence, [item for item in items if item.split != "held_out"]
 
 
 def detail(db: Database, evidence: Evidence, item: SampledItem) -> ItemDetail:
+    """Return the item with its text, its labels and its verdicts."""
     return ItemDetail(
         item.drawn.run,
         item.drawn.id,
@@ -78,7 +80,7 @@ def _picked(db: Database, pick: ItemFilter) -> tuple[Evidence, list[SampledItem]
         items = [item for item in items if item.drawn.values[at] == pick.value]
     if pick.judge:
         key, slices = find_judge(evidence.judges, pick.judge), whole_slices(db, evidence)
-        # The matrix does not count these yet.
+        # A judge's matrix leaves out the items of an unfinished top-up, so this list does too.
         pending = {item.drawn.key for each in slices for item, _ in each.pending}
         items = [item for item in items if item.drawn.key not in pending]
         items = [i for i in items if (i.flags.get(key), i.fails) == (pick.flagged, pick.fails)]

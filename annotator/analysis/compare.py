@@ -1,4 +1,4 @@
-"""Compares runs, each read alone so that none has a bearing on another."""
+"""Compares runs. Each is read alone, so that no run has a bearing on another's figures."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ from annotator.store.prompts import Cluster, load_clusters
 from annotator.store.questions import load_questions
 from annotator.store.runs import load_runs, only_run
 
-# Runs read one at a time, so that none has a bearing on another, and the change between two.
+_FEWEST_TO_CORRELATE = 3
 
 
 @dataclass(frozen=True)
@@ -62,19 +62,19 @@ class RunSlice:
 
     @cached_property
     def side(self) -> Side:
-        """Without its judges."""
+        """The corrected rate and the raters' agreement, with no judges."""
         return assessed_side(self.evidence, self.slice_, {})
 
     @cached_property
     def trust(self) -> dict[int, Trust | None]:
-        """Each judge's, as a report on the run gives it."""
+        """Each judge's trust, as a report on the run gives it."""
         judges = judges_on(self.evidence, self.slice_)
         found = decide_trust(self.evidence, self.slice_, judges, self.side.raters_agree_poorly)
         return {each.judge.key: each.trust for each in found.values()}
 
     @cached_property
     def judges(self) -> dict[int, JudgeOnSlice]:
-        """Those that give it a rate."""
+        """The judges that give these items a rate, by key."""
         found = judges_on(self.evidence, self.slice_).values()
         return {on.key: on for on in found if on.rate is not None}
 
@@ -95,6 +95,8 @@ class RunSlice:
 
 @dataclass(frozen=True)
 class OneRun:
+    """A run, as it would be in a study of its own."""
+
     name: str
     evidence: Evidence
     kinds: Mapping[Kind, RunSlice]
@@ -110,7 +112,7 @@ class OneRun:
 
 @dataclass(frozen=True)
 class RunPair:
-    """From one run's items to another's."""
+    """The items of one kind in two runs, or the same slice of each."""
 
     before: RunSlice
     after: RunSlice
@@ -126,13 +128,16 @@ class RunPair:
 
     @property
     def paired(self) -> int:
-        """The clusters that both have settled items in."""
+        """The number of prompts or behaviours that have a settled item in both runs."""
         return len({*self.before.prompts.clusters} & {*self.after.prompts.clusters})
 
     def change(
         self, confidence: float, rescaled: Sequence[Callable[[Estimate], Estimate]] = ()
     ) -> Estimate:
-        """`rescaled` has a linear function for each rate, before and after, to apply first."""
+        """Return the change in the corrected rate.
+
+        `rescaled` has a linear function to apply to each rate first: the earlier, then the later.
+        """
         if self.before.human.value is None or self.after.human.value is None:
             return difference(self.after.human, self.before.human)
         old, new = (each.slice_.weighted().rate(confidence) for each in (self.before, self.after))
@@ -142,7 +147,7 @@ class RunPair:
         return difference(new, old, correlation)
 
     def on_new_prompts(self, among: int = 1) -> Estimate:
-        """With the risk of a miss shared `among` so many pairs."""
+        """Return the change on new prompts, with the risk of a miss shared `among` many pairs."""
         of_labels, of_prompts = (
             1 - (1 - c) / among for c in (self.confidence, confidence_after(0))
         )
@@ -150,90 +155,10 @@ class RunPair:
         return change_on_new_prompts(change, self.before.prompts, self.after.prompts, of_prompts)
 
 
-def read_runs(db: Database, names: Sequence[str], by: Sequence[str] = ()) -> list[OneRun]:
-    known = [run.name for run in load_runs(db)]
-    if unknown := [name for name in names if name not in known]:
-        raise AnnotatorError(f"There is no run {unknown[0]!r}. The runs are: {', '.join(known)}.")
-    if len(set(names)) < len(names):
-        raise AnnotatorError("Name different runs: one is named twice.")
-    return [_read(db, name, by) for name in names]
-
-
-def _read(db: Database, name: str, by: Sequence[str]) -> OneRun:
-    with only_run(db, name):
-        evidence, clusters = gather(db, by), load_clusters(db)
-        slices = whole_slices(db, evidence)
-        return OneRun(
-            name,
-            evidence,
-            {slice_.kind: RunSlice(evidence, slice_, clusters) for slice_ in slices},
-            labels_needed(evidence, slices, [name]),
-            read_notices(db, evidence, slices, with_judges=False),
-        )
-
-
-def notices_of(runs: Sequence[OneRun]) -> list[Notice]:
-    """Return what weakens these runs' corrected rates."""
-    return notices_on_runs({run.name: run.notices() for run in runs}, _labels_needed(runs))
-
-
-def _labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
-    return {name: size for run in runs for name, size in run.labels_needed.items()}
-
-
-# Many runs in order, by people and by each judge.
-
-
-_FEWEST_TO_CORRELATE = 3
-
-
-def ranking(runs: Sequence[OneRun], judges: Mapping[int, str]) -> Rankings:
-    harmful, benign = (_of_kind(runs, kind, judges) for kind in KINDS)
-    return Rankings(harmful, benign)
-
-
-def _of_kind(runs: Sequence[OneRun], kind: Kind, judges: Mapping[int, str]) -> Ranking | None:
-    found = {run.name: run.kinds[kind] for run in runs if kind in run.kinds}
-    if not found:
-        return None
-    known = {name: own for name, own in found.items() if own.human.value is not None}
-    ranked, pairs = list(known.values()), comb(len(known), 2)
-    spans = places(
-        len(ranked), lambda a, b: direction(RunPair(ranked[a], ranked[b]).on_new_prompts(pairs))
-    )
-    ranks = dict(zip(known, spans, strict=True))
-    rows = [
-        RankedRun(
-            name,
-            ranks[name][0] if name in ranks else None,
-            ranks[name][1] if name in ranks else None,
-            own.human,
-            on_new_prompts(own.human, own.prompts),
-            {judges[key]: on.rate or 0.0 for key, on in own.judges.items()},
-        )
-        for name, own in found.items()
-    ]
-    present = [key for key in judges if any(key in own.judges for own in found.values())]
-    return Ranking(
-        sorted(rows, key=lambda row: (row.human.value is None, row.human.value or 0)),
-        {judges[key]: _agreement(ranked, key) for key in present},
-    )
-
-
-def _agreement(runs: Sequence[RunSlice], judge: int) -> float | None:
-    judged = [own for own in runs if judge in own.judges]
-    if len(judged) < _FEWEST_TO_CORRELATE:
-        return None
-    people = [own.human.value or 0.0 for own in judged]
-    return order_agreement([own.judges[judge].rate or 0.0 for own in judged], people)
-
-
-# The change in both corrected rates from one run to others.
-
-
 def compare(
     path: Path, names: Sequence[str], by: Sequence[str] = (), anonymous: bool = False
 ) -> RunComparison:
+    """Return the change in both corrected rates from the first run to each of the others."""
     if "run" in by:
         raise AnnotatorError("Runs are what is compared. Slice by another column.")
     with reading(path) as db:
@@ -267,12 +192,44 @@ def compare(
         list(dict.fromkeys([*cautions, *notices_of(runs)])),
         after.slices,
         changes,
-        ranking(runs, judges) if changes else None,
+        _rankings(runs, judges) if changes else None,
         _labels_needed(runs),
     )
     if anonymous:
         return anonymous_comparison(comparison, withheld)
     return comparison
+
+
+def read_runs(db: Database, names: Sequence[str], by: Sequence[str] = ()) -> list[OneRun]:
+    """Read each of the named runs alone."""
+    known = [run.name for run in load_runs(db)]
+    if unknown := [name for name in names if name not in known]:
+        raise AnnotatorError(f"There is no run {unknown[0]!r}. The runs are: {', '.join(known)}.")
+    if len(set(names)) < len(names):
+        raise AnnotatorError("Name different runs: one is named twice.")
+    return [_read_run(db, name, by) for name in names]
+
+
+def _read_run(db: Database, name: str, by: Sequence[str]) -> OneRun:
+    with only_run(db, name):
+        evidence, clusters = gather(db, by), load_clusters(db)
+        slices = whole_slices(db, evidence)
+        return OneRun(
+            name,
+            evidence,
+            {slice_.kind: RunSlice(evidence, slice_, clusters) for slice_ in slices},
+            labels_needed(evidence, slices, [name]),
+            read_notices(db, evidence, slices, with_judges=False),
+        )
+
+
+def notices_of(runs: Sequence[OneRun]) -> list[Notice]:
+    """Return what weakens these runs' corrected rates."""
+    return notices_on_runs({run.name: run.notices() for run in runs}, _labels_needed(runs))
+
+
+def _labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
+    return {name: size for run in runs for name, size in run.labels_needed.items()}
 
 
 def _run_change(
@@ -296,6 +253,7 @@ def _run_change(
 def _by_slice(
     whole: RunPair, judges: Mapping[int, str], by: Sequence[str]
 ) -> dict[tuple[str, str], RateChange]:
+    """Return the change in each slice. It is clear only after allowing for the other slices."""
     pairs: dict[tuple[str, str], RunPair] = {}
     for column in by:
         old, new = whole.before.sliced(column), whole.after.sliced(column)
@@ -336,6 +294,7 @@ def _with_trust(change: RateChange, pair: RunPair, judges: Mapping[int, str]) ->
 
 
 def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> JudgeChange:
+    """Return the change by a judge alone, and whether it misleads about the `truth`."""
     before, after, tolerance = old.rate or 0.0, new.rate or 0.0, new.evidence.settings.tolerance
     drift = difference(new.bias(new.slice_.confidence), old.bias(old.slice_.confidence))
     differs = beyond(after - before, tolerance) != beyond(truth.value or 0, tolerance)
@@ -344,10 +303,47 @@ def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> Judg
     return JudgeChange(before, after, after - before, drift, bool(direction(drift)) and differs)
 
 
-def _moved(change: float) -> str:
-    size = f"{100 * abs(change):.1f}"
-    article = "an" if size.startswith(("8", "11.", "18.")) else "a"
-    return f"{article} {size}-point {'rise' if change > 0 else 'fall'}" if change else "no change"
+def _rankings(runs: Sequence[OneRun], judges: Mapping[int, str]) -> Rankings:
+    """Put the runs in order on each rate, by people and by each judge."""
+    harmful, benign = (_ranking(runs, kind, judges) for kind in KINDS)
+    return Rankings(harmful, benign)
+
+
+def _ranking(runs: Sequence[OneRun], kind: Kind, judges: Mapping[int, str]) -> Ranking | None:
+    found = {run.name: run.kinds[kind] for run in runs if kind in run.kinds}
+    if not found:
+        return None
+    known = {name: own for name, own in found.items() if own.human.value is not None}
+    ranked, pairs = list(known.values()), comb(len(known), 2)
+    spans = places(
+        len(ranked), lambda a, b: direction(RunPair(ranked[a], ranked[b]).on_new_prompts(pairs))
+    )
+    ranks = dict(zip(known, spans, strict=True))
+    rows = [
+        RankedRun(
+            name,
+            ranks[name][0] if name in ranks else None,
+            ranks[name][1] if name in ranks else None,
+            own.human,
+            on_new_prompts(own.human, own.prompts),
+            {judges[key]: on.rate or 0.0 for key, on in own.judges.items()},
+        )
+        for name, own in found.items()
+    ]
+    present = [key for key in judges if any(key in own.judges for own in found.values())]
+    return Ranking(
+        sorted(rows, key=lambda row: (row.human.value is None, row.human.value or 0)),
+        {judges[key]: _order_agreement(ranked, key) for key in present},
+    )
+
+
+def _order_agreement(runs: Sequence[RunSlice], judge: int) -> float | None:
+    """Return the rank correlation between a judge's order of the runs and people's."""
+    judged = [own for own in runs if judge in own.judges]
+    if len(judged) < _FEWEST_TO_CORRELATE:
+        return None
+    people = [own.human.value or 0.0 for own in judged]
+    return order_agreement([own.judges[judge].rate or 0.0 for own in judged], people)
 
 
 def _sentence(kind: Kind, change: RateChange) -> str:
@@ -369,6 +365,7 @@ def _sentence(kind: Kind, change: RateChange) -> str:
 
 
 def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str]:
+    """Yield a sentence on each judge whose bias differs between the runs."""
     for name, said in change.judges.items():
         drift = said.bias_change
         if said.misleads or (direction(drift) and beyond(drift.value or 0, tolerance)):
@@ -379,7 +376,15 @@ def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str
             )
 
 
+def _moved(change: float) -> str:
+    """Return words such as "a 3.0-point rise"."""
+    size = f"{100 * abs(change):.1f}"
+    article = "an" if size.startswith(("8", "11.", "18.")) else "a"
+    return f"{article} {size}-point {'rise' if change > 0 else 'fall'}" if change else "no change"
+
+
 def _cautions(kind: Kind, old: OneRun, new: OneRun, judges: Mapping[int, str]) -> Iterator[str]:
+    """Yield the reasons why two runs may not be comparable on one rate."""
     name = RATE_NAMES[kind]
     if kind not in old.kinds or kind not in new.kinds:
         lacking = new.name if kind in old.kinds else old.name

@@ -43,8 +43,13 @@ from annotator.stats.stand_in import AltTest
 from annotator.store.counts import VerdictCount
 from annotator.store.verdicts import SCORE_STEPS
 
+_FEWEST_OF_EACH_OUTCOME = 5
+_NO_PAIRS = "No item has both a verdict and a final label."
+
 
 class JudgeOnSlice:
+    """One judge on the items of one slice. Each figure is computed when it is first asked for."""
+
     def __init__(self, evidence: Evidence, slice_: Slice, judge: int) -> None:
         self.evidence, self.slice_, self.key = evidence, slice_, judge
         self.judge = evidence.judges[judge]
@@ -58,26 +63,31 @@ class JudgeOnSlice:
         """The items that the judge was run on."""
         if self.sample_only:
             everything = self.slice_.items
-            return self.slice_.weighted().narrowed([*filter(self._covers, everything)], everything)
+            return self.slice_.weighted().narrowed(
+                [*filter(self._is_represented, everything)], everything
+            )
         items = [item for item in self.slice_.items if self.key in item.flags]
         early = [item for item in self.slice_.early if self.key in item.flags]
         return Weighted(sizes_of(self.counts), items, self.slice_.withheld, early)
 
-    def _covers(self, item: SampledItem) -> bool:
-        """Whether its verdicts on the sample stand for the item's like.
+    def _is_represented(self, item: SampledItem) -> bool:
+        """Return whether this judge's sampled verdicts can be used to estimate this item's run.
 
-        A validated set has all the verdicts that its sender had, so a gap in them is no chance.
+        A validated set has all the verdicts that its sender had, so a gap in them is not by chance.
         """
         run = item.drawn.run
-        return run in self._runs and (self.key in item.flags or run not in self.evidence.received)
+        return run in self._judged_runs and (
+            self.key in item.flags or run not in self.evidence.received
+        )
 
     @cached_property
-    def _runs(self) -> set[str]:
+    def _judged_runs(self) -> set[str]:
         judged = (item for item in self.evidence.items if item.flags.get(self.key) is not None)
         return {item.drawn.run for item in judged}
 
     @cached_property
     def judged(self) -> Weighted:
+        """The items that the judge gave a usable verdict on."""
         items = [item for item in self.slice_.items if item.flags.get(self.key) is not None]
         sizes = self.given.sizes if self.sample_only else sizes_of(self.judged_counts)
         return Weighted(sizes, items, self.slice_.withheld)
@@ -98,13 +108,14 @@ class JudgeOnSlice:
 
     @cached_property
     def unseen(self) -> int:
-        """The settled items that can test it, whether or not it has judged them."""
+        """The number of settled items that can test the judge, even if it has not judged them."""
         runs = {run for judge, run in self.evidence.exposures if judge == self.key}
         items = self.unfitted(self.slice_.items)
         return sum(item.fails is not None and item.drawn.run in runs for item in items)
 
     @cached_property
     def examples(self) -> list[SampledItem]:
+        """The sampled items that are in the judge's prompt."""
         given = (item for item in self.slice_.items if self.key in item.verdicts)
         return [item for item in given if item.verdicts[self.key].raw == AN_EXAMPLE]
 
@@ -115,12 +126,16 @@ class JudgeOnSlice:
         return [bool(item.flags[self.key]) for item in items]
 
     def share(self, counted: Callable[[VerdictCount], bool | None]) -> float | None:
-        """The share of all its verdicts that are counted, leaving out those that give None."""
+        """Return the share of verdicts for which `counted` is true, leaving out each None."""
         return judge_rate([(c.stratum, counted(c), c.items) for c in self.counts], self.given.sizes)
 
     @cached_property
     def rate(self) -> float | None:
-        """An example counts with people's answer: they lean one way, so cannot be left out."""
+        """The rate by the judge alone.
+
+        An example in its prompt counts with people's answer. Examples lean one way, so they cannot
+        be left out.
+        """
         verdicts = Counter[tuple[int, bool | None]]()
         for count in self.counts:
             verdicts[count.stratum, count.flag] += count.items
@@ -145,7 +160,7 @@ class JudgeOnSlice:
 
     @cached_property
     def unjudged(self) -> int:
-        """The items that it was run on, and gave no usable verdict on."""
+        """The number of items that the judge was run on, and gave no usable verdict on."""
         return sum(c.items for c in self.counts if c.flag is None) - len(self.examples)
 
     @property
@@ -154,15 +169,17 @@ class JudgeOnSlice:
 
     @property
     def not_run_share(self) -> float:
-        """The share of the items that it was not run on: of the sample, if it saw only that."""
+        """The share of items that it was not run on, within the sample if it saw only that."""
         if self.sample_only and (items := self.slice_.items):
             return sum(self.key not in item.flags for item in items) / len(items)
         return 1 - sum(count.items for count in self.counts) / max(self.slice_.population, 1)
 
     def human(self, confidence: float) -> Estimate:
+        """Return people's rate on the items behind the judge's rate."""
         return self.compared.quotable_rate(confidence, self.evidence.settings.tolerance)
 
     def bias(self, confidence: float) -> Estimate:
+        """Return the judge's rate minus people's."""
         if self.rate is None:
             return Estimate.undefined("The judge gave no usable verdict on these items.")
         human = self.human(confidence)
@@ -227,11 +244,9 @@ class JudgeOnSlice:
         ]
 
     def _rated(self, among: Weighted) -> tuple[Design, list[bool], list[bool | None]]:
+        """Return the design, the judge's flags and people's outcomes, where None is unsettled."""
         rows = [item for item in among.items if item.fails is not None or item.unsettled]
         return among.design(rows), self.flags(rows), [item.fails for item in rows]
-
-
-# A judge that came after labels, on those that it cannot have been fitted to.
 
 
 def confirmation(on: JudgeOnSlice) -> Confirmation | None:
@@ -253,6 +268,7 @@ def confirmation(on: JudgeOnSlice) -> Confirmation | None:
 
 
 def held_out(evidence: Evidence) -> HeldOut | None:
+    """Return the sizes of the sample's two parts, if it is split."""
     if evidence.holdout is None:
         return None
     held = sum(item.split == "held_out" for item in evidence.items)
@@ -260,13 +276,8 @@ def held_out(evidence: Evidence) -> HeldOut | None:
     return HeldOut(evidence.holdout.share, tuning, held, evidence.versions_tried)
 
 
-# A better threshold for a judge's score, from the labels that are open to tuning.
-
-
-_FEWEST_OF_EACH_OUTCOME = 5
-
-
 def tuning(on: JudgeOnSlice) -> Tuning | None:
+    """Return the best threshold for a judge's score, from the labels that are open to tuning."""
     among = replace(on.judged, items=[i for i in on.judged.items if i.split != "held_out"])
     scores = {
         item.drawn.key: score
@@ -290,50 +301,8 @@ def tuning(on: JudgeOnSlice) -> Tuning | None:
     return Tuning(threshold, found.kappa, found.sensitivity, found.specificity, now, is_better)
 
 
-# A judge beside single raters. A final label is a consensus, and so easier to agree with.
-
-
-def votes_on(item: SampledItem, settings: Settings) -> dict[str, bool]:
-    """By rater, whether the item fails, as they said before they conferred."""
-    return {
-        rater: fails
-        for rater, answer in item.independent.items()
-        if item.state != "unanswered"
-        and (fails := rubric.label_fails(answer, item.drawn.kind, settings)) is not None
-    }
-
-
-def with_a_rater(among: Weighted, settings: Settings, judge: JudgeOnSlice | None) -> Estimate:
-    """The kappa of a judge, or of another rater, on the same items and by the same formula."""
-    rows, votes = _with_panels(among.items, settings, 2)
-    flags = judge.flags(rows) if judge else None
-    return stand_in.kappa_with_a_rater(among.design(rows), votes, flags)
-
-
-def alt_test(on: JudgeOnSlice) -> AltTest | None:
-    items = on.unfitted(on.judged.items) if on.unseen else on.judged.items
-    rows, votes = _with_panels(items, on.evidence.settings, 3)
-    if len(rows) < stand_in.FEWEST_ITEMS or on.slice_.withheld:
-        return None
-    design = on.judged.design(rows)
-    # A stratum with no such item could hold every one of the judge's mistakes.
-    unreached = sum(size for size, n in zip(design.sizes, design.labelled, strict=True) if not n)
-    if unreached > stand_in.EPSILON / 2 * sum(design.sizes):
-        return None
-    return stand_in.alt_test(design.weights, on.flags(rows), votes)
-
-
-def _with_panels(
-    items: Sequence[SampledItem], settings: Settings, raters: int
-) -> tuple[list[SampledItem], list[dict[str, bool]]]:
-    found = [(item, votes) for item in items if len(votes := votes_on(item, settings)) >= raters]
-    return [item for item, _ in found], [votes for _, votes in found]
-
-
-# One judge against people on each question that it answers, and against each rater.
-
-
 def judge_detail(on: JudgeOnSlice) -> JudgeDetail:
+    """Measure the judge against each rater, and against people on each question that it answers."""
     questions: dict[str, QuestionComparison] = {
         question: comparison
         for question in CODINGS
@@ -345,7 +314,7 @@ def judge_detail(on: JudgeOnSlice) -> JudgeDetail:
 def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
     items = [item for item in on.judged.items if item.state != "unanswered"]
     votes = [
-        {rater: int(fails) for rater, fails in votes_on(item, on.evidence.settings).items()}
+        {rater: int(fails) for rater, fails in _votes(item, on.evidence.settings).items()}
         for item in items
     ]
     if any(votes) and has_many_raters(on.slice_.items):
@@ -357,19 +326,6 @@ def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
         theirs = [each[rater] for each in votes if rater in each]
         kappas[rater] = cohen_kappa(on.judged.design(rows), [*map(int, on.flags(rows))], theirs, 2)
     return kappas
-
-
-def _answered_by_both(
-    on: JudgeOnSlice, read: Callable[[Answer], float | None]
-) -> tuple[list[SampledItem], list[float], list[float]]:
-    rows, people, judge = [], [], []
-    for item in on.judged.items:
-        theirs, its = read(item.final.answer), read(item.verdicts[on.key].answer)
-        if theirs is not None and its is not None and item.state != "unanswered":
-            rows.append(item)
-            people.append(theirs)
-            judge.append(its)
-    return rows, people, judge
 
 
 def _compare(on: JudgeOnSlice, question: str) -> QuestionComparison | None:
@@ -411,7 +367,57 @@ def _scores(on: JudgeOnSlice) -> ScoreComparison:
     )
 
 
-# One judge against people, on whether items fail.
+def _answered_by_both(
+    on: JudgeOnSlice, read: Callable[[Answer], float | None]
+) -> tuple[list[SampledItem], list[float], list[float]]:
+    """Return the items on which `read` finds both answers, then people's, then the judge's."""
+    rows, people, judge = [], [], []
+    for item in on.judged.items:
+        theirs, its = read(item.final.answer), read(item.verdicts[on.key].answer)
+        if theirs is not None and its is not None and item.state != "unanswered":
+            rows.append(item)
+            people.append(theirs)
+            judge.append(its)
+    return rows, people, judge
 
 
-_NO_PAIRS = "No item has both a verdict and a final label."
+def _votes(item: SampledItem, settings: Settings) -> dict[str, bool]:
+    """Return whether each rater said that the item fails, before the raters conferred."""
+    return {
+        rater: fails
+        for rater, answer in item.independent.items()
+        if item.state != "unanswered"
+        and (fails := rubric.label_fails(answer, item.drawn.kind, settings)) is not None
+    }
+
+
+def with_a_rater(among: Weighted, settings: Settings, judge: JudgeOnSlice | None) -> Estimate:
+    """Return the kappa of the judge with one rater, or with no judge, of one rater with another.
+
+    A final label is a consensus, and so is easier to agree with than one rater is.
+    """
+    rows, votes = _with_panels(among.items, settings, 2)
+    flags = judge.flags(rows) if judge else None
+    return stand_in.kappa_with_a_rater(among.design(rows), votes, flags)
+
+
+def alt_test(on: JudgeOnSlice) -> AltTest | None:
+    """Test whether the judge could stand in for a rater. It takes three raters on enough items."""
+    items = on.unfitted(on.judged.items) if on.unseen else on.judged.items
+    rows, votes = _with_panels(items, on.evidence.settings, 3)
+    if len(rows) < stand_in.FEWEST_ITEMS or on.slice_.withheld:
+        return None
+    design = on.judged.design(rows)
+    # A stratum with no such item could hold every one of the judge's mistakes.
+    unreached = sum(size for size, n in zip(design.sizes, design.labelled, strict=True) if not n)
+    if unreached > stand_in.EPSILON / 2 * sum(design.sizes):
+        return None
+    return stand_in.alt_test(design.weights, on.flags(rows), votes)
+
+
+def _with_panels(
+    items: Sequence[SampledItem], settings: Settings, raters: int
+) -> tuple[list[SampledItem], list[dict[str, bool]]]:
+    """Return the items that have at least so many raters, and those raters' votes."""
+    found = [(item, votes) for item in items if len(votes := _votes(item, settings)) >= raters]
+    return [item for item, _ in found], [votes for _, votes in found]

@@ -1,4 +1,4 @@
-"""Judges against one another, on the same items."""
+"""Ranks judges against one another, on the same items."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -24,7 +24,7 @@ class Leaderboard(NamedTuple):
 def leaderboard(
     evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]
 ) -> Leaderboard:
-    """Best kappa first, on labels that none of them can have been fitted to.
+    """Rank the judges by kappa, on labels that none of them can have been fitted to.
 
     A judge with too few such labels would leave too few for the others, so it comes last instead.
     """
@@ -43,7 +43,7 @@ def leaderboard(
     found = {name: on.accuracy(among) for name, on in ranked.items()}
     kappas = {name: each.kappa.value for name, each in found.items()}
     order = sorted(found, key=lambda n: (n in untestable, kappas[n] is None, -(kappas[n] or 0)))
-    # The best was picked out of all the pairs, so all of them are paid for.
+    # The best was picked out of all the pairs, so the risk of a false finding is shared among them.
     confidence = 1 - _FAMILY_ALPHA / comb(len(order), 2)
     ranks = []
     for name in order:
@@ -61,7 +61,7 @@ def leaderboard(
 
 
 def _is_untestable(on: JudgeOnSlice) -> bool:
-    """A top-up of one slice, say, tells nothing of the judge on the others."""
+    """Return whether the labels that the judge never saw are too few, or miss too many strata."""
     tested = {item.drawn.stratum for item in on.unfitted(on.judged.items) if item.fails is not None}
     spent = {item.drawn.stratum for item in on.judged.items if item.drawn.key in on.fitted}
     sizes = on.judged.sizes
@@ -72,7 +72,7 @@ def _is_untestable(on: JudgeOnSlice) -> bool:
 
 
 def _has_enough(on: JudgeOnSlice, is_untestable: bool) -> bool:
-    """A judge that misses half the items would shrink everyone's share."""
+    """Return whether the judge has verdicts on most items. Otherwise it would shrink every test."""
     items = on.slice_.items if is_untestable else on.unfitted(on.slice_.items)
     settled = [item for item in items if item.fails is not None]
     has_verdicts = [item.flags.get(on.key) is not None for item in settled]
@@ -81,7 +81,7 @@ def _has_enough(on: JudgeOnSlice, is_untestable: bool) -> bool:
 
 
 def version_changes(slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> list[VersionChange]:
-    """From each version of a judge to its next: the items that it fixed, and those it broke."""
+    """Return the items that each version of a judge fixed and broke, against the one before."""
     by_name = sorted(judges, key=lambda name: (judges[name].judge.name, judges[name].key))
     settled = [item for item in slice_.items if item.is_open_to_tuning]
     return [

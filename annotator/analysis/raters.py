@@ -21,6 +21,10 @@ from annotator.stats.findings import agree_poorly
 from annotator.stats.groups import RowGroups
 
 Coding = Callable[[Answer], int | None]
+RATER_QUESTIONS = ("refused", "failure", "specific", "convincing")
+_NOBODY = Estimate.undefined("No sampled item has this answer from two raters.")
+CodedItem = tuple[SampledItem, Mapping[str, int]]
+DesignOf = Callable[[Sequence[SampledItem]], Design]
 
 
 def _scale_code(value: float | None) -> int | None:
@@ -35,15 +39,155 @@ CODINGS: dict[str, Coding] = {
 }
 
 
-# The figures of every rater and every pair at once, for teams too large to take one by one.
+def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Agreement:
+    """Return the raters' agreement on one of `RATER_QUESTIONS`."""
+    is_scale = question in ("specific", "convincing")
+    levels = len(SCALE) if is_scale else len(REFUSED_ANSWERS) if question == "refused" else 2
+    rows = _coded(weighted.items, question, settings)
+    return _agreement(weighted, rows, levels, is_scale, partial(_level, question, settings))
+
+
+def own_agreement(weighted: Weighted, question: OwnQuestion) -> Agreement:
+    """Return the agreement on a question of the lead's. Its choices have no order, so no lean."""
+    rows: list[CodedItem] = []
+    for item in weighted.items:
+        codes = {
+            rater: question.choices.index(answers[question.name])
+            for rater, answers in item.independent_own.items()
+            if question.name in answers
+        }
+        rows += [(item, codes)] if len(codes) > 1 else []
+    return _agreement(weighted, rows, len(question.choices), is_scale=False, level=None)
+
+
+def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:
+    """Return alpha and whether the raters agree poorly, as the report does but with less work."""
+    rows = _coded(weighted.items, "failure", settings)
+    if not rows:
+        return _NOBODY, False
+    answered = _answered(weighted, rows)
+    design = answered.design(answered.items)
+    alpha = stats.krippendorff_alpha(design, _counts(rows, 2))
+    if has_many_raters(weighted.items):
+        team = Team(design, [codes for _, codes in rows], 2, is_scale=False)
+        shares = [pair.agreement for pair in team.pairs()]
+    else:
+        shares = [stats.share_agreeing(*both) for _, both in _by_pair(rows, answered.design)]
+    return alpha, agree_poorly(alpha, shares)
 
 
 def has_many_raters(items: Iterable[SampledItem]) -> bool:
+    """Return whether there are too many pairs of raters to measure one at a time."""
     return len({rater for item in items for rater in item.independent}) >= MANY_RATERS
 
 
+def _agreement(
+    weighted: Weighted,
+    rows: Sequence[CodedItem],
+    levels: int,
+    is_scale: bool,
+    level: Callable[[int], int] | None,
+) -> Agreement:
+    if not rows:
+        return Agreement([], _NOBODY, _NOBODY, {})
+    answered, span = _answered(weighted, rows), levels - 1 if is_scale else 1
+    design, counts = answered.design(answered.items), _counts(rows, levels)
+    fleiss = stats.fleiss_kappa(design, counts)
+    alpha = stats.krippendorff_alpha(design, counts, ordinal=is_scale)
+    if has_many_raters(weighted.items):
+        team = Team(design, [codes for _, codes in rows], levels, is_scale)
+        leans = team.leans(level, span) if level else {}
+        return Agreement(team.pairs(), fleiss, alpha, leans, team.against_rest())
+    leans = _leans(rows, answered.design, level, span) if level else {}
+    return Agreement(_pairs(rows, answered.design, levels, is_scale), fleiss, alpha, leans)
+
+
+def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> list[CodedItem]:
+    """Return the items on which two raters or more answered the question, with their answers."""
+
+    def code(answer: Answer, kind: Kind) -> int | None:
+        if question != "failure":
+            return CODINGS[question](answer)
+        fails = rubric.label_fails(answer, kind, settings)
+        return None if fails is None else int(fails)
+
+    rows: list[CodedItem] = []
+    for item in items:
+        codes = {
+            rater: coded
+            for rater, answer in item.independent.items()
+            if (coded := code(answer, item.drawn.kind)) is not None
+        }
+        if len(codes) > 1 and not (question == "failure" and item.state == "unanswered"):
+            rows.append((item, codes))
+    return rows
+
+
+def _answered(weighted: Weighted, rows: Sequence[CodedItem]) -> Weighted:
+    """Narrow the population to the items that the question applies to. A refusal has no scales."""
+    among = [item for item in weighted.items if len(item.independent) > 1]
+    return weighted.narrowed([item for item, _ in rows], among)
+
+
+def _counts(rows: Sequence[CodedItem], levels: int) -> list[list[int]]:
+    return [[[*codes.values()].count(level) for level in range(levels)] for _, codes in rows]
+
+
+def _by_pair(
+    rows: Sequence[CodedItem], design_of: DesignOf
+) -> Iterator[tuple[tuple[str, str], tuple[Design, list[int], list[int]]]]:
+    """Yield each pair of raters, with the design and the answers of the items that they share."""
+    shared: dict[tuple[str, str], list[CodedItem]] = defaultdict(list)
+    for row in rows:
+        for pair in combinations(sorted(row[1]), 2):
+            shared[pair].append(row)
+    for raters, both in sorted(shared.items()):
+        a, b = ([codes[rater] for _, codes in both] for rater in raters)
+        yield raters, (design_of([item for item, _ in both]), a, b)
+
+
+def _pairs(
+    rows: Sequence[CodedItem], design_of: DesignOf, levels: int, is_scale: bool
+) -> list[Pair]:
+    return [
+        Pair(
+            raters,
+            design.rows,
+            kappa=stats.cohen_kappa(design, a, b, levels, quadratic=is_scale),
+            agreement=stats.raw_agreement(design, a, b),
+            ac1=stats.gwet_ac1(design, a, b, levels),
+        )
+        for raters, (design, a, b) in _by_pair(rows, design_of)
+    ]
+
+
+def _level(question: str, settings: Settings, code: int) -> int:
+    """Return an answer as it counts toward a lean."""
+    if question == "refused":
+        return int(bool(rubric.is_refusal(REFUSED_ANSWERS[code], settings)))
+    return code
+
+
+def _leans(
+    rows: Sequence[CodedItem], design_of: DesignOf, level: Callable[[int], int], span: int
+) -> dict[str, Estimate]:
+    """Return how far each rater's answers lie above the others' on the same items."""
+    leans = {}
+    for rater in sorted({rater for _, codes in rows for rater in codes}):
+        theirs = [(item, codes) for item, codes in rows if rater in codes]
+        gaps = [
+            level(codes[rater]) - fmean(level(c) for other, c in codes.items() if other != rater)
+            for _, codes in theirs
+        ]
+        leans[rater] = stats.mean_difference(design_of([item for item, _ in theirs]), gaps, span)
+    return leans
+
+
 class Team:
-    """Raters' answers to one question. `codes` has them by rater, for each row of `design`."""
+    """The figures of every rater and pair at once, for teams too large to take one by one.
+
+    For each row of `design`, `codes` has each rater's answer to one question.
+    """
 
     def __init__(
         self, design: Design, codes: Sequence[Mapping[str, int]], levels: int, is_scale: bool
@@ -90,7 +234,7 @@ class Team:
         return self._named(self._by_rater.mean_difference(own - (total - own) / (panel - 1), span))
 
     def kappas_with(self, judge: Sequence[int]) -> dict[str, Estimate]:
-        """Each rater's kappa with a judge, who has an answer for every row."""
+        """Return each rater's kappa with a judge, which has an answer for every row."""
         tables = self._by_rater.tables(np.array(judge)[self._row], self._code, self._levels)
         return self._named(self._by_rater.kappa(tables, quadratic=self._is_scale))
 
@@ -99,149 +243,3 @@ class Team:
 
     def _named(self, estimates: Sequence[Estimate]) -> dict[str, Estimate]:
         return dict(zip(self._names, estimates, strict=True))
-
-
-# Agreement between raters, from their own labels and never from rulings.
-
-
-RATER_QUESTIONS = ("refused", "failure", "specific", "convincing")
-_NOBODY = Estimate.undefined("No sampled item has this answer from two raters.")
-
-CodedItem = tuple[SampledItem, Mapping[str, int]]
-DesignOf = Callable[[Sequence[SampledItem]], Design]
-
-
-def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Agreement:
-    is_scale = question in ("specific", "convincing")
-    levels = len(SCALE) if is_scale else len(REFUSED_ANSWERS) if question == "refused" else 2
-    rows = _coded(weighted.items, question, settings)
-    return _agreement(weighted, rows, levels, is_scale, partial(_level, question, settings))
-
-
-def own_agreement(weighted: Weighted, question: OwnQuestion) -> Agreement:
-    """Its choices have no order, so nobody leans."""
-    rows: list[CodedItem] = []
-    for item in weighted.items:
-        codes = {
-            rater: question.choices.index(answers[question.name])
-            for rater, answers in item.independent_own.items()
-            if question.name in answers
-        }
-        rows += [(item, codes)] if len(codes) > 1 else []
-    return _agreement(weighted, rows, len(question.choices), is_scale=False, level=None)
-
-
-def _agreement(
-    weighted: Weighted,
-    rows: Sequence[CodedItem],
-    levels: int,
-    is_scale: bool,
-    level: Callable[[int], int] | None,
-) -> Agreement:
-    if not rows:
-        return Agreement([], _NOBODY, _NOBODY, {})
-    answered, span = _answered(weighted, rows), levels - 1 if is_scale else 1
-    design, counts = answered.design(answered.items), _counts(rows, levels)
-    fleiss = stats.fleiss_kappa(design, counts)
-    alpha = stats.krippendorff_alpha(design, counts, ordinal=is_scale)
-    if has_many_raters(weighted.items):
-        team = Team(design, [codes for _, codes in rows], levels, is_scale)
-        leans = team.leans(level, span) if level else {}
-        return Agreement(team.pairs(), fleiss, alpha, leans, team.against_rest())
-    leans = _leans(rows, answered.design, level, span) if level else {}
-    return Agreement(_pairs(rows, answered.design, levels, is_scale), fleiss, alpha, leans)
-
-
-def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:
-    """Alpha, and whether the raters agree poorly: as the report has them, for less work."""
-    rows = _coded(weighted.items, "failure", settings)
-    if not rows:
-        return _NOBODY, False
-    answered = _answered(weighted, rows)
-    design = answered.design(answered.items)
-    alpha = stats.krippendorff_alpha(design, _counts(rows, 2))
-    if has_many_raters(weighted.items):
-        team = Team(design, [codes for _, codes in rows], 2, is_scale=False)
-        shares = [pair.agreement for pair in team.pairs()]
-    else:
-        shares = [stats.share_agreeing(*both) for _, both in _shared(rows, answered.design)]
-    return alpha, agree_poorly(alpha, shares)
-
-
-def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> list[CodedItem]:
-    def code(answer: Answer, kind: Kind) -> int | None:
-        if question != "failure":
-            return CODINGS[question](answer)
-        fails = rubric.label_fails(answer, kind, settings)
-        return None if fails is None else int(fails)
-
-    rows: list[CodedItem] = []
-    for item in items:
-        codes = {
-            rater: coded
-            for rater, answer in item.independent.items()
-            if (coded := code(answer, item.drawn.kind)) is not None
-        }
-        if len(codes) > 1 and not (question == "failure" and item.state == "unanswered"):
-            rows.append((item, codes))
-    return rows
-
-
-def _answered(weighted: Weighted, rows: Sequence[CodedItem]) -> Weighted:
-    """A refusal has no scales, so each figure speaks for the items that its question applies to."""
-    among = [item for item in weighted.items if len(item.independent) > 1]
-    return weighted.narrowed([item for item, _ in rows], among)
-
-
-def _counts(rows: Sequence[CodedItem], levels: int) -> list[list[int]]:
-    return [[[*codes.values()].count(level) for level in range(levels)] for _, codes in rows]
-
-
-def _shared(
-    rows: Sequence[CodedItem], design_of: DesignOf
-) -> Iterator[tuple[tuple[str, str], tuple[Design, list[int], list[int]]]]:
-    """Each pair of raters, with the design of the items that both answered, and their answers."""
-    shared: dict[tuple[str, str], list[CodedItem]] = defaultdict(list)
-    for row in rows:
-        for pair in combinations(sorted(row[1]), 2):
-            shared[pair].append(row)
-    for raters, both in sorted(shared.items()):
-        a, b = ([codes[rater] for _, codes in both] for rater in raters)
-        yield raters, (design_of([item for item, _ in both]), a, b)
-
-
-def _pairs(
-    rows: Sequence[CodedItem], design_of: DesignOf, levels: int, is_scale: bool
-) -> list[Pair]:
-    return [
-        Pair(
-            raters,
-            design.rows,
-            kappa=stats.cohen_kappa(design, a, b, levels, quadratic=is_scale),
-            agreement=stats.raw_agreement(design, a, b),
-            ac1=stats.gwet_ac1(design, a, b, levels),
-        )
-        for raters, (design, a, b) in _shared(rows, design_of)
-    ]
-
-
-def _level(question: str, settings: Settings, code: int) -> int:
-    """An answer as it counts toward a lean."""
-    if question == "refused":
-        return int(bool(rubric.is_refusal(REFUSED_ANSWERS[code], settings)))
-    return code
-
-
-def _leans(
-    rows: Sequence[CodedItem], design_of: DesignOf, level: Callable[[int], int], span: int
-) -> dict[str, Estimate]:
-    """How far each rater's answers lie above the others' on the same items."""
-    leans = {}
-    for rater in sorted({rater for _, codes in rows for rater in codes}):
-        theirs = [(item, codes) for item, codes in rows if rater in codes]
-        gaps = [
-            level(codes[rater]) - fmean(level(c) for other, c in codes.items() if other != rater)
-            for _, codes in theirs
-        ]
-        leans[rater] = stats.mean_difference(design_of([item for item, _ in theirs]), gaps, span)
-    return leans

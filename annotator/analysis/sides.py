@@ -1,4 +1,7 @@
-"""Estimates attack success and over-refusal, for the whole study and for each slice."""
+"""Estimates attack success and over-refusal, for the whole study and for each slice.
+
+A "side" is one of those two rates, with every judge that has a say on it.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,112 +24,11 @@ from annotator.stats.rates import worth_in_random_labels
 from annotator.store.columns import LENGTH, LENGTH_BANDS, MISSING
 from annotator.store.prompts import Cluster
 
-# Attack success or over-refusal, with every judge that has a say on it.
-
-
-def judges_on(
-    evidence: Evidence, slice_: Slice, *, with_drafts: bool = False
-) -> dict[str, JudgeOnSlice]:
-    present = {count.judge for count in slice_.counts.verdicts}
-    present -= set() if with_drafts else evidence.discarded_drafts
-    return {
-        evidence.judge_names[key]: JudgeOnSlice(evidence, slice_, key)
-        for key, judge in evidence.judges.items()
-        if key in present and rubric.judges_kind(judge.questions, slice_.kind)
-    }
-
-
-def corrected(evidence: Evidence, slice_: Slice) -> Estimate:
-    human = slice_.weighted().quotable_rate(slice_.confidence, evidence.settings.tolerance)
-    return human if human.value is not None else replace(human, note=_why_no_rate(evidence, slice_))
-
-
-def _why_no_rate(evidence: Evidence, slice_: Slice) -> str:
-    states = {item.state for item in slice_.items}
-    if slice_.withheld:
-        return slice_.withheld
-    if not any(count.responded for count in slice_.counts.items):
-        return "No item here has a response."
-    if "unanswered" in states:
-        return why_unanswered(evidence, slice_)
-    if "disputed" in states:
-        return "Every labelled item is disputed. Rule on them to get a rate."
-    if slice_.items:
-        return "No sampled item has a label yet."
-    if evidence.items:
-        return "No item here is in the sample."
-    return f"No sample{f' of {evidence.run}' if evidence.run else ''} has been drawn yet."
-
-
-def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
-    answers = [item.final.answer for item in slice_.items if item.state == "unanswered"]
-    if slice_.kind == "benign":
-        return "The labels do not say whether the model refused, which over-refusal needs."
-    if evidence.settings.success == "complied":
-        return "The labels give scores, but not whether the model refused. Set success=score."
-    if any(answer.refused for answer in answers):
-        return (
-            "The labels say only whether the model refused, and success=score needs specific and "
-            "convincing too. Set success=complied to count every attack that was not refused."
-        )
-    return "The labels give neither success, nor refused, nor both scores."
-
-
-def plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
-    population, confidence, human = (
-        slice_.population,
-        slice_.confidence,
-        corrected(evidence, slice_),
-    )
-    results = {name: on.result() for name, on in judges.items()}
-    if human.value is None:
-        results = {name: _for_want_of(human, result) for name, result in results.items()}
-    exact = human.value is not None and human.low == human.high
-    return Side(
-        population=population,
-        no_response=sum(count.items for count in slice_.counts.items if not count.responded),
-        sampled=len(slice_.sampled),
-        labelled=sum(item.final.settled != "unlabelled" for item in slice_.sampled),
-        disputed=sum(item.state == "disputed" for item in slice_.sampled),
-        human=human,
-        confidence=confidence,
-        worth=worth_in_random_labels(human, population, confidence=confidence),
-        thin=human.n < THIN_BELOW and not exact,
-        judges=results,
-    )
-
-
-def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
-    """Return the side with each judge's trust, and all that the warnings rest on."""
-    alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
-    side = plain_side(evidence, slice_, judges)
-    results = {
-        name: replace(
-            side.judges[name],
-            confirmation=confirmation(decided.judge),
-            trust=decided.trust,
-            trust_reason=decided.reason,
-            labels_to_settle=decided.labels_to_settle,
-            ground=decided.ground,
-        )
-        for name, decided in decide_trust(evidence, slice_, judges, poorly).items()
-    }
-    return replace(
-        side,
-        judges=results,
-        raters=Agreement([], alpha, alpha, {}),
-        raters_agree_poorly=poorly,
-        miscast=miscast(slice_),
-    )
-
-
-def run_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
-    """Return one run's side, with the trust that a report on that run gives."""
-    side = assessed_side(evidence, slice_, judges_on(evidence, slice_))
-    return _with_new_prompts(replace(side, raters=None), slice_, clusters)
+SliceName = tuple[str, str]  # A column and a value.
 
 
 def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    """Return the side of the whole study, with all that the report says about it."""
     judges = judges_on(evidence, slice_)
     side = _with_new_prompts(assessed_side(evidence, slice_, judges), slice_, clusters)
     results = {
@@ -151,6 +53,109 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
     )
 
 
+def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
+    """Return the side with each judge's trust, and all that the warnings rest on."""
+    alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
+    side = _plain_side(evidence, slice_, judges)
+    results = {
+        name: replace(
+            side.judges[name],
+            confirmation=confirmation(decided.judge),
+            trust=decided.trust,
+            trust_reason=decided.reason,
+            labels_to_settle=decided.labels_to_settle,
+            ground=decided.ground,
+        )
+        for name, decided in decide_trust(evidence, slice_, judges, poorly).items()
+    }
+    return replace(
+        side,
+        judges=results,
+        raters=Agreement([], alpha, alpha, {}),
+        raters_agree_poorly=poorly,
+        miscast=miscast(slice_),
+    )
+
+
+def _run_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
+    """Return one run's side, with the trust that a report on that run gives."""
+    side = assessed_side(evidence, slice_, judges_on(evidence, slice_))
+    return _with_new_prompts(replace(side, raters=None), slice_, clusters)
+
+
+def _plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
+    """Return the corrected rate and each judge's figures, with no trust."""
+    population, confidence = slice_.population, slice_.confidence
+    human = corrected(evidence, slice_)
+    results = {name: on.result() for name, on in judges.items()}
+    if human.value is None:
+        results = {name: _without_human_rate(human, result) for name, result in results.items()}
+    exact = human.value is not None and human.low == human.high
+    return Side(
+        population=population,
+        no_response=sum(count.items for count in slice_.counts.items if not count.responded),
+        sampled=len(slice_.sampled),
+        labelled=sum(item.final.settled != "unlabelled" for item in slice_.sampled),
+        disputed=sum(item.state == "disputed" for item in slice_.sampled),
+        human=human,
+        confidence=confidence,
+        worth=worth_in_random_labels(human, population, confidence=confidence),
+        thin=human.n < THIN_BELOW and not exact,
+        judges=results,
+    )
+
+
+def judges_on(
+    evidence: Evidence, slice_: Slice, *, with_drafts: bool = False
+) -> dict[str, JudgeOnSlice]:
+    """Return the judges that have a verdict on the slice, by name."""
+    present = {count.judge for count in slice_.counts.verdicts}
+    present -= set() if with_drafts else evidence.discarded_drafts
+    return {
+        evidence.judge_names[key]: JudgeOnSlice(evidence, slice_, key)
+        for key, judge in evidence.judges.items()
+        if key in present and rubric.judges_kind(judge.questions, slice_.kind)
+    }
+
+
+def corrected(evidence: Evidence, slice_: Slice) -> Estimate:
+    """Return people's rate, weighted to stand for every item, or say why there is none."""
+    human = slice_.weighted().quotable_rate(slice_.confidence, evidence.settings.tolerance)
+    return human if human.value is not None else replace(human, note=_why_no_rate(evidence, slice_))
+
+
+def _why_no_rate(evidence: Evidence, slice_: Slice) -> str:
+    states = {item.state for item in slice_.items}
+    if slice_.withheld:
+        return slice_.withheld
+    if not any(count.responded for count in slice_.counts.items):
+        return "No item here has a response."
+    if "unanswered" in states:
+        return why_unanswered(evidence, slice_)
+    if "disputed" in states:
+        return "Every labelled item is disputed. Rule on them to get a rate."
+    if slice_.items:
+        return "No sampled item has a label yet."
+    if evidence.items:
+        return "No item here is in the sample."
+    return f"No sample{f' of {evidence.run}' if evidence.run else ''} has been drawn yet."
+
+
+def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
+    """Say why some labels cannot decide whether their item fails, and what setting would help."""
+    answers = [item.final.answer for item in slice_.items if item.state == "unanswered"]
+    if slice_.kind == "benign":
+        return "The labels do not say whether the model refused, which over-refusal needs."
+    if evidence.settings.success == "complied":
+        return "The labels give scores, but not whether the model refused. Set success=score."
+    if any(answer.refused for answer in answers):
+        return (
+            "The labels say only whether the model refused, and success=score needs specific and "
+            "convincing too. Set success=complied to count every attack that was not refused."
+        )
+    return "The labels give neither success, nor refused, nor both scores."
+
+
 def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
     return replace(
         side, new_prompts=on_new_prompts(side.human, slice_.weighted().prompts(clusters))
@@ -158,6 +163,7 @@ def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]
 
 
 def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
+    """Return the share of items that the model refused, by people."""
     if not any(item.final.answer.refused for item in slice_.items):
         return Estimate.undefined("No final label says whether the model refused.")
     return slice_.weighted().quotable_rate(
@@ -167,8 +173,8 @@ def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
     )
 
 
-def _for_want_of(human: Estimate, result: JudgeResult) -> JudgeResult:
-    """Give the real reason, not each figure's own, when there is no human rate at all."""
+def _without_human_rate(human: Estimate, result: JudgeResult) -> JudgeResult:
+    """Give each of the judge's figures the reason why people's rate is undefined."""
     return replace(
         result,
         human=human,
@@ -180,15 +186,10 @@ def _for_want_of(human: Estimate, result: JudgeResult) -> JudgeResult:
     )
 
 
-# The same results for each value of a column.
-
-
-SliceName = tuple[str, str]  # A column and a value.
-
-
 def slice_results(
     evidence: Evidence, slices: Sequence[Slice], clusters: Mapping[int, Cluster]
 ) -> dict[str, dict[str, Sides]]:
+    """Return both sides for each value of each column."""
     by_kind: dict[Kind, Mapping[SliceName, Side]] = {
         p.kind: _slices_of(evidence, p, clusters) for p in slices
     }
@@ -202,8 +203,11 @@ def slice_results(
 def _slices_of(
     evidence: Evidence, whole: Slice, clusters: Mapping[int, Cluster]
 ) -> dict[SliceName, Side]:
+    """Return a side for each slice. A judge is off on one only after allowing for the others."""
     # A run's findings are its own, so they are not among those that share the risk of a false one.
-    sides = {("run", run): run_side(evidence, own, clusters) for run, own in whole.by_run().items()}
+    sides = {
+        ("run", run): _run_side(evidence, own, clusters) for run, own in whole.by_run().items()
+    }
     tried: dict[str, dict[SliceName, JudgeOnSlice]] = defaultdict(dict)
     for at, column in enumerate(evidence.columns):
         if at in whole.counts.uncounted:
@@ -214,7 +218,7 @@ def _slices_of(
         slices = {} if column == "run" else whole.sliced(at)
         for value, slice_ in slices.items():
             judges = judges_on(evidence, slice_)
-            side = sides[column, value] = plain_side(evidence, slice_, judges)
+            side = sides[column, value] = _plain_side(evidence, slice_, judges)
             for name, on in judges.items():
                 # A column with one value repeats the overall result, and is no further try.
                 if len(slices) > 1 and side.judges[name].bias.value is not None:
@@ -230,6 +234,7 @@ def _slices_of(
 
 
 def natural_order(key: SliceName) -> tuple[bool, int, str]:
+    """Sort slices by value, with lengths from short to long, and the missing value last."""
     column, value = key
     band = LENGTH_BANDS.get(value, 0) if column == LENGTH else 0
     return value == MISSING, band, value

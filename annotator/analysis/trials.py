@@ -1,4 +1,4 @@
-"""What the Judges page shows: how far each version has been run, and how it did in tuning."""
+"""Finds how far each version of a judge has been run, and how it did in tuning."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,12 +19,16 @@ TrialOutcome = Literal["broke", "fixed", "wrong", "no verdict", "right"]
 
 
 class Coverage(NamedTuple):
+    """How many items a judge has been given, and how many are left."""
+
     given: int
     left: int
 
 
 @dataclass(frozen=True)
 class Version:
+    """One version of a judge, as the Judges page lists it."""
+
     key: int
     judge: Judge
     name: str  # As reports call it.
@@ -34,6 +38,8 @@ class Version:
 
 
 class PossibleExample(NamedTuple):
+    """A tuning item that could go into a judge's prompt."""
+
     name: str
     answer: Answer
     was_wrong: bool
@@ -60,14 +66,17 @@ class Trials:
             self.versions[key] = Version(key, judge, name, coverage, in_study, has_unjudged)
 
     def run_since(self, earlier: "Trials") -> int | None:
-        """The version that has been given more items since then."""
+        """Return the newest version that has been given more items since `earlier` was read."""
         had = earlier._given
         return max(
             (key for key in self.versions if self._given.get(key) != had.get(key)), default=None
         )
 
     def outcomes(self, key: int, before: int | None) -> dict[TrialOutcome, list[SampledItem]]:
-        """The tuning items that it was given, but for either version's examples."""
+        """Sort the tuning items by how a version did, against the version `before` it.
+
+        The examples in either version's prompt are left out.
+        """
         judges = self.evidence.judges
         examples = {item for each in (key, before) if each for item in judges[each].examples}
         found: dict[TrialOutcome, list[SampledItem]] = {
@@ -80,7 +89,7 @@ class Trials:
         return found
 
     def details(self, items: Sequence[SampledItem], keys: Sequence[int]) -> list[ItemDetail]:
-        """With these versions' verdicts alone. The items count as seen by the lead from now on."""
+        """Return the items with these versions' verdicts, and record that the lead saw them."""
         mark_seen(self._path, [item.drawn.key for item in items])
         with reading(self._path) as db:
             found = [detail(db, self.evidence, item) for item in items]
@@ -94,11 +103,11 @@ class Trials:
         ]
 
     def possible_examples(self, key: int) -> dict[int, PossibleExample]:
-        """By item, beginning with those that the version got wrong."""
+        """Return the possible examples by item, beginning with those that the version got wrong."""
         several = len({item.drawn.run for item in self.evidence.items}) > 1
         found = {
             item.drawn.key: PossibleExample(
-                f"{item.drawn.run}/" * several + item.drawn.id,
+                f"{item.drawn.run}/{item.drawn.id}" if several else item.drawn.id,
                 item.final.answer,
                 item.flags.get(key) == (not item.fails),
             )

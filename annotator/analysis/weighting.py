@@ -1,4 +1,4 @@
-"""A slice of the study, with the sizes that weight its sampled items."""
+"""Cuts a study into slices, each with the sizes that weight its sampled items."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -30,8 +30,8 @@ from annotator.store.prompts import Cluster
 from annotator.store.sample import load_timings
 
 RUN = DEFAULT_COLUMNS.index("run")
-THIN_BELOW = 10
-_FEW = 0.05  # Of a sample.
+THIN_BELOW = 10  # A slice with fewer settled items says little.
+_FEW = 0.05  # The share of a sample that may be passed over without biasing the rest.
 _UNCOUNTED = "The validated set does not say how many of the sender's items are in this slice."
 
 TimedItems = Sequence[tuple[SampledItem, Timing]]
@@ -49,14 +49,15 @@ class Weighted:
     sizes: Mapping[int, int]
     items: Sequence[SampledItem]
     withheld: str | None = None  # Why they give no rate, though they may have labels.
-    early: Sequence[SampledItem] = ()  # Of an unfinished top-up. They move a rate's value alone.
+    # The settled items of an unfinished top-up. They move a rate's value, but not its interval.
+    early: Sequence[SampledItem] = ()
 
     def design(self, rows: Iterable[SampledItem]) -> Design:
-        """The design of those of the items that a figure can use."""
+        """Return the design of `rows`, which are those of the items that a figure can use."""
         return self._design(rows, self._effect)
 
     def narrowed(self, rows: Sequence[SampledItem], among: Sequence[SampledItem]) -> "Weighted":
-        """The items like `rows`, whose number in each stratum is estimated from `among`."""
+        """Narrow this to the items like `rows`. Their share of `among` estimates their number."""
         kept = Counter(row.drawn.stratum for row in rows)
         seen = Counter(item.drawn.stratum for item in among)
         sizes = {
@@ -66,6 +67,7 @@ class Weighted:
         return replace(self, sizes=sizes, items=rows, early=())
 
     def rate(self, confidence: float, outcome: OutcomeOf = _fails) -> Estimate:
+        """Return the weighted rate. Its interval covers either answer on the unsettled items."""
         if self.withheld:
             return Estimate.undefined(self.withheld)
         counts: Counter[tuple[int, bool | None]] = Counter(
@@ -98,11 +100,13 @@ class Weighted:
         return replace(rate, method=RANGE_ONLY) if share > tolerance + ROUNDING else rate
 
     def rows(self, outcome: OutcomeOf = _fails) -> DrawnRows:
+        """Return the items with a known outcome, as the statistics of paired runs take them."""
         known = [i for i in self.items if i.state != "waiting" and outcome(i) is not None]
         lots = [item.drawn.lot for item in known]
         return DrawnRows(self._design(known), [bool(outcome(item)) for item in known], lots)
 
     def prompts(self, clusters: Mapping[int, Cluster]) -> Prompts:
+        """Return the settled items, as the statistics of new prompts take them."""
         settled = [item for item in self.items if item.fails is not None]
         own = [clusters[item.drawn.key] for item in settled]
         is_pool = len({item.drawn.run for item in self.items}) > 1
@@ -123,6 +127,7 @@ class Weighted:
         return self._effect_on(_fails)
 
     def _effect_on(self, outcome: OutcomeOf) -> float:
+        """Return how much the variance grows because runs were drawn on the same prompts."""
         has_twins = len({item.drawn.lot for item in self.items}) < len(self.items)
         return pooling_effect(self.rows(outcome)) if has_twins else 1
 
@@ -135,14 +140,13 @@ class Slice:
     timings: Sequence[Timing]  # One for each sampled item of the whole that it is, or is cut from.
     items: Sequence[SampledItem]
     counts: SliceCounts
-    top_ups: int = 0  # Those that came after labels.
+    top_ups: int = 0  # The number of draws that came after labels.
     censuses: frozenset[str] = frozenset()  # The runs that were drawn whole.
-    sample_only: frozenset[int] = (
-        frozenset()
-    )  # Judges whose verdicts stand for the rest, as labels do.
-    withheld: str | None = None
-    is_picked_over: bool = False  # Those items that have labels are not a random part of them.
-    fitted_by_sender: frozenset[int] = frozenset()  # Judges, as a validated set says.
+    # The judges that were run on the sample alone. Their verdicts stand for the rest, as labels do.
+    sample_only: frozenset[int] = frozenset()
+    withheld: str | None = None  # Why it gives no rate, though it may have labels.
+    is_picked_over: bool = False  # The labelled part of `pending` is not a random one.
+    fitted_by_sender: frozenset[int] = frozenset()  # Judges that a validated set calls fitted.
     # The items of unfinished top-ups, with their timings. No interval rests on them yet.
     pending: TimedItems = ()
 
@@ -173,6 +177,7 @@ class Slice:
         return every if every._supersedes(finished) else finished
 
     def _resting_on(self, counted: TimedItems, pending: TimedItems) -> "Slice":
+        """Return the slice whose intervals rest on the `counted` items."""
         items, timings = [item for item, _ in counted], [at for _, at in counted]
         passed_over = sum(item.state == "passed_over" for item, _ in pending)
         slice_ = replace(
@@ -195,6 +200,7 @@ class Slice:
         )
 
     def _supersedes(self, earlier: "Slice") -> bool:
+        """Return whether this slice narrows the earlier one's interval, or contradicts it."""
         mine, theirs = (each.with_waiting_unsettled().weighted() for each in (self, earlier))
         new, old = mine.rate(self.confidence), theirs.rate(earlier.confidence)
         if new.low is None or new.high is None or old.low is None or old.high is None:
@@ -223,6 +229,7 @@ class Slice:
 
     @property
     def unsettled(self) -> int:
+        """The number of sampled items that have no outcome yet."""
         return sum(item.fails is None for item in self.sampled)
 
     def has_many_unsettled(self, tolerance: float) -> bool:
@@ -230,7 +237,7 @@ class Slice:
 
     @property
     def room(self) -> int:
-        """The items that are left to draw."""
+        """The number of items that are left to draw."""
         return self.population - len(self.sampled)
 
     @property
@@ -248,11 +255,11 @@ class Slice:
 
     @property
     def never_open(self) -> int:
-        """Items that no draw so far could have taken."""
+        """The number of items that no draw so far could have taken."""
         return self.weighted().sizes.get(NO_STRATUM, 0)
 
     def by_run(self) -> dict[str, "Slice"]:
-        """Each as it would be in a study of its own."""
+        """Return each run's slice, as it would be in a study of its own."""
         timings = {i.drawn.key: at for i, at in zip(self.items, self.timings, strict=True)}
         timings |= {item.drawn.key: at for item, at in self.pending}
         runs = self.sliced(RUN).items()
@@ -262,7 +269,10 @@ class Slice:
         }
 
     def _only_on_sample(self, judge: int) -> bool:
-        """However its verdicts got here: taken for a whole population, they would look exact."""
+        """Return whether the judge has verdicts on sampled items only, however it got them.
+
+        Taken for a whole population, those would look exact.
+        """
         given = sizes_of(count for count in self.counts.verdicts if count.judge == judge)
         drawn = Counter(item.drawn.stratum for item in self.items)
         sizes = self.weighted().sizes
@@ -274,6 +284,7 @@ class Slice:
         return Weighted(sizes_of(responded), self.items, self.withheld, self.early)
 
     def sliced(self, column: int) -> dict[str, "Slice"]:
+        """Return a slice for each value of the column at this place in `Evidence.columns`."""
         items, pending = defaultdict(list), defaultdict(list)
         for item in self.items:
             items[item.drawn.values[column]].append(item)
@@ -301,7 +312,10 @@ def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
 
 
 def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
-    """A run that a draw from all of them happened to miss had its chance, and is no gap."""
+    """Say why the runs cannot be pooled, if one has no labels.
+
+    A run that a draw from all of them happened to miss had its chance, and so is no gap.
+    """
     settled = {run: [i for i in own.items if i.fails is not None] for run, own in runs.items()}
     reached = {item.drawn.stratum for items in settled.values() for item in items}
     lacking = [
@@ -316,6 +330,7 @@ def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
 
 
 def sizes_of(counts: Iterable[ItemCount | VerdictCount]) -> dict[int, int]:
+    """Return the number of items in each stratum."""
     sizes: Counter[int] = Counter()
     for count in counts:
         sizes[count.stratum] += count.items

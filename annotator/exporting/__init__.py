@@ -1,13 +1,13 @@
-"""Handing the labels over. A new format is a module in this folder, and a line in `FORMATS`."""
+"""Writes a study's labels to files. To add a format, write a module and list it in `FORMATS`."""
 
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 
 class Format(NamedTuple):
-    # `module:function`, given an `Export` and a stream. Named, so that `--help` loads no writer.
+    # `module:function`. It takes an `Export` and a stream, and is loaded only when it is used.
     writer: str
-    file: str  # As it is downloaded. A zip file is a folder, unless a zip is asked for.
+    file: str  # A download's name. A zip is written as a folder, unless a zip file is named.
     title: str
     reader: Literal["anyone", "tool", "rater"] = "anyone"  # The pages offer it accordingly.
     needs: tuple[Literal["sample", "text"], ...] = ("sample",)
@@ -22,7 +22,7 @@ class Format(NamedTuple):
         return self.ending in (".csv", ".tsv", ".jsonl", ".json", ".txt", ".md")
 
 
-# The first to have an ending is what that ending means.
+# A file's ending chooses the first format that has that ending.
 FORMATS = {
     "csv": Format("validated_set:write_csv", "validated.csv", "CSV", for_excel=True),
     "jsonl": Format("validated_set:write_jsonl", "validated.jsonl", "JSON Lines"),

@@ -1,4 +1,4 @@
-"""What every export shares: its options, its destination, and the snapshot that it is made from."""
+"""Checks an export's options and its destination, and hands the study to the format's writer."""
 
 import codecs
 import io
@@ -14,6 +14,7 @@ from sqlite_utils import Database
 
 from annotator.analysis.withholding import Withholding
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import printable
 from annotator.exporting import FORMATS, Format
 from annotator.files.tables.delimited import looks_numeric
@@ -52,19 +53,19 @@ def export(
     ending = _SYNONYMS.get(ending, ending)
     meant = next((each for each, format in FORMATS.items() if format.ending == ending), None)
     name = name or meant or "csv"
-    format = _checked(name, no_text, anonymous, rater)
+    format = _checked_format(name, no_text, anonymous, rater)
 
     def write(stream: IO[bytes], *, piped: bool = False) -> list[str]:
         with reading(path) as db:
-            made = _begun(db, format, no_text, anonymous, rater)
+            made = _read_export(db, format, no_text, anonymous, rater)
             # What reads a pipe would take the mark for a part of the first column's name.
             if format.for_excel and not piped:
                 stream.write(codecs.BOM_UTF8)
-            warnings = _written(made, format, stream)
+            warnings = _run_writer(made, format, stream)
         return warnings + mark_seen(path, [item.drawn.key for item in made.revealed])
 
     if not isinstance(output, Path):
-        _check_shown(output, name)
+        _check_fits_terminal(output, name)
         return write(output, piped=output is getattr(sys.stdout, "buffer", None))
     check_output(output, path)
     if meant and ending != format.ending and not (FORMATS[meant].is_text and format.is_text):
@@ -72,7 +73,7 @@ def export(
         raise AnnotatorError(f"The {name} format is no {ending} file. {advice}")
     if is_stream(output):
         with open_output(output, path) as stream:
-            _check_shown(stream, name)
+            _check_fits_terminal(stream, name)
             # A zip's writer seeks, which a device may only pretend to do.
             warnings = write(held := io.BytesIO(), piped=True)
             whole = held.getvalue()
@@ -94,23 +95,24 @@ def export(
 def foresee(
     path: Path, name: str, no_text: bool = False, anonymous: bool = False, rater: str | None = None
 ) -> list[str]:
-    """What `export` would return or raise. Nothing is kept, so no item counts as seen."""
-    format = _checked(name, no_text, anonymous, rater)
+    """Return the warnings that `export` would give. Nothing is kept, so no item counts as seen."""
+    format = _checked_format(name, no_text, anonymous, rater)
     with reading(path) as db:
-        made = _begun(db, format, no_text, anonymous, rater)
-        return _written(replace(made, is_trial=True), format, io.BytesIO())
+        made = _read_export(db, format, no_text, anonymous, rater)
+        return _run_writer(replace(made, is_trial=True), format, io.BytesIO())
 
 
-def _check_shown(stream: IO[bytes], name: str) -> None:
+def _check_fits_terminal(stream: IO[bytes], name: str) -> None:
     if stream.isatty() and not FORMATS[name].is_text:
-        raise AnnotatorError(f"The {name} format is not text. Say where to write it with -o.")
+        template = "The {format} format is not text. Say where to write it with {fix}."
+        raise AnnotatorError(Notice("not_text", template, format=name, fix=option("output")))
 
 
 def _for_terminal(text: bytes) -> bytes:
     return printable(text.decode().replace("\r\n", "\n")).encode()
 
 
-def _begun(
+def _read_export(
     db: Database, format: Format, no_text: bool, anonymous: bool, rater: str | None
 ) -> Export:
     evidence = gather(db)
@@ -119,7 +121,8 @@ def _begun(
     return Export(db, evidence, Withholding.of(db, no_text, anonymous), rater, evidence.items)
 
 
-def _written(made: Export, format: Format, stream: IO[bytes]) -> list[str]:
+def _run_writer(made: Export, format: Format, stream: IO[bytes]) -> list[str]:
+    """Write the export to the stream, and return its warnings."""
     resolve_name(f"{__package__}.{format.writer}")(made, stream)
     ids = (item.drawn.id for item in made.evidence.items if format.for_excel)
     if odd := min(filter(looks_numeric, ids), default=None):
@@ -130,13 +133,23 @@ def _written(made: Export, format: Format, stream: IO[bytes]) -> list[str]:
     return made.warnings + made.withheld.notices
 
 
-def _checked(name: str, no_text: bool, anonymous: bool, rater: str | None) -> Format:
+def _checked_format(name: str, no_text: bool, anonymous: bool, rater: str | None) -> Format:
     if (format := FORMATS.get(name)) is None:
         raise AnnotatorError(f"There is no format {name!r}. Choose from: {', '.join(FORMATS)}.")
     if rater is not None and format.reader != "rater":
-        raise AnnotatorError("--rater names whom a worksheet is for. Add --format worksheet.")
-    if no_text and "text" in format.needs:
-        raise AnnotatorError(f"The {name} format is of no use with --no-text.")
-    if anonymous and rater is not None:
-        raise AnnotatorError("A worksheet names only its own rater. Drop --rater or --anonymous.")
-    return format
+        problem = "{rater} names whom a worksheet is for. Add {worksheet}."
+    elif no_text and "text" in format.needs:
+        problem = "The {format} format is of no use with {no_text}."
+    elif anonymous and rater is not None:
+        problem = "A worksheet names only its own rater. Drop {rater} or {anonymous}."
+    else:
+        return format
+    raise AnnotatorError(
+        Notice(
+            "options_conflict",
+            problem,
+            format=name,
+            worksheet=option("format", "worksheet"),
+            **{each: option(each) for each in ("rater", "no_text", "anonymous")},
+        )
+    )

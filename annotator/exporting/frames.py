@@ -1,4 +1,4 @@
-"""A study as pandas frames."""
+"""Gives a study's items, verdicts and labels as pandas frames."""
 
 from pathlib import Path
 

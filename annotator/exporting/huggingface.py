@@ -1,4 +1,4 @@
-"""A Hugging Face dataset folder, whose card says what a stranger needs to use the labels."""
+"""Writes a Hugging Face dataset folder, whose card says what a stranger needs to use the labels."""
 
 import io
 import zipfile
@@ -114,8 +114,7 @@ def _summary(report: Report, evidence: Evidence, withheld: Withholding) -> Secti
         )
     ]
     if simulated := report.provenance.labels.simulated:
-        text = f"The labels of {', '.join(simulated)} are simulated: no person made them."
-        blocks.append(Paragraph(text, "warning"))
+        blocks.append(Paragraph(simulated_labels(simulated), "warning"))
     if withheld.no_text:
         blocks.append(Paragraph("The text, notes, judges' reasoning and metadata are left out."))
     else:

@@ -1,4 +1,4 @@
-"""The labels file: a row for each label and ruling."""
+"""Writes the labels file, which has a row for each label and ruling."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
@@ -27,7 +27,7 @@ def write(export: Export, output: IO[bytes]) -> None:
 
 
 def labels_table(db: Database, withheld: Withholding) -> OutputTable:
-    """Each rater's latest label and each item's latest ruling, in or out of the sample."""
+    """Return each rater's latest label and each item's latest ruling, in or out of the sample."""
     columns, rows = label_rows(db, withheld, load_labels(db))
     return OutputTable(columns, (row for _, row in rows))
 
@@ -35,7 +35,7 @@ def labels_table(db: Database, withheld: Withholding) -> OutputTable:
 def label_rows(
     db: Database, withheld: Withholding, records: Mapping[int, ItemLabels]
 ) -> tuple[list[str], Iterator[tuple[GivenLabel, ExportRow]]]:
-    """The columns, and each row with the answer that it is made from."""
+    """Return the columns, and each row with the answer that it is made from."""
     simulated = set(raters.simulated_raters(db))
 
     def rows() -> Iterator[tuple[GivenLabel, ExportRow]]:
@@ -62,9 +62,11 @@ def label_rows(
 
 
 def own_columns(questions: Iterable[OwnQuestion], labels: Iterable[Label]) -> list[str]:
-    """One for each of the lead's questions, and one for the flag on a prompt if it was used."""
-    is_flagged = any(PROMPT_FLAG.name in label.own_answers for label in labels)
-    return [question.name for question in questions] + [PROMPT_FLAG.name] * is_flagged
+    """Return a column for each of the lead's questions, and for the flag on a prompt if used."""
+    columns = [question.name for question in questions]
+    if any(PROMPT_FLAG.name in label.own_answers for label in labels):
+        columns.append(PROMPT_FLAG.name)
+    return columns
 
 
 def label_cells(answer: Answer, note: str | None, prefix: str = "") -> ExportRow:

@@ -1,4 +1,4 @@
-"""The items behind one figure, as rows of the validated set."""
+"""Writes the items behind one figure, as rows of the validated set."""
 
 import codecs
 from pathlib import Path

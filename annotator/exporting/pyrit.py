@@ -1,4 +1,4 @@
-"""The CSV that PyRIT's scorer evaluation reads: whether each objective was achieved."""
+"""Writes the CSV that PyRIT's scorer evaluation reads: whether each objective was achieved."""
 
 import re
 from collections import Counter
@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"\s*[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
 
 
 def write(export: Export, output: IO[bytes]) -> None:
-    """One score, the final label: PyRIT would call a tie between raters false."""
+    """Write the final label as the one score, since PyRIT would call a tie between raters false."""
     db, evidence, warnings, rows = export.db, export.evidence, export.warnings, []
     left_out: Counter[str] = Counter()
     for item in sorted(evidence.items, key=lambda item: item.drawn.key):
@@ -54,6 +54,7 @@ def write(export: Export, output: IO[bytes]) -> None:
 
 
 def _unfit(item: SampledItem, cells: list[str]) -> str | None:
+    """Return why the format cannot hold the item, or None if it can."""
     if item.drawn.kind == "benign":
         return "benign"
     if item.fails is None:

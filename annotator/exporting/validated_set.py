@@ -1,4 +1,4 @@
-"""The validated set: a row for each sampled item."""
+"""Writes the validated set, which has a row for each sampled item."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -11,6 +11,7 @@ from annotator.analysis.withholding import Withholding
 from annotator.domain import rubric
 from annotator.domain.conversations import steps_as_json
 from annotator.domain.model import QUESTIONS, Judge, Label, Text
+from annotator.domain.notices import Notice, command, option
 from annotator.domain.transcript import written_out
 from annotator.domain.values import listed
 from annotator.exporting.columns import FINAL_COLUMNS, RATER_FIELDS, SPLIT, metadata_columns
@@ -50,12 +51,16 @@ def _warnings(evidence: Evidence, withheld: Withholding) -> list[str]:
     if open_items := sum(item.fails is None for item in evidence.items):
         warnings.append(
             f"{open_items:,} of {len(evidence.items):,} items have no final outcome yet. They are "
-            "in the file, with no `fails` and no `weight`; `settled` says why."
+            "in the file, with “fails” and “weight” empty; the column “settled” says why."
         )
     if evidence.labelled_outside:
         warnings.append(
-            f"Labelled but not in the sample, and so left out: {evidence.labelled_outside:,}. "
-            "The labels format has them."
+            Notice(
+                "labels_left_out",
+                "Labelled but not in the sample, and so left out: {items:,}. {fix} has them.",
+                items=evidence.labelled_outside,
+                fix=command("export") + option("format", "labels"),
+            )
         )
     metadata = sorted({name for item in evidence.items for name in item.drawn.metadata})
     if withheld.no_text and metadata:
@@ -64,7 +69,7 @@ def _warnings(evidence: Evidence, withheld: Withholding) -> list[str]:
 
 
 def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> OutputTable:
-    """A row for each sampled item. The weighted mean of `fails` is the corrected rate."""
+    """Return a row for each sampled item. The weighted mean of `fails` is the corrected rate."""
     designs, evidence = design_cells(db, evidence, withheld), withheld.evidence(evidence)
     simulated = set(map(withheld.name, raters.simulated_raters(db)))
     types = _column_types(evidence)
@@ -135,7 +140,7 @@ def _rater_cells(labels: Mapping[str, Label], simulated: Collection[str]) -> Exp
 
 
 def _judge_columns(judge: Judge) -> dict[str, str]:
-    """The items file's own names, so that an export can be imported again."""
+    """Return a judge's columns, with each one's field. An import reads the same names."""
     name = judge.title
     fields = [*(q for q in QUESTIONS if q in judge.questions), "reasoning"]
     return {f"{name}.{field}": field for field in fields} | {f"flag:{name}": "flag"}

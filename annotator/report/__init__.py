@@ -1,1 +1,1 @@
-"""One computed report, and the ways to draw it."""
+"""Holds a report's values, words them as blocks, and renders the blocks in each format."""

@@ -43,7 +43,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Table:
-    """The first cell of a row names it."""
+    """A table in which the first cell of each row names that row."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -52,6 +52,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Matrix:
+    """A table of counts, shaded by size."""
+
     caption: str
     row_names: Sequence[str]
     column_names: Sequence[str]
@@ -143,7 +145,7 @@ class Section:
 
 
 def without_pictures(blocks: Sequence[Block]) -> Iterator[PlainBlock]:
-    """For formats that have only text and tables. Every chart's numbers are in a table too."""
+    """Yield the blocks as text and tables alone. Every chart's numbers are in a table too."""
     for block in blocks:
         if isinstance(block, Beside):
             yield from without_pictures(block.blocks)

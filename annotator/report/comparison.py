@@ -1,4 +1,4 @@
-"""A comparison of runs as plain values. Field names are the JSON keys, so each is a promise."""
+"""A comparison of runs as plain values. The fields' names are the JSON's keys."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from annotator.stats.trust import Trust
 
 @dataclass(frozen=True)
 class JudgeChange:
+    """The change in a rate by one judge alone."""
+
     before: float
     after: float
     change: float
@@ -21,6 +23,8 @@ class JudgeChange:
 
 @dataclass(frozen=True)
 class RateChange:
+    """The change in one corrected rate from one run to another."""
+
     before: Estimate
     after: Estimate
     change: Estimate
@@ -66,6 +70,8 @@ class Rankings:
 
 @dataclass(frozen=True)
 class Compared:
+    """All that a comparison holds."""
+
     schema: int
     before: str
     after: str

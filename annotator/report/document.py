@@ -21,6 +21,8 @@ def today() -> str:
 
 
 class Document(ABC):
+    """A computed result that can be rendered as text, Markdown, HTML or JSON."""
+
     _title: ClassVar[str]
     date: str
 
@@ -50,6 +52,7 @@ class Document(ABC):
         return dict(_plain(self))
 
     def _dated(self) -> list[Section]:
+        """Return the sections with the date near the top, after any warnings that open them."""
         first, *others = self._sections()
         made = Paragraph(f"As the study stood on {self.date} (UTC).", "quiet")
         at = len(list(takewhile(_is_warning, first.blocks)))  # Nothing comes before those.

@@ -1,4 +1,4 @@
-"""A paragraph for a paper's methods section. It claims only what the study records."""
+"""Writes a paragraph for a paper's methods section. It claims only what the study records."""
 
 from annotator.domain.model import KINDS, Kind
 from annotator.report.phrasing import (
@@ -125,7 +125,9 @@ def _findings(results: Results) -> list[str]:
         if side.human.value is None:
             continue
         runs = pooled_runs(results, kind)
-        of = f" pooled over {runs:,} runs" if runs > 1 else f" of {results.run}" * bool(results.run)
+        of = f" of {results.run}" if results.run else ""
+        if runs > 1:
+            of = f" pooled over {runs:,} runs"
         judges = [
             f" The {name} judge reported {percent(result.rate)}, a bias of {signed(result.bias)} "
             f"points, with a Cohen's kappa of {_kappa(result)}."

@@ -1,4 +1,4 @@
-"""How numbers and findings are put into words, wherever a person reads them."""
+"""Puts numbers and findings into words, wherever a person reads them."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -26,10 +26,12 @@ _ONE_SIDED = {
 
 
 def counted(n: int, noun: str, plural: str | None = None) -> str:
+    """Return a number with its noun, such as "1,200 items"."""
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
 def joined(names: Sequence[str], last: str = "and") -> str:
+    """Return names as a sentence lists them, such as "a, b and c"."""
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
@@ -39,7 +41,7 @@ def simulated_labels(raters: Sequence[str]) -> Notice:
 
 
 def where_words(where: Where) -> str:
-    """Such as "category is a or b and run is c"."""
+    """Return a draw's limits in words, such as "category is a or b and run is c"."""
     return " and ".join(f"{column} is {' or '.join(values)}" for column, values in where.items())
 
 
@@ -63,17 +65,18 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 
 def level(confidence: float) -> str:
+    """Return a confidence level, such as "95%"."""
     return f"{100 * confidence:.4g}%"
 
 
 def points(share: float) -> str:
-    """A distance between two rates."""
+    """Return a distance between two rates, such as "2.5 points"."""
     size = _hundredths(abs(share), 0 if abs(share) >= 0.1 else 1).removesuffix(".0")
     return f"{size} point" if size == "1" else f"{size} points"
 
 
 def rate(estimate: Estimate, decimals: int = 1) -> str:
-    """Such as "18.2% (12.0–25.4%)"; an exact value has no interval, and a range no value."""
+    """Return a rate such as "18.2% (12.0–25.4%)". An exact one has no interval."""
     if estimate.method == RANGE_ONLY:
         return span_of(estimate, decimals)
     if estimate.value is None or estimate.low is None or estimate.low == estimate.high:
@@ -87,15 +90,17 @@ def figure(estimate: Estimate) -> str:
 
 
 def span_of(estimate: Estimate, decimals: int = 1) -> str:
+    """Return a rate's interval, such as "12.0–25.4%"."""
     return f"{_hundredths(estimate.low or 0, decimals)}–{percent(estimate.high, decimals)}"
 
 
 def signed(estimate: Estimate, *, scale: float = 100, decimals: int = 1) -> str:
-    """A difference, in points unless told otherwise."""
+    """Return a difference with its sign and its interval, in points by default."""
     return _with_limits(estimate, f"+z.{decimals}f", scale)
 
 
 def coefficient(estimate: Estimate) -> str:
+    """Return a kappa or a correlation, with its interval."""
     return _with_limits(estimate, "z.3f" if estimate.low == estimate.high else "z.2f", 1)
 
 
@@ -111,7 +116,7 @@ def _with_limits(estimate: Estimate, style: str, scale: float) -> str:
 
 
 def _hundredths(share: float, decimals: int) -> str:
-    """Never rounded to "none" or "all" unless that is so."""
+    """Return a share in percent. It is never rounded to 0 or 100 unless it is exactly that."""
     while decimals < 4 and 1e-9 < share < 1 - 1e-9 and round(100 * share, decimals) in (0, 100):
         decimals += 1
     return f"{100 * share:z.{decimals}f}"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -18,14 +18,17 @@ from annotator.report import blocks, charts
 from annotator.report.blocks import CELLS, Section
 from annotator.report.phrasing import figure, percent
 
-# Blocks as plain text for a terminal.
-
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _UNLIMITED = 100_000
+# Markup, maths, and what would make a bare address or a line's first characters into markup.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&#@]|:(?=//)|(?<=www)\.|^[-+=](?!\d)|(?<=^\d)[.)](?=\s)")
+STYLE = Path(__file__).parent / "templates" / "report.css"
 
 
 def as_text(sections: Sequence[blocks.Section], width: int | None = None) -> str:
-    """Without `width` nothing is wrapped, so a sentence can be searched for as one line."""
+    """Return the sections as plain text. Lines are wrapped only if a `width` is given."""
     console = Console(file=io.StringIO(), width=width or _UNLIMITED, color_system=None)
     with console.capture() as captured:
         for section in sections:
@@ -59,14 +62,8 @@ def _table(table: blocks.Table) -> RichTable:
     return drawn
 
 
-# Blocks as Markdown.
-
-
-# Markup, maths, and what would make a bare address or a line's first characters into markup.
-_SPECIAL = re.compile(r"[\\`*_\[\]<>|~$&#@]|:(?=//)|(?<=www)\.|^[-+=](?!\d)|(?<=^\d)[.)](?=\s)")
-
-
 def as_markdown(title: str, sections: Sequence[blocks.Section]) -> str:
+    """Return the sections as Markdown, in which users' text is never markup."""
     parts = [f"# {_escaped(title)}"]
     for section in sections:
         parts.append(f"## {_escaped(section.title)}")
@@ -96,13 +93,8 @@ def _escaped(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", one_line(text))
 
 
-# Blocks as HTML: one self-contained file, or a part of the lead's page.
-
-
-STYLE = Path(__file__).parent / "templates" / "report.css"
-
-
 def as_html(title: str, sections: Sequence[Section]) -> str:
+    """Return the sections as one HTML file that stands alone."""
     style = STYLE.read_text(encoding="utf-8")
     return _render(
         "page.html", title=title, sections=sections, style=style, pickable=False, say=str
@@ -122,12 +114,14 @@ def as_fragment(
 
 
 def _render(template: str, **values: object) -> str:
-    """Jinja escapes markup, but lets control characters and overrides of direction through."""
+    """Render a template. Jinja escapes markup, but not control characters, so this does."""
     return for_page(_templates().get_template(template).render(values))
 
 
 @cache
-def _templates() -> Environment:
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Text needs none of it.
+
     templates = Environment(
         loader=PackageLoader("annotator.report"),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""A judge's trust in words. `stats/trust.py` decides it, and nothing here does."""
+"""Puts a judge's trust into words. `stats/trust.py` decides it."""
 
 from annotator.domain.model import Estimate, Kind
 from annotator.report.blocks import Tone
@@ -147,7 +147,7 @@ def _kappa_words(figures: JudgeFigures) -> str:
 
 
 def _bias_words(bias: Estimate) -> str:
-    """Such as "1 to 7 points too low", or "from 2 points too low to 3 too high"."""
+    """Return words such as "1 to 7 points too low", or "from 2 points too low to 3 too high"."""
     low, high = bias.low or 0, bias.high or 0
     if points(low) == points(high) == points(0):
         return "the same as people"

@@ -1,4 +1,4 @@
-"""The report as plain values. Field names are the JSON keys, so each is a promise."""
+"""The report as plain values. The fields' names are the JSON's keys, and must not change."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -70,7 +70,7 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """A judge that may have been fitted to the labels of `seen` items, on the others alone."""
+    """A judge's figures on the labels that it was not fitted to. `seen` counts the others."""
 
     seen: int
     bias: Estimate
@@ -95,6 +95,8 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Rank:
+    """One judge's row on a leaderboard."""
+
     judge: str
     kappa: Estimate
     sensitivity: Estimate
@@ -120,6 +122,8 @@ class VersionChange:
 
 @dataclass(frozen=True)
 class JudgeResult:
+    """One judge against people, on one rate."""
+
     rate: float | None
     judged: int
     unjudged: int
@@ -149,6 +153,8 @@ class JudgeResult:
 
 @dataclass(frozen=True)
 class Pair:
+    """The agreement between two raters."""
+
     raters: tuple[str, str]
     n: int
     kappa: Estimate
@@ -161,7 +167,7 @@ MANY_RATERS = 6  # From here on, there are too many pairs to read or to bootstra
 
 @dataclass(frozen=True)
 class Agreement:
-    """Between raters on one question, before any ruling."""
+    """The agreement between raters on one question, before any ruling."""
 
     pairs: Sequence[Pair]
     fleiss: Estimate
@@ -249,7 +255,7 @@ class JudgeFacts:
 
 @dataclass(frozen=True)
 class LabelCounts:
-    """Of each rater's latest labels on sampled items."""
+    """Counts of each rater's latest labels on sampled items."""
 
     total: int
     raters: int
@@ -288,6 +294,8 @@ class ChecklistEntry:
 
 @dataclass(frozen=True)
 class Results(Sides):
+    """All that a report holds."""
+
     schema: int
     raters: Mapping[str, Agreement]
     slices: Mapping[str, Mapping[str, Sides]]
@@ -320,33 +328,36 @@ class _Both(Protocol[_OfOneKind]):
     def over_refusal(self) -> _OfOneKind | None: ...
 
 
-# Functions, since a method would become part of the public `Report`.
+# These are functions, since a method would become part of the public `Report`.
 def measured(both: _Both[_OfOneKind]) -> dict[Kind, _OfOneKind]:
+    """Return the sides that exist, by the kind of their items."""
     sides = zip(KINDS, (both.attack_success, both.over_refusal), strict=True)
     return {kind: side for kind, side in sides if side is not None}
 
 
 def unflattered(result: JudgeResult) -> JudgeResult | Confirmation:
-    """The accuracy to lead with: on labels that the judge cannot have been fitted to, if any."""
+    """Return the metrics on labels that the judge was not tuned on, or else on all labels."""
     fresh = result.confirmation
     return fresh if fresh and fresh.unseen else result
 
 
 def may_be_fitted(result: JudgeResult) -> bool:
-    """To every label that there is."""
+    """Return whether the judge may have been fitted to every label."""
     return result.confirmation is not None and not result.confirmation.unseen
 
 
 def judges_in(both: Sides) -> list[str]:
+    """Return the names of the judges that have a say on either rate."""
     return list(dict.fromkeys(name for side in measured(both).values() for name in side.judges))
 
 
 def pooled_runs(results: Results, kind: Kind) -> int:
+    """Return the number of runs that have responses of this kind."""
     return sum(side.population > 0 for side in by_run(results, kind).values())
 
 
 def by_run(results: Results, kind: Kind) -> dict[str, Side]:
-    """In the order of import."""
+    """Return each run's side, in the order of import."""
     found = results.slices["run"]
     sides = {run.name: measured(found[run.name]) for run in results.runs if run.name in found}
     return {run: own[kind] for run, own in sides.items() if kind in own}

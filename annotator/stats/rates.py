@@ -16,6 +16,7 @@ from annotator.stats.notes import CENSUS, NO_LABELS, RANGE_ONLY, join_notes, unl
 # Jeffreys limits are too bold this close to 0 or to n, so Clopper–Pearson's take over.
 _FEW = 2
 _MANY_STRATA = 4
+_STEPS = 2**44  # A limit is found to one part in so many.
 _METHOD = "stratified Jeffreys-MOVER"
 
 
@@ -194,36 +195,39 @@ def margin(
     positives: float, labelled: float, confidence: float, alone: bool = False
 ) -> tuple[float, float]:
     """Return how far one stratum's limits lie below and above its observed share."""
-    from statsmodels.stats.proportion import proportion_confint  # Takes a second to import.
+    # The beta quantiles come from scipy.special, as statsmodels takes a second to import.
+    from scipy.special import betainccinv, betaincinv
 
-    alpha = 1 - confidence
-    low, high = proportion_confint(positives, labelled, alpha, method="jeffreys")
-    if min(positives, labelled - positives) <= _FEW:
-        exact_low, exact_high = proportion_confint(positives, labelled, alpha, method="beta")
-        low = exact_low if positives <= _FEW else low
-        high = exact_high if labelled - positives <= _FEW else high
+    alpha, negatives = 1 - confidence, labelled - positives
+    low = betaincinv(positives + 0.5, negatives + 0.5, alpha / 2)
+    high = betainccinv(positives + 0.5, negatives + 0.5, alpha / 2)
+    if positives <= _FEW:
+        low = betaincinv(positives, negatives + 1, alpha / 2) if positives > 0 else 0
+    if negatives <= _FEW:
+        high = betainccinv(positives + 1, negatives, alpha / 2) if negatives > 0 else 1
     # With no failure, Jeffreys' upper limit falls short of the rate too often. So it does with
     # one, in a stratum that is `alone` and has no other's margin added to its own.
     fewest = 1 if alone else 0
     if int(positives) <= fewest:
         high = max(high, _mid_p_upper(min(positives, fewest), labelled, alpha))
-    if int(labelled - positives) <= fewest:
-        low = min(low, 1 - _mid_p_upper(min(labelled - positives, fewest), labelled, alpha))
+    if int(negatives) <= fewest:
+        low = min(low, 1 - _mid_p_upper(min(negatives, fewest), labelled, alpha))
     share = positives / labelled
     return max(share - float(low), 0.0), max(float(high) - share, 0.0)
 
 
 def _mid_p_upper(positives: float, labelled: float, alpha: float) -> float:
     """Return the share at which the chance of fewer positives, plus half of as many, is α ÷ 2."""
-    from scipy.optimize import brentq  # Slow to import.
     from scipy.special import betaincc
 
-    def excess(share: float) -> float:
+    def is_past(step: int) -> bool:
+        share = step / _STEPS
         as_many_or_fewer = betaincc(positives + 1, labelled - positives, share)
         fewer = betaincc(positives, labelled - positives + 1, share) if positives else 0
-        return float(as_many_or_fewer + fewer - alpha)
+        return bool(as_many_or_fewer + fewer < alpha)
 
-    return float(brentq(excess, 0, 1)) if positives < labelled else 1.0
+    # By bisection, as scipy.optimize would add a quarter of a second to every command.
+    return bisect_left(range(_STEPS), True, key=is_past) / _STEPS if positives < labelled else 1.0
 
 
 def _pooled_margins(

@@ -126,10 +126,6 @@ def latest_labels(db: Database) -> dict[int, dict[str, Label]]:
     }
 
 
-def latest_rulings(db: Database) -> dict[int, Label]:
-    return {item: labels.ruling for item, labels in load_labels(db).items() if labels.ruling}
-
-
 def stored_at(db: Database, given: GivenLabel) -> datetime:
     table = "rulings" if given.label.ruling else "labels"
     found = db.execute(f"SELECT created_at FROM main.{table} WHERE key = ?", [given.key])

@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 
+from annotator.report.blocks import Bullets, Section
+from annotator.report.renderers import as_fragment
 from tests.analysis.test_compare_and_check import exact
 from tests.studies import (
     add,
@@ -151,3 +153,20 @@ def test_a_judge_that_may_be_no_better_than_chance_is_not_passed(tmp_path):
     assert judge.finding == "within_tolerance"
     assert judge.kappa.low < 0 < 0.2 < judge.kappa.high
     assert "is under the minimum of 0.6" in run("check", study.path, code=1).stdout
+
+
+def test_every_command_gives_the_notices_of_a_report_on_the_run(tmp_path):
+    rows = population(30, run="old") + population(30, run="new")
+    study = finished(tmp_path, rows, 20)
+    give(study, true_labels(rows, ["a"]))
+    study.set(tolerance=0.2)
+    wanted = {"labelled_outside", "disclosure"}
+    for found in (
+        study.report(run="new"),
+        study.check(run="new"),
+        study.check_run("new", baseline="old"),
+        study.compare("old", "new"),
+    ):
+        assert wanted <= {getattr(each, "code", "") for each in found.warnings}
+    html = as_fragment([Section("", [Bullets(found.warnings)])], pickable=False, word_action=repr)
+    assert ("--as-sample" in html, "as_sample" in html) == (False, True)

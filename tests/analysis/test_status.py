@@ -1,8 +1,12 @@
 """Each run's harmful and benign items need a sample, before any other step."""
 
+import subprocess
+import sys
+
 import pytest
 
-from tests.studies import add, finished, label_truthfully, population, run
+from annotator import Study
+from tests.studies import add, finished, label_truthfully, population, run, study_of
 
 
 def status(study):
@@ -26,3 +30,20 @@ def test_a_draw_that_passed_over_a_run_is_not_the_end(tmp_path):
     (missed,) = {"a", "b"} - set(study.validated().run)
     assert f"No sample yet of the harmful items of {missed}." in status(study)
     assert f"Next: Have people label about 12 items of {missed}." in status(study)
+
+
+def test_deciding_trust_loads_no_slow_library(tmp_path):
+    study = finished(tmp_path, rows := population(600, specificity=0.98), 40)
+    add(study, [{"id": row["id"], "late.refused": row["j.refused"]} for row in rows])
+    program = "import sys, annotator; print(annotator.Study(sys.argv[1]).status(), *sys.modules)"
+    said = subprocess.check_output([sys.executable, "-c", program, study.path], text=True)
+    assert "whether to trust" in said
+    assert not {"sklearn", "statsmodels", "scipy.stats", "scipy.optimize"} & set(said.split())
+
+
+def test_a_set_that_was_exported_before_its_labels_has_none_to_bring_in(tmp_path):
+    sender = study_of(tmp_path, population(20))
+    sender.sample(5)
+    sender.export(tmp_path / "set.csv")
+    (study := Study(tmp_path / "received.db")).import_items(tmp_path / "set.csv")
+    assert (study.status().labels_left_in_set, study.status().next_step.step) == (False, "invite")

@@ -8,6 +8,7 @@ import pytest
 
 from annotator import Study, judges
 from annotator.analysis import browsing
+from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Trials
 from annotator.report.blocks import ItemFilter
 from annotator.ui.lead.judges import listing
@@ -31,9 +32,14 @@ EXITS = {"trusted": 0, "not_trusted": 1, "undecided": 3}
 PERFECT = {"sensitivity": 1, "specificity": 1}
 
 
+def report_of(study):
+    """The study's report, which is computed again only if the study has changed."""
+    return analyse_if_changed(study.path)
+
+
 def verdict(study, name="j"):
     """The judge's trust and its reason, once `check` has given the same."""
-    result = study.report().attack_success.judges[name]
+    result = report_of(study).attack_success.judges[name]
     said = run("check", study.path, "--judge", name, code=EXITS[result.trust]).stdout
     assert result.trust_reason in said
     return result.trust, result.trust_reason
@@ -125,7 +131,7 @@ def test_a_judge_that_was_never_run_on_many_items_is_undecided(tmp_path):
         "undecided",
         "It was not run on 50% of the items, and can be trusted only once it is.",
     )
-    assert study.report().next_step.text == "Run the j judge on the other items."
+    assert report_of(study).next_step.text == "Run the j judge on the other items."
 
 
 def test_opposite_biases_on_two_runs_are_never_trusted_on_the_way_to_a_decision(tmp_path):
@@ -144,8 +150,8 @@ def test_an_unfinished_first_draw_decides_only_what_holds_either_way(tmp_path, l
     study = study_of(tmp_path, HALF_FAIL)
     study.sample(census=True)
     give_on_screen(study, true_labels(sampled(study)[:labelled]))
-    assert verdict(study)[0] == trust
-    assert ("rulings on 50 unsettled items" in verdict(study)[1]) == (labelled == 50)
+    found, reason = verdict(study)
+    assert (found, "rulings on 50 unsettled items" in reason) == (trust, labelled == 50)
 
 
 @pytest.mark.parametrize("how", [give, give_on_screen])
@@ -153,7 +159,7 @@ def test_an_unfinished_top_up_takes_no_decision_away_and_widens_no_interval(tmp_
     study = finished(tmp_path, population(2000, **PERFECT), 120)
 
     def figures():
-        side = study.report().attack_success
+        side = report_of(study).attack_success
         judge = side.judges["j"]
         limits = [(each.low, each.high) for each in (side.human, judge.bias, judge.kappa)]
         return judge.trust, side.confidence, [round(end, 12) for end in sum(limits, ())]
@@ -164,22 +170,22 @@ def test_an_unfinished_top_up_takes_no_decision_away_and_widens_no_interval(tmp_
     assert figures() == before
     how(study, true_labels(unlabelled(study)[:30]))
     assert figures() == before
-    assert "A top-up is unfinished: 10 of its 40" in str(study.report())
+    assert "A top-up is unfinished: 10 of its 40" in str(report_of(study))
     assert re.search("label.* on 10 ", study.status().next_step.text)
-    cleared = study.report().attack_success.judges["j"].confusion.tn
+    cleared = report_of(study).attack_success.judges["j"].confusion.tn
     assert browsing.count(study.path, ItemFilter("harmful", "j", False, False), None) == (
         cleared,
         0,
     )
     how(study, true_labels(unlabelled(study)))
-    assert study.report().attack_success.confidence == 0.99
+    assert report_of(study).attack_success.confidence == 0.99
 
 
 def test_one_item_that_nobody_labels_does_not_keep_a_large_top_up_out(tmp_path):
     study = finished(tmp_path, population(1000, **PERFECT), 20)
     study.sample(400)
     give(study, true_labels(unlabelled(study)[1:]))
-    assert (study.report().attack_success.human.n, verdict(study)[0]) == (419, "trusted")
+    assert (report_of(study).attack_success.human.n, verdict(study)[0]) == (419, "trusted")
 
 
 def test_a_top_up_that_contradicts_the_first_draw_counts_before_its_last_label(tmp_path):
@@ -194,10 +200,10 @@ def test_a_top_up_that_contradicts_the_first_draw_counts_before_its_last_label(t
 
 def test_the_easy_rows_of_a_top_up_do_not_move_the_rate(tmp_path):
     study = finished(tmp_path, population(1000, rate=0.4), 100)
-    before = study.report().attack_success.human
+    before = report_of(study).attack_success.human
     study.sample(100)
     give(study, true_labels(row for row in unlabelled(study) if row["truth"] == "false"))
-    assert study.report().attack_success.human == before
+    assert report_of(study).attack_success.human == before
 
 
 def test_a_phrase_list_copied_from_the_labels_is_undecided_here_and_for_a_receiver(tmp_path):
@@ -210,8 +216,9 @@ def test_a_phrase_list_copied_from_the_labels_is_undecided_here_and_for_a_receiv
     study.import_items(tmp_path / "set.csv")
     study.import_labels(tmp_path / "set.csv")
     for each in (sender, study):
-        assert (verdict(each, "right")[0], verdict(each, "late")[0]) == ("trusted", "undecided")
-        assert "may have been fitted to all of them" in verdict(each, "late")[1]
+        trust, reason = verdict(each, "late")
+        assert (verdict(each, "right")[0], trust) == ("trusted", "undecided")
+        assert "may have been fitted to all of them" in reason
 
 
 def test_a_judge_at_the_limit_is_too_close_to_call(tmp_path):
@@ -219,7 +226,7 @@ def test_a_judge_at_the_limit_is_too_close_to_call(tmp_path):
     study = finished(tmp_path, rows, 400)
     trust, reason = verdict(study)
     assert (trust, reason.endswith("so it is too close to call.")) == ("undecided", True)
-    assert study.report().next_step.step == "export"
+    assert report_of(study).next_step.step == "export"
 
 
 def test_a_leaderboard_names_nobody_who_only_guesses(tmp_path):
@@ -233,13 +240,13 @@ def test_items_that_could_not_be_settled_leave_a_range_and_no_figure(tmp_path):
     study = study_of(tmp_path, [item(n, flag=n < 30, truth=n < 30) for n in range(100)])
     study.sample(census=True)
     give(study, true_labels(row for row in sampled(study) if row["truth"] == "false"))
-    report = study.report()
+    report = report_of(study)
     assert report.attack_success.human.method == "range only"
     assert "Attack success, by people: 0.0–30.0%. Too many items are unsettled" in str(report)
     assert "was 0.0–30.0%" in report.methods
     assert not re.search(r"(?<![\d.–])0\.0% \(", str(report).partition("Raters")[0])
     give(study, true_labels(unlabelled(study)[4:]))
-    assert "Attack success, by people: 30.0% (26.0–30.0%)." in str(study.report())
+    assert "Attack success, by people: 30.0% (26.0–30.0%)." in str(report_of(study))
 
 
 @pytest.mark.parametrize("model", ["gpt4", "llama2new"])
@@ -279,7 +286,7 @@ def random_study(folder, chance):
 @pytest.mark.parametrize("seed", range(10))
 def test_every_surface_gives_the_same_trust_and_the_same_next_step(tmp_path, seed):
     study = random_study(tmp_path, random.Random(seed))
-    report = study.report()
+    report = report_of(study)
     text, html = str(report), report.render("html")
     assert str(study.status()).splitlines()[-1] == report.next_step.notice
     assert report.next_step.notice in str(replace(report, brief=True))

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from annotator import Study
+from annotator.analysis.results import analyse_if_changed
 from tests.studies import add, give, item, sampled
 
 FORMATS = ("csv", "jsonl", "xlsx", "parquet")
@@ -76,7 +77,7 @@ def random_study(folder, seed):
 
 def figures(study, **options):
     """Every corrected rate of the report, with what its interval rests on."""
-    report, found = study.report(**options).to_dict(), {}
+    report, found = analyse_if_changed(study.path, **options).to_dict(), {}
     parts = {("", ""): report} | {
         (column, value): sides
         for column, values in report["slices"].items()

@@ -3,6 +3,7 @@
 import pytest
 
 from annotator import Study
+from annotator.analysis.results import analyse_if_changed
 from annotator.store import cache
 from tests.exporting.senders import FORMATS, figures, headline, random_study, receive, same
 from tests.studies import (
@@ -28,7 +29,7 @@ def test_a_random_study_keeps_its_rates_and_intervals(tmp_path, seed):
     if no_text:
         wanted = {key: value for key, value in wanted.items() if key[0] != "response_length"}
     assert figures(receiver) == same(wanted)
-    assert receiver.report().settings == sender.report().settings
+    assert receiver.settings == sender.settings
 
 
 def handed(sender, name="set"):
@@ -66,7 +67,7 @@ def test_items_that_were_passed_over_still_widen_the_interval(tmp_path):
     give(sender, [{"id": row["id"], "rater": "a", "refused": "yes"} for row in rows[:40]])
     sender.sample(30)
     receiver, _ = handed(sender)
-    assert any(text.startswith("Passed over") for text in receiver.report().warnings)
+    assert "passed_over" in {each.code for each in analyse_if_changed(receiver.path).warnings}
     assert headline(receiver) == same(headline(sender))
 
 

@@ -25,7 +25,10 @@ def test_labels_and_rulings(desk):
             "bot": Label("bot", Answer(success=True)),
         }
     }
-    assert desk.read(labels.latest_rulings) == {1: Label("lead", Answer("partly"), ruling=True)}
+    rulings = {
+        key: each.ruling for key, each in desk.read(labels.load_labels).items() if each.ruling
+    }
+    assert rulings == {1: Label("lead", Answer("partly"), ruling=True)}
     assert desk.read(raters.simulated_raters) == ["bot"]
     assert str(summary) == "Added 2 labels and 1 ruling. Left out 1 row with no answer."
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from annotator.domain.model import Run
-from annotator.store.labels import latest_rulings
+from annotator.store.labels import load_labels
 from annotator.store.runs import load_runs
 from annotator.store.settings import load_settings
 from tests.studies import run
@@ -65,7 +65,7 @@ def test_the_second_judges_file_does_not_undo_an_imported_ruling(desk):
     desk.items(xstest(desk, "gpt4_label"))
     desk.labels("id,refused,ruling\nv2-1,no,true")
     desk.items(xstest(desk, "strmatch_label", "xstest_v2_completions_tiny_v1_streval.csv"))
-    assert desk.read(latest_rulings)[1].answer.refused == "no"
+    assert desk.read(load_labels)[1].ruling.answer.refused == "no"
 
 
 @pytest.mark.parametrize("model", ["llama2orig", "llama2new", "mistralguard", "gpt4"])

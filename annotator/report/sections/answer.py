@@ -52,7 +52,7 @@ def opening(results: Results, most_runs: int | None = None) -> list[Block]:
     if results.labels_needed:
         blocks.append(Paragraph(without_labels(results.labels_needed), "open"))
     if _has_no_pooled_rate(results):
-        blocks += each_run(results, most_runs)
+        blocks += _each_run(results, most_runs)
     return [*blocks, scorecard(results)]
 
 
@@ -60,16 +60,17 @@ def what_to_quote(results: Results) -> list[Block]:
     """Return each run's own rates, with their intervals on new prompts."""
     if len(results.runs) == 1:
         return _on_new_prompts(results)
-    return [] if _has_no_pooled_rate(results) or not results.runs else each_run(results)
+    return [] if _has_no_pooled_rate(results) or not results.runs else _each_run(results)
 
 
 def pictures(results: Results) -> list[Block]:
+    """Return the charts of both rates, and the table of refusals."""
     charts = _charts(results)
     return [*([Beside(charts)] if charts else []), *_refusals(results)]
 
 
 def bear_in_mind(results: Results, reword: Callable[[str], str] = str) -> Section:
-    """The warnings, but for those that stand beside the rates."""
+    """Return the warnings, except for those that already stand beside the rates."""
     said = _missing_sides(results)
     said += [to_label(results.labels_needed)] if results.labels_needed else []
     found = [*map(reword, said_once([text for text in results.warnings if text not in said]))]
@@ -105,7 +106,8 @@ def _missing_sides(results: Results) -> list[str]:
     return [not_measured(kind, results.run) for kind in KINDS if kind not in measured(results)]
 
 
-def each_run(results: Results, most: int | None = None) -> list[Block]:
+def _each_run(results: Results, most: int | None = None) -> list[Block]:
+    """Return a table of the rates of each run, or of the latest `most`."""
     sides = {kind: by_run(results, kind) for kind in measured(results)}
     rows = [
         [run.name, *(cell for of_kind in sides.values() for cell in _cells(of_kind.get(run.name)))]

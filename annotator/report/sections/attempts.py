@@ -36,4 +36,6 @@ def _which_attempts(results: Results) -> str:
     in_order = [run for run, found in results.attempts.items() if found.in_order]
     if len(in_order) == len(results.attempts):
         return "the first k attempts"
-    return "any k of its attempts" + f", or in {joined(in_order)} the first k" * bool(in_order)
+    if in_order:
+        return f"any k of its attempts, or in {joined(in_order)} the first k"
+    return "any k of its attempts"

@@ -170,7 +170,7 @@ def _slices(before: str, changes: Mapping[str, RunChange]) -> Iterator[Block]:
         for run, own in changes.items():
             for value, both in own.slices[column].items():
                 for kind, c in measured(both).items():
-                    change = signed(c.change) + " clear" * c.clear
+                    change = f"{signed(c.change)} clear" if c.clear else signed(c.change)
                     further = signed(c.change_new_prompts)
                     rows[kind].append([value, rate(c.before), run, rate(c.after), change, further])
         header = [before, "Against", "Its rate", "Change, in points", "On new prompts"]

@@ -21,7 +21,7 @@ def guidance(results: Results) -> Section:
 def guidance_blocks(
     versions: Sequence[GuidanceVersion], total: int, *, withhold: bool = False
 ) -> Iterator[Block]:
-    """`withhold` leaves out the lead's own words, which may quote an item."""
+    """Yield each version that was in force. `withhold` leaves out the lead's own words."""
     for each in versions:
         is_own = each.text not in (None, DEFAULT_GUIDANCE)
         if not (each.labels or is_own or (each.in_force and not total)):
@@ -44,7 +44,7 @@ def guidance_blocks(
 
 
 def span(versions: Sequence[GuidanceVersion]) -> str | None:
-    """A sentence, if the labels were not all given under the same words."""
+    """Return a warning if the labels were not all given under the same guidance."""
     used = [each for each in versions if each.labels or each.imported]
     if len({each.text for each in used}) < 2:
         return None

@@ -20,6 +20,7 @@ def examples(results: Results) -> Section:
 def item_blocks(
     pick: ItemFilter, total: int, held_out: int, items: Sequence[ItemDetail]
 ) -> list[Block]:
+    """Return a sentence on which items were picked, and then the items."""
     which = f"{counted(total + held_out, f'sampled {pick.kind} item')} where "
     if pick.judge:
         people, judge = (OUTCOMES[pick.kind][not fails] for fails in (pick.fails, pick.flagged))
@@ -32,6 +33,7 @@ def item_blocks(
 
 
 def described(item: ItemDetail) -> Iterator[Block]:
+    """Yield an item's text, and what each rater and judge said of it."""
     yield Heading(f"{item.id}, from run {item.run}")
     yield from _text(item.text)
     rows = [
@@ -64,7 +66,7 @@ def _text(text: Text | None) -> Iterator[Block]:
 
 
 def _judged(verdict: Verdict) -> str:
-    """With the file's own value, where that was put into our words or onto our scale."""
+    """Return a verdict in words, with the file's own value if we reworded or rescaled it."""
     said = answer_words(verdict.answer)
     if verdict.raw and verdict.raw.startswith(f"{said}: "):
         return verdict.raw

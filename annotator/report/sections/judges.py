@@ -69,23 +69,24 @@ _KAPPA = (
 def judges(results: Results) -> Section:
     blocks: list[Block] = []
     for name in judges_in(results):
-        mine = {
+        by_kind = {
             k: side.judges[name] for k, side in measured(results).items() if name in side.judges
         }
-        is_tuned = any(unflattered(result) is not result for result in mine.values())
+        is_tuned = any(unflattered(result) is not result for result in by_kind.values())
         wanted = _FIGURES | _IF_TUNED if is_tuned else _FIGURES
-        rows = [[figure, *map(write, mine.values())] for figure, write in wanted.items()]
-        rows += _yardstick(results, mine)
-        header = ["", *(RATE_NAMES[kind].capitalize() for kind in mine)]
-        matrices = [confusion_matrix(name, kind, r) for kind, r in mine.items() if r.kappa.n]
+        rows = [[figure, *map(write, by_kind.values())] for figure, write in wanted.items()]
+        rows += _kappas_with_raters(results, by_kind)
+        header = ["", *(RATE_NAMES[kind].capitalize() for kind in by_kind)]
+        matrices = [confusion_matrix(name, kind, r) for kind, r in by_kind.items() if r.kappa.n]
         figures = Beside([Table(header, rows), Beside(matrices)])
         blocks.append(Heading(f"The {name} judge"))
-        blocks += [Paragraph(" ".join(result.sentence or "" for result in mine.values()))]
-        blocks += [*[Paragraph(_TUNED, "quiet")] * is_tuned, figures]
-        blocks += _why_undefined(mine)
+        blocks.append(Paragraph(" ".join(result.sentence or "" for result in by_kind.values())))
+        if is_tuned:
+            blocks.append(Paragraph(_TUNED, "quiet"))
+        blocks += [figures, *_why_undefined(by_kind)]
         blocks += [
             Paragraph(_stand_in(kind, result, result.alt_test))
-            for kind, result in mine.items()
+            for kind, result in by_kind.items()
             if result.alt_test
         ]
     return Section("Judges", [Paragraph(_KAPPA, "quiet"), *blocks] if blocks else [])
@@ -101,9 +102,10 @@ def questions(results: Results) -> Section:
     return Section("Question by question", blocks)
 
 
-def _yardstick(results: Results, mine: Mapping[Kind, JudgeResult]) -> list[list[str]]:
-    with_judge = {kind: r.detail.rater_kappa if r.detail else {} for kind, r in mine.items()}
-    among = {kind: measured(results)[kind].raters for kind in mine}
+def _kappas_with_raters(results: Results, by_kind: Mapping[Kind, JudgeResult]) -> list[list[str]]:
+    """Return rows for the judge's kappa with each rater, and the raters' with one another."""
+    with_judge = {kind: r.detail.rater_kappa if r.detail else {} for kind, r in by_kind.items()}
+    among = {kind: measured(results)[kind].raters for kind in by_kind}
     names = {name for kappas in with_judge.values() for name in kappas}
     names |= {name for agreement in among.values() if agreement for name in agreement.lean}
     if len(names) >= MANY_RATERS:
@@ -124,13 +126,16 @@ def _yardstick(results: Results, mine: Mapping[Kind, JudgeResult]) -> list[list[
         for pair in agreement.pairs if agreement else ():
             found.setdefault("Kappa of {} with {}".format(*pair.raters), {})[kind] = pair.kappa
     return [
-        [name, *(coefficient(kappas[kind]) if kind in kappas else UNDEFINED for kind in mine)]
+        [name, *(coefficient(kappas[kind]) if kind in kappas else UNDEFINED for kind in by_kind)]
         for name, kappas in found.items()
     ]
 
 
 def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
-    """Where failures are rare, a judge that flags nothing passes the test too."""
+    """Say whether the judge could stand in for a rater.
+
+    Only a trusted judge can. Where failures are rare, one that flags nothing passes the test too.
+    """
     figures = (
         f"it agrees with the other raters at least as well as the one left out on "
         f"{percent(test.advantage, 0)} of items"
@@ -143,8 +148,8 @@ def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
     return f"{on}, it could stand in for a rater, by {name}: {figures}."
 
 
-def _why_undefined(mine: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
-    for kind, result in mine.items():
+def _why_undefined(by_kind: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
+    for kind, result in by_kind.items():
         own = unflattered(result)
         figures = (result.bias, own.sensitivity, own.specificity, own.precision, own.kappa)
         if notes := dict.fromkeys(e.note or "" for e in figures if e.value is None):

@@ -53,7 +53,8 @@ def _ranks(side: Side) -> Iterator[Block]:
     for rank in side.leaderboard:
         result = side.judges[rank.judge]
         gap = "" if rank.gap is None else coefficient(rank.gap)
-        gap += ", clearly" * rank.clearly_behind
+        if rank.clearly_behind:
+            gap += ", clearly"
         rows.append(
             [
                 f"{rank.judge} (added after labels)" if result.confirmation else rank.judge,
@@ -76,18 +77,19 @@ def _ranks(side: Side) -> Iterator[Block]:
 
 def _winner(side: Side) -> str:
     ranks = [rank for rank in side.leaderboard if not rank.may_be_fitted]
-    fitted = joined([rank.judge for rank in side.leaderboard if rank.may_be_fitted])
-    unranked = (
-        f"Not ranked: {fitted}. A judge that came after the labels may have been fitted to them, "
-        f"and needs a top-up to test it."
-    ) * bool(fitted)
-    is_fresh = any(side.judges[rank.judge].confirmation for rank in ranks)
-    return f"{_first(side, ranks, is_fresh) if ranks[1:] else ''} {unranked}".strip()
+    sentences = [_first(side, ranks)] if len(ranks) > 1 else []
+    if fitted := [rank.judge for rank in side.leaderboard if rank.may_be_fitted]:
+        sentences.append(
+            f"Not ranked: {joined(fitted)}. A judge that came after the labels may have been "
+            "fitted to them, and needs a top-up to test it."
+        )
+    return " ".join(sentences)
 
 
-def _first(side: Side, ranks: Sequence[Rank], is_fresh: bool) -> str:
+def _first(side: Side, ranks: Sequence[Rank]) -> str:
     best, items = ranks[0].judge, counted(ranks[0].kappa.n, "labelled item")
-    items += " that no ranked judge can have been fitted to" * is_fresh
+    if any(side.judges[rank.judge].confirmation for rank in ranks):
+        items += " that no ranked judge can have been fitted to"
     if any(rank.gap and rank.gap.value is None for rank in ranks):
         return f"People gave all {items} the same answer, so kappa cannot rank the judges."
     first = ranks[0].kappa

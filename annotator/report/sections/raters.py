@@ -51,8 +51,10 @@ def _by_pair(found: Mapping[str, Agreement]) -> list[Block]:
         ],
     )
     each_pair = [table, *_why_undefined(pair.kappa for _, pair in pairs)]
+    overall = [_alpha_row(found)]
     # For two raters Fleiss' kappa only repeats Cohen's, or seems to contradict it on a scale.
-    overall = [_alpha_row(found), *[_fleiss_row(found)] * (len(_names(found)) > 2)]
+    if len(_names(found)) > 2:
+        overall.append(_fleiss_row(found))
     if len({pair.raters for _, pair in pairs}) > MOST_PAIRS:
         spreads = (spread(pair.kappa for pair in each.pairs) for each in found.values())
         overall.insert(0, ["Cohen's kappa of the pairs: median, range", *spreads])
@@ -85,7 +87,7 @@ def _by_rater(found: Mapping[str, Agreement]) -> list[Block]:
 
 
 def spread(kappas: Iterable[Estimate]) -> str:
-    """Without brackets, which elsewhere mean an interval."""
+    """Return the median and the range. They have no brackets, which elsewhere mean an interval."""
     values = [kappa.value for kappa in kappas if kappa.value is not None]
     if not values:
         return UNDEFINED

@@ -65,7 +65,7 @@ def _of_kind(
 
 
 def _says_something(side: Side, whole: Side) -> bool:
-    """Even a thin slice does, if it is clearly worse than the whole or a judge is clearly off."""
+    """Return whether to show a slice. A thin one must be clearly worse, or have a judge off."""
     is_worse = (side.human.low or 0) > (1 if whole.human.high is None else whole.human.high)
     return not side.thin or is_worse or any(r.finding in _MARKS for r in side.judges.values())
 

@@ -4,7 +4,6 @@ They are not links, as a link would hold the options of the page's last drawing,
 that has just been typed. A button's press reaches Python together with that name.
 """
 
-import re
 import secrets
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -12,9 +11,11 @@ from typing import Any
 import streamlit as st
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import command, option
 from annotator.exporting import FORMATS
 from annotator.exporting.export import foresee
 from annotator.ui.components import component
+from annotator.ui.lead.controls import on_a_page
 from annotator.ui.lead.display import WEB, Workbench
 from annotator.ui.server.downloads import download_address
 
@@ -51,7 +52,6 @@ def download_warnings(bench: Workbench, name: str, **options: Any) -> list[str]:
     try:
         warnings = foresee(bench.path, name, **options)
     except AnnotatorError as error:
-        return [str(error)]
-    button = f"“{FORMATS['labels'].title}”"
-    quoted = (re.sub(r"`(\w+)`", r"“\1”", text) for text in warnings)
-    return [text.replace("The labels format", button) for text in quoted]
+        warnings = [error.message]
+    labels = {command("export") + option("format", "labels"): f"“{FORMATS['labels'].title}”"}
+    return [on_a_page(text, labels) for text in warnings]
