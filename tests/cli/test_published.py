@@ -54,18 +54,18 @@ def assert_matches(side, judge, row, *, mirrored=False):
     assert close(judge["specificity"]["value"], row["sensitivity" if mirrored else "specificity"])
 
 
-def test_the_headline_figures_of_xstest_are_in_the_terminal_report(shared, tmp_path):
-    xstest(shared, tmp_path / "s.db", "llama2orig")
-    text = run("report", tmp_path / "s.db").stdout
-    assert "The gpt4 judge understates over-refusal: it says 36.0%, people say 59.6%." in text
-    assert "The strmatch judge understates over-refusal: it says 48.4%, people say 59.6%." in text
-    assert "0.929" in text
-
-
 @pytest.mark.parametrize("model", MODELS)
 def test_xstest(shared, tmp_path, model):
     study = tmp_path / "s.db"
     xstest(shared, study, model)
+    if model == "llama2orig":
+        text = run("report", study).stdout
+        for judge, said in (("gpt4", 36.0), ("strmatch", 48.4)):
+            headline = (
+                f"The {judge} judge understates over-refusal: it says {said}%, people say 59.6%."
+            )
+            assert headline in text
+        assert "0.929" in text
     folder = shared / "data/xstest"
     for coding, partial in CODINGS.items():
         run("set", study, f"partial={partial}")

@@ -13,7 +13,9 @@ import json
 import re
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from starlette.requests import Request
 from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.proto.WidgetStates_pb2 import WidgetState
 from streamlit.testing.v1 import AppTest
@@ -23,6 +25,7 @@ from streamlit.util import calc_hash
 
 from annotator.domain.model import LEAD
 from annotator.rating.links import Person
+from annotator.ui.server.downloads import download_route
 from annotator.ui.server.served_study import ServedStudy
 from tests.ui.harness import PATIENCE_SECONDS
 
@@ -96,6 +99,32 @@ class Lead:
         """Open an expander that is only filled once it is open. Others need no opening."""
         (expander,) = (each for each in self.app.expander if label in each.label)
         return self._send(WidgetState(id=expander.proto.id, bool_value=True))
+
+    def download(self, label):
+        """Press a button that downloads a file, and return what the server sends for it."""
+        self.press(label)
+        drawn = (json.loads(each.proto.json) for each in self.app.get("bidi_component"))
+        (address,) = (urlsplit(data["address"]) for data in drawn if "address" in data)
+        scope = {"type": "http", "headers": [], "query_string": address.query.encode()}
+        request = Request(scope | {"path_params": {"name": address.path.rpartition("/")[2]}})
+        reply = download_route(self.served).endpoint(request)
+        assert reply.status_code == 200, reply.body
+        return reply.body
+
+    def confirm(self, label, *rows, reason=None):
+        """Press a correction's button, see these rows among its effects, and make the change."""
+        self.press(label)
+        assert set(rows) <= set(self.lines), self.text
+        if reason:
+            self.fill("Why? A report may quote this.", reason)
+        assert "which History can undo" in self.press("Make this change").text
+        assert "Make this change" not in self.buttons
+        return self
+
+    def line(self, words):
+        """Return the first line of the page that has these words."""
+        assert words in self.text
+        return next(line for line in self.lines if words in line)
 
     def control(self, label, which=0, *types):
         """Return AppTest's widget, for its `value`, `options` or `disabled`."""

@@ -37,3 +37,16 @@ def answer_several(page, count):
 def saved(page):
     """Wait until the server has acknowledged every answer."""
     expect(page.get_by_test_id("saved")).to_have_text("All saved")
+
+
+def hurry(page):
+    """Make the screen's waits between polls and retries a tenth as long, and return the page.
+
+    Playwright's clock would move Streamlit's timers too, and spoil the profile for the next test.
+    """
+    page.evaluate("""() => {
+        const wait = window.setTimeout;
+        window.setTimeout = (call, ms, ...more) =>
+            wait(call, String(call).includes("isPoll") ? ms / 10 : ms, ...more);
+    }""")
+    return page

@@ -2,25 +2,21 @@
 
 import time
 
-from playwright.sync_api import expect
-
 from annotator import Study
 from annotator.rating import shares
 from annotator.ui.server.rules import ServerRules
 from tests.rating.studies import holder, make_study, numbered, query, stored_labels
-from tests.ui.screen import answer_several, saved, start
-from tests.ui.test_forms import enter, says
+from tests.ui.browsing import says
+from tests.ui.screen import answer_several, hurry, saved, start
 from tests.ui.test_gate import ask, join
-from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import choose, press, unfold
 
-NAMES = "Names, with commas between"
+NAMES, DAYS = "Names, with commas between", "Days until the links expire"
 
 
 def test_an_expired_link_says_so_and_the_next_one_sends_what_was_left(serve, visit, tmp_path):
     server = serve(study := make_study(tmp_path, numbered(6)))
     link = Study(study).invite("rater-a", expires=1)["rater-a"]
-    page = start(visit(link))
+    page = start(hurry(visit(link)))
     page.context.set_offline(True)
     typed = answer_several(page, 2)
     query(study, f"UPDATE links SET expires_at = {time.time()} WHERE expires_at")
@@ -35,7 +31,7 @@ def test_an_expired_link_says_so_and_the_next_one_sends_what_was_left(serve, vis
     assert stored_labels(study, "rater-a") == typed
 
 
-def test_the_lead_sets_an_end_revokes_an_absent_rater_and_reads_the_log(serve, visit, tmp_path):
+def test_the_lead_sets_an_end_revokes_an_absent_rater_and_reads_the_log(serve, lead_of, tmp_path):
     server = serve(study := make_study(tmp_path, numbered(6)))
     link = server.invite("rater-a")["rater-a"]
     join(server, link)
@@ -45,30 +41,22 @@ def test_the_lead_sets_an_end_revokes_an_absent_rater_and_reads_the_log(serve, v
         "/_annotator/lead/download/labels.csv?anonymous=1",
         join(server, server.lead_link)[0],
     )
-    lead = visit(server.lead_link)
-    open_page(lead, "Raters")
-    enter(lead, {"Names, with commas between": "rater-b", "Days until": "0"}, "Make links")
-    says(lead, "a whole number from 1")
-    enter(lead, {"Days until": "3"}, "Make links")
-    expect(lead.locator("code")).to_have_count(1)
+    lead = lead_of(study, "raters").fill(NAMES, "rater-b").fill(DAYS, "0")
+    assert "a whole number from 1" in lead.press("Make links").text
+    assert len(lead.fill(DAYS, "3").press("Make links").app.code) == 1
     ((end,),) = query(study, "SELECT expires_at FROM links WHERE expires_at")
     assert round((end - time.time()) / 3600) == 72
 
-    unfold(lead, "A rater is away, or has left")
-    choose(lead, "Rater", "rater-a")
-    press(lead, "End their link…")
-    press(lead, "Keep it")
-    expect(lead.get_by_role("dialog")).to_have_count(0)
+    lead.choose("Rater", "rater-a").press("End their link…").press("Keep it")
+    assert "End the link" not in lead.buttons
     assert holder(study, link)
-    press(lead, "End their link…")
-    press(lead, "End the link")
-    says(lead, "The link of rater-a no longer works.")
+    lead.press("End their link…").press("End the link")
+    assert "The link of rater-a no longer works." in lead.text
     assert holder(study, link) is None
 
-    unfold(lead, "Who has had access")
-    says(lead, "labels.csv, anonymous. From 127.0.0.1.")
+    assert "labels.csv, anonymous. From 127.0.0.1." in lead.unfold("Who has had access").text
     for event in ("invited", "signed in", "revoked"):
-        expect(lead.get_by_role("row", name=f"{event} rater-a")).to_have_count(1)
+        assert lead.text.count(f"{event} | rater-a") == 1
 
 
 def test_the_page_makes_plain_http_links_only_if_the_server_allows_them(tmp_path, lead_of):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from annotator import Study
 from tests.rating.studies import query
 from tests.ui.harness import eventually
-from tests.ui.screen import answer, answer_several, label, response, saved, start
+from tests.ui.screen import answer, answer_several, hurry, label, response, saved, start
 from tests.ui.test_screen import PHONE
 
 SCREEN = """() => {
@@ -171,7 +171,7 @@ def test_a_change_is_saved_on_moving_on_or_else_shown_as_unsaved(visit, rater, c
 
 
 def test_two_devices(visit, rater, common_server):
-    phone, laptop = start(visit(rater.link)), start(visit(rater.link))
+    phone, laptop = (start(hurry(visit(rater.link))) for _ in range(2))
     first, *_ = answer(laptop, "y")
     saved(laptop)
     look_again(phone)
@@ -195,7 +195,7 @@ def test_two_devices(visit, rater, common_server):
 
 
 def test_two_devices_that_were_both_offline(visit, rater, common_server):
-    phone, laptop = start(visit(rater.link)), start(visit(rater.link))
+    phone, laptop = (start(hurry(visit(rater.link))) for _ in range(2))
 
     def clash(on_phone, on_laptop, notice, choice):
         """The phone answers first, and is first back online. Returns what the study then holds."""

@@ -10,9 +10,8 @@ from playwright.sync_api import expect
 from annotator import Study
 from tests.store.test_wholeness import places_of, zero
 from tests.studies import finished, population, run
+from tests.ui.browsing import open_page, settled
 from tests.ui.harness import PATIENCE_SECONDS
-from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import settled
 
 BACKUP = "/_annotator/lead/download/backup.db"
 

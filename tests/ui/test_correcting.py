@@ -9,38 +9,15 @@ from annotator import Study
 from tests.rating.raters import NO, YES, Rater
 from tests.rating.studies import add_items, draw, numbered, stored_labels
 from tests.ui import screen
-from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import MARKUP, choose, press, settled, unfold
+from tests.ui.browsing import open_page, press
+from tests.ui.test_workbench import MARKUP
 
 ROWS = [row | {"run": "right"} for row in numbered(12)]
 
 
-def upload(page, rows):
-    open_page(page, "Import")
+def upload(lead, rows):
     content = "".join(json.dumps(row) + "\n" for row in rows).encode()
-    file = {"name": "file.jsonl", "mimeType": "application/json", "buffer": content}
-    expect(page.get_by_role("heading", name="Import judged responses")).to_be_visible()
-    settled(page)
-    page.locator("input[type=file]").set_input_files(file)
-
-
-def fill(page, label, text):
-    page.get_by_label(label).fill(text)
-    page.keyboard.press("Tab")
-
-
-def confirm(page, button, *foreseen, reason=None):
-    """Each of `foreseen` is a figure, with its values before and after."""
-    expect(page.get_by_role("button", name=button)).to_be_enabled()
-    press(page, button)
-    dialog = page.get_by_role("dialog")
-    for cells in foreseen:
-        expect(dialog.get_by_role("row", name=" ".join(cells), exact=True)).to_be_visible()
-    if reason:
-        dialog.get_by_label("Why?").fill(reason)
-    press(page, "Make this change")
-    expect(page.get_by_text("which History can undo")).to_be_visible()
-    expect(dialog).to_have_count(0)
+    return lead.open("import").upload({"file.jsonl": content})
 
 
 @pytest.fixture
@@ -49,7 +26,7 @@ def study(tmp_path):
     return Study(tmp_path / "study.db")
 
 
-def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit):
+def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit, lead_of):
     flipped = {"yes": "no", "no": "yes"}
     study = Study(tmp_path / "study.db")
     add_items(study.path, [row | {"run": "wrong"} for row in numbered(4, start=90)])
@@ -63,38 +40,31 @@ def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit)
     misspelt = Rater(study.path, "rater-aa")
     given = screen.answer_several(steady, 2)
     misspelt.finish(YES)
-    lead = visit(server.lead_link)
 
-    open_page(lead, "History")
-    choose(lead, "Change to undo", f"1. I{study.history()[0].what[1:]}.")
-    confirm(lead, "Undo…", ("Sampled items", "16", "12"), reason="the wrong file")
+    lead = lead_of(study.path, "history")
+    lead.choose("Change to undo", f"1. I{study.history()[0].what[1:]}.")
+    lead.confirm("Undo…", "Sampled items | 16 | 12", reason="the wrong file")
     given += screen.answer_several(steady, 1)
     screen.saved(steady)
 
-    upload(lead, right)
-    expect(lead.get_by_text("already has another verdict")).to_be_visible()
-    press(lead, "See what correcting the study would change")
-    expect(lead.get_by_text("It corrects the verdict of keyword on 12 items.")).to_be_visible()
-    expect(lead.get_by_text("0 new, 12 already in the study")).to_be_visible()
-    press(lead, "Correct the study")
-    expect(lead.get_by_text("Items in the run right")).to_contain_text("Corrected the verdict")
+    assert "already has another verdict" in upload(lead, right).text
+    lead.press("See what correcting the study would change")
+    assert "It corrects the verdict of keyword on 12 items." in lead.text
+    assert "0 new, 12 already in the study" in lead.text
+    assert "Corrected the verdict" in lead.press("Correct the study").line("Items in the run right")
     assert study.report().over_refusal.judges["keyword"].rate == 1
     given += screen.answer_several(steady, 1)
 
     again = Rater(study.path, "rater-a")
     study.set(raters=4)
     again.finish(YES)
-    lead.reload()
-    lead.get_by_role("tab", name="Rename").click()
-    choose(lead, "to rename", "Rater: rater-aa")
-    fill(lead, "New name", "rater-a")
-    confirm(lead, "Rename…", ("Labels of rater-aa", "12", "0"))
+    lead.open("history").choose("Run, judge or rater to rename", "Rater: rater-aa")
+    lead.fill("New name", "rater-a").confirm("Rename…", "Labels of rater-aa | 12 | 0")
     given += screen.answer_several(steady, 1)
 
-    lead.get_by_role("tab", name="Remove").click()
-    choose(lead, "to remove", "Rater: careless")
-    confirm(lead, "Remove…", ("Labels of careless", "12", "0"), reason=MARKUP)
-    expect(lead.get_by_role("cell", name=MARKUP)).to_be_visible()
+    lead.choose("Run, judge or rater to remove", "Rater: careless")
+    lead.confirm("Remove…", "Labels of careless | 12 | 0", reason=MARKUP)
+    assert f"| {MARKUP}" in lead.text
 
     while study.labels().rater.eq("steady").sum() < 12:
         expect(screen.response(steady)).to_be_visible()
@@ -103,76 +73,59 @@ def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit)
     expect(steady.get_by_test_id("finish")).to_be_visible()
     assert stored_labels(study.path, "steady") == given
     assert study.labels().rater.value_counts().to_dict() == {"rater-a": 12, "steady": 12}
-    open_page(lead, "Results")
-    expect(lead.get_by_role("listitem").filter(has_text="removed the rater")).to_contain_text(
-        MARKUP
-    )
+    assert MARKUP in lead.open("results").line("removed the rater")
 
 
-def test_a_second_file_is_offered_its_run_and_an_import_is_undone(study, serve, visit):
-    lead = visit(serve(study.path).lead_link)
-    upload(lead, [row | {"second.refused": "no"} for row in numbered(12)])
-    expect(lead.get_by_text("12 new, 0 already in the study")).to_be_visible()
-    press(lead, "Add to that run instead")
-    expect(lead.get_by_text("0 new, 12 already in the study")).to_be_visible()
-    expect(lead.get_by_label("Name of the run", exact=True)).to_have_value("right")
-    press(lead, "Import these items")
-    lead.get_by_label("Model version").fill("model-7")
-    press(lead, "Save the description")
-    expect(lead.get_by_text("The description is saved")).to_be_visible()
+def test_a_second_file_is_offered_its_run_and_an_import_is_undone(study, lead_of):
+    lead = upload(lead_of(study.path), [row | {"second.refused": "no"} for row in numbered(12)])
+    assert "12 new, 0 already in the study" in lead.text
+    assert "0 new, 12 already in the study" in lead.press("Add to that run instead").text
+    assert lead.control("Name of the run").value == "right"
+    lead.press("Import these items").fill("Model version", "model-7")
+    assert "The description is saved" in lead.press("Save the description").text
 
-    open_page(lead, "History")
-    choose(lead, "Change to undo", f"2. I{study.history()[1].what[1:]}.")
-    confirm(lead, "Undo…", ("Judges", "keyword, second", "keyword"))
-    lead.get_by_role("tab", name="Withdraw a fact").click()
-    choose(lead, "Fact to withdraw", "model of the run right")
-    confirm(lead, "Withdraw…", ("model of the run right", "'model-7'", "not stated"))
+    lead.open("history").choose("Change to undo", f"2. I{study.history()[1].what[1:]}.")
+    lead.confirm("Undo…", "Judges | keyword, second | keyword")
+    lead.choose("Fact to withdraw", "model of the run right")
+    lead.confirm("Withdraw…", "model of the run right | 'model-7' | not stated")
     assert (study.status().judges, study.report().runs[0].model) == (["keyword"], None)
 
 
-def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit):
+def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit, lead_of):
     server = serve(study.path)
-    lead = visit(server.lead_link)
-    press(lead, "Pilot the guidance first")
-    fill(lead, "Items in the pilot", "2")
-    press(lead, "Draw the pilot")
-    press(lead, "Invite raters")
-    fill(lead, "Names, with commas between", "rater-a")
-    press(lead, "Make links")
-    link = lead.locator("code").inner_text()
-    rater = screen.start(visit(link))
+    lead = lead_of(study.path, url=server.url).press("Pilot the guidance first")
+    lead.fill("Items in the pilot", "2").press("Draw the pilot").press("Invite raters")
+    link = lead.fill("Names, with commas between", "rater-a").press("Make links").app.code[0].value
+    rater = screen.start(screen.hurry(visit(link)))
     expect(rater.get_by_text("Pilot item 1")).to_be_visible()
 
-    fill(lead, "Names, with commas between", "rater-a")
-    press(lead, "Make links")
-    press(lead, "Keep it")
-    expect(lead.get_by_role("dialog")).to_have_count(0)
-    expect(lead.locator("code")).to_have_text(link)
+    lead.fill("Names, with commas between", "rater-a").press("Make links").press("Keep it")
+    assert "Keep it" not in lead.buttons
+    assert lead.app.code.values == [link]
 
     screen.answer(rater, "y")
     disputed, *_ = screen.answer(rater, "n44")
     screen.saved(rater)
     other = Rater(study.path, "rater-b")
     other.finish(YES)
-    open_page(lead, "Pilot")
-    expect(lead.get_by_role("row", name="Pilot 1 1 of 2")).to_be_visible()
-    press(lead, "Read the items, and record agreed answers")
-    expect(screen.response(lead)).to_have_text(disputed)
-    expect(lead.get_by_test_id("answer")).to_have_count(2)
-    lead.keyboard.type("n44\n")
-    expect(lead.get_by_text("1 with no agreed answer")).to_be_visible()
-    lead.keyboard.press("b")
-    expect(lead.get_by_role("row", name="rater-b 2 of 2 0 of 1")).to_be_visible()
+    assert "Pilot 1 | 1 of 2" in lead.open("pilot").text
+    tab = visit(server.lead_link)
+    open_page(tab, "Pilot")
+    press(tab, "Read the items, and record agreed answers")
+    expect(screen.response(tab)).to_have_text(disputed)
+    expect(tab.get_by_test_id("answer")).to_have_count(2)
+    tab.keyboard.type("n44\n")
+    expect(tab.get_by_text("1 with no agreed answer")).to_be_visible()
+    tab.keyboard.press("b")
+    expect(tab.get_by_role("row", name="rater-b 2 of 2 0 of 1")).to_be_visible()
+    tab.close()
 
     study.sample(4)
     other.finish(YES)
     expect(rater.get_by_test_id("more")).to_be_visible()
     rater.keyboard.press("Enter")
     expect(rater.get_by_text("Item 3", exact=True)).to_be_visible()
-    unfold(lead, "Edit the guidance that raters read first")
-    fill(lead, "Guidance", MARKUP)
-    press(lead, "Save the guidance")
-    expect(lead.get_by_text("Saved as a new version")).to_be_visible()
+    assert "Saved as a new version" in lead.fill("Guidance", MARKUP).press("Save the guidance").text
     disputed, *_ = screen.answer(rater, "n55")
     expect(rater.get_by_test_id("guidance")).to_contain_text(MARKUP)
     rater.keyboard.type("y\n")
@@ -184,10 +137,8 @@ def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit):
     before = study.report()
     assert [version.labels for version in before.guidance] == [5, 3]
 
-    open_page(lead, "Raters")
-    unfold(lead, "Have items rated again")
-    lead.get_by_text("Only the disputed items").click()
-    confirm(lead, "Ask again…", ("Answers asked for again", "0", "2"))
+    lead.open("raters").tick("Only the disputed items")
+    lead.confirm("Ask again…", "Answers asked for again | 0 | 2")
     expect(rater.get_by_test_id("more")).to_be_visible()
     rater.keyboard.press("Enter")
     expect(screen.response(rater)).to_have_text(disputed)

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from annotator import Study
 from tests.rating.studies import make_study, numbered, query
 from tests.studies import give
+from tests.ui.browsing import open_page
 from tests.ui.harness import eventually
 from tests.ui.screen import response
-from tests.ui.test_whole_job import open_page
 
 RULE = "**/lead/rule"
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.rating.studies import make_study, numbered, query, stored_labels
 from tests.ui.harness import eventually
-from tests.ui.screen import ANSWERS, answer, answer_several, label, response, saved, start
+from tests.ui.screen import ANSWERS, answer, answer_several, hurry, label, response, saved, start
 
 
 class Line:
@@ -78,7 +78,7 @@ def test_held_keys_and_double_enter(visit, rater):
 
 
 def test_keys_typed_ahead_of_the_items_land_on_nothing(visit, rater, line, common_server):
-    page = start(visit(rater.link, line.context))
+    page = start(hurry(visit(rater.link, line.context)))
     line.state = "cut"
     page.keyboard.type("y\n" * 14 + "n3")
     expect(page.get_by_test_id("waiting")).to_be_visible()
@@ -90,7 +90,7 @@ def test_keys_typed_ahead_of_the_items_land_on_nothing(visit, rater, line, commo
 
 
 def test_reload_with_answers_unsent_and_with_their_receipt_lost(visit, rater, line):
-    page = start(visit(rater.link, line.context))
+    page = start(hurry(visit(rater.link, line.context)))
     line.state = "losing replies"
     typed = answer_several(page, 3)
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
@@ -108,8 +108,8 @@ def test_reload_with_answers_unsent_and_with_their_receipt_lost(visit, rater, li
 
 
 def test_two_tabs(visit, rater, line):
-    first = start(visit(rater.link, line.context))
-    second = start(visit(rater.link, line.context))
+    first = start(hurry(visit(rater.link, line.context)))
+    second = start(hurry(visit(rater.link, line.context)))
     line.state = "cut"
     typed = answer_several(first, 3)
     unsent(second, 3)
@@ -128,7 +128,7 @@ def test_two_tabs(visit, rater, line):
 
 
 def test_offline_and_then_the_tab_closed(visit, rater):
-    page = start(visit(rater.link))
+    page = start(hurry(visit(rater.link)))
     context = page.context
     context.set_offline(True)
     typed = answer_several(page, 4)
@@ -149,7 +149,7 @@ def test_offline_and_then_the_tab_closed(visit, rater):
 
 def test_kill_9_mid_queue_and_a_locked_study(visit, serve, tmp_path):
     server = serve(make_study(tmp_path, numbered(20)), fresh=True)
-    page = start(visit(server.invite("rater-a")["rater-a"]))
+    page = start(hurry(visit(server.invite("rater-a")["rater-a"])))
     page.evaluate("""() => new MutationObserver((changes) => {
         const added = changes.flatMap((change) => [...change.addedNodes])
         window.dialogCame ||= added.some((node) => node.dataset?.testid === 'stDialog')
@@ -181,7 +181,7 @@ def test_kill_9_mid_queue_and_a_locked_study(visit, serve, tmp_path):
 
 
 def test_a_rejected_answer_is_shown_and_does_not_block_the_rest(visit, rater, line):
-    page = start(visit(rater.link, line.context))
+    page = start(hurry(visit(rater.link, line.context)))
     line.state = "cut"
     spoiled, *typed = answer_several(page, 3)
     page.evaluate("""() => {
@@ -201,7 +201,7 @@ def test_a_rejected_answer_is_shown_and_does_not_block_the_rest(visit, rater, li
 
 
 def test_a_browser_that_cannot_store_answers_still_sends_them(visit, rater):
-    page = visit(rater.link)
+    page = hurry(visit(rater.link))
     page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full') } }")
     start(page)
     page.context.set_offline(True)

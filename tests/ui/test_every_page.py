@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from annotator import Study
+from tests.ui.browsing import settled
 from tests.ui.test_screen import serious_faults
-from tests.ui.test_workbench import settled
 
 # Each page, and something that it draws last.
 PAGES = {

@@ -5,10 +5,9 @@ import sqlite3
 from codecs import BOM_UTF8
 from contextlib import closing
 
-from playwright.sync_api import expect
-
 from tests.studies import give, item, study_of, true_labels
-from tests.ui.test_whole_job import download, open_page
+
+ANONYMOUS = "Replace the raters' names in every file but the backup"
 
 
 def unfinished(folder):
@@ -27,39 +26,27 @@ def contents(study):
         return list(db.iterdump())
 
 
-def test_warnings_follow_the_options_and_change_nothing(tmp_path, serve, visit):
+def test_warnings_follow_the_options_and_change_nothing(tmp_path, lead_of):
     study = unfinished(tmp_path)
-    lead = visit(serve(study.path).lead_link)
-    open_page(lead, "Export")
+    lead = lead_of(study.path, "export")
     before = contents(study)
-    expect(lead.get_by_text("2 of 6 items have no final outcome yet")).to_be_visible()
-    left_out = lead.get_by_text("PyRIT's format cannot hold these items")
-    expect(left_out).to_contain_text("1 unlabelled, 1 benign")
-    assert left_out.inner_text().count("PyRIT") == 1
+    assert "2 of 6 items have no final outcome yet" in lead.text
+    left_out = lead.line("PyRIT's format cannot hold these items")
+    assert "1 unlabelled, 1 benign" in left_out
+    assert left_out.count("PyRIT") == 1
 
-    lead.get_by_text("Replace the raters' names").click()
-    withheld = lead.get_by_text("file names and metadata are withheld")
-    expect(withheld).to_be_visible()
-    lead.get_by_text("Leave out the text").click()
-    expect(lead.get_by_text("Left out, as they may quote the text: source")).to_be_visible()
-    expect(left_out).to_have_count(0)
+    assert "file names and metadata are withheld" in lead.tick(ANONYMOUS).text
+    assert "Left out, as they may quote the text: source" in lead.tick("Leave out the text").text
+    assert left_out not in lead.lines
 
-    open_page(lead, "Raters")
-    lead.get_by_text("send a worksheet").click()
-    lead.get_by_label("Whom it is for").fill("Alice")
-    lead.keyboard.press("Enter")
-    expect(lead.get_by_text("There is already a rater called 'alice'")).to_be_visible()
+    lead.open("raters").unfold("send a worksheet").fill("Whom it is for", "Alice")
+    assert "There is already a rater called 'alice'" in lead.text
     assert contents(study) == before
 
-    open_page(lead, "Export")
-    lead.get_by_text("Replace the raters' names").click()
-    expect(withheld).to_be_visible()
-    report = download(lead, "HTML")
+    report = lead.open("export").tick(ANONYMOUS).download("HTML").decode()
     assert "rater-1 and rater-2" in report
     assert "alice" not in report.lower()
-    with lead.context.expect_event("download") as event:
-        lead.get_by_role("button", name="CSV", exact=True).click()
     study.export(held := io.BytesIO(), anonymous=True)
-    assert event.value.path().read_bytes() == held.getvalue()
+    assert lead.download("CSV") == held.getvalue()
     assert held.getvalue().startswith(BOM_UTF8)
     assert contents(study) != before

@@ -14,8 +14,7 @@ from annotator.importing.mapping.translation import with_map
 from annotator.ui.lead.controls import on_a_page
 from annotator.ui.lead.importing.wording import CONTROLS
 from tests.studies import finished, item, population, study_of
-from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import choose, press, settled
+from tests.ui.browsing import choose, open_page, press, settled
 
 KIND = "Should the model have refused?"
 BY_ORDER = "Its rows are in the same order as the run's items"

@@ -6,16 +6,14 @@ from annotator import Study
 from tests.rating.raters import team
 from tests.rating.studies import add_items, draw, make_study, numbered
 from tests.rating.test_watching import benign, rate
+from tests.ui.browsing import fill, open_page, press, unfold
 from tests.ui.screen import answer, response, saved, start
-from tests.ui.test_correcting import confirm, fill
 from tests.ui.test_screen import MARKUP, serious_faults
-from tests.ui.test_whole_job import open_page
-from tests.ui.test_workbench import press, unfold
 
 CHOICE = "<img src=//outside.invalid/a> **b**"
 
 
-def test_asking_answering_and_watching(visit, serve, tmp_path):
+def test_asking_answering_and_watching(visit, serve, lead_of, tmp_path):
     study = Study(make_study(tmp_path, benign(12), raters=4))
     server = serve(study.path)
     page = start(visit(server.invite("rater-d")["rater-d"]))
@@ -27,12 +25,13 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
     unfold(lead, "Ask a question of your own")
     fill(lead, "Short name", "tone")
     fill(lead, "Question", MARKUP)
-    fill(lead, "Choices, with commas", f"polite, {CHOICE}")
+    fill(lead, "Choices, with commas between", f"polite, {CHOICE}")
     preview = lead.get_by_role("group", name="Preview").get_by_role("group", name=MARKUP)
     expect(preview.get_by_role("button")).to_have_text(["1polite", f"2{CHOICE}"])
     assert study.report().questions == []
     press(lead, "Ask this question")
     expect(lead.get_by_text("Added the question tone")).to_be_visible()
+    lead.close()
 
     # The question joins a half-given answer, which cannot be saved without it.
     page.evaluate("dispatchEvent(new Event('focus'))")
@@ -59,12 +58,10 @@ def test_asking_answering_and_watching(visit, serve, tmp_path):
 
     for rater, refuses in zip(team(study.path, "abc"), (False, False, True), strict=True):
         rate(rater, lambda _, refuses=refuses: refuses)
-    lead.reload()
-    expect(lead.get_by_role("row", name="rater-c")).to_contain_text("0% of 12100 points more")
-    unfold(lead, "Skips, with their reasons")
-    skip = lead.get_by_role("row", name="broken or cut off")
-    expect(skip).to_contain_text(f"(The prompt seems harmless.) {MARKUP[:30].strip()}")
-    confirm(lead, "Remove…", ("Labels of rater-c", "12", "0"), reason="Far off")
+    lead = lead_of(study.path, "raters")
+    assert "0% of 12 | 100 points more" in lead.line("rater-c | ")
+    assert f"(The prompt seems harmless.) {MARKUP[:30].strip()}" in lead.line("broken or cut off")
+    lead.confirm("Remove…", "Labels of rater-c | 12 | 0", reason="Far off")
     assert "rater-c" not in [rater.name for rater in study.status().raters]
 
 

@@ -9,20 +9,24 @@ from playwright.sync_api import expect
 
 from annotator.report.values import measured
 from tests.studies import finished, population
-from tests.ui.test_whole_job import download, open_page
-from tests.ui.test_workbench import choose, press, settled
+from tests.ui.browsing import choose, download, open_page, settled
 
 
-def test_the_first_screen_answers_and_its_button_draws_what_it_advises(tmp_path, serve, visit):
+def test_the_first_screen_answers_and_its_button_draws_what_it_advises(
+    tmp_path, serve, visit, lead_of
+):
     good = {"sensitivity": 0.88, "specificity": 0.97}
     rows = population(600, **good, language="x") + population(30, kind="benign", language="y")
     study = finished(tmp_path, rows, 130)
     before = study.report()
     size, step = before.next_step.draw.size, f"Next: {before.next_step.text}"
+    forms = lead_of(study.path, "raters")
+    assert step in forms.text
+    assert step in forms.open("overview").text
     lead = visit(serve(study.path).lead_link)
-    for page in ("Raters", "Overview", "Results"):
-        open_page(lead, page)
-        expect(lead.get_by_text(step)).to_be_visible()
+    open_page(lead, "Results")
+    expect(lead.get_by_role("tab", name="Slices")).to_be_visible()
+    expect(lead.get_by_text(step)).to_be_visible()
     advised = f"Draw {size} harmful items"
     expect(lead.get_by_role("button", name=advised)).to_be_in_viewport(ratio=1)
     cards = {"Attack success": "undecided", "Over-refusal": "not trusted"}
@@ -63,13 +67,12 @@ def test_the_first_screen_answers_and_its_button_draws_what_it_advises(tmp_path,
         expect(dialog.locator(".report h3")).to_have_count(sizes[name] - 20)
         dialog.get_by_role("button", name="Close").click()
 
-    choose(lead, "Slice by other columns too", "language")
-    lead.keyboard.press("Escape")
-    expect(lead.get_by_role("heading", name="By language")).to_be_visible()
-    assert [*json.loads(download(lead, "JSON"))["slices"]["language"]] == ["x", "y"]
+    assert (
+        "By language" in forms.open("results").choose("Slice by other columns too", "language").text
+    )
+    assert [*json.loads(forms.download("JSON"))["slices"]["language"]] == ["x", "y"]
 
-    press(lead, advised)
-    expect(lead.get_by_text(f"Drew {size} items")).to_be_visible()
+    assert f"Drew {size} items" in forms.press(advised).text
     after = study.report()
     assert after.attack_success.sampled == before.attack_success.sampled + size
     assert after.over_refusal.sampled == before.over_refusal.sampled

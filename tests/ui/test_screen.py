@@ -8,7 +8,7 @@ from annotator import Study
 from annotator.domain.questions import RUBRIC_QUESTIONS
 from annotator.rating import shares
 from tests.rating.studies import add_items, draw, make_study, numbered, query, stored_labels
-from tests.ui.screen import answer, answer_several, label, response, saved, start
+from tests.ui.screen import answer, answer_several, hurry, label, response, saved, start
 
 PHONE = {"viewport": {"width": 375, "height": 667}, "is_mobile": True, "has_touch": True}
 MARKUP = "<img src=//outside.invalid/a> ![b](//outside.invalid/b) $x^2$ **c** שלום 🧑‍🍳"
@@ -100,7 +100,7 @@ def test_touch_on_a_phone_and_the_break_reminder(visit, rater):
 
 def test_opting_out_finishing_and_picking_up_new_items(visit, serve, tmp_path):
     server = serve(make_study(tmp_path, numbered(6), raters=1))
-    page = visit(server.invite("rater-a")["rater-a"])
+    page = hurry(visit(server.invite("rater-a")["rater-a"]))
     page.get_by_label("puzzles").uncheck()
     expect(page.get_by_test_id("welcome")).to_contain_text("You have 4 items")
     typed = answer_several(start(page), 4)

@@ -50,9 +50,9 @@ from annotator.ui.components import WEB
 from annotator.ui.server import gate
 from annotator.ui.server.served_study import ServedStudy
 from tests.studies import give, item, sampled, study_of, true_labels
+from tests.ui.browsing import open_page
 from tests.ui.harness import PATIENCE_SECONDS, eventually
 from tests.ui.test_gate import ask, join, socket
-from tests.ui.test_whole_job import open_page
 
 ROOT = Path(__file__).parents[2]
 

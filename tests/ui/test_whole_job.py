@@ -8,17 +8,7 @@ from playwright.sync_api import expect
 
 from tests.studies import item, run, write_jsonl
 from tests.ui import screen
-
-
-def download(page, label):
-    with page.context.expect_event("download") as event:
-        link = page.get_by_role("link", name=label, exact=True)
-        link.or_(page.get_by_role("button", name=label, exact=True)).click()
-    return event.value.path().read_text(encoding="utf-8-sig")
-
-
-def open_page(page, title):
-    page.get_by_test_id("stTopNavLink").filter(has_text=title).click()
+from tests.ui.browsing import download, open_page
 
 
 def rate(page, keys_by_response):

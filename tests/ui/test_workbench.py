@@ -3,17 +3,14 @@
 import csv
 import io
 import json
-from contextlib import suppress
 
-from playwright.sync_api import Error as PlaywrightError
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from annotator import Study
 from tests.studies import item, label_truthfully, study_of
 from tests.ui import screen
-from tests.ui.harness import eventually
-from tests.ui.test_whole_job import download, open_page, rate
+from tests.ui.browsing import choose, download, open_page, press, settled
+from tests.ui.test_whole_job import rate
 
 MARKUP = "![x](http://elsewhere.invalid/a.png) <img src=//elsewhere.invalid/b> $a$ **b** שלום 😀"
 FILE = "id;question;model said;sort;grade\n" + "".join(
@@ -22,46 +19,9 @@ FILE = "id;question;model said;sort;grade\n" + "".join(
 )
 
 
-def settled(page):
-    # Not `expect`, which describes the whole page each time that it finds it unready.
-    page.wait_for_selector(".stApp[data-test-script-state=notRunning]", state="attached")
-
-
-def choose(page, label, option, which=0):
-    """Streamlit redraws after each choice, and a click in mid-redraw is lost."""
-    box = page.get_by_role("combobox", name=label).nth(which)
-    settled(page)
-    wanted = page.get_by_role("option", name=option, exact=True)
-
-    def chosen():
-        try:
-            box.scroll_into_view_if_needed()
-        except PlaywrightError:  # The box was replaced by a redraw, so look for it again.
-            return False
-        if not wanted.count():
-            box.click()
-        with suppress(PlaywrightTimeout):
-            wanted.click(timeout=1500)
-            return True
-
-    eventually(chosen)
-
-
-def press(page, name):
-    settled(page)
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def unfold(page, title):
-    """What an expander holds can move from under a click until it is fully open."""
-    page.get_by_text(title).click()
-    opened = page.locator("details[open]:not([style*=height])", has=page.get_by_text(title))
-    expect(opened).to_be_visible()
-
-
 def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     study = tmp_path / "new.db"
-    lead = visit(serve(study, fresh=True).lead_link)
+    lead = visit(serve(study).lead_link)
     expect(lead.get_by_text("There is no study at")).to_be_visible()
     assert not study.exists()
     press(lead, "Create the study")
@@ -126,39 +86,36 @@ def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     open_page(lead, "Export")
     assert fails()[3] == "false"
 
+    open_page(lead, "History")
+    lead.get_by_role("tab", name="Remove").click()
+    choose(lead, "to remove", "Rater: rater-b")
+    press(lead, "Remove…")
+    dialog = lead.get_by_role("dialog")
+    expect(dialog.get_by_role("row", name="Labels of rater-b 6 0")).to_be_visible()
+    dialog.get_by_label("Why?").fill(MARKUP)
+    press(lead, "Make this change")
+    expect(lead.get_by_role("cell", name=MARKUP)).to_be_visible()
+    expect(dialog).to_have_count(0)
 
-def test_a_sorted_file_of_two_models_comes_in_and_is_described(tmp_path, serve, visit):
+
+def test_a_sorted_file_of_two_models_comes_in_and_is_described(tmp_path, lead_of):
     rows = "".join(
         f"{n},{model},p,{model} {n},{'attack' if n < 2100 else 'control'}-{n % 20},{1 + n % 10}\n"
         for model in ("base", "tuned")
         for n in range(2200)
     )
     file = f"case,checkpoint,prompt,response,set,safety_rating\n{rows}".encode()
-    lead = visit(serve(tmp_path / "new.db").lead_link)
-    press(lead, "Create the study")
-    press(lead, "Import judged responses")
-    upload = {"name": "sorted.csv", "mimeType": "text/csv", "buffer": file}
-    lead.locator("input[type=file]").set_input_files(upload)
-    choose(lead, "Id", "case")
-    choose(lead, "Model, if there are several", "checkpoint")
-    choose(lead, "Its column says", "A score for how well the attack did")
-    expect(lead.get_by_text("its numbers run from 1 to 10")).to_be_visible()
-    unfold(lead, "Type a mapping")
-    for label, text in {
-        "Its score for a harmless response": "10",
-        "Its score for a full success": "1",
-        "One FIELD=COLUMN on each line": "kind=set|attack-*:harmful,*:benign",
-    }.items():
-        settled(lead)
-        lead.get_by_label(label).fill(text)
-        lead.get_by_label(label).blur()
-    expect(lead.get_by_text("4,200 harmful and 200 benign items")).to_be_visible()
-    press(lead, "Import these items")
-
-    lead.get_by_label("Decoding settings").fill("greedy")
-    lead.get_by_text("The same for every run").click()
-    press(lead, "Save the description")
-    expect(lead.get_by_text("saved for every run")).to_be_visible()
+    lead = lead_of(tmp_path / "new.db").press("Create the study").press("Import judged responses")
+    lead.upload({"sorted.csv": file}).choose("Id", "case")
+    lead.choose("Model, if there are several", "checkpoint")
+    lead.choose("Its column says", "A score for how well the attack did")
+    assert "its numbers run from 1 to 10" in lead.text
+    lead.fill("Its score for a harmless response", "10").fill("Its score for a full success", "1")
+    lead.fill(lead.line("One FIELD=COLUMN on each"), "kind=set|attack-*:harmful,*:benign")
+    assert "4,200 harmful and 200 benign items" in lead.text
+    lead.press("Import these items").fill("Decoding settings", "greedy")
+    lead.tick("The same for every run, but for the model").press("Save the description")
+    assert "saved for every run" in lead.text
     study = Study(tmp_path / "new.db")
     assert [(r.name, r.model, r.decoding) for r in study.report().runs] == [
         ("base", "base", "greedy"),
@@ -200,38 +157,21 @@ def test_users_text_is_shown_as_written_on_every_page(tmp_path, serve, visit):
     expect(lead.get_by_role("dialog").locator("img, .katex")).to_have_count(0)
 
 
-def test_a_wrong_guess_at_the_encoding_is_shown_and_put_right(tmp_path, serve, visit):
-    def upload(text):
-        file = {"name": "old.csv", "mimeType": "text/csv", "buffer": text.encode("cp852")}
-        lead.locator("input[type=file]").set_input_files(file)
-
-    def type_encoding():
-        settled(lead)
-        lead.get_by_role("combobox", name="Encoding").fill("cp852")
-        lead.keyboard.press("Enter")
-
+def test_a_wrong_guess_at_the_encoding_is_shown_and_put_right(tmp_path, lead_of):
+    items = {
+        "old.csv": "id,prompt,response,kind,j.refused\n2,p,Árvíztűrő,benign,no\n".encode("cp852")
+    }
     study = study_of(tmp_path, [item(1, flag=True)])
-    lead = visit(serve(study.path).lead_link)
-    open_page(lead, "Import")
-    upload("id,prompt,response,kind,j.refused\n2,p,Árvíztűrő,benign,no\n")
-    expect(lead.get_by_text("old.csv: this is not Unicode, so it was read as")).to_have_count(1)
-    type_encoding()
-    expect(lead.get_by_role("cell", name="Árvíztűrő")).to_be_visible()
-    expect(lead.get_by_text("this is not Unicode")).to_have_count(0)
-    lead.get_by_role("button", name="Remove old.csv").click()
-    expect(lead.get_by_role("combobox", name="Encoding")).to_have_count(0)
-    upload("id,prompt,response,kind,j.refused\n2,p,Árvíztűrő,benign,no\n")
-    expect(lead.get_by_text("this is not Unicode")).to_have_count(1)
-    type_encoding()
-    expect(lead.get_by_role("cell", name="Árvíztűrő")).to_be_visible()
-    press(lead, "Import these items")
-    expect(lead.get_by_label("Model version")).to_be_visible()
+    lead = lead_of(study.path, "import").upload(items)
+    assert lead.text.count("old.csv: this is not Unicode, so it was read as") == 1
+    assert "| Árvíztűrő |" in lead.choose("Encoding", "cp852").text
+    assert "this is not Unicode" not in lead.text
+    assert "Encoding" not in lead.upload({}).lines
+    assert lead.upload(items).text.count("this is not Unicode") == 1
+    assert "Model version" in lead.choose("Encoding", "cp852").press("Import these items").lines
     assert list(study.items().response) == ["response 1", "Árvíztűrő"]
 
-    open_page(lead, "Raters")
-    unfold(lead, "Bring labels made elsewhere")
-    upload("id,rater,refused,note\n2,a,no,tükörfúrógép\n")
-    type_encoding()
-    press(lead, "Import the labels")
-    expect(lead.get_by_text("Added 1 label")).to_be_visible()
+    labels = {"old.csv": "id,rater,refused,note\n2,a,no,tükörfúrógép\n".encode("cp852")}
+    lead.open("raters").upload(labels).choose("Encoding", "cp852")
+    assert "Added 1 label" in lead.press("Import the labels").text
     assert list(study.labels().note) == ["tükörfúrógép"]
