@@ -27,7 +27,7 @@ from annotator.domain.safe_text import storable
 
 @dataclass(frozen=True)
 class Action:
-    """Something that the user can do. Make one with `command` or `option`."""
+    """Something that the user can do. Make one with `command`, `option` or `setting`."""
 
     command: str | None  # None for options to add to what the user is doing now.
     arguments: tuple[str, ...] = ()
@@ -68,6 +68,11 @@ def command(name: str, *arguments: object) -> Action:
 def option(name: str, value: object = None) -> Action:
     """Return the action of trying again with an option."""
     return Action(None, options=((name, None if value is None else str(value)),))
+
+
+def setting(name: str, value: object) -> Action:
+    """Return the action of giving one of the study's settings a value, such as scales=off."""
+    return Action(None, (f"{name}={value}",))
 
 
 class Notice(str):

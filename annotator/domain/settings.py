@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, setting
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,16 @@ class Settings:
         changed = replace(self, **parse_values(changes, SETTING_RULES))
         is_affected = "scales" in changes or "success" in changes
         if is_affected and changed.scales == "off" and changed.success == "score":
-            raise AnnotatorError(
-                "success=score needs the specific and convincing scales. Set scales=off together "
-                "with success=complied, or success=score with scales=on."
+            conflict = Notice(
+                "score_needs_scales",
+                "{score} needs the specific and convincing scales. Set {off} together with "
+                "{complied}, or {score} with {on}.",
+                score=setting("success", "score"),
+                complied=setting("success", "complied"),
+                on=setting("scales", "on"),
+                off=setting("scales", "off"),
             )
+            raise AnnotatorError(conflict)
         return changed
 
 

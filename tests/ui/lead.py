@@ -29,6 +29,7 @@ from annotator.ui.server.downloads import download_route
 from annotator.ui.server.served_study import ServedStudy
 from tests.ui.harness import PATIENCE_SECONDS
 
+RAW_BACKTICK = "‵"  # Stands for a backtick that the lead would see.
 # The app registers each component once in a process, so every test needs the same registry.
 _COMPONENTS = BidiComponentManager()
 _SETTINGS = {"runner.postScriptGC": False, "runner.magicEnabled": False}
@@ -71,7 +72,8 @@ class Lead:
 
     def fill(self, label, text, which=0):
         """Type in a field. In an `st.form`, the text waits for the form's button."""
-        field = self.control(label, which, "text_input", "text_area").set_value(text)
+        field = self.control(label, which, "text_input", "text_area", "number_input")
+        field.set_value(float(text) if field.type == "number_input" else text)
         return self if field.form_id else self.redraw()
 
     def tick(self, label, ticked=True, which=0):
@@ -146,7 +148,10 @@ class Lead:
 
     @property
     def lines(self):
-        """The words of the page, its tabs and any dialog. A table's row reads "a | b | c"."""
+        """The words of the page, its tabs and any dialog. A table's row reads "a | b | c".
+
+        Code is between backticks, as it is in the Markdown of Streamlit's own elements.
+        """
         lines = (line for node in self._nodes() for line in _words(node).split("\n"))
         return [line.strip(" |") for line in lines if line.strip(" |")]
 
@@ -171,6 +176,10 @@ class Lead:
         finally:
             sys.modules["__main__"] = main
         assert not self.app.exception, self.app.exception[0].proto
+        for menu in self.app.selectbox:
+            # AppTest can send back only a listed option, and not one that was typed in.
+            if menu.proto.accept_new_options and menu.value not in (None, *menu.options):
+                menu.options.append(menu.value)
         return self
 
 
@@ -180,12 +189,14 @@ def _words(node):
     if isinstance(node, Block):
         return getattr(node, "label", "")
     if node.type == "html":
-        return ""
+        return "" if "<style" in node.proto.body else _without_tags(node.proto.body)
     parts = (getattr(node.proto, name, "") for name in ("label", "body", "code_text", "text"))
     return "\n".join([*parts, getattr(node.proto, "help", "")])
 
 
 def _without_tags(markup):
+    markup = markup.replace("`", RAW_BACKTICK)
     markup = re.sub(r"\s*</t[dh]>\s*", " | ", re.sub(r"\s*\n\s*", " ", markup))
+    markup = re.sub(r"</?code>", "`", markup)
     markup = re.sub(r"</(p|li|tr|h\d|div|summary|caption)>", "\n", markup)
     return html.unescape(re.sub(r"<[^>]*>", "", markup))

@@ -43,6 +43,7 @@ def test_the_lead_downloads_a_backup_that_restores(study, serve, visit, tmp_path
     refused = lead.request.get(server.url + BACKUP)
     assert refused.status == 503
     assert "The study is damaged" in refused.text()
+    assert "<code>annotator restore STUDY BACKUP</code> (typed in a terminal" in refused.text()
 
 
 def test_two_servers_keep_the_first_address_and_hold_off_a_restore(study, serve, tmp_path):
@@ -68,3 +69,4 @@ def test_no_figure_is_shown_from_a_study_that_was_damaged_while_served(study, se
     zero(study.path, list(places_of(study.path, "verdicts"))[-1])
     open_page(lead, "Results")
     expect(lead.get_by_text("The study is damaged")).to_be_visible()
+    expect(lead.locator("code")).to_have_text("annotator restore STUDY BACKUP")

@@ -104,7 +104,7 @@ def test_a_key_goes_only_where_the_server_allows_it(tmp_path, judges_page, model
     study.judge(model.rubric(key_env="OTHER_KEY"), split="tuning")
     model.calls.clear()
     lead = judges_page(study).choose("View", "Tune and test").press("Test on the held-out labels")
-    assert f"--allow-key OTHER_KEY={model.url}" in lead.text
+    assert f"`--allow-key OTHER_KEY={model.url}` (typed in a terminal" in lead.text
 
     lead.choose("View", "Add a judge").fill("Endpoint", f"{model.url}/other").fill("Model", "m2")
     lead.fill(VARIABLE, "JUDGE_KEY").press("Run this judge")

@@ -40,7 +40,7 @@ GUIDE = Path(__file__).parents[2] / "docs" / "serving.md"
 def test_starting_loads_nothing_heavy():
     code = "import sys, annotator.ui.server; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    heavy = {"sklearn", "statsmodels", "scipy", "altair", "annotator.ui.lead"}
+    heavy = {"sklearn", "statsmodels", "scipy", "altair", "annotator.ui.lead.pages"}
     assert heavy.isdisjoint(loaded.decode().split())
 
 

@@ -2,10 +2,10 @@
 
 A page with controls of its own passes a table like `EVERY_PAGE` to `show`, `say` or `explaining`.
 An action is looked up as it stands, and then without its values. One that no table has can only
-be typed, and the page says so.
+be typed, so it is shown as code, with where to type it.
 """
 
-import re
+import secrets
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -14,6 +14,19 @@ from annotator.domain.notices import Action, command, option, worded
 # The words, or a function that makes them from the action and its values.
 Controls = Mapping[Action, str | Callable[[Action], str]]
 
+# These marks pass through the escaping of HTML. They are random, so that no user's text has one.
+_CODE_START, _CODE_END = secrets.token_hex(8), secrets.token_hex(8)
+
+
+def to_be_typed(action: Action) -> str:
+    """Return an action as code, with where to type it.
+
+    The code is between marks, for `with_code_tags` or `without_code_marks` to replace.
+    """
+    code = str(action).removeprefix("`").removesuffix("`")
+    return f"{_CODE_START}{code}{_CODE_END} (typed in a terminal, on the server's computer)"
+
+
 EVERY_PAGE: Controls = {
     command("import"): "the Import page",
     command("import-labels"): "the Import page",
@@ -21,6 +34,7 @@ EVERY_PAGE: Controls = {
     command("ask"): "“Ask a question of your own” on the Raters page",
     command("pilot"): "the Pilot page",
     command("sample"): "the Sample page",
+    command("sample") + option("all"): "“Take every item” under “Options” on the Sample page",
     command("invite"): "the Raters page",
     command("revoke"): "“A rater is away, or has left” on the Raters page",
     command("rerate"): "“Have items rated again” on the Raters page",
@@ -30,6 +44,7 @@ EVERY_PAGE: Controls = {
     command("check-run"): "the Compare page",
     command("holdout"): "“Hold them out” on the Judges page",
     command("judge"): "the Judges page",
+    command("judge", "threshold"): to_be_typed,
     command("export"): "the Export page",
     command("history"): "the History page",
     command("undo"): "“Undo” on the History page",
@@ -44,39 +59,26 @@ EVERY_PAGE: Controls = {
 
 def on_a_page(message: str, controls: Controls | None = None) -> str:
     """Return a message as plain text, with the name of a control for each action."""
-    return worded(message, partial(words_for, controls=controls))
+    return without_code_marks(worded(message, partial(words_for, controls=controls)))
 
 
 def words_for(action: Action, controls: Controls | None = None) -> str:
     """Return a page's words for an action. The page's own `controls` are tried first."""
     if action.command is None and len(action.options) > 1:
         return " and ".join(words_for(option(*each), controls) for each in action.options)
-    bare = command(action.command) if action.command else option(action.options[0][0])
+    bare = Action(action.command)
+    if action.command is None and action.options:
+        bare = option(action.options[0][0])
     for table in (controls or {}, EVERY_PAGE):
         if words := table.get(action) or table.get(bare):
             return words if isinstance(words, str) else words(action)
-    return f"{action} in a terminal"
+    return to_be_typed(action)
 
 
-# A pattern for a flag or a command, and the page's words for it. The first that fits is taken.
-Patterns = Mapping[str, str | Callable[[str], str]]
-
-# Messages quote users' text as Python does. Only a judge's name stands bare.
-QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
-_USERS_TEXT = rf"(?<!\w){QUOTED}(?!\w)|\bjudge --\S+"
+def with_code_tags(escaped: str) -> str:
+    """Return HTML in which what `to_be_typed` marked is shown as code."""
+    return escaped.replace(_CODE_START, "<code>").replace(_CODE_END, "</code>")
 
 
-def naming_controls(message: str, controls: Patterns) -> str:
-    """Users' own text stays as it is, even where it looks like a flag."""
-
-    def reworded(found: re.Match[str]) -> str:
-        if (flag := found["flag"]) is None:
-            return found[0]
-        words = next(each for at, each in enumerate(controls.values()) if found[f"is{at}"])
-        verb = {"add ": "use ", "Add ": "Use "}.get(found["verb"], "")
-        joint = " and" if message.startswith(" --", found.end()) else ""
-        return verb + (words if isinstance(words, str) else words(flag)) + joint
-
-    known = "|".join(f"(?P<is{at}>{pattern})" for at, pattern in enumerate(controls))
-    flags = rf"(?<![^\s(])(?P<verb>[Aa]dd )?`?(?P<flag>{known})(?![\w-]|\.\w)`?"
-    return re.sub(f"{flags}|{_USERS_TEXT}", reworded, message)
+def without_code_marks(text: str) -> str:
+    return text.replace(_CODE_START, "").replace(_CODE_END, "")

@@ -9,12 +9,12 @@ import streamlit as st
 from annotator.analysis.status import progress_of
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Run
+from annotator.domain.notices import combined, setting
 from annotator.domain.settings import RUN_RULES, SETTING_RULES, Rule
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import joined
 from annotator.sampling import population
 from annotator.settings import describe, stated_runs, stated_versions
-from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, introduce
 from annotator.ui.lead.forms import KeptForm, as_typed, read_number
 
@@ -39,7 +39,7 @@ _CHOICES = {
     "scales": ("Raters are asked", _SCALES),
 }
 _CONTROLS = {
-    f"{name}={value}": f"“{words}”"
+    setting(name, value): f"“{words}”"
     for name, (_, choices) in _CHOICES.items()
     for value, words in choices.items()
 }
@@ -85,7 +85,7 @@ def page(bench: Workbench) -> None:
     # Either button saves the whole page.
     if described or settled:
         shared = {fact: value for fact, value in stated.items() if value and fact != "model"}
-        with under_facts if described else under_settings, explaining("save"):
+        with under_facts if described else under_settings, explaining("save", _CONTROLS):
             news = _save(bench, facts, settings, shared if for_all else {})
             is_last = described and (for_all or name == list(runs)[-1])
             bench.done(
@@ -111,9 +111,7 @@ def _save(bench: Workbench, facts: KeptForm, settings: KeptForm, shared: Mapping
             _read(settings.edits()),
         )
     except AnnotatorError as error:
-        raise AnnotatorError(
-            f"Nothing was saved. {naming_controls(str(error), _CONTROLS)}"
-        ) from None
+        raise AnnotatorError(combined("Nothing was saved.", error.message)) from None
     news = []
     if (titles := facts.edited_titles()) or shared:
         news.append(

@@ -5,6 +5,7 @@ a user's words goes through `show`, which escapes it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -17,7 +18,7 @@ from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.sampling import population
 from annotator.study import Study
 from annotator.ui.components import component
-from annotator.ui.lead.controls import Controls, on_a_page
+from annotator.ui.lead.controls import Controls, with_code_tags, words_for
 from annotator.ui.server.rules import ServerRules
 
 WEB = Path(__file__).parent / "web"
@@ -84,13 +85,7 @@ def introduce(title: str, purpose: str) -> None:
 
 def show(blocks: Sequence[Block], *, key: str, controls: Controls | None = None) -> None:
     """Draw blocks. `controls` has this page's own words for the actions that they offer."""
-    blocks = [
-        Paragraph(on_a_page(each.text, controls), each.tone)
-        if isinstance(each, Paragraph)
-        else each
-        for each in blocks
-    ]
-    show_sections([Section("", blocks)], key=key)
+    show_sections([Section("", blocks)], key=key, controls=controls)
 
 
 def say(text: str, tone: Tone = "plain", *, key: str, controls: Controls | None = None) -> None:
@@ -98,11 +93,18 @@ def say(text: str, tone: Tone = "plain", *, key: str, controls: Controls | None 
 
 
 def show_sections(
-    sections: Sequence[Section], *, key: str, pickable: bool = False
+    sections: Sequence[Section],
+    *,
+    key: str,
+    pickable: bool = False,
+    controls: Controls | None = None,
 ) -> ItemFilter | None:
     """Draw sections of a report, and return the figure that the lead has just clicked, if any."""
     view = component("blocks", WEB / "blocks.js", renderers.STYLE)
-    fragment = renderers.as_fragment(sections, pickable=pickable)
+    word_action = partial(words_for, controls=controls)
+    fragment = with_code_tags(
+        renderers.as_fragment(sections, pickable=pickable, word_action=word_action)
+    )
     picked = view(key=key, data={"html": fragment}, on_pick_change=lambda: None).pick
     return ItemFilter(*picked) if picked else None
 

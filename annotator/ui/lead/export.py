@@ -63,7 +63,7 @@ def _offer_backup() -> None:
     st.subheader("A backup", anchor=False)
     st.markdown(
         "The whole study, always with its text and the raters' names, so keep it private. To go "
-        "back to it, stop the server and run `annotator restore STUDY BACKUP`."
+        "back to it, stop the server and type `annotator restore STUDY BACKUP` in its terminal."
     )
     st.link_button("Download a backup", download_address(BACKUP, {}))
 

@@ -5,11 +5,10 @@ import streamlit as st
 from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.status import progress_of
 from annotator.report.sections import sections
-from annotator.report.sections.answer import opening
+from annotator.report.sections.answer import bear_in_mind, opening
 from annotator.ui.lead.display import Workbench, introduce, say, show, show_sections
 from annotator.ui.lead.forms import chosen_run, pick_run
 from annotator.ui.lead.next_step import show_next_step
-from annotator.ui.lead.results import cautions_on_a_page
 from annotator.ui.server.served_study import ServedStudy
 
 _THE_JOB = """\
@@ -37,7 +36,7 @@ def page(bench: Workbench) -> None:
     if has_labels:
         show(opening(report), key="answer")
         bench.go_to("results", "Read the results", main=False)
-        show_sections(sections(report, [cautions_on_a_page]), key="cautions")
+        show_sections(sections(report, [bear_in_mind]), key="cautions")
         st.subheader("Progress", anchor=False)
     show(progress.blocks(), key="status")
 

@@ -8,6 +8,7 @@ import streamlit as st
 from annotator.analysis.status import Status, progress_of
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
+from annotator.domain.notices import Notice, option
 from annotator.domain.questions import own_question_text, rubric_questions
 from annotator.domain.values import folded
 from annotator.exporting import FORMATS
@@ -165,10 +166,12 @@ def _make_links(bench: Workbench, names: list[str], days: int | None) -> None:
     # The address that the lead is using works behind a proxy too.
     base = (st.context.url or "").removesuffix("/raters") or None
     if base and is_unencrypted(base) and not bench.rules.allow_http:
-        raise AnnotatorError(
-            f"Links to {base} would cross the network unencrypted. Open this page at an https:// "
-            "address or, on a network that you trust, start the server with --allow-http."
+        refusal = (
+            "Links to {address} would cross the network unencrypted. Open this page at an https:// "
+            "address or, on a network that you trust, start the server with {fix}."
         )
+        fix = option("allow_http")
+        raise AnnotatorError(Notice("unencrypted_links", refusal, address=base, fix=fix))
     made = bench.study.invite(*names, base_url=base, expires=days, allow_http=True)
     st.session_state[_LINKS] += made.values()
     KeptForm(_NAMES).clear()

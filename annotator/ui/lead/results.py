@@ -20,7 +20,6 @@ from annotator.report.sections.mistakes import mistakes
 from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import slices
 from annotator.report.values import Results
-from annotator.ui.lead.controls import naming_controls
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
 from annotator.ui.lead.downloads import offer_document, offer_files
 from annotator.ui.lead.forms import pick_columns, pick_run
@@ -28,16 +27,7 @@ from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.server.downloads import ITEMS, items_options
 
 _MOST_RUNS = 3  # On the first screen.
-_CONTROLS = {
-    "--run NAME": "the menu of runs",
-    "annotator holdout": "The Judges page",
-    "annotator rerate": "the Raters page",
-}
 _PAGE_SIZE = 20
-
-
-def cautions_on_a_page(report: Results) -> Section:
-    return bear_in_mind(report, lambda text: naming_controls(text, _CONTROLS))
 
 
 def page(bench: Workbench) -> None:
@@ -55,7 +45,7 @@ def page(bench: Workbench) -> None:
 
 def _details(bench: Workbench, report: Results) -> None:
     tabs = {
-        "Findings": sections(report, [cautions_on_a_page, _findings]),
+        "Findings": sections(report, [bear_in_mind, _findings]),
         "Judges": sections(report, [judges, questions]),
         "Leaderboard": sections(report, [leaderboard]),
         "Raters": sections(report, [raters, guidance]),

@@ -21,6 +21,7 @@ from annotator.history import backup
 from annotator.judges.background import handout
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import Document
+from annotator.ui.lead.controls import on_a_page
 from annotator.ui.server.served_study import ServedStudy
 
 DOWNLOADS = "/_annotator/lead/download"
@@ -54,7 +55,7 @@ def download_route(served: ServedStudy) -> Route:
         try:
             content = _content(served.path, name, request.query_params)
         except AnnotatorError as error:
-            return PlainTextResponse(str(error), 409)
+            return PlainTextResponse(on_a_page(error.message), 409)
         served.record(request, "downloaded", LEAD, _described(name, request.query_params))
         if name == BACKUP:
             name = time.strftime("backup-%Y%m%d-%H%M%S.db")

@@ -14,6 +14,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
 from annotator.rating import links
 from annotator.rating.links import Person
+from annotator.ui.lead.controls import with_code_tags, without_code_marks
 from annotator.ui.server import rater_socket
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 
@@ -178,8 +179,8 @@ def _same_origin(request: HTTPConnection) -> bool:
 def _notice(request: HTTPConnection, status: int, text: str, *, ended: bool = False) -> Response:
     headers = {"Cache-Control": "no-store"}
     if request.scope["path"] == EXCHANGE_PATH:
-        return JSONResponse({"error": text, "ended": ended}, status, headers)
-    return HTMLResponse(_NOTICE.format(escape(text)), status, headers)
+        return JSONResponse({"error": without_code_marks(text), "ended": ended}, status, headers)
+    return HTMLResponse(_NOTICE.format(with_code_tags(escape(text))), status, headers)
 
 
 def _with_headers(send: Send) -> Send:

@@ -1,6 +1,7 @@
 """The script that Streamlit reruns: it finds who is asking, and offers only their pages."""
 
 from functools import partial
+from html import escape
 
 import streamlit as st
 
@@ -8,6 +9,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.rating.exchange import LONGEST_NOTE
 from annotator.rating.links import Person
 from annotator.ui.components import WEB, component
+from annotator.ui.lead.controls import with_code_tags
 from annotator.ui.server.gate import NO_LINK
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 
@@ -17,7 +19,7 @@ def main(served: ServedStudy) -> None:
     try:
         _page_for_visitor(served).run()
     except AnnotatorError as error:
-        st.text(served.report(error))
+        st.html(f"<p>{with_code_tags(escape(served.report(error)))}</p>")
 
 
 def _page_for_visitor(served: ServedStudy) -> st.Page:
@@ -30,7 +32,7 @@ def _page_for_visitor(served: ServedStudy) -> st.Page:
     rate = st.Page(partial(_rate, served, person), title="Rate", url_path="rate")
     if person.is_lead:
         # The lead's pages load the statistics libraries, which raters never need.
-        from annotator.ui.lead import pages
+        from annotator.ui.lead.pages import pages
 
         return st.navigation(pages(served) + ([] if served.proposed else [rate]), position="top")
     if HANDLE_PARAMETER not in st.query_params:

@@ -21,6 +21,7 @@ from annotator.rating import disputes
 from annotator.rating.asking import LONGEST_WORD, ruling_questions
 from annotator.rating.exchange import Message, Reply, Sent, exchange
 from annotator.rating.links import Person
+from annotator.ui.lead.controls import on_a_page, without_code_marks
 from annotator.ui.server.gate import EXCHANGE_PATH, turn_away
 from annotator.ui.server.item_view import item_view
 from annotator.ui.server.served_study import ServedStudy
@@ -82,7 +83,7 @@ def rating_route(served: ServedStudy) -> Route:
         try:
             return await run_in_threadpool(_answer, await writer.exchange(message))
         except AnnotatorError as error:
-            return _json({"error": served.report(error)}, 503)
+            return _json({"error": without_code_marks(served.report(error))}, 503)
 
     return Route(EXCHANGE_PATH, respond, methods=["POST"])
 
@@ -212,7 +213,7 @@ def ruling_routes(served: ServedStudy) -> list[Route]:
                 return _json(await run_in_threadpool(reply, served.path, sent))
             except AnnotatorError as error:
                 outdated = isinstance(error, disputes.OutdatedError)
-                return _json({"error": str(error), "outdated": outdated}, 409)
+                return _json({"error": on_a_page(error.message), "outdated": outdated}, 409)
             except _UNREADABLE as error:
                 return _unreadable(error)
 

@@ -12,9 +12,11 @@ from starlette.requests import HTTPConnection
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
+from annotator.domain.notices import worded
 from annotator.history import backup
 from annotator.rating import links
 from annotator.rating.links import AccessKind, AccessRecorder, Person
+from annotator.ui.lead.controls import to_be_typed
 from annotator.ui.server.rules import ServerRules
 
 HANDLE_PARAMETER = "rater"
@@ -101,12 +103,14 @@ class ServedStudy:
     def report(self, error: AnnotatorError) -> str:
         """Log an error, and return its message without the study's path, which may name the model.
 
-        Browsers keep retrying, so at most one error is logged each minute.
+        Browsers keep retrying, so at most one error is logged each minute. The message may hold
+        the marks of `to_be_typed`.
         """
         if time.monotonic() >= self._quiet_until:
             self._quiet_until = time.monotonic() + 60
             logging.getLogger("annotator").warning("%s", error)
-        return str(error).replace(f"study {self.path}", "study").replace(str(self.path), "The file")
+        text = worded(error.message, to_be_typed)
+        return text.replace(f"study {self.path}", "study").replace(str(self.path), "The file")
 
 
 def choose(people: Mapping[str, Person], handle: str | None) -> Person | None:

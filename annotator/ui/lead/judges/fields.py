@@ -7,6 +7,7 @@ from typing import Any, get_args
 import streamlit as st
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import option
 from annotator.domain.settings import Rule
 from annotator.judges.background import Recipe
 from annotator.judges.base import Meaning
@@ -39,7 +40,7 @@ _LABELS = {
     "batch_size": "Items at once",
     "retry_unjudged": RETRY_UNJUDGED,
 }
-CONTROLS = {f"--{name.replace('_', '-')}": f"“{label}”" for name, label in _LABELS.items()}
+CONTROLS = {option(name): f"“{label}”" for name, label in _LABELS.items()}
 
 
 class Fields:
@@ -98,7 +99,10 @@ class Fields:
         with st.container(horizontal=True):
             self.recipe["endpoint"] = self._text("endpoint", placeholder="http://localhost:8000/v1")
             self.recipe["model"] = self._text("model", placeholder="As the endpoint knows it")
-            hint = "A name that the server was given with `--allow-key`. Never the key itself."
+            hint = (
+                "Never the key itself. Whoever starts the server in a terminal allows each "
+                "variable, with `--allow-key`."
+            )
             self.recipe["key_env"] = self._text("key_env", placeholder="No key", help=hint) or None
 
     def limits(self) -> None:

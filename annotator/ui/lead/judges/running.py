@@ -4,12 +4,12 @@ import streamlit as st
 
 from annotator.analysis.trials import Trials
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import combined
 from annotator.judges import background
 from annotator.judges.background import Ending, Forecast, JudgeJob, Order, forecast
 from annotator.judges.run import Scope
 from annotator.report.blocks import Block, Paragraph, Tone
-from annotator.ui.lead.controls import naming_controls
-from annotator.ui.lead.display import Workbench, explaining, say, show
+from annotator.ui.lead.display import Workbench, as_warnings, explaining, say, show
 from annotator.ui.lead.judges.fields import CONTROLS, Fields
 
 VERSION = "judges-version"
@@ -33,7 +33,7 @@ def propose(bench: Workbench, trials: Trials, fields: Fields, scope: Scope) -> N
         with st.spinner("Counting the items"):
             foreseen = forecast(bench.path, order)
     except AnnotatorError as error:
-        say(naming_controls(str(error), CONTROLS), "bad", key="proposal-error")
+        say(error.message, "bad", key="proposal-error", controls=CONTROLS)
         return
     if foreseen.items:
         _confirm(bench, trials, order, foreseen)
@@ -43,15 +43,14 @@ def propose(bench: Workbench, trials: Trials, fields: Fields, scope: Scope) -> N
 
 @st.dialog("Before it starts", width="medium")
 def _confirm(bench: Workbench, trials: Trials, order: Order, foreseen: Forecast) -> None:
-    blocks: list[Block] = [*map(Paragraph, foreseen.sentences)]
-    blocks += [Paragraph(text, "warning") for text in foreseen.warnings]
+    blocks: list[Block] = [*map(Paragraph, foreseen.sentences), *as_warnings(foreseen.warnings)]
     if trials.evidence.holdout and order.scope.split != "tuning":
         tried = trials.evidence.versions_tried
         wear = f"Versions tried on the held-out labels so far: {tried:,}. Reports count each one."
         blocks.append(Paragraph(wear, "open"))
-    show(blocks, key="forecast")
+    show(blocks, key="forecast", controls=CONTROLS)
     if st.button("Start", type="primary"):
-        with explaining("start"):
+        with explaining("start", CONTROLS):
             background.start(bench.path, order, foreseen.items)
             st.session_state[_STARTED] = trials
             st.rerun()
@@ -61,7 +60,7 @@ def follow(bench: Workbench) -> None:
     """Show a run's progress, or how it ended. That stays until the study next changes."""
     if job := background.latest_job(bench.path):
         if job.ending:
-            show(_ending(job.ending), key="ending")
+            show(_ending(job.ending), key="ending", controls=CONTROLS)
         else:
             _progress(job)
 
@@ -84,10 +83,7 @@ def _ending(ending: Ending) -> list[Block]:
         lines[:0], tone = ["Stopped."], "open"
     elif ending.run and ending.run.judged:
         tone = "open" if ending.run.left or ending.run.unjudged else "good"
-    return [
-        Paragraph(naming_controls(" ".join(lines), CONTROLS), tone),
-        *(Paragraph(naming_controls(text, CONTROLS), "warning") for text in warnings),
-    ]
+    return [Paragraph(combined(*lines), tone), *as_warnings(warnings)]
 
 
 def pick_version_just_run(bench: Workbench, trials: Trials) -> bool:
