@@ -1,6 +1,6 @@
 """The scorecard, the next step, and what to bear in mind."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from annotator.domain.model import KINDS, Estimate
@@ -69,11 +69,11 @@ def pictures(results: Results) -> list[Block]:
     return [*([Beside(charts)] if charts else []), *_refusals(results)]
 
 
-def bear_in_mind(results: Results, reword: Callable[[str], str] = str) -> Section:
+def bear_in_mind(results: Results) -> Section:
     """Return the warnings, except for those that already stand beside the rates."""
     said = _missing_sides(results)
     said += [to_label(results.labels_needed)] if results.labels_needed else []
-    found = [*map(reword, said_once([text for text in results.warnings if text not in said]))]
+    found = [*said_once([text for text in results.warnings if text not in said])]
     return Section("Bear in mind", [Bullets(found)] if found else [])
 
 
