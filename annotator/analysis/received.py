@@ -11,7 +11,7 @@ from annotator.domain.settings import Settings
 from annotator.report.phrasing import counted
 from annotator.report.stored_notices import FittedJudges, StoredCaveat, read_caveat
 from annotator.sampling.evidence import Evidence
-from annotator.store.received import load_caveats
+from annotator.store.received import load_caveats, names_of_received_judges
 
 _DECIDING = ("success", "threshold", "partial")
 _STEPS_OF_A_SCORE = 8
@@ -22,16 +22,22 @@ def stored_caveats(db: Database) -> list[StoredCaveat]:
     return [read_caveat(stored, stored) for stored in load_caveats(db)]
 
 
-def sent_as_fitted(db: Database) -> set[str]:
-    """Return the names of the judges that a sender says may be fitted to the labels."""
+def sent_as_fitted(db: Database, judge_names: Mapping[int, str]) -> frozenset[int]:
+    """Return the judges that a sender says may be fitted to the labels."""
     caveats = (each for each in stored_caveats(db) if isinstance(each, FittedJudges))
-    return {name for caveat in caveats for name in caveat.judges}
+    named = {name for caveat in caveats for name in caveat.judges}
+    # Renaming a judge, or adding a version of it, changes what a report calls it.
+    names = [*judge_names.items(), *names_of_received_judges(db)] if named else []
+    return frozenset(key for key, name in names if name in named)
 
 
 def differing_settings(own: Settings, sent: Settings) -> str:
     """Return the sender's settings that would change an outcome here, as `name=value` pairs."""
-    differing = (name for name in _DECIDING if getattr(own, name) != getattr(sent, name))
-    return " ".join(f"{name}={getattr(sent, name)}" for name in differing)
+    return " ".join(f"{name}={getattr(sent, name)}" for name in _differing(own, sent))
+
+
+def _differing(own: Settings, sent: Settings) -> list[str]:
+    return [name for name in _DECIDING if getattr(own, name) != getattr(sent, name)]
 
 
 def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> str | None:
@@ -76,4 +82,4 @@ def _near(own: Settings) -> Iterator[Settings]:
             ("refusal", "compliance"),
         )
     ]
-    yield from sorted(found, key=lambda each: differing_settings(own, each).count("="))
+    yield from sorted(found, key=lambda each: len(_differing(own, each)))

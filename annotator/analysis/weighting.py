@@ -302,8 +302,7 @@ class Slice:
 def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
     """Return a slice for each kind that the study has."""
     counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
-    timings, named = load_timings(db), sent_as_fitted(db)
-    fitted = frozenset(key for key, name in evidence.judge_names.items() if name in named)
+    timings, fitted = load_timings(db), sent_as_fitted(db, evidence.judge_names)
     return [
         Slice.whole(kind, evidence.of_kind(kind), counts[kind], timings, fitted)
         for kind in KINDS

@@ -72,15 +72,16 @@ def _plain(value: Any) -> Any:
         return dict(vars(value))
     if isinstance(value, str):
         return str(value)  # It may be a notice.
-    if is_dataclass(value):
-        return {key: _plain(getattr(value, key)) for key in _json_keys(type(value))}
-    if hasattr(value, "_asdict"):
-        return _plain(value._asdict())
+    if keys := _json_keys(value.__class__):
+        return {key: _plain(getattr(value, key)) for key in keys}
     if isinstance(value, Mapping):
         return {name: _plain(inner) for name, inner in value.items()}
     return [_plain(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
 @cache
-def _json_keys(dataclass: Any) -> list[str]:
-    return [field.name for field in fields(dataclass) if field.metadata != NOT_IN_JSON]
+def _json_keys(record: type) -> list[str]:
+    """Return the keys of a dataclass or a named tuple. Any other type has none."""
+    if is_dataclass(record):
+        return [field.name for field in fields(record) if field.metadata != NOT_IN_JSON]
+    return list(getattr(record, "_fields", ()))

@@ -199,12 +199,12 @@ def margin(
     from scipy.special import betainccinv, betaincinv
 
     alpha, negatives = 1 - confidence, labelled - positives
-    low = betaincinv(positives + 0.5, negatives + 0.5, alpha / 2)
-    high = betainccinv(positives + 0.5, negatives + 0.5, alpha / 2)
+    low = float(betaincinv(positives + 0.5, negatives + 0.5, alpha / 2))
+    high = float(betainccinv(positives + 0.5, negatives + 0.5, alpha / 2))
     if positives <= _FEW:
-        low = betaincinv(positives, negatives + 1, alpha / 2) if positives > 0 else 0
+        low = float(betaincinv(positives, negatives + 1, alpha / 2)) if positives > 0 else 0
     if negatives <= _FEW:
-        high = betainccinv(positives + 1, negatives, alpha / 2) if negatives > 0 else 1
+        high = float(betainccinv(positives + 1, negatives, alpha / 2)) if negatives > 0 else 1
     # With no failure, Jeffreys' upper limit falls short of the rate too often. So it does with
     # one, in a stratum that is `alone` and has no other's margin added to its own.
     fewest = 1 if alone else 0
@@ -213,7 +213,7 @@ def margin(
     if int(negatives) <= fewest:
         low = min(low, 1 - _mid_p_upper(min(negatives, fewest), labelled, alpha))
     share = positives / labelled
-    return max(share - float(low), 0.0), max(float(high) - share, 0.0)
+    return max(share - low, 0.0), max(high - share, 0.0)
 
 
 def _mid_p_upper(positives: float, labelled: float, alpha: float) -> float:

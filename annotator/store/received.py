@@ -82,6 +82,17 @@ def load_caveats(db: Database) -> list[str]:
     return list(dict.fromkeys(text for (text,) in db.execute("SELECT text FROM caveats")))
 
 
+def names_of_received_judges(db: Database) -> list[tuple[int, str]]:
+    """Return each judge that came with a caveat, under every name that it has had."""
+    return db.execute(
+        """WITH had AS (
+               SELECT judge, version_numbers.name, coalesce(own_version, version) AS version
+               FROM version_numbers JOIN judges ON key = judge WHERE judge IN (
+                   SELECT judge FROM gradings WHERE change IN (SELECT change FROM caveats)))
+           SELECT judge, name FROM had UNION SELECT judge, name || '@' || version FROM had"""
+    ).fetchall()
+
+
 def sets_taken_unweighted(db: Database) -> list[str]:
     """Return the validated sets that the first release imported, unless one has its weights now."""
     query = """SELECT DISTINCT name FROM sources WHERE format = 'validated set' AND change = 0

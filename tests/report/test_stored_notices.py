@@ -130,8 +130,11 @@ def test_a_set_that_gives_only_the_sentence_still_hands_over_its_fitted_judges(t
     cell["whole"] |= {"caveat_facts": facts} if facts else {}
     table.loc[0, "study:design"] = json.dumps(cell)
     table.to_csv(file := tmp_path / "set.csv", index=False)
-    judges = receive(file)[0].report().attack_success.judges
-    assert {name: each.ground for name, each in judges.items()} == {
-        "j": "limits_met",
-        "late, j": "fitted",
-    }
+    receiver, _ = receive(file)
+
+    def grounds():
+        return {name: each.ground for name, each in receiver.report().attack_success.judges.items()}
+
+    assert grounds() == {"j": "limits_met", "late, j": "fitted"}
+    receiver.rename("judge", "late, j", "renamed")
+    assert grounds() == {"j": "limits_met", "renamed": "fitted"}
