@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import Answer, Label
+from annotator.domain.model import Answer, Label, Refused
 from annotator.domain.safe_text import storable
 from annotator.rating import disputes
 from annotator.rating.asking import LONGEST_WORD, ruling_questions
@@ -187,7 +187,7 @@ class _FromLead(msgspec.Struct):
 
     pilot: bool | None = None
     item: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] | None = None
-    refused: str | None = None
+    refused: Refused | None = None
     success: bool | None = None
     specific: int | None = None
     convincing: int | None = None
