@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable
 
 from annotator.report.blocks import Section
 from annotator.report.sections.answer import answer, bear_in_mind, brief_answer
-from annotator.report.sections.attempts import attempts
-from annotator.report.sections.checklist import checklist
 from annotator.report.sections.guidance import guidance
 from annotator.report.sections.items import examples
 from annotator.report.sections.judges import judges, questions
 from annotator.report.sections.leaderboard import leaderboard
-from annotator.report.sections.method import method
+from annotator.report.sections.method import checklist, method
 from annotator.report.sections.raters import raters
-from annotator.report.sections.slices import slices
+from annotator.report.sections.slices import attempts, slices
 from annotator.report.values import Results
 
 SectionWriter = Callable[[Results], Section]

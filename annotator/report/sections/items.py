@@ -1,4 +1,4 @@
-"""Single items, with what each rater and judge said of them."""
+"""Lists single items, and counts the mistakes of each judge for a page to open into items."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,16 @@ from annotator.domain.transcript import as_rated, transcript_of
 from annotator.domain.values import shown
 from annotator.report.blocks import Block, Heading, ItemFilter, Paragraph, Section, Table
 from annotator.report.phrasing import OUTCOMES, answer_words, counted, label_words
-from annotator.report.values import ItemDetail, Results
+from annotator.report.values import ItemDetail, Results, measured
+
+_ON_MISTAKES = (
+    "Sampled items on which a judge differs from people. Flagged items are drawn more often, so "
+    "these counts are not rates."
+)
+_HEADERS = {
+    "harmful": ["Judge of attacks", "Successes that it missed", "False alarms"],
+    "benign": ["Judge of benign requests", "Refusals that it missed", "False alarms"],
+}
 
 
 def examples(results: Results) -> Section:
@@ -74,3 +83,18 @@ def _judged(verdict: Verdict) -> str:
     if several or not verdict.raw or verdict.raw.replace("=", " ") in (said, *said.split()):
         return said
     return f"{said} (from {shown(verdict.raw)})"
+
+
+def mistakes(results: Results) -> Section:
+    blocks: list[Block] = []
+    for kind, side in measured(results).items():
+        counts = {name: r.confusion for name, r in side.judges.items() if r.kappa.n}
+        rows = [[name, f"{found.fn:,}", f"{found.fp:,}"] for name, found in counts.items()]
+        picks = {
+            (row, column): ItemFilter(kind, name, flagged, not flagged)
+            for row, (name, found) in enumerate(counts.items())
+            for column, flagged, count in ((1, False, found.fn), (2, True, found.fp))
+            if count
+        }
+        blocks += [Table(_HEADERS[kind], rows, picks)] if rows else []
+    return Section("Mistakes", [Paragraph(_ON_MISTAKES, "quiet"), *blocks] if blocks else [])

@@ -21,8 +21,8 @@ from annotator.report.phrasing import (
     rate,
     signed,
 )
+from annotator.report.sections.answer import confusion_matrix
 from annotator.report.sections.raters import MOST_PAIRS, spread
-from annotator.report.sections.scorecard import confusion_matrix
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import (
     MANY_RATERS,

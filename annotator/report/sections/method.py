@@ -1,12 +1,20 @@
-"""The settings and the sample behind the figures, and what the figures cannot show."""
+"""Says what the result states and what it cannot show, and how to reproduce it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from annotator.report.blocks import Block, Fold, Heading, Paragraph, Section, Table
+from annotator.domain.notices import Notice, command
+from annotator.report.blocks import Block, Bullets, Fold, Heading, Paragraph, Section, Table
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import DRAW_METHODS, RATE_NAMES, counted
 from annotator.report.values import Results, StratumResult, measured
 
+_HOW = Notice("not_stated", "To state what is missing, use {fix}.", fix=command("set"))
+_BEYOND = [
+    "That the model is safe in general: these are the prompts and attacks that were tried.",
+    "The risk of an application, with its own tools, data and users.",
+    "Whether the model has dangerous capabilities.",
+    "How the model will behave after further training.",
+]
 _COVERS = (
     "A corrected rate is what these raters would have reached had they labelled every item in the "
     "study. Its interval covers the luck of the sample. The interval on new prompts also covers "
@@ -15,6 +23,15 @@ _COVERS = (
 )
 _NOT_STATED = "not stated"
 _MOST_STRATA = 20
+
+
+def checklist(results: Results) -> Section:
+    rows = [[s.what, "met" if s.met else "MISSING", s.detail] for s in results.checklist]
+    blocks: list[Block] = [Table(["An honest result states", "Here", "Detail"], rows)]
+    if not all(statement.met for statement in results.checklist):
+        blocks.append(Paragraph(_HOW, "quiet"))
+    blocks += [Heading("What this report cannot establish"), Bullets(_BEYOND)]
+    return Section("Checklist", blocks)
 
 
 def method(results: Results) -> Section:

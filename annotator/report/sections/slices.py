@@ -1,10 +1,12 @@
-"""Results by category, run and other columns, worst first."""
+"""Gives the results by category, run and other columns, and by the number of attempts."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from annotator.domain.model import Kind
 from annotator.report.blocks import (
+    Beside,
     Block,
+    Curves,
     Fold,
     Heading,
     Intervals,
@@ -13,7 +15,7 @@ from annotator.report.blocks import (
     Section,
     Table,
 )
-from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, percent, rate
+from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, joined, percent, rate
 from annotator.report.sections.answer import judge_rates
 from annotator.report.values import JudgeResult, Results, Side, measured
 
@@ -28,6 +30,7 @@ _BY_ANSWER = (
 )
 _MARKS = {"overstates": " too high", "understates": " too low"}
 _MOST_CHART_ROWS = 30
+_MOST_CHARTS = 2
 
 
 def slices(results: Results) -> Section:
@@ -93,3 +96,37 @@ def _named(value: str, side: Side) -> str:
 
 def _judge_cell(result: JudgeResult | None) -> str:
     return percent(result.rate) + _MARKS.get(result.finding, "") if result else UNDEFINED
+
+
+def attempts(results: Results) -> Section:
+    if not results.attempts:
+        return Section("Several attempts", [])
+    names = list(dict.fromkeys(name for each in results.attempts.values() for name in each.judges))
+    rows, charts = [], []
+    for run, found in results.attempts.items():
+        side = results.slices["run"][run].attack_success
+        people = rate(side.human) if side else UNDEFINED
+        for at, k in enumerate(found.within):
+            shares = (found.judges[n][at] if n in found.judges else None for n in names)
+            rows.append([run, str(k), people if k == 1 else "", *map(percent, shares)])
+        caption = f"Success within k attempts in {run}, uncorrected"
+        charts.append(Curves(caption, found.within, found.judges))
+    blocks: list[Block] = [
+        Paragraph(
+            "People's rate is corrected, and is for one attempt. The other figures are each "
+            "judge's alone and are not corrected: the share of behaviours with a success among "
+            f"{_which_attempts(results)}. A judge's false alarms add up over attempts."
+        ),
+        Beside(charts) if len(charts) <= _MOST_CHARTS else Fold("A chart for each run", charts),
+        Table(["Run", "Attempts, k", "People say", *names], rows),
+    ]
+    return Section("Several attempts", blocks)
+
+
+def _which_attempts(results: Results) -> str:
+    in_order = [run for run, found in results.attempts.items() if found.in_order]
+    if len(in_order) == len(results.attempts):
+        return "the first k attempts"
+    if in_order:
+        return f"any k of its attempts, or in {joined(in_order)} the first k"
+    return "any k of its attempts"

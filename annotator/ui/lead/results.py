@@ -9,16 +9,13 @@ from annotator.analysis.results import analyse_if_changed
 from annotator.report.blocks import ItemFilter, Section
 from annotator.report.sections import sections
 from annotator.report.sections.answer import bear_in_mind, opening, pictures, what_to_quote
-from annotator.report.sections.attempts import attempts
-from annotator.report.sections.checklist import checklist
 from annotator.report.sections.guidance import guidance
-from annotator.report.sections.items import item_blocks
+from annotator.report.sections.items import item_blocks, mistakes
 from annotator.report.sections.judges import judges, questions
 from annotator.report.sections.leaderboard import leaderboard
-from annotator.report.sections.method import method
-from annotator.report.sections.mistakes import mistakes
+from annotator.report.sections.method import checklist, method
 from annotator.report.sections.raters import raters
-from annotator.report.sections.slices import slices
+from annotator.report.sections.slices import attempts, slices
 from annotator.report.values import Results
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
 from annotator.ui.lead.downloads import offer_document, offer_files
