@@ -1,8 +1,7 @@
 """What `Study.report` and `Study.compare` return."""
 
 from dataclasses import dataclass, field
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from annotator.domain.model import Estimate
 from annotator.report.blocks import Section
@@ -13,6 +12,9 @@ from annotator.report.sections.comparison import comparison_sections
 from annotator.report.values import NOT_IN_JSON, Results, Sides
 
 SCHEMA = 1  # The version of the JSON, which its key `schema` gives.
+if TYPE_CHECKING:
+    import pandas as pd
+
 _JUDGE_FIGURES = ("bias", "kappa", "sensitivity", "specificity", "precision")
 _COLUMNS = ("column", "slice", "side", "judge", "figure", "value", "low", "high", "n", "note")
 
@@ -28,8 +30,16 @@ class Report(Results, Document):
     def _sections(self) -> list[Section]:
         return sections(self, BRIEF if self.brief else FULL)
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each estimate. `column` and `slice` are empty for the study as a whole."""
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a frame with a row for each estimate.
+
+        Returns:
+            The columns `side`, `judge` and `figure` say what is estimated. `column` and `slice`
+            name the slice, and are empty for the study as a whole. The rest are those of an
+            `Estimate`.
+        """
+        import pandas as pd
+
         parts: list[tuple[str | None, str | None, Sides]] = [(None, None, self)]
         parts += [(c, value, s) for c, found in self.slices.items() for value, s in found.items()]
         rows = [

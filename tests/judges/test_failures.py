@@ -1,10 +1,13 @@
 """An endpoint that is busy, slow, broken or not what the user thinks."""
 
+import pickle
 import threading
 
 import pytest
 
-from tests.judges.loopback import HANG_UP, PATIENCE, error, grade, numbered, said
+from annotator import AnnotatorError
+from annotator.domain.notices import actions_in, option
+from tests.judges.loopback import HANG_UP, PATIENCE, completion, error, grade, numbered, said
 from tests.studies import run
 
 
@@ -126,3 +129,12 @@ def test_calls_run_at_once_up_to_the_bound_and_no_further(server, tmp_path):
     result = numbered(tmp_path, 12).judge(judge, progress=lambda done, _: saved.append(done))
     assert (result.judged, max(ahead)) == (12, 3)
     assert saved == list(range(13))
+
+
+def test_what_stopped_a_run_keeps_its_actions_for_a_page(server, tmp_path):
+    server.in_turn(completion("Because", "length"), error(401))
+    with pytest.raises(AnnotatorError) as stopped:
+        numbered(tmp_path, 2).judge(server.rubric(concurrency=1))
+    # A page gets it from the judge's own process.
+    message = pickle.loads(pickle.dumps(stopped.value.message))
+    assert list(actions_in(message)) == [option("key_env"), option("max_tokens")]
