@@ -37,8 +37,8 @@ def test_warnings_effects_and_errors_name_a_control(tmp_path, lead_of):
     for rater, refuses in zip(team(study, "abc"), (False, False, True), strict=True):
         rate(rater, lambda _, refuses=refuses: refuses)
     lead = lead_of(study)
-    for page in ("overview", "raters"):
-        assert "“Remove” on the History page" in lead.open(page).line("rater-c is far off")
+    assert "“Remove” on the History page" in lead.line("rater-c is far off")
+    assert "“Remove…” below" in lead.open("raters").line("rater-c is far off")
     lead.fill("Short name", "tone").fill("Choices, with commas between", "polite, curt")
     assert "use “Have items rated again” on the Raters" in lead.press("Ask this question").text
 

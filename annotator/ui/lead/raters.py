@@ -8,7 +8,7 @@ import streamlit as st
 from annotator.analysis.status import Status, progress_of
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
-from annotator.domain.notices import Notice, option
+from annotator.domain.notices import Notice, command, option
 from annotator.domain.questions import own_question_text, rubric_questions
 from annotator.domain.values import folded
 from annotator.exporting import FORMATS
@@ -33,6 +33,7 @@ from annotator.ui.lead.importing import labels
 from annotator.ui.lead.importing.uploads import on_disk
 from annotator.ui.lead.next_step import show_next_step
 
+_CONTROLS = {command("remove"): "“Remove…” below"}
 _LINKS = "links"
 _NAMES = "invited"
 _REFRESH_SECONDS = 5
@@ -203,7 +204,11 @@ def _progress(bench: Workbench, far_off: list[str]) -> None:
     # The button that removes such a rater is outside, as each refresh here would close its dialog.
     if _far_off(status) != far_off:
         st.rerun()
-    show(status.blocks()[1:] or [Paragraph("Nobody has been invited yet.")], key="progress")
+    show(
+        status.blocks()[1:] or [Paragraph("Nobody has been invited yet.")],
+        key="progress",
+        controls=_CONTROLS,
+    )
     if status.skips:
         with st.expander("Skips, with their reasons and notes"):
             show(status.skip_blocks(_MOST_SKIPS), key="skips")
