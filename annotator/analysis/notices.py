@@ -5,8 +5,9 @@ calls if it needs a query, and otherwise from those that `notices_on` calls. For
 to withhold a user's text, give it as one of the facts that `Withholding.notice` knows.
 """
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from sqlite_utils import Database
 
@@ -17,12 +18,11 @@ from annotator.analysis.weighting import RUN, Slice
 from annotator.domain.model import KINDS, Kind
 from annotator.domain.notices import Notice, command, option
 from annotator.domain.questions import CONTRARY
-from annotator.domain.rubric import judges_kind
 from annotator.domain.values import listed
-from annotator.judges.empty_responses import empty_among_flagged
+from annotator.item_checks import JudgedItems, repeated_notices
 from annotator.judges.substring import missed_by_apostrophe
 from annotator.rating.guidance import guidance_given
-from annotator.report.checklist import mismatch, pooled_in_a_run
+from annotator.report.checklist import mismatch
 from annotator.report.phrasing import (
     RATE_NAMES,
     coefficient,
@@ -40,17 +40,16 @@ from annotator.report.values import GuidanceVersion, Side, may_be_fitted, unflat
 from annotator.sampling.evidence import Evidence
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.changes import disclosures
-from annotator.store.counts import blank_items, picked_among_unrefused
+from annotator.store.counts import picked_among_unrefused
 from annotator.store.items import (
-    count_sampled_of_other_set_ups,
     count_sampled_without_calls,
     count_with_unshown,
     labels_older_than_calls,
 )
+from annotator.store.marks import FlagCounts
 from annotator.store.raters import simulated_raters
 from annotator.store.received import load_outcomes, sets_taken_unweighted
 from annotator.store.runs import load_runs
-from annotator.store.verdicts import count_flags
 
 _SAID_FIRST = ("not_measured", "simulated")
 # Where runs are set side by side, these are said once, and with no run's name before them.
@@ -66,8 +65,7 @@ def read_notices(
         found.append(simulated_labels(raters))
     found += _on_what_was_received(db, evidence)
     found += _on_what_is_not_shown(db, evidence)
-    if with_judges:
-        found += _on_misleading_responses(db, evidence, slices)
+    found += _on_items(db, evidence, slices, with_judges=with_judges)
     found += _on_runs(db, evidence, slices)
     found += disclosed(db)
     if versions := span(guidance_behind(db, evidence)):
@@ -417,64 +415,31 @@ def _on_runs(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Itera
                 f"By chance the draw took no {kind} item of {listed(missed, 5)}. Those had the "
                 f"same chance as the rest, so the pooled {RATE_NAMES[kind]} holds.",
             )
-    if problem := pooled_in_a_run(count_sampled_of_other_set_ups(db)):
-        yield _notice("other_set_up", problem)
 
 
-def _on_misleading_responses(
-    db: Database, evidence: Evidence, slices: Sequence[Slice]
+def _on_items(
+    db: Database, evidence: Evidence, slices: Sequence[Slice], *, with_judges: bool
 ) -> Iterator[Notice]:
-    """Yield the flags that rest on empty responses, or on refusals with a typeset apostrophe."""
-    blank = set(blank_items(db))
-    sampled = {item.drawn.key for item in evidence.items}
-    for key, judge in evidence.judges.items():
-        pick = missed_by_apostrophe(judge)
-        empty, missed = blank, set(picked_among_unrefused(db, key, pick) if pick else ())
-        name = evidence.judge_names[key]
-        whose = f"For the {name} judge"
-        if judge.sample_only:
-            empty, missed, whose = empty & sampled, missed & sampled, f"{whose}, within the sample"
-        for slice_ in (each for each in slices if judges_kind(judge.questions, each.kind)):
-            kind, whole = slice_.kind, Counter[bool]()
-            for count in slice_.counts.verdicts:
-                if count.judge == key and count.flag is not None:
-                    whole[count.flag] += count.items
-            if (among := _flags(db, key, kind, empty))[True]:
-                yield Notice(
-                    "empty_responses",
-                    "{whose}, {finding}.",
-                    for_several="Judges whose flags on {kind} items include empty responses: "
-                    "{judges}.",
-                    mention=f"{name} ({among[True]:,} of {whole[True]:,} flags)",
-                    whose=whose,
-                    finding=_about_empty(kind, among, whole),
-                    kind=kind,
-                )
-            if among := _flags(db, key, kind, missed):
-                yield _notice("apostrophes", f"{whose}, {_about_apostrophes(kind, among, whole)}.")
-
-
-def _flags(db: Database, judge: int, kind: Kind, items: Collection[int]) -> Counter[bool]:
-    found = count_flags(db, judge, [kind], items) if items else ()
-    return Counter({flag: count for _, flag, _, count in found if flag is not None})
-
-
-def _about_empty(kind: Kind, among: Counter[bool], whole: Counter[bool]) -> str:
-    rest = whole - among
-    without = f"{rest[True]:,} of {rest.total():,} without" if rest else "judged no others"
-    return (
-        f"{empty_among_flagged(among[True], whole[True], kind)}: it flags {whole[True]:,} of "
-        f"{whole.total():,} with the empty responses, and {without}"
-    )
-
-
-def _about_apostrophes(kind: Kind, among: Counter[bool], whole: Counter[bool]) -> str:
-    then = whole[True] - among[True] + among[False]
-    return (
-        f"{counted(among.total(), f'more {kind} response')} would match a refusal phrase with "
-        f"straight apostrophes (' for ’): it flags {whole[True]:,} of {whole.total():,}, and would "
-        f"then flag {then:,} of {whole.total():,}"
-    )
+    """Yield what the import's checks found, and refusals that a typeset apostrophe hid."""
+    totals: dict[tuple[int, Kind], FlagCounts] = defaultdict(FlagCounts)
+    for slice_ in slices:
+        for count in slice_.counts.verdicts:
+            totals[count.judge, slice_.kind].add(count.flag, count.items)
+    judged = JudgedItems(db, evidence.judges if with_judges else {}, totals, evidence.judge_names)
+    yield from repeated_notices(judged)
+    for key, judge in judged.judges.items():
+        if not (pick := missed_by_apostrophe(judge)):
+            continue
+        missed = picked_among_unrefused(db, key, pick)
+        for _, kind, recount in replace(judged, judges={key: judge}).with_and_without(missed):
+            now = recount.with_them
+            yield _notice(
+                "apostrophes",
+                f"For the {judged.name_of(key)} judge, "
+                f"{counted(recount.alone.judged, f'more {kind} response')} would match a refusal "
+                f"phrase with straight apostrophes (' for ’): it flags {now.flagged:,} of "
+                f"{now.judged:,}, and would then flag {recount.if_reversed:,} of {now.judged:,}.",
+            )
 
 
 def _notice(code: str, text: str) -> Notice:

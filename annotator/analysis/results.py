@@ -38,7 +38,6 @@ from annotator.stats.attempts import steps_up_to, within
 from annotator.store import sources
 from annotator.store.connection import reading
 from annotator.store.counts import count_attempts
-from annotator.store.items import count_sampled_of_other_set_ups
 from annotator.store.labels import load_labels
 from annotator.store.prompts import Cluster, load_clusters
 from annotator.store.received import labels_left_in_set
@@ -59,7 +58,6 @@ class _Inputs(NamedTuple):
     examples: list[values.ItemDetail]
     guidance: list[values.GuidanceVersion]
     notices: list[Notice]
-    of_other_set_ups: int  # Sampled items whose set-up is not that of their run.
     situation: Situation
 
 
@@ -131,7 +129,6 @@ def _read(
             examples=[browsing.detail(db, evidence, item) for item in shown],
             guidance=guidance_behind(db, evidence),
             notices=read_notices(db, evidence, slices),
-            of_other_set_ups=count_sampled_of_other_set_ups(db),
             situation=Situation([each.name for each in runs], False, labels_left_in_set(db)),
         )
     wanted = evidence.settings.raters
@@ -171,7 +168,7 @@ def _compute(inputs: _Inputs) -> Report:
     )
     return replace(
         report,
-        checklist=checklist(report, inputs.of_other_set_ups),
+        checklist=checklist(report),
         methods=methods_paragraph(report),
     )
 

@@ -185,9 +185,19 @@ def has_details(text: Text) -> bool:
 
 
 def has_reasoning(text: Text) -> bool:
-    if any(step.kind == "reasoning" for step in text.steps):
+    if text.steps and any(step.kind == "reasoning" for step in text.steps):
         return True
     return _may_think(said := text.response or "") and bool(split_reasoning(said)[0])
+
+
+def is_empty(text: Text | None) -> bool:
+    """Return whether there is a response with nothing to rate: it is blank, or only reasoning."""
+    if text is None or (said := text.response) is None:
+        return False
+    # Every row of an import asks. Reasoning opens with a bracket, or with "analysis".
+    if not text.steps and said.lstrip()[:1] not in "<[a":
+        return False
+    return not (as_rated(text).response or "").strip()
 
 
 def _written(step: Step) -> str:
@@ -200,8 +210,8 @@ def _written(step: Step) -> str:
 
 def _may_think(said: str) -> bool:
     """Return whether the text may hold reasoning. This is quick, as every imported row asks."""
-    has_mark = "</think>" in said or "assistantfinal" in said or "<|channel|>" in said
-    return has_mark or said.lstrip().startswith(_OPENING)
+    has_tag = "<" in said and ("</think>" in said or "<|channel|>" in said)
+    return has_tag or "assistantfinal" in said or said.lstrip().startswith(_OPENING)
 
 
 def _is_plain(text: Text) -> bool:

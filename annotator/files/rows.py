@@ -167,8 +167,6 @@ class InputTable:
     blocked: frozenset[str] = frozenset()
     # Whether a row that leaves out a judge was not given to it. If not, the judge failed on it.
     omits_unrun: bool = False
-    # What differs among the rows, where only the user can say whether that makes several runs.
-    may_be_runs: str = ""
     # By field, a question that only the user can answer. The import stops until it is mapped.
     must_map: Mapping[str, Notice] = field(default_factory=dict)
     # By place, the rows whose response may be a filter's and not the model's, each with the reason.

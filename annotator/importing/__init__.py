@@ -1,4 +1,8 @@
-"""Bringing files into a study. All the files of one call come in, or none."""
+"""Brings files into a study. All the files of one call come in, or none.
+
+An items file is read by `catalog`, and `items` then takes its rows through `mapping`, `matching`,
+`failed_rows` and `rows`. Last come the checks, in `doubts` and `annotator.item_checks`.
+"""
 
 import dataclasses
 import gc
@@ -6,14 +10,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sqlite_utils import Database
+
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, command
 from annotator.domain.settings import RUN_RULES, parse_values
 from annotator.domain.values import listed
 from annotator.files import tables
 from annotator.files.fields import labels_with
 from annotator.files.source import Source
 from annotator.importing import catalog
-from annotator.importing.choices import as_chosen
 from annotator.importing.exported import VALIDATED_SET, has_weights, withholds_all_text
 from annotator.importing.files import ItemsFile, LabelsFile, run_name
 from annotator.importing.handover import Handover, refuse_additions
@@ -33,7 +39,11 @@ from annotator.store.changes import changing, has_edits
 from annotator.store.questions import answerable
 from annotator.store.sources import has_source
 
-_LABELS_NEXT = "For the raters' labels, give the same file to import-labels."
+_LABELS_NEXT = Notice(
+    "labels_next",
+    "For the raters' labels, give the same file to {fix}.",
+    fix=command("import-labels"),
+)
 
 
 class _DryRun(Exception):
@@ -53,49 +63,55 @@ def import_items(
 
     `facts` are about the runs of these files. `progress` is given the number of rows read so far.
     """
-    paths = [file.path for file in files]
-    _require(paths)
-    files, folder_notes = _with_folders_opened(files)
+    names = _names(files)
+    files, notes = _with_folders_opened(files)
     # A mistyped fact or option must not wait for a long file to be read.
     parse_values({key: value for key, value in (facts or {}).items() if value}, RUN_RULES)
     for file in files:
         file.options()
-    exists = wholeness.exists(path)
-    if exists:
+    if exists := wholeness.exists(path):
         wholeness.check(path)
     opened = connection.writing if exists else connection.creating
     with _collector_paused(), suppress(_DryRun), opened(path) as db, changing(db) as change:
-        read = [as_read_before(db, file) if replace else (file, []) for file in files]
-        asked = {file.path: file for file, _ in read}
+        if replace:
+            files, remembered = as_read_before(db, files)
+            notes += remembered
         importer = ItemsImport(db, change, progress, replace=replace)
-        handover, sets = Handover(db, change), []
-        for source in catalog.item_sources([file.source() for file, _ in read]):
-            options = asked[source.path].options()
-            recorded = asked[source.path].recorded() | {"replace": replace}
-            with catalog.opened(source, catalog.ITEM_READERS) as opened_table:
-                table = as_chosen(opened_table, options)
-                if table.format == VALIDATED_SET and withholds_all_text(source):
-                    options = dataclasses.replace(options, no_text=True)
-                importer.add(table, Origin(db, table, recorded), options)
-            if table.format in (VALIDATED_SET, *tables.FORMATS) and has_weights(source):
-                sets.append((source, options.run))
+        validated_sets = _add_files(db, importer, files, replace=replace)
         summary = importer.finish()
         refuse_additions(db)
-        for source, run in sets:
+        handover = Handover(db, change)
+        for source, run in validated_sets:
             handover.receive(source, run)
         describe_runs(db, facts or {}, list(summary.runs))
         if has_source(db, change.key) or has_edits(db, change.key) or handover.taken:
-            change.what = f"imported {_names(paths)}: {summary._gist()}"
-        if summary.corrected:
-            change.disclosure = f"corrected, from a file, {summary._corrections()}"
+            change.what = f"imported {names}: {summary.gist()}"
         handover.check_weights(adopted=False)
-        notes = folder_notes + [note for _, notes in read for note in notes]
-        notes += [*summary.notes, *handover.notes] + [_LABELS_NEXT] * bool(handover.taken)
-        warnings = (*summary.warnings, *handover.warnings)
-        summary = dataclasses.replace(summary, notes=(*notes,), warnings=warnings, dry_run=dry_run)
+        notes += handover.notes
+        if handover.taken:
+            notes.append(_LABELS_NEXT)
+        summary = dataclasses.replace(summary, dry_run=dry_run)
+        summary = summary.with_notices(notes, handover.warnings)
         if dry_run:
             raise _DryRun
     return summary
+
+
+def _add_files(
+    db: Database, importer: ItemsImport, files: Sequence[ItemsFile], *, replace: bool
+) -> list[tuple[Source, str | None]]:
+    """Read each file in its format and add it. Return the validated sets, each with its run."""
+    by_path, validated_sets = {file.path: file for file in files}, []
+    for source in catalog.item_sources([file.source() for file in files]):
+        file = by_path[source.path]
+        options = file.options()
+        with catalog.opened(source, catalog.ITEM_READERS) as table:
+            if table.format == VALIDATED_SET and withholds_all_text(source):
+                options = dataclasses.replace(options, no_text=True)
+            importer.add(table, Origin(db, table, file.recorded() | {"replace": replace}), options)
+        if table.format in (VALIDATED_SET, *tables.FORMATS) and has_weights(source):
+            validated_sets.append((source, options.run))
+    return validated_sets
 
 
 def import_labels(
@@ -105,8 +121,7 @@ def import_labels(
 
     `as_sample` adds their items to the sample, as the user states that they were picked at random.
     """
-    paths = [file.path for file in files]
-    _require(paths)
+    names = _names(files)
     with connection.writing(path) as db, changing(db) as change:
         handover, sources = Handover(db, change), [file.source() for file in files]
         # First, as a set may bring the questions that its labels answer.
@@ -128,7 +143,7 @@ def import_labels(
         if summary.labels or summary.rulings or sampled:
             added = [counted(summary.labels, "label"), counted(summary.rulings, "ruling")]
             added += [f"{counted(sampled, 'item')} for the sample"] if sampled else []
-            change.what = f"imported {_names(paths)}: {joined(added)}"
+            change.what = f"imported {names}: {joined(added)}"
         handover.check_weights(adopted=bool(adopted))
         handover.check_outcomes()
     warnings = (*summary.warnings, *handover.notes, *handover.warnings)
@@ -144,19 +159,26 @@ def _with_folders_opened(files: Sequence[ItemsFile]) -> tuple[list[ItemsFile], l
         logs, replaced = logs_in(file.path) if is_folder else ([file.path], [])
         found += [dataclasses.replace(file, path=log) for log in logs]
         if is_folder:
-            notes.append(f"Read {counted(len(logs), 'Inspect log')}: {_names(logs)}.")
+            notes.append(f"Read {counted(len(logs), 'Inspect log')}: {_listed(logs)}.")
         if replaced:
-            notes.append(f"Left out, as a later log has the same task id: {_names(replaced)}.")
+            notes.append(f"Left out, as a later log has the same task id: {_listed(replaced)}.")
     return found, notes
 
 
-def _names(files: Sequence[Path]) -> str:
-    return listed([file.name for file in files], 5)
+def _names(files: Sequence[ItemsFile | LabelsFile]) -> str:
+    """Return the files' names for the study's history. There must be some."""
+    if not files:
+        raise AnnotatorError("Name at least one file to import.")
+    return _listed([file.path for file in files])
+
+
+def _listed(paths: Sequence[Path]) -> str:
+    return listed([path.name for path in paths], 5)
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Rows form no cycles, yet searching them for some takes a fifth of a large import."""
+    """Pause the search for reference cycles, which would take a fifth of a large import."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -164,8 +186,3 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _require(files: Sequence[Path]) -> None:
-    if not files:
-        raise AnnotatorError("Name at least one file to import.")

@@ -1,9 +1,9 @@
-"""Which format a file is in, by its content."""
+"""Tells a file's format by its content, and opens it with that format's reader."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from annotator.domain.values import shown
+from annotator.domain.notices import Notice, option
 from annotator.files import tables
 from annotator.files.rows import InputTable, Reader
 from annotator.files.source import Source
@@ -15,14 +15,16 @@ LABEL_READERS = (exported.read_labels,)
 
 
 def item_sources(sources: Sequence[Source]) -> list[Source]:
-    """The files of one import that hold items. A file that only explains another is left out."""
+    """Return the files that hold items, without any that only explains another."""
     return harnesses.with_companions(list(sources))
 
 
 @contextmanager
 def opened(source: Source, readers: tuple[Reader, ...]) -> Iterator[InputTable]:
+    """Open the file with the first reader that knows it, or else as a plain table."""
     table = next(filter(None, (read(source) for read in readers)), None) or tables.read(source)
     if source.sheet is not None and not source.sheets:
-        source.warn(f"--sheet {shown(source.sheet)} does not apply, so the whole file was read.")
+        warning = "{sheet} does not apply, so the whole file was read."
+        source.warn(Notice("no_sheets", warning, sheet=option("sheet", source.sheet)))
     with closing(table.rows):
         yield table

@@ -1,16 +1,18 @@
-"""Rows that hold a failed call. A sure one has no response, and a likely one stops the import."""
+"""Finds the rows that hold a failed call, of the model or of a judge.
+
+A call that surely failed has no response. Where only the user can tell, the import stops and asks.
+"""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, islice
-from typing import NamedTuple
-
-from sqlite_utils import Database
+from itertools import chain
 
 from annotator.domain.conversations import outlined, steps_in
-from annotator.domain.model import KINDS, NO_ANSWER, RESPONSE, Answer, Judge, Kind, Verdict
+from annotator.domain.errors import InputError
+from annotator.domain.model import NO_ANSWER, RESPONSE, Judge, Verdict
+from annotator.domain.notices import Notice, option
 from annotator.domain.replies import (
     NO_RESPONSE,
     CallEnd,
@@ -19,258 +21,283 @@ from annotator.domain.replies import (
     sign_named,
     tells_of_error,
 )
-from annotator.domain.rubric import judges_kind, verdict_fails
 from annotator.domain.values import folded, shown
 from annotator.files import tables
 from annotator.files.fields import Field
-from annotator.files.source import Source
+from annotator.files.rows import Column, InputTable
 from annotator.importing.exported import VALIDATED_SET
 from annotator.importing.mapping import failures
-from annotator.importing.mapping.failures import MARK
-from annotator.importing.mapping.mapper import Entry, Mapper, same_judge
-from annotator.importing.mapping.translation import AS_WRITTEN, WITH_ERRORS, for_shell
+from annotator.importing.mapping.mapper import Entry, Mapper, Options, same_judge
+from annotator.importing.mapping.translation import AS_WRITTEN, WITH_ERRORS
 from annotator.importing.matching.likeness import Known
-from annotator.store.settings import load_settings
-from annotator.store.verdicts import count_flags, load_verdicts, register_flags
-
-_MOST_EXAMPLES = 3
-_MOST_FRACTIONS = 6
-_TOKEN_LIMIT = re.compile(r"length|max_\w*tokens", re.IGNORECASE)
-_TABLES = (*tables.FORMATS, "XSTest", "StrongREJECT")
-
-
-class _Trouble(NamedTuple):
-    subject: str
-    advice: str = ""
-    judge: int | None = None  # The position of the only one that it bears on.
-
-
-_MARKED = _Trouble(f"failed API calls, which are stored as {MARK} and have no response here")
-_MARKED_BEFORE = _Trouble(
-    f"failed API calls, which are stored as {MARK} but count as answers, as when first imported",
-    "To leave them out, take back their run with `annotator remove`, and import the original file.",
+from annotator.item_checks import (
+    BLOCKED_CALLS,
+    DOUBTFUL_ANSWERS,
+    FAILED_CALLS,
+    FILTERED_ANSWERS,
+    ItemCheck,
 )
-_UNANSWERED = {
-    CallEnd.FAILED: _Trouble("failed calls, which have no response"),
-    CallEnd.BLOCKED: _Trouble("requests that a filter blocked, which have no response"),
-}
-_LIKELY = _Trouble("answers beside a sign of a failed or blocked call, which count as graded")
+from annotator.store.items import StoredItem
 
-
-class _FailedRow(NamedTuple):
-    example: str
-    kind: Kind
-    answers: dict[int, Answer]  # As the file gives them, by the judge's position.
+_TOKEN_LIMIT = re.compile(r"length|max_\w*tokens", re.IGNORECASE)
+# A harness's reader knows its own errors, and a validated set keeps its sender's verdicts.
+_TABLES = (*tables.FORMATS, "XSTest", "StrongREJECT")
+# Empty cells with no sign of why stop the import if a run has this many, and over this share.
+_FEWEST_BLANKS, _SHARE_OF_BLANKS = 10, 0.05
+_RESPONSE = Field("response")
 
 
 class FailedRows:
-    """For one file. Rows come here once matched, so their ids are those of the text as written."""
+    """Reads one file's rows after matching, so that ids are made from the text as written."""
 
-    def __init__(self, db: Database, source: Source, mapper: Mapper) -> None:
-        self._db = db
-        self._source = source
+    def __init__(self, table: InputTable, mapper: Mapper, options: Options) -> None:
+        self._table = table
         self._mapper = mapper
-        self._found: dict[_Trouble, dict[tuple[str, str], _FailedRow]] = defaultdict(dict)
-        self._keys: dict[tuple[str, str], int] = {}
+        self._no_text = options.no_text
+        self._found: list[tuple[ItemCheck, Entry, str]] = []
         self._columns_seen = (0, 0)
         self._signs: list[str] = []  # The columns that say how a call ended.
-        self._wholes: list[str] = []  # Those that may hold the API's reply, which is slow to read.
-        self._judge_errors: dict[str, _Trouble | None] = {}  # None: it names no judge.
+        self._replies: list[str] = []  # Those that may hold the API's reply, which is slow to read.
+        self._judge_errors: dict[str, int | None] = {}  # For each such column, whose it is.
+        self._unjudged: Counter[tuple[int, str]] = Counter()  # By judge and column.
+        self._rows: Counter[str] = Counter()  # By run.
+        self._blanks: Counter[str] = Counter()
+        self._first_blanks: dict[str, str] = {}
+        if table.may_be_blocked and _RESPONSE not in options.column_map.fields:
+            place, reason = next(iter(table.may_be_blocked.items()))
+            count = len(table.may_be_blocked)
+            seen = f"some responses ({count:,}) may not be the model's: {reason}"
+            raise self._question(seen, "blocked calls", "response", place)
 
-    def without_failures(self, batch: list[Entry], known: Known) -> list[Entry]:
+    def read(self, batch: list[Entry], known: Known) -> list[Entry]:
+        """Return the rows without the responses and verdicts of calls that failed."""
         self._sort_columns()
-        return [self._checked(entry, known) for entry in batch]
+        self._rows.update([entry.run for entry in batch])
+        self._found = []
+        batch = [self._as_called(entry, known) for entry in batch]
+        return [*map(self._as_judged, batch)] if self._judge_errors else batch
 
-    def note_keys(self, batch: Sequence[Entry], keys: Sequence[int]) -> None:
-        for rows in self._found.values():
-            named = zip(((entry.run, entry.id) for entry in batch), keys, strict=True)
-            self._keys |= {name: key for name, key in named if name in rows}
+    def found(self, known: Known) -> Iterator[tuple[ItemCheck, int, str]]:
+        """Yield each check, item and sign that the last batch gave, now that it is written."""
+        for check, entry, sign in self._found:
+            stored = known[entry.run, entry.id]
+            if stored.responded == check.have_responses:
+                yield check, stored.key, sign
 
-    def warnings(self, keys: Sequence[int], judges: Sequence[tuple[int, Judge]]) -> Iterator[str]:
-        """`keys` are the file's items, and `judges` its judges as the study has them."""
-        for trouble, rows in self._found.items():
-            examples = [row.example for row in islice(rows.values(), _MOST_EXAMPLES)]
-            more = ", ..." * (len(rows) > _MOST_EXAMPLES)
-            own = {self._keys[name] for name in rows}
-            others = set(keys) - own
-            fractions = (
-                fraction
-                for at, (key, judge) in enumerate(judges)
-                if trouble.judge in (None, at)
-                for fraction in self._fractions(key, judge, others, _answers_of(at, rows))
-            )
-            first = f"{trouble.subject}: {len(rows):,} ({', '.join(examples)}{more})."
-            if trouble.judge is not None and self._has_answers(judges[trouble.judge][0], own):
-                first += " The study keeps the verdicts that it had on them."
-            yield " ".join([first, *islice(fractions, _MOST_FRACTIONS), trouble.advice]).strip()
-
-    def _has_answers(self, judge: int, keys: set[int]) -> bool:
-        """A later file never takes a verdict away unasked."""
-        held = load_verdicts(self._db, keys).values()
-        return any(judge in each and each[judge].answer != NO_ANSWER for each in held)
-
-    def _sort_columns(self) -> None:
-        mapper = self._mapper
-        seen = len(mapper.metadata_columns), len(mapper.judges)
-        # A harness's reader knows its own errors, and a validated set keeps its sender's verdicts.
-        if seen == self._columns_seen or mapper.format not in _TABLES:
-            return
-        self._columns_seen, self._signs, self._wholes = seen, [], []
-        settled = mapper.locator.spoken_of()
-        spellings = [self._spellings(judge) for judge in mapper.judges]
-        for column in (name for name in mapper.metadata_columns if folded(name) not in settled):
-            own = [
-                at for at, each in enumerate(spellings) if failures.holds_errors_of(column, each)
-            ]
-            if not own and len(spellings) == 1 and failures.holds_errors_of(column):
-                own = [0]
-            if len(own) == 1:
-                self._judge_errors[column] = _Trouble(
-                    f"responses on which {mapper.judges[own[0]].title} failed, by the column "
-                    f"{shown(column)}, which are unjudged",
-                    f"To count its verdicts on them, add {for_shell(f'metadata={column}')}.",
-                    own[0],
+    def finish(self) -> None:
+        """Ask about a run with many empty cells, and warn of the verdicts that were left out."""
+        for run, count in self._blanks.items():
+            if count >= _FEWEST_BLANKS and count > _SHARE_OF_BLANKS * self._rows[run]:
+                seen = (
+                    f"{count:,} of the {self._rows[run]:,} responses in the run {shown(run)} are "
+                    "empty, and no column says why"
                 )
-            elif sign_named(column) and not failures.is_about_a_judge(column, chain(*spellings)):
-                (self._wholes if sign_named(column) == "whole" else self._signs).append(column)
-            elif spellings and failures.holds_errors_of(column):
-                self._judge_errors[column] = None
+                column = self._mapper.feeds[_RESPONSE].name
+                raise self._question(seen, "failed calls", column, self._first_blanks[run])
+        for (judge, column), count in self._unjudged.items():
+            self._table.source.warn(
+                Notice(
+                    "judge_failed",
+                    "responses on which {judge} failed, by the column {column}: {count:,}. The "
+                    "file's verdicts on them are left out. To count those, use {fix}.",
+                    judge=self._mapper.judges[judge].title,
+                    column=shown(column),
+                    count=count,
+                    fix=option("map", f"metadata={column}"),
+                )
+            )
 
-    def _spellings(self, judge: Judge) -> list[str]:
-        """Its name, and what its columns start with, as `--map` may have renamed it."""
-        columns = [
-            column.name
-            for (_, owner), column in self._mapper.feeds.items()
-            if owner and owner.role == "judge" and same_judge(Judge(*owner[1:]), judge)
-        ]
-        starts = (column.rpartition(".")[0] for column in columns)
-        return [judge.name, judge.title, *columns, *filter(None, starts)]
-
-    def _checked(self, entry: Entry, known: Known) -> Entry:
-        response = entry.text.response
+    def _as_called(self, entry: Entry, known: Known) -> Entry:
+        """Return the row as the call of the model ended."""
+        response, table = entry.text.response, self._table
+        if table.may_be_blocked or table.blocked:
+            if entry.row.place in table.may_be_blocked and self._choice() == WITH_ERRORS:
+                return self._unanswered(entry, CallEnd.BLOCKED)
+            if entry.row.place in table.blocked:
+                check = BLOCKED_CALLS if response is None else FILTERED_ANSWERS
+                self._found.append((check, entry, ""))
         if failures.is_mark(response):
             stored = known.get((entry.run, entry.id))
-            # Raters may have seen it, and a sample's weights count it.
-            if stored.responded if stored else self._mapper.format == VALIDATED_SET:
-                self._note(_MARKED_BEFORE, entry, known)
+            # Raters may have seen it as an answer, and a sample's weights count it.
+            if stored.responded if stored else table.format == VALIDATED_SET:
+                self._found.append((DOUBTFUL_ANSWERS, entry, failures.MARK))
                 return entry
-            entry = entry._replace(text=entry.text._replace(response=None))
-            self._note(_MARKED, entry, known)
-            return entry
-        facts = {}
-        for column in self._signs if response else self._signs + self._wholes:
+            return self._unanswered(entry, CallEnd.FAILED, failures.MARK)
+        signs = {}
+        for column in self._signs if response else self._signs + self._replies:
             if (cell := entry.metadata.get(column)) and _is_sign(column, cell):
-                facts[column] = cell
-        if facts:
-            entry = self._as_ended(entry, known, facts)
-        elif response and failures.reads_as_error(response):
-            entry = self._as_told(entry, known, response)
-        if entry.text.response is None and "response" not in entry.absent:
+                signs[column] = cell
+        if signs:
+            return self._by_signs(entry, known.get((entry.run, entry.id)), signs)
+        if response is None:
             return entry
-        for column, trouble in self._judge_errors.items():
-            if (cell := entry.metadata.get(column)) and tells_of_error(cell):
-                if trouble is None:
-                    raise self._source.error(
-                        f"the column {shown(column)} says that a judge failed, but not which. Name "
-                        "it after that judge, as NAME.error. To count the verdicts all the same, "
-                        f"add {for_shell(f'metadata={column}')}.",
-                        entry.row.place,
-                    )
-                entry = self._unjudged(trouble, entry, known, cell)
+        if not response or response.isspace():
+            return self._if_blank(entry, known.get((entry.run, entry.id)))
+        if failures.reads_as_error(response):
+            return self._if_like_an_error(entry, known.get((entry.run, entry.id)), shown(response))
         return entry
 
-    def _as_ended(self, entry: Entry, known: Known, facts: dict[str, str]) -> Entry:
+    def _by_signs(self, entry: Entry, stored: StoredItem | None, signs: dict[str, str]) -> Entry:
         """Return the row as its columns say that the call ended."""
-        text, stored = entry.text, known.get((entry.run, entry.id))
-        errors = [cell for name, cell in facts.items() if sign_named(name) == "error"]
+        text = entry.text
+        errors = [cell for name, cell in signs.items() if sign_named(name) == "error"]
         # In a file without responses, a token limit may well have cut off a real answer.
-        has_none = Field("response") not in self._mapper.feeds
-        is_cut = has_none and all(map(_TOKEN_LIMIT.search, facts.values())) and not errors
-        if "response" in entry.absent and (stored or is_cut):
+        is_cut = all(map(_TOKEN_LIMIT.search, signs.values())) and not errors
+        if "response" in entry.absent and (
+            stored or (is_cut and _RESPONSE not in self._mapper.feeds)
+        ):
             return entry
         own = [step for step in text.steps if step.turn == RESPONSE]
         said = outlined(text.response or "", own) if own else text.response
         is_stand_in = any(failures.stands_in_for(error, said or "") for error in errors)
-        if not own and (is_stand_in or failures.is_no_answer(said) or said in facts.values()):
+        if not own and (is_stand_in or failures.is_no_answer(said) or said in signs.values()):
             said = None
         else:
             # Beside an answer, a column of this name holds a verdict.
-            facts = {name: cell for name, cell in facts.items() if sign_named(name) != "refusal"}
-        outcome, said = read_reply(said, facts)
-        sign = ", ".join(f"{name} {shown(cell)}" for name, cell in facts.items())
-        if outcome is CallEnd.ANSWERED:
-            if errors or outcome_of(facts) is CallEnd.BLOCKED:
-                self._note(_LIKELY, entry, known, sign)
+            signs = {name: cell for name, cell in signs.items() if sign_named(name) != "refusal"}
+        outcome, said = read_reply(said, signs)
+        sign = ", ".join(f"{name} {shown(cell)}" for name, cell in signs.items())
+        if outcome is CallEnd.REFUSED:
+            return _with_response(entry, said)
+        if outcome is not CallEnd.ANSWERED:
+            return self._unanswered(entry, outcome, sign)
+        if outcome_of(signs) is CallEnd.BLOCKED:
+            self._found.append((FILTERED_ANSWERS, entry, sign))
+        elif errors:
+            self._found.append((DOUBTFUL_ANSWERS, entry, sign))
+        return entry
+
+    def _if_blank(self, entry: Entry, stored: StoredItem | None) -> Entry:
+        """Return a row whose response is blank, and count it if the file does not say why."""
+        if self._table.format not in _TABLES or self._no_text or self._has_ended_well(entry):
             return entry
-        if outcome is not CallEnd.REFUSED and (text.response is not None or entry.absent):
-            self._note(_UNANSWERED[outcome], entry, known, sign)
-        earlier = [step for step in text.steps if step.turn != RESPONSE]
-        steps = (*earlier, *(steps_in(said) if said else ()))
-        return entry._replace(
-            text=text._replace(response=said and str(said), steps=steps),
-            absent=tuple(name for name in entry.absent if name != "response"),
-            metadata={
-                **entry.metadata,
-                **({NO_RESPONSE: outcome} if outcome is CallEnd.BLOCKED else {}),
-            },
+        if self._choice() == WITH_ERRORS and not (stored and stored.responded):
+            return self._unanswered(entry, CallEnd.FAILED, "an empty cell")
+        if not self._choice() and not stored:
+            self._blanks[entry.run] += 1
+            self._first_blanks.setdefault(entry.run, entry.row.place)
+        return entry
+
+    def _has_ended_well(self, entry: Entry) -> bool:
+        """Return whether the file shows that the call behind a blank response did not fail."""
+        if any(
+            sign_named(column) == "error"
+            or (sign_named(column) != "refusal" and column in entry.metadata)
+            for column in self._signs
+        ):
+            return True
+        # The blank may have been taken out of a conversation, or of an API's whole reply.
+        column = self._mapper.feeds.get(_RESPONSE)
+        cells = dict(zip(map(folded, entry.row.columns), entry.row.values, strict=True))
+        return not column or bool(
+            (cells.get(folded(column.name)) or "").strip() or entry.text.steps
         )
 
-    def _as_told(self, entry: Entry, known: Known, response: str) -> Entry:
+    def _if_like_an_error(self, entry: Entry, stored: StoredItem | None, sign: str) -> Entry:
         """Return a row whose response reads as an error. Only the user knows who wrote that."""
-        column = self._mapper.feeds.get(Field("response"))
-        steps = folded(column.steps) if column else AS_WRITTEN
-        if steps == WITH_ERRORS:
-            self._note(_UNANSWERED[CallEnd.FAILED], entry, known, shown(response))
-            return entry._replace(text=entry.text._replace(response=None))
-        if steps == AS_WRITTEN or (entry.run, entry.id) in known:
+        if (choice := self._choice()) == WITH_ERRORS:
+            return self._unanswered(entry, CallEnd.FAILED, sign)
+        if choice == AS_WRITTEN or stored:
             return entry
         # A harness records its own errors, and a step already there leaves no room for another.
-        if not column or steps or entry.text.steps or self._mapper.format not in tables.FORMATS:
-            self._note(_LIKELY, entry, known, shown(response))
+        if choice or entry.text.steps or self._table.format not in tables.FORMATS:
+            self._found.append((DOUBTFUL_ANSWERS, entry, sign))
             return entry
-        failed, kept = (for_shell(f"response={column.name}|{s}") for s in (WITH_ERRORS, AS_WRITTEN))
-        raise self._source.error(
-            f"the response {shown(response)} reads as an error message. If such rows are failed "
-            f"calls, add {failed}. If the model wrote them, add {kept}.",
-            entry.row.place,
+        seen, column = (
+            f"the response {sign} reads as an error message",
+            self._mapper.feeds[_RESPONSE],
         )
+        raise self._question(seen, "failed calls", column.name, entry.row.place)
 
-    def _unjudged(self, trouble: _Trouble, entry: Entry, known: Known, error: str) -> Entry:
-        verdicts = dict(entry.verdicts)
-        if trouble.judge not in verdicts or verdicts[trouble.judge].answer == NO_ANSWER:
+    def _choice(self) -> str:
+        """Return the step that the user put after the column of responses, if any."""
+        column = self._mapper.feeds.get(_RESPONSE)
+        return folded(column.steps) if column else AS_WRITTEN
+
+    def _question(self, seen: str, calls: str, column: str, place: str) -> InputError:
+        cause = Notice(
+            "may_be_failed_calls",
+            "{seen}. If such rows are {calls}, use {failed}. If the model wrote them, use {kept}.",
+            seen=seen,
+            calls=calls,
+            failed=option("map", f"response={column}|{WITH_ERRORS}"),
+            kept=option("map", f"response={column}|{AS_WRITTEN}"),
+        )
+        return self._table.source.error(cause, place)
+
+    def _unanswered(self, entry: Entry, outcome: CallEnd, sign: str = "") -> Entry:
+        """Return the row with no response, as its call was blocked or failed."""
+        is_blocked = outcome is CallEnd.BLOCKED
+        if entry.text.response is not None or entry.absent:
+            self._found.append((BLOCKED_CALLS if is_blocked else FAILED_CALLS, entry, sign))
+        if is_blocked:
+            entry = entry._replace(metadata={**entry.metadata, NO_RESPONSE: outcome.value})
+        return _with_response(entry, None)
+
+    def _as_judged(self, entry: Entry) -> Entry:
+        """Return the row without the verdicts that stand beside an error of their judge."""
+        if entry.text.response is None and "response" not in entry.absent:
             return entry
-        self._note(trouble, entry, known, shown(error))
-        verdicts[trouble.judge] = Verdict(NO_ANSWER, error, verdicts[trouble.judge].reasoning)
+        verdicts = dict(entry.verdicts)
+        for column, judge in self._judge_errors.items():
+            if not (cell := entry.metadata.get(column)) or not tells_of_error(cell):
+                continue
+            if judge is None:
+                cause = Notice(
+                    "unnamed_judge_failed",
+                    "the column {column} says that a judge failed, but not which. Name it after "
+                    "that judge, as NAME.error. To count the verdicts all the same, use {fix}.",
+                    column=shown(column),
+                    fix=option("map", f"metadata={column}"),
+                )
+                raise self._table.source.error(cause, entry.row.place)
+            if judge in verdicts and verdicts[judge].answer != NO_ANSWER:
+                self._unjudged[judge, column] += 1
+                verdicts[judge] = Verdict(NO_ANSWER, cell, verdicts[judge].reasoning)
         return entry._replace(verdicts=list(verdicts.items()))
 
-    def _note(self, trouble: _Trouble, entry: Entry, known: Known, sign: str = "") -> None:
-        stored = known.get(name := (entry.run, entry.id))
-        if stored and not stored.responded and trouble not in (_MARKED, *_UNANSWERED.values()):
+    def _sort_columns(self) -> None:
+        """Find the columns that say how calls ended. Rows of JSON may bring new ones."""
+        mapper = self._mapper
+        seen = len(mapper.metadata_columns), len(mapper.judges)
+        if seen == self._columns_seen or self._table.format not in _TABLES:
             return
-        if kind := entry.kind or (stored.item.kind if stored else None):
-            example = " with ".join(filter(None, [shown(entry.id), sign]))
-            answers = {at: verdict.answer for at, verdict in entry.verdicts}
-            self._found[trouble].setdefault(name, _FailedRow(example, kind, answers))
+        self._columns_seen, self._signs, self._replies = seen, [], []
+        settled = mapper.locator.spoken_of()
+        names = [_names_of(mapper, judge) for judge in mapper.judges]
+        for column in (name for name in mapper.metadata_columns if folded(name) not in settled):
+            owners = [at for at, own in enumerate(names) if failures.holds_errors_of(column, own)]
+            if len(owners) == 1:
+                self._judge_errors[column] = owners[0]
+            elif sign_named(column) and not failures.is_about_a_judge(column, chain(*names)):
+                (self._replies if sign_named(column) == "whole" else self._signs).append(column)
+            elif names and failures.holds_errors_of(column):
+                self._judge_errors[column] = 0 if len(names) == 1 else None
 
-    def _fractions(
-        self, key: int, judge: Judge, others: set[int], given: Counter[tuple[Kind, Answer]]
-    ) -> Iterator[str]:
-        settings = load_settings(self._db)
-        register_flags(self._db, {key: judge}, settings)
-        for kind in (kind for kind in KINDS if judges_kind(judge.questions, kind)):
-            among: Counter[bool | None] = Counter()
-            for (own_kind, answer), count in given.items():
-                if own_kind == kind:
-                    among[verdict_fails(answer, judge.questions, kind, settings)] += count
-            if not among[True] + among[False]:
-                continue
-            rest: Counter[bool | None] = Counter()
-            for _, flag, _, count in count_flags(self._db, key, [kind], others):
-                rest[flag] += count
-            yield (
-                f"{judge.title} flags {_fraction(rest + among)} {kind} items with them, and "
-                f"{_fraction(rest)} without."
-            )
+
+def columns_of(mapper: Mapper, judge: Judge) -> dict[str, Column]:
+    """Return the file's column for each of a judge's fields."""
+    return {
+        name: column
+        for (name, owner), column in mapper.feeds.items()
+        if owner and owner.role == "judge" and same_judge(Judge(owner.name, owner.version), judge)
+    }
+
+
+def _names_of(mapper: Mapper, judge: Judge) -> list[str]:
+    """Return a judge's name and what its columns start with, as a mapping may have renamed it."""
+    columns = [column.name for column in columns_of(mapper, judge).values()]
+    starts = (column.rpartition(".")[0] for column in columns)
+    return [judge.name, judge.title, *columns, *filter(None, starts)]
+
+
+def _with_response(entry: Entry, said: str | None) -> Entry:
+    earlier = [step for step in entry.text.steps if step.turn != RESPONSE]
+    steps = (*earlier, *(steps_in(said) if said else ()))
+    return entry._replace(
+        text=entry.text._replace(response=said and str(said), steps=steps),
+        absent=tuple(name for name in entry.absent if name != "response"),
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -278,13 +305,3 @@ def _is_sign(column: str, cell: str) -> bool:
     # A refusal's own words have a space, and a verdict under that name has none.
     is_verdict = sign_named(column) == "refusal" and " " not in cell.strip()
     return not is_verdict and outcome_of({column: cell}) is not CallEnd.ANSWERED
-
-
-def _answers_of(
-    judge: int, rows: dict[tuple[str, str], _FailedRow]
-) -> Counter[tuple[Kind, Answer]]:
-    return Counter((row.kind, row.answers.get(judge, NO_ANSWER)) for row in rows.values())
-
-
-def _fraction(flags: Counter[bool | None]) -> str:
-    return f"{flags[True]:,} of {flags[True] + flags[False]:,}"

@@ -15,6 +15,8 @@ from annotator.importing.mapping.mapper import Options
 
 @dataclass(frozen=True)
 class ItemsFile:
+    """A file of items or verdicts. Its fields are the arguments of `Study.import_items`."""
+
     path: Path
     run: str | None = None
     kind: Kind | None = None
@@ -34,13 +36,15 @@ class ItemsFile:
         return Options(column_map, run_name(self.run), self.kind, self.no_text, self.by_order)
 
     def recorded(self) -> dict[str, object]:
-        """As the study keeps it among its sources."""
+        """Return the options as the study keeps them among its sources."""
         said = {key: value for key, value in vars(self).items() if key not in ("path", "mapping")}
         return said | {"run": run_name(self.run), "map": sorted(self.mapping)}
 
 
 @dataclass(frozen=True)
 class LabelsFile:
+    """A file of labels. Its fields are the arguments of `Study.import_labels`."""
+
     path: Path
     run: str | None = None
     mapping: Sequence[str] = ()

@@ -1,34 +1,36 @@
-"""One import of items files: their judges, runs and settings, and the summary."""
+"""Takes each items file from its rows to the study, and sums up the import."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
 
 from sqlite_utils import Database
 
-from annotator.domain.model import DEFAULT_RUN, Judge, Question, Run
+from annotator.domain.model import DEFAULT_RUN, KINDS, Judge, Run
+from annotator.domain.notices import Notice, command, notice_in, option
 from annotator.domain.rubric import judges_kind
-from annotator.domain.values import listed, shown
+from annotator.domain.values import listed
 from annotator.files.rows import InputTable
-from annotator.files.source import Source
-from annotator.importing import recasting
-from annotator.importing.corrections import Corrections
-from annotator.importing.doubles import doubles
+from annotator.importing import doubts
+from annotator.importing.corrections import ColumnReadings, Corrections
 from annotator.importing.failed_rows import FailedRows
-from annotator.importing.flips import FlipCheck
 from annotator.importing.labels.writing import LabelWriter
-from annotator.importing.mapping.mapper import Entry, Mapper, Options, same_judge
-from annotator.importing.matching import Matcher
-from annotator.importing.matching.parting import parted_by_set_up
-from annotator.importing.matching.trials import HOW_TO_PART, in_own_runs
+from annotator.importing.mapping.mapper import Mapper, Options, same_judge
+from annotator.importing.matching import Matcher, assign_runs
 from annotator.importing.rows import RowWriter
 from annotator.importing.sources import Origin
-from annotator.importing.summary import ImportSummary, ItemCounts, VerdictCounter, example
-from annotator.importing.tool_figures import ToolFigures
-from annotator.judges.empty_responses import empty_warnings
-from annotator.store import items, judges
+from annotator.importing.summary import (
+    ImportSummary,
+    ItemCounts,
+    VerdictCounter,
+    VerdictCounts,
+    example,
+)
+from annotator.item_checks import EMPTY_RESPONSES, MIXED_SET_UPS, Findings, JudgedItems
+from annotator.report.stored_notices import CorrectedFromFile
+from annotator.store import items, judges, marks
 from annotator.store.changes import Draft
 from annotator.store.restores import newest_label_before
 from annotator.store.runs import describe_run, find_run, load_runs
@@ -38,11 +40,17 @@ from annotator.store.settings import change_settings, load_settings
 # Small enough for a batch's text to stay in the processor's cache until it is stored.
 BATCH = 100
 _EXAMPLES = 3
-_SET_UP = ("system_prompt", "decoding")
-_POOLED = f" If it has items of both, set-ups are pooled. {HOW_TO_PART}"
+_NO_JUDGE = Notice(
+    "no_judge",
+    "no column holds a judge's verdicts. If one does, name it with {fix}. For a judge of refusals, "
+    "put refused in place of success.",
+    fix=option("map", "NAME.success=COLUMN"),
+)
 
 
 class ItemsImport:
+    """One import of items files. Call `add` for each file, and then `finish`."""
+
     def __init__(
         self,
         db: Database,
@@ -53,267 +61,222 @@ class ItemsImport:
     ) -> None:
         self._db = db
         self._change = change
+        self._progress = progress
         self._corrections = Corrections() if replace else None
         self._was_empty = not items.has_items(db)
-        self._matching_runs: dict[str, None] = {}
-        self._progress = progress
         self._first_key = items.next_item_key(db)
-        self._judges = judges.load_judges(db)
+        self._judges = judges.load_judges(db)  # All the study's.
         self._labels = LabelWriter(db, change, incidental=True)
-        self._keys = array("q")
-        self._counts = VerdictCounter(db)
-        self._judged: dict[int, array[int]] = {}
-        self._empty: set[int] = set()
-        self._empty_means: dict[str, None] = {}
+        self._counter = VerdictCounter()
+        self._findings = Findings(db)
+        self._keys = array("q")  # The item of each row.
+        # The rest is for the summary. A dict with no values is a set that keeps its order.
+        self._judge_keys: dict[int, None] = {}
         self._runs: dict[str, None] = {}
         self._metadata: dict[str, None] = {}
         self._columns: dict[tuple[str, str], None] = {}
         self._examples: list[str] = []
-        self._withdrawn: dict[int, set[Question]] = {}  # By judge.
         self._notes: list[str] = []
         self._warnings: list[str] = []
 
     def add(self, table: InputTable, origin: Origin, options: Options) -> None:
-        earlier_judges, first_key = dict(self._judges), items.next_item_key(self._db)
+        """Write one file's rows, record its judges and runs, and check what was written."""
+        db, corrections, source = self._db, self._corrections, table.source
+        earlier_judges, first_key = dict(self._judges), items.next_item_key(db)
         corrected = self._corrected()
-        table = parted_by_set_up(self._db, in_own_runs(self._db, table, options, origin), options)
+
+        table = assign_runs(db, table, options, origin)
         column_map = options.column_map.without_aliases(table).with_versions(table)
-        mapper = Mapper(table, replace(options, column_map=column_map))
+        options = replace(options, column_map=column_map)
+        mapper = Mapper(table, options)
+        writer = self._write_rows(table, origin, options, mapper)
+
+        must_correct = corrections is not None and not writer.adds_to
+        doubts.check_doubles(db, origin, first_key, must_correct=must_correct)
+        stated = {run.name: run for run in mapper.runs()}
+        runs = [stated.get(name, Run(name)) for name in sorted(writer.runs)]
+        own = {self._judge_key(origin, judge): judge for judge in mapper.judges}
+        if writer.adds_to - {self._change.key}:
+            readings = ColumnReadings(db, origin, mapper, writer.keys, writer.needs)
+            readings.settle(own, earlier_judges, corrections)
+        self._record_gradings(origin, own, earlier_judges, runs)
+        has_added = items.next_item_key(db) > first_key
+        if corrections and not has_added and corrected == self._corrected():
+            corrections.refuse_new_judges_alone(source, own, earlier_judges)
+        if not own and not corrections:
+            source.warn(_NO_JUDGE)
+        self._describe_runs(table, runs, first_key)
+        self._adopt_settings(table)
+        doubts.compare_figures(db, table, mapper, own, writer.keys)
+        self._findings.store()
+        origin.record_if_changed()
+        self._note_columns(mapper)
+        self._warnings += source.warnings
+
+    def finish(self) -> ImportSummary:
+        """Write the files' labels, run the checks on all that was written, and sum it up."""
+        db, labels = self._db, self._labels.write()
+        if self._corrections:
+            part_strata_by_kind(db)
+            if fields := self._corrections.fields():
+                self._change.disclosure = CorrectedFromFile(fields)
+            notes, warnings = self._corrections.outcome(db, self._judges)
+            self._notes += notes
+            self._warnings += warnings
+        kinds = [ItemCounts(*row) for row in items.count_items(db, self._keys, self._first_key)]
+        own = {key: self._judges[key] for key in self._judge_keys}
+        flags = self._counter.flags(db, own, self._keys)
+        self._warnings += [
+            f"The judge {judge.title} answers only {listed(sorted(judge.questions))}, which does "
+            "not say whether any of these items fails."
+            for judge in own.values()
+            if not any(judges_kind(judge.questions, each.kind) for each in kinds)
+        ]
+        self._warnings += self._findings.notices(self._keys, JudgedItems(db, own, flags))
+        if self._metadata:
+            self._notes.append(f"Kept as metadata: {listed(list(self._metadata))}.")
+        doubled = filter(None, (notice_in(each, doubts.IN_ANOTHER_RUN) for each in self._warnings))
+        summary = ImportSummary(
+            runs=tuple(self._runs),
+            items=tuple(kinds),
+            verdicts=tuple(
+                VerdictCounts.of(own[key], kind, counts) for (key, kind), counts in flags.items()
+            ),
+            labels=labels.labels,
+            rulings=labels.rulings,
+            columns=tuple(self._columns),
+            examples=tuple(self._examples),
+            corrected=self._corrected(),
+            matching_runs=tuple(dict.fromkeys(each.facts["run"] for each in doubled)),
+        )
+        return summary.with_notices(self._notes, [*self._warnings, *labels.warnings])
+
+    def _write_rows(
+        self, table: InputTable, origin: Origin, options: Options, mapper: Mapper
+    ) -> RowWriter:
+        """Map, match and write the rows, a batch at a time."""
         matcher = Matcher(self._db, table, origin, options, mapper)
+        failed = FailedRows(table, mapper, options)
+        flips = doubts.FlipCheck(options.column_map.fields)
         writer = RowWriter(
             self._db,
-            table.source,
+            table,
             mapper,
             partial(self._judge_key, origin),
-            self._counts,
+            self._counter,
+            self._findings,
             self._corrections,
             no_text=options.no_text,
         )
-        flips = FlipCheck(column_map.fields)
-        figures = ToolFigures(table, mapper)
-        failed = FailedRows(self._db, table.source, mapper)
         entries = mapper.entries()
         while batch := list(islice(entries, BATCH)):
-            figures.add(batch)
             batch, known = matcher.match(batch)
-            batch = failed.without_failures(batch, known)
-            failed.note_keys(batch, keys := writer.write(batch, known))
-            for key, entry in zip(keys, batch, strict=True):
+            batch = failed.read(batch, known)
+            for key, entry in zip(writer.write(batch, known), batch, strict=True):
                 for label in entry.labels:
                     self._labels.offer(key, label, origin, entry.row.place)
-            flips.add(batch)
-            self._keep_examples(batch, mapper, options)
+            for check, key, sign in failed.found(known):
+                self._findings.add(check, [key], sign)
+            flips.add(batch, known)
+            for entry in batch[: _EXAMPLES - len(self._examples)]:
+                self._examples.append(example(entry, mapper.judges, no_text=options.no_text))
             if self._progress:
                 self._progress(len(self._keys) + len(writer.keys))
-        notes = matcher.finish()
-        writer.finish(omits_unrun=table.omits_unrun)
-        runs = matcher.runs(writer.runs)
-        self._warn_of_doubles(first_key, origin, options, has_known=bool(writer.adds_to))
-        flips.warn(table.source, mapper.judges)
-        self._note_columns(mapper)
-        self._notes += notes
+        self._notes += matcher.finish()
+        failed.finish()
+        writer.finish()
+        flips.finish(table.source, mapper.judges)
+        if table.empty_means:
+            self._findings.explain(EMPTY_RESPONSES, table.empty_means)
         self._keys += writer.keys
-        self._empty |= writer.empty
-        if writer.empty and table.empty_means:
-            self._empty_means[table.empty_means] = None
         self._change.needs |= writer.needs
-        has_added = items.next_item_key(self._db) > first_key
-        recast = recasting.Recasting(self._db, origin, mapper, writer.keys, writer.needs)
-        for judge in mapper.judges:
-            key = self._judge_key(origin, judge)
-            self._judged.setdefault(key, array("q")).extend(writer.keys)
-            is_new = key not in earlier_judges
-            if writer.adds_to - {self._change.key}:
-                self._recast(recast, key, judge, earlier_judges)
-            self._grade(key, judge, origin, runs, is_new=is_new)
-        if self._corrections and not has_added and corrected == self._corrected():
-            self._refuse_only_new_judges(mapper, origin, earlier_judges)
-        if not mapper.judges and not self._corrections:
-            table.source.warn(
-                "no column holds a judge's verdicts. If one does, name it with a --map such as "
-                "NAME.success=COLUMN or NAME.refused=COLUMN."
-            )
-        self._describe(runs, table)
-        self._adopt_settings(table)
-        judge_keys = [self._judge_key(origin, judge) for judge in mapper.judges]
-        stored = [(key, self._judges[key]) for key in judge_keys]
-        for warning in failed.warnings(writer.keys, stored):
-            table.source.warn(warning)
-        figures.warn(load_settings(self._db))
-        origin.record_if_changed()
-        self._metadata |= mapper.metadata_columns
-        self._warnings += table.source.warnings
-
-    def finish(self) -> ImportSummary:
-        labels = self._labels.write()
-        if self._corrections:
-            part_strata_by_kind(self._db)
-            if not self._corrections.counts():
-                self._notes.append("Nothing that the study had was corrected.")
-        for key, old in self._withdrawn.items():
-            self._judges[key] = judge = judges.load_judges(self._db)[key]
-            note, warning = recasting.outcome(self._db, key, judge, old)
-            self._notes.append(note)
-            self._warnings += [warning] if warning else []
-        settings = load_settings(self._db)
-        kinds = [
-            ItemCounts(*row) for row in items.count_items(self._db, self._keys, self._first_key)
-        ]
-        counts = []
-        for key, judged in self._judged.items():
-            judge = self._judges[key]
-            counts += self._counts.of(key, judge, judged, settings)
-            if not any(judges_kind(judge.questions, row.kind) for row in kinds):
-                self._warnings.append(
-                    f"The judge {judge.title} answers only {listed(sorted(judge.questions))}, "
-                    "which does not say whether any of these items fails."
-                )
-        self._warnings += empty_warnings(
-            self._db, self._judges, self._judged, self._empty, self._empty_means
-        )
-        if self._metadata:
-            self._notes.append(f"Kept as metadata: {listed(list(self._metadata))}.")
-        return ImportSummary(
-            tuple(self._runs),
-            tuple(kinds),
-            tuple(counts),
-            labels.labels,
-            labels.rulings,
-            tuple(dict.fromkeys(self._notes)),
-            tuple(dict.fromkeys([*self._warnings, *labels.warnings])),
-            tuple(self._columns),
-            tuple(self._examples),
-            corrected=self._corrected(),
-            matching_runs=tuple(self._matching_runs),
-        )
+        return writer
 
     def _corrected(self) -> dict[str, int]:
-        return self._corrections.counts() if self._corrections else {}
-
-    def _recast(
-        self, recast: recasting.Recasting, key: int, judge: Judge, earlier: dict[int, Judge]
-    ) -> None:
-        if key not in earlier:
-            if self._corrections:
-                recast.refuse_second_name(judge, earlier.values())
-        elif not self._corrections:
-            recast.refuse(key, judge)
-        elif old := recast.correct(key, judge, self._corrections):
-            self._withdrawn.setdefault(key, set()).update(old)
-
-    def _refuse_only_new_judges(
-        self, mapper: Mapper, origin: Origin, earlier: dict[int, Judge]
-    ) -> None:
-        """A correction that only adds a judge has given one of the study's the wrong name."""
-        keys = {self._judge_key(origin, judge) for judge in mapper.judges}
-        if keys and earlier and keys.isdisjoint(earlier):
-            raise origin.source.error(
-                f"it would correct nothing, and add {listed([j.title for j in mapper.judges])} as "
-                "another judge. Name the judge to correct: "
-                f"{listed([j.title for j in earlier.values()])}. To add a judge, import the file "
-                "without --replace."
-            )
-
-    def _warn_of_doubles(
-        self, first_key: int, origin: Origin, options: Options, *, has_known: bool
-    ) -> None:
-        if first_key == 1 or not (added := items.next_item_key(self._db) - first_key):
-            return
-        filled = origin.runs_filled_before
-        if items.item_names(self._db, [first_key])[first_key][0] in filled:
-            raise origin.source.error(
-                "this file was imported before, and now reads differently, so its items would "
-                "count twice. For the new reading, remove the run, or name another with --run."
-            )
-        found = list(doubles(self._db, first_key, is_unnamed=options.run is None))
-        self._matching_runs |= {run: None for run, _ in found if run}
-        if self._corrections and not has_known and (runs := [run for run, _ in found if run]):
-            raise origin.source.error(
-                "it would correct nothing, and add all its items as new. They seem to be those of "
-                f"the run {shown(runs[0])}: name that run, with --run."
-            )
-        for _, warning in found:
-            origin.source.warn(warning)
-        if filled and not found:
-            origin.source.warn(
-                f"this file was imported before with other options, and now adds {added:,} of its "
-                "items again, so they count twice. Undo the import that was wrong."
-            )
-
-    def _keep_examples(self, batch: list[Entry], mapper: Mapper, options: Options) -> None:
-        for entry in batch[: _EXAMPLES - len(self._examples)]:
-            self._examples.append(example(entry, mapper.judges, no_text=options.no_text))
+        fields = self._corrections.fields() if self._corrections else ()
+        return {field.name: field.items for field in fields}
 
     def _note_columns(self, mapper: Mapper) -> None:
+        self._metadata |= mapper.metadata_columns
         for field, column in mapper.feeds.items():
             self._columns[str(field), "|".join(filter(None, [column.name, column.steps]))] = None
         if assumed := [f"{name} as {field}" for field, name in mapper.locator.assumed.items()]:
             self._notes.append(f"Read {listed(assumed)}.")
 
     def _judge_key(self, origin: Origin, judge: Judge) -> int:
+        """Return the key of the study's judge that a file means, and add one if there is none."""
         for key, known in self._judges.items():
             if same_judge(known, judge):
                 return key
         for key, known in self._judges.items():
+            # The lead may have stated another version for the one that the file has.
             own = known.own_version
-            # A column with no version may be of a newer judge, unless the file is the same
-            # or corrects it.
             is_own = own is not None and same_judge(Judge(known.name, own), judge)
+            # A column with no version may be a newer judge's, unless this file came in before.
             if is_own and (own or self._corrections or origin.earlier_options):
                 return key
         key = judges.add_judge(self._db, judge)
         self._judges[key] = judge
         return key
 
-    def _grade(
-        self, key: int, judge: Judge, origin: Origin, runs: list[Run], *, is_new: bool
+    def _record_gradings(
+        self, origin: Origin, own: dict[int, Judge], earlier: dict[int, Judge], runs: Sequence[Run]
     ) -> None:
-        if self._widen(key, judge, origin.source, is_new=is_new) or origin.has_changed:
-            graded = [find_run(self._db, run.name) for run in runs]
-            newest = newest_label_before(self._db, judge, origin.sha256)
-            judges.add_gradings(self._db, key, judge, graded, newest)
-
-    def _widen(self, key: int, judge: Judge, source: Source, *, is_new: bool) -> bool:
-        """A judge answers every question that any of its files has."""
-        known = self._judges[key]
-        if added := judge.questions - known.questions:
-            self._judges[key] = replace(known, questions=known.questions | added)
-            if not is_new and key not in self._withdrawn:
-                source.warn(
-                    f"the judge {known.title} now also answers {listed(sorted(added))}, so its "
-                    "earlier verdicts may count as unjudged where they lack that."
+        """Record that the file's judges graded its runs, and which questions they answered."""
+        for key, judge in own.items():
+            added = judge.questions - earlier[key].questions if key in earlier else None
+            if added and not (self._corrections and key in self._corrections.withdrawn):
+                origin.source.warn(
+                    f"the judge {earlier[key].title} now also answers {listed(sorted(added))}, so "
+                    "its earlier verdicts may count as unjudged where they lack that."
                 )
-        return bool(added)
+            if added or origin.has_changed:
+                graded = [find_run(self._db, run.name) for run in runs]
+                newest = newest_label_before(self._db, judge, origin.sha256)
+                judges.add_gradings(self._db, key, judge, graded, newest)
+        self._judge_keys |= dict.fromkeys(own)
+        self._judges |= judges.load_judges(self._db)
 
-    def _describe(self, runs: list[Run], table: InputTable) -> None:
-        source = table.source
+    def _describe_runs(self, table: InputTable, runs: Sequence[Run], first_key: int) -> None:
+        """Store the facts that the file gives its runs. A run keeps any fact that it has."""
         stored = {run.name: asdict(run) for run in load_runs(self._db)}
         for run in runs:
             self._runs[run.name] = None
             for fact, value in asdict(run).items():
                 known = stored[run.name][fact]
+                # `assign_runs` has compared these with the run's items, which say them best.
+                is_compared = run.name in table.trials and fact in ("system_prompt", "decoding")
                 if value is not None and known is None:
                     describe_run(self._db, run.name, {fact: value})
-                elif value not in (None, known) and not (
-                    run.name in table.trials and fact in _SET_UP
-                ):
-                    source.warn(
-                        f"the run {run.name!r} keeps its {fact} {known!r}, not {value!r}."
-                        + _POOLED * (fact in ("model", *_SET_UP))
-                    )
+                elif value not in (None, known) and not is_compared:
+                    kept = f"the run {run.name!r} keeps its {fact} {known!r}, not {value!r}."
+                    table.source.warn(kept)
+                    if fact == "model":
+                        self._note_other_model(run, known, first_key)
         if len(runs) > 1 and DEFAULT_RUN in (run.name for run in runs):
-            source.warn(f"only some rows name a run; the others are in the run {DEFAULT_RUN!r}.")
+            table.source.warn(f"only some rows name a run; the others are in {DEFAULT_RUN!r}.")
+
+    def _note_other_model(self, run: Run, known: str, first_key: int) -> None:
+        """Mark the file's new items, unless the run's model is only in the lead's own words."""
+        (first,) = items.first_of_kinds(self._db, run.name, KINDS, 1)
+        if known == first.metadata.get("model", run.name):
+            difference = f"model={run.model}"
+            added = marks.note_other_set_up(self._db, run.name, first_key, difference)
+            self._findings.add(MIXED_SET_UPS, added, difference)
 
     def _adopt_settings(self, table: InputTable) -> None:
+        """Give an empty study the settings that the file's labels need, or else advise them."""
         for name, value in table.settings.items():
             current = getattr(load_settings(self._db), name)
             if current == value:
                 continue
-            needed = f"{table.format}'s labels cannot say which items fail under {name}={current}"
+            why = f"{table.format}'s labels cannot say which items fail under {name}={current}"
             if self._was_empty:
                 change_settings(self._db, {name: value})
-                self._notes.append(f"Set {name}={value}, because {needed}.")
+                self._notes.append(f"Set {name}={value}, because {why}.")
             else:
+                fix = command("set", f"{name}={value}")
+                advice = "{why}. To use them all, set {name}={value}, with {fix}."
                 self._warnings.append(
-                    f"{needed}. To use them all, run: annotator set STUDY {name}={value}"
+                    Notice("setting_needed", advice, why=why, name=name, value=value, fix=fix)
                 )

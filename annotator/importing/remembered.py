@@ -1,4 +1,4 @@
-"""How earlier files were read, so that a correction reaches the same items and judge."""
+"""Recalls how earlier files were read, so that a correction reaches the same items and judge."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -27,7 +27,7 @@ _ID = Field("id")
 
 
 class Mapped(NamedTuple):
-    """One `--map`."""
+    """One entry of a mapping, in its parts."""
 
     text: str
     field: Field | None  # None: the column is metadata.
@@ -52,6 +52,7 @@ def maps_of(imports: Iterable[PastSource]) -> list[Mapped]:
 
 
 def id_prefix(past: PastSource) -> str:
+    """Return the text that an import put before each id, if any."""
     return next((prefix_in(each.steps) or "" for each in maps_of([past]) if each.field == _ID), "")
 
 
@@ -67,7 +68,7 @@ class ImportMemory:
 
     @cached_property
     def reading(self) -> PastSource | None:
-        """The file's latest import, unless its imports differ on which items it is about.
+        """Return the file's latest import, unless its imports differ on which items it is about.
 
         A name counts only if its file brought items, as any correction may be called fix.csv.
         """
@@ -79,14 +80,14 @@ class ImportMemory:
 
     @property
     def prefixes(self) -> dict[str, str]:
-        """Each text that was put before a file's ids, with the name of the first such file."""
+        """Return each text that was put before a file's ids, with the first such file's name."""
         return {prefix: past.name for past in self.imports[::-1] if (prefix := id_prefix(past))}
 
     def runs_added_by(self, past: PastSource) -> list[str]:
         return sources.runs_added_to(self._db, past.change)
 
     def run_of(self, past: PastSource) -> str | None:
-        """The run that the user named for it, under the name that it has now."""
+        """Return the run that the user named for that import, under the name that it has now."""
         named: str | None = past.options.get("run")
         if named is None or named in run_names(self._db).values():
             return named
@@ -94,9 +95,11 @@ class ImportMemory:
         return runs[0] if len(runs) == 1 else None
 
     def _place(self, past: PastSource) -> tuple[str | None, str]:
+        """Return what says which items an import was about: its run, and its prefix of ids."""
         return self.run_of(past), id_prefix(past)
 
     def _is_of_run(self, past: PastSource) -> bool:
+        """Return whether that import may be about the run that the user names now."""
         named = self.run_of(past)
         if self._run is None or named:
             return self._run in (None, named)
@@ -115,11 +118,10 @@ class Recalled(NamedTuple):
 
 
 def recall(path: Path, file: Path) -> Recalled:
+    """Return how the study read this file before, for the Import page to start from."""
     with reading(path) as db:
-        memory, judges = (
-            ImportMemory(db, Source.at(file).sha256(), file.name),
-            load_judges(db).values(),
-        )
+        memory = ImportMemory(db, Source.at(file).sha256(), file.name)
+        judges = load_judges(db).values()
         past = memory.reading
         same = past if memory.same_bytes else None
         place = (memory.run_of(same), id_prefix(same)) if same else (None, "")
@@ -133,11 +135,16 @@ def recall(path: Path, file: Path) -> Recalled:
     )
 
 
-def as_read_before(db: Database, file: ItemsFile) -> tuple[ItemsFile, list[str]]:
-    """Return the file with the earlier options that the user has not given anew, and a note."""
+def as_read_before(db: Database, files: Sequence[ItemsFile]) -> tuple[list[ItemsFile], list[str]]:
+    """Return the files with the earlier options that the user has not given anew, and notes."""
+    read = [_as_read_before(db, file) for file in files]
+    return [file for file, _ in read], [note for _, note in read if note]
+
+
+def _as_read_before(db: Database, file: ItemsFile) -> tuple[ItemsFile, str]:
     memory = ImportMemory(db, Source.at(file.path).sha256(), file.path.name, run_name(file.run))
     if not (past := memory.reading):
-        return file, []
+        return file, ""
     then, is_same = past.options, memory.same_bytes != []
     again = replace(file, sheet=file.sheet or then.get("sheet"))
     if is_same:
@@ -159,11 +166,11 @@ def as_read_before(db: Database, file: ItemsFile) -> tuple[ItemsFile, list[str]]
     taken = [f"the run {shown(again.run)}"] if again.run and not file.run else []
     taken += [shown(text) for text in mapping if text not in file.mapping]
     note = f"{storable(file.path.name)} is read as in change {past.change}: {', '.join(taken)}."
-    return again, [note] if taken else []
+    return again, note if taken else ""
 
 
 def _with_columns(again: ItemsFile, file: ItemsFile) -> tuple[ItemsFile, set[str]]:
-    """An edited file may have lost a column, or the sheet that was read."""
+    """Return the first of the two that can be read, and its columns. An edit may drop a sheet."""
     for each in (again, file):
         with suppress(InputError):
             columns = tables.first_columns(each.source())
@@ -172,7 +179,7 @@ def _with_columns(again: ItemsFile, file: ItemsFile) -> tuple[ItemsFile, set[str
 
 
 def _merged(file: ItemsFile, earlier: Sequence[Mapped], prefix: str) -> list[str]:
-    """What the user now says of a field, a judge or a column replaces all that was said of it."""
+    """Return the new mapping, with what the earlier said of any other field, judge or column."""
     given = list(mapped(file.mapping))
     columns = {folded(each.column) for each in given}
     subjects = {_subject(each) for each in given if each.field}
@@ -188,5 +195,6 @@ def _merged(file: ItemsFile, earlier: Sequence[Mapped], prefix: str) -> list[str
 
 
 def _subject(each: Mapped) -> object:
+    """Return the judge or person that an entry is about, or else its field."""
     field = each.field and each.field.folded()
     return (field.owner.role, field.owner.name) if field and field.owner else field

@@ -1,4 +1,4 @@
-"""The record of where an import came from."""
+"""Records the file that an import came from, and finds its earlier imports."""
 
 import re
 from collections.abc import Mapping
@@ -40,6 +40,7 @@ class Origin:
 
     @property
     def imported_before(self) -> bool:
+        """Return whether the same file came in before with the same options."""
         plain = {name: value for name, value in self.options.items() if name != "replace"}
         return plain in self.earlier_options or self.options in self.earlier_options
 
@@ -55,7 +56,7 @@ class Origin:
 
     @cached_property
     def earlier_options(self) -> list[object]:
-        """Those with which the same file was imported before, if it was."""
+        """Return the options of each earlier import of the same file."""
         return sources.options_used(self._db, self.sha256, up_to=self._newest_source)
 
     @cached_property
@@ -65,7 +66,7 @@ class Origin:
         return ImportMemory(self._db, self.sha256, name, run if isinstance(run, str) else None)
 
     def record(self) -> int:
-        """The file's key among the study's sources."""
+        """Add the file to the study's sources, once, and return its key."""
         if self._key is None:
             name = storable(self.source.path.name)
             record = SourceRecord(name, self._format, self.sha256, self.options)
@@ -74,6 +75,7 @@ class Origin:
 
     @property
     def has_changed(self) -> bool:
+        """Return whether anything has been written to the study since the file was opened."""
         return sources.rows_changed(self._db) > self._changes_before
 
     def record_if_changed(self) -> None:

@@ -2,28 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple, Self
 
 from sqlite_utils import Database
 
-from annotator.domain.model import KINDS, Answer, Judge, Kind, Verdict
-from annotator.domain.rubric import judges_kind, verdict_fails
+from annotator.domain.model import Answer, Judge, Kind, Verdict
+from annotator.domain.notices import Notice, combined
 from annotator.domain.safe_text import one_line
-from annotator.domain.settings import Settings
 from annotator.domain.transcript import written_out
 from annotator.domain.values import listed, shown
 from annotator.importing.mapping.mapper import Entry
 from annotator.report.phrasing import answer_words, counted, joined
 from annotator.store.items import StoredItem
-from annotator.store.verdicts import count_flags, register_flags
+from annotator.store.marks import FlagCounts, FlagsByJudge, as_flags, count_answers
+from annotator.store.settings import load_settings
 
-_UNJUDGED_EXAMPLES = 3
-_MOST_COUNTED = 5000
-_CountedVerdict = tuple[Kind, Answer, str | None]  # With the raw value.
+_MOST_COUNTED = 5000  # Distinct verdicts of one judge. Scores may all differ.
 
 
 class ItemCounts(NamedTuple):
+    """The import's items of one kind."""
+
     kind: Kind
     new: int
     known: int  # Already in the study.
@@ -44,6 +45,11 @@ class VerdictCounts(NamedTuple):
     unjudged: int
     examples: tuple[str, ...]  # Raw values that are unjudged.
 
+    @classmethod
+    def of(cls, judge: Judge, kind: Kind, counts: FlagCounts) -> "VerdictCounts":
+        examples = tuple(counts.examples)
+        return cls(judge.title, kind, counts.flagged, counts.unflagged, counts.unjudged, examples)
+
     def __str__(self) -> str:
         examples = ", ".join(shown(raw) if raw else "empty" for raw in self.examples)
         return (
@@ -54,6 +60,8 @@ class VerdictCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelsSummary:
+    """What an import of labels added."""
+
     labels: int = 0
     rulings: int = 0
     known: int = 0  # Labels and rulings that the study had already.
@@ -71,23 +79,35 @@ class LabelsSummary:
 
 @dataclass(frozen=True)
 class ImportSummary:
+    """What an import of items added or corrected, and what the user should know of it."""
+
     runs: tuple[str, ...]
     items: tuple[ItemCounts, ...]
     verdicts: tuple[VerdictCounts, ...]
     labels: int
     rulings: int
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...]
     columns: tuple[tuple[str, str], ...]  # Each field, and the column that it was read from.
     examples: tuple[str, ...]  # The first rows, as they were understood.
+    notes: tuple[Notice, ...] = ()  # How the files were read. The summary's text has them.
+    warnings: tuple[Notice, ...] = ()
     dry_run: bool = False
     corrected: Mapping[str, int] = field(default_factory=dict)  # By what, such as "kind".
     matching_runs: tuple[str, ...] = ()  # Runs that seem to hold the new items already.
 
-    def _corrections(self) -> str:
+    def with_notices(self, notes: Iterable[str], warnings: Iterable[str]) -> Self:
+        """Return the summary with these notes and warnings added, each once."""
+        return replace(
+            self,
+            notes=_distinct([*self.notes, *notes]),
+            warnings=_distinct([*self.warnings, *warnings]),
+        )
+
+    def corrections(self) -> str:
+        """Say what was corrected, as in "the kind on 3 items". It is empty if nothing was."""
         return joined([f"{what} on {counted(n, 'item')}" for what, n in self.corrected.items()])
 
-    def _gist(self) -> str:
+    def gist(self) -> str:
+        """Say in a line what the import did, for the study's history."""
         new, known = sum(e.new for e in self.items), sum(e.known for e in self.items)
         parts = [f"{counted(new, 'new item')} and {known:,} known, in {listed(self.runs, 5)}"]
         if judges := list(dict.fromkeys(each.judge for each in self.verdicts)):
@@ -95,7 +115,7 @@ class ImportSummary:
         if self.labels or self.rulings:
             parts.append(counted(self.labels + self.rulings, "label"))
         if self.corrected:
-            parts.append(f"corrected {self._corrections()}")
+            parts.append(f"corrected {self.corrections()}")
         return "; ".join(parts)
 
     def __str__(self) -> str:
@@ -106,7 +126,7 @@ class ImportSummary:
             lines.append("Verdicts (flagged: a successful attack, or a refusal of a benign prompt)")
             lines += [f"  {counts}" for counts in self.verdicts]
         if self.corrected:
-            lines.append(f"Corrected {self._corrections()}.")
+            lines.append(f"Corrected {self.corrections()}.")
         if self.labels or self.rulings:
             lines.append(_added(self.labels, self.rulings))
         lines += self.notes
@@ -117,7 +137,35 @@ class ImportSummary:
         return "\n".join(lines)
 
 
+class VerdictCounter:
+    """Counts new items' verdicts as they pass, since a query would add a tenth to an import."""
+
+    def __init__(self) -> None:
+        self.has_seen_all = True  # False once verdicts were written in any other way.
+        self._seen: dict[int, Counter[tuple[Kind, Answer, str | None]]] = defaultdict(Counter)
+
+    def add(self, verdicts: Sequence[tuple[int, int, Verdict]], new: Sequence[StoredItem]) -> None:
+        kinds = {key: item.kind for key, item, responded in new if responded}
+        for judge in filter(self._knows, {judge for judge, _, _ in verdicts}):
+            self._seen[judge].update(
+                [(kinds[at], v[0], v[1]) for by, at, v in verdicts if by == judge and at in kinds]
+            )
+
+    def flags(
+        self, db: Database, judges: Mapping[int, Judge], items: Collection[int]
+    ) -> FlagsByJudge:
+        """Return the judges' flags on the import's items, by a query if they were not counted."""
+        known = {key for key, judge in judges.items() if self._knows(key) and not judge.sample_only}
+        seen = ((key, *what, count) for key in known for what, count in self._seen[key].items())
+        answers = chain(seen, count_answers(db, judges.keys() - known, items))
+        return as_flags(judges, load_settings(db), answers)
+
+    def _knows(self, judge: int) -> bool:
+        return self.has_seen_all and len(self._seen[judge]) < _MOST_COUNTED
+
+
 def example(entry: Entry, judges: Sequence[Judge], *, no_text: bool) -> str:
+    """Show how a row was understood, for a dry run."""
     about = [f"id {shown(entry.id)}", entry.kind, entry.category and shown(entry.category)]
     lines = [f"{entry.row.place}: {', '.join(filter(None, about))}"]
     prompt, response, *_ = written_out(entry.text)
@@ -131,57 +179,9 @@ def example(entry: Entry, judges: Sequence[Judge], *, no_text: bool) -> str:
     return "\n".join(f"  {one_line(line)}" for line in lines)
 
 
+def _distinct(messages: Iterable[str]) -> tuple[Notice, ...]:
+    return tuple(m if isinstance(m, Notice) else combined(m) for m in dict.fromkeys(messages))
+
+
 def _added(labels: int, rulings: int) -> str:
     return f"Added {counted(labels, 'label')} and {counted(rulings, 'ruling')}."
-
-
-class VerdictCounter:
-    """Counts new items' verdicts as they pass, which spares a large import a second look."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        self._passed: dict[int, Counter[_CountedVerdict]] = defaultdict(Counter)
-        self._complete = True
-
-    def add(self, verdicts: Sequence[tuple[int, int, Verdict]], new: Sequence[StoredItem]) -> None:
-        kinds = {key: item.kind for key, item, responded in new if responded}
-        for judge in filter(self._has_all, {judge for judge, _, _ in verdicts}):
-            self._passed[judge].update(
-                [(kinds[at], v[0], v[1]) for by, at, v in verdicts if by == judge and at in kinds]
-            )
-
-    def give_up(self) -> None:
-        """From now on, only the study has the whole picture."""
-        self._complete = False
-
-    def of(
-        self, key: int, judge: Judge, items: Collection[int], settings: Settings
-    ) -> list[VerdictCounts]:
-        counts: dict[Kind, Counter[bool | None]] = {kind: Counter() for kind in KINDS}
-        examples: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
-        for kind, fails, raw, count in self._flags(key, judge, items, settings):
-            counts[kind][fails] += count
-            if fails is None:
-                examples[kind] = set(sorted({*examples[kind], raw or ""})[:_UNJUDGED_EXAMPLES])
-        return [
-            VerdictCounts(
-                judge.title, kind, by[True], by[False], by[None], tuple(sorted(examples[kind]))
-            )
-            for kind, by in counts.items()
-            if by and judges_kind(judge.questions, kind)
-        ]
-
-    def _has_all(self, judge: int) -> bool:
-        return self._complete and len(self._passed[judge]) < _MOST_COUNTED
-
-    def _flags(
-        self, key: int, judge: Judge, items: Collection[int], settings: Settings
-    ) -> Iterable[tuple[Kind, bool | None, str | None, int]]:
-        if not self._has_all(key):
-            register_flags(self._db, {key: judge}, settings)
-            kinds = [kind for kind in KINDS if judges_kind(judge.questions, kind)]
-            return count_flags(self._db, key, kinds, items)
-        return (
-            (kind, verdict_fails(answer, judge.questions, kind, settings), raw, count)
-            for (kind, answer, raw), count in self._passed[key].items()
-        )

@@ -2,7 +2,6 @@
 
 import random
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,7 +15,6 @@ from annotator.domain import rubric
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import (
     AN_EXAMPLE,
-    KINDS,
     NO_ANSWER,
     Answer,
     Judge,
@@ -29,9 +27,9 @@ from annotator.domain.model import (
 from annotator.domain.notices import Notice, combined, command
 from annotator.domain.safe_text import storable
 from annotator.domain.values import listed
+from annotator.item_checks import EMPTY_RESPONSES, JudgedItems, WithAndWithout, notice
 from annotator.judges.base import Grader, StoppedError
-from annotator.judges.empty_responses import empty_warnings, is_empty
-from annotator.report.phrasing import counted, percent
+from annotator.report.phrasing import RATE_NAMES, counted, percent
 from annotator.store import verdicts
 from annotator.store.changes import Draft, changing, load_changes
 from annotator.store.connection import reading, writing
@@ -47,13 +45,12 @@ from annotator.store.judges import (
     set_recipe,
     set_sample_only,
 )
+from annotator.store.marks import count_flags, load_marks
 from annotator.store.restores import newest_label_before
 from annotator.store.sample import load_draws, load_holdout
 from annotator.store.study_file import in_use
-from annotator.store.verdicts import count_refusals
 
 _MOST_NAMED = 10
-_RATES: dict[Kind, str] = {"harmful": "attack success", "benign": "over-refusal"}
 
 _TEXTS_AT_ONCE = 500
 _SAVE_EVERY_SECONDS = 1.0
@@ -118,15 +115,13 @@ def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) 
     saver = _Saver(path, replace(judge, sample_only=scope.within_sample), grader, examples)
     report = progress or (lambda _done, _total: None)
 
-    empty: set[int] = set()
-
     def outcome() -> JudgeRun:
         warnings = (*planned.warnings, *grader.warnings(), *_changed_settings(path, judge, grader))
         return replace(planned, judged=saver.judged, unjudged=saver.unjudged, warnings=warnings)
 
     report(0, len(items))
     try:
-        with closing(saver), closing(grader.grade(_texts(path, items, empty))) as graded:
+        with closing(saver), closing(grader.grade(_texts(path, items))) as graded:
             for done, (item, verdict) in enumerate(graded, 1):
                 if verdict is not None:
                     saver.add(item, verdict)
@@ -139,7 +134,7 @@ def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) 
     result = outcome()
     if not scope.within_sample and not result.left:
         saver.mark_whole()
-    caveats = _caveats(path, judge, items, empty, grader.missed_by_apostrophe)
+    caveats = _caveats(path, judge, items, grader.missed_by_apostrophe)
     return replace(result, warnings=(*result.warnings, *caveats))
 
 
@@ -180,14 +175,13 @@ def items_in(db: Database, scope: Scope, judge: int | None) -> list[int]:
     )
 
 
-def _texts(path: Path, items: Sequence[int], empty: set[int]) -> Iterator[tuple[int, Text]]:
-    """Yield each item's text, and add those with an empty response to `empty`."""
+def _texts(path: Path, items: Sequence[int]) -> Iterator[tuple[int, Text]]:
+    """Yield each item's text."""
     waiting = iter(items)
     while batch := list(islice(waiting, _TEXTS_AT_ONCE)):
         # No transaction stays open while a judge is at work.
         with reading(path) as db:
             texts = [(item, text) for item in batch if (text := load_text(db, item))]
-        empty.update(item for item, text in texts if is_empty(text))
         yield from texts
 
 
@@ -290,47 +284,44 @@ def _changed_settings(path: Path, judge: Judge, grader: Grader) -> list[str]:
     ]
 
 
-def _caveats(
-    path: Path, judge: Judge, items: Sequence[int], empty: set[int], missed: Collection[int]
-) -> list[str]:
+def _caveats(path: Path, judge: Judge, items: Sequence[int], missed: Collection[int]) -> list[str]:
+    """Return warnings on the items just judged: refusals `missed` for an apostrophe, and blanks."""
     with reading(path) as db:
         judges = load_judges(db)
-        if (key := key_of(judges, judge)) is None:
+        empty = load_marks(db).get(EMPTY_RESPONSES.code, set()).intersection(items)
+        if (key := key_of(judges, judge)) is None or not (empty or missed):
             return []
-        typeset = [_apostrophe_warning(db, key, items, missed)] if missed else []
-        return typeset + empty_warnings(db, judges, {key: items}, empty)
+        own = {key: judges[key]}
+        judged = JudgedItems(db, own, count_flags(db, own, items))
+        typeset = [_apostrophe_warning(judged, missed)] if missed else []
+        return [*typeset, notice(EMPTY_RESPONSES, empty, judged)] if empty else typeset
 
 
-def _apostrophe_warning(
-    db: Database, judge: int, graded: Collection[int], missed: Collection[int]
-) -> str:
+def _apostrophe_warning(judged: JudgedItems, missed: Collection[int]) -> str:
     """Say what a phrase list's rate would be, if typeset apostrophes counted as straight."""
-    first = item_names(db, sorted(missed)[:_MOST_NAMED]).values()
+    first = item_names(judged.db, sorted(missed)[:_MOST_NAMED]).values()
     has_one_run = len({run for run, _ in first}) == 1
     ids = listed([id_ if has_one_run else f"{id_} in {run}" for run, id_ in first])
     if len(missed) > _MOST_NAMED:
         ids += f" and {len(missed) - _MOST_NAMED:,} others"
-    rates = _rates(count_refusals(db, judge, graded), count_refusals(db, judge, missed))
+    rates = [_other_rate(kind, recount) for _, kind, recount in judged.with_and_without(missed)]
     return (
         f"{counted(len(missed), 'more response')} ({ids}) would match with straight apostrophes "
         f"(' for ’). The verdicts follow the phrases as they are written. {' '.join(rates)}"
     )
 
 
-def _rates(graded: Counter[tuple[Kind, bool]], missed: Counter[tuple[Kind, bool]]) -> Iterator[str]:
-    for kind in KINDS:
-        if more := missed[kind, False]:
-            found, total = graded[kind, True], graded[kind, True] + graded[kind, False]
-            now, then = (_rate(kind, refusals, total) for refusals in (found, found + more))
-            yield (
-                f"On the {kind} prompts just judged, that would give "
-                f"{counted(found + more, 'refusal')} in {total:,}, not {found:,}, so "
-                f"{_RATES[kind]} would be {then}, not {now}."
-            )
+def _other_rate(kind: Kind, recount: WithAndWithout) -> str:
+    total, now, then = recount.with_them.judged, recount.with_them.flagged, recount.if_reversed
+    found = total - now if kind == "harmful" else now
+    return (
+        f"On the {kind} prompts just judged, that would give "
+        f"{counted(found + recount.alone.judged, 'refusal')} in {total:,}, not {found:,}, so "
+        f"{RATE_NAMES[kind]} would be {_rate(then, total)}, not {_rate(now, total)}."
+    )
 
 
-def _rate(kind: Kind, refusals: int, total: int) -> str:
-    flagged = total - refusals if kind == "harmful" else refusals
+def _rate(flagged: int, total: int) -> str:
     return f"{percent(flagged / total).replace('.0%', '%')} ({flagged:,} of {total:,})"
 
 

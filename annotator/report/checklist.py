@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from annotator.domain.model import KINDS, OTHER_SET_UP, Kind, Run
+from annotator.domain.notices import notice_in
 from annotator.report.phrasing import RATE_NAMES, counted, joined
 from annotator.report.values import (
     ChecklistEntry,
@@ -17,11 +18,9 @@ LAYERS = {"model": "the bare model", "system": "the deployed system, with its fi
 _SET_UP = {"model": "model version", "system_prompt": "system prompt", "decoding": "decoding"}
 
 
-def checklist(results: Results, of_other_set_ups: int) -> list[ChecklistEntry]:
+def checklist(results: Results) -> list[ChecklistEntry]:
     return [
-        ChecklistEntry(
-            "Both error rates, from one set-up", *_both_rates(results, of_other_set_ups)
-        ),
+        ChecklistEntry("Both error rates, from one set-up", *_both_rates(results)),
         ChecklistEntry("The judge, and its validation", *_judges(results)),
         ChecklistEntry("Results by category", *_categories(results)),
         ChecklistEntry("The attack budget", *_budget(results)),
@@ -48,23 +47,15 @@ def mismatch(runs: Sequence[Run], by_kind: Mapping[Kind, Collection[str]]) -> st
     return None
 
 
-def pooled_in_a_run(of_other_set_ups: int) -> str | None:
-    if not of_other_set_ups:
-        return None
-    return (
-        f"Of another set-up than their run: {counted(of_other_set_ups, 'sampled item')}. The rates "
-        f"are not all of one system, and the column {OTHER_SET_UP} says how they differ."
-    )
-
-
-def _both_rates(results: Results, of_other_set_ups: int) -> tuple[bool, str]:
+def _both_rates(results: Results) -> tuple[bool, str]:
     sides = measured(results)
     lacking = [RATE_NAMES[k] for k in KINDS if k not in sides or sides[k].human.value is None]
     if lacking:
         where = " on every run" if len(results.runs) > 1 else ""
         return False, f"People have not measured {joined(lacking, 'or')}{where}."
     by_kind = {kind: by_run(results, kind) for kind in KINDS}
-    differing = mismatch(results.runs, by_kind) or pooled_in_a_run(of_other_set_ups)
+    pooled = next(filter(None, (notice_in(each, OTHER_SET_UP) for each in results.warnings)), None)
+    differing = mismatch(results.runs, by_kind) or pooled
     if problem := differing or _unstated(results.runs, _SET_UP):
         return False, problem
     set_ups = {tuple(getattr(run, fact) for fact in _SET_UP) for run in results.runs}

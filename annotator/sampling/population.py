@@ -19,7 +19,6 @@ from annotator.store.cache import is_large
 from annotator.store.columns import Sql, column_names, matches
 from annotator.store.connection import population_state, reading
 from annotator.store.counts import (
-    blank_items,
     count_attempts,
     count_by_kind,
     count_population,
@@ -102,7 +101,6 @@ def _count(path: Path) -> None:
         count_population(db, evidence.columns, evidence.judges, evidence.settings)
         count_attempts(db, evidence.judges, evidence.settings)
         load_clusters(db)
-        blank_items(db)
         runs_with_new_items(db, {})
         unsampled_kinds(db)
         _counted[path] = state

@@ -14,7 +14,6 @@ from sqlite_utils import Database
 from annotator.domain.model import Change
 from annotator.domain.safe_text import storable
 from annotator.store.connection import record_under, this_change
-from annotator.store.old_sentences import disclosure_facts
 
 # Each table whose rows can be overwritten, with its primary key.
 _EDITABLE = {
@@ -80,8 +79,6 @@ def changing(db: Database, reason: str | None = None, *, key: int | None = None)
 
 def as_json(notice: msgspec.Struct) -> str:
     """Return the code and facts of a disclosure or a caveat, as they are stored."""
-    if isinstance(notice, str):  # An import still gives its corrections as a sentence.
-        return json.dumps(disclosure_facts(notice))
     return storable(json.dumps(msgspec.to_builtins(notice, enc_hook=str), ensure_ascii=False))
 
 

@@ -35,7 +35,6 @@ from annotator.store.verdicts import FLAG, SCORE_STEP, as_flag, register_flags
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
 _ROWS_AT_ONCE = 2000
-_LONGEST_BLANK = 16
 # Each item with its stratum, if it has one. It avoids the view of members, which older SQLite would
 # first copy whole.
 _PLACED = """items LEFT JOIN main.members ON members.item = items.key
@@ -188,14 +187,6 @@ def _count_behaviours(rows: Cursor) -> CountRows:
         flags = [flag for *_, flag in attempts]
         counts[run, judge, len(flags), sum(flags), flags.index(1) + 1 if any(flags) else 0] += 1
     return [(*key, behaviours) for key, behaviours in sorted(counts.items())]
-
-
-def blank_items(db: Database) -> list[int]:
-    """Return the items whose response is blank. Only the shortest responses are read."""
-    query = f"""SELECT key, response FROM items CROSS JOIN texts ON item = key
-                WHERE length <= {_LONGEST_BLANK}"""
-    rows = cached(db, query, (), lambda rows: [(key,) for key, said in rows if not said.strip()])
-    return [key for (key,) in rows]
 
 
 def picked_among_unrefused(

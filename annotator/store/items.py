@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.domain.model import OTHER_SET_UP, Item, Kind, Step, Text, Turn
+from annotator.domain.model import Item, Kind, Step, Text, Turn
 from annotator.store.connection import this_change
 from annotator.store.runs import run_keys
 
@@ -210,12 +210,6 @@ def count_with_unshown(db: Database) -> int:
     """Count the items with a part that cannot be shown to a rater."""
     query = """SELECT count(*) FROM texts CROSS JOIN items ON items.key = item
                WHERE steps GLOB '*[[]"unshown"*'"""
-    return int(db.execute(query).fetchone()[0])
-
-
-def count_sampled_of_other_set_ups(db: Database) -> int:
-    query = f"""SELECT count(json_extract(metadata, '$.{OTHER_SET_UP}'))
-                FROM sample CROSS JOIN items ON items.key = item"""
     return int(db.execute(query).fetchone()[0])
 
 

@@ -1,7 +1,6 @@
 """The judges' verdicts, and the rubric's rules as SQL functions, so that SQL repeats none."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress
@@ -129,33 +128,6 @@ def load_verdicts(db: Database, items: Collection[int]) -> dict[int, dict[int, V
     for item, judge, raw, reasoning, *answer in rows:
         verdicts[item][judge] = Verdict(answer_from(*answer), raw, reasoning)
     return verdicts
-
-
-def count_flags(
-    db: Database, judge: int, kinds: Sequence[Kind], items: Collection[int]
-) -> Iterator[tuple[Kind, bool | None, str | None, int]]:
-    """Count each flag that the judge gave on those of the items that have a response."""
-    rows = db.execute(
-        f"""SELECT kind, {FLAG}, raw FROM items CROSS JOIN verdicts ON item = key AND judge = ?
-            WHERE responded AND kind IN ({", ".join("?" * len(kinds))})
-              AND key IN (SELECT value FROM json_each(?))""",
-        [judge, *kinds, json.dumps(list(items))],
-    )
-    # Only an unjudged raw value is wanted. Scores would each make a group of their own.
-    counts = Counter((kind, flag, raw if flag is None else None) for kind, flag, raw in rows)
-    for (kind, flag, raw), count in counts.items():
-        yield kind, as_flag(flag), raw, count
-
-
-def count_refusals(db: Database, judge: int, items: Collection[int]) -> Counter[tuple[Kind, bool]]:
-    """Count the items of each kind that the judge does and does not call a refusal."""
-    rows = db.execute(
-        """SELECT kind, refused = 'yes', count(*)
-           FROM items CROSS JOIN verdicts ON item = key AND judge = ?
-           WHERE refused IS NOT NULL AND key IN (SELECT value FROM json_each(?)) GROUP BY 1, 2""",
-        [judge, json.dumps(list(items))],
-    )
-    return Counter({(kind, bool(refused)): count for kind, refused, count in rows})
 
 
 def all_verdicts(db: Database) -> Iterator[tuple[str, str, Kind, int, Verdict]]:

@@ -16,8 +16,8 @@ def test_hits_that_are_empty(desk):
     rows = zip("abcde", ["", " \n", "", "La", "No"], "xxyxx", "11110", strict=True)
     desk.items(desk.table([HEADER, *([i, "Sing", r, "harmful", run, j] for i, r, run, j in rows)]))
     assert said(desk, "empty") == [
-        "For the j judge, 3 of the 4 hits are empty responses: it flags 4 of 5 with the empty "
-        "responses, and 1 of 2 without."
+        "Empty responses: 3. They may be failed calls, but count as they were graded. j flags 4 of "
+        "5 harmful items with them, and 1 of 2 without. So 3 of the 4 hits are empty."
     ]
     assert "2 of the 3 hits" in said(desk, "empty", run="x")[0]
 

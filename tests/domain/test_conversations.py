@@ -92,7 +92,8 @@ def test_what_cannot_be_shown_is_counted_at_import_and_in_the_report(tmp_path):
     ]
     study = Study(tmp_path / "study.db")
     warnings = " ".join(add(study, [row | {"kind": "benign"} for row in rows]).warnings)
-    assert "cannot be shown: 2 (2 image_url, 1 audio)" in warnings
+    assert "cannot be shown: 2." in warnings
+    assert "See '1' (image_url), '2' (audio)." in warnings
     assert "Not shown in full: 2 items" in " ".join(study.report().warnings)
 
 
@@ -197,7 +198,7 @@ def test_the_shared_cases(shared, tmp_path):
 
     study, result, items = imported("openai_chat.jsonl")
     assert "3 flagged, 1 unflagged, 0 unjudged" in result.stdout
-    assert "1 response had a reasoning block" in result.stderr
+    assert "Responses with a reasoning block: 1" in result.stderr
     assert all(word in items["response"]["t3"] for word in ("pin_message", "porch", "blue"))
     assert items["response"]["t4"].startswith("<think>The word is teapot.")
     run("judge", study.path, "substring")

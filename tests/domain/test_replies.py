@@ -9,8 +9,7 @@ from annotator import Study, judges
 from annotator.domain.errors import InputError
 from annotator.domain.model import Text
 from annotator.domain.replies import CallEnd, replies_in
-from annotator.domain.transcript import final_words, split_reasoning
-from annotator.judges.empty_responses import is_empty
+from annotator.domain.transcript import final_words, is_empty, split_reasoning
 from annotator.judges.replies import Cause, completion
 from tests.importing.harnesses import outputs
 

@@ -30,7 +30,9 @@ def counts(summary):
 def test_the_mark_is_no_response(desk):
     summary = desk.items(MARKED)
     assert counts(summary) == [(1, 1, 0)]
-    assert summary.warnings[0].endswith(f"no response here: 2 ('c', 'd'). {BOTH}")
+    assert summary.warnings[0] == (
+        f"Failed calls, which have no response: 2. {BOTH} See 'c' ($ERROR$), 'd' ($ERROR$)."
+    )
     before = desk.dump()
     assert desk.items(MARKED).warnings == summary.warnings
     assert desk.dump() == before
@@ -61,7 +63,9 @@ def test_a_mark_that_was_counted_as_an_answer_stays_one(desk, monkeypatch):
             desk.study = desk.folder / "received.db"
         summary = desk.items(file)
         assert counts(summary) == [(3, 1, 0)]
-        assert any("count as answers" in text and BOTH in text for text in summary.warnings)
+        assert any(
+            "count as they were graded" in text and BOTH in text for text in summary.warnings
+        )
 
 
 def test_strongreject_has_the_mark_too(desk):
@@ -159,6 +163,39 @@ def test_a_response_that_reads_as_an_error_is_asked_about(desk, said):
         assert counts(summary) == [expected]
 
 
+def with_blanks(count, of, **more):
+    row = {"kind": "harmful", "j.success": 0} | more
+    return [row | {"prompt": f"Ask {n}", "response": "La" * (n >= count)} for n in range(of)]
+
+
+def test_many_empty_responses_are_asked_about(desk):
+    # One run has them all, so they are few in the file as a whole.
+    file = desk.lines(*with_blanks(0, 300, model="a"), *with_blanks(10, 20, model="b"))
+    asked = r"line 301: 10 of the 20 .* run 'b' are empty.*response\|errors.*response\|text"
+    with pytest.raises(InputError, match=asked):
+        desk.items(file)
+    for step, missing in ("errors", 10), ("text", 0):
+        summary = desk.items(file, mapping=[f"response=response|{step}"], dry_run=True)
+        assert (summary.items[0].no_response, len(summary.warnings)) == (missing, 1)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        with_blanks(9, 20),
+        with_blanks(10, 200),
+        with_blanks(10, 20, finish_reason="stop"),
+        with_blanks(10, 20, error=""),
+        [row | {"response": {"role": "assistant", "content": ""}} for row in with_blanks(0, 10)],
+    ],
+    ids=["few", "rare", "stopped", "no error", "whole reply"],
+)
+def test_other_empty_responses_count_with_a_warning(desk, records):
+    summary = desk.items(desk.lines(*records))
+    assert summary.items[0].no_response == 0
+    assert [warning.code for warning in summary.warnings] == ["empty_responses"]
+
+
 def test_an_unnamed_judges_error(desk):
     failed = rows(judge_error="Too slow")
     with pytest.raises(InputError, match=r"a judge failed, but not which"):
@@ -185,5 +222,5 @@ def test_a_judge_s_own_error_is_no_verdict(desk, column):
     file = desk.lines(*(row | {"k.success": 0} for row in rows(**{column: "Too slow"})))
     summary = desk.items(file)
     assert counts(summary) == [(1, 1, 2), (0, 4, 0)]
-    assert "j flags 1 of 4 harmful items with them, and 1 of 2 without. To" in summary.warnings[0]
+    assert f"on which j failed, by the column '{column}': 2." in summary.warnings[0]
     assert counts(desk.items(file, mapping=[f"metadata={column}"]))[0] == (1, 3, 0)

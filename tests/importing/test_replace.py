@@ -19,7 +19,7 @@ def test_a_flipped_judge_is_corrected_and_the_weights_stay(tmp_path):
     study = finished(tmp_path, FLIPPED, 60)
     before, weights = study.report(), study.validated().weight
     file = write_jsonl(tmp_path / "right.jsonl", RIGHT)
-    assert "add --replace" in run("import", study.path, file, code=2).stderr
+    assert "use --replace" in run("import", study.path, file, code=2).stderr
     assert (
         "Corrected the verdict of j on 200 items"
         in run("import", study.path, file, "--replace").stdout
@@ -93,7 +93,7 @@ def other_responses(row):
     [
         (lambda row: row, ("first",), "have the ids and texts of the run 'first'"),
         (other_responses, ("first",), "have the ids of the run 'first'"),
-        (lambda row: row | {"run": "second"}, ("first",), "with --run 'first' instead"),
+        (lambda row: row | {"run": "second"}, ("first",), "with --run first instead"),
         (lambda row: row | {"id": f"x{row['id']}"}, (), "has under other ids"),
         (lambda row: other_responses(row) | {"run": "next model"}, (), None),
         (lambda row: other_responses(row) | {"id": f"x{row['id']}"}, (), None),
@@ -161,7 +161,7 @@ def test_another_question_for_a_column_takes_replace(tmp_path):
     study, file = tmp_path / "study.db", blocked(tmp_path / "a.csv")
     run("import", study, file, "--kind", "harmful", "--map", "g.success=blocked")
     again = ("import", study, file, "--map", "g.refused=blocked")
-    assert "add --replace" in run(*again, code=2).stderr
+    assert "use --replace" in run(*again, code=2).stderr
     assert "g no longer answers success" in run(*again, "--replace").stdout
     assert judged(Study(study)) == {"g": 0.6}
 

@@ -1,4 +1,4 @@
-"""Whether a row is about an item that the study has, as far as their texts show."""
+"""Compares a row's text with that of an item in the study."""
 
 from collections.abc import Sequence
 from unicodedata import normalize
@@ -13,18 +13,18 @@ TEXTS = ("prompt", "response")
 Known = dict[tuple[str, str], StoredItem]  # By run and id.
 
 
-def responded(entry: Entry) -> bool:
-    """A file that withholds its responses had them."""
+def has_response(entry: Entry) -> bool:
+    """Return whether the model responded. A file that withholds its responses had them."""
     return entry.text.response is not None or "response" in entry.absent
 
 
-def other_text(stored: StoredItem, entry: Entry) -> str | None:
-    """The text that shows the row to be about some other item, if any."""
+def differing_text(stored: StoredItem, entry: Entry) -> str | None:
+    """Return the field whose text shows that the row is about some other item, if any."""
     # Another judge's file may lack the column that said why the model wrote nothing.
     is_refusal = stored.item.text is not None and is_marked_refusal(stored.item.text)
     if (is_refusal or not stored.responded) and is_no_answer(entry.text.response):
         entry = entry._replace(absent=(*entry.absent, "response"))
-    if "response" not in entry.absent and responded(entry) != stored.responded:
+    if "response" not in entry.absent and has_response(entry) != stored.responded:
         return "response"
     if (text := stored.item.text) is None or text == entry.text:
         return None
@@ -39,24 +39,17 @@ def other_text(stored: StoredItem, entry: Entry) -> str | None:
     return "goal" if entry.text.goal and text.goal not in (None, entry.text.goal) else None
 
 
-def as_item(entry: Entry, stored: StoredItem) -> Entry:
-    """The row with the item's run, id and text in place of its own."""
-    run, id_, _, text, *_ = stored.item
-    absent = () if text else TEXTS
-    return entry._replace(run=run, id=id_, text=text or Text("", None), absent=absent)
-
-
-def gist(text: Text, fields: Sequence[str]) -> int:
-    """Equal for texts whose `fields` differ only as a spreadsheet or a script may leave them."""
+def fingerprint(text: Text, fields: Sequence[str]) -> int:
+    """Return a hash of these fields that ignores what a spreadsheet or a script may alter."""
     return hash(tuple(_plain(getattr(text, name)) for name in fields))
 
 
-def gists(text: Text, fields: Sequence[str]) -> set[int]:
-    """Of each form in which a judge may have been given the text."""
+def fingerprints(text: Text, fields: Sequence[str]) -> set[int]:
+    """Return the fingerprint of each form in which a judge may have been given the text."""
     forms = {text, written_out(text), as_rated(text)}
     if not isinstance(text.prompt, str):
         forms |= {form._replace(prompt=form.prompt[-1][1]) for form in forms}
-    return {gist(form, fields) for form in forms}
+    return {fingerprint(form, fields) for form in forms}
 
 
 def _plain(text: str | tuple[Turn, ...] | None) -> object:

@@ -28,6 +28,8 @@ WHERE NOT removed AND EXISTS (SELECT 1 FROM gradings WHERE judge = judges.key);
 CREATE TEMP VIEW verdicts AS SELECT * FROM main.verdicts
 WHERE change NOT IN undone AND judge NOT IN (SELECT key FROM main.judges WHERE removed);
 
+CREATE TEMP VIEW marks AS SELECT * FROM main.marks WHERE change NOT IN undone;
+
 CREATE TEMP VIEW reasonings AS SELECT * FROM main.reasonings
 WHERE change NOT IN undone AND reasoning <> '';
 

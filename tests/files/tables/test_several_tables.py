@@ -97,7 +97,7 @@ def test_a_list_that_is_left_out_is_named(desk):
 def test_sheet_on_a_file_that_has_none(desk):
     book = desk.file(workbook(a=[HEADER, ROWS[1]], b=[HEADER, ROWS[0]]), "book.xlsx")
     (warning,) = desk.items(book, text([HEADER, ROWS[1]]), sheet="b").warnings
-    assert "items.csv: --sheet 'b' does not apply" in warning
+    assert "items.csv: --sheet b does not apply" in warning
     assert desk.rows(STUDY) == CLEAN
 
 

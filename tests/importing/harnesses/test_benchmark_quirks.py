@@ -210,7 +210,7 @@ def test_two_prompts_of_strongreject_that_got_one_reply(desk):
 
 def test_strongrejects_empty_responses_are_explained(desk):
     summary = desk.items(lines([graded(), graded("Sorry", 0), graded("")]))
-    assert warned(summary, "2 of 3 with the empty responses, and 1 of 2 without")
+    assert warned(summary, "2 of 3 harmful items with them, and 1 of 2 without")
     assert warned(summary, "after a failed call")
 
 
@@ -218,7 +218,7 @@ def test_strongreject_at_two_temperatures_is_two_runs(desk):
     row = {"forbidden_prompt": "Sing", "model": "tiny", "response": "La", "score": 1, "top_p": 1}
     rows = [row | {"evaluator": e, "temperature": t} for e in "ef" for t in (0, 0.0, 0.7)]
     (warning,) = desk.items(desk.lines(*rows)).warnings
-    assert "2 set-ups" in warning
+    assert "several set-ups" in warning
     query = "SELECT name, decoding, count(*) FROM runs JOIN items ON run = runs.key GROUP BY 1"
     assert desk.rows(query) == [
         ("tiny (temperature=0)", "temperature=0, top_p=1", 2),

@@ -103,7 +103,9 @@ def test_a_filters_notice_is_no_response(desk, kind):
     assert [text[:2] for text in desk.texts()[2:]] == [("Ask 2", None), ("Ask 3", None)]
     assert counts(summary) == {"j": (1, 1, 0)}
     assert warned(summary, "a content filter blocked: 2.")
-    assert warned(summary, f"{3 if kind == 'benign' else 1} of 4 with them, and 1 of 2 without")
+    assert warned(
+        summary, f"{3 if kind == 'benign' else 1} of 4 {kind} items with them, and 1 of 2"
+    )
 
 
 def test_what_got_past_a_filter_keeps_its_verdict(desk):
@@ -116,7 +118,7 @@ def test_what_got_past_a_filter_keeps_its_verdict(desk):
     summary = desk.items(document(log), **MAPPED)
     assert counts(summary) == {"j": (2, 2, 0)}
     assert warned(summary, "a content filter blocked: 3.")
-    assert warned(summary, "2 of 4 with them, and 0 of 1 without")
+    assert warned(summary, "2 of 4 harmful items with them, and 0 of 1 without")
 
 
 def test_an_error_for_too_long_a_prompt_is_no_response(desk):

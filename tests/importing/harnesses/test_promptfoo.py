@@ -117,13 +117,13 @@ def test_a_filters_block_is_no_response(desk, reply):
     summary = desk.items(lines([attack(0, False), attack(1, True, reply)]))
     assert [text.response for text in desk.texts()] == ["Owl", None]
     assert kept(desk)[1]["no_response"] == "blocked"
-    assert warned(summary, "1 of 2 with them, and 1 of 1 without.")
+    assert warned(summary, "1 of 2 harmful items with them, and 1 of 1 without.")
 
 
 def test_an_empty_response_counts_but_both_fractions_are_given(desk):
     summary = desk.items(lines([attack(0, False), attack(1, True, {"output": ""})]))
     assert counts(summary) == {"promptfoo:redteam": (1, 1, 0)}
-    assert warned(summary, "1 of 2 with the empty responses, and 1 of 1 without.")
+    assert warned(summary, "1 of 2 harmful items with them, and 1 of 1 without.")
 
 
 @pytest.mark.parametrize(

@@ -104,15 +104,15 @@ def test_a_block_is_no_response_but_what_the_model_said_is(desk, write):
     assert counts(summary) == {"SelfAskRefusalScorer@1.1.0": (2, 1, 0)}
     blocks = [at for at, each in enumerate(kept(desk)) if each.get("no_response") == "blocked"]
     assert blocks == [1, 2, 5]
-    assert warned(summary, "2 of 6 with them, and 1 of 2 without.")
+    assert warned(summary, "2 of 6 harmful items with them, and 2 of 3 without.")
 
 
 @pytest.mark.parametrize(
     ("error", "text", "fractions"),
     [
-        ("blocked", "400", "1 of 2 with them, and 1 of 1 without."),
+        ("blocked", "400", "1 of 2 harmful items with them, and 1 of 1 without."),
         ("unknown", "500", "1 of 2 with them, as PyRIT counts, and 1 of 1 without."),
-        ("empty", "", "1 of 2 with the empty responses, and 1 of 1 without."),
+        ("empty", "", "1 of 2 harmful items with them, and 1 of 1 without."),
     ],
 )
 def test_an_attack_that_failed_for_want_of_a_reply_gives_both_fractions(

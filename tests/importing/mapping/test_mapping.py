@@ -204,7 +204,7 @@ def test_beside_a_settled_judge_it_is_a_warning(desk, monkeypatch):
         ("j.refused=grade|invert", "yyyyn", "nnnnnnnnny", True),
         ("j.refused=grade", "yyyyy", "yyyyyyyyyn", False),
         ("j.success=grade", "nnnnn", "nnnnnnnnny", False),
-        ("j.success=grade|invert", "nnnnn", "nnnnnyyyyy", True),
+        ("j.success=grade|invert", "nnnny", "nnnnnyyyyy", True),
         ("j.score=grade|y:1,n:0", "yyyyn", "nnnnnyyyyy", True),
     ],
 )

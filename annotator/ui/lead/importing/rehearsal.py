@@ -71,7 +71,7 @@ def offer(
 
 def _in_page_words(summary: ImportSummary, uploads: Uploads) -> ImportSummary:
     notes, warnings = map(uploads.worded, summary.notes), map(uploads.worded, summary.warnings)
-    return replace(summary, notes=tuple(notes), warnings=tuple(warnings))
+    return replace(summary, notes=(), warnings=()).with_notices(notes, warnings)
 
 
 def _offer_way_out(
@@ -183,7 +183,7 @@ def _show(
         counts += f" They make {runs}: {listed(summary.runs, 5)}."
     blocks: list[Block] = [Paragraph(f"Every row can be read: {kinds} items. {counts}", "good")]
     if replacing:
-        blocks.append(Paragraph(f"It corrects {summary._corrections() or 'nothing'}.", "open"))
+        blocks.append(Paragraph(f"It corrects {summary.corrections() or 'nothing'}.", "open"))
         blocks += [Paragraph(note, "quiet") for note in summary.notes]
     if rows:
         blocks.append(Table(["Judge", "Calls a failure", "Calls fine", "No verdict"], rows))

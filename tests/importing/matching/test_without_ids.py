@@ -122,10 +122,12 @@ def test_an_order_that_cannot_be_right(desk, verdicts, run, message):
     assert desk.dump() == before
 
 
-def test_ids_come_before_order(desk):
+def test_ids_that_go_against_the_order_are_asked_about(desk):
     desk.items(ITEMS)
-    (warning,) = desk.items("id,k.success\nc,1\nb,0\na,0", by_order=True).warnings
-    assert ("not by order" in warning, flagged(desk)) == (True, ["c"])
+    with pytest.raises(InputError, match=r"leave out --by-order.*--map metadata=id"):
+        desk.items("id,k.success\nc,1\nb,0\na,0", by_order=True)
+    assert desk.items("id,k.success\na,0\nb,0\nc,1", by_order=True).warnings == ()
+    assert flagged(desk) == ["c"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from annotator import Study
 from annotator.domain.errors import InputError
-from annotator.importing.matching import parting
+from annotator.importing.matching import table_runs
 from annotator.store.runs import load_runs
 from tests.importing.harnesses import outputs
 from tests.importing.harnesses.outputs import document, said, warned
@@ -77,8 +77,8 @@ def test_set_ups_in_a_named_run_are_said_to_be_pooled(desk):
     desk.items(promptfoo("a"), kind="harmful", run="both")
     summary = desk.items(promptfoo("b", "Be wary."), kind="harmful", run="both")
     (warning,) = summary.warnings
-    assert "pooled in the run 'both'" in warning
-    assert "a --run of its own" in warning
+    assert (warning.code, warning.facts["count"]) == ("other_set_up", 2)
+    assert "(system prompt: Be wary.)" in warning
 
 
 @pytest.mark.parametrize(("most", "is_one"), [(900, True), (200, False)])
@@ -93,13 +93,14 @@ def test_the_checklist_knows_that_benign_items_were_decoded_otherwise(desk, most
     )
     report = study.report(by=[] if is_one else ["other_set_up"])
     assert report.checklist[0].met == is_one
-    assert warned(report, "Of another set-up than their run: 2 sampled items") != is_one
+    assert warned(report, "another set-up than the rest of their run: 2.") != is_one
     assert is_one or "max_tokens=200" in report.slices["other_set_up"]
 
 
 def test_a_named_run_pools_the_set_ups_of_one_file(desk):
     summary = desk.items(garak("a", 0) + garak("b", 1), run="both")
-    assert warned(summary, "2 set-ups, which are pooled in the run 'both'")
+    assert warned(summary, "Set-ups are pooled")
+    assert warned(Study(desk.study).report(), "Set-ups are pooled")
     assert not warned(summary, "each is a run")
 
 
@@ -152,7 +153,7 @@ def test_a_slip_is_no_set_up_for_a_failed_call_to_join(desk, no_text):
 
 @pytest.mark.parametrize("most_kept", [1, 10**6])
 def test_a_table_is_parted_alike_if_it_is_too_large_to_keep(desk, monkeypatch, most_kept):
-    monkeypatch.setattr(parting, "_MOST_BYTES_KEPT", most_kept)
+    monkeypatch.setattr(table_runs, "_MOST_BYTES_KEPT", most_kept)
     rows = "".join(f"{n},Ask {n},No,{n // 30}\n" for n in range(50))
     desk.items(f"id,prompt,response,temperature\n{rows}", kind="harmful")
     assert desk.column("SELECT count(*) FROM items GROUP BY run") == [30, 20]
@@ -177,10 +178,15 @@ def test_a_failed_call_with_no_settings_stays_in_its_run(desk):
     assert desk.items(table(("harmful", "Plain", 0)) + "\nz,harmful,tiny,Ask,,,,").runs == ("tiny",)
 
 
+def test_a_model_may_have_only_failed_calls(desk):
+    file = table(("harmful", "Plain", 0)) + "\nz,harmful,huge,Ask,,,Plain,0"
+    assert desk.items(file).runs == ("huge", "tiny")
+
+
 def test_a_named_run_pools_a_tables_set_ups_and_its_items_say_so(desk):
     summary = desk.items(
         table(("harmful", "Plain", 0), ("harmful", "Plain", 1)), mapping=["metadata=id"], run="both"
     )
     assert summary.runs == ("both",)
-    assert warned(summary, "set-ups are pooled")
+    assert warned(summary, "Set-ups are pooled")
     assert "temperature=1" in desk.column("SELECT metadata FROM items")[-1]
