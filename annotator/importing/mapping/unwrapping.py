@@ -77,6 +77,9 @@ class Unwrapper:
             self._check_is_the_models(row, cell)
             return cell
         if (given := values.parsed(cell)) is None:
+            if self._keys and cell.startswith(('{"', "{'")):
+                cause = f"the object in {shown(self._column.name)} is damaged or cut short."
+                raise self._table.source.error(cause, row.place)
             return cell
         if self._keys:
             given = self._under_keys(row, given)

@@ -186,6 +186,8 @@ def test_an_object_without_the_named_key_is_a_failed_call_or_a_mistake(desk):
     table = FORMS["json cells"](responding({"said": "La"}, {"said": None}, {"status": 500}))
     with pytest.raises(InputError, match=r"row 2: .*response\|\.said"):
         desk.items(table, mapping=["response=response|.sadi"])
+    with pytest.raises(InputError, match=r"row 2: .*cut short"):
+        desk.items(table.replace('La""}', "L"), mapping=["response=response|.said"])
     desk.items(table, mapping=["response=response|.said"])
     assert responses(desk) == ["La", None, None]
 
