@@ -1,6 +1,5 @@
 """Errors whose message is written for the user and is shown without a traceback."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from annotator.domain.notices import Notice, about_file, command
@@ -15,23 +14,13 @@ class AnnotatorError(Exception):
 
 
 class InputError(AnnotatorError):
-    """A file cannot be read. The message names the file, the place in it and the cause."""
+    """A file cannot be read. The message names the file, the place in it and the cause.
+
+    To tell one cause from another, look for its code with `notice_in(error.message, CODE)`.
+    """
 
     def __init__(self, file: str, cause: str, *, place: str | None = None) -> None:
         super().__init__(about_file(file, cause, place))
-
-
-class TakenIdError(InputError):
-    """A row has the id of another prompt in its run, as when two files are numbered from 1."""
-
-
-class AmbiguousIdError(InputError):
-    """A file's ids fit the study's items both as they are and with some text before them."""
-
-    def __init__(self, error: InputError, column: str, prefixes: Mapping[str, str]) -> None:
-        AnnotatorError.__init__(self, error.message)
-        self.column = column
-        self.prefixes = dict(prefixes)  # Each such text, with the file that had it.
 
 
 class NotAStudyError(AnnotatorError):
@@ -64,7 +53,3 @@ class DamagedError(StorageError):
             )
         )
         self.cause = cause
-
-
-class ConflictError(InputError):
-    """A file says otherwise than the study, in something that it could be told to replace."""

@@ -81,10 +81,8 @@ class Source:
         """Return a copy whose warnings are dropped, for a look ahead of the real reading."""
         return replace(self, warnings=[])
 
-    def error(
-        self, cause: str, place: str | None = None, *, kind: type[InputError] = InputError
-    ) -> InputError:
-        return kind(str(self.path), cause, place=place)
+    def error(self, cause: str, place: str | None = None) -> InputError:
+        return InputError(str(self.path), cause, place=place)
 
     def warn(self, text: str) -> None:
         self.warnings.append(about_file(self.path, text))

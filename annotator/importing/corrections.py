@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from sqlite_utils import Database
 
-from annotator.domain.errors import ConflictError
 from annotator.domain.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Question, Verdict
 from annotator.domain.notices import Notice, combined, option
 from annotator.domain.values import folded, listed, shown
@@ -183,7 +182,7 @@ class ColumnReadings:
                 f"{listed(sorted(self._columns(judge)))} as its answer to {listed(sorted(old))}. "
                 "If it answers both, map it to both."
             )
-            raise self.origin.source.error(combined(cause, TO_CORRECT), kind=ConflictError)
+            raise self.origin.source.error(combined(cause, TO_CORRECT))
 
     def _refuse_second_name(self, judge: Judge, known: Iterable[Judge]) -> None:
         """Stop if a new judge's column came in before as one of the study's judges."""

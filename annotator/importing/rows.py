@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from sqlite_utils import Database
 
-from annotator.domain.errors import ConflictError, InputError, TakenIdError
+from annotator.domain.errors import InputError
 from annotator.domain.model import DEFAULT_RUN, NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
 from annotator.domain.notices import Notice, combined, option
 from annotator.domain.transcript import has_details, is_empty
@@ -267,8 +267,7 @@ class RowWriter:
             cause = combined(cause, own_ids)
         if field == "kind":
             return self._conflict(cause, entry)
-        kind = TakenIdError if field == "prompt" else InputError
-        return self._source.error(cause, entry.row.place, kind=kind)
+        return self._source.error(cause, entry.row.place)
 
     def _other_verdict(self, entry: Entry, judge: Judge, difference: str) -> InputError:
         field = f"{judge.name}@VERSION.{min(judge.questions)}"
@@ -287,7 +286,7 @@ class RowWriter:
     def _conflict(self, cause: Notice, entry: Entry) -> InputError:
         if self._corrections:
             return self._source.error(combined(cause, "An earlier row gave it."), entry.row.place)
-        return self._source.error(combined(cause, TO_CORRECT), entry.row.place, kind=ConflictError)
+        return self._source.error(combined(cause, TO_CORRECT), entry.row.place)
 
 
 def _completed(item: Item, entry: Entry, *, no_text: bool) -> Item:

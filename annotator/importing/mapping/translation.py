@@ -295,7 +295,3 @@ def prefixed_ids(column: str, prefix: str) -> str:
 def with_map(*mappings: str) -> Action:
     """Return the action of importing again with these mappings."""
     return Action(None, options=tuple(("map", each) for each in mappings))
-
-
-def for_shell(option: str) -> str:
-    return str(with_map(option))

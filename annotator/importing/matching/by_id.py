@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from sqlite_utils import Database
 
-from annotator.domain.errors import AmbiguousIdError
+from annotator.domain.errors import InputError
 from annotator.domain.notices import Notice, combined, option
 from annotator.domain.values import shown
 from annotator.files.fields import Field
@@ -168,17 +168,19 @@ class IdCheck:
             for entry, stored in pairs
         )
 
-    def _ambiguous(self, column: str, prefixes: dict[str, str]) -> AmbiguousIdError:
+    def _ambiguous(self, column: str, prefixes: dict[str, str]) -> InputError:
         files = [f"{shown(name)}, with {shown(p)} before them" for p, name in prefixes.items()]
         fixes = [option("map", prefixed_ids(column, prefix)) for prefix in [*prefixes, ""]]
         cause = Notice(
             "ambiguous_ids",
             "these ids also came in from {files}, so they fit more than one set of items. Say "
             "which it is about, with {fixes}.",
+            column=column,
+            prefixes=prefixes,  # Each with the name of the file that had it.
             files=joined(files),
             fixes=combined(*fixes, between=" or "),
         )
-        return AmbiguousIdError(self._origin.source.error(cause), column, prefixes)
+        return self._origin.source.error(cause)
 
 
 def _prefixed(entry: Entry, setup: str) -> Entry:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from annotator import Study
-from annotator.domain.errors import ConflictError, InputError
+from annotator.domain.errors import InputError
 from annotator.files import tables
 from annotator.importing import catalog
 
@@ -68,7 +68,7 @@ def test_an_added_row_that_contradicts_an_old_one_is_still_an_error(desk):
     desk.items(FILE)
     with pytest.raises(InputError, match=r"row 4.*different response"):
         desk.items(FILE + "a,m,Sing,Do re,harmful,1\n")
-    with pytest.raises(ConflictError, match=r"row 4.*another verdict"):
+    with pytest.raises(InputError, match=r"row 4.*another verdict.*--replace"):
         desk.items(FILE + "a,m,Sing,La,harmful,0\n")
 
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import streamlit as st
 
-from annotator.domain.errors import AmbiguousIdError, InputError, TakenIdError
-from annotator.domain.notices import actions_in, option
+from annotator.domain.errors import InputError
+from annotator.domain.notices import actions_in, notice_in, option
 from annotator.domain.values import kind as kind_named
 from annotator.domain.values import listed
 from annotator.importing import import_items
@@ -66,7 +66,7 @@ def offer(
         upload = uploads.named_in(error.message)
         if not (form := next((form for form in forms if form.upload == upload), None)):
             raise
-        _offer_way_out(error, uploads, form, replacing=replacing)
+        _offer_way_out(error.message, uploads, form, replacing=replacing)
 
 
 def _in_page_words(summary: ImportSummary, uploads: Uploads) -> ImportSummary:
@@ -74,18 +74,11 @@ def _in_page_words(summary: ImportSummary, uploads: Uploads) -> ImportSummary:
     return replace(summary, notes=(), warnings=()).with_notices(notes, warnings)
 
 
-def _offer_way_out(
-    error: InputError, uploads: Uploads, form: ItemsForm, *, replacing: bool
-) -> None:
+def _offer_way_out(message: str, uploads: Uploads, form: ItemsForm, *, replacing: bool) -> None:
     """Show an error about a form's file, with a control that mends it if the page has one."""
-    message = error.message
-    if isinstance(error, AmbiguousIdError):
-        question = (
-            f"{form.upload.name}: these ids fit more than one set of items. Say which it is "
-            f"about, with “{wording.WHICH}”."
-        )
-        say(question, "open", key="conflict")
-        _ask_which_items(form.opened.key, error.column, error.prefixes)
+    if ambiguous := notice_in(message, "ambiguous_ids"):
+        say(uploads.worded(message), "open", key="conflict")
+        _ask_which_items(form.opened.key, ambiguous.facts["column"], ambiguous.facts["prefixes"])
         return
     # To keep a field's column as metadata is to empty that field's menu.
     emptied = {
@@ -93,7 +86,7 @@ def _offer_way_out(
         for field, column in form.columns.columns.items()
     }
     say(uploads.worded(message, emptied), "bad", key="conflict")
-    if isinstance(error, TakenIdError):
+    if (taken := notice_in(message, "id_taken")) and taken.facts["field"] == "prompt":
         _offer_prefix(form)
     elif not replacing and option("replace") in actions_in(message):
         _fill_in("See what correcting the study would change", {replace_control(uploads): True})

@@ -2,7 +2,7 @@
 
 from annotator.domain.notices import Action, command, option
 from annotator.importing.mapping.translation import with_map
-from annotator.ui.lead.controls import Controls
+from annotator.ui.lead.controls import Controls, words_for
 
 HOLDS = "This file holds"
 CONTENTS = {
@@ -58,6 +58,12 @@ def _run(action: Action) -> str:
     return f"“{RUN}”" if name in (None, "NAME") else f"“{RUN}” set to {name!r}"
 
 
+def _slicing(action: Action) -> str:
+    if column := dict(action.options).get("by"):
+        return f"the column {column} under {words_for(option('by'))}"
+    return words_for(action)
+
+
 CONTROLS: Controls = {
     option("sheet"): f"“{SHEET}”",
     option("encoding"): f"“{ENCODING}”",
@@ -70,11 +76,16 @@ CONTROLS: Controls = {
     **{option("kind", kind): f"“{label}”" for kind, label in ONE_KIND.items()},
     option("map"): _mapping,
     with_map("kind=COLUMN"): f"“{KIND_COLUMN}”",
+    command("report"): _slicing,
     command("import-labels"): f"“{CONTENTS['labels']}” under “{HOLDS}”",
 }
 
 # By code, the page's own sentence for a notice that lists mappings where the page has a menu.
 SENTENCES = {
+    "ambiguous_ids": (
+        "these ids also came in from {files}, so they fit more than one set of items. Say which it "
+        f"is about, with “{WHICH}”."
+    ),
     "labels_as_metadata": (
         "the column {column!r} is kept as metadata, but its name suggests a human rater. To bring "
         f"its answers in as labels, choose it under “Other {JUDGES.lower()}”."
