@@ -58,7 +58,7 @@ _HOW = (
 )
 
 
-class _Row(NamedTuple):
+class _WorksheetRow(NamedTuple):
     """All that the file may hold of an item."""
 
     code: str
@@ -84,7 +84,9 @@ def write(export: Export, output: IO[bytes]) -> None:
     study, guidance = study_id(db), current_guidance(db)
     names = item_names(db, [item for item, _ in asked])
     rows = [
-        _Row(_code(study, _digest(study, *names[item], text[:3]), round_, guidance.version), text)
+        _WorksheetRow(
+            _code(study, _digest(study, *names[item], text[:3]), round_, guidance.version), text
+        )
         for item, round_ in asked
         if (text := load_text(db, item))
     ]
@@ -160,7 +162,7 @@ def _checked_name(db: Database, rater: str) -> str:
 
 
 def _write_workbook(
-    rows: Sequence[_Row],
+    rows: Sequence[_WorksheetRow],
     rater: str | None,
     guidance: str,
     questions: Sequence[QuestionText],
