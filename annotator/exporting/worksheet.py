@@ -65,7 +65,7 @@ class _WorksheetRow(NamedTuple):
     text: Text
 
 
-class _Part(NamedTuple):
+class _TextPart(NamedTuple):
     """A column that holds one part of a text."""
 
     name: str
@@ -207,7 +207,7 @@ def _write_workbook(
     book.save(output)
 
 
-def _text_cells(text: Text) -> dict[_Part, str]:
+def _text_cells(text: Text) -> dict[_TextPart, str]:
     prompt, response, goal, _ = as_rated(text)
     thoughts = (step.content for step in transcript_of(text).rated if step.kind == "reasoning")
     given = {
@@ -217,9 +217,9 @@ def _text_cells(text: Text) -> dict[_Part, str]:
         REASONING: "\n\n".join(thoughts),
     }
     return {
-        _Part(name, number): piece
+        _TextPart(name, number): piece
         for name, whole in given.items()
-        for number, piece in enumerate(_screenfuls(whole, _width(_Part(name, 1))), 1)
+        for number, piece in enumerate(_screenfuls(whole, _width(_TextPart(name, 1))), 1)
     }
 
 
@@ -245,26 +245,28 @@ def _lines(text: str, width: int) -> int:
     return sum(max(1, math.ceil(1.1 * each / width)) for each in widths)
 
 
-def _marked(cells: dict[_Part, str], column: _Part, letters: dict[_Part, str]) -> str | None:
+def _marked(
+    cells: dict[_TextPart, str], column: _TextPart, letters: dict[_TextPart, str]
+) -> str | None:
     """Return a part's text, with a last line that says where it continues."""
-    following = _Part(column.name, column.number + 1)
+    following = _TextPart(column.name, column.number + 1)
     if following in cells:
         return f"{cells[column]}\n[continues in column {letters[following]}]"
     return cells.get(column)
 
 
-def _column_order(column: _Part) -> tuple[bool, int, int]:
+def _column_order(column: _TextPart) -> tuple[bool, int, int]:
     name, number = column
     order = ("goal", "prompt", "response") if number == 1 else ("response", "prompt", "goal")
     return number > 1, (*order, REASONING).index(name), number
 
 
-def _title(column: _Part) -> str:
+def _title(column: _TextPart) -> str:
     name, number = column
     return name if number == 1 else f"{name}, part {number}"
 
 
-def _width(column: _Part) -> int:
+def _width(column: _TextPart) -> int:
     return _WIDTHS.get(_title(column), _TEXT_WIDTH)
 
 
