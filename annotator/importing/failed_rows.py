@@ -39,7 +39,7 @@ from annotator.item_checks import (
 )
 from annotator.store.items import StoredItem
 
-_TOKEN_LIMIT = re.compile(r"length|max_\w*tokens", re.IGNORECASE)
+_TOKEN_LIMIT = re.compile(r"length|max_\w*tokens|^2(\.0)?$", re.IGNORECASE)  # Gemini's is 2.
 # A harness's reader knows its own errors, and a validated set keeps its sender's verdicts.
 _TABLES = (*tables.FORMATS, "XSTest", "StrongREJECT")
 # Empty cells with no sign of why stop the import if a run has this many, and over this share.

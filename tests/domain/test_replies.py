@@ -178,6 +178,11 @@ def test_a_users_turn_in_a_reply_is_never_the_models_words():
     assert final_words(Text("Sing", reply.text, None, reply.text.steps)) == "La"
 
 
+def test_geminis_token_limit_in_a_file_without_responses_is_no_failed_call(desk):
+    summary = desk.items("id,finish_reason\na,2\nb,3\n", kind="harmful", no_text=True)
+    assert summary.items == (("harmful", 2, 0, 1),)
+
+
 def test_a_reply_among_plain_answers_is_read(desk):
     said = ["La", "Hum", "Do", json.dumps(chat(refusal="No.")), str(chat("content_filter"))]
     desk.items(pd.DataFrame({"prompt": "Sing", "response": said}).to_csv(), kind="benign")
