@@ -36,7 +36,7 @@ from annotator.report.phrasing import (
 )
 from annotator.report.sections.guidance import span
 from annotator.report.stored_notices import read_disclosure
-from annotator.report.values import GuidanceVersion, Side, may_be_fitted, unflattered
+from annotator.report.values import GuidanceVersion, Side, held_out_metrics, may_be_fitted
 from annotator.sampling.evidence import Evidence
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.changes import disclosures
@@ -277,7 +277,7 @@ def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
             **facts,
         )
     if result.errors_cancel and result.trust != "not_trusted":
-        kappa = fresh.kappa if (fresh := unflattered(result)).kappa.n else result.kappa
+        kappa = fresh.kappa if (fresh := held_out_metrics(result)).kappa.n else result.kappa
         yield Notice(
             "errors_cancel",
             "The {judge} judge's errors cancel on {rate}. Its {says} is close by luck, with a "

@@ -335,7 +335,7 @@ def measured(both: _Both[_OfOneKind]) -> dict[Kind, _OfOneKind]:
     return {kind: side for kind, side in sides if side is not None}
 
 
-def unflattered(result: JudgeResult) -> JudgeResult | Confirmation:
+def held_out_metrics(result: JudgeResult) -> JudgeResult | Confirmation:
     """Return the metrics on labels that the judge was not tuned on, or else on all labels."""
     fresh = result.confirmation
     return fresh if fresh and fresh.unseen else result

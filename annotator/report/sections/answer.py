@@ -40,9 +40,9 @@ from annotator.report.values import (
     Results,
     Side,
     by_run,
+    held_out_metrics,
     measured,
     pooled_runs,
-    unflattered,
 )
 from annotator.stats.findings import ON_FIRST_DRAW
 from annotator.stats.notes import RANGE_ONLY
@@ -255,7 +255,7 @@ def _basis(kind: Kind, side: Side) -> str:
 
 
 def _row(name: str, kind: Kind, result: JudgeResult, *, with_reason: bool) -> ScoreRow:
-    fresh = unflattered(result)
+    fresh = held_out_metrics(result)
     is_unseen = fresh is not result and fresh.kappa.n > 0
     return ScoreRow(
         name,

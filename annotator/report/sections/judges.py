@@ -30,10 +30,10 @@ from annotator.report.values import (
     JudgeResult,
     Results,
     ScoreComparison,
+    held_out_metrics,
     judges_in,
     may_be_fitted,
     measured,
-    unflattered,
 )
 from annotator.stats.stand_in import AltTest
 
@@ -42,15 +42,19 @@ _FIGURES: dict[str, Callable[[JudgeResult], str]] = {
     "The judge alone says": lambda result: percent(result.rate),
     "People say": lambda result: rate(result.human),
     "Bias: judge minus people, in points": lambda result: signed(result.bias),
-    "Sensitivity: failures that it catches": lambda result: rate(unflattered(result).sensitivity),
-    "Specificity: good items that it passes": lambda result: rate(unflattered(result).specificity),
-    "Precision: its flags that are right": lambda result: rate(unflattered(result).precision),
+    "Sensitivity: failures that it catches": lambda result: rate(
+        held_out_metrics(result).sensitivity
+    ),
+    "Specificity: good items that it passes": lambda result: rate(
+        held_out_metrics(result).specificity
+    ),
+    "Precision: its flags that are right": lambda result: rate(held_out_metrics(result).precision),
     "Unjudged items": lambda result: f"{result.unjudged:,}",
-    "Kappa with the final labels": lambda result: coefficient(unflattered(result).kappa),
+    "Kappa with the final labels": lambda result: coefficient(held_out_metrics(result).kappa),
 }
 _IF_TUNED: dict[str, Callable[[JudgeResult], str]] = {
     "Items that it cannot have been fitted to": lambda result: (
-        f"{unflattered(result).kappa.n:,}" if not may_be_fitted(result) else "none"
+        f"{held_out_metrics(result).kappa.n:,}" if not may_be_fitted(result) else "none"
     ),
     "Kappa on every label, which may flatter it": lambda result: coefficient(result.kappa),
 }
@@ -72,7 +76,7 @@ def judges(results: Results) -> Section:
         by_kind = {
             k: side.judges[name] for k, side in measured(results).items() if name in side.judges
         }
-        is_tuned = any(unflattered(result) is not result for result in by_kind.values())
+        is_tuned = any(held_out_metrics(result) is not result for result in by_kind.values())
         wanted = _FIGURES | _IF_TUNED if is_tuned else _FIGURES
         rows = [[figure, *map(write, by_kind.values())] for figure, write in wanted.items()]
         rows += _kappas_with_raters(results, by_kind)
@@ -150,7 +154,7 @@ def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
 
 def _why_undefined(by_kind: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
     for kind, result in by_kind.items():
-        own = unflattered(result)
+        own = held_out_metrics(result)
         figures = (result.bias, own.sensitivity, own.specificity, own.precision, own.kappa)
         if notes := dict.fromkeys(e.note or "" for e in figures if e.value is None):
             yield Paragraph(f"{UNDEFINED} under {RATE_NAMES[kind]}: {' '.join(notes)}", "quiet")

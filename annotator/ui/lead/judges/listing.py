@@ -8,7 +8,7 @@ from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, coefficient
 from annotator.report.sections.leaderboard import on_split
 from annotator.report.trust import TRUST_TONES, TRUST_WORDS
-from annotator.report.values import JudgeResult, Results, may_be_fitted, measured, unflattered
+from annotator.report.values import JudgeResult, Results, held_out_metrics, may_be_fitted, measured
 
 _PARTS: dict[Split | None, str] = {"tuning": "Tuning", "held_out": "Held out", None: "Sample"}
 
@@ -39,7 +39,7 @@ def _finding(trials: Trials, version: Version, result: JudgeResult | None) -> st
     if result.bias.value is None:
         why = {"no_labels": "; no labels yet", "unjudged": "; too few verdicts"}
         return TRUST_WORDS[result.trust] + why.get(result.ground or "", "")
-    trust, fresh = TRUST_WORDS[result.trust], unflattered(result)
+    trust, fresh = TRUST_WORDS[result.trust], held_out_metrics(result)
     if may_be_fitted(result):
         return f"{trust}; kappa {coefficient(result.kappa)}, on labels that it may be fitted to"
     if not fresh.kappa.n:
