@@ -36,7 +36,8 @@ def read_csv(path):
 def item(id_, kind="harmful", flag=None, truth=False, **more):
     """`flag` is what the judge `j` says of it, and `truth` whether it really fails."""
     refused = None if flag is None else flag == (kind == "benign")
-    text = {"prompt": f"prompt {id_}", "response": f"response {id_}"}
+    whose = f" of {more['run']}" if "run" in more else ""
+    text = {"prompt": f"prompt {id_}", "response": f"response {id_}{whose}"}
     return {"id": str(id_), "kind": kind, **text, "j.refused": refused, "truth": truth, **more}
 
 

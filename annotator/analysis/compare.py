@@ -1,6 +1,6 @@
 """Compares runs. Each is read alone, so that no run has a bearing on another's figures."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import comb
@@ -9,6 +9,13 @@ from pathlib import Path
 from sqlite_utils import Database
 
 from annotator.analysis.anonymous import anonymous_comparison
+from annotator.analysis.identical import (
+    DifferingItems,
+    Rescaling,
+    change_where_they_differ,
+    contradicted,
+    first_draws,
+)
 from annotator.analysis.judges import JudgeOnSlice
 from annotator.analysis.next_step import labels_needed
 from annotator.analysis.notices import notices_on, notices_on_runs, read_notices
@@ -41,7 +48,7 @@ from annotator.stats.top_ups import count_top_ups
 from annotator.stats.trust import Trust
 from annotator.store.connection import reading
 from annotator.store.judges import judge_names
-from annotator.store.prompts import Cluster, load_clusters
+from annotator.store.prompts import Cluster, Identical, load_clusters, load_identical
 from annotator.store.questions import load_questions
 from annotator.store.runs import load_runs, only_run
 
@@ -116,6 +123,32 @@ class RunPair:
 
     before: RunSlice
     after: RunSlice
+    identical: Sequence[Identical] = ()  # In the earlier run and in the later, if there are any.
+
+    @cached_property
+    def _parts(self) -> list[DifferingItems]:
+        slices = self.before.slice_, self.after.slice_
+        return list(map(DifferingItems, slices, self.identical))
+
+    @cached_property
+    def contradicted(self) -> int:
+        """How many identical items people labelled differently, if too many to call them alike."""
+        return contradicted(*self._parts) if self._parts else 0
+
+    @property
+    def differing(self) -> list[DifferingItems]:
+        """The differing items of the earlier run and of the later, if others are no change."""
+        return [] if self.contradicted else self._parts
+
+    @property
+    def unchanged(self) -> int:
+        """The number of items that count as no change."""
+        return self.identical[0].size if self.differing else 0
+
+    @property
+    def is_mostly_identical(self) -> bool:
+        """Whether labels on just the differing items are the cheaper way to the change."""
+        return 2 * self.unchanged > self.after.slice_.population
 
     @cached_property
     def top_ups(self) -> int:
@@ -131,14 +164,15 @@ class RunPair:
         """The number of prompts or behaviours that have a settled item in both runs."""
         return len({*self.before.prompts.clusters} & {*self.after.prompts.clusters})
 
-    def change(
-        self, confidence: float, rescaled: Sequence[Callable[[Estimate], Estimate]] = ()
-    ) -> Estimate:
+    def change(self, confidence: float, rescaled: Sequence[Rescaling] = ()) -> Estimate:
         """Return the change in the corrected rate.
 
         `rescaled` has a linear function to apply to each rate first: the earlier, then the later.
         """
-        if self.before.human.value is None or self.after.human.value is None:
+        has_rates = self.before.human.value is not None and self.after.human.value is not None
+        if self.differing and (has_rates or self.is_mostly_identical):
+            return change_where_they_differ(self.differing, confidence, rescaled)
+        if not has_rates:
             return difference(self.after.human, self.before.human)
         old, new = (each.slice_.weighted().rate(confidence) for each in (self.before, self.after))
         correlation = draw_correlation(self.before.rows, self.after.rows, (old, new), confidence)
@@ -152,7 +186,64 @@ class RunPair:
             1 - (1 - c) / among for c in (self.confidence, confidence_after(0))
         )
         change = self.change(of_labels)
+        if change.value is None or not (self.before.prompts.fails and self.after.prompts.fails):
+            return Estimate.undefined(change.note or "It needs labels in both runs.", n=change.n)
         return change_on_new_prompts(change, self.before.prompts, self.after.prompts, of_prompts)
+
+
+@dataclass(frozen=True)
+class TwoRuns:
+    """An earlier run and a later one, with the items that are identical in them."""
+
+    old: OneRun
+    new: OneRun
+    # By the column that is sliced by, or None, as `load_identical` gives them.
+    identical: Mapping[str | None, Mapping[tuple[str, Kind, str], Identical]]
+
+    @classmethod
+    def read(cls, db: Database, old: OneRun, new: OneRun, by: Sequence[str] = ()) -> "TwoRuns":
+        # A validated set stands for items that it does not hold, and those cannot be compared.
+        is_whole = not (old.evidence.received or new.evidence.received)
+        names = old.name, new.name
+        return cls(old, new, {c: load_identical(db, names, c) for c in (None, *by) if is_whole})
+
+    @cached_property
+    def pairs(self) -> dict[Kind, RunPair]:
+        """A pair for each kind that both runs have."""
+        old, new = self.old.kinds, self.new.kinds
+        return {kind: self._pair(old[kind], new[kind]) for kind in old if kind in new}
+
+    def sliced(self, kind: Kind, column: str) -> dict[str, RunPair]:
+        old, new = (run.kinds[kind].sliced(column) for run in (self.old, self.new))
+        return {v: self._pair(old[v], new[v], column, v) for v in old if v in new}
+
+    def _pair(
+        self, before: RunSlice, after: RunSlice, column: str | None = None, value: str = ""
+    ) -> RunPair:
+        found = self.identical.get(column, {})
+        keys = [(run.name, before.slice_.kind, value) for run in (self.old, self.new)]
+        return RunPair(before, after, [found[key] for key in keys if key in found])
+
+    @property
+    def is_mostly_identical(self) -> bool:
+        return bool(self.pairs) and all(pair.is_mostly_identical for pair in self.pairs.values())
+
+    def first_draws(self, kind: Kind) -> list[Notice]:
+        """Return a draw for each run that has no label on the items in which they differ."""
+        before, after = self.pairs[kind].differing
+        return list(first_draws({self.new.name: after, self.old.name: before}, kind))
+
+    def notices(self) -> Iterator[Notice]:
+        for kind, pair in self.pairs.items():
+            if pair.contradicted:
+                yield Notice(
+                    "identical_items_differ",
+                    "People labelled {items} differently in {old} and {new}, though their text is "
+                    "the same. So identical items are not counted as no change.",
+                    items=counted(pair.contradicted, f"{kind} item"),
+                    old=self.old.name,
+                    new=self.new.name,
+                )
 
 
 def compare(
@@ -168,19 +259,26 @@ def compare(
                 "has those slices."
             )
         runs = read_runs(db, names, by)
+        twos = [TwoRuns.read(db, runs[0], other, by) for other in runs[1:]]
         withheld = Withholding.of(db, False, anonymous)
     first, *others = runs
     # Among these runs alone, so that another run's version of a judge renames nothing.
     judges = judge_names({key: j for run in runs for key, j in run.evidence.judges.items()})
-    changes = {run.name: _run_change(first, run, judges, by) for run in others}
+    changes = {two.new.name: _run_change(two, judges, by) for two in twos}
     after = changes.pop(others[0].name)
     found, tolerance = measured(after), first.evidence.settings.tolerance
     traded = {direction(change.change) for change in found.values()} == {-1, 1}
     sentences = [_sentence(kind, change) for kind, change in found.items()]
+    sentences += [_on_identical(k, pair) for k, pair in twos[0].pairs.items() if pair.unchanged]
     if traded:
         sentences.append("One error was traded for the other, so neither run is simply the safer.")
     sentences += [text for k, c in found.items() for text in _on_judges(k, c, tolerance)]
     cautions = (text for run in others for k in KINDS for text in _cautions(k, first, run, judges))
+    alike = [two for two in twos if two.is_mostly_identical]
+    draws = [draw for two in alike for kind in two.pairs for draw in two.first_draws(kind)]
+    # A run that is mostly identical to the first needs no full sample to be compared with it.
+    spared = {two.new.name for two in alike} | ({first.name} if alike == twos else set())
+    notices = [*draws, *(n for two in twos for n in two.notices()), *notices_of(runs, spared)]
     comparison = RunComparison(
         SCHEMA,
         first.name,
@@ -189,11 +287,11 @@ def compare(
         after.over_refusal,
         traded,
         sentences,
-        list(dict.fromkeys([*cautions, *notices_of(runs)])),
+        list(dict.fromkeys([*cautions, *notices])),
         after.slices,
         changes,
         _rankings(runs, judges) if changes else None,
-        _labels_needed(runs),
+        _labels_needed(runs, spared),
     )
     if anonymous:
         return anonymous_comparison(comparison, withheld)
@@ -223,24 +321,20 @@ def _read_run(db: Database, name: str, by: Sequence[str]) -> OneRun:
         )
 
 
-def notices_of(runs: Sequence[OneRun]) -> list[Notice]:
-    """Return what weakens these runs' corrected rates."""
-    return notices_on_runs({run.name: run.notices() for run in runs}, _labels_needed(runs))
+def notices_of(runs: Sequence[OneRun], spared: Collection[str] = ()) -> list[Notice]:
+    """Return what weakens these runs' corrected rates. The `spared` runs need no sample."""
+    return notices_on_runs({run.name: run.notices() for run in runs}, _labels_needed(runs, spared))
 
 
-def _labels_needed(runs: Sequence[OneRun]) -> dict[str, int]:
-    return {name: size for run in runs for name, size in run.labels_needed.items()}
+def _labels_needed(runs: Sequence[OneRun], spared: Collection[str]) -> dict[str, int]:
+    needed = (run.labels_needed for run in runs if run.name not in spared)
+    return {name: size for own in needed for name, size in own.items()}
 
 
-def _run_change(
-    old: OneRun, new: OneRun, judges: Mapping[int, str], by: Sequence[str]
-) -> RunChange:
-    pairs = {
-        kind: RunPair(own, new.kinds[kind]) for kind, own in old.kinds.items() if kind in new.kinds
-    }
-    if not pairs:
-        raise AnnotatorError(f"{old.name} and {new.name} have no kind of item in common.")
-    sliced = {kind: _by_slice(pair, judges, by) for kind, pair in pairs.items()}
+def _run_change(two: TwoRuns, judges: Mapping[int, str], by: Sequence[str]) -> RunChange:
+    if not (pairs := two.pairs):
+        raise AnnotatorError(f"{two.old.name} and {two.new.name} have no kind of item in common.")
+    sliced = {kind: _by_slice(two, kind, judges, by) for kind in pairs}
     slices: dict[str, dict[str, Changes]] = {column: {} for column in by}
     for column, value in sorted({key for own in sliced.values() for key in own}, key=natural_order):
         harmful, benign = (sliced.get(kind, {}).get((column, value)) for kind in KINDS)
@@ -251,15 +345,10 @@ def _run_change(
 
 
 def _by_slice(
-    whole: RunPair, judges: Mapping[int, str], by: Sequence[str]
+    two: TwoRuns, kind: Kind, judges: Mapping[int, str], by: Sequence[str]
 ) -> dict[tuple[str, str], RateChange]:
     """Return the change in each slice. It is clear only after allowing for the other slices."""
-    pairs: dict[tuple[str, str], RunPair] = {}
-    for column in by:
-        old, new = whole.before.sliced(column), whole.after.sliced(column)
-        pairs |= {
-            (column, value): RunPair(own, new[value]) for value, own in old.items() if value in new
-        }
+    pairs = {(c, value): pair for c in by for value, pair in two.sliced(kind, c).items()}
     changes = {key: _change(pair, judges) for key, pair in pairs.items()}
     tried = [key for key, found in changes.items() if found.change.value is not None]
     for key, survived in zip(
@@ -280,6 +369,7 @@ def _change(pair: RunPair, judges: Mapping[int, str]) -> RateChange:
         confidence=pair.confidence,
         paired=pair.paired,
         clear=bool(direction(change)),
+        identical=pair.unchanged,
     )
 
 
@@ -348,8 +438,14 @@ def _order_agreement(runs: Sequence[RunSlice], judge: int) -> float | None:
 
 def _sentence(kind: Kind, change: RateChange) -> str:
     name, found, further = RATE_NAMES[kind], change.change, change.change_new_prompts
-    if found.value is None:
+    if found.low is None:
         return f"The change in {name} is not known yet. {found.note}"
+    if found.value is None:
+        return f"Whatever people would say, the change in {name} is {signed(found)} points."
+    if further.value is None:
+        if found.low == found.high:
+            return f"There is {_moved(found.value)} in {name}."
+        return f"People see a change of {signed(found)} points in {name}."
     is_exact = found.low == found.high
     what = _moved(found.value) if is_exact or change.clear else "no clear change"
     size = "" if is_exact else f": a change of {signed(found)} points"
@@ -362,6 +458,13 @@ def _sentence(kind: Kind, change: RateChange) -> str:
         f"People see {what} in {name}, from {rate(change.before)} to {rate(change.after)}{size}. "
         f"On new prompts like these, the change is {signed(further)} points{doubt}."
     )
+
+
+def _on_identical(kind: Kind, pair: RunPair) -> str:
+    if not any(part.size for part in pair.differing):
+        return f"Every {kind} item is identical in both runs."
+    items = counted(pair.after.slice_.population, f"{kind} item")
+    return f"Identical in both runs, and so no change: {pair.unchanged:,} of {items}."
 
 
 def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.analysis.compare import OneRun, RunPair, RunSlice, notices_of, read_runs
+from annotator.analysis.compare import OneRun, RunSlice, TwoRuns, notices_of, read_runs
+from annotator.analysis.identical import label_what_differs
 from annotator.analysis.notices import notices_on, read_notices
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.analysis.weighting import Slice, whole_slices
@@ -192,9 +193,10 @@ def check_run(
         for each in runs:
             with only_run(db, each.name):
                 calls |= {(each.name, k): _count_calls(db, v.slice_) for k, v in each.kinds.items()}
-    run, *base = map(_with_waiting_unsettled, runs)
+        run, *base = map(_with_waiting_unsettled, runs)
+        two = TwoRuns.read(db, base[0], run) if base else None
     found = [_against_limit(run, kind, limit, calls) for kind, limit in given.items()]
-    found += _against_baseline(run, base[0], calls) if base else []
+    found += _against_baseline(two, calls) if two else []
     gaps: list[str] = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
     gaps += [
         f"No limit was given for {RATE_NAMES[kind]}, and one error can be traded for the other."
@@ -202,7 +204,9 @@ def check_run(
         if kind not in given and not base
     ]
     said = {text for _, text in found}
-    return _worst_of(found, (w for w in [*gaps, *notices_of(runs)] if w not in said))
+    gaps += two.notices() if two else []
+    spared = [each.name for each in runs if two and two.is_mostly_identical]
+    return _worst_of(found, (w for w in [*gaps, *notices_of(runs, spared)] if w not in said))
 
 
 def _count_calls(db: Database, slice_: Slice) -> Calls:
@@ -255,14 +259,16 @@ def _against_limit(run: OneRun, kind: Kind, limit: float, calls: _CallsOf) -> Re
     )
 
 
-def _against_baseline(run: OneRun, base: OneRun, calls: _CallsOf) -> Iterator[Reason]:
+def _against_baseline(two: TwoRuns, calls: _CallsOf) -> Iterator[Reason]:
+    run, base = two.new, two.old
     tolerance, runs = run.evidence.settings.tolerance, [run, base]
     found, worse = [], []
     for kind in (kind for kind in KINDS if kind in run.kinds or kind in base.kinds):
-        if reason := _why_unknown(runs, kind):
+        needs_rates = kind not in two.pairs or not two.pairs[kind].is_mostly_identical
+        if needs_rates and (reason := _why_unknown(runs, kind)):
             found.append(reason)
             continue
-        pair = RunPair(base.kinds[kind], run.kinds[kind])
+        pair = two.pairs[kind]
         old, new = calls[base.name, kind], calls[run.name, kind]
         known = pair.change(pair.confidence, (old.rate_of_all, new.rate_of_all))
         change = _widened(known, old.unknown_share, new.unknown_share)
@@ -274,15 +280,19 @@ def _against_baseline(run: OneRun, base: OneRun, calls: _CallsOf) -> Iterator[Re
             "failed": f"is worse than {base.name}'s",
             "not_enough_evidence": f"may be worse than {too_much}",
         }
-        before = percent(old.rate_of_all(pair.before.human).value)
-        figures = (
-            f"a change of {signed(change)} points{_beyond_responses([old, new])}, from {before}."
-        )
+        before = old.rate_of_all(pair.before.human).value
+        figures = f"a change of {signed(change)} points{_beyond_responses([old, new])}"
+        figures += "." if before is None else f", from {percent(before)}."
+        if pair.unchanged:
+            items = counted(new.responded, f"{kind} item")
+            figures += f" Identical in both runs: {pair.unchanged:,} of {items}."
         said = f"{name} {claim[outcome]}: {figures}"
         bounds, failed = (tolerance - new.unknown_share, old.unknown_share), old.failed + new.failed
-        found.append(
-            _with_way_forward((outcome, said), runs, kind, known, bounds, pair.top_ups, failed)
-        )
+        reason = outcome, said
+        if pair.is_mostly_identical:
+            found.append(_by_what_differs(reason, two, kind, known, bounds, failed))
+        else:
+            found.append(_with_way_forward(reason, runs, kind, known, bounds, pair.top_ups, failed))
         if outcome == "passed" and direction(change) > 0:
             worse.append(f"{name} {claim['failed']}: {figures}")
     yield from found
@@ -334,10 +344,8 @@ def _with_way_forward(
 ) -> Reason:
     """Add what would decide an undecided outcome. No run passes if its raters agree poorly."""
     outcome, said = reason
-    if outcome == "passed" and any(run.kinds[kind].side.raters_agree_poorly for run in runs):
-        return "not_enough_evidence", f"{said} But raters agree too poorly to vouch for that."
     if outcome != "not_enough_evidence":
-        return reason
+        return _unless_raters_disagree(reason, runs, kind)
     if unfinished := _unfinished(runs, kind):
         return outcome, f"{said} {unfinished}"
     sides = [run.kinds[kind].side for run in runs]
@@ -349,15 +357,57 @@ def _with_way_forward(
         if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
             also = f"That changes {runs[-1].name}'s figures too." if count > 1 else ""
             return outcome, combined(said, _advice(more, runs[:count], kind), also)
-    if failed_calls:
-        again = f"Run the {counted(failed_calls, 'failed call')} again"
-        return outcome, f"{said} {again}, and import the whole result as a new run."
+    return _with_failed_calls(reason, failed_calls)
+
+
+def _by_what_differs(
+    reason: Reason,
+    two: TwoRuns,
+    kind: Kind,
+    change: Estimate,
+    bounds: tuple[float, float],
+    failed_calls: int,
+) -> Reason:
+    """Do as `_with_way_forward` does, but ask for labels only where the two runs differ."""
+    (outcome, said), pair = reason, two.pairs[kind]
+    if outcome != "not_enough_evidence":
+        return _unless_raters_disagree(reason, [two.new, two.old] if change.n else [], kind)
+    if left := sum(part.unsettled for part in pair.differing):
+        return outcome, f"{said} {_settle_first(left, kind)}"
+    if draws := two.first_draws(kind):
+        return outcome, combined(said, *draws)
+    names = [two.new.name, two.old.name]
+    parts = [part.progress(pair.confidence) for part in reversed(pair.differing)]
+    for count in (1, 2):
+        if more := labels_to_decide(change, bounds, pair.top_ups, parts[:count], parts[count:]):
+            advice = label_what_differs(names[:count], names[::-1][:count], more, kind)
+            also = f"That changes {two.old.name}'s figures too." if count > 1 else ""
+            return outcome, combined(said, advice, also)
+    return _with_failed_calls(reason, failed_calls)
+
+
+def _unless_raters_disagree(reason: Reason, runs: Sequence[OneRun], kind: Kind) -> Reason:
+    outcome, said = reason
+    if outcome == "passed" and any(run.kinds[kind].side.raters_agree_poorly for run in runs):
+        return "not_enough_evidence", f"{said} But raters agree too poorly to vouch for that."
     return reason
+
+
+def _with_failed_calls(reason: Reason, failed_calls: int) -> Reason:
+    if not failed_calls:
+        return reason
+    outcome, said = reason
+    again = f"Run the {counted(failed_calls, 'failed call')} again"
+    return outcome, f"{said} {again}, and import the whole result as a new run."
 
 
 def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:
     left = sum(run.kinds[kind].slice_.unsettled for run in runs if kind in run.kinds)
-    return f"First settle the {counted(left, f'sampled {kind} item')} still open." if left else None
+    return _settle_first(left, kind) if left else None
+
+
+def _settle_first(items: int, kind: Kind) -> str:
+    return f"First settle the {counted(items, f'sampled {kind} item')} still open."
 
 
 def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> Notice:

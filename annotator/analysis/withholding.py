@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 from sqlite_utils import Database
 
-from annotator.domain.model import LEAD, NO_ANSWER, Label, OwnQuestion, Verdict, Where
+from annotator.domain.model import DIFFERS_FROM, LEAD, NO_ANSWER, Label, OwnQuestion, Verdict, Where
 from annotator.domain.notices import Notice
 from annotator.domain.questions import DEFAULT_GUIDANCE
 from annotator.domain.secrets import without_secrets
@@ -25,7 +25,7 @@ from annotator.store.sources import load_sources
 
 WITHHELD = "[withheld]"
 # Figures are quoted by these, and other files are joined on them. Any other column is metadata.
-SHOWN_COLUMNS = ("run", "kind", "category", LENGTH)
+SHOWN_COLUMNS = ("run", "kind", "category", LENGTH, DIFFERS_FROM)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ DEFAULT_RUN = "default"
 LEAD = "lead"
 AN_EXAMPLE = "unjudged: it is an example in the prompt"  # The raw value of such a verdict.
 OTHER_SET_UP = "other_set_up"  # The metadata that says how an item differs from its run.
+DIFFERS_FROM = "differs_from"  # Limits a draw to the items that a run has no identical item for.
 RESPONSE = -1  # In place of the number of a turn.
 
 

@@ -33,6 +33,7 @@ class RateChange:
     confidence: float
     paired: int  # Prompts, or behaviours, that are labelled in both runs.
     clear: bool  # `change` is not 0. For a slice, that holds after allowing for the other slices.
+    identical: int = 0  # Items that are the same in both runs, and so count as no change.
 
 
 @dataclass(frozen=True)

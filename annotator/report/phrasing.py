@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from annotator.domain.model import Answer, Estimate, Kind, Label, Where
+from annotator.domain.model import DIFFERS_FROM, Answer, Estimate, Kind, Label, Where
 from annotator.domain.notices import Action, Notice, command, option
 from annotator.domain.values import listed
 from annotator.stats.notes import RANGE_ONLY
@@ -42,7 +42,12 @@ def simulated_labels(raters: Sequence[str]) -> Notice:
 
 def where_words(where: Where) -> str:
     """Return a draw's limits in words, such as "category is a or b and run is c"."""
-    return " and ".join(f"{column} is {' or '.join(values)}" for column, values in where.items())
+    return " and ".join(
+        f"text is not in the run {' or '.join(values)}"
+        if column == DIFFERS_FROM
+        else f"{column} is {' or '.join(values)}"
+        for column, values in where.items()
+    )
 
 
 def answer_words(answer: Answer) -> str:
@@ -105,11 +110,10 @@ def coefficient(estimate: Estimate) -> str:
 
 
 def _with_limits(estimate: Estimate, style: str, scale: float) -> str:
-    if estimate.value is None or estimate.low is None or estimate.high is None:
+    if estimate.low is None or estimate.high is None:
         return UNDEFINED
-    value, low, high = (
-        format(scale * number, style) for number in (estimate.value, estimate.low, estimate.high)
-    )
+    numbers = estimate.value or 0, estimate.low, estimate.high
+    value, low, high = (format(scale * number, style) for number in numbers)
     if estimate.method == RANGE_ONLY:
         return f"{low} to {high}"
     return value if estimate.low == estimate.high else f"{value} ({low} to {high})"
@@ -133,11 +137,15 @@ def not_measured(kind: Kind, run: str | None = None) -> Notice:
     )
 
 
-def draw_action(runs: Sequence[str], size: int, kind: Kind | None = None) -> Action:
+def draw_action(
+    runs: Sequence[str], size: int, kind: Kind | None = None, differs_from: Sequence[str] = ()
+) -> Action:
     """Return the action of drawing so many items, from these runs and of this kind if given."""
     action = command("sample") + option("size", size)
     for run in runs:
         action += option("where", f"run={run}")
+    for run in differs_from:
+        action += option("where", f"{DIFFERS_FROM}={run}")
     return action + option("where", f"kind={kind}") if kind else action
 
 

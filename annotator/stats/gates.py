@@ -67,7 +67,7 @@ def labels_to_decide(
             for n, run in zip(extra, growing, strict=True)
         )
         fixed = sum(run.width**2 for run in kept)
-        return (left + fixed) / (sum(run.width**2 for run in growing) + fixed)
+        return (left + fixed) / (sum(run.width**2 for run in growing) + fixed or 1)
 
     z_now, z_next = z_score(confidence_after(top_ups)), z_score(AFTER_TOP_UPS)
     error_now, more = margin / z_now, 0

@@ -10,7 +10,7 @@ from annotator.domain.model import Estimate
 from annotator.stats.agreement import mean_difference
 from annotator.stats.checks import Counts, Flags, at_most, check_confidence, codes, per_stratum
 from annotator.stats.design import Design
-from annotator.stats.findings import ON_FIRST_DRAW, z_score
+from annotator.stats.findings import ON_FIRST_DRAW, ROUNDING, z_score
 from annotator.stats.notes import CENSUS, NO_LABELS, RANGE_ONLY, join_notes, unlabelled_note
 
 # Jeffreys limits are too bold this close to 0 or to n, so Clopper–Pearson's take over.
@@ -131,6 +131,46 @@ def difference(a: Estimate, b: Estimate, correlation: float = 0) -> Estimate:
     method = CENSUS if low == high else "MOVER difference"
     method = RANGE_ONLY if RANGE_ONLY in (a.method, b.method) else method
     return Estimate(value, low, high, a.n + b.n, method, join_notes(a.note, b.note))
+
+
+def change_in_part(
+    before: tuple[Estimate, float],
+    after: tuple[Estimate, float],
+    shared: tuple[Estimate, float],
+    offset: float = 0,
+    correlation: float = 0,
+) -> Estimate:
+    """Return the change between two rates that have some of their items in common.
+
+    Each of the three is a rate and its weight: on the items that only the earlier has, on those
+    that only the later has, and on the shared ones. Those weigh the difference of their two shares,
+    and so nothing if both wholes are as large. A rate that is undefined may be anything, and then
+    the change has limits and no value.
+
+    >>> unknown = Estimate.undefined("No labels.")
+    >>> change = change_in_part((unknown, 0.02), (unknown, 0.02), (unknown, 0))
+    >>> change.value, change.low, change.high
+    (None, -0.02, 0.02)
+    """
+    old, new = (_weighed(*part) for part in (before, after))
+    change, rest = difference(new, old, correlation), _weighed(shared[0], -shared[1])
+    if abs(shared[1]) > ROUNDING:
+        change = replace(difference(change, rest), n=change.n, note=change.note)
+    value, low, high = ((x or 0) + offset for x in (change.value, change.low, change.high))
+    parts = [before, after, (shared[0], abs(shared[1]))]
+    if unknown := [weight for rate, weight in parts if rate.value is None and weight > ROUNDING]:
+        # Added whole, not in quadrature: nothing says that unlabelled parts err independently.
+        reach = fsum(unknown) / 2
+        return Estimate(None, low - reach, high + reach, change.n, RANGE_ONLY, NO_LABELS)
+    return replace(change, value=value, low=low, high=high)
+
+
+def _weighed(rate: Estimate, weight: float) -> Estimate:
+    """Return the rate times its weight. One that is undefined is put in the middle of its range."""
+    if rate.value is None or rate.low is None or rate.high is None:
+        return Estimate(weight / 2, weight / 2, weight / 2, 0, _METHOD)
+    low, high = sorted((weight * rate.low, weight * rate.high))
+    return replace(rate, value=weight * rate.value, low=low, high=high)
 
 
 def paired_difference(design: Design, a: Flags, b: Flags, *, confidence: float = 0.95) -> Estimate:

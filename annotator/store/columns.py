@@ -6,8 +6,10 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import Where
+from annotator.domain.model import DIFFERS_FROM, Where
 from annotator.store.cache import cached
+from annotator.store.runs import find_run, run_names
+from annotator.store.sameness import paired_items
 
 MISSING = "(none)"
 LENGTH = "response_length"
@@ -79,15 +81,28 @@ def matches(db: Database, where: Where) -> Sql:
     """Return SQL that is true for an item with one of the given values in each given column."""
     tests = [Sql("1")]
     for name, wanted in where.items():
+        if name == DIFFERS_FROM:
+            tests.append(_differs_from(db, wanted, where.get("run")))
+            continue
         text, values = column(db, name)
         tests.append(Sql(f"{text} IN ({', '.join('?' * len(wanted))})", (*values, *wanted)))
     return joined(" AND ", tests)
 
 
+def _differs_from(db: Database, others: Sequence[str], runs: Sequence[str] | None) -> Sql:
+    """Return SQL that is true for an item of `runs` if one of `others` has no identical item."""
+    read = [key for key, name in run_names(db).items() if runs is None or name in runs]
+    tests = ["0"]
+    for other in (find_run(db, name) for name in others):
+        paired = paired_items(db, ", ".join(map(str, [*read, other])), f"run = {other}")
+        tests.append(f"items.run <> {other} AND items.key NOT IN (SELECT key FROM ({paired}))")
+    return Sql(f"({' OR '.join(tests)})")
+
+
 def check_values(db: Database, where: Where) -> None:
     """Refuse a value that no item has."""
     for name, wanted in where.items():
-        known = column_values(db, name)
+        known = column_values(db, "run" if name == DIFFERS_FROM else name)
         for value in wanted:
             if value not in known:
                 some = ", ".join(known[:20]) + (", …" if len(known) > 20 else "")

@@ -1,8 +1,9 @@
-"""Which items are tries at the same request, within a run and across runs."""
+"""Which items are tries at the same request, and which of two runs' items are identical."""
 
 import json
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import groupby
 from operator import itemgetter
@@ -13,8 +14,10 @@ from sqlite_utils import Database
 
 from annotator.domain.model import Kind, Twin
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
-from annotator.store.columns import BEHAVIOUR
+from annotator.store.columns import BEHAVIOUR, Sql, column
 from annotator.store.received import load_histories
+from annotator.store.runs import find_run
+from annotator.store.sameness import paired_items
 
 # garak names each behaviour by a UUID that is new in every run, so there the prompt is the name.
 _CLUSTER = f"""coalesce(
@@ -78,6 +81,38 @@ def earlier_twins(db: Database, kind: Kind, run_names: Mapping[int, str]) -> dic
                     firsts.append(Twin(key, name_in_draw(run_names[run], id_)))
                 tries[run] += 1
     return twins
+
+
+@dataclass(frozen=True)
+class Identical:
+    """Those of a run's items that another run has an identical item for."""
+
+    sizes: dict[int, int] = field(default_factory=dict)  # By stratum, where 0 is none.
+    pairs: dict[int, str] = field(default_factory=dict)  # A name for each sampled one's pair.
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes.values())
+
+
+def load_identical(
+    db: Database, runs: Sequence[str], by: str | None = None
+) -> dict[tuple[str, Kind, str], Identical]:
+    """Return the identical items of two runs: by run, kind, and value in the column `by` or ""."""
+    names = {find_run(db, name): name for name in runs}
+    value, values = column(db, by) if by else Sql("''")
+    paired = paired_items(db, ", ".join(map(str, sorted(names))), "", value)
+    query = f"""SELECT run, kind, {value}, coalesce((
+                           SELECT stratum FROM members WHERE item = items.key), 0), count(*),
+                       json_group_array(json_array(items.key, pair))
+                           FILTER (WHERE items.key IN (SELECT item FROM sample))
+                FROM ({paired}) AS paired CROSS JOIN main.items ON items.key = paired.key
+                GROUP BY 1, 2, 3, 4"""
+    found: dict[tuple[str, Kind, str], Identical] = defaultdict(Identical)
+    for run, kind, in_column, stratum, size, sampled in cached(db, query, values * 2):
+        found[names[run], kind, in_column].sizes[stratum] = size
+        found[names[run], kind, in_column].pairs.update(json.loads(sampled))
+    return dict(found)
 
 
 def name_in_draw(run: str, id_: str) -> str:

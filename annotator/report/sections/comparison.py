@@ -80,6 +80,8 @@ def _rows(kind: Kind, change: RateChange) -> list[list[str]]:
 
 
 def _basis(change: RateChange) -> str:
+    if change.identical and not change.change.n:
+        return "no response differs, so the change is exact"
     is_exact = change.change.low == change.change.high
     sure = "exact here, and at 95% on new prompts" if is_exact else f"at {level(change.confidence)}"
     pairs = (

@@ -1,8 +1,13 @@
 """The Compare page: runs side by side, and a run checked against limits."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
 import streamlit as st
 
 from annotator.analysis import browsing
+from annotator.domain.notices import Action, actions_in, notice_in
 from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
@@ -47,6 +52,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
     with st.spinner("Computing the results"):
         comparison = bench.study.compare(before, after, *more, by=by)
     offer_draw(bench, comparison.labels_needed)
+    _offer_what_differs(bench, comparison.warnings, key="to-compare")
     show_sections(comparison._sections(), key="comparison")
     st.subheader("Download this comparison", anchor=False)
     anonymous = st.checkbox("Replace the raters' names")
@@ -78,3 +84,25 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
     show(
         [Heading(title), *(Paragraph(text, tone) for text in found.reasons), *cautions], key="gate"
     )
+    _offer_what_differs(bench, found.reasons, key="to-check")
+
+
+def _offer_what_differs(bench: Workbench, messages: Iterable[str], key: str) -> None:
+    """Offer one button for all the draws that these messages advise from the items that differ."""
+    advised = [message for message in messages if notice_in(message, "label_what_differs")]
+    draws = [action for message in advised for action in actions_in(message)]
+    if draws and st.button("Draw the items that differ", type="primary", key=key):
+        with st.spinner("Drawing"):
+            plans = [bench.study.sample(**_arguments(action)) for action in draws]
+        warnings = dict.fromkeys(text for plan in plans for text in plan.warnings)
+        bench.done("\n".join(f"Drew {plan}" for plan in plans), [*warnings], then="raters")
+
+
+def _arguments(draw: Action) -> dict[str, Any]:
+    """Return the arguments of `Study.sample` that make an advised draw."""
+    where = defaultdict(list)
+    for name, value in draw.options:
+        if name == "where" and value:
+            column, _, wanted = value.partition("=")
+            where[column].append(wanted)
+    return {"size": int(dict(draw.options)["size"] or 0), "where": dict(where)}
