@@ -13,7 +13,7 @@ from annotator.files.rows import CellValue, InputTable, Nested
 from annotator.files.source import Source
 from annotator.importing.labels.entries import as_row
 
-_Shape = TypeVar("_Shape")
+_ListOrObject = TypeVar("_ListOrObject")
 _NAMES: dict[type, str] = {list: "a list", dict: "an object"}
 
 
@@ -34,7 +34,7 @@ class ToolRecord(NamedTuple):
     place: str
     cells: Mapping[str, CellValue]
 
-    def part(self, name: str, shape: type[_Shape]) -> _Shape:
+    def part(self, name: str, shape: type[_ListOrObject]) -> _ListOrObject:
         text = self.cells.get(name)
         try:
             return self.checked(json.loads(text) if text else None, shape, name)
@@ -42,7 +42,7 @@ class ToolRecord(NamedTuple):
             cause = f"{name} is not JSON. Bring the tool's JSON export."
             raise self.source.error(cause, self.place) from None
 
-    def checked(self, value: object, shape: type[_Shape], name: str) -> _Shape:
+    def checked(self, value: object, shape: type[_ListOrObject], name: str) -> _ListOrObject:
         if value is None:
             return shape()
         if not isinstance(value, shape):
