@@ -1,6 +1,10 @@
 """The checks that an import runs on what it wrote, and that reports and gates repeat."""
 
+import gzip
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -163,3 +167,14 @@ def test_withheld_text_is_still_looked_at(desk):
     assert HITS in about_empty(Study(desk.study).report())
     blanked = "id,response,kind,k.success\nx,,harmful,1\ny,,harmful,0"
     assert desk.items(blanked, no_text=True).warnings == ()
+
+
+def test_an_older_study_gets_its_marks_when_it_is_upgraded(desk):
+    frozen = Path(__file__).parent / "released" / "format_2.db.gz"
+    desk.study.write_bytes(gzip.decompress(frozen.read_bytes()))
+    with closing(sqlite3.connect(desk.study)) as db, db:
+        db.execute("UPDATE texts SET response = ' ' WHERE item = 1")
+        db.execute("UPDATE items SET length = 1 WHERE key = 1")
+        db.execute("""UPDATE items SET metadata = '{"other_set_up": "top_p=1"}' WHERE key = 2""")
+    marks = desk.read(load_marks)
+    assert (1 in marks["empty_responses"], marks["other_set_up"]) == (True, {2})
