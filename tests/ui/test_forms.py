@@ -75,7 +75,7 @@ def test_only_links_that_work_are_shown(study, lead_of):
 
 def test_a_list_that_changes_starts_at_its_first_page(study, lead_of):
     def responses():
-        return len(re.findall(r"^response \d+$", lead.text, re.MULTILINE))
+        return len(re.findall(r"^response \d+\b", lead.text, re.MULTILINE))
 
     lead = lead_of(study.path, "judges").choose("View", "Tune and test")
     lead.app.pagination[0].set_value(3)
