@@ -11,7 +11,11 @@ from typing import Literal, NamedTuple
 from annotator.domain.model import Estimate, Kind
 
 Tone = Literal["plain", "quiet", "quote", "good", "bad", "open", "warning", "next"]
+Unit = Literal["percent", "points", "coefficient"]
 CELLS = ("Caught", "Missed", "False alarms", "Cleared")  # Of a judge's matrix, row by row.
+BOTH_ERRORS = "Both errors at once: lower left is better"
+ON_THESE = "People, with the interval on these responses"
+ON_NEW_PROMPTS = "People, with the interval on new prompts"
 
 
 class ItemFilter(NamedTuple):
@@ -92,12 +96,18 @@ class Scorecard:
 
 @dataclass(frozen=True)
 class Intervals:
-    """A chart with a row for each estimate, and marks for what the judges say on that row."""
+    """A chart with a row for each estimate, and marks for what the judges say on that row.
+
+    `legend` names the interval. The judges' marks lie over a band, which is the row's own interval
+    unless `bands` has another under the row's name.
+    """
 
     caption: str
     rows: Sequence[tuple[str, Estimate, Mapping[str, float]]]
-    legend: str = "people, with interval"
-    as_percent: bool = True
+    legend: str = ON_THESE
+    unit: Unit = "percent"
+    bands: Mapping[str, Estimate] = field(default_factory=dict)
+    band_legend: str = "The interval on these responses alone"
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,7 @@ class Plane:
     caption: str
     people: Mapping[str, tuple[Estimate, Estimate]]
     marks: Mapping[str, tuple[float, float]]
+    legend: str = ON_THESE
 
 
 @dataclass(frozen=True)
@@ -142,6 +153,14 @@ Block = PlainBlock | Scorecard | Matrix | Chart | Beside | Fold
 class Section:
     title: str
     blocks: Sequence[Block]
+
+
+def charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Beside | Fold):
+            yield from charts_in(block.blocks)
+        elif isinstance(block, Chart):
+            yield block
 
 
 def without_pictures(blocks: Sequence[Block]) -> Iterator[PlainBlock]:

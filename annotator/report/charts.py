@@ -1,106 +1,347 @@
-"""Where each line and mark of a chart goes. `templates/charts.html` draws them.
+"""Defines each chart once, as a Vega-Lite specification, for pages, reports, notebooks and files.
 
-Places are percentages of a plot, so that text and marks keep their size on a narrow screen.
+The specifications are plain dictionaries, as importing Altair takes a second. Users' text goes only
+into data and titles, where Vega takes it as text, and never into a field's name or an expression.
+Every chart is about as wide as a phone or one column of a paper, so it needs only one layout.
 """
 
+import re
+import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from annotator.domain.model import Estimate
-from annotator.report.blocks import Curves, Intervals, Plane, Scorecard
+from annotator.domain.safe_text import one_line
+from annotator.report.blocks import Chart, Curves, Intervals, Plane, Unit
+from annotator.report.phrasing import coefficient, percent, rate, signed
 
+Spec = dict[str, Any]
+
+# The colour of the surrounding text, so that one drawing serves light, dark and print.
+INK = "currentColor"
+JUDGE = "#d55e00"
+_FONT_SIZE, _LINE, _LETTER = 12, 14, 6  # Like every size here, in pixels.
+_NAME_LETTERS, _KEY_LETTERS, _MOST_LINES = 17, 48, 8
+_PLOT_WIDTH, _PLANE_SIDE, _MARK_SIDE = 160, 250, 18
 _ROUND_RATES = (0.01, 0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 _NEAR_ZERO = 0.2  # Of the axis.
 _FEW_JUDGES, _MOST_JUDGE_ROWS = 3, 40
-_MARK_SIZE = 8  # A numbered mark, as a percentage of the smallest plane that report.css allows.
 _MOST_STEP_LABELS = 4
-_TOLERANCES_SHOWN = 3
+_LABELS: dict[Unit, str] = {
+    "percent": "format(datum.value, '.3~%')",
+    "points": "datum.value ? format(100 * datum.value, '+.3~f') : '0'",
+    "coefficient": "format(datum.value, '.2~f')",
+}
+_CONFIG = {
+    "aria": False,  # The description says it all, in whole lines.
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "view": {"stroke": None},
+    "concat": {"spacing": 10},
+    "title": {"color": INK, "subtitleColor": INK, "anchor": "start", "fontSize": _FONT_SIZE + 1},
+    "text": {"color": INK, "fontSize": _FONT_SIZE, "lineHeight": _LINE, "lineBreak": "\n"},
+    "rule": {"color": INK, "strokeWidth": 1.5},
+    "point": {"color": INK, "filled": True, "opacity": 1, "size": 70},
+    "axis": {
+        "domain": False,
+        "ticks": False,
+        "gridColor": INK,
+        "gridOpacity": 0.15,
+        "labelColor": INK,
+        "labelFontSize": _FONT_SIZE,
+        "labelFlush": False,
+        "labelOverlap": "greedy",
+        "labelPadding": 6,
+        "labelSeparation": 4,
+        "titleColor": INK,
+        "titleFontSize": _FONT_SIZE,
+        "titleFontWeight": "normal",
+    },
+}
 
 
-@dataclass(frozen=True)
-class Axis:
+class Symbol(NamedTuple):
+    """How a chart's key draws a sort of mark."""
+
+    shape: str  # One of Vega's shapes, or a path within the square from -1 to 1.
+    color: str = INK
+    opacity: float = 1
+
+
+_PEOPLE = Symbol("M-2-.2H2V.2H-2ZM1 0A1 1 0 0 1-1 0A1 1 0 0 1 1 0Z")
+_BAND = Symbol("M-2-1.3H2V1.3H-2Z", opacity=0.14)
+_A_JUDGE = Symbol("diamond", JUDGE)
+_JUDGES = _BAND._replace(color=JUDGE, opacity=0.5)
+# Numbered marks, which are dark enough for a white number.
+_ROUND, _SQUARE = Symbol("circle", "#667080"), Symbol("square", "#c75300")
+_NOTE = Symbol("circle", opacity=0)
+
+
+def specification(chart: Chart) -> Spec:
+    """Return a chart without its caption. Its `description` has a line for each thing drawn."""
+    match chart:
+        case Intervals():
+            return _intervals(chart)
+        case Plane():
+            return _plane(chart)
+        case Curves():
+            return _curves(chart)
+
+
+def assembled(
+    plot: Spec, key: Sequence[tuple[Symbol, str]], description: Iterable[str], margin: int = 40
+) -> Spec:
+    """Return a whole chart: the plot, with its key beneath, and the lines for a screen reader.
+
+    `margin` is the room that the plot's labels take on its left, which the key uses too.
+    """
+    rows, top = [], 0
+    for symbol, words in key:
+        text = wrapped(words, _KEY_LETTERS)
+        rows.append({**symbol._asdict(), "text": text, "y": top + _LINE / 2})
+        top += _height(text) + 2
+    symbols = {name: _as_given(name) for name in ("y", *Symbol._fields)}
+    layers = [
+        layer(rows, "point", x=10 - margin, encoding=symbols),
+        _texts(rows, "text", x=24 - margin, align="left"),
+    ]
+    return {
+        "description": "\n".join(map(_as_text, description)),
+        "background": None,
+        "padding": {"left": 14, "right": 2, "top": 2, "bottom": 2},  # A reader's font may be wider.
+        "config": _CONFIG,
+        "vconcat": [plot, {"width": 1, "height": top, "layer": layers}],
+    }
+
+
+def layer(rows: Sequence[Spec], mark: str, *, encoding: Spec, **style: object) -> Spec:
+    """Return one sort of mark, drawn once for each of the rows."""
+    return {"data": {"values": rows}, "mark": {"type": mark, **style}, "encoding": encoding}
+
+
+def wrapped(text: str, letters: int) -> str:
+    """Return users' text on lines of at most so many letters, with controls spelled out."""
+    wrapper = textwrap.TextWrapper(letters, max_lines=_MOST_LINES, placeholder="…")
+    wrapper.wordsep_re = re.compile(r"( +|(?<=[_/]))")  # Names are often joined by these.
+    return wrapper.fill(_as_text(text))
+
+
+class Axis(NamedTuple):
     low: float
     high: float
+    unit: Unit = "percent"
     stretched: bool = False  # A square-root scale.
 
-    def at(self, value: float) -> float:
-        share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
-        return round(100 * float(share ** (0.5 if self.stretched else 1)), 1)
-
-    @property
-    def ticks(self) -> list[float]:
+    def encode(self, field: str, title: str | None = None, *, every: int = 1) -> Spec:
+        """Return the encoding that places `field` on this axis, labelling `every` so many ticks."""
         shares = (0, 0.05, 0.25, 0.5, 1) if self.stretched else (0, 0.25, 0.5, 0.75, 1)
-        return [self.low + share * (self.high - self.low) for share in shares]
+        ticks = [round(self.low + share * (self.high - self.low), 6) for share in shares]
+        scale = {"domain": [self.low, self.high], "type": "sqrt" if self.stretched else "linear"}
+        axis = {"values": ticks[::every], "labelExpr": _LABELS[self.unit], "title": title}
+        return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+    def share(self, value: float) -> float:
+        """Return how far along the axis a value lies, from 0 to 1."""
+        linear = (value - self.low) / (self.high - self.low)
+        return float(linear ** (0.5 if self.stretched else 1))
 
 
-class Point(NamedTuple):
-    name: str
-    attack: float
-    refusal: float
-    by_people: bool
-
-
-def _rate_axis(estimates: Sequence[Estimate], rates: Iterable[float]) -> Axis:
-    """Up to a round number, and stretched where a few high rates would squeeze the rest."""
-    values = [*(estimate.value or 0 for estimate in estimates), *rates]
-    top = max([*values, *(estimate.high or 0 for estimate in estimates)], default=0)
-    high = next((end for end in _ROUND_RATES if top <= end), 1)
+def axis_for(estimates: Sequence[Estimate], marks: Iterable[float], unit: Unit = "percent") -> Axis:
+    """Return an axis up to a round number. It is stretched if a few high rates squeeze the rest."""
+    values = [*(estimate.value or 0 for estimate in estimates), *marks]
+    ends = [*values, *(end or 0 for each in estimates for end in (each.low, each.high))]
+    if unit == "coefficient":
+        return Axis(-1 if min(ends) < 0 else 0, 1, unit)
+    high = next((end for end in _ROUND_RATES if max(map(abs, ends), default=0) <= end), 1)
+    if unit == "points":
+        return Axis(-high, high, unit)
     return Axis(0, high, stretched=median([v for v in values if v] or [1]) < _NEAR_ZERO * high)
 
 
-def rows_axis(chart: Intervals) -> Axis:
-    estimates = [estimate for _, estimate, _ in chart.rows]
-    if not chart.as_percent:
-        return Axis(-1 if any((estimate.low or 0) < 0 for estimate in estimates) else 0, 1)
-    return _rate_axis(estimates, (rate for *_, marks in chart.rows for rate in marks.values()))
+def on_stretching(*axes: Axis) -> list[tuple[Symbol, str]]:
+    """Return the key's entry on stretched axes, if there are any."""
+    is_stretched = any(axis.stretched for axis in axes)
+    return [(_NOTE, "The scale is stretched near zero.")] if is_stretched else []
 
 
-def bias_axis(card: Scorecard) -> Axis:
-    """Return an axis centred on zero. A far bias is cut off, so that the band stays readable."""
-    return Axis(-_TOLERANCES_SHOWN * card.tolerance, _TOLERANCES_SHOWN * card.tolerance)
-
-
-def has_row_for_each_judge(chart: Intervals) -> bool:
-    """If not, the chart would run to pages, and shows only the range of the judges' rates."""
-    judges = [len(marks) for *_, marks in chart.rows]
-    return len(judges) <= 2 or max(judges) <= _FEW_JUDGES or sum(judges) <= _MOST_JUDGE_ROWS
-
-
-def plane_axes(chart: Plane) -> list[Axis]:
-    """That of attack success, and that of over-refusal."""
-    people, judges = chart.people.values(), chart.marks.values()
-    return [_rate_axis([p[side] for p in people], (j[side] for j in judges)) for side in (0, 1)]
-
-
-def plane_marks(chart: Plane) -> list[list[Point]]:
-    """Points that would overlap share a mark, which lies on the first of them."""
-    up, across = plane_axes(chart)
-
-    def overlap(one: Point, other: Point) -> bool:
-        rise = up.at(one.attack) - up.at(other.attack)
-        run = across.at(one.refusal) - across.at(other.refusal)
-        return max(abs(rise), abs(run)) < _MARK_SIZE
-
-    points = [
-        Point(name, a.value or 0, r.value or 0, True) for name, (a, r) in chart.people.items()
+def _intervals(chart: Intervals) -> Spec:
+    judged = [marks for *_, marks in chart.rows if marks]
+    axis = axis_for(
+        [*(estimate for _, estimate, _ in chart.rows), *chart.bands.values()],
+        (value for marks in judged for value in marks.values()),
+        chart.unit,
+    )
+    # With more than this, the chart would run to pages. It then shows the judges' range alone.
+    sizes = [len(marks) for marks in judged]
+    each_judge = len(sizes) <= 2 or max(sizes) <= _FEW_JUDGES or sum(sizes) <= _MOST_JUDGE_ROWS
+    people, judges, bands, ranges, said = [], [], [], [], []
+    top = 0
+    for name, estimate, marks in chart.rows:
+        start, figure = top, _figure(estimate, chart.unit)
+        row, top = _row(name, figure.replace(" (", "\n").removesuffix(")"), top)
+        people.append(row | {"value": estimate.value, "low": estimate.low, "high": estimate.high})
+        said.append(f"{name}: {figure}")
+        for judge, value in marks.items():
+            figure = _figure(Estimate(value, value, value, 0, "count"), chart.unit)
+            said.append(f"{judge} alone: {figure}")
+            if each_judge:
+                mark, top = _row(judge, figure, top)
+                judges.append(mark | {"value": value})
+        if marks and not each_judge:
+            ranges.append(row | {"low": min(marks.values()), "high": max(marks.values())})
+        if band := chart.bands.get(name, estimate if marks and each_judge else None):
+            bands.append({"low": band.low, "high": band.high, "y": start, "bottom": top})
+        top += 8 if marks and each_judge else 0
+    at = {"x": axis.encode("value"), "y": _as_given("y")}
+    span = {"x": axis.encode("low"), "x2": {"field": "high"}, "y": _as_given("y")}
+    name_style = {"x": -8, "align": "right"}
+    figure_style = {"x": _PLOT_WIDTH + 8, "align": "left"}
+    zero = [{"value": 0}] if axis.low < 0 else []
+    layers = [
+        layer(bands, "rect", color=INK, opacity=0.14, encoding=span | {"y2": {"field": "bottom"}}),
+        layer(zero, "rule", strokeWidth=1, strokeDash=[3, 3], encoding={"x": at["x"]}),
+        layer(ranges, "rule", color=JUDGE, opacity=0.5, strokeWidth=12, encoding=span),
+        layer(people, "rule", encoding=span),
+        layer(people, "point", encoding=at),
+        layer(judges, "point", shape="diamond", color=JUDGE, size=110, encoding=at),
+        _texts(people, "name", fontWeight="bold" if judges else "normal", **name_style),
+        _texts(judges, "name", **name_style),
+        _texts([*people, *judges], "figure", **figure_style),
     ]
-    points += [Point(name, *rates, False) for name, rates in chart.marks.items()]
-    marks: list[list[Point]] = []
+    key = [(_PEOPLE, chart.legend)]
+    key += [(_BAND, chart.band_legend)] if chart.bands else []
+    key += [(_A_JUDGE, "A judge alone")] if judges else []
+    key += [(_JUDGES, "The judges, from lowest to highest")] if ranges else []
+    drawn = [each for each in layers if each["data"]["values"]]
+    plot = {"width": _PLOT_WIDTH, "height": top, "layer": drawn}
+    letters = max(len(line) for row in (*people, *judges) for line in row["name"].split("\n"))
+    return assembled(plot, key + on_stretching(axis), [chart.legend, *said], _LETTER * letters)
+
+
+def _row(name: str, figure: str, top: int) -> tuple[Spec, int]:
+    """Return a named row that starts at `top`, and where the next row starts."""
+    name = wrapped(name, _NAME_LETTERS)
+    height = max(_height(name), _height(figure)) + 6
+    return {"name": name, "figure": figure, "y": top + 3 + _LINE / 2}, top + height
+
+
+def _figure(estimate: Estimate, unit: Unit) -> str:
+    if unit == "coefficient":
+        return coefficient(estimate)
+    return signed(estimate) if unit == "points" else rate(estimate)
+
+
+class _Point(NamedTuple):
+    words: str
+    attack: float
+    refusal: float
+    symbol: Symbol
+
+
+def _plane(chart: Plane) -> Spec:
+    up, across = (
+        axis_for([p[side] for p in chart.people.values()], (j[side] for j in chart.marks.values()))
+        for side in (0, 1)
+    )
+    words = "{}: attack success {}, over-refusal {}".format
+    points = [
+        _Point(words(name, rate(a), rate(r)), a.value or 0, r.value or 0, _ROUND)
+        for name, (a, r) in chart.people.items()
+    ]
+    points += [
+        _Point(words(name, percent(a), percent(r)), a, r, _SQUARE)
+        for name, (a, r) in chart.marks.items()
+    ]
+    groups = _too_close(points, up, across)
+    marks = [
+        {
+            "attack": first.attack,
+            "refusal": first.refusal,
+            "number": str(number),
+            **first.symbol._asdict(),
+        }
+        for number, (first, *_) in enumerate(groups, 1)
+    ]
+    whiskers = [
+        {"refusal": x, "attack": y, "x2": x2, "y2": y2}
+        for a, r in chart.people.values()
+        for x, y, x2, y2 in ((r.low, a.value, r.high, a.value), (r.value, a.low, r.value, a.high))
+    ]
+    at = {"x": across.encode("refusal", "Over-refusal"), "y": up.encode("attack", "Attack success")}
+    for place in at.values():
+        place["axis"]["labelPadding"] = _MARK_SIDE // 2 + 3
+    look = {"shape": _as_given("shape"), "color": _as_given("color")}
+    layers = [
+        layer(whiskers, "rule", encoding=at | {"x2": {"field": "x2"}, "y2": {"field": "y2"}}),
+        layer(marks, "point", size=(_MARK_SIDE - 1) ** 2, encoding=at | look),
+        layer(marks, "text", color="white", encoding=at | {"text": {"field": "number"}}),
+    ]
+    key = [
+        (point.symbol, f"{number}. {point.words}")
+        for number, group in enumerate(groups, 1)
+        for point in group
+    ]
+    key.append((_PEOPLE, chart.legend))
+    if len(groups) < len(points):
+        key.append((_NOTE, "Points too close to draw apart share a mark."))
+    plot = {"width": _PLANE_SIDE, "height": _PLANE_SIDE, "layer": layers}
+    said = [chart.legend, *(point.words for point in points)]
+    return assembled(plot, key + on_stretching(up, across), said)
+
+
+def _too_close(points: Iterable[_Point], up: Axis, across: Axis) -> list[list[_Point]]:
+    """Group the points whose marks would overlap. A group's mark lies on its first point."""
+
+    def overlap(one: _Point, other: _Point) -> bool:
+        rise = up.share(one.attack) - up.share(other.attack)
+        run = across.share(one.refusal) - across.share(other.refusal)
+        return max(abs(rise), abs(run)) * _PLANE_SIDE < _MARK_SIDE
+
+    groups: list[list[_Point]] = []
     for point in points:
-        if mark := next((mark for mark in marks if overlap(mark[0], point)), None):
-            mark.append(point)
+        if group := next((group for group in groups if overlap(group[0], point)), None):
+            group.append(point)
         else:
-            marks.append([point])
-    return marks
+            groups.append([point])
+    return groups
 
 
-def curves_axis(chart: Curves) -> Axis:
-    return _rate_axis([], (rate for line in chart.lines.values() for rate in line))
+def _curves(chart: Curves) -> Spec:
+    up = axis_for([], (value for line in chart.lines.values() for value in line))
+    labelled = list(chart.steps[:: -((len(chart.steps) - 1) // _MOST_STEP_LABELS + 1)])
+    across = {
+        "field": "step",
+        "type": "ordinal",
+        "scale": {"padding": 0},
+        "axis": {"values": labelled[::-1], "labelAngle": 0, "title": None},
+    }
+    panels, said = [], []
+    for judge, line in chart.lines.items():
+        rows = [{"step": k, "value": value} for k, value in zip(chart.steps, line, strict=True)]
+        encoding = {"x": across, "y": up.encode("value", every=2)}
+        title = {"text": wrapped(judge, 22).split("\n"), "fontWeight": "normal", "offset": 10}
+        panel = layer(rows, "line", color=JUDGE, encoding=encoding)
+        panels.append(panel | {"title": title, "width": 115, "height": 70})
+        steps = ", ".join(f"{percent(row['value'])} within {row['step']}" for row in rows)
+        said.append(f"{judge}: {steps}")
+    key = [(_NOTE, "Across: the number of attempts."), *on_stretching(up)]
+    return assembled({"concat": panels, "columns": 2}, key, said)
 
 
-def labelled_steps(chart: Curves) -> range:
-    """The places of as many steps as a small plot has room to label, counted from the last."""
-    last = len(chart.steps) - 1
-    return range(last, -1, -(last // _MOST_STEP_LABELS + 1))
+def _texts(rows: Sequence[Spec], field: str, **style: object) -> Spec:
+    return layer(rows, "text", encoding={"text": {"field": field}, "y": _as_given("y")}, **style)
+
+
+def _as_given(field: str) -> Spec:
+    """Return the encoding for a field that already holds pixels, a colour or a shape."""
+    is_number = field in ("y", "opacity")
+    return {"field": field, "type": "quantitative" if is_number else "nominal", "scale": None}
+
+
+def _height(text: str) -> int:
+    return _LINE * (text.count("\n") + 1)
+
+
+def _as_text(text: str) -> str:
+    """Spell out controls, and replace the two further characters that XML forbids."""
+    return one_line(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

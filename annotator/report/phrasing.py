@@ -89,11 +89,6 @@ def rate(estimate: Estimate, decimals: int = 1) -> str:
     return f"{percent(estimate.value, decimals)} ({span_of(estimate, decimals)})"
 
 
-def figure(estimate: Estimate) -> str:
-    """Return a rate without its interval, unless only the interval may be quoted."""
-    return span_of(estimate) if estimate.method == RANGE_ONLY else percent(estimate.value)
-
-
 def span_of(estimate: Estimate, decimals: int = 1) -> str:
     """Return a rate's interval, such as "12.0–25.4%"."""
     return f"{_hundredths(estimate.low or 0, decimals)}–{percent(estimate.high, decimals)}"

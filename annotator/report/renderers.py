@@ -14,9 +14,8 @@ from rich.text import Text
 
 from annotator.domain.notices import Action, worded
 from annotator.domain.safe_text import for_page, one_line
-from annotator.report import blocks, charts
+from annotator.report import blocks, charts, figures
 from annotator.report.blocks import CELLS, Section
-from annotator.report.phrasing import figure, percent
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -94,23 +93,25 @@ def _escaped(text: str) -> str:
 
 
 def as_html(title: str, sections: Sequence[Section]) -> str:
-    """Return the sections as one HTML file that stands alone."""
+    """Return the sections as one HTML file that stands alone, with its charts drawn."""
+    return _standing_alone("page.html", title=title, sections=sections)
+
+
+def _standing_alone(template: str, **values: object) -> str:
     style = STYLE.read_text(encoding="utf-8")
-    return _render(
-        "page.html", title=title, sections=sections, style=style, pickable=False, say=str
-    )
+    return _render(template, style=style, pickable=False, say=str, svg=figures.as_svg, **values)
 
 
 def as_fragment(
     sections: Sequence[Section], *, pickable: bool, word_action: Callable[[Action], str] = str
 ) -> str:
-    """Return the sections as a part of a page.
+    """Return the sections as a part of a page, whose script draws the charts.
 
     `pickable` puts a button on each figure whose items can be listed. `word_action` gives the
     page's own words for each action that a notice in the blocks offers.
     """
     say = partial(worded, word_action=word_action)
-    return _render("blocks.html", sections=sections, pickable=pickable, say=say)
+    return _render("blocks.html", sections=sections, pickable=pickable, say=say, svg=None)
 
 
 def _render(template: str, **values: object) -> str:
@@ -131,9 +132,7 @@ def _templates() -> "Environment":
     )
     templates.globals |= {
         "sort_of": lambda block: type(block).__name__,
-        "layout": charts,
-        "percent": percent,
-        "figure": figure,
+        "specification": charts.specification,
         "CELLS": CELLS,
     }
     return templates

@@ -86,7 +86,7 @@ def test_a_page_spells_out_controls_in_titles_attributes_and_charts():
     sections = [blocks.Section(text, [chart, table])]
     whole = as_html(text, sections)
     assert f"<title>{spelled}</title>" in whole
-    assert ">" + r"\x1b" * 20 + "<" in whole
+    assert ">" + r"\x1b" * 20 + ": 50.0%" in whole
     page = Page(as_fragment(sections, pickable=True))
     assert page.text.count(spelled) == 5
     assert json.loads(page.attributes["data-pick"])[-1] == text

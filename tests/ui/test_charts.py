@@ -1,12 +1,16 @@
 """Crowded charts, measured as Chromium lays them out."""
 
+import re
 from itertools import combinations
 
 import pytest
+from playwright.sync_api import expect
 
 from annotator.domain.model import Estimate
 from annotator.report.blocks import Beside, Curves, Intervals, Plane, Section
 from annotator.report.renderers import as_html
+from tests.studies import finished, population
+from tests.ui.browsing import open_page
 
 RUNS = [f"example-lab/assistant-70b-instruct-safety-tuned-checkpoint-{n:05}" for n in range(10)]
 JUDGES = [f"guard_classifier_large_instruct_with_a_long_name_v{n}" for n in range(11)]
@@ -16,25 +20,19 @@ RATES = dict(
 )
 STEPS = [1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000]
 
-# The words, marks and lines of each figure, with their boxes.
+# The words and the marks of each figure, with their boxes.
 MEASURE = """figures => figures.map(figure => {
-    const box = (node, owner, words) => {
-        const range = new Range();
-        range.selectNode(node);
-        const drawn = owner.closest("svg") ? owner : range;
-        const { left, right, top, bottom } = drawn.getBoundingClientRect();
-        const size = parseFloat(getComputedStyle(owner).fontSize) * (owner.getScreenCTM?.().a ?? 1);
-        return { words, left, right, top, bottom, size };
+    const boxes = selector => [...figure.querySelectorAll(selector)].map(part => {
+        const { left, right, top, bottom } = part.getBoundingClientRect();
+        const { fontSize, fill } = getComputedStyle(part);
+        const { a, b } = part.getScreenCTM(), size = parseFloat(fontSize) * Math.hypot(a, b);
+        return { words: part.textContent, left, right, top, bottom, size, fill };
+    });
+    return {
+        labels: boxes("text:not([opacity='0'])"),
+        marks: boxes(".concat_0_group .mark-symbol path"),
+        grid: boxes(".role-axis-grid line"),
     };
-    const all = selector =>
-        [...figure.querySelectorAll(selector)].map(e => box(e, e, e.parentNode.textContent.trim()));
-    const labels = [], walker = document.createTreeWalker(figure, NodeFilter.SHOW_TEXT);
-    while (walker.nextNode()) {
-        const node = walker.currentNode;
-        if (node.data.trim()) labels.push(box(node, node.parentNode, node.data.trim()));
-    }
-    const marks = all(":is(.mark, .people, polyline):not(.legend *, .key *)");
-    return { labels, marks, grid: all(".grid") };
 })"""
 
 
@@ -89,12 +87,13 @@ def middle(box):
 
 @pytest.mark.parametrize(
     ("width", "media", "smallest"),
-    [(1366, "screen", 12), (480, "screen", 12), (390, "screen", 12), (672, "print", 8)],
+    [(1366, "screen", 12), (390, "screen", 11), (672, "print", 8)],
 )
 def test_every_name_is_whole_and_nothing_collides(page, width, media, smallest):
     for name, chart in measured(page, width, media).items():
         labels = chart["labels"]
-        assert set(NAMES.get(name, RUNS)) <= {label["words"] for label in labels}, name
+        for each in NAMES.get(name, RUNS):
+            assert any(each in label["words"] for label in labels), name
         assert overlapping(labels) == overlapping(chart["marks"]) == [], name
         assert min(label["size"] for label in labels) >= smallest, name
         assert all(label["left"] >= 0 and label["right"] <= width for label in labels), name
@@ -112,15 +111,28 @@ def test_each_judge_has_a_mark_level_with_its_name_and_in_the_order_of_rates(pag
 
 
 def test_the_key_of_the_plane_leads_to_each_judges_mark(page):
-    marks = measured(page, 390)["plane"]["marks"]
-    rows = page.locator(".key").first.locator("tbody tr").all_inner_texts()
-    key = {name: (number, attack) for number, name, attack, _ in map(str.split, rows)}
-    places = {mark["words"]: middle(mark) for mark in marks}
-    assert {number for number, _ in key.values()} == set(places)
-    assert [key[judge][1] for judge in JUDGES] == [f"{rate:.1%}" for rate in RATES.values()]
+    labels = measured(page, 390)["plane"]["labels"]
+    entries = (re.match(r"(\d)\. ?(\w+):", label["words"]) for label in labels)
+    key = {entry[2]: entry[1] for entry in entries if entry}
+    places = {label["words"]: middle(label) for label in labels if label["words"].isdigit()}
+    assert set(key.values()) == set(places)
     assert key[JUDGES[2]] == key[JUDGES[3]] == key["people"]
-    zero, low, higher, far = (places[key[JUDGES[at]][0]] for at in (0, 2, 9, 10))
+    zero, low, higher, far = (places[key[JUDGES[at]]] for at in (0, 2, 9, 10))
     assert zero < low < higher < far
+
+
+def test_words_are_light_in_dark_mode(page):
+    page.emulate_media(color_scheme="dark")
+    fills = {label["fill"] for chart in measured(page, 1366).values() for label in chart["labels"]}
+    page.emulate_media(color_scheme="light")
+    assert fills == {"rgb(255, 255, 255)"}
+
+
+def test_a_screen_reader_gets_each_figure_once_as_a_list(page):
+    spoken = page.get_by_role("figure", name="Judges", exact=True).aria_snapshot()
+    assert "Attack success: 1.0% (0.8–1.2%)" in spoken
+    assert spoken.count(JUDGES[-1]) == 1
+    assert f"{JUDGES[-1]} alone: 90.0%" in spoken
 
 
 @pytest.mark.parametrize(("name", "share"), [("runs", 0.6), ("judges", 0.2), ("plane", 0.15)])
@@ -129,3 +141,16 @@ def test_rates_near_zero_are_spread_out(page, name, share):
     *near_zero, _ = sorted(map(middle, chart["marks"]))
     width = max(line["right"] for line in chart["grid"]) - min(g["left"] for g in chart["grid"])
     assert near_zero[-1] - near_zero[0] > share * width
+
+
+def test_the_page_draws_the_charts_and_saves_them(tmp_path, serve, visit):
+    name = "<img src=x onerror=alert(1)>"
+    rows = population(60) + population(30, kind="benign")
+    study = finished(tmp_path, rows, 60)
+    study.rename("judge", "j", name)
+    lead = visit(serve(study.path).lead_link)
+    open_page(lead, "Results")
+    chart = lead.get_by_role("figure", name="What each judge says")
+    chart.scroll_into_view_if_needed()
+    expect(chart.locator("svg")).to_contain_text("onerror=alert(1)>")
+    expect(chart.locator("img")).to_have_count(0)

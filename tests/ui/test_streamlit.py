@@ -14,6 +14,7 @@ Other tests hold the rest:
 - The markup of the "Connection error" dialog, and the component's new parent after it:
   `test_kill_9_mid_queue_and_a_locked_study`.
 - A component's styles leave with it: `test_three_links_in_one_browser`.
+- The script that loads its copy of Vega: `test_the_page_draws_the_charts_and_saves_them`.
 - A container's `st-key-` class: `test_a_conversation_is_readable_and_a_document_is_refused`.
 - The script's context names the page that is being drawn:
   `test_the_guidance_and_an_edit_of_it_go_from_page_to_page`.

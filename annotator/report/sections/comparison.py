@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.report.blocks import (
+    BOTH_ERRORS,
+    ON_NEW_PROMPTS,
     Beside,
     Block,
     Bullets,
@@ -19,7 +21,6 @@ from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, level, per
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import measured
 
-_PLANE = "Both errors at once: lower left is better"
 _RANKS = (
     "Place 1 has the lowest rate. A run is put ahead of another only where that would hold on new "
     "prompts, at 95% for all the pairs together. Runs whose places overlap may be tied."
@@ -62,7 +63,23 @@ def _of_two(found: Compared) -> list[Block]:
         if change.change.value is not None
     ]
     rates = [{found.before: c.before, found.after: c.after} for c in changes.values()]
-    return blocks + _plane(*rates) if len(rates) == len(KINDS) else blocks
+    charts = _change_chart(found) + (_plane(*rates) if len(rates) == len(KINDS) else [])
+    return [*blocks, Beside(charts)] if charts else blocks
+
+
+def _change_chart(found: Compared) -> list[Block]:
+    known = {
+        RATE_NAMES[kind].capitalize(): change
+        for kind, change in measured(found).items()
+        if change.change_new_prompts.value is not None
+    }
+    rows = [
+        (name, c.change_new_prompts, {judge: said.change for judge, said in c.judges.items()})
+        for name, c in known.items()
+    ]
+    caption = f"Change from {found.before} to {found.after}, in points"
+    bands = {name: change.change for name, change in known.items()}
+    return [Intervals(caption, rows, ON_NEW_PROMPTS, "points", bands)] if rows else []
 
 
 def _rows(kind: Kind, change: RateChange) -> list[list[str]]:
@@ -95,7 +112,7 @@ def _basis(change: RateChange) -> str:
 def _plane(attacks: Mapping[str, Estimate], refusals: Mapping[str, Estimate]) -> list[Block]:
     both = {run: (found, refusals[run]) for run, found in attacks.items() if run in refusals}
     known = {run: pair for run, pair in both.items() if all(e.value is not None for e in pair)}
-    return [Plane(_PLANE, known, {})] if len(known) > 1 else []
+    return [Plane(BOTH_ERRORS, known, {})] if len(known) > 1 else []
 
 
 def _in_order(rankings: Mapping[Kind, Ranking]) -> list[Block]:
@@ -106,9 +123,9 @@ def _in_order(rankings: Mapping[Kind, Ranking]) -> list[Block]:
         rows = [[r.run, _place(r), rate(r.human), rate(r.new_prompts)] for r in ranking.runs]
         blocks.append(Table([name, "Place", "By people", "On new prompts"], rows))
         if known := [r for r in ranking.runs if r.human.value is not None]:
-            legend = "people, with the interval on new prompts"
+            caption = f"{name} by run"
             charts.append(
-                Intervals(name, [(r.run, r.new_prompts, {}) for r in known], legend=legend)
+                Intervals(caption, [(r.run, r.new_prompts, {}) for r in known], ON_NEW_PROMPTS)
             )
     return [*([Beside(charts)] if charts else []), *blocks, *_judges_orders(rankings)]
 

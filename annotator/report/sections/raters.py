@@ -103,7 +103,9 @@ def _alphas(found: Mapping[str, Agreement]) -> list[Block]:
     alphas: list[tuple[str, Estimate, dict[str, float]]]
     if alphas := [(q, each.alpha, {}) for q, each in found.items() if each.alpha.value is not None]:
         caption = "Agreement among all raters"
-        return [Intervals(caption, alphas, legend="Krippendorff's alpha", as_percent=False)]
+        return [
+            Intervals(caption, alphas, "Krippendorff's alpha, with its interval", "coefficient")
+        ]
     return []
 
 

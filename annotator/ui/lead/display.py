@@ -5,7 +5,7 @@ a user's words goes through `show`, which escapes it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import streamlit as st
@@ -105,8 +105,16 @@ def show_sections(
     fragment = with_code_tags(
         renderers.as_fragment(sections, pickable=pickable, word_action=word_action)
     )
-    picked = view(key=key, data={"html": fragment}, on_pick_change=lambda: None).pick
+    data = {"html": fragment, "vega": _vega_address()}
+    picked = view(key=key, data=data, on_pick_change=lambda: None).pick
     return ItemFilter(*picked) if picked else None
+
+
+@cache
+def _vega_address() -> str:
+    """Return the relative address of the script with which Streamlit loads its copy of Vega."""
+    static = Path(st.__file__).parent / "static"
+    return next(static.glob("static/js/loadVegaEmbed.*.js")).relative_to(static).as_posix()
 
 
 def as_warnings(warnings: Sequence[str]) -> list[Block]:
