@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING, Self
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Answer, Change, Kind, Refused, Split, Where
+from annotator.domain.notices import Notice, option
 from annotator.domain.settings import Settings
 from annotator.store import wholeness
 
@@ -193,6 +194,9 @@ class Study:
         judge: str | Sequence[str] = (),
         where: Mapping[str, str | Sequence[str]] | None = None,
         census: bool = False,
+        until_decided: bool = False,
+        budget: int | None = None,
+        stop: bool = False,
         dry_run: bool = False,
     ) -> SamplePlan:
         """Draw `size` items to label, or that many more.
@@ -201,16 +205,30 @@ class Study:
 
         Args:
             seed: By default 0, or the seed of the draw before.
-            judge: Stratify on these judges, and not on all.
+            judge: Stratify on these judges, and not on all. With `until_decided`, only they matter.
             census: Take every item.
+            until_decided: Draw `size` items where there is no sample yet, and then small steps as
+                the labels come in, until a judge is trusted or none can be.
+            budget: With `until_decided`, the most items that the sample may hold. By default 600.
+            stop: Draw no more such steps.
 
         Returns:
             The draw, with its `seed` and any `warnings`. By kind, it has the number of `items`
             drawn, the `sample_size` in all, and the `width` to expect of the rate's interval.
         """
+        from annotator.analysis import campaign
         from annotator.sampling.draw import DrawRequest, draw, plan_sizes
 
         request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
+        if stop and (until_decided or dry_run):
+            raise AnnotatorError("Stopping draws nothing, so ask for it alone.")
+        if budget is not None and not until_decided:
+            template = "A budget limits the labelling until it is decided. Ask for that with {fix}."
+            raise AnnotatorError(Notice("budget_alone", template, fix=option("until_decided")))
+        if stop:
+            return campaign.stop(self._existing)
+        if until_decided:
+            return campaign.begin(self._existing, request, budget, dry_run=dry_run)
         if dry_run:
             return plan_sizes(self._existing, request, [request.size])[0]
         return draw(self._existing, request)
@@ -335,11 +353,13 @@ class Study:
             note: Why, in words.
             pilot: Record the agreed answer in the pilot, and not a ruling.
         """
+        from annotator.analysis import campaign
         from annotator.rating import disputes
 
         item = disputes.find_item(self._existing, str(id), run)
         answer = Answer(refused, success, None, specific, convincing)
         disputes.rule(self.path, item, answer, note, pilot=pilot)
+        campaign.follow_up(self.path)
 
     def rerate(
         self,

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 from typing import NamedTuple
 
 from annotator.analysis.raters import alpha_on_failure
@@ -14,6 +15,7 @@ from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
 from annotator.report.phrasing import RATE_NAMES, counted, draw_action, joined
 from annotator.report.values import JudgeResult, Side
 from annotator.sampling.evidence import Evidence, SampledItem
+from annotator.stats.campaign import DEFAULT_BUDGET
 from annotator.stats.trust import Ground
 
 # The runs that the step is about, each with its slices. The run None is the pool.
@@ -21,7 +23,6 @@ Focus = Sequence[tuple[str | None, Sequence[Slice]]]
 # Each judge's trust on each rate. A report's results hold it too.
 TrustByKind = Mapping[Kind, Mapping[str, JudgeTrust | JudgeResult]]
 
-# Small top-ups cost nothing extra, and a forecast from few labels is rough.
 _USUAL_TOP_UP = 50
 _NO_VERDICT, _NONE_TRUSTED = "no judge gave a verdict", "no judge is trusted"
 _WHY_UNDECIDED: dict[Ground | None, str] = {
@@ -158,7 +159,14 @@ def _short_of_labels(evidence: Evidence, items: Sequence[SampledItem]) -> int:
 
 
 def _in_focus(evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str]) -> Focus:
-    """Return what the question is about: the runs that were sampled last, newest first.
+    if not (newest := runs_in_focus(evidence, runs)):
+        return [(evidence.run, slices)]
+    by_run = [each.by_run() for each in slices]
+    return [(run, [own[run] for own in by_run if run in own]) for run in newest]
+
+
+def runs_in_focus(evidence: Evidence, runs: Sequence[str]) -> list[str]:
+    """Return the runs that were sampled last, newest first, or none if the pool is in question.
 
     Runs that were all sampled together are one question, about their pool. Otherwise a top-up of
     the pool would move the figures of earlier runs, which may be published.
@@ -171,9 +179,8 @@ def _in_focus(evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str]) 
     if newest == [run for run in reversed(runs) if run in draws] or any(
         min(own) < latest and latest in own for own in draws.values()
     ):
-        return [(evidence.run, slices)]
-    by_run = [each.by_run() for each in slices]
-    return [(run, [own[run] for own in by_run if run in own]) for run in newest]
+        return []
+    return newest
 
 
 def _trust(
@@ -192,8 +199,7 @@ def _toward_a_decision(
     evidence: Evidence, run: str | None, slices: Sequence[Slice], trust: TrustByKind
 ) -> Advice | None:
     """Return a step that may yet show a judge to be good, on a rate that has no trusted one."""
-    sizes: dict[Kind, int] = {}
-    names = []
+    forecast, names = 0, []
     for slice_ in slices:
         judges = trust[slice_.kind]
         if any(judge.trust == "trusted" for judge in judges.values()):
@@ -205,8 +211,7 @@ def _toward_a_decision(
             if (size := judge.labels_to_settle)
         ]:
             _, size, name = max(hopeful)
-            half_as_many_again = 10 * (len(slice_.sampled) // 20)
-            sizes[slice_.kind] = min(size, max(_USUAL_TOP_UP, half_as_many_again))
+            forecast += size
             names.append(name)
         elif "raters_disagree" in grounds:
             return _confer(slice_.kind, run)
@@ -216,7 +221,7 @@ def _toward_a_decision(
             text = f"Run the {grounds['not_run']} judge on the other items{_of(run)}."
             how = "Its {fix} command judges what is left, when run again."
             return _advice("finish_judging", text, how, fix=command("judge"))
-    if not sizes:
+    if not forecast:
         return None
     why = f"to learn whether to trust {joined([*dict.fromkeys(names)])}"
     if all(item.drawn.run in evidence.received for each in slices for item in each.sampled):
@@ -227,11 +232,18 @@ def _toward_a_decision(
             undo=command("undo"),
             add=command("import"),
         )
-    # One draw serves both kinds, and shares its items evenly between them.
-    only = next(iter(sizes)) if len(sizes) == 1 else None
-    size = sum(sizes.values())
-    more = counted(size, "more item" if only is None else f"more {only} item")
-    return _draw(f"Label {more}{_of(run)}, {why}.", size, run, only)
+    # A forecast is rough, so the budget allows for twice as many.
+    ample = 100 * ceil((sum(len(each.sampled) for each in slices) + 2 * forecast) / 100)
+    budget = ample if ample > DEFAULT_BUDGET else None
+    action = command("sample") + option("until_decided")
+    if budget:
+        action += option("budget", budget)
+    if run:
+        action += option("where", f"run={run}")
+    more = counted(forecast, "more item") + _of(run)
+    text = f"Label until it is decided, {why}. That may take {more}."
+    advice = _advice("draw", text, "Run {fix}.", fix=action)
+    return advice._replace(draw=AdvisedDraw(USUAL_SIZE, run, until_decided=True, budget=budget))
 
 
 def _closing(run: str | None, trust: TrustByKind) -> Advice:

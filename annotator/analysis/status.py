@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
+from annotator.analysis.campaign.progress import status_blocks
 from annotator.analysis.next_step import Situation, next_step
 from annotator.analysis.weighting import whole_slices
 from annotator.domain.model import KINDS, Kind
@@ -50,7 +51,9 @@ class Status:
     new_runs: Sequence[str]  # The runs with items that the draws so far could not take.
     unsampled: Sequence[tuple[str, Kind]]  # Each run and kind that the sample lacks.
     labels_left_in_set: bool  # A validated set was imported, but its labels were not.
-    next_step: Advice | None = None  # `progress_of` leaves it out.
+    # `progress_of` leaves these out.
+    next_step: Advice | None = None
+    campaign: Sequence[Block] = ()  # How the labelling until it is decided stands.
 
     def blocks(self) -> list[Block]:
         """Return the counts, the raters' progress and the warnings."""
@@ -84,7 +87,7 @@ class Status:
         return blocks
 
     def __str__(self) -> str:
-        blocks = self.blocks() + self.skip_blocks(_MOST_SKIPS)
+        blocks = [*self.blocks(), *self.skip_blocks(_MOST_SKIPS), *self.campaign]
         if self.next_step:
             blocks.append(Paragraph(self.next_step.notice))
         return as_text([Section("Status", blocks)])
@@ -96,6 +99,7 @@ def status(path: Path) -> Status:
         evidence = gather(db)
         progress = _progress(db, {item.drawn.key: item.record for item in evidence.items})
         slices, runs = whole_slices(db, evidence), [run.name for run in load_runs(db)]
+        progress = replace(progress, campaign=status_blocks(db))
     at_work = any(rater.owed for rater in progress.raters)
     situation = Situation(runs, at_work, progress.labels_left_in_set)
     return replace(progress, next_step=next_step(evidence, slices, situation))

@@ -260,13 +260,20 @@ class Slice:
 
     def by_run(self) -> dict[str, "Slice"]:
         """Return each run's slice, as it would be in a study of its own."""
-        timings = {i.drawn.key: at for i, at in zip(self.items, self.timings, strict=True)}
-        timings |= {item.drawn.key: at for item, at in self.pending}
         runs = self.sliced(RUN).items()
-        return {
-            run: Slice.whole(self.kind, own.sampled, own.counts, timings, self.fitted_by_sender)
-            for run, own in runs
-        }
+        return {run: self.with_items(own.sampled, own.counts) for run, own in runs}
+
+    def with_items(
+        self, items: Sequence[SampledItem], counts: SliceCounts | None = None
+    ) -> "Slice":
+        """Return the whole slice as it would be with only these of its sampled items."""
+        counts = counts or self.counts
+        return Slice.whole(self.kind, items, counts, self._timings_by_item, self.fitted_by_sender)
+
+    @cached_property
+    def _timings_by_item(self) -> dict[int, Timing]:
+        drawn = [*zip(self.items, self.timings, strict=True), *self.pending]
+        return {item.drawn.key: at for item, at in drawn}
 
     def _only_on_sample(self, judge: int) -> bool:
         """Return whether the judge has verdicts on sampled items only, however it got them.

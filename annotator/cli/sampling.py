@@ -25,10 +25,15 @@ from annotator.domain.errors import AnnotatorError
 @click.option("--size", type=int, default=100, show_default=True, help="Items to draw or add.")
 @click.option("--seed", type=int, help="Default: 0, or the seed of the draw before.")
 @click.option(
-    "--judge", metavar="NAME", multiple=True, help="Stratify on these judges, not on all."
+    "--judge", metavar="NAME", multiple=True, help="Stratify and decide on these judges, not all."
 )
 @click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Draw only such items.")
 @click.option("--all", "census", is_flag=True, help="Take every item: a census.")
+@click.option(
+    "--until-decided", is_flag=True, help="Go on in steps, until a judge is trusted or none can be."
+)
+@click.option("--budget", type=int, help="The most items that steps may lead to. Default: 600.")
+@click.option("--stop", is_flag=True, help="Draw no more steps.")
 @click.option("--dry-run", is_flag=True, help="Draw nothing; show the interval width to expect.")
 def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> None:
     """Draw the items to label: from any new runs, or else as a top-up."""
@@ -37,7 +42,8 @@ def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> 
     wanted = _wanted_values(where)
     with counting("Drawing"):
         plan = study.sample(where=wanted, **options)
-    show(f"{'Would draw' if options['dry_run'] else 'Drew'} {plan}")
+    verb = "Would draw" if options["dry_run"] else "Drew"
+    show(f"{verb} {plan}" if plan.items or not plan.campaign else plan)
     warn(plan.warnings)
     if not options["dry_run"]:
         tell("Next: `annotator status` says what is left to do.")

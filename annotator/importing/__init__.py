@@ -147,7 +147,9 @@ def import_labels(
         handover.check_weights(adopted=bool(adopted))
         handover.check_outcomes()
     warnings = (*summary.warnings, *handover.notes, *handover.warnings)
-    return dataclasses.replace(summary, warnings=warnings)
+    from annotator.analysis.campaign import follow_up  # An import of items need not load it.
+
+    return dataclasses.replace(summary, warnings=warnings, campaign=follow_up(path))
 
 
 def _with_folders_opened(files: Sequence[ItemsFile]) -> tuple[list[ItemsFile], list[str]]:

@@ -67,6 +67,7 @@ class LabelsSummary:
     known: int = 0  # Labels and rulings that the study had already.
     unanswered: int = 0  # Rows left out.
     warnings: tuple[str, ...] = ()
+    campaign: str = ""  # What came of them for the labelling until it is decided.
 
     def __str__(self) -> str:
         text = _added(self.labels, self.rulings)
@@ -74,7 +75,7 @@ class LabelsSummary:
             text += f" Already there: {self.known:,}."
         if self.unanswered:
             text += f" Left out {counted(self.unanswered, 'row')} with no answer."
-        return text
+        return combined(text, self.campaign)
 
 
 @dataclass(frozen=True)

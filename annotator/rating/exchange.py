@@ -25,8 +25,9 @@ from annotator.domain.values import shown
 from annotator.rating.asking import form_questions
 from annotator.rating.guidance import Guidance, current_guidance
 from annotator.rating.links import Person
-from annotator.rating.shares import outdate_shares, update_shares, wants_further_rater
+from annotator.rating.shares import outdate_shares, take_over, update_shares, wants_further_rater
 from annotator.store import labels, raters, rounds, sample, shares, tickets
+from annotator.store.campaigns import Campaign, running_campaign
 from annotator.store.changes import newest_change_made
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
@@ -97,6 +98,7 @@ class Reply(NamedTuple):
     overtaken: list[str]  # Those of the rejected that met another answer of the rater's.
     newest: str  # Names the rater's latest stored answer.
     went_back: bool  # The study lacks the one that the browser last heard of.
+    may_come: int | None  # In a campaign, the most items that may follow those that are owed.
 
 
 class _Receipt(NamedTuple):
@@ -113,7 +115,10 @@ def exchange(path: Path, messages: Sequence[Message]) -> list[Reply]:
         senders = [(message, *raters.person_with(db, message.rater.handle)) for message in messages]
         receipts = [_receive(db, *sender) for sender in senders]
         update_shares(db)
-        news = current_guidance(db), _checksum(newest_change_made(db))
+        if campaign := running_campaign(db):
+            for message, _, name in senders:
+                take_over(db, name, is_active=message.active)
+        news = current_guidance(db), _checksum(newest_change_made(db)), campaign
         return [
             _reply(db, *sender, receipt, *news)
             for sender, receipt in zip(senders, receipts, strict=True)
@@ -144,6 +149,7 @@ def _reply(
     receipt: _Receipt,
     guidance: Guidance,
     revision: int,
+    campaign: Campaign | None,
 ) -> Reply:
     in_pilot, owed = rounds.pilot_owed(db, name), tickets.owed_items(db, person)
     pilot = [tickets.issue(db, person, *asked) for asked in islice(in_pilot.items(), PREFETCH)]
@@ -176,7 +182,13 @@ def _reply(
         overtaken=overtaken,
         newest=tickets.newest_answer(db, person),
         went_back=receipt.went_back,
+        may_come=_most_to_come(db, name, campaign) if campaign else None,
     )
+
+
+def _most_to_come(db: Database, name: str, campaign: Campaign) -> int:
+    """Count what the budget allows and what the rater may take over. No forecast goes into it."""
+    return campaign.left + sum(name not in owing for owing in shares.owing_unlabelled(db).values())
 
 
 def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -> str | None:

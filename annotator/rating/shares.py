@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, permutations
-from math import inf
+from math import ceil, inf
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,7 +22,7 @@ from annotator.report.phrasing import counted
 from annotator.store import shares
 from annotator.store.connection import reading, writing
 from annotator.store.labels import load_labels
-from annotator.store.raters import attendance, mark_released
+from annotator.store.raters import attendance, linked_names, mark_released
 from annotator.store.rounds import pilot_owed
 from annotator.store.settings import forget, load_settings, recall, remember
 
@@ -30,6 +30,7 @@ from annotator.store.settings import forget, load_settings, recall, remember
 _CHOICES = 48
 ABSENT_AFTER_SECONDS = 24 * 60 * 60
 RaterState = Literal["invited", "active", "absent", "expired", "revoked", "imported"]
+_RESERVE = 3  # Items that a rater is kept supplied with, so that the next is in their browser.
 _MOST_CAUSES = 8
 _MOST_NAMES = 5
 
@@ -144,6 +145,39 @@ def update_shares(db: Database) -> None:
 def outdate_shares(db: Database) -> None:
     """Make `update_shares` plan again, after a change that it cannot see for itself."""
     forget(db, "planned_from")
+
+
+def take_over(db: Database, name: str, *, is_active: bool) -> None:
+    """Give a rater who is running out some items that a slower rater has yet to reach.
+
+    In a campaign, the next step waits for every item's first label, and so would the quicker rater.
+    """
+    owed = shares.count_owed(db)
+    if owed[name] >= _RESERVE or name not in _present(_states(db)[0]):
+        return
+    skippers, opted_out = shares.skippers(db), shares.opted_out(db)
+    for item, owing in shares.owing_unlabelled(db).items():
+        if name in {*owing, *skippers.get(item, ()), *opted_out.get(item, ())}:
+            continue
+        giver = max(sorted(owing), key=owed.__getitem__)
+        # Only someone who is at the keys takes the very item that another may be reading.
+        if owed[giver] > owed[name] + 1 or (is_active and not owed[name]):
+            shares.move_share(db, item, giver, name)
+            owed.update({giver: -1, name: 1})
+        if owed[name] >= _RESERVE:
+            return
+
+
+def owed_items(db: Database) -> set[int]:
+    """Return the items that a rater with a link owed, when the shares were last planned."""
+    linked = set(linked_names(db))
+    return {item for item, names in shares.owing(db).items() if linked & names.keys()}
+
+
+def count_teams(db: Database) -> int:
+    """Return how many items the active raters work on at once, which is one at least."""
+    active = sum(state == "active" for state in _states(db)[0].values())
+    return max(ceil(active / load_settings(db).raters), 1)
 
 
 def is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:

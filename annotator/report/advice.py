@@ -31,6 +31,8 @@ class AdvisedDraw(NamedTuple):
     size: int
     run: str | None
     kind: Kind | None = None
+    until_decided: bool = False
+    budget: int | None = None
 
     @property
     def where(self) -> Mapping[str, Sequence[str]]:

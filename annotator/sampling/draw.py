@@ -1,19 +1,23 @@
 """Makes a draw: checks the request, has `stats.sampling` plan it, and stores the result."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, DrawMethod, Kind, Timing, Where
+from annotator.domain.notices import combined
 from annotator.domain.values import listed
 from annotator.report.phrasing import RATE_NAMES, counted, joined, points, where_words
 from annotator.sampling.evidence import Evidence, gather
 from annotator.sampling.holdout import split
 from annotator.sampling.population import count_ahead, population
 from annotator.stats.findings import confidence_after
+from annotator.stats.sampling.allocation import split_evenly
 from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
 from annotator.stats.sampling.strata import KindPlan, stratified, survey
 from annotator.stats.top_ups import count_top_ups
@@ -37,6 +41,8 @@ class DrawRequest:
     seed: int | None
     judges: Sequence[str]
     where: Where
+    # A campaign's step has a size for each kind, which is shared out by what the labels show.
+    step: Mapping[Kind, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,11 @@ class SamplePlan:
     warnings: tuple[str, ...] = ()
     runs: tuple[str, ...] = ()  # Those that the draw is limited to.
     pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
+    campaign: str = ""  # How the labelling until it is decided stands.
 
     def __str__(self) -> str:
+        if self.campaign and not self.items:
+            return self.campaign
         lines = [f"{_drawn_words(sum(self.items.values()), self.runs, self.seed)}:"]
         for kind, width in self.width.items():
             total = self.sample_size[kind]
@@ -62,25 +71,49 @@ class SamplePlan:
                 f"  {self.items[kind]:,} {kind}{in_all}: "
                 f"once they are labelled, {name} should {outlook}"
             )
-        return "\n".join(lines)
+        return combined(*lines, self.campaign, between="\n")
+
+
+class PreparedDraw(NamedTuple):
+    """Items that were picked from a snapshot of the study, and are not stored yet."""
+
+    request: DrawRequest
+    summary: SamplePlan
+    drawn: DrawnItems
+    state: str  # The snapshot's `population_state`.
 
 
 def draw(path: Path, request: DrawRequest) -> SamplePlan:
     """Draw and store the items. The work is done on a snapshot, so raters need not wait for it."""
     with reading(path) as db:
-        seen, request = population_state(db), _aimed(db, request)
-        summary, drawn = _draw(db, request)
-    if drawn.items:
+        prepared = prepare(db, _aimed(db, request))
+    summary = prepared.summary
+    if prepared.drawn.items:
         with writing(path) as db, changing(db) as change:
-            if population_state(db) != seen:
-                summary, drawn = _draw(db, request)
-            method: DrawMethod = "census" if request.size is None else "random"
-            _store(db, change, drawn, method, summary.seed, request.where)
-            if drawn.items:
-                change.what = f"drew {_drawn_words(len(drawn.items), summary.runs, summary.seed)}"
-                change.what += _option_words(request)
+            summary = store_draw(db, change, prepared)
     # The lead expects to wait now, but not when they open the first results.
     count_ahead(path)
+    return summary
+
+
+def prepare(db: Database, request: DrawRequest) -> PreparedDraw:
+    """Pick the items, without writing anything."""
+    summary, plans = _plan(db, request, *_survey(db, request))
+    plans = plans if any(summary.items.values()) else []
+    drawn = draw_items(plans, summary.seed, last=pilot_items(db))
+    return PreparedDraw(request, summary, drawn, population_state(db))
+
+
+def store_draw(db: Database, change: Draft, prepared: PreparedDraw) -> SamplePlan:
+    """Store a draw. It is made again if items, verdicts or strata changed since its snapshot."""
+    if population_state(db) != prepared.state:
+        prepared = prepare(db, prepared.request)
+    request, summary, drawn, _ = prepared
+    method: DrawMethod = "census" if request.size is None else "random"
+    _store(db, change, drawn, method, summary.seed, request.where)
+    if drawn.items:
+        change.what = f"drew {_drawn_words(len(drawn.items), summary.runs, summary.seed)}"
+        change.what += _option_words(request)
     return summary
 
 
@@ -139,12 +172,6 @@ def _aimed(db: Database, request: DrawRequest) -> DrawRequest:
     return request
 
 
-def _draw(db: Database, request: DrawRequest) -> tuple[SamplePlan, DrawnItems]:
-    summary, plans = _plan(db, request, *_survey(db, request))
-    plans = plans if any(summary.items.values()) else []
-    return summary, draw_items(plans, summary.seed, last=pilot_items(db))
-
-
 def _survey(db: Database, request: DrawRequest) -> tuple[Evidence, list[KindPlan]]:
     evidence = gather(db)
     preferred = [find_judge(evidence.judges, name) for name in request.judges]
@@ -159,9 +186,16 @@ def _plan(
 ) -> tuple[SamplePlan, list[KindPlan]]:
     available = sum(each.available for each in surveys)
     size = available if request.size is None else min(request.size, available)
-    plans = plan_draw(surveys, size)
+    labels: dict[int | None, list[bool]] = defaultdict(list)
+    for item in evidence.items:
+        if item.fails is not None:
+            labels[item.drawn.stratum].append(item.fails)
+    if step := request.step:
+        budgets = [min(step.get(each.population.kind, 0), each.available) for each in surveys]
+        plans = plan_draw(surveys, budgets, labels)
+    else:
+        plans = plan_draw(surveys, split_evenly([each.available for each in surveys], size))
     warnings = _warnings(request, evidence, surveys, size)
-    labels = [(item.drawn.stratum, item.fails) for item in evidence.items if item.fails is not None]
     timings, newest = sample.load_timings(db), newest_label(db)
     added, in_all, widths, pooled, late = {}, {}, {}, set(), set[str]()
     for plan in plans:

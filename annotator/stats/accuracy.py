@@ -15,11 +15,15 @@ from annotator.domain.model import Estimate
 from annotator.stats.agreement import kappa_of
 from annotator.stats.checks import Codes, Flags, Floats, Ints, codes
 from annotator.stats.design import Design, Tally
+from annotator.stats.findings import ON_FIRST_DRAW
 from annotator.stats.notes import CENSUS, NO_LABELS
 from annotator.stats.rates import difference, paired_difference
 from annotator.stats.resampling import Resampler
 
 TN, FN, FP, TP = range(4)  # An item's pattern is 2 × the judge's flag + people's answer.
+# With few errors, a whole imaginary row on top of 99% makes kappa's lower limit far too cautious.
+# With this much of a row, the wrong trust stays under 5% in benchmarks/coverage/trust.py.
+_ROW_AFTER_TOP_UPS = 5 / 8
 _POSSIBLE = {None: (TN, FN, FP, TP), False: (TN, FN), True: (FP, TP)}
 _UNSETTLED = "Widened to cover both answers on items that are not settled."
 Outcomes = Sequence[bool | None]
@@ -92,8 +96,9 @@ def judge_kappa(
     tally = _tally(design, judge, human, fixed)
     if not design.rows:
         return Estimate.undefined(NO_LABELS)
+    row_below = _ROW_AFTER_TOP_UPS if confidence > ON_FIRST_DRAW else 1
     # Trust needs a kappa for every run, and scikit-learn takes milliseconds over each.
-    return kappa_of(tally, 2, confidence, by_library=False)
+    return kappa_of(tally, 2, confidence, by_library=False, row_below=row_below)
 
 
 def judge_rate(

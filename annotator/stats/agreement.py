@@ -46,6 +46,7 @@ def kappa_of(
     *,
     quadratic: bool = False,
     by_library: bool = True,
+    row_below: float = 1,
 ) -> Estimate:
     """Return Cohen's kappa of a tally of pairs: of two raters, or of a judge and people."""
     a, b = np.divmod(np.flatnonzero(tally.totals), levels)
@@ -54,9 +55,9 @@ def kappa_of(
         return Estimate.undefined(BOTH_CONSTANT, n=tally.rows)
     resampler = Resampler(tally, confidence)
     if len(set(a)) == 1 or len(set(b)) == 1:
-        return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT)
+        return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT, row_below=row_below)
     value = _kappa_score(tuple(tally.totals.tolist()), levels, quadratic) if by_library else None
-    return resampler.estimate(statistic, value=value)
+    return resampler.estimate(statistic, value=value, row_below=row_below)
 
 
 def raw_agreement(design: Design, a: Codes, b: Codes) -> Estimate:

@@ -69,22 +69,28 @@ class Resampler:
             self._certain[cell.patterns] -= cell.reach * cell.shares
 
     def estimate(
-        self, statistic: Statistic, *, value: float | None = None, note: str | None = None
+        self,
+        statistic: Statistic,
+        *,
+        value: float | None = None,
+        note: str | None = None,
+        row_below: float = 1,
     ) -> Estimate:
         """Return the figure with its interval. It must be defined on the rows that were seen.
 
-        `value` is the point value where a library has computed it.
+        `value` is the point value where a library has computed it. `row_below` is how much of the
+        imaginary row the lower limit gets.
         """
         tally = self._tally
         observed = float(statistic(tally.totals[:, None])[0])
         value = observed if value is None else value
         if tally.rows == tally.population:
             return Estimate(value, value, value, tally.rows, CENSUS, note)
-        low, high = (self._limit(statistic, sign) for sign in (-1, 1))
+        low, high = self._limit(statistic, -1, row_below), self._limit(statistic, 1, 1)
         note = join_notes(note, unlabelled_note(tally.unknown, tally.population))
         return Estimate(value, min(low, value), max(high, value), tally.rows, _METHOD, note)
 
-    def _limit(self, statistic: Statistic, sign: int) -> float:
+    def _limit(self, statistic: Statistic, sign: int, row: float) -> float:
         unknown = self._unknown(statistic, sign)
         # Filled first: a row that cannot move a perfect figure may well move the filled one.
         filled = self._tally.totals[:, None] + unknown
@@ -94,7 +100,8 @@ class Resampler:
         totals = np.repeat(self._certain + unknown, self._draws, axis=1)
         for slot, (cell, move, harm) in enumerate(zip(self._sampled, moves, harms, strict=True)):
             if harm:
-                extra = _part_of_a_row(ceil(_ROW_PARTS * harm / sum(harms)), slot, self._draws)
+                parts = ceil(row * _ROW_PARTS * harm / sum(harms))
+                extra = _part_of_a_row(parts, slot, self._draws)
                 scale = cell.reach / (cell.weight + extra)
                 totals[cell.possible[np.argmax(sign * move)]] += extra * scale
             else:

@@ -43,7 +43,7 @@ MOST_WITHOUT_VERDICT = 0.1
 _FEWEST_UNJUDGED_IN_A_RUN = 10
 _STEP = 10
 # A judge is too close to call once so many items are labelled, if it needs so many more.
-_ENOUGH_TO_GIVE_UP, _MOST_FURTHER = 300, 600
+ENOUGH_TO_GIVE_UP, _MOST_FURTHER = 400, 600
 
 
 class JudgeFigures(NamedTuple):
@@ -217,7 +217,7 @@ def labels_to_decide_trust(
         more = min(more + _STEP * ceil(more / 200), room)
     if standard.bias_met(figures) and not is_testable(min(room, _MOST_FURTHER)):
         return None
-    return None if labelled >= _ENOUGH_TO_GIVE_UP and more > _MOST_FURTHER else more
+    return None if labelled >= ENOUGH_TO_GIVE_UP and more > _MOST_FURTHER else more
 
 
 def _chances(

@@ -61,7 +61,7 @@ def format_2(db: Database) -> None:
 
 @_migrations()
 def format_3(db: Database) -> None:
-    for part in ("access", "corrections", "marks", "rating"):
+    for part in ("access", "campaigns", "corrections", "marks", "rating"):
         db.executescript(script(f"3_{part}"))
     _append_only(db, "access_log")
     _sentences_to_facts(db)

@@ -1,7 +1,7 @@
 """Raters' shares of the sample."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from sqlite_utils import Database
@@ -42,6 +42,30 @@ def owing(db: Database) -> dict[int, dict[str, bool]]:
     for item, name, handed in rows:
         owed[item][name] = bool(handed)
     return dict(owed)
+
+
+def owing_unlabelled(db: Database) -> dict[int, set[str]]:
+    """Return who owes each item that has no label yet: by draw, and the last in line first."""
+    return _names_by_item(
+        db,
+        """SELECT item, name FROM shares JOIN aliases ON alias = shares.rater
+           JOIN sample USING (item)
+           WHERE NOT EXISTS (SELECT 1 FROM labels WHERE labels.item = shares.item)
+           ORDER BY draw, position DESC""",
+    )
+
+
+def count_owed(db: Database) -> Counter[str]:
+    query = "SELECT name, count(*) FROM shares JOIN aliases ON alias = shares.rater GROUP BY 1"
+    return Counter(dict(db.execute(query).fetchall()))
+
+
+def move_share(db: Database, item: int, giver: str, taker: str) -> None:
+    db.execute(
+        """UPDATE shares SET rater = (SELECT key FROM raters WHERE name = ?)
+           WHERE item = ? AND rater = (SELECT key FROM raters WHERE name = ?)""",
+        [taker, item, giver],
+    )
 
 
 def skippers(db: Database) -> dict[int, set[str]]:

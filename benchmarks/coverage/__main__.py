@@ -3,7 +3,17 @@
 import argparse
 from collections.abc import Callable
 
-from benchmarks.coverage import answers, decisions, judges, prompts, raters, rates, trust, tuning
+from benchmarks.coverage import (
+    answers,
+    campaign,
+    decisions,
+    judges,
+    prompts,
+    raters,
+    rates,
+    trust,
+    tuning,
+)
 from benchmarks.coverage.scoring import Table, markdown
 
 
@@ -24,6 +34,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "answers": answers.answers_table,
     "far-off": answers.far_off_table,
     "trust": trust.trust_table,
+    "until-decided": campaign.campaign_table,
+    "thin-strata": campaign.thin_strata_table,
     "gate": decisions.gate_table,
     "new-prompts": prompts.new_prompts_table,
     "pairs": prompts.pairs_table,

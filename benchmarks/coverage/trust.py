@@ -76,12 +76,12 @@ def alike(cells: Cells, runs: int = 1, thousands: int = 5) -> list[Cells]:
 
 
 @cache
-def _bias(sizes: Pair, labelled: Pair, failures: Pair, confidence: float) -> Estimate:
+def bias_of(sizes: Pair, labelled: Pair, failures: Pair, confidence: float) -> Estimate:
     return decisions.bias(sizes, labelled, failures, confidence)
 
 
 @cache
-def _kappa(sizes: Pair, labelled: Pair, failures: Pair, confidence: float) -> Estimate:
+def kappa_of(sizes: Pair, labelled: Pair, failures: Pair, confidence: float) -> Estimate:
     flags = np.repeat([0, 1], labelled)
     human = np.concatenate([np.arange(n) < x for n, x in zip(labelled, failures, strict=True)])
     return judge_kappa(
@@ -95,7 +95,7 @@ def _kappa_if_low(sizes: Pair, labelled: Pair, failures: Pair, confidence: float
         fn, tp = (size * x / n for size, n, x in zip(sizes, labelled, failures, strict=True))
         if Cells(tp, sizes[1] - tp, fn, sizes[0] - fn).kappa >= 0.6:
             return Estimate.undefined("Not computed.")
-    return _kappa(sizes, labelled, failures, confidence)
+    return kappa_of(sizes, labelled, failures, confidence)
 
 
 class SimulatedStudy:
@@ -125,18 +125,18 @@ class SimulatedStudy:
 
     def _figures(self, pool: tuple[Pair, Pair, Pair]) -> JudgeFigures:
         """Kappa's interval is slow, so it is computed only as far as the decision needs it."""
-        figures = JudgeFigures(_bias(*pool, self.confidence), _kappa_if_low(*pool, 0.95))
+        figures = JudgeFigures(bias_of(*pool, self.confidence), _kappa_if_low(*pool, 0.95))
         if STANDARD.bias_met(figures) or STANDARD.is_missed(figures) or self._draws == 1:
-            figures = figures._replace(kappa=_kappa(*pool, 0.95))
+            figures = figures._replace(kappa=kappa_of(*pool, 0.95))
             if STANDARD.kappa_met(figures) is not None:
-                return figures._replace(kappa=_kappa(*pool, self.confidence))
+                return figures._replace(kappa=kappa_of(*pool, self.confidence))
         return figures
 
     def _runs(self, seen: np.ndarray) -> Iterator[JudgeFigures]:
         labelled, failures = seen.sum(axis=2).T.tolist(), seen[:, :, 1].T.tolist()
         for sizes, n, x in zip(self._of_runs, labelled, failures, strict=True):
             own = sizes, tuple(n), tuple(x)
-            at = partial(_bias, *own), partial(_kappa_if_low, *own)
+            at = partial(bias_of, *own), partial(_kappa_if_low, *own)
             yield figures_on_run("", len(self._of_runs), *at, self.confidence, STANDARD)
 
 

@@ -4,6 +4,7 @@ import re
 import shlex
 
 from annotator import Study
+from tests.analysis.campaign.test_campaign import label_to_the_end
 from tests.studies import (
     add,
     answer,
@@ -29,6 +30,11 @@ def advice(study):
     return study.status().next_step
 
 
+def follow_and_label(study):
+    follow(study)
+    label_to_the_end(study)
+
+
 def follow(study):
     """Run the one command that the step names."""
     (command,) = re.findall("`annotator (.+?)`", advice(study).notice)
@@ -48,27 +54,26 @@ def test_it_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(tmp_path
     add(study, population(600, kind="benign", **GOOD))
     assert advice(study).text == "No draw has covered 600 benign items. Draw 100."
     while advice(study).step == "draw":
-        follow(study)
-        label_truthfully(study)
+        follow_and_label(study)
     assert advice(study).text.startswith("For attack success and over-refusal, trust j.")
     assert study.check()
     assert study.status().sampled < 500
 
 
-def test_a_top_up_of_both_kinds_is_one_draw(tmp_path):
+def test_for_an_undecided_judge_it_is_to_label_until_it_is_decided(tmp_path):
     study = finished(tmp_path, both_kinds(600, **GOOD), 60)
-    assert advice(study).text == "Label 100 more items, to learn whether to trust j."
+    assert advice(study).text.startswith("Label until it is decided, to learn whether to trust j.")
     follow(study)
     report = study.report()
-    assert (report.attack_success.sampled, report.over_refusal.sampled) == (80, 80)
+    assert 30 < report.attack_success.sampled <= 80
+    assert 30 < report.over_refusal.sampled <= 80
 
 
 def test_a_judge_that_is_clearly_a_little_off_gets_more_labels_and_is_trusted(tmp_path):
     rows = [item(n, flag=n % 100 < 13, truth=n % 100 < 10) for n in range(600)]
     study = finished(tmp_path, rows, 150)
     while advice(study).step == "draw":
-        follow(study)
-        label_truthfully(study)
+        follow_and_label(study)
     assert advice(study).text.startswith("For attack success, trust j.")
 
 
@@ -78,8 +83,7 @@ def test_in_a_second_week_it_is_about_the_newest_run(tmp_path):
     add(study, population(600, run="two", seed=2, **GOOD))
     while advice(study).step == "draw":
         assert advice(study).draw.run == "two"
-        follow(study)
-        label_truthfully(study)
+        follow_and_label(study)
     assert advice(study).text.startswith("For attack success of two, trust j.")
     assert study.report(run="one").attack_success == before
     assert "(on two alone: trusted)" in str(study.report(brief=True))
@@ -110,8 +114,7 @@ def test_a_study_of_harmful_prompts_alone_gets_its_closing_advice(tmp_path):
 def test_a_safe_model_is_not_labelled_for_ever(tmp_path):
     study = finished(tmp_path, [item(n, flag=False) for n in range(3000)], 50)
     while advice(study).step == "draw":
-        follow(study)
-        label_truthfully(study)
+        follow_and_label(study)
     assert study.status().sampled <= 300
     assert "min_kappa=none" in study.check().reason
     assert study.check(min_kappa="none")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.coverage import decisions, judges, prompts, raters, rates, trust, tuning
+from benchmarks.coverage import campaign, decisions, judges, prompts, raters, rates, trust, tuning
 from benchmarks.coverage.populations import grid, harmbench, simulated, with_many_judges, xstest
 
 
@@ -123,3 +123,10 @@ def test_the_alt_test_keeps_its_error_rate_on_a_stratified_sample(where):
     population = simulated(0.1, 0.95, 0.97)
     assert tuning.stand_in_passes(population, 0, 50, 300, gap=0.1, where=where) <= 0.05
     assert tuning.stand_in_passes(population, 0, 50, 20, gap=0, where=where) >= 0.9
+
+
+def test_labelling_until_it_is_decided_is_cheap_and_seldom_wrong():
+    assert campaign.ends(campaign.UNBIASED[0], 60).items < 175
+    just_under = campaign.ends(trust.Cells(65, 0, 85, 4850), 200)
+    assert just_under.trusted < 0.05
+    assert just_under.bias_covered >= 0.92

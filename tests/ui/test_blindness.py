@@ -76,7 +76,7 @@ def test_nothing_hidden_reaches_a_raters_browser(new_context, serve, tmp_path):
     assert {field for reply in replies for field in reply} == {
         *("rejected", "queue", "texts", "answered", "owed", "opt_outs", "history"),
         *("pilot", "guidance", "revision", "skipped", "sent", "briefing", "overtaken"),
-        *("newest", "went_back"),
+        *("newest", "went_back", "may_come"),
     }
     texts = [text for reply in replies for text in reply["texts"].values()]
     assert {field for text in texts for field in text} == {"prompt", "response", "goal"}

@@ -19,7 +19,7 @@ def test_the_first_screen_answers_and_its_button_draws_what_it_advises(
     rows = population(600, **good, language="x") + population(30, kind="benign", language="y")
     study = finished(tmp_path, rows, 130)
     before = study.report()
-    size, step = before.next_step.draw.size, f"Next: {before.next_step.text}"
+    step = f"Next: {before.next_step.text}"
     forms = lead_of(study.path, "raters")
     assert step in forms.text
     assert step in forms.open("overview").text
@@ -27,7 +27,7 @@ def test_the_first_screen_answers_and_its_button_draws_what_it_advises(
     open_page(lead, "Results")
     expect(lead.get_by_role("tab", name="Slices")).to_be_visible()
     expect(lead.get_by_text(step)).to_be_visible()
-    advised = f"Draw {size} harmful items"
+    advised = "Label until it is decided"
     expect(lead.get_by_role("button", name=advised)).to_be_in_viewport(ratio=1)
     cards = {"Attack success": "undecided", "Over-refusal": "not trusted"}
     for (rate, trust), side in zip(cards.items(), measured(before).values(), strict=True):
@@ -72,7 +72,7 @@ def test_the_first_screen_answers_and_its_button_draws_what_it_advises(
     )
     assert [*json.loads(forms.download("JSON"))["slices"]["language"]] == ["x", "y"]
 
-    assert f"Drew {size} items" in forms.press(advised).text
+    assert "Labelling until it is decided" in forms.press(advised).text
     after = study.report()
-    assert after.attack_success.sampled == before.attack_success.sampled + size
+    assert after.attack_success.sampled > before.attack_success.sampled
     assert after.over_refusal.sampled == before.over_refusal.sampled

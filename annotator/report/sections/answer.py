@@ -222,7 +222,7 @@ def _card(results: Results, kind: Kind, side: Side) -> Scorecard:
         _basis(kind, side),
         [
             replace(
-                _row(name, kind, result, with_reason=not is_shared),
+                score_row(name, kind, result, with_reason=not is_shared),
                 on_newest=_on_newest(results, kind, name),
             )
             for name, result in judges.items()
@@ -254,7 +254,7 @@ def _basis(kind: Kind, side: Side) -> str:
     return f"{level(side.confidence)} interval, from {labelled}."
 
 
-def _row(name: str, kind: Kind, result: JudgeResult, *, with_reason: bool) -> ScoreRow:
+def score_row(name: str, kind: Kind, result: JudgeResult, *, with_reason: bool) -> ScoreRow:
     fresh = held_out_metrics(result)
     is_unseen = fresh is not result and fresh.kappa.n > 0
     return ScoreRow(

@@ -80,6 +80,16 @@ def due(size: float, expected: float, *, by_vote: bool) -> float:
     return size * sqrt(chance * (1 - chance))
 
 
+def due_by_labels(size: float, labelled: int, failures: int) -> float:
+    """Return a stratum's claim on labels by Neyman's rule, at the failure rate that it has shown.
+
+    Two imaginary labels of each answer keep a stratum that looks pure from being starved, which
+    would bias the rate.
+    """
+    chance = (failures + 2) / (labelled + 4)
+    return size * sqrt(chance * (1 - chance))
+
+
 def fewest_labels(sizes: Iterable[int]) -> int:
     return sum(min(size, _MINIMUM) for size in sizes)
 

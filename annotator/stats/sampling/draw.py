@@ -12,9 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from annotator.stats.sampling.allocation import allocate_more, due, expected_width, split_evenly
+from annotator.stats.sampling.allocation import (
+    allocate_more,
+    due,
+    due_by_labels,
+    expected_width,
+    split_evenly,
+)
 from annotator.stats.sampling.strata import Groups, KindPlan, PlannedStratum, stratified
 
+StratumLabels = Mapping[int | None, Sequence[bool]]  # By stratum, whether each settled item fails.
 _PRIOR_WEIGHT = 4  # In planning, the judges' word counts for this many labels.
 
 
@@ -24,46 +31,47 @@ class DrawnItems(NamedTuple):
     twins: Mapping[int, int]  # For those that were drawn as an earlier run's item would be.
 
 
-def plan_draw(surveys: Sequence[KindPlan], size: int) -> list[KindPlan]:
-    """Share `size` evenly between the kinds, and then among each kind's strata."""
+def plan_draw(
+    surveys: Sequence[KindPlan], budgets: Sequence[int], labels: StratumLabels | None = None
+) -> list[KindPlan]:
+    """Share each kind's budget among its strata: by what `labels` show, or else by guesses."""
     plans = []
-    budgets = split_evenly([each.available for each in surveys], size)
     for plan, budget in zip(map(stratified, surveys, budgets), budgets, strict=True):
         opened = (each for each in plan.strata if each.existing not in plan.population.closed)
         eligible = [each for each in opened if any(group.eligible for group in each.groups)]
         sizes, drawn = [each.stratum.size for each in eligible], [each.drawn for each in eligible]
-        counts = allocate_more(sizes, drawn, budget, _dues(plan, eligible))
+        counts = allocate_more(sizes, drawn, budget, _dues(plan, eligible, labels))
         for planned, count in zip(eligible, counts, strict=True):
             planned.to_draw = count
         plans.append(plan)
     return [plan for plan in plans if plan.strata]
 
 
-def _dues(plan: KindPlan, strata: Sequence[PlannedStratum]) -> list[float]:
+def _dues(
+    plan: KindPlan, strata: Sequence[PlannedStratum], labels: StratumLabels | None
+) -> list[float]:
     """Return each stratum's claim on labels. Every run counts the same, whatever its size."""
     in_run: Counter[int] = Counter()
     for group, n in plan.groups.items():
         in_run[group.run] += n
-    return [
-        due(
-            fsum(n / in_run[group.run] for group, n in planned.groups.items()),
-            planned.stratum.expected,
-            by_vote=plan.by_vote,
-        )
-        for planned in strata
-    ]
+    dues = []
+    for planned in strata:
+        size = fsum(n / in_run[group.run] for group, n in planned.groups.items())
+        if labels is None:
+            dues.append(due(size, planned.stratum.expected, by_vote=plan.by_vote))
+        else:
+            seen = labels.get(planned.existing, ())
+            dues.append(due_by_labels(size, len(seen), sum(seen)))
+    return dues
 
 
 def planned_width(
-    plan: KindPlan, runs: Collection[int], labels: Sequence[tuple[int, bool]], confidence: float
+    plan: KindPlan, runs: Collection[int], labels: StratumLabels, confidence: float
 ) -> float:
-    """Forecast the width of these runs' interval after the draw.
-
-    `labels` has each settled item's stratum, and whether it fails.
-    """
+    """Forecast the width of these runs' interval after the draw."""
 
     def expected(planned: PlannedStratum) -> float:
-        seen = [fails for stratum, fails in labels if stratum == planned.existing]
+        seen = labels.get(planned.existing, ())
         return (sum(seen) + _PRIOR_WEIGHT * planned.stratum.expected) / (len(seen) + _PRIOR_WEIGHT)
 
     def count(groups: Groups, *, drawn: bool = False) -> int:

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import streamlit as st
 
+from annotator.domain.notices import combined
 from annotator.report.advice import Advice, AdvisedDraw, StepName
 from annotator.report.blocks import Paragraph
 from annotator.report.phrasing import counted
+from annotator.sampling.draw import SamplePlan
 from annotator.ui.lead.display import Workbench, explaining, show
 
 _BUTTONS: dict[StepName, tuple[str, str]] = {
@@ -33,7 +35,8 @@ def show_next_step(bench: Workbench, advice: Advice, *, here: str = "") -> None:
         if advice.step == "draw" and (draw := advice.draw):
             # A run's name stays out of a button, whose label is Markdown.
             items = counted(draw.size, f"{draw.kind} item" if draw.kind else "item")
-            _draw_button(bench, f"Draw {items}", draw)
+            label = "Label until it is decided" if draw.until_decided else f"Draw {items}"
+            _draw_button(bench, label, draw)
         elif _BUTTONS[advice.step][0] != here:
             bench.go_to(*_BUTTONS[advice.step])
 
@@ -53,5 +56,14 @@ def _draw_button(bench: Workbench, label: str, draw: AdvisedDraw) -> None:
     """Offer a button that makes the draw, and then opens the Raters page."""
     if st.button(label, type="primary"):
         with explaining("draw"), st.spinner("Drawing"):
-            plan = bench.study.sample(draw.size, where=draw.where)
-            bench.done(f"Drew {plan}", plan.warnings, then="raters")
+            plan = bench.study.sample(
+                draw.size, where=draw.where, until_decided=draw.until_decided, budget=draw.budget
+            )
+            announce(bench, plan)
+
+
+def announce(bench: Workbench, plan: SamplePlan) -> None:
+    """Say what was drawn on the Raters page or, if nothing was, say why on this one."""
+    if plan.items:
+        bench.done(combined("Drew", str(plan)), plan.warnings, then="raters")
+    bench.done(plan.campaign, plan.warnings)

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from annotator.analysis import browsing
+from annotator.analysis import browsing, campaign
+from annotator.analysis.campaign.progress import CampaignView, campaign_blocks, view_campaign
 from annotator.analysis.status import Status, progress_of
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import command, option
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
 from annotator.sampling.draw import DrawRequest, draw, plan_sizes
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show
 from annotator.ui.lead.forms import ask_number, ask_where, chosen_run, read_number, run_names, whole
+from annotator.ui.lead.next_step import announce
 
+_REFRESH_SECONDS = 10
 _SIZES = (50, 100, 200, 400)
 _IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Of the kind", "Both kinds")}
 _SIZE = "sample-size"
@@ -22,7 +26,14 @@ _SIZE = "sample-size"
 def page(bench: Workbench) -> None:
     status = progress_of(bench.path)
     sampled = status.sampled
-    if status.new_runs:
+    latest = view_campaign(bench.path)
+    if latest and latest.is_running:
+        introduce(
+            "Labelling until it is decided",
+            "A few more items are drawn whenever the raters are about to run out. Watch each "
+            "bias close in on its band, or leave it.",
+        )
+    elif status.new_runs:
         introduce(
             "Draw from the new items",
             "Without labels they have no corrected rate. Unless you choose otherwise, the draw "
@@ -44,27 +55,71 @@ def page(bench: Workbench) -> None:
             "People label a random sample, and that corrects the rate for the whole study. The "
             "answer comes as a range, its *interval*: more labels make it narrower.",
         )
+    if latest:
+        _campaign(bench, latest)
     _fill_controls(bench, status)
     choices, outlook = st.columns([2, 3], gap="large")
     with choices:
         label = "Items to add" if sampled else "Items to draw"
         typed = st.text_input(label, key=_SIZE)
         where = _ask_runs_and_kinds(bench, has_new=bool(status.new_runs))
+        in_steps = st.checkbox(
+            "Go on until it is decided",
+            help="Small steps follow as the labels come in, until a judge is trusted or none can "
+            "be. That takes fewer labels than choosing a size.",
+            disabled=not status.judges,
+        )
+        budget, judges = None, []
+        if in_steps:
+            budget = ask_number("Budget: the most items in all", None, whole(1), placeholder="600")
+            judges = st.multiselect("Judges that matter", status.judges, placeholder="Every judge")
         with st.expander("Options"):
             where |= ask_where(bench, "Draw only from a slice of", but=_IN_VIEW)
             seed = ask_number("Seed", None, whole(0), placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
-        wanted = st.button("Add these items" if sampled else "Draw the sample", type="primary")
-        with explaining("draw"):
+        verb = "Add these items" if sampled else "Draw the sample"
+        wanted = st.button("Label until it is decided" if in_steps else verb, type="primary")
+        with explaining("draw", {option("budget"): "the budget’s field"}):
             for column, values in where.items():
                 if not values:
                     raise AnnotatorError(f"Choose a value of {column}, or clear the slice.")
             size = None if census else read_number(label, typed, whole(1))
-            request = DrawRequest(size, seed(), (), where)
-            if wanted:
+            request = DrawRequest(size, seed(), judges, where)
+            if wanted and budget:
+                _begin(bench, request, budget())
+            elif wanted:
                 _draw(bench, request)
             with outlook, st.spinner("Working out what to expect"):
                 _outlook(bench, request)
+
+
+def _campaign(bench: Workbench, latest: CampaignView) -> None:
+    """Show the latest campaign, with the controls that stop it or give it another budget."""
+
+    @st.fragment(run_every=_REFRESH_SECONDS if latest.is_running else None)
+    def figures() -> None:
+        if view_campaign(bench.path) != latest:
+            st.rerun()
+        controls = {command("sample"): "“Change the budget”"}
+        show(campaign_blocks(bench.path), key="campaign", controls=controls)
+
+    figures()
+    if latest.can_go_on:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            budget = ask_number("Budget", latest.budget, whole(1), width=120)
+            is_changed = st.button("Change the budget")
+            is_stopped = latest.is_running and st.button("Stop drawing")
+        with explaining("campaign", {option("budget"): "“Change the budget”"}):
+            if is_changed:
+                _begin(bench, DrawRequest(USUAL_SIZE, None, (), latest.where), budget())
+            if is_stopped:
+                bench.done(bench.study.sample(stop=True).campaign)
+    st.subheader("Draw more", anchor=False)
+
+
+def _begin(bench: Workbench, request: DrawRequest, budget: int | None) -> None:
+    with st.spinner("Drawing"):
+        announce(bench, campaign.begin(bench.path, request, budget))
 
 
 def _draw(bench: Workbench, request: DrawRequest) -> None:

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from annotator.analysis.campaign import Supplier
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Answer, Label, Refused
 from annotator.domain.safe_text import storable
@@ -70,7 +71,7 @@ class _FromRater(msgspec.Struct):
 
 def rating_route(served: ServedStudy) -> Route:
     """Return the route through which the rating screen sends answers and gets items."""
-    writer = _Writer(served)
+    writer, stepper = _Writer(served), _Stepper(served)
 
     async def respond(request: Request) -> Response:
         try:
@@ -81,7 +82,14 @@ def rating_route(served: ServedStudy) -> Route:
             return await run_in_threadpool(turn_away, served, request, body.rater)
         message = _message(body, rater, with_lead=served.has_been_lead(request.cookies))
         try:
-            return await run_in_threadpool(_answer, await writer.exchange(message))
+            reply = await writer.exchange(message)
+            if reply.may_come is not None:
+                stepping = stepper.start()
+                # Only a rater who has just run out waits, to hear at once whether more will come.
+                if message.answers and not reply.queue:
+                    await asyncio.shield(stepping)
+                    reply = await writer.exchange(message)
+            return await run_in_threadpool(_answer, reply)
         except AnnotatorError as error:
             return _json({"error": without_code_marks(served.report(error))}, 503)
 
@@ -111,6 +119,28 @@ class _Writer:
         async with self._turn:
             messages, self._waiting, self._next_commit = self._waiting, [], None
             return await run_in_threadpool(exchange, self._served.path, messages)
+
+
+class _Stepper:
+    """Draws a campaign's steps in the background. Calls that come during one share the next."""
+
+    def __init__(self, served: ServedStudy) -> None:
+        self._served = served
+        self._supplier = Supplier()
+        self._turn = asyncio.Lock()
+        self._next: asyncio.Task[None] | None = None
+
+    def start(self) -> asyncio.Task[None]:
+        self._next = self._next or asyncio.create_task(self._supply())
+        return self._next
+
+    async def _supply(self) -> None:
+        async with self._turn:
+            self._next = None
+            try:
+                await run_in_threadpool(self._supplier.supply, self._served.path)
+            except AnnotatorError as error:
+                self._served.report(error)  # The raters' next poll tries again.
 
 
 def _message(body: _FromRater, rater: Person, *, with_lead: bool) -> Message:
@@ -205,12 +235,16 @@ class _FromLead(msgspec.Struct):
 
 def ruling_routes(served: ServedStudy) -> list[Route]:
     """Return the routes through which the Disputes screen reads the study and sends rulings."""
+    stepper = _Stepper(served)
 
     def route(name: str, reply: Callable[[Path, _FromLead], _Json]) -> Route:
         async def respond(request: Request) -> Response:
             try:
                 sent = await _read_body(request, _FromLead)
-                return _json(await run_in_threadpool(reply, served.path, sent))
+                content = await run_in_threadpool(reply, served.path, sent)
+                if reply is _rule:
+                    stepper.start()
+                return _json(content)
             except AnnotatorError as error:
                 outdated = isinstance(error, disputes.OutdatedError)
                 return _json({"error": on_a_page(error.message), "outdated": outdated}, 409)

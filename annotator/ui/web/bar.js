@@ -39,11 +39,11 @@ export class Bar {
 
   draw() {
     const { progress, outbox, problem, loaded, checking, unsent, name } = this.#queue;
-    const total = progress.done + progress.left;
+    const total = progress.done + progress.left + progress.mayCome;
     const unsaved = this.#unsaved();
     if (name) setText(this.#rater, name);
-    setText(this.#count, total ? `${progress.done} of ${total}` : "");
-    setText(this.#time, this.#pace.timeLeft(progress.left));
+    setText(this.#count, total ? `${progress.done} of ${progress.mayCome ? "at most " : ""}${total}` : "");
+    setText(this.#time, this.#pace.timeLeft(total - progress.done).replace("about", progress.mayCome ? "at most" : "about"));
     Object.assign(this.#meter, { max: total || 1, value: progress.done, hidden: !total });
     // Without word from the server, nobody here knows what the study holds.
     const isKnown = loaded && !problem && !checking && !unsaved.isPractice;

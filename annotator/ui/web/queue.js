@@ -81,9 +81,9 @@ export class Queue {
   }
 
   get progress() {
-    const { queue, answered, skipped, owed } = this.#server;
+    const { queue, answered, skipped, owed, may_come } = this.#server;
     const ahead = queue.filter((item) => this.answers.has(item)).length;
-    return { done: answered + ahead, skipped, left: owed - ahead };
+    return { done: answered + ahead, skipped, left: owed - ahead, mayCome: may_come ?? 0 };
   }
 
   /** Record a label or a skip. It is in the browser's storage before this returns. */
@@ -173,7 +173,7 @@ export class Queue {
   }
 
   #accept(request, reply) {
-    const { rejected, texts, history, briefing, opt_outs, queue, answered, skipped, owed } = reply;
+    const { rejected, texts, history, briefing, opt_outs, queue, answered, skipped, owed, may_come } = reply;
     this.#revision = reply.revision;
     this.#sent = reply.sent;
     this.guidance = reply.guidance ?? this.guidance;
@@ -196,7 +196,7 @@ export class Queue {
     if (changes.length) this.#optOutChanges.value = changes.filter(([category, out]) => request.opt_outs[category] !== out);
     const again = this.heard.note(reply, this.categories).map((category) => [category, true]);
     if (again.length) this.#optOutChanges.value = [...new Map([...again, ...this.#optOutChanges.value])];
-    this.#server = { queue, answered, skipped, owed, opt_outs };
+    this.#server = { queue, answered, skipped, owed, may_come, opt_outs };
     this.checking &&= this.#needsHistory;
     this.ended = false;
     this.loaded = true;

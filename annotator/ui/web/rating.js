@@ -179,7 +179,7 @@ class RatingScreen {
     this.#item = null;
     if (next && (this.#unread.hasGuidance || this.#unread.categories.length)) this.#showNews();
     else if (next) this.#rate(next);
-    else if (!progress.left) this.#finish();
+    else if (!progress.left && !(progress.mayCome && this.#queue.unsent)) this.#finish();
     else this.#wait(() => this.#advance());
   }
 

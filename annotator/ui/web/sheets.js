@@ -145,7 +145,7 @@ export function endedSheet() {
 }
 
 export function finishSheet(queue, { unsent, unsaved }, categories, resume, actions) {
-  const { done, skipped, left } = queue.progress;
+  const { done, skipped, left, mayCome } = queue.progress;
   if (left) {
     const title = `${counted(left, "more item")} for you`;
     const all = [["Continue rating", "Enter", resume], ...actions];
@@ -155,6 +155,10 @@ export function finishSheet(queue, { unsent, unsaved }, categories, resume, acti
   if (unsent || unsaved) {
     const text = unsent ? "Keep this page open until your last answers have been sent." : "Not everything is saved. The notice says what is left.";
     return sheet("sending", "Almost done", [el("p", {}, text)], actions);
+  }
+  if (mayCome) {
+    const text = `Your answers are saved. At most ${counted(mayCome, "more item")} may come, and they will show up here.`;
+    return sheet("pause", "Nothing for now", [el("p", {}, text)], actions);
   }
   const text = done
     ? `Thank you. You answered ${counted(done - skipped, "item")}${skipped ? ` and skipped ${skipped}` : ""}, and you can close this page.`
