@@ -174,7 +174,8 @@ def _intervals(chart: Intervals) -> Spec:
     # With more than this, the chart would run to pages. It then shows the judges' range alone.
     sizes = [len(marks) for marks in judged]
     each_judge = len(sizes) <= 2 or max(sizes) <= _FEW_JUDGES or sum(sizes) <= _MOST_JUDGE_ROWS
-    people, judges, bands, ranges, said = [], [], [], [], []
+    people: list[Spec] = []
+    judges, bands, ranges, said = [], [], [], []
     top = 0
     for name, estimate, marks in chart.rows:
         start, figure = top, _figure(estimate, chart.unit)
