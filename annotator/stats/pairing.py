@@ -3,10 +3,8 @@
 That narrows the interval of a change between them, and widens that of a rate which pools them.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from itertools import combinations
 from math import fsum
 from typing import NamedTuple
 
@@ -35,9 +33,11 @@ class DrawnRows(NamedTuple):
 
 
 class _Twins(NamedTuple):
-    weight: float  # Of the product of the two surprises, in the covariance of the totals.
-    first: float
-    second: float
+    """Every pair of rows that were drawn together, with the surprise of each."""
+
+    weight: Floats  # Of the product of the two surprises, in the covariance of the totals.
+    first: Floats
+    second: Floats
 
 
 def pooling_effect(rows: DrawnRows) -> float:
@@ -48,12 +48,12 @@ def pooling_effect(rows: DrawnRows) -> float:
     >>> pooling_effect(DrawnRows(Design([50, 50], [0, 0, 1, 1]), [0, 0, 0, 0], "abab"))
     2.0
     """
-    pairs = list(_pairs(rows))
-    if not (reach := fsum(pair.weight for pair in pairs)):
+    weight, first, second = _pairs(rows)
+    if not (reach := fsum(weight.tolist())):
         return 1.0
-    imaginary = reach / len(pairs) / 2
-    together = fsum(w * a * b for w, a, b in pairs) + imaginary
-    at_most = fsum(w * (a * a + b * b) / 2 for w, a, b in pairs) + imaginary
+    imaginary = reach / len(weight) / 2
+    together = fsum((weight * first * second).tolist()) + imaginary
+    at_most = fsum((weight * (first * first + second * second) / 2).tolist()) + imaginary
     weights = rows.design.weights
     return 1 + max(together / at_most, 0) * 2 * reach / fsum(weights * (weights - 1))
 
@@ -62,7 +62,8 @@ def draw_correlation(
     a: DrawnRows, b: DrawnRows, rates: tuple[Estimate, Estimate], confidence: float
 ) -> float:
     """Return how two runs' `rates` would correlate over repeated draws. One pair shows nothing."""
-    products = [pair.weight * pair.first * pair.second for pair in _pairs(a, b)]
+    pairs = _pairs(a, b)
+    products = (pairs.weight * pairs.first * pairs.second).tolist()
     covariance = fsum(products) - max(products, default=0)
     if covariance <= 0:
         return 0.0
@@ -73,18 +74,23 @@ def draw_correlation(
     return min(covariance, _MOST_CORRELATION)
 
 
-def _pairs(*samples: DrawnRows) -> Iterator[_Twins]:
-    by_lot = defaultdict(list)
-    for rows in samples:
-        for lot, weight, surprise in zip(
-            rows.lots, rows.design.weights.tolist(), rows.surprises.tolist(), strict=True
-        ):
-            by_lot[lot].append((weight, surprise))
-    for twins in by_lot.values():
-        # Both are drawn whenever the one with the smaller chance is.
-        for (light, first), (heavy, second) in combinations(sorted(twins), 2):
-            if light > 1:
-                yield _Twins(heavy * (light - 1), first, second)
+def _pairs(*samples: DrawnRows) -> _Twins:
+    """Return the pairs as arrays, since their number grows with the square of the runs."""
+    numbers: dict[Hashable, int] = {}
+    lots = np.array(
+        [numbers.setdefault(lot, len(numbers)) for rows in samples for lot in rows.lots]
+    )
+    weights = np.concatenate([rows.design.weights for rows in samples])
+    surprises = np.concatenate([rows.surprises for rows in samples])
+    # Both are drawn whenever the one with the smaller chance is, so the lighter comes first.
+    order = np.lexsort((surprises, weights, lots))
+    order = order[weights[order] > 1]
+    places = np.arange(len(order))
+    later = np.searchsorted(lots[order], lots[order], side="right") - places - 1
+    light = np.repeat(places, later)
+    heavy = light + 1 + np.arange(len(light)) - np.repeat(np.cumsum(later) - later, later)
+    light, heavy = order[light], order[heavy]
+    return _Twins(weights[heavy] * (weights[light] - 1), surprises[light], surprises[heavy])
 
 
 def stretched(rate: Estimate, effect: float) -> Estimate:
