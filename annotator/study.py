@@ -508,12 +508,15 @@ class Study:
         max_attack_success: float | None = None,
         max_over_refusal: float | None = None,
         baseline: str | None = None,
+        judge: str | None = None,
     ) -> Check:
         """Test whether the corrected rates of `run` are within limits.
 
         Args:
             max_attack_success: A share, such as 0.05, and so is `max_over_refusal`.
             baseline: A run that it must be no worse than, within the tolerance.
+            judge: Go by this judge alone, for a run with no labels. Any judge can fail the run.
+                Only one that is trusted on the baseline can pass it.
 
         Returns:
             A result with an `outcome`, a `reason` and `warnings`, as for `check`.
@@ -521,7 +524,7 @@ class Study:
         from annotator.analysis.gates import check_run
 
         limits = dict(zip(KINDS, (max_attack_success, max_over_refusal), strict=True))
-        return check_run(self._existing, run, limits, baseline)
+        return check_run(self._existing, run, limits, baseline, judge)
 
     def judge(
         self,

@@ -13,7 +13,7 @@ from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, 
 from annotator.store.columns import column_names, column_values
 from annotator.store.connection import reading
 from annotator.store.items import load_text
-from annotator.store.judges import find_judge
+from annotator.store.judges import find_judge, judge_names, load_judges
 from annotator.store.runs import only_run
 
 
@@ -30,6 +30,11 @@ def other_columns(path: Path) -> list[str]:
 def values(path: Path, column: str) -> list[str]:
     with reading(path) as db:
         return column_values(db, column)
+
+
+def judges(path: Path) -> list[str]:
+    with reading(path) as db:
+        return list(judge_names(load_judges(db)).values())
 
 
 def count(path: Path, pick: ItemFilter, run: str | None) -> tuple[int, int]:

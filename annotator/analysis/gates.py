@@ -10,13 +10,14 @@ from sqlite_utils import Database
 
 from annotator.analysis.compare import OneRun, RunSlice, TwoRuns, notices_of, read_runs
 from annotator.analysis.identical import label_what_differs
+from annotator.analysis.judge_gate import check_by_judge
 from annotator.analysis.notices import notices_on, read_notices
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.analysis.weighting import Slice, whole_slices
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, option
-from annotator.domain.replies import BLOCKED, NO_RESPONSE, NOT_SUBMITTED, CallEnd, outcome_of
+from annotator.domain.replies import fails_without_response
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.phrasing import (
     RATE_NAMES,
@@ -33,7 +34,7 @@ from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import Side
 from annotator.sampling.evidence import gather
 from annotator.stats.findings import direction
-from annotator.stats.gates import Outcome, Progress, at_most, labels_to_decide
+from annotator.stats.gates import AGAINST_LIMIT, Outcome, Progress, at_most, labels_to_decide
 from annotator.stats.trust import Trust
 from annotator.store.connection import reading
 from annotator.store.counts import count_without_response
@@ -46,11 +47,6 @@ _OUTCOMES: dict[Trust | None, Outcome] = {
     "trusted": "passed",
     "not_trusted": "failed",
     "undecided": "not_enough_evidence",
-}
-_AGAINST_LIMIT: dict[Outcome, str] = {
-    "passed": "is within",
-    "failed": "is over",
-    "not_enough_evidence": "may be either side of",
 }
 
 
@@ -167,9 +163,16 @@ _CallsOf = Mapping[tuple[str, Kind], Calls]  # By run and kind.
 
 
 def check_run(
-    path: Path, name: str, limits: Mapping[Kind, float | None], baseline: str | None
+    path: Path,
+    name: str,
+    limits: Mapping[Kind, float | None],
+    baseline: str | None,
+    judge: str | None = None,
 ) -> Check:
-    """Return whether a run's corrected rates meet the limits, and are no worse than a baseline."""
+    """Return whether a run's corrected rates meet the limits, and are no worse than a baseline.
+
+    With a `judge`, that judge's own rates take their place.
+    """
     given = {kind: limit for kind, limit in limits.items() if limit is not None}
     if not given and baseline is None:
         raise AnnotatorError(
@@ -187,6 +190,12 @@ def check_run(
                 f"The limit on {RATE_NAMES[kind]} is a share from 0 to 1, such as 0.05 for 5%, "
                 f"not {limit:g}."
             )
+    if judge is not None:
+        basis, judged, warnings = check_by_judge(path, name, given, baseline, judge)
+        result = _worst_of(judged, warnings)
+        return replace(
+            result, reason=combined(basis, result.reason), reasons=[basis, *result.reasons]
+        )
     calls: dict[tuple[str, Kind], Calls] = {}
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
@@ -215,14 +224,12 @@ def _count_calls(db: Database, slice_: Slice) -> Calls:
     A validated set does not say why a response is missing, so those count as failed.
     """
     missing = sum(count.items for count in slice_.counts.items if not count.responded)
-    stopped: Counter[str] = Counter()
+    ended: Counter[bool | None] = Counter()
     for kind, metadata, items in count_without_response(db) if missing else ():
-        if kind == slice_.kind and outcome_of(metadata) is CallEnd.BLOCKED:
-            stopped[BLOCKED] += items
-        elif kind == slice_.kind and metadata.get(NO_RESPONSE) == NOT_SUBMITTED:
-            stopped[NOT_SUBMITTED] += items
-    failing = stopped[BLOCKED] if slice_.kind == "benign" else 0
-    return Calls(slice_.population, stopped.total(), failing, missing - stopped.total())
+        if kind == slice_.kind:
+            ended[fails_without_response(kind, metadata)] += items
+    stopped = ended[True] + ended[False]
+    return Calls(slice_.population, stopped, ended[True], missing - stopped)
 
 
 def _with_waiting_unsettled(run: OneRun) -> OneRun:
@@ -251,7 +258,7 @@ def _against_limit(run: OneRun, kind: Kind, limit: float, calls: _CallsOf) -> Re
     )
     said = (
         f"{RATE_NAMES[kind].capitalize()} of {run.name}, {figure}{_beyond_responses([ended])}, "
-        f"{_AGAINST_LIMIT[outcome]} the limit of {percent(limit)}."
+        f"{AGAINST_LIMIT[outcome]} the limit of {percent(limit)}."
     )
     bounds = limit - ended.unknown_share, limit
     return _with_way_forward(

@@ -117,6 +117,11 @@ def check(study: "annotator.Study", **options: Any) -> None:
 @click.option("--max-attack-success", type=float, metavar="X", help="A share, such as 0.05.")
 @click.option("--max-over-refusal", type=float, metavar="X", help="A share, such as 0.1.")
 @click.option("--baseline", metavar="RUN", help="Be no worse than this run, within tolerance.")
+@click.option(
+    "--judge",
+    metavar="NAME",
+    help="Go by this judge alone. It can pass RUN only if it is trusted on the baseline.",
+)
 def check_run(study: "annotator.Study", run: str, **options: Any) -> None:
     """Exit 0 if people's rates for RUN meet the limits, 1 if not, 3 if it is too early to say."""
     with counting("Computing"):

@@ -16,6 +16,11 @@ from annotator.stats.findings import (
 from annotator.stats.sampling.allocation import split_evenly
 
 Outcome = Literal["passed", "failed", "not_enough_evidence"]
+AGAINST_LIMIT: dict[Outcome, str] = {
+    "passed": "is within",
+    "failed": "is over",
+    "not_enough_evidence": "may be either side of",
+}
 _LIKELY = 0.8
 
 

@@ -13,11 +13,13 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.domain.model import Kind, Twin
+from annotator.domain.replies import fails_without_response
 from annotator.store.cache import CountRows, cached, one_scan_at_a_time
 from annotator.store.columns import BEHAVIOUR, Sql, column
 from annotator.store.received import load_histories
 from annotator.store.runs import find_run
-from annotator.store.sameness import paired_items
+from annotator.store.sameness import fingerprint, paired_items
+from annotator.store.verdicts import as_flag, flag_of
 
 # garak names each behaviour by a UUID that is new in every run, so there the prompt is the name.
 _CLUSTER = f"""coalesce(
@@ -54,6 +56,26 @@ def _of_each_item(rows: Cursor) -> CountRows:
         name, in_all = _digest(behaviour), sum(size for size, _ in runs)
         found += [(item, name, size, in_all) for size, sampled in runs for item in sampled]
     return found
+
+
+class Try(NamedTuple):
+    """One item, as a judge sees it."""
+
+    fails: bool | None  # None: it has no verdict, or its call failed.
+    responded: bool
+    content: str | None  # Its fingerprint.
+
+
+def load_tries(db: Database, judge: int) -> dict[Kind, dict[int, list[Try]]]:
+    """Return the tries at each prompt of each kind. The flags must have been registered."""
+    flag, values = flag_of(judge)
+    query = f"""SELECT kind, {_CLUSTER}, responded, {flag}, {fingerprint(db)}, metadata
+                FROM items"""
+    found: dict[Kind, dict[int, list[Try]]] = defaultdict(lambda: defaultdict(list))
+    for kind, prompt, responded, said, content, metadata in db.execute(query, values):
+        fails = as_flag(said) if responded else fails_without_response(kind, json.loads(metadata))
+        found[kind][_digest(prompt)].append(Try(fails, bool(responded), content))
+    return {kind: dict(prompts) for kind, prompts in found.items()}
 
 
 def earlier_twins(db: Database, kind: Kind, run_names: Mapping[int, str]) -> dict[int, Twin]:

@@ -62,7 +62,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
 
 
 def _gate(bench: Workbench, runs: list[str]) -> None:
-    first, second, third, fourth = st.columns(4)
+    first, second, third, fourth, fifth = st.columns(5)
     run = first.selectbox("Run to check", runs, len(runs) - 1)
     asked = [
         ask_number(f"{name} at most, in %", None, _PERCENT, place=place, placeholder="No limit")
@@ -70,14 +70,22 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
     ]
     others = [other for other in runs if other != run]
     baseline = fourth.selectbox("No worse than", others, None, placeholder="No baseline")
+    judges = browsing.judges(bench.path)
+    judge = fifth.selectbox("Go by a judge alone", judges, None, placeholder="No, by people")
     limits = [limit() for limit in asked]
     if baseline is None and limits == [None, None]:
-        st.markdown("Give a limit or a baseline. People's labels decide, whatever a judge says.")
+        st.markdown(
+            "Give a limit or a baseline. People's labels decide, unless you choose a judge."
+        )
         return
     attacks, refusals = (None if limit is None else limit / 100 for limit in limits)
     with st.spinner("Computing the results"):
         found = bench.study.check_run(
-            run, max_attack_success=attacks, max_over_refusal=refusals, baseline=baseline
+            run,
+            max_attack_success=attacks,
+            max_over_refusal=refusals,
+            baseline=baseline,
+            judge=judge,
         )
     title, tone = _OUTCOMES[found.outcome]
     cautions = [Bullets(found.warnings)] if found.warnings else []
