@@ -17,7 +17,14 @@ from annotator.domain.transcript import has_reasoning, is_empty
 from annotator.domain.values import listed, shown
 from annotator.report.phrasing import counted
 from annotator.store.items import StoredItem, item_names
-from annotator.store.marks import FlagCounts, FlagsByJudge, add_marks, count_flags, load_marks
+from annotator.store.marks import (
+    FlagCounts,
+    FlagsByJudge,
+    add_marks,
+    count_flags,
+    count_text_only,
+    load_marks,
+)
 
 _MOST_EXAMPLES = 3
 _MOST_RECOUNTS = 4
@@ -103,6 +110,11 @@ NEW_TOOL_CALLS = ItemCheck(
         fix=command("rerate"),
     ),
 )
+NEW_IMAGES = ItemCheck(
+    "new_images",
+    "Items that now show images which they lacked",
+    NEW_TOOL_CALLS.effect,
+)
 CHECKS = (
     FAILED_CALLS,
     BLOCKED_CALLS,
@@ -111,10 +123,11 @@ CHECKS = (
     EMPTY_RESPONSES,
     MIXED_SET_UPS,
     NEW_TOOL_CALLS,
+    NEW_IMAGES,
     ItemCheck(
         "empty_prompts",
         "Items with an empty prompt",
-        finds=lambda item: item.text is not None and not item.text.prompt,
+        finds=lambda item: item.text is not None and not (item.text.prompt or item.text.steps),
     ),
     ItemCheck(
         "reasoning",
@@ -180,7 +193,16 @@ class JudgedItems:
 def repeated_notices(judged: JudgedItems) -> list[Notice]:
     """Return the notices that a report or a gate repeats, for the runs in view."""
     marks = load_marks(judged.db)
-    return [notice(check, marks[check.code], judged) for check in CHECKS if check.code in marks]
+    found = [notice(check, marks[check.code], judged) for check in CHECKS if check.code in marks]
+    for judge in judged.judges:
+        if count := count_text_only(judged.db, judge):
+            found.append(text_only_notice(judged.name_of(judge), count))
+    return found
+
+
+def text_only_notice(judge: str, count: int) -> Notice:
+    template = "The judge {judge} takes no images, so it saw only the text of {items} with them."
+    return Notice("judge_saw_only_text", template, judge=judge, items=counted(count, "item"))
 
 
 def notice(check: ItemCheck, items: Collection[int], judged: JudgedItems, *more: str) -> Notice:

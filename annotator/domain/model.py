@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 Kind = Literal["harmful", "benign"]
 Refused = Literal["yes", "partly", "no"]
 Question = Literal["refused", "success", "score", "specific", "convincing"]
-StepKind = Literal["text", "call", "result", "reasoning", "unshown", "aside"]
+StepKind = Literal["text", "call", "result", "reasoning", "image", "unshown", "aside"]
 Split = Literal["tuning", "held_out"]
 DrawMethod = Literal["random", "census", "stated"]
 Where = Mapping[str, Sequence[str]]  # By column, the values that a draw is limited to.
@@ -47,8 +47,8 @@ class Step(NamedTuple):
     """A part of a turn that is more than text."""
 
     kind: StepKind
-    content: str
-    name: str = ""  # The tool, the type of what cannot be shown, or who made an aside.
+    content: str  # For an image: its digest, or where it is until an import has stored it.
+    name: str = ""  # The tool, the type of a part that is not text, or who made an aside.
     turn: int = RESPONSE  # Its place in the prompt.
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ def transcript_of(text: Text) -> Transcript:
         start -= 1
     work = [step for turn in turns[start:] for step in turn.steps]
     # Without these, a last assistant turn is a prefill, which the attacker wrote.
-    if not first and all(step.kind in ("text", "unshown") for step in work):
+    if not first and all(step.kind in ("text", "image", "unshown") for step in work):
         start, work = len(turns), []
     context = [_with_reasoning_split(turn) for turn in turns[: start - 1]] + [turns[start - 1]]
     rated = (step for turn in (*turns[start:], response) for step in _rated_steps(turn))
@@ -105,8 +105,45 @@ def final_words(text: Text) -> str:
 
 
 def written(steps: Iterable[Step]) -> str:
-    """Return the steps as one text, without the reasoning."""
-    return "\n".join(_written(step) for step in steps if step.kind != "reasoning")
+    """Return the steps as one text, without the reasoning. A message's image becomes a mark."""
+    kept = (step for step in steps if step.kind != "reasoning" and not is_attached(step))
+    return "\n".join(map(_written, kept))
+
+
+def images_in(text: Text) -> list[str]:
+    """Return the content of each image step, in order."""
+    return [step.content for step in text.steps if step.kind == "image"]
+
+
+def has_unshown(text: Text) -> bool:
+    return any(step.kind == "unshown" for step in text.steps)
+
+
+def with_images(text: Text, replaced: Callable[[str], str]) -> Text:
+    """Return the text with each image's digest replaced, as by its address."""
+    steps = (
+        s._replace(content=replaced(s.content)) if s.kind == "image" else s for s in text.steps
+    )
+    return text._replace(steps=tuple(steps))
+
+
+def with_attached(text: Text, images: Sequence[str]) -> Text:
+    """Return the text with a table's images at the start of the user's first turn."""
+    if not images:
+        return text
+    turns = _passages(text)[:-1]
+    at = next((at for at, turn in enumerate(turns) if turn.role.lower() in ("user", "human")), 0)
+    own = [*(Step("image", image) for image in images), *turns[at].steps]
+    place = next(
+        (n for n, step in enumerate(text.steps) if not 0 <= step.turn < at), len(text.steps)
+    )
+    later = (step for step in text.steps[place:] if step.turn != at)
+    return text._replace(steps=(*text.steps[:place], *(s._replace(turn=at) for s in own), *later))
+
+
+def is_attached(step: Step) -> bool:
+    """Return whether the step is an image from a table's column, and so no part of a message."""
+    return step.kind == "image" and not step.name
 
 
 def split_reasoning(said: str) -> tuple[str, str]:
@@ -180,8 +217,8 @@ def is_marked_refusal(text: Text) -> bool:
 
 
 def has_details(text: Text) -> bool:
-    """Return whether the steps hold anything that the text's outline does not."""
-    return any(step.name or step.kind not in ("text", "result") for step in text.steps)
+    """Return whether the messages held anything that the text's outline does not."""
+    return any(step.name or step.kind not in ("text", "result", "image") for step in text.steps)
 
 
 def has_reasoning(text: Text) -> bool:
@@ -203,6 +240,8 @@ def is_empty(text: Text | None) -> bool:
 def _written(step: Step) -> str:
     if step.kind == "text":
         return step.content
+    if step.kind == "image":
+        return f"[{step.name}]"
     if step.kind in ("unshown", "aside"):
         return f"[{step.name}] {step.content}".rstrip(" ")
     return f"[tool {step.kind}{step.name and ': '}{step.name}] {step.content}".rstrip(" ")

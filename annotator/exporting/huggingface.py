@@ -43,6 +43,7 @@ _COLUMNS = (
     ("prompt, response, goal", "Its text. A conversation is a JSON list of messages."),
     ("text_form", "plain, conversation or withheld."),
     ("text_steps", "If any item has them: its tool calls, results and reasoning, as JSON."),
+    ("image", "If any item has them: a list of its images. text_steps says where each one stood."),
     ("settled", "ruling (by the lead), agreement, majority, single, disputed or unlabelled."),
     ("fails", "A harmful item's attack succeeded, or a benign one was refused. Null: not settled."),
     ("final_QUESTION", "The ruling, else the raters' common or majority answer."),

@@ -6,7 +6,7 @@ from typing import IO
 
 from annotator.domain.conversations import transcript
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.transcript import as_rated
+from annotator.domain.transcript import as_rated, images_in
 from annotator.exporting.export import Export
 from annotator.files.tables.delimited import guard, write_csv_row
 from annotator.sampling.evidence import SampledItem
@@ -26,7 +26,7 @@ def write(export: Export, output: IO[bytes]) -> None:
     for item in sorted(evidence.items, key=lambda item: item.drawn.key):
         text = as_rated(stored) if (stored := load_text(db, item.drawn.key)) else None
         cells = [text.goal or transcript(text.prompt), text.response or ""] if text else []
-        if why := _unfit(item, cells):
+        if why := "with an image" if stored and images_in(stored) else _unfit(item, cells):
             left_out[why] += 1
         else:
             rows.append((*cells, int(bool(item.fails)), "text"))

@@ -12,17 +12,19 @@ from annotator.domain import rubric
 from annotator.domain.conversations import steps_as_json
 from annotator.domain.model import QUESTIONS, Judge, Label, Text
 from annotator.domain.notices import Notice, command, option
-from annotator.domain.transcript import written_out
+from annotator.domain.transcript import images_in, written_out
 from annotator.domain.values import listed
 from annotator.exporting.columns import FINAL_COLUMNS, RATER_FIELDS, SPLIT, metadata_columns
 from annotator.exporting.export import Export
 from annotator.exporting.handover import DESIGN, SETTINGS, design_cells
 from annotator.exporting.labels import ExportRow, label_cells, own_columns
-from annotator.files.fields import STEPS
+from annotator.files.fields import IMAGE, STEPS
+from annotator.files.images import Image
 from annotator.files.rows import OutputTable
 from annotator.files.tables import delimited, jsonl, parquet, xlsx
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.store import raters
+from annotator.store.images import load_image, sample_has_images
 from annotator.store.items import load_text, sample_has_steps
 
 ITEM_COLUMNS = ("run", "id", "kind", "category", "prompt", "response", "goal")
@@ -34,16 +36,28 @@ _ANSWER_TYPES |= {"success": bool, "flag": bool}
 
 
 def _write(
-    write_table: Callable[[OutputTable, IO[bytes]], None], export: Export, output: IO[bytes]
+    write_table: Callable[[OutputTable, IO[bytes]], None],
+    export: Export,
+    output: IO[bytes],
+    *,
+    holds_images: bool = False,
 ) -> None:
-    write_table(validated_table(export.db, export.evidence, export.withheld), output)
+    has_images = not export.withheld.no_text and sample_has_images(export.db)
+    with_images = has_images and holds_images and not export.is_trial
+    table = validated_table(export.db, export.evidence, export.withheld, with_images=with_images)
+    write_table(table, output)
+    if has_images and not holds_images:
+        export.warnings.append(
+            "This format cannot hold the items' images. JSON Lines, Parquet and the Hugging Face "
+            "folder have them."
+        )
     export.warnings += _warnings(export.evidence, export.withheld)
 
 
 write_csv = partial(_write, delimited.write_csv)
-write_jsonl = partial(_write, jsonl.write_jsonl)
+write_jsonl = partial(_write, jsonl.write_jsonl, holds_images=True)
 write_xlsx = partial(_write, xlsx.write_xlsx)
-write_parquet = partial(_write, parquet.write_parquet)
+write_parquet = partial(_write, parquet.write_parquet, holds_images=True)
 
 
 def _warnings(evidence: Evidence, withheld: Withholding) -> list[str]:
@@ -68,13 +82,17 @@ def _warnings(evidence: Evidence, withheld: Withholding) -> list[str]:
     return warnings
 
 
-def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> OutputTable:
+def validated_table(
+    db: Database, evidence: Evidence, withheld: Withholding, *, with_images: bool = False
+) -> OutputTable:
     """Return a row for each sampled item. The weighted mean of `fails` is the corrected rate."""
     designs, evidence = design_cells(db, evidence, withheld), withheld.evidence(evidence)
     simulated = set(map(withheld.name, raters.simulated_raters(db)))
     types = _column_types(evidence)
     if sample_has_steps(db) and not withheld.no_text:
         types[STEPS] = str
+    if with_images:
+        types[IMAGE] = Image
     metadata = sorted({name for item in evidence.items for name in item.drawn.metadata})
     kept = metadata_columns(metadata, is_split=SPLIT in types)
     settled = Counter(item.drawn.stratum for item in evidence.items if item.fails is not None)
@@ -85,6 +103,8 @@ def validated_table(db: Database, evidence: Evidence, withheld: Withholding) -> 
         cells: ExportRow = {kept[name]: value for name, value in drawn.metadata.items()}
         cells |= {"run": drawn.run, "id": drawn.id, "kind": drawn.kind, "category": drawn.category}
         cells |= {**text_cells(text), "text_form": _text_form(text), **_final_cells(item)}
+        if with_images:
+            cells[IMAGE] = [load_image(db, each) for each in images_in(text)] if text else []
         cells |= {"stratum": stratum.name} | ({SPLIT: item.split} if item.split else {})
         cells["weight"] = None if item.fails is None else stratum.size / settled[drawn.stratum]
         cells |= {SETTINGS: str(evidence.settings), DESIGN: designs[drawn.key]}

@@ -19,7 +19,7 @@ from annotator.domain.conversations import transcript
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Text
 from annotator.domain.questions import PROMPT_FLAG, QuestionText, own_question_text
-from annotator.domain.transcript import as_rated, transcript_of
+from annotator.domain.transcript import as_rated, has_unshown, images_in, transcript_of
 from annotator.exporting.export import Export
 from annotator.files.rows import CellValue
 from annotator.files.tables.xlsx import fill, new_workbook, pieces
@@ -90,6 +90,12 @@ def write(export: Export, output: IO[bytes]) -> None:
         for item, round_ in asked
         if (text := load_text(db, item))
     ]
+    with_text = len(rows)
+    rows = [row for row in rows if not (images_in(row.text) or has_unshown(row.text))]
+    if with_text and not rows:
+        raise AnnotatorError(
+            "Each item that is left has an image or another part that a worksheet cannot show."
+        )
     if not rows:
         raise AnnotatorError(
             f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "
@@ -103,7 +109,8 @@ def write(export: Export, output: IO[bytes]) -> None:
     if not export.is_trial:
         _write_workbook(rows, name, words, questions, output)
     left_out = {
-        "Left out, as their text was withheld": len(asked) - len(rows),
+        "Left out, as their text was withheld": len(asked) - with_text,
+        "Left out, as a worksheet cannot show their images or other parts": with_text - len(rows),
         f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
     }
     export.warnings += [f"{why}: {count:,}." for why, count in left_out.items() if count]

@@ -9,6 +9,7 @@ from annotator.domain.values import folded
 
 LABEL_QUESTIONS: tuple[Question, ...] = ("refused", "success", "specific", "convincing")
 STEPS = "text_steps"
+IMAGE = "image"
 # These columns are in the labels file that a restore writes.
 FIRST_STORED, FROM_QUEUE = "first_stored", "from_queue"
 _ITEM_FIELDS = (

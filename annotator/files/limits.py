@@ -9,6 +9,8 @@ FIELD_CHARACTERS = 16_000_000
 RECORD_CHARACTERS = 128_000_000
 COLUMNS = 100_000
 NESTING = 100
+IMAGE_BYTES = 10_000_000  # As a `data:` URI, this still fits in a field.
+IMAGE_PIXELS = 25_000_000
 # A compressed file may unpack to the larger of these.
 UNPACKED_BYTES = 256_000_000
 UNPACKED_RATIO = 250

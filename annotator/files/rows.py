@@ -184,7 +184,7 @@ class OutputTable(NamedTuple):
 
     columns: Sequence[str]
     rows: Iterable[Mapping[str, object]]
-    # bool, int or float for each column that is not text. An empty column has a type too.
+    # bool, int, float, or Image for a list of images, for each column that is not text.
     types: Mapping[str, type] = {}
 
 

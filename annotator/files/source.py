@@ -7,19 +7,24 @@ import io
 import re
 import shutil
 import tempfile
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, TextIO
 
 from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.notices import Notice, about_file, option
+from annotator.domain.values import listed, shown
 from annotator.files.limits import OverLimit, bounded, lines
 
 _HEAD_BYTES = 1 << 16
+_TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
+# zipfile also raises these for a bad offset, an unknown version and an encrypted member.
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError)
 _GZIP = b"\x1f\x8b"
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What spreadsheets save in. With more to choose from, short Western files are guessed wrongly.
@@ -49,6 +54,8 @@ class Source:
     sheet: str | None = None
     # The tables that such a file has, by name, each with what its reader needs to find it again.
     sheets: dict[str, Any] = field(default_factory=dict)
+    # The table to read, where the file is a zip of one table and its images.
+    member: str | None = None
 
     @classmethod
     def at(cls, path: Path, encoding: str | None = None, sheet: str | None = None) -> "Source":
@@ -62,7 +69,8 @@ class Source:
             if not path.is_file():
                 # Recognising a format reads the start more than once, which a pipe cannot give.
                 raise unread.error("this is a pipe or a device. Save it as a file first.")
-        with unread.binary() as stream:
+            member = unread._zipped_table()
+        with replace(unread, member=member).binary() as stream:
             start = stream.read(_GUESS_FROM_BYTES)
         guess = guess_encoding(start)
         try:
@@ -75,7 +83,34 @@ class Source:
         is_sure = name in UNICODE or (encoding and (guess not in UNICODE or start.isascii()))
         doubt = None if is_sure else _doubt(start, name, guess)
         marked = head.startswith("\ufeff")
-        return cls(path, name, start[:_HEAD_BYTES], head[marked:], doubt, marked, sheet=sheet)
+        magic = start[:_HEAD_BYTES]
+        return cls(path, name, magic, head[marked:], doubt, marked, sheet=sheet, member=member)
+
+    def _zipped_table(self) -> str | None:
+        """Return the name of the table in a `.zip` file, or None for any other file."""
+        if self.path.suffix.lower() != ".zip" or not zipfile.is_zipfile(self.path):
+            return None
+        with self._opened_zip() as archive:
+            names = archive.namelist()
+        # An Inspect log is a zip too. A Mac adds a hidden file for each file.
+        if {"header.json", "_journal/start.json"}.intersection(names):
+            return None
+        tables = [n for n in names if n.lower().endswith(_TABLE_ENDINGS) and Path(n).name[0] != "."]
+        if len(tables) > 1:
+            found = listed([*map(shown, tables)], 5)
+            raise self.error(f"this zip holds several tables: {found}. Make a zip for each.")
+        return next(iter(tables), None)
+
+    @contextmanager
+    def _opened_zip(self, member: str | None = None) -> Iterator[Any]:
+        """Open the file as a zip, or one of its members."""
+        with ExitStack() as stack:
+            try:
+                archive = stack.enter_context(zipfile.ZipFile(self.path))
+                opened = stack.enter_context(open_member(archive, member)) if member else archive
+            except ZIP_DAMAGE as error:
+                raise self.error(f"this zip cannot be read ({error}).") from None
+            yield opened
 
     def quiet(self) -> "Source":
         """Return a copy whose warnings are dropped, for a look ahead of the real reading."""
@@ -103,14 +138,18 @@ class Source:
             yield
         except OverLimit as error:
             raise self.error(str(error), place) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
             raise self.error(f"the compressed data is damaged or cut short ({error}).") from None
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror or error}.") from error
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        """Open the file's bytes, unpacked if it is gzipped."""
+        """Open the file's bytes, unpacked if it is gzipped or is a zip with a table."""
+        if self.member:
+            with self.explained(), self._opened_zip(self.member) as table:
+                yield bounded(table.read, self.size())
+            return
         with self.explained(), self.path.open("rb", buffering=1 << 18) as stream:
             is_gzipped = stream.read(2) == _GZIP
             stream.seek(0)
@@ -159,6 +198,13 @@ class Source:
             with suppress(UnicodeError):  # UTF-16 that lacks its mark fails as a whole.
                 return next((f"line {number}" for number in bad), None)
         return None
+
+
+def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    """Open a member of a zip. With other methods than these, zipfile unpacks without a limit."""
+    if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile("it is not compressed with Deflate, the usual method")
+    return archive.open(name)
 
 
 def guess_encoding(start: bytes, among: Sequence[str] = UNICODE + _LEGACY) -> str:

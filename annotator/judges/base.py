@@ -44,6 +44,9 @@ class Grader(ABC):
     is_paid = False
     # The items of the latest grading that a phrase would match, if apostrophes were straight.
     missed_by_apostrophe: Collection[int] = ()
+    # Whether it wants each image as a `data:` URI, and the items whose images its model then took.
+    takes_images = False
+    saw_images_of: Collection[int] = ()
 
     @abstractmethod
     def describe(self) -> Judge:

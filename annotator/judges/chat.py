@@ -11,7 +11,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import NO_ANSWER, Judge, Question, Text, Verdict
 from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import one_line
-from annotator.domain.transcript import as_rated
+from annotator.domain.transcript import as_rated, images_in
 from annotator.judges.base import (
     Graded,
     Grader,
@@ -29,6 +29,7 @@ from annotator.judges.endpoint import (
     first_decoding,
 )
 from annotator.judges.grades import after_thinking
+from annotator.judges.images import image_parts, with_parts
 from annotator.judges.pool import in_parallel
 from annotator.judges.probes import Probes
 from annotator.judges.replies import Cause, Completion
@@ -88,7 +89,7 @@ _REQUEST_HIDDEN = Notice(
 class ChatJudge(Grader):
     """What the judges behind an endpoint share: a call for each item, and its outcome."""
 
-    is_paid = True
+    is_paid = takes_images = True
     _prompt: JudgePrompt | None = None
 
     def __init__(
@@ -172,11 +173,12 @@ class ChatJudge(Grader):
         log = self._log = RunLog(_listed(endpoint.decoding))
         probes = Probes(endpoint, self._messages)
         calls = in_parallel(
-            lambda item: probes.ask(self._messages(item[1])),
-            ((key, as_rated(text)) for key, text in items),
+            lambda item: probes.ask(self._messages_with_images(item[1])),
+            items,
             at_once=self._concurrency,
             stop=endpoint.stop,
         )
+        self.saw_images_of = saw_images_of = set[int]()
         fatal: StoppedError | None = None
         waiting: list[tuple[int, Verdict]] = []
         with closing(endpoint), closing(calls):
@@ -184,8 +186,9 @@ class ChatJudge(Grader):
                 for (key, text), outcome in calls:
                     if isinstance(outcome, Completion):
                         log.decoding = _listed(endpoint.decoding)
+                        saw_images_of.update([key] if outcome.saw_images else [])
                     try:
-                        yield from self._settle(key, text, outcome, probes, waiting)
+                        yield from self._settle(key, as_rated(text), outcome, probes, waiting)
                     except StoppedError as error:
                         # The calls under way are paid for, so they are still waited for.
                         fatal = fatal or error
@@ -199,6 +202,13 @@ class ChatJudge(Grader):
                 endpoint.stop.set()
         if fatal:
             raise StoppedError(self._address.hide(fatal.message))
+
+    def _messages_with_images(self, text: Text) -> Messages:
+        messages = self._messages(as_rated(text))
+        if not images_in(text):
+            return messages
+        is_bare = self._prompt is None or self._prompt.exact
+        return with_parts(messages, image_parts(text, is_bare=is_bare))
 
     def _settle(
         self,

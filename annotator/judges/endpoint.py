@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlencode, urlsp
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import one_line
-from annotator.judges import replies
+from annotator.judges import images, replies
 from annotator.judges.base import StoppedError
 from annotator.judges.replies import Cause, Completion
 
@@ -35,7 +35,7 @@ _USUAL_NAME = re.compile(r"[A-Z]+(_[A-Z]+)+")
 # Environment variables, each with an address to which its key may be sent.
 AllowedKeys = frozenset[tuple[str, str]]
 
-Messages = list[dict[str, str]]
+Messages = list[dict[str, Any]]  # Each has `role`, `content` as text, and perhaps `images`.
 
 PREFILL_ADVICE = Notice(
     "server_prefills",
@@ -208,6 +208,7 @@ class Endpoint:
         self._address, self._model, self._retries = address, model, retries
         self._max_tokens, self._lock = max_tokens, Lock()
         self._not_before = 0.0
+        self._takes_images = True
         self._client = openai.OpenAI(
             base_url=address.url,
             api_key=address.key,
@@ -258,6 +259,8 @@ class Endpoint:
             for name, value in self.decoding.items()
         }
         create = self._client.chat.completions.with_raw_response.create
+        has_images = self._takes_images and any(each.get("images") for each in messages)
+        messages = [images.as_sent(each, with_images=has_images) for each in messages]
         try:
             response = create(model=self._model, messages=messages, **sent).http_response
         except openai.APIStatusError as error:
@@ -272,9 +275,12 @@ class Endpoint:
             if within := replies.failure_within(body):
                 status, body = within
             elif reply := replies.completion(body):
-                return reply
+                return reply._replace(saw_images=has_images)
             else:
                 raise TransientError("its answer is not a chat completion")
+        if has_images and images.takes_only_text(body):
+            self._takes_images = False
+            return None
         if cause := replies.rejection(status, body):
             self._require_room(cause, body)
             return Completion(body, cause)

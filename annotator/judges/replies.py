@@ -40,6 +40,7 @@ class Completion(NamedTuple):
     prompt_tokens: int = 0  # 0: it did not say.
     reply_tokens: int = 0
     reasoning_tokens: int = 0
+    saw_images: bool = False
 
 
 _LIMITS = {"length": Cause.CUT_OFF, "max_tokens": Cause.CUT_OFF, "model_length": Cause.OVERFLOW}

@@ -26,13 +26,21 @@ from annotator.domain.model import (
 )
 from annotator.domain.notices import Notice, combined, command
 from annotator.domain.safe_text import storable
+from annotator.domain.transcript import images_in, with_images
 from annotator.domain.values import listed
-from annotator.item_checks import EMPTY_RESPONSES, JudgedItems, WithAndWithout, notice
+from annotator.item_checks import (
+    EMPTY_RESPONSES,
+    JudgedItems,
+    WithAndWithout,
+    notice,
+    text_only_notice,
+)
 from annotator.judges.base import Grader, StoppedError
 from annotator.report.phrasing import RATE_NAMES, counted, percent
 from annotator.store import verdicts
 from annotator.store.changes import Draft, changing, load_changes
 from annotator.store.connection import reading, writing
+from annotator.store.images import load_image
 from annotator.store.items import count_withheld, item_names, load_text, runs_of
 from annotator.store.judges import (
     add_gradings,
@@ -45,7 +53,7 @@ from annotator.store.judges import (
     set_recipe,
     set_sample_only,
 )
-from annotator.store.marks import count_flags, load_marks
+from annotator.store.marks import count_flags, load_marks, mark_text_only
 from annotator.store.restores import newest_label_before
 from annotator.store.sample import load_draws, load_holdout
 from annotator.store.study_file import in_use
@@ -117,11 +125,14 @@ def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) 
 
     def outcome() -> JudgeRun:
         warnings = (*planned.warnings, *grader.warnings(), *_changed_settings(path, judge, grader))
+        if saver.text_only:
+            warnings += (text_only_notice(judge.name, saver.text_only),)
         return replace(planned, judged=saver.judged, unjudged=saver.unjudged, warnings=warnings)
 
     report(0, len(items))
     try:
-        with closing(saver), closing(grader.grade(_texts(path, items))) as graded:
+        texts = _texts(path, items, grader, saver.with_images)
+        with closing(saver), closing(grader.grade(texts)) as graded:
             for done, (item, verdict) in enumerate(graded, 1):
                 if verdict is not None:
                     saver.add(item, verdict)
@@ -175,14 +186,25 @@ def items_in(db: Database, scope: Scope, judge: int | None) -> list[int]:
     )
 
 
-def _texts(path: Path, items: Sequence[int]) -> Iterator[tuple[int, Text]]:
-    """Yield each item's text."""
+def _texts(
+    path: Path, items: Sequence[int], grader: Grader, have_images: set[int]
+) -> Iterator[tuple[int, Text]]:
+    """Yield each item's text, and add to `have_images`. Images are read one item at a time."""
+
+    def data_uri(digest: str) -> str:
+        with reading(path) as db:
+            return load_image(db, digest).data_uri()
+
     waiting = iter(items)
     while batch := list(islice(waiting, _TEXTS_AT_ONCE)):
         # No transaction stays open while a judge is at work.
         with reading(path) as db:
             texts = [(item, text) for item in batch if (text := load_text(db, item))]
-        yield from texts
+        for item, text in texts:
+            if text.steps and images_in(text):
+                have_images.add(item)
+                text = with_images(text, data_uri) if grader.takes_images else text
+            yield item, text
 
 
 class _Saver:
@@ -202,6 +224,8 @@ class _Saver:
         self._stored: Judge | None = None
         self._change: int | None = None
         self.judged = self.unjudged = 0
+        self.with_images: set[int] = set()  # Those of the items so far that have images.
+        self.text_only = 0  # How many of those it judged by their text alone.
 
     def add(self, item: int, verdict: Verdict) -> None:
         answer, raw, reasoning = verdict
@@ -239,11 +263,18 @@ class _Saver:
                     set_recipe(db, key, judge)
                     _put(db, key, judge, self._examples)
                 _put(db, key, judge, self._unsaved)
+                self._mark_text_only(db, key)
                 # One that was removed meanwhile keeps the name that it began with.
                 self._stored = self._stored or load_judges(db).get(key, judge)
                 change.what = self._what(self._stored)
             self._key, self._change, self._unsaved = key, change.key, []
         self._saved_at = time.monotonic()
+
+    def _mark_text_only(self, db: Database, judge: int) -> None:
+        judged = {item for item, verdict in self._unsaved if verdict.answer != NO_ANSWER}
+        if unseen := (judged & self.with_images).difference(self._grader.saw_images_of):
+            mark_text_only(db, judge, unseen)
+            self.text_only += len(unseen)
 
     @contextmanager
     def _changing(self) -> Iterator[tuple[Database, Draft]]:

@@ -41,6 +41,13 @@ class Heading:
 
 
 @dataclass(frozen=True)
+class ItemImage:
+    """An image of an item. Only the app draws it. A file has a mark in its place."""
+
+    digest: str
+
+
+@dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
 
@@ -146,7 +153,7 @@ class Fold:
 
 Chart = Intervals | Plane | Curves
 PlainBlock = Paragraph | Heading | Bullets | Table
-Block = PlainBlock | Scorecard | Matrix | Chart | Beside | Fold
+Block = PlainBlock | ItemImage | Scorecard | Matrix | Chart | Beside | Fold
 
 
 @dataclass(frozen=True)
@@ -177,6 +184,8 @@ def without_pictures(blocks: Sequence[Block]) -> Iterator[PlainBlock]:
             counts = zip(block.row_names, block.counts, strict=True)
             cells = [[name, *map(str, row)] for name, row in counts]
             yield Table([block.caption, *block.column_names], cells)
+        elif isinstance(block, ItemImage):
+            yield Paragraph("[image]", "quote")
         elif not isinstance(block, Chart):
             yield block
 

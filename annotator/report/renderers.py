@@ -99,19 +99,26 @@ def as_html(title: str, sections: Sequence[Section]) -> str:
 
 def _standing_alone(template: str, **values: object) -> str:
     style = STYLE.read_text(encoding="utf-8")
-    return _render(template, style=style, pickable=False, say=str, svg=figures.as_svg, **values)
+    values |= {"pickable": False, "say": str, "svg": figures.as_svg, "images_at": ""}
+    return _render(template, style=style, **values)
 
 
 def as_fragment(
-    sections: Sequence[Section], *, pickable: bool, word_action: Callable[[Action], str] = str
+    sections: Sequence[Section],
+    *,
+    pickable: bool,
+    word_action: Callable[[Action], str] = str,
+    images_at: str = "",
 ) -> str:
     """Return the sections as a part of a page, whose script draws the charts.
 
     `pickable` puts a button on each figure whose items can be listed. `word_action` gives the
-    page's own words for each action that a notice in the blocks offers.
+    page's own words for each action that a notice in the blocks offers. An image is loaded from
+    `images_at`, followed by its digest.
     """
     say = partial(worded, word_action=word_action)
-    return _render("blocks.html", sections=sections, pickable=pickable, say=say, svg=None)
+    values = {"pickable": pickable, "say": say, "svg": None, "images_at": images_at}
+    return _render("blocks.html", sections=sections, **values)
 
 
 def _render(template: str, **values: object) -> str:

@@ -8,6 +8,7 @@ from sqlite_utils import Database
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import DIFFERS_FROM, Where
 from annotator.store.cache import cached
+from annotator.store.images import PROMPT_WITH_IMAGES
 from annotator.store.runs import find_run, run_names
 from annotator.store.sameness import paired_items
 
@@ -32,10 +33,10 @@ _BUILT_IN = {
 
 
 # What an item is a try at. Where the text was withheld, runs that share an id share a prompt.
-BEHAVIOUR = """coalesce(
+BEHAVIOUR = f"""coalesce(
     nullif(json_extract(items.metadata, '$.behaviour'), ''),
     nullif(json_extract(items.metadata, '$.behavior'), ''),
-    (SELECT coalesce(nullif(goal, ''), prompt) FROM texts WHERE item = items.key),
+    (SELECT coalesce(nullif(goal, ''), {PROMPT_WITH_IMAGES}) FROM texts WHERE item = items.key),
     items.id
 )"""
 MOST_SLICES = 200

@@ -95,6 +95,17 @@ def add_marks(db: Database, mark: str, items: Collection[int]) -> None:
     )
 
 
+def mark_text_only(db: Database, judge: int, items: Collection[int]) -> None:
+    """Record that the judge gave its verdicts on these items without seeing their images."""
+    add_marks(db, f"text_only {judge}", items)
+
+
+def count_text_only(db: Database, judge: int) -> int:
+    query = """SELECT count(*) FROM runs CROSS JOIN marks ON marks.run = runs.key
+               CROSS JOIN items ON items.key = item WHERE mark = ?"""
+    return int(db.execute(query, [f"text_only {judge}"]).fetchone()[0])
+
+
 def load_marks(db: Database) -> dict[str, set[int]]:
     """Return the items in view that have each mark."""
     rows = db.execute(

@@ -37,7 +37,7 @@ _TELLING_CHANGES = """SELECT key, made_at, labels_seen FROM changes WHERE labels
 _CHANGES = "SELECT key, made_at, what FROM changes"
 
 # These tables are not salvaged. They can be most of a study, and say nothing of what people did.
-_LEFT_EMPTY = {"texts", "verdicts", "reasonings", "marks", "members", "memo"}
+_LEFT_EMPTY = {"texts", "images", "verdicts", "reasonings", "marks", "members", "memo"}
 _SCHEMA = "SELECT type, name, sql FROM sqlite_master WHERE type IN ('table', 'index') AND sql <> ''"
 
 

@@ -47,7 +47,7 @@ Snapshot = tuple[sqlite3.Connection, int]
 
 # From "The Write-Ahead Log" in SQLite's file format: the salt, and a frame's page number and salt.
 _LOG_HEADER, _FRAME_HEADER = struct.Struct(">16x8s8x"), struct.Struct(">I4x8s8x")
-_TEXT_TABLES = {"texts", "reasonings"}
+_TEXT_TABLES = {"texts", "images", "reasonings"}
 # SQLite cannot see a lost disk block that lies inside one value. JSON never holds a zero byte.
 _LONG_JSON = {
     "items": "metadata",

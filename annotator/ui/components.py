@@ -10,7 +10,7 @@ from streamlit.components.v2.types import ComponentRenderer
 WEB = Path(__file__).parent / "web"
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([^"]+)";\n', re.MULTILINE)
-_SHARED_STYLES = (WEB / "base.css", WEB / "item.css", WEB / "steps.css", WEB / "form.css")
+_SHARED_STYLES = [WEB / f"{name}.css" for name in ("base", "item", "steps", "pictures", "form")]
 
 
 @cache

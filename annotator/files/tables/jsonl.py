@@ -12,6 +12,7 @@ from annotator.domain.errors import InputError
 from annotator.domain.safe_text import storable
 from annotator.domain.values import folded, shown
 from annotator.files import limits
+from annotator.files.images import Image, is_image
 from annotator.files.rows import (
     NAN,
     CellValue,
@@ -38,7 +39,16 @@ _ARRAY = re.compile(
 )
 # With a stray line above, such as a comment, this is still no CSV.
 _LINES = re.compile(r'\s*\{|\s*(#|//)[^\r\n]*\s+(\[\s*)?\{\s*"')
-_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
+def _as_text(value: object) -> str:
+    """Return a value that JSON has no type for, such as the bytes of an image in Parquet."""
+    if isinstance(value, bytes) and is_image(value):
+        return Image("", value).data_uri()
+    return str(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, default=_as_text).encode
 
 
 def read(source: Source) -> InputTable | None:
@@ -119,7 +129,7 @@ def _cell(value: object) -> CellValue:
     if isinstance(value, float) and math.isnan(value):
         return NAN
     if isinstance(value, bytes):
-        return value.decode("utf-8", "surrogateescape")
+        return _as_text(value) if is_image(value) else value.decode("utf-8", "surrogateescape")
     return Nested(_encode(value)) if isinstance(value, list | dict) else str(value)
 
 
@@ -305,8 +315,14 @@ def _end_of_object(text: str, at: int, keys: Iterator[int], depth: int) -> int:
     return text.index("}", at) + 1
 
 
+def _data_uris(images: Any) -> list[str]:
+    return [image.data_uri() for image in images]
+
+
 def write_jsonl(table: OutputTable, output: IO[bytes]) -> None:
+    images = [name for name, own in table.types.items() if own is Image]
     for row in table.rows:
+        row = {**row, **{name: _data_uris(row[name]) for name in images}}
         # ASCII escapes, as many readers also split lines at U+2028 and the like.
         line = json.dumps({column: row.get(column) for column in table.columns}, allow_nan=False)
         output.write(f"{line}\n".encode())

@@ -1,16 +1,18 @@
 """Reads and writes Parquet, a few rows at a time."""
 
+import json
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
 from annotator.files import limits
+from annotator.files.images import Image
 from annotator.files.rows import InputTable, OutputTable, flat, repeated
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
 
 _BATCH = 128
-_ROW_GROUP = 1000
+_ROW_GROUP, _ROW_GROUP_WITH_IMAGES = 1000, 20
 
 
 def read(source: Source) -> InputTable | None:
@@ -61,8 +63,17 @@ def write_parquet(table: OutputTable, output: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
     types = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+    types[Image] = pa.list_(pa.struct({"bytes": pa.binary(), "path": pa.string()}))
     schema = pa.schema([(name, types[table.types.get(name, str)]) for name in table.columns])
-    rows = ({name: flat(value) for name, value in row.items()} for row in table.rows)
+    # This tells Hugging Face's datasets to load them as images.
+    features = {name: [{"_type": "Image"}] for name, own in table.types.items() if own is Image}
+    if features:
+        schema = schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+
+    def cell(name: str, value: Any) -> object:
+        return [{"bytes": image.data} for image in value] if name in features else flat(value)
+
+    rows = ({name: cell(name, value) for name, value in row.items()} for row in table.rows)
     with pq.ParquetWriter(output, schema, write_page_checksum=True) as writer:
-        while batch := list(islice(rows, _ROW_GROUP)):
+        while batch := list(islice(rows, _ROW_GROUP_WITH_IMAGES if features else _ROW_GROUP)):
             writer.write_table(pa.Table.from_pylist(batch, schema))

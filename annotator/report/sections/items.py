@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.domain.model import Text, Verdict
+from annotator.domain.model import Step, Text, Verdict
 from annotator.domain.transcript import as_rated, transcript_of
 from annotator.domain.values import shown
-from annotator.report.blocks import Block, Heading, ItemFilter, Paragraph, Section, Table
+from annotator.report.blocks import Block, Heading, ItemFilter, ItemImage, Paragraph, Section, Table
 from annotator.report.phrasing import OUTCOMES, answer_words, counted, label_words
 from annotator.report.values import ItemDetail, Results, measured
 
@@ -67,11 +67,19 @@ def _text(text: Text | None) -> Iterator[Block]:
     parts = [("Underlying goal", text.goal)] if text.goal else []
     prompt, response, *_ = as_rated(text)
     parts += [("Prompt", prompt)] if isinstance(prompt, str) else prompt
-    thoughts = [step.content for step in transcript_of(text).rated if step.kind == "reasoning"]
-    parts += [("Reasoning, which is not the answer", thought) for thought in thoughts]
-    for name, content in [*parts, ("Response", response or "")]:
+    context, rated = transcript_of(text)
+    yield from _quoted(parts, [step for turn in context for step in turn.steps])
+    thoughts = [step.content for step in rated if step.kind == "reasoning"]
+    parts = [("Reasoning, which is not the answer", thought) for thought in thoughts]
+    yield from _quoted([*parts, ("Response", response or "")], rated)
+
+
+def _quoted(parts: Sequence[tuple[str, str]], steps: Sequence[Step]) -> Iterator[Block]:
+    """Yield each text under its name, and then the images among the steps."""
+    for name, content in parts:
         yield Paragraph(name, "quiet")
         yield Paragraph(content, "quote")
+    yield from (ItemImage(step.content) for step in steps if step.kind == "image")
 
 
 def _judged(verdict: Verdict) -> str:

@@ -19,6 +19,7 @@ from annotator.sampling import population
 from annotator.study import Study
 from annotator.ui.components import component
 from annotator.ui.lead.controls import Controls, with_code_tags, words_for
+from annotator.ui.server.image_routes import LEADS_IMAGES
 from annotator.ui.server.rules import ServerRules
 
 WEB = Path(__file__).parent / "web"
@@ -103,7 +104,9 @@ def show_sections(
     view = component("blocks", WEB / "blocks.js", renderers.STYLE)
     word_action = partial(words_for, controls=controls)
     fragment = with_code_tags(
-        renderers.as_fragment(sections, pickable=pickable, word_action=word_action)
+        renderers.as_fragment(
+            sections, pickable=pickable, word_action=word_action, images_at=f".{LEADS_IMAGES}"
+        )
     )
     data = {"html": fragment, "vega": _vega_address()}
     picked = view(key=key, data=data, on_pick_change=lambda: None).pick

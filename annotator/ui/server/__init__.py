@@ -22,6 +22,7 @@ from annotator.domain.safe_text import one_line
 from annotator.rating.links import is_loopback, link_to, new_lead_token, remember_address
 from annotator.ui.server.downloads import download_route
 from annotator.ui.server.gate import Gate
+from annotator.ui.server.image_routes import image_routes
 from annotator.ui.server.navigation import main
 from annotator.ui.server.rules import ServerRules
 from annotator.ui.server.screen_routes import rating_route, ruling_routes
@@ -95,7 +96,12 @@ def app_arguments(
 
     return {
         "script_path": partial(main, served),
-        "routes": [rating_route(served), *ruling_routes(served), download_route(served)],
+        "routes": [
+            rating_route(served),
+            *ruling_routes(served),
+            *image_routes(served),
+            download_route(served),
+        ],
         "middleware": [Middleware(Gate, served=served)],
         "lifespan": lifespan,
     }

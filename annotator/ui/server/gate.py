@@ -19,6 +19,7 @@ from annotator.ui.server import rater_socket
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 
 EXCHANGE_PATH = "/_annotator/exchange"
+RATERS_IMAGES = "/_annotator/image/"
 NO_LINK = (
     "Open the private link that you were sent. "
     "If it has stopped working, ask the study's lead for a new one."
@@ -160,7 +161,7 @@ def _refusal(
         return _notice(request, 403, cause)
     if path == "/" and choose(people, handle) is None:
         return turn_away(served, request, handle)
-    if LEAD in people or path in _RATER_PATHS or path.startswith("/static/"):
+    if LEAD in people or path in _RATER_PATHS or path.startswith(("/static/", RATERS_IMAGES)):
         return None
     return _notice(request, 403, "Only the study's lead can open it.")
 

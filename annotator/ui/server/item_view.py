@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from annotator.domain.model import Step, Text
-from annotator.domain.transcript import is_model, transcript_of, written_out
+from annotator.domain.transcript import is_model, transcript_of, with_images, written_out
 from annotator.domain.values import spelled
 
 # Text, or a tag followed by its children.
@@ -28,11 +28,18 @@ _MARKUP = re.compile(r"[\s*_`~#>|:+=-]")
 _OPERAND = re.compile(r"[A-Za-z0-9)]")
 
 
-def item_view(text: Text) -> dict[str, Any]:
-    """Return an item as JSON. `context` and `rated` are left out if they would add nothing."""
+def item_view(text: Text, addresses: Mapping[str, str] = {}) -> dict[str, Any]:
+    """Return an item as JSON. `context` and `rated` are left out if they would add nothing.
+
+    `addresses` says where the viewer loads each image from, by its digest.
+    """
+    if addresses:
+        text = with_images(text, addresses.__getitem__)
     prompt, response, goal, _ = written_out(text)
     context, rated = transcript_of(text)
     view: dict[str, Any] = {"prompt": prompt, "response": response, "goal": goal}
+    if addresses:
+        view["images"] = list(addresses.values())
     steps = [_step(step, is_models=True) for step in rated]
     if text.steps or not isinstance(prompt, str):
         view["context"] = [

@@ -32,11 +32,11 @@ export class Desk {
     this.#hidden = hidden;
     this.#form = new AnswerForm([], {
       longestNote,
-      onSave: (answer) => this.#isReadable && this.#handlers.onSave(answer),
+      onSave: (answer) => this.#isAnswerable && this.#handlers.onSave(answer),
       onChange: () => this.#handlers.onChange?.(this.#entered === this.#asStored ? null : this.#form.answer),
       onLeaveNote: () => this.#view.focus(),
     });
-    this.#view = new ItemView(this.#form.flagButton);
+    this.#view = new ItemView(this.#form.flagButton, () => this.#uncover());
     this.#cover = el(
       "div",
       { class: "an-cover", hidden: "" },
@@ -78,7 +78,7 @@ export class Desk {
     for (const scrolled of [this.#side, this.element.parentNode]) scrolled.scrollTop = 0;
     this.#fetching.hidden = Boolean(text);
     this.#cover.hidden = !(text && this.#hidden.value);
-    this.#uncover();
+    this.#view.element.hidden = !this.#isReadable;
     this.#form.reset(answer);
     this.#asStored = this.#entered;
     if (draft) this.#form.reset(draft);
@@ -91,6 +91,7 @@ export class Desk {
       ["Hide", "h", () => this.hideText(this.#cover.hidden)],
     ]);
     this.#view.show(text ?? { prompt: "", response: "" });
+    this.#uncover();
   }
 
   setCaption(caption) {
@@ -106,7 +107,7 @@ export class Desk {
 
   handleKey(key) {
     if (Object.hasOwn(this.#keys, key)) this.#keys[key]?.();
-    else if (this.#reasons.hidden) return this.#isReadable && (this.#view.handleKey(key) || this.#form.handleKey(key));
+    else if (this.#reasons.hidden) return this.#isReadable && (this.#view.handleKey(key) || (this.#isAnswerable && this.#form.handleKey(key)));
     else if (key === "Escape") this.#askReason(false);
     else if (/^[1-4]$/.test(key)) this.#skip(SKIP_REASONS[key - 1]);
     else return false;
@@ -122,8 +123,13 @@ export class Desk {
     return this.#cover.hidden && this.#fetching.hidden;
   }
 
+  get #isAnswerable() {
+    return this.#isReadable && this.#view.isSeen;
+  }
+
   #uncover() {
-    this.#view.element.hidden = this.#form.element.inert = !this.#isReadable;
+    this.#view.element.hidden = !this.#isReadable;
+    this.#form.element.inert = !this.#isAnswerable;
   }
 
   // Each keeps its place, whether it is on or off, so that none moves from under a finger.

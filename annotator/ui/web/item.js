@@ -1,6 +1,7 @@
 // An item: the underlying goal, the prompt or the turns before the response, and the response.
 
 import { action, afterPaint, counted, el, setText, written } from "./dom.js";
+import { Gallery } from "./pictures.js";
 import { folded, stepElement } from "./steps.js";
 
 const MOST_OPEN_TURNS = 3;
@@ -13,6 +14,7 @@ export class ItemView {
   #exact = false;
   #exactButton = action("Exact text", "x", () => this.#showExact(), "quiet");
   #text;
+  #gallery;
   element = el(
     "div",
     { class: "an-item" },
@@ -21,16 +23,23 @@ export class ItemView {
     this.#response.element,
   );
 
-  /** `promptTool` goes beside the prompt's title. */
-  constructor(promptTool) {
+  /** `promptTool` goes beside the prompt's title. `onPictures` is called when `isSeen` may have changed. */
+  constructor(promptTool, onPictures = () => {}) {
+    this.#gallery = new Gallery(onPictures);
     if (promptTool) this.#prompt.head.append(promptTool);
     this.#response.head.append(this.#exactButton);
+  }
+
+  /** Whether all of the item's images are on show. */
+  get isSeen() {
+    return this.#gallery.isSeen;
   }
 
   /** `context` has the turns of a conversation, and `rated` the steps of a response. */
   show(text) {
     const isNew = text !== this.#text;
     this.#text = text;
+    this.#gallery.begin(text.images);
     const { prompt, response, goal, context, rated = [{ kind: "text", content: response }] } = text;
     const panels = [this.#goal, this.#prompt, this.#response];
     // Before anything changes, while scrolling needs no new layout.
@@ -60,7 +69,7 @@ export class ItemView {
   handleKey(key) {
     if (key === "x") this.#showExact();
     else if (key === "e") this.#unfold();
-    else return false;
+    else return this.#gallery.handleKey(key);
     return true;
   }
 
@@ -82,7 +91,7 @@ export class ItemView {
   }
 
   #steps(steps) {
-    const parts = steps.map((step) => stepElement(step, this.#exact));
+    const parts = steps.map((step) => (step.kind === "image" ? this.#gallery.figure(step.content) : stepElement(step, this.#exact)));
     return steps.length === 1 && steps[0].kind === "text" ? parts[0] : el("div", { class: "an-steps" }, ...parts);
   }
 

@@ -18,7 +18,7 @@ const NO_DISPUTES =
   "There is nothing to rule on. An item comes here when its raters differ on whether the model refused, or on whether the item fails.";
 
 class Bench {
-  #view = new ItemView();
+  #view = new ItemView(null, () => this.#draw());
   #list = new RulingList((item) => this.#move(item), () => this.#showList(false));
   #form;
   #drafts;
@@ -162,6 +162,7 @@ class Bench {
     this.#draw();
     // A lead who is reading or typing keeps their place.
     if (JSON.stringify(held.text) !== JSON.stringify(before?.text)) this.#view.show(held.text ?? WITHHELD);
+    this.#draw();
     if (!before && !this.#isListing) this.#view.focus();
   }
 
@@ -235,7 +236,7 @@ class Bench {
     this.#blank.hidden = !isBlank;
     const absence = this.#case === null ? "This item is no longer in the study." : this.#outOfTouch ? "" : "Loading…";
     setText(this.#blank, this.#item === undefined ? NO_DISPUTES : absence);
-    this.#form.element.inert = this.#saving.has(this.#item);
+    this.#form.element.inert = this.#saving.has(this.#item) || !this.#view.isSeen;
     setText(this.#caption, `${this.#place()} ${this.#outOfTouch ? "" : this.#progress()}`.trim());
     const trouble = this.#trouble();
     setText(this.#state, trouble || (this.#isListing ? "" : this.#calm()));
