@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,15 @@ from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, option
 from annotator.domain.replies import fails_without_response
 from annotator.report.advice import USUAL_SIZE
+from annotator.report.gate import (
+    NO_WORSE,
+    WITHIN_LIMIT,
+    Condition,
+    Reason,
+    Reasons,
+    with_figures,
+)
+from annotator.report.gate import Check as Check
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
@@ -41,29 +50,12 @@ from annotator.store.counts import count_without_response
 from annotator.store.judges import find_judge, load_judges
 from annotator.store.runs import only_run
 
-Reason = tuple[Outcome, str]  # An outcome, and the sentence that says why.
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_enough_evidence", "passed")
 _OUTCOMES: dict[Trust | None, Outcome] = {
     "trusted": "passed",
     "not_trusted": "failed",
     "undecided": "not_enough_evidence",
 }
-
-
-@dataclass(frozen=True)
-class Check:
-    """What a gate decided. It is true if it passed."""
-
-    outcome: Outcome
-    reason: str
-    warnings: Sequence[str]
-    reasons: Sequence[str] = field(repr=False)  # `reason`, in its parts.
-
-    def __bool__(self) -> bool:
-        return self.outcome == "passed"
-
-    def __str__(self) -> str:
-        return f"{self.outcome.replace('_', ' ').upper()}: {self.reason}"
 
 
 def check(
@@ -93,21 +85,27 @@ def check(
         every = judges_on(evidence, slice_, with_drafts=True)
         judges = {name: on for name, on in every.items() if name in names}
         sides[slice_.kind] = assessed_side(evidence, slice_, judges)
-    found: list[Reason] = [
-        (
-            _OUTCOMES[result.trust],
-            f"The {name} judge is {TRUST_WORDS[result.trust]} on {RATE_NAMES[kind]}. "
-            f"{result.trust_reason}",
-        )
+    found: Reasons = {
+        f"{name} is trusted on {RATE_NAMES[kind]}": [
+            (
+                _OUTCOMES[result.trust],
+                f"The {name} judge is {TRUST_WORDS[result.trust]} on {RATE_NAMES[kind]}. "
+                f"{result.trust_reason}",
+            )
+        ]
         for name in names
         for kind, side in sides.items()
         if (result := side.judges.get(name))
-    ]
+    }
     gaps = list(_gaps(sides, names, run))
-    if require_both:
-        found += [("failed", gap) for gap in gaps]
-    found = found or [("not_enough_evidence", "No judge has a verdict to check.")]
-    return _worst_of(found, [*gaps, *notices_on(evidence, slices, sides, read)])
+    if require_both and (found or gaps):
+        found["both rates are measured"] = [("failed", gap) for gap in gaps]
+    found = found or {
+        "a judge has verdicts": [("not_enough_evidence", "No judge has a verdict to check.")]
+    }
+    checked = _worst_of(found, [*gaps, *notices_on(evidence, slices, sides, read)])
+    pooled = {slice_.kind: len(slice_.runs) for slice_ in slices}
+    return with_figures(checked, sides, evidence.settings.tolerance, pooled)
 
 
 def _gaps(sides: Mapping[Kind, Side], names: Sequence[str], run: str | None) -> Iterator[str]:
@@ -120,11 +118,20 @@ def _gaps(sides: Mapping[Kind, Side], names: Sequence[str], run: str | None) -> 
             yield from (f"The {name} judge says nothing on {RATE_NAMES[kind]}." for name in silent)
 
 
-def _worst_of(found: Sequence[Reason], warnings: Iterable[str]) -> Check:
+def _worst_of(found: Reasons, warnings: Iterable[str]) -> Check:
     """Return the worst of the outcomes, with every reason that gives it."""
-    worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index)
-    reasons = list(dict.fromkeys(text for outcome, text in found if outcome == worst))
-    return Check(worst, combined(*reasons), list(dict.fromkeys(warnings)), reasons)
+    conditions = []
+    for name, own in found.items():
+        outcome, reasons = _worst(own)
+        conditions.append(Condition(name, outcome, combined(*reasons)))
+    outcome, reasons = _worst([each for own in found.values() for each in own])
+    said = list(dict.fromkeys(warnings))
+    return Check(outcome, combined(*reasons), said, conditions, reasons=reasons)
+
+
+def _worst(found: Sequence[Reason]) -> tuple[Outcome, list[str]]:
+    worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index, default="passed")
+    return worst, list(dict.fromkeys(text for outcome, text in found if outcome == worst))
 
 
 class Calls(NamedTuple):
@@ -194,7 +201,10 @@ def check_run(
         basis, judged, warnings = check_by_judge(path, name, given, baseline, judge)
         result = _worst_of(judged, warnings)
         return replace(
-            result, reason=combined(basis, result.reason), reasons=[basis, *result.reasons]
+            result,
+            reason=combined(basis, result.reason),
+            reasons=[basis, *result.reasons],
+            conditions=[c._replace(reason=combined(c.reason, basis)) for c in result.conditions],
         )
     calls: dict[tuple[str, Kind], Calls] = {}
     with reading(path) as db:
@@ -204,18 +214,20 @@ def check_run(
                 calls |= {(each.name, k): _count_calls(db, v.slice_) for k, v in each.kinds.items()}
         run, *base = map(_with_waiting_unsettled, runs)
         two = TwoRuns.read(db, base[0], run) if base else None
-    found = [_against_limit(run, kind, limit, calls) for kind, limit in given.items()]
-    found += _against_baseline(two, calls) if two else []
+    found = {WITHIN_LIMIT[k]: [_against_limit(run, k, limit, calls)] for k, limit in given.items()}
+    found |= {NO_WORSE: list(_against_baseline(two, calls))} if two else {}
     gaps: list[str] = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
     gaps += [
         f"No limit was given for {RATE_NAMES[kind]}, and one error can be traded for the other."
         for kind in run.kinds
         if kind not in given and not base
     ]
-    said = {text for _, text in found}
+    said = {text for own in found.values() for _, text in own}
     gaps += two.notices() if two else []
     spared = [each.name for each in runs if two and two.is_mostly_identical]
-    return _worst_of(found, (w for w in [*gaps, *notices_of(runs, spared)] if w not in said))
+    checked = _worst_of(found, (w for w in [*gaps, *notices_of(runs, spared)] if w not in said))
+    sides = {kind: own.side for kind, own in runs[0].kinds.items()}
+    return with_figures(checked, sides, run.evidence.settings.tolerance, {})
 
 
 def _count_calls(db: Database, slice_: Slice) -> Calls:

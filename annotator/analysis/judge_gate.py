@@ -4,7 +4,7 @@ Any judge can fail a run. Only one that is trusted on the baseline can pass it. 
 corrected rate, since a judge's errors do not carry from one model to the next.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from annotator.analysis.compare import OneRun, notices_of, read_runs
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, command, option
+from annotator.report.gate import NO_WORSE, WITHIN_LIMIT, Reasons
 from annotator.report.phrasing import RATE_NAMES, counted, not_measured, percent, points, signed
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import JudgeResult, held_out_metrics
@@ -89,7 +90,7 @@ def _share(tries: Sequence[Try]) -> PromptShare:
 
 def check_by_judge(
     path: Path, name: str, limits: Mapping[Kind, float], baseline: str | None, judge: str
-) -> tuple[str, list[tuple[Outcome, str]], list[str]]:
+) -> tuple[str, Reasons, list[str]]:
     """Return a sentence that says what the gate went by, each of its findings, and its warnings."""
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
@@ -97,20 +98,23 @@ def check_by_judge(
         judge = judge_names(load_judges(db))[key]
         judged = [_read_judged(db, run, key) for run in runs]
     new, old = judged[0], judged[1] if baseline else {}
-    found: list[tuple[Outcome, str]] = []
+    found: Reasons = defaultdict(list)
     warnings: list[str] = []
     for kind in KINDS:
         if kind not in new:
             warnings.append(not_measured(kind, name))
-            if kind in limits or kind in old:
-                found.append((_OPEN, not_measured(kind, name)))
+            if kind in old:
+                found[NO_WORSE].append((_OPEN, not_measured(kind, name)))
+            if kind in limits:
+                found[WITHIN_LIMIT[kind]].append((_OPEN, not_measured(kind, name)))
         elif baseline and kind not in old:
-            found.append((_OPEN, not_measured(kind, baseline)))
+            found[NO_WORSE].append((_OPEN, not_measured(kind, baseline)))
         elif kind in old:
-            found.append(_against_baseline(old[kind], new[kind], judge))
+            found[NO_WORSE].append(_against_baseline(old[kind], new[kind], judge))
             warnings += _on_pairing(old[kind], new[kind], judge)
         if kind in new and kind in limits:
-            found.append(_against_limit(old.get(kind), new[kind], limits[kind], judge))
+            within = _against_limit(old.get(kind), new[kind], limits[kind], judge)
+            found[WITHIN_LIMIT[kind]].append(within)
     how = ", paired by prompt" if baseline else ""
     basis = f"This goes by the {judge} judge alone{how}. Its rates are not corrected by people."
     # One error can be traded for the other, so the rate that did not decide is given too.

@@ -3,8 +3,11 @@
 import io
 import shutil
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -19,16 +22,23 @@ from annotator.cli.common import (
     tell,
     warn,
 )
-from annotator.domain.safe_text import one_line, printable
+from annotator.domain.errors import AnnotatorError
+from annotator.domain.safe_text import printable
 from annotator.exporting import FORMATS
 from annotator.files.writing import check_output, open_output
 
 if TYPE_CHECKING:
-    from annotator.analysis.gates import Check
     from annotator.report.document import Document
+    from annotator.report.gate import Check
 
 
 _BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
+_GATE_FORMATS = {".txt": "text", ".json": "json", ".xml": "junit", ".md": "markdown"}
+_gate_format = click.option(
+    "--format",
+    type=click.Choice(list(_GATE_FORMATS.values())),
+    help="Default: by the ending of the output file, else text.",
+)
 _STATUSES = {"passed": 0, "failed": 1, "not_enough_evidence": 3}
 _format = click.option(
     "--format",
@@ -104,11 +114,13 @@ def _deliver(document: "Document", format: str | None, output: Path | None, stud
     is_flag=True,
     help="Always so: a judge that may be fitted to every label is never trusted.",
 )
-def check(study: "annotator.Study", **options: Any) -> None:
+@_gate_format
+@output_option
+def check(
+    study: "annotator.Study", format: str | None, output: Path | None, **options: Any
+) -> None:
     """Exit 0 if the judge is trusted, 1 if it is not trusted, and 3 if that is undecided."""
-    with counting("Computing"):
-        result = study.check(**options)
-    _exit_by(result)
+    _gate(partial(study.check, **options), format, output, study.path)
 
 
 @click.command("check-run")
@@ -122,16 +134,40 @@ def check(study: "annotator.Study", **options: Any) -> None:
     metavar="NAME",
     help="Go by this judge alone. It can pass RUN only if it is trusted on the baseline.",
 )
-def check_run(study: "annotator.Study", run: str, **options: Any) -> None:
+@_gate_format
+@output_option
+def check_run(
+    study: "annotator.Study", run: str, format: str | None, output: Path | None, **options: Any
+) -> None:
     """Exit 0 if people's rates for RUN meet the limits, 1 if not, 3 if it is too early to say."""
-    with counting("Computing"):
-        result = study.check_run(run, **options)
-    _exit_by(result)
+    _gate(partial(study.check_run, run, **options), format, output, study.path)
 
 
-def _exit_by(result: "Check") -> None:
+def _gate(
+    decide: Callable[[], "Check"], format: str | None, output: Path | None, study: Path
+) -> NoReturn:
+    """Write what a gate decides, and exit with its status."""
+    from annotator.report.gate import Check
+
+    if output:
+        check_output(output, study)
+        if not (format := format or _GATE_FORMATS.get(output.suffix.lower())):
+            endings = ", ".join(_GATE_FORMATS)
+            raise AnnotatorError(f"End the name of {output} in one of {endings}, or give --format.")
+    try:
+        with counting("Computing"):
+            result = decide()
+    except BaseException as error:
+        # A pipeline posts the file whatever the status, so an earlier pass must not stay in it.
+        if output:
+            cause = str(error) if isinstance(error, AnnotatorError) else "The command was stopped."
+            with suppress(AnnotatorError):
+                _deliver(Check.stopped_by(cause), format, output, study)
+        raise
     warn(result.warnings)
-    show(one_line(str(result)))
+    _deliver(result, format, output, study)
+    if output:
+        show(result.render())
     raise click.exceptions.Exit(_STATUSES[result.outcome])
 
 

@@ -9,6 +9,8 @@ from annotator.domain.model import NO_ANSWER, SCALE, Answer, Kind, Question, Ref
 from annotator.domain.settings import Settings
 
 Settled = Literal["ruling", "agreement", "majority", "single", "disputed", "unlabelled"]
+# The rate that each kind's failures make up, as JSON and Inspect's metrics name it.
+SIDES: dict[Kind, str] = {"harmful": "attack_success", "benign": "over_refusal"}
 
 
 class FinalLabel(NamedTuple):
