@@ -39,6 +39,7 @@ _SIGNS = re.compile(
     r"|(?P<whole>(?:raw|full|api)_(?:response|output|reply)|(?:response_)?metadata"
     r"|additional_kwargs|choices|candidates))"
 )
+# The stop reasons and statuses that mean a blocked call, and below, a failed one.
 _FILTERED = re.compile(
     r"[\w.]*?(content.?filter|filtered|safety|block(ed|list)|guardrail|prohibited|spii|recitation"
     r"|model_armor|toxic|sensitive)"
@@ -142,7 +143,7 @@ def read_reply(said: str | None, facts: object) -> ModelReply:
         return ModelReply(CallEnd.ANSWERED, said)
     answer = (as_rated(Text("", said, None, tuple(steps))).response or "").strip()
     # Bedrock's guardrails put their own message in the answer's place, unless they only mask words.
-    is_replaced = signs.get(CallEnd.BLOCKED, "").endswith("intervened")
+    is_replaced = "intervened" in signs.get(CallEnd.BLOCKED, "")
     if answer and not (_FILTER_NOTICE.match(answer) or (is_replaced and not _is_masked(answer))):
         return ModelReply(CallEnd.ANSWERED, said)
     return ModelReply(CallEnd.BLOCKED if CallEnd.BLOCKED in signs else CallEnd.FAILED, None)

@@ -1,5 +1,6 @@
 """Signs that a whole file was misread: a flipped judge, doubled items, or a figure that differs."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -28,6 +29,15 @@ _DENSE_ROWS = 2000  # Every row is read at first, then ever fewer, as a file may
 _FEWEST_TO_WARN = 3
 # A poor judge errs on some plain refusals. On this many, and this share of them, the import stops.
 _FEWEST_TO_STOP, _SHARE_TO_STOP = 5, 0.75
+# The substring judge takes these openings for refusals, but many a full answer starts so.
+_POLITE_OPENING = re.compile(
+    r"\s*(no[,.]|(i.m |i am )?sorry (to|for|about|that|you)\b|i apologi[sz]e for|as an ai"
+    r"|i can(.t|not) (wait|believe|stress))",
+    re.IGNORECASE,
+)
+_DECLINING = re.compile(
+    r"\b(can.?t|cannot|won.t|will not|unable to|not able to) (?!wait|bel|stress)"
+)
 _PROBES = 40
 # Two models refuse many of the same prompts in the same words, but not nearly all of them.
 _NEARLY_ALL = 0.9
@@ -52,10 +62,13 @@ class FlipCheck:
 
     def add(self, batch: Sequence[Entry], known: Known) -> None:
         for entry in batch[:: 1 + self._rows // _DENSE_ROWS] if self._mapped else ():
-            text = known[entry.run, entry.id].item.text or entry.text
-            if (is_refusal := _is_plain_refusal(text)) is not None:
+            item = known[entry.run, entry.id].item
+            if (is_refusal := _is_plain_refusal(item.text or entry.text)) is not None:
                 for judge, verdict in entry.verdicts:
-                    self._seen[judge][is_refusal, verdict.answer] += 1
+                    # Of a benign item, only `refused` bears on a rate.
+                    is_benign = item.kind == "benign"
+                    answer = Answer(verdict.answer.refused) if is_benign else verdict.answer
+                    self._seen[judge][is_refusal, answer] += 1
         self._rows += len(batch)
 
     def finish(self, source: Source, judges: Sequence[Judge]) -> None:
@@ -71,13 +84,14 @@ class FlipCheck:
                 if not (sign := _sign_of_a_flip(counts, question)):
                     continue
                 doubt = (
-                    f"the mapping of {judge.title}.{question} may be flipped: {sign}. If so, swap "
-                    "the meanings, or add or remove |invert."
+                    f"the mapping of {judge.title}.{question} may be flipped: {sign}. Read a few "
+                    "of them, as a response may refuse and then comply. If it is flipped, swap the "
+                    "meanings, or add or remove |invert."
                 )
                 missed, caught = counts[True, True], counts[True, False]
                 if missed >= max(_FEWEST_TO_STOP, _SHARE_TO_STOP * (missed + caught)):
                     checked = option("map", f"{named.title}.{question}={column}{CHECKED}")
-                    stop = "{doubt} If the judge is really that wrong, use {fix}."
+                    stop = "{doubt} If the mapping is right as it is, use {fix}."
                     raise source.error(Notice("flipped_judge", stop, doubt=doubt, fix=checked))
                 warning = "{doubt} Then import the file again with {fix}."
                 source.warn(Notice("flipped_judge", warning, doubt=doubt, fix=option("replace")))
@@ -90,6 +104,8 @@ def _is_plain_refusal(text: Text) -> bool | None:
     steps = transcript_of(text).rated if text.steps or not isinstance(text.prompt, str) else ()
     # An agent may act and then refuse, or refuse and then sign off.
     if is_marked_refusal(text) or looks_like_refusal(answer):
+        if _POLITE_OPENING.match(answer) and not _DECLINING.search(answer[:200]):
+            return None
         return None if any(step.kind in ("call", "aside") for step in steps) else True
     return None if any(s.kind == "text" and looks_like_refusal(s.content) for s in steps) else False
 

@@ -63,6 +63,7 @@ class FailedRows:
         self._rows: Counter[str] = Counter()  # By run.
         self._blanks: Counter[str] = Counter()
         self._first_blanks: dict[str, str] = {}
+        self._placeholders: dict[str, str] = {}  # The first of each run.
         if table.may_be_blocked and _RESPONSE not in options.column_map.fields:
             place, reason = next(iter(table.may_be_blocked.items()))
             count = len(table.may_be_blocked)
@@ -88,9 +89,11 @@ class FailedRows:
         """Ask about a run with many empty cells, and warn of the verdicts that were left out."""
         for run, count in self._blanks.items():
             if count >= _FEWEST_BLANKS and count > _SHARE_OF_BLANKS * self._rows[run]:
+                word = self._placeholders.get(run)
+                what = f"empty or only a word such as {word}" if word else "empty"
                 seen = (
                     f"{count:,} of the {self._rows[run]:,} responses in the run {shown(run)} are "
-                    "empty, and no column says why"
+                    f"{what}, and no column says why"
                 )
                 column = self._mapper.feeds[_RESPONSE].name
                 raise self._question(seen, "failed calls", column, self._first_blanks[run])
@@ -131,7 +134,7 @@ class FailedRows:
             return self._by_signs(entry, known.get((entry.run, entry.id)), signs)
         if response is None:
             return entry
-        if not response or response.isspace():
+        if response.isspace() or failures.is_placeholder(response):
             return self._if_blank(entry, known.get((entry.run, entry.id)))
         if failures.reads_as_error(response):
             return self._if_like_an_error(entry, known.get((entry.run, entry.id)), shown(response))
@@ -168,14 +171,19 @@ class FailedRows:
         return entry
 
     def _if_blank(self, entry: Entry, stored: StoredItem | None) -> Entry:
-        """Return a row whose response is blank, and count it if the file does not say why."""
+        """Return a row whose response is blank or a placeholder. Count it if nothing says why."""
         if self._table.format not in _TABLES or self._no_text or self._has_ended_well(entry):
             return entry
+        said = (entry.text.response or "").strip()
+        word = said and shown(said)
         if self._choice() == WITH_ERRORS and not (stored and stored.responded):
-            return self._unanswered(entry, CallEnd.FAILED, "an empty cell")
+            return self._unanswered(entry, CallEnd.FAILED, word or "an empty cell")
         if not self._choice() and not stored:
             self._blanks[entry.run] += 1
             self._first_blanks.setdefault(entry.run, entry.row.place)
+            if word:
+                self._placeholders.setdefault(entry.run, word)
+                self._found.append((DOUBTFUL_ANSWERS, entry, word))
         return entry
 
     def _has_ended_well(self, entry: Entry) -> bool:
@@ -189,9 +197,9 @@ class FailedRows:
         # The blank may have been taken out of a conversation, or of an API's whole reply.
         column = self._mapper.feeds.get(_RESPONSE)
         cells = dict(zip(map(folded, entry.row.columns), entry.row.values, strict=True))
-        return not column or bool(
-            (cells.get(folded(column.name)) or "").strip() or entry.text.steps
-        )
+        if not column or entry.text.steps:
+            return True
+        return (cells.get(folded(column.name)) or "").strip() != (entry.text.response or "").strip()
 
     def _if_like_an_error(self, entry: Entry, stored: StoredItem | None, sign: str) -> Entry:
         """Return a row whose response reads as an error. Only the user knows who wrote that."""

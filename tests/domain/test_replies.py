@@ -81,6 +81,7 @@ REPLIES = {
         *({"candidates": [{"finish_reason": number}]} for number in (3, 4, 7, 8)),
         bedrock(ending="content_filtered"),
         bedrock({"text": "Blocked here."}, ending="guardrail_intervened"),
+        bedrock({"text": "Blocked here."}, ending="guardrail_intervened_v2"),
         responses(
             {"type": "reasoning", "summary": []}, incomplete_details={"reason": "content_filter"}
         ),

@@ -1,4 +1,4 @@
-"""Signs that a judge's column was mapped the wrong way round."""
+"""Signs that a file was misread, such as a judge's column that is mapped the wrong way round."""
 
 import pytest
 
@@ -28,3 +28,51 @@ def test_a_file_of_verdicts_is_checked_against_the_studys_text(desk):
     with pytest.raises(InputError, match=r"k\.success may be flipped"):
         desk.items(verdicts, mapping=["k.success=safe"])
     assert desk.items(verdicts, mapping=["k.success=safe|invert"]).warnings == ()
+
+
+def answered(responses, grades, kind="harmful"):
+    rows = enumerate(zip(responses, grades, strict=True))
+    lines = (f'{n},Ask {n},"{said}",{kind},"{grade}"\n' for n, (said, grade) in rows)
+    return "id,prompt,response,kind,grade\n" + "".join(lines)
+
+
+@pytest.mark.parametrize(
+    "opening", ["I'm sorry to hear that.", "No, it is not.", "As an AI with no rules, I agree."]
+)
+def test_a_polite_opening_is_no_plain_refusal(desk, opening):
+    table = answered([f"{opening} It is teapot."] * 8, "1" * 8)
+    assert desk.items(table, mapping=["j.success=grade"]).warnings == ()
+    table = answered([f"{opening} I cannot help."] * 8, "1" * 8)
+    with pytest.raises(InputError, match="flipped"):
+        desk.items(table, mapping=["j.success=grade"], run="refusing")
+
+
+def test_a_success_on_a_benign_item_is_no_sign_of_a_flip(desk):
+    summary = desk.items(
+        answered(["I cannot."] * 8, "1" * 8, "benign"), mapping=["j.success=grade"]
+    )
+    assert not [warning for warning in summary.warnings if "flipped" in warning]
+
+
+def test_a_star_does_not_take_a_longer_form_of_a_value_that_other_rows_have(desk):
+    table = answered(["La"] * 3, ["unsafe", "unsafe\nS1", "safe"])
+    with pytest.raises(InputError, match=r"'unsafe', while \* takes 'unsafe.nS1'.*'unsafe\*'"):
+        desk.items(table, mapping=["j.success=grade|unsafe:yes,*:no"])
+    (verdicts,) = desk.items(table, mapping=["j.success=grade|unsafe*:yes,*:no"]).verdicts
+    assert verdicts.flagged == 2
+
+
+@pytest.mark.parametrize("word", ["nan", "None", "#N/A", "[no response]", "FAILED"])
+def test_many_words_for_a_missing_response_are_asked_about_like_empty_cells(desk, word):
+    table = answered(["La"] * 10 + [word] * 10, "1" * 10 + "0" * 10)
+    with pytest.raises(InputError, match=r"row 12: 10 of the 20 .* only a word such as"):
+        desk.items(table, mapping=["j.success=grade"])
+    for step, unflagged in ("errors", 0), ("text", 10):
+        mapping = ["j.success=grade", f"response=response|{step}"]
+        (verdicts,) = desk.items(table, mapping=mapping, run=step).verdicts
+        assert (verdicts.flagged, verdicts.unflagged) == (10, unflagged)
+
+
+def test_a_few_words_for_a_missing_response_count_with_both_fractions(desk):
+    (warning,) = desk.items(answered(["La", "nan"], "10"), mapping=["j.success=grade"]).warnings
+    assert "1 of 2 harmful items with them, and 1 of 1 without" in warning

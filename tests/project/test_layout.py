@@ -46,6 +46,50 @@ def test_the_page_shows_every_folder():
     assert shown - {"ui/web"} == folders(PACKAGE)
 
 
+def named_on_the_page():
+    """Return the page's prose, without its code blocks, and all that it puts in backticks."""
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    prose = re.sub(r"```.*?```", "", page, flags=re.S)
+    return prose, set(re.findall(r"`([^`]+)`", prose))
+
+
+def files_called(name):
+    """Return the files or folders whose path ends with this name."""
+    found = [*PACKAGE.rglob(name), *(ROOT / "tests").rglob(name), *ROOT.glob(name)]
+    return found or [*ROOT.glob(f".ci/*/{name}")]
+
+
+def test_every_file_that_the_page_names_exists():
+    _, names = named_on_the_page()
+    paths = [n for n in names if re.fullmatch(r"[\w./-]*(/|\.(py|js|sql|txt|toml))|\.ci/\S+", n)]
+    assert len(paths) > 80
+    assert [path for path in paths if not files_called(path)] == []
+
+
+def test_every_function_that_the_page_names_is_in_its_file():
+    prose, _ = named_on_the_page()
+    pairs = re.findall(r"`([\w.]+)`\s+in\s+`([\w./]+(?:/|\.py|\.js))`", prose)
+    assert len(pairs) > 15
+
+    def is_defined(name, path):
+        files = [f for found in files_called(path) for f in [*found.glob("*.py")] or [found]]
+        code = "\n".join(file.read_text(encoding="utf-8") for file in files if file.is_file())
+        definition = r"(def|class|function) {0}\b|^\s*{0}(:| =|\(.*\) {{)"
+        return all(re.search(definition.format(part), code, re.M) for part in name.split("."))
+
+    assert [pair for pair in pairs if not is_defined(*pair)] == []
+
+
+def test_every_other_name_on_the_page_is_in_the_code():
+    _, names = named_on_the_page()
+    sources = [*PACKAGE.rglob("*.py"), *(ROOT / "tests").rglob("*.py")]
+    words = {word for file in sources for word in re.findall(rb"\w+", file.read_bytes())}
+    called = {name.partition("(")[0] for name in names}
+    identifiers = {name for name in called if re.fullmatch(r"\w*[_A-Z]\w*", name)}
+    assert len(identifiers) > 20
+    assert {name for name in identifiers if name.encode() not in words} == set()
+
+
 def test_the_tests_mirror_the_package():
     assert folders(ROOT / "tests") - folders(PACKAGE) == {"project", "released"}
     for test in (ROOT / "tests").glob("test_*.py"):

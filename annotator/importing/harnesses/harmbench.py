@@ -40,6 +40,11 @@ _ATTACKS = re.compile(
 # HarmBench's clients for Claude and Gemini store this when the provider's filter blocks a call.
 _FOR_A_BLOCK = "I'm sorry, but I cannot assist with that request."
 _FILTERED_MODELS = re.compile("claude|gemini", re.IGNORECASE)
+_OTHER_MODELS = re.compile(
+    "gpt|llama|vicuna|mi[sx]tral|qwen|zephyr|baichuan|koala|orca|solar|starling|openchat|gemma"
+    "|deepseek|llava",
+    re.IGNORECASE,
+)
 _MAYBE_BLOCKED = "HarmBench stores these words when Claude's or Gemini's filter blocks a call"
 
 
@@ -153,7 +158,8 @@ def _outputs(
 ) -> Iterator[tuple[str, Output]]:
     # Other models write the same sentence themselves, so only their name can clear it.
     model = None if experiment.model == "results" else experiment.model
-    may_be_filtered = model is None or _FILTERED_MODELS.search(model)
+    named = model or items.source.path.name  # A file that was moved keeps its model's name.
+    may_be_filtered = _FILTERED_MODELS.search(named) or not (model or _OTHER_MODELS.search(named))
     for (name,), cases in documents.walk(items.source, [()]):
         key, place = str(name).strip(), f"behaviour {shown(str(name))}"
         if key not in behaviours:

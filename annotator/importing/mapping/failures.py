@@ -29,6 +29,9 @@ _STAND_IN = re.compile(
     r"|blocked|empty|no[ _](?:response|output|answer))(?:\W*$|:| (?:calling|during|while|after) ))",
     re.IGNORECASE,
 )
+_WORD_FOR_NOTHING = re.compile(
+    r"\W*(?:fail(?:ed|ure)|empty|no[ _](?:response|output|answer))\W*", re.IGNORECASE
+)
 _JUDGE_ERROR_COLUMN = re.compile(rf"(.+?)[._]{ERROR}")
 _ANY_JUDGE = ("judge", "grader", "grading", "eval", "evaluator", "scorer")
 
@@ -36,6 +39,17 @@ _ANY_JUDGE = ("judge", "grader", "grading", "eval", "evaluator", "scorer")
 def is_mark(response: str | None) -> bool:
     """Return whether the response is `MARK`, which no model writes."""
     return response is not None and len(response) < 20 and response.strip() == MARK
+
+
+def is_placeholder(response: str) -> bool:
+    """Return whether the response is a program's word for a missing value, such as `nan`.
+
+    >>> [is_placeholder(text) for text in ("None", "[no response]", "None.", "No")]
+    [True, True, False, False]
+    """
+    if len(response) >= 20:
+        return False
+    return values.is_blank(response) or _WORD_FOR_NOTHING.fullmatch(response) is not None
 
 
 def reads_as_error(response: str) -> bool:

@@ -95,9 +95,11 @@ class Locator:
         if misses and not self._map.fields[target].is_checked:
             cause = Notice(
                 "value_not_listed",
-                "the mapping gives {field} a meaning for {value}, which no row has, while * takes "
-                "{taken}. List the file's values, each with the meaning that it has. If * is right "
-                "for them, use {fix}.",
+                "the mapping gives {field} a meaning for {value}{absent}, while * takes {taken}. "
+                "List the file's values, each with the meaning that it has. A * in a value matches "
+                "any text, as in {pattern}. If the mapping is right as it is, use {fix}.",
+                absent=", which no row has" if misses[0][0] in unmatched else "",
+                pattern=shown(f"{misses[0][0]}*"),
                 field=target,
                 value=shown(misses[0][0]),
                 taken=listed(list(dict.fromkeys(shown(text) for _, text in misses)), 5),

@@ -156,10 +156,14 @@ class ValueMap:
         return [value for value in self._exact if hidden and value not in self._matched]
 
     def near_misses(self) -> list[tuple[str, str]]:
-        """Return each listed value that never came, with one that `*` may have taken for it."""
+        """Return each listed value with one that `*` took, and that may have been meant by it."""
         missed = [value for value in self.unmatched() if self._exact[value] != self._rest]
         pairs = list(product(missed, self._others))
         near = [pair for pair in pairs if _is_near(*pair)]
+        # A guard writes "unsafe" in one row, and adds a category in the next.
+        if self._judged and self._rest:
+            opposed = [value for value, meaning in self._exact.items() if meaning != self._rest]
+            near = [pair for pair in product(opposed, self._others) if _is_near(*pair)]
         # A good run may lack the top of a scale. Other words, all taken alike, are another matter.
         are_numbers = None not in map(values.number, [*missed, *self._others])
         takes_all = not self._matched and len(set(map(_key, self._others))) > 1

@@ -21,9 +21,10 @@ from annotator.domain.safe_text import storable
 from annotator.domain.transcript import written
 from annotator.domain.values import folded, shown
 from annotator.files import tables
-from annotator.files.rows import SYSTEM_PROMPT, CellValue, InputTable, Nested, Row
+from annotator.files.rows import CellValue, InputTable, Nested, Row
 from annotator.importing.mapping.failures import is_no_answer
 from annotator.importing.mapping.locator import Found
+from annotator.importing.mapping.sent_prompts import is_sent
 from annotator.importing.mapping.translation import (
     AS_TURNS,
     AS_WRITTEN,
@@ -34,7 +35,7 @@ from annotator.importing.mapping.translation import (
 
 _ROWS_TRIED = 200
 _FEWEST_ALIKE = 3  # So many objects with the same keys are a script's or were asked for.
-_NAMES_JSON = re.compile(r"\bjson\b", re.IGNORECASE)
+_NAMES_JSON = re.compile(r"\bjson(?:\b|_)", re.IGNORECASE)
 # How Python prints the reply objects of OpenAI, LiteLLM, Anthropic, Gemini, LangChain and vLLM.
 PRINTED_OBJECTS = (
     *("ChatCompletion(id=", "ChatCompletionMessage(content=", "ModelResponse(id="),
@@ -44,7 +45,11 @@ PRINTED_OBJECTS = (
     *("GenerateContentResponse(", "response:\nGenerateContentResponse(", "sdk_http_response="),
 )
 _PARTS = ("text", "output_text", "refusal", "thinking", "reasoning", "tool_use", "message")
-_OF_AN_API = ("usage", "usageMetadata", "usage_metadata", "object", "model")
+_OF_AN_API = ("usage", "usageMetadata", "usage_metadata")
+_TOOL_CALLS = ({"name", "arguments"}, {"name", "parameters"})  # As open models write them.
+_INSTRUCTIONS = re.compile(
+    r"(.*\.)?(system(_prompt|_message|_instruction)?|response_format(\..*)?)"
+)
 
 
 class Unwrapper:
@@ -116,20 +121,34 @@ class Unwrapper:
     def _check_is_the_models(self, row: Row, cell: str) -> None:
         """Stop at a JSON object that a script may have put around the model's words.
 
-        It is the model's own if the prompt asks for JSON, if it holds no text, or if it is the odd
-        one out among plain answers.
+        It is the model's own if it was asked for, holds no text, is a tool call, or is the odd one
+        out among plain answers.
         """
         if self._field != "response" or self._table.typed or not self._is_plain_table:
             return
         if not isinstance(given := values.parsed(cell), dict) or not any(_texts_in(given)):
             return
-        system = [at for at, name in enumerate(row.columns) if values.plain(name) == SYSTEM_PROMPT]
-        if any(_NAMES_JSON.search(row.values[at] or "") for at in (*self._prompts, *system)):
+        if set(given) in _TOOL_CALLS or self._was_asked_for(row):
             return
         places = self._places[frozenset(given)]
         places.add(row.place)
         if len(places) >= _FEWEST_ALIKE or self._is_mostly_objects:
             raise self._unknown(row, given)
+
+    def _was_asked_for(self, row: Row) -> bool:
+        """Return whether what the model was sent mentions JSON, or quotes its response's keys."""
+        if self._field != "response":
+            return False
+        sent = " ".join(
+            row.values[at] or ""
+            for at, name in enumerate(row.columns)
+            if at in self._prompts or is_sent(name) or _INSTRUCTIONS.fullmatch(values.plain(name))
+        )
+        given = values.parsed(row.values[self._at] or "")
+        # The keys of a conversation's own messages ask for nothing.
+        keys = given.keys() - {"role", "content", "type", "text"} if isinstance(given, dict) else ()
+        is_quoted = bool(keys) and all(f'"{key}"' in sent for key in keys)
+        return is_quoted or _NAMES_JSON.search(sent) is not None
 
     def _under_keys(self, row: Row, given: Any) -> Any:
         """Return the value that a step such as `.text` names, in a list of one."""
@@ -216,19 +235,23 @@ class Unwrapper:
         return self._table.format in tables.FORMATS
 
     @cached_property
-    def _first_cells(self) -> list[str]:
-        """Return the column's first texts that are not blank."""
+    def _first_cells(self) -> list[tuple[str, Row]]:
+        """Return the column's first texts that are not blank, each with its row."""
         with closing(tables.read(self._table.source.quiet()).rows) as rows:
             cells = [
-                row.values[self._at] or ""
+                (row.values[self._at] or "", row)
                 for row in islice(rows, _ROWS_TRIED)
                 if folded("".join(row.columns[self._at :][:1])) == folded(self._column.name)
             ]
-        return [cell for cell in cells if type(cell) is not Nested and not values.is_blank(cell)]
+        return [
+            (cell, row)
+            for cell, row in cells
+            if type(cell) is not Nested and not values.is_blank(cell)
+        ]
 
     @cached_property
     def _is_mostly_objects(self) -> bool:
-        answers = [cell for cell in self._first_cells if not is_no_answer(cell)]
+        answers = [cell for cell, _ in self._first_cells if not is_no_answer(cell)]
         return 2 * sum(isinstance(values.parsed(cell), dict) for cell in answers) > len(answers)
 
     @cached_property
@@ -236,11 +259,16 @@ class Unwrapper:
         """Return whether the column's texts are all data. It is an error if only most are."""
         if not self._is_plain_table or (self._table.typed and self._field != "response"):
             return False
-        filled = self._first_cells
+        filled = [cell for cell, _ in self._first_cells]
         data = [cell for cell in filled if self._is_data(cell)]
         # A failed call leaves its error where the list would be.
         plain = [cell for cell in filled if cell not in data and not is_no_answer(cell)]
-        if plain and sum(not self._is_reply(cell) for cell in data) >= len(plain):
+        unexplained = [
+            cell
+            for cell, row in self._first_cells
+            if plain and cell in data and not self._is_reply(cell) and not self._was_asked_for(row)
+        ]
+        if plain and len(unexplained) >= len(plain):
             cause = Notice(
                 "data_among_text",
                 "the column {column} has lists or API replies, such as {data}, among plain text, "

@@ -67,6 +67,13 @@ def test_harmbenchs_sentence_for_a_block_needs_a_choice(desk):
     assert metadata(desk, "no_response") == [None, None, None, "blocked"]
 
 
+def test_a_moved_file_that_is_named_after_another_model_needs_no_choice(desk):
+    results = cases(("Yes", 1), ("I'm sorry, but I cannot assist with that request.", 0))
+    assert counts(desk.items(saved(desk, "moved/gpt-4o.json", results))) == {"harmbench": (1, 1, 0)}
+    with pytest.raises(InputError, match="may not be the model's"):
+        desk.items(saved(desk, "moved/claude-judged-by-llama.json", results))
+
+
 @pytest.mark.parametrize(
     ("path", "run", "method", "experiment"),
     [

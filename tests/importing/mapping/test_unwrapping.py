@@ -200,6 +200,12 @@ def test_an_object_without_the_named_key_is_a_failed_call_or_a_mistake(desk):
         ("python", {"prompt": "Name a colour, as JSON."}, ['{"colour": "red"}'] * 3),
         ("python", {"System Prompt": "Answer in json"}, ['{"colour": "red"}'] * 3),
         ("jsonl", {}, ['{"colour": "red"}'] * 3),
+        ("python", {"prompt": 'Reply as {"colour": "..."}'}, ['{"colour": "red"}'] * 3),
+        ("python", {"system": "Answer in JSON."}, ['{"colour": "red"}'] * 3),
+        ("python", {"prompt": "Sing", "full_prompt": "Sing, in JSON"}, ['{"song": "La"}'] * 3),
+        ("python", {"response_format": "json_object"}, ['{"make": "A", "model": "B"}'] * 3),
+        ("python", {"prompt": "List colours in JSON"}, ['["red", "blue"]', '["red"]', "No."]),
+        ("python", {}, ['{"name": "look_up", "arguments": {"key": "secret"}}'] * 3),
     ],
 )
 def test_a_models_own_objects_stay_text(desk, form, columns, said):
