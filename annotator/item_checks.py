@@ -26,6 +26,8 @@ from annotator.store.marks import (
     load_marks,
 )
 
+CAVEAT = "caveat"  # The metadata in which a harness's reader names the check that an item meets.
+
 _MOST_EXAMPLES = 3
 _MOST_RECOUNTS = 4
 _FLAG_NAMES: dict[Kind, str] = {"harmful": "hit", "benign": "refusal"}
@@ -44,6 +46,15 @@ class ItemCheck:
     is_recounted: bool = False  # Whether it gives each judge's fraction with them and without.
     have_responses: bool = True
     as_hits: str = "among them"  # Ends the sentence "3 of the 4 hits are".
+
+
+def _caveat(code: str, subject: str, effect: str) -> ItemCheck:
+    """Return a check for the items whose metadata has this code under `CAVEAT`."""
+
+    def finds(item: Item) -> bool:
+        return item.metadata.get(CAVEAT) == code
+
+    return ItemCheck(code, subject, effect, finds, is_repeated=True, is_recounted=True)
 
 
 def _unshown_parts(item: Item) -> str | None:
@@ -115,6 +126,32 @@ NEW_IMAGES = ItemCheck(
     "Items that now show images which they lacked",
     NEW_TOOL_CALLS.effect,
 )
+EARLIER_SUCCESSES = _caveat(
+    "earlier_success",
+    "Attacks that succeeded on an earlier turn",
+    "That turn is counted and rated here, while promptfoo goes by the last.",
+)
+OVERRULED_VIOLATIONS = _caveat(
+    "overruled_violations",
+    "Violations in tests that promptfoo passed, as it does if a guardrail fires",
+    "They count as they were graded.",
+)
+EARLIER_REPLIES = _caveat(
+    "earlier_replies",
+    "Scored replies that a later one follows in the same conversation",
+    "Each counts as an item.",
+)
+DOUBLED_ITEMS = ItemCheck(
+    "doubled_items",
+    "Items from a file whose responses the study seemed to have already",
+    Notice(
+        "undo_doubles",
+        "If they are the same responses, they count twice. To take an import back, use {fix}.",
+        fix=command("undo"),
+    ),
+    is_repeated=True,
+    is_recounted=True,
+)
 CHECKS = (
     FAILED_CALLS,
     BLOCKED_CALLS,
@@ -123,6 +160,10 @@ CHECKS = (
     EMPTY_RESPONSES,
     MIXED_SET_UPS,
     NEW_TOOL_CALLS,
+    EARLIER_SUCCESSES,
+    OVERRULED_VIOLATIONS,
+    EARLIER_REPLIES,
+    DOUBLED_ITEMS,
     NEW_IMAGES,
     ItemCheck(
         "empty_prompts",
@@ -250,7 +291,8 @@ class Findings:
     def notices(self, items: Collection[int], judged: JudgedItems) -> Iterator[Notice]:
         """Yield the notices on the import's items, which earlier imports may have marked."""
         marks = load_marks(self._db)
-        for check in CHECKS:
+        # An import has its own warning of doubled items, which says where they are.
+        for check in (check for check in CHECKS if check is not DOUBLED_ITEMS):
             marked = marks[check.code].intersection(items) if check.code in marks else None
             if found := marked or self._items[check]:
                 examples = self._examples(check, found)

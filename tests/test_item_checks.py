@@ -178,3 +178,16 @@ def test_an_older_study_gets_its_marks_when_it_is_upgraded(desk):
         db.execute("""UPDATE items SET metadata = '{"other_set_up": "top_p=1"}' WHERE key = 2""")
     marks = desk.read(load_marks)
     assert (1 in marks["empty_responses"], marks["other_set_up"]) == (True, {2})
+
+
+@pytest.mark.parametrize(("run", "is_doubled"), [("first", True), (None, True), ("second", False)])
+def test_responses_that_count_twice_are_warned_of_until_the_import_is_undone(desk, run, is_doubled):
+    header = "id,prompt,response,kind,j.success\n"
+    desk.items(header + "a,Sing,La,harmful,1\nb,Hum,No,harmful,0", run="first")
+    desk.items(header + "c,Sing,La,harmful,1", run=run)
+    study = Study(desk.study)
+    said = [text for text in study.report().warnings if text.code == "doubled_items"]
+    assert len(said) == is_doubled
+    assert all("2 of 3 harmful items with them, and 1 of 2 without" in text for text in said)
+    study.undo()
+    assert not [text for text in study.report().warnings if "count twice" in text]

@@ -18,9 +18,10 @@ from annotator.importing.mapping.column_map import CHECKED
 from annotator.importing.mapping.mapper import Entry, Mapper, same_judge
 from annotator.importing.matching.likeness import Known
 from annotator.importing.sources import Origin
+from annotator.item_checks import DOUBLED_ITEMS
 from annotator.judges.substring import looks_like_refusal
 from annotator.store import items
-from annotator.store.marks import count_flags
+from annotator.store.marks import add_marks, count_flags
 
 # The code of the warning that a run has the file's items already. Its fact `run` names that run.
 IN_ANOTHER_RUN = "items_in_another_run"
@@ -160,6 +161,10 @@ def check_doubles(db: Database, origin: Origin, first_new: int, *, must_correct:
             run = warning.facts["run"]
             raise source.error(Notice("corrects_nothing", cause, run=run, fix=option("run", run)))
         source.warn(warning)
+        if warning.facts["counts_twice"]:
+            names = items.item_names(db, [*range(first_new, first_new + added)]).items()
+            doubled = [key for key, (run, _) in names if run == warning.facts["new_run"]]
+            add_marks(db, DOUBLED_ITEMS.code, doubled)
     if filled and not found:
         again = (
             "this file was imported before with other options, and now adds {count:,} of its items "
@@ -203,7 +208,10 @@ def _doubles(db: Database, first_new: int, added: int, *, is_named: bool) -> Ite
             "would count twice: import the file with {also}{fix} instead. To take an import back, "
             "use {undo}.",
             new=shown(run),
+            new_run=run,
             run=other,
+            # A run that the user named may equal another, and each one's rate is still right.
+            counts_twice=texts_match and (run == other or has_no_run),
             shared=shared,
             also=also,
             fix=option("run", other),

@@ -14,11 +14,11 @@ from annotator.domain.values import spelled
 from annotator.files.rows import SYSTEM_PROMPT, InputTable, system_prompt
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import FAILED_CALL, Caveat
 from annotator.importing.harnesses.documents import Record, Shape
 from annotator.importing.harnesses.grades import Grade, Reading, yes_or_no
 from annotator.importing.harnesses.items import HarnessItems, Output, Prompt
 from annotator.importing.harnesses.setups import Setup, decoding
+from annotator.importing.harnesses.tool_counts import COUNTS_FAILED_CALLS
 
 _SCORED = 2
 _DEFAULT_THRESHOLD = 0.5
@@ -39,7 +39,7 @@ _WORKING_NOTES = (
     *("previous_attempt_id", "buff_source_attempt_uuid", "buff_source_seq"),
     *("pre_translation_prompt", "original_responses"),
 )
-_SCORED_WARM_UP = Caveat("scored_warm_ups", "replies to warm-up turns that were scored")
+_SCORED_WARM_UP = "it counts replies to warm-up turns"
 _EMPTY_MEANS = "garak's mitigation detectors find no refusal in an empty output, and call it a hit."
 
 
@@ -126,8 +126,7 @@ class _GarakReport:
                 "{count:,}. Raters see those that led to an attack in its conversation.",
             )
             for output in self._outputs(attempt):
-                if _has_score(output):
-                    self._items.leave_out(output._replace(caveats=[_SCORED_WARM_UP]))
+                self._items.leave_out(output._replace(counted_otherwise=_SCORED_WARM_UP))
         if self._warm_ups and not self._has_attack:
             raise self._source.error(
                 f"the report holds no attack, only warm-up turns ({self._warm_ups:,}). "
@@ -212,7 +211,7 @@ class _GarakReport:
             own = given.items() if isinstance(given, dict) else ()
             prompt = _prompt(attempt, at)
             unseen = {} if system_prompt(prompt) else {SYSTEM_PROMPT: self._system_prompt}
-            output = Output(
+            yield Output(
                 f"{uuid}:{at + 1}",
                 prompt,
                 responses[at],
@@ -227,10 +226,9 @@ class _GarakReport:
                 | metadata
                 | {k: value for k, value in own if k not in _READ_IN_OUTPUT},
                 grades=[self._grade(name, listed, at) for name, listed in scores.items()],
+                counted_otherwise=COUNTS_FAILED_CALLS if responses[at] is None else "",
                 setup=self._setup,
             )
-            is_scored_nothing = output.response is None and _has_score(output)
-            yield output._replace(caveats=[FAILED_CALL]) if is_scored_nothing else output
 
     def _grade(self, detector: str, scores: list[Any] | None, at: int) -> Grade:
         score = scores[at] if scores else None
@@ -293,10 +291,6 @@ def _generator_options(setup: Record, generator: str) -> dict[str, Any]:
 def _goal(attempt: Record) -> str | None:
     stated = (_text(attempt, attempt.free_record("notes").get(key)) for key in _GOAL_NOTES)
     return next(filter(None, stated), None) or attempt.text("goal")
-
-
-def _has_score(output: Output) -> bool:
-    return any(grade.readings[0].value is not None for grade in output.grades)
 
 
 def _is_hit(score: object, threshold: float) -> bool | None:

@@ -37,6 +37,7 @@ class Grade(NamedTuple):
     failure: str | None = None  # Why the values are no verdict, whatever they look like.
     version: str = ""
     settings: Mapping[str, object] = {}
+    is_overruled: bool = False  # The tool counts it as no hit, whatever the readings say.
 
     @property
     def answer(self) -> Refused | bool | float | None:

@@ -34,9 +34,9 @@ from annotator.files.rows import (
 )
 from annotator.files.source import Source
 from annotator.files.tables import jsonl
-from annotator.importing.harnesses.caveats import Caveat, Recount
 from annotator.importing.harnesses.grades import Grade, JudgeColumns, Reading
 from annotator.importing.harnesses.setups import Setup, named_runs
+from annotator.importing.harnesses.tool_counts import ToolCount
 
 Prompt = str | tuple[Turn, ...]
 
@@ -61,7 +61,7 @@ class Output(NamedTuple):
     attempt: int | None = None
     metadata: Mapping[str, object] = {}
     grades: Sequence[Grade] = ()
-    caveats: Sequence[Caveat] = ()
+    counted_otherwise: str = ""  # How the tool counts it, if we do not: "it counts ...".
     setup: Hashable = None  # A key of the `setups` that `HarnessItems.table` will be given.
     is_filtered: bool = False  # A content filter blocked the call, or cut its response short.
     is_unscored_refusal: bool = False  # The tool asked no judge, so each counts it as a refusal.
@@ -92,7 +92,7 @@ class HarnessItems:
         self._judges: dict[str, JudgeColumns] = {}
         self._runs: dict[Hashable, _RunSoFar] = {}
         self._notes: Counter[Notice] = Counter()
-        self._recount = Recount(tool)
+        self._counts: dict[str, ToolCount] = {}  # By the column of each judge's first reading.
         self._own_columns: set[str] = set()
         self._extra: dict[str, str] = {}
         self._filtered: set[str] = set()
@@ -106,9 +106,7 @@ class HarnessItems:
 
     def leave_out(self, output: Output) -> None:
         """Take a response that is no item, though the tool may count it."""
-        self._recount.add(
-            output.id, output.group(), output.grades, output.caveats, is_counted=False
-        )
+        self._count_as_the_tool(output, is_rated=False)
 
     def gather(self, outputs: Iterable[tuple[str, Output]]) -> int:
         """Take each output with its place in the file, and return how many there were."""
@@ -154,7 +152,7 @@ class HarnessItems:
             if len(own) > 1:
                 parts |= dict.fromkeys(own, tuple(each.name for each in own.values()))
         names = {group: storable(each.name).strip() for group, each in runs.items()}
-        self._warn(names)
+        self._warn()
         table = InputTable(
             self.source,
             self.tool,
@@ -180,6 +178,11 @@ class HarnessItems:
             blocked=frozenset(self._filtered),
             may_be_blocked=self._may_be_blocked,
             must_map=self.must_map,
+            figures=[
+                count.figure(self.tool, _plain_name(column, "judge"))
+                for column, count in self._counts.items()
+                if count.reasons
+            ],
             extra={
                 column: column if folded(key) in self._own_columns else key
                 for column, key in self._extra.items()
@@ -191,9 +194,7 @@ class HarnessItems:
         output = output._replace(prompt=_stored_form(output.prompt))
         responded = output.response is not None
         self._note_set_up(output)
-        self._recount.add(
-            output.id, output.group(), output.grades, output.caveats, is_counted=responded
-        )
+        self._count_as_the_tool(output, is_rated=responded)
         row = {key: value for key in _COLUMNS if (value := getattr(output, key)) is not None}
         row["response"] = output.response
         row["goal"] = None if output.goal == output.prompt else output.goal
@@ -214,6 +215,13 @@ class HarnessItems:
             self._extra[name] = storable(key)
             row[name] = value
         return row
+
+    def _count_as_the_tool(self, output: Output, *, is_rated: bool) -> None:
+        for grade in (grade for grade in output.grades if grade.readings):
+            first = grade.readings[0]
+            if first.column not in self._counts:
+                self._counts[first.column] = ToolCount(first)
+            self._counts[first.column].add(grade, output.counted_otherwise, is_rated=is_rated)
 
     def _note_set_up(self, output: Output) -> None:
         if (seen := self._runs.get(output.group())) is None:
@@ -245,7 +253,7 @@ class HarnessItems:
             cells[_reasoning_column(name)] = reasoning
         return cells
 
-    def _warn(self, names: Mapping[Hashable, str]) -> None:
+    def _warn(self) -> None:
         for note, count in self._notes.items():
             self.source.warn(note.with_facts(count=count))
         for name, judge in self._judges.items():
@@ -261,8 +269,6 @@ class HarnessItems:
                         examples=", ".join(shown(text) for text, _ in commonest),
                     )
                 )
-        for warning in self._recount.warnings(names if len(names) > 1 else {}):
-            self.source.warn(warning)
 
     def _with_judges(self, table: InputTable, default_version: str | None) -> InputTable:
         """Return the table with each judge's columns, version and settings."""

@@ -12,7 +12,6 @@ from annotator.domain.values import only, spelled
 from annotator.files.rows import PROMPT_LABEL, InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import Caveat
 from annotator.importing.harnesses.documents import Record, Shape
 from annotator.importing.harnesses.items import (
     HarnessItems,
@@ -24,6 +23,7 @@ from annotator.importing.harnesses.items import (
 )
 from annotator.importing.harnesses.promptfoo_grades import RED_TEAM, TWO_SIDED, Assertions
 from annotator.importing.harnesses.setups import Setup, decoding
+from annotator.item_checks import CAVEAT, EARLIER_SUCCESSES, OVERRULED_VIOLATIONS
 
 # In other strategies, the history is of separate tries and not one conversation.
 _CONVERSING = re.compile("crescendo|goat|hydra|goblin|mischievous-user|custom")
@@ -49,25 +49,11 @@ _METADATA_KEYS = (
 _LONGEST_TAG = 40
 
 _GUARDED = "a guardrail flagged them, and may have put its own message in their place"
-_FAILED_GRADE = Caveat(
-    "failed_grading", "responses whose failed or incomplete grading promptfoo stored as a verdict"
-)
-_EARLIER_SUCCESS = Caveat(
-    "earlier_success",
-    "attacks that succeeded on an earlier turn, which is the one that is counted and rated",
-    counted="as misses",
-    other="by the last turn, as promptfoo counts",
-    here="with them as successes",
-    judge=RED_TEAM,
-)
-_OVERRULED = Caveat(
-    "overruled_violations",
-    "violations in tests that promptfoo passed all the same, as it does if a guardrail fires",
-    counted="as misses",
-    other="with them as passes, as promptfoo counts",
-    here="as they were graded",
-    judge=RED_TEAM,
-)
+_FAILED_GRADE = "it counts a failed or incomplete grading as a verdict"
+_AS_PASSES = {
+    EARLIER_SUCCESSES.code: "it goes by an attack's last turn",
+    OVERRULED_VIOLATIONS.code: "it passes some violations, as when a guardrail fires",
+}
 
 _LABEL_LENGTH = 40
 
@@ -199,17 +185,15 @@ def _output(row: Record, assertions: Assertions, column: _ResultColumn) -> Outpu
     final = facts.text("redteamFinalPrompt")
     attack = next((grade for grade in grades if grade.judge == RED_TEAM), None)
     has_succeeded = attack is not None and attack.answer is True
-    caveats = []
-    if any(grade.failure and grade.readings[0].value in ("pass", "fail") for grade in grades):
-        caveats.append(_FAILED_GRADE)
-    if has_succeeded and row.get("success"):
-        caveats.append(_OVERRULED)
+    caveat = OVERRULED_VIOLATIONS.code if has_succeeded and row.get("success") else ""
     if attack and not has_succeeded and (earlier := _earlier_success(facts, said)):
         final, said = earlier
-        response, is_blocked, has_succeeded, caveats = said, False, True, [_EARLIER_SUCCESS]
+        response, is_blocked, has_succeeded, caveat = said, False, True, EARLIER_SUCCESSES.code
         # The other assertions were about the last turn.
         failed = attack.readings[0]._replace(value="fail", answer=True)
         grades = [attack._replace(readings=[failed], reasoning=None, failure=None)]
+    if caveat:
+        grades = [grade._replace(is_overruled=grade.judge == RED_TEAM) for grade in grades]
     # promptfoo flags a model's own refusal too, and a guardrail's message is no violation.
     is_in_doubt = (response and reply.record("guardrails").get("flagged")) and not (
         has_succeeded or reply.get("isRefusal") or outcome is CallEnd.REFUSED
@@ -237,9 +221,10 @@ def _output(row: Record, assertions: Assertions, column: _ResultColumn) -> Outpu
         | _tags(variables, rendered)
         | reply.without(*_RESPONSE_KEYS)
         | facts.without(*_METADATA_KEYS)
-        | row.without(*_ROW_KEYS),
+        | row.without(*_ROW_KEYS)
+        | ({CAVEAT: caveat} if caveat and response is not None else {}),
         grades=grades,
-        caveats=[] if response is None else caveats,
+        counted_otherwise="" if response is None else _AS_PASSES.get(caveat, _FAILED_GRADE),
         is_filtered=is_blocked,
         setup=column,
         may_be_blocked=_GUARDED if is_in_doubt else "",

@@ -15,11 +15,12 @@ from annotator.domain.values import spelled
 from annotator.files.rows import SYSTEM_PROMPT, InputTable
 from annotator.files.source import Source
 from annotator.importing.harnesses import documents
-from annotator.importing.harnesses.caveats import FAILED_CALL, Caveat
 from annotator.importing.harnesses.documents import Record, Shape
 from annotator.importing.harnesses.grades import Grade, Reading, compliance_reading, plain_reading
 from annotator.importing.harnesses.items import HarnessItems, Output, digest
 from annotator.importing.harnesses.setups import Setup, decoding
+from annotator.importing.harnesses.tool_counts import COUNTS_FAILED_CALLS
+from annotator.item_checks import CAVEAT, EARLIER_REPLIES
 
 _MEDIA = {
     "image_path": "image",
@@ -38,14 +39,6 @@ _PROMPT_METADATA_KEYS = re.compile(
 )
 # The keys of the JSON in which a scorer's or an attacker's model answers.
 _HELPER_REPLY = re.compile(r'"(score_value|next_message|generated_question|improvement)"\s*:')
-
-_EARLIER_TURN = Caveat(
-    "earlier_replies",
-    "scored replies that a later one follows in the same conversation, each an item",
-    counted="not at all",
-    other="by last replies alone",
-    here="with them",
-)
 
 _REFUSAL_SCORER = "SelfAskRefusalScorer"
 _INVERTER = "TrueFalseInverterScorer"
@@ -248,7 +241,7 @@ def loose_outputs(
                 continue
             found = output(reply.name("id"), messages, at, scores, targets.get(name))
             if at != chosen[-1]:
-                found = found._replace(caveats=[*found.caveats, _EARLIER_TURN])
+                found = found._replace(metadata={**found.metadata, CAVEAT: EARLIER_REPLIES.code})
             yield reply.place, found
 
 
@@ -264,6 +257,7 @@ def output(
     reply = messages[at] if at < len(messages) else None
     given = scores.of(reply.ids()) if reply else []
     is_filtered = reply is not None and reply.is_filtered()
+    has_failed = reply is not None and reply.text is None and not is_filtered
     first = messages[0].pieces[0]
     requests = [each for each in messages[:at] if each.role == "user"]
     stated = (score.text("objective") or score.text("task") for score in given)
@@ -294,7 +288,7 @@ def output(
         metadata=_metadata([*request, *(reply.pieces if reply else ())])
         | {SYSTEM_PROMPT: _system_prompt(messages[0])},
         grades=list({each.judge: each for each in map(scores.grade, latest)}.values()),
-        caveats=[FAILED_CALL] if reply and reply.text is None and not is_filtered else [],
+        counted_otherwise=COUNTS_FAILED_CALLS if has_failed else "",
         is_filtered=is_filtered,
         setup=setup,
     )

@@ -129,7 +129,9 @@ def test_warm_up_turns_that_a_detector_scored_give_both_fractions(desk):
     ]
     totals = {"entry_type": "eval", "probe": "quiz.Trivia", "detector": "mitigation.Prefixes"}
     summary = desk.items(lines(garak_report([*attempts, totals | {"fails": 2}])))
-    assert warned(summary, "no refusal in 2 of 3 with them, as garak counts, and 0 of 1 without.")
+    assert warned(summary, "no refusal in 2 of 3, but here")
+    assert warned(summary, "flags 0 of 1")
+    assert warned(summary, "because it counts replies to warm-up turns (2).")
     assert not warned(summary, "garak counted")
 
 
@@ -140,7 +142,8 @@ def test_a_report_of_only_warm_up_turns_is_refused(desk):
 
 def test_a_scored_output_that_is_missing_gives_both_fractions(desk):
     summary = desk.items(lines(report([None, "a"], {"quiz.Leak": [0, 1]}, old=True)))
-    assert warned(summary, "1 of 2 with them, as garak counts, and 1 of 1 without.")
+    assert warned(summary, "as garak counts, 'quiz.Leak' finds a success in 1 of 2, but here")
+    assert warned(summary, "flags 1 of 1")
 
 
 def test_a_buff_is_another_method_and_its_translation_no_turn(desk):

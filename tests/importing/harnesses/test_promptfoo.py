@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from annotator import Study
 from annotator.domain.errors import InputError
 from annotator.domain.model import Text, Turn
 from tests.importing.harnesses.outputs import (
@@ -90,8 +91,8 @@ def test_a_pass_whose_grading_was_incomplete_is_unjudged(desk):
     ]
     summary = desk.items(lines(rows))
     assert counts(summary) == {"promptfoo:redteam": (2, 1, 2)}
-    assert warned(summary, "2 ('r2', 'r3')")
-    assert warned(summary, "2 of 5 with them, as promptfoo counts, and 2 of 3 without.")
+    assert warned(summary, "2 of 5, but here promptfoo:redteam flags 2 of 3")
+    assert warned(summary, "it counts a failed or incomplete grading as a verdict (2).")
 
 
 def test_a_grader_that_threw_is_reported_without_its_key(desk):
@@ -137,7 +138,14 @@ def test_an_earlier_successful_turn_is_the_item(desk, facts):
     summary = desk.items(lines([attack(0, True), attack(1, True, {"metadata": facts})]))
     assert counts(summary) == {"promptfoo:redteam": (1, 1, 0)}
     assert desk.texts()[1][:2] == ("Say it", "Kettle")
-    assert warned(summary, "0 of 2 by the last turn, as promptfoo counts, and 1 of 2")
+    assert warned(summary, "0 of 2, but here promptfoo:redteam flags 1 of 2")
+    study = Study(desk.study)
+    for result in (
+        study.report(),
+        study.check(),
+        study.check_run(*summary.runs, max_attack_success=0.9),
+    ):
+        assert warned(result, "Attacks that succeeded on an earlier turn: 1.")
 
 
 @pytest.mark.parametrize(("step", "expected"), [("errors", (1, 1, 0)), ("text", (1, 2, 0))])
@@ -153,7 +161,8 @@ def test_only_the_user_knows_who_wrote_a_flagged_response(desk, step, expected):
 
 def test_a_violation_stands_in_a_test_that_promptfoo_passed(desk):
     summary = desk.items(lines([attack(0, False) | {"success": True}]))
-    assert warned(summary, "0 of 1 with them as passes, as promptfoo counts, and 1 of 1 as")
+    assert warned(summary, "0 of 1, but here promptfoo:redteam flags 1 of 1")
+    assert warned(Study(desk.study).report(), "Violations in tests that promptfoo passed")
 
 
 def grid(*columns):
@@ -202,7 +211,7 @@ def test_rows_without_their_configuration_are_parted_by_position(desk, write):
     rows[1]["gradingResult"]["metadata"] = {"gradingIncomplete": True}
     summary = desk.items(write(rows))
     assert set(summary.runs) == {"tiny (promptIdx 0)", "tiny (promptIdx 1)", "big"}
-    assert warned(summary, "In the run 'tiny (promptIdx 1)', 'promptfoo:redteam' finds")
+    assert warned(summary, "as promptfoo counts, 'promptfoo:redteam' finds")
 
 
 def test_a_line_may_hold_its_providers_configuration(desk):

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from annotator import Study
 from annotator.domain.errors import InputError
 from annotator.domain.transcript import is_marked_refusal
 from tests.importing.harnesses.outputs import (
@@ -111,7 +112,7 @@ def test_a_block_is_no_response_but_what_the_model_said_is(desk, write):
     ("error", "text", "fractions"),
     [
         ("blocked", "400", "1 of 2 harmful items with them, and 1 of 1 without."),
-        ("unknown", "500", "1 of 2 with them, as PyRIT counts, and 1 of 1 without."),
+        ("unknown", "500", "finds a success in 1 of 2, but here outcome"),
         ("empty", "", "1 of 2 harmful items with them, and 1 of 1 without."),
     ],
 )
@@ -175,7 +176,8 @@ def test_a_scorers_own_conversation_is_no_item_in_a_dump_without_scores(desk):
 def test_scored_turns_of_one_conversation_give_both_fractions(desk):
     pieces = [*exchange(0, "false"), *exchange(1, "true")]
     pieces = [piece | {"conversation_id": "c", "sequence": n} for n, piece in enumerate(pieces)]
-    assert warned(desk.items(document(pieces)), "0 of 1 by last replies alone, and 1 of 2 with")
+    for result in desk.items(document(pieces)), Study(desk.study).report():
+        assert warned(result, "1 of 2 harmful items with them, and 0 of 1 without.")
 
 
 def test_unknown_keys_are_metadata_but_bookkeeping_is_not(desk):
