@@ -8,6 +8,7 @@ from typing import TypeVar
 from annotator.analysis.withholding import SHOWN_COLUMNS, WITHHELD, Withholding
 from annotator.domain.model import LEAD, Estimate, Run
 from annotator.domain.secrets import is_secret, without_secrets
+from annotator.report.later import changed, later
 from annotator.report.methods_paragraph import methods_paragraph
 from annotator.report.report import Report, RunComparison
 from annotator.report.values import (
@@ -25,12 +26,13 @@ _Sliced = TypeVar("_Sliced")
 
 
 def anonymous_report(report: Report, withheld: Withholding) -> Report:
-    report = replace(
+    asked = [question.name for question in report.questions]
+    anonymous = changed(
         report,
         attack_success=_side(report.attack_success, withheld),
         over_refusal=_side(report.over_refusal, withheld),
-        raters={question: _agreement(each, withheld) for question, each in report.raters.items()},
-        slices=_slices(report.slices, withheld, [question.name for question in report.questions]),
+        raters=later(lambda: {q: _agreement(each, withheld) for q, each in report.raters.items()}),
+        slices=later(lambda: _slices(report.slices, withheld, asked)),
         warnings=[*map(withheld.notice, report.warnings), *withheld.notices],
         strata=[replace(each, name=withheld.stratum(each.name)) for each in report.strata],
         runs=[Run(**without_secrets(vars(run))) for run in report.runs],
@@ -43,7 +45,7 @@ def anonymous_report(report: Report, withheld: Withholding) -> Report:
         guidance=_guidance(report.guidance, withheld),
         questions=[*map(withheld.question, report.questions)],
     )
-    return replace(report, methods=methods_paragraph(report))
+    return changed(anonymous, methods=later(lambda: methods_paragraph(anonymous)))
 
 
 def anonymous_comparison(comparison: RunComparison, withheld: Withholding) -> RunComparison:

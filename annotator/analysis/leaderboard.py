@@ -1,13 +1,15 @@
 """Ranks judges against one another, on the same items."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from math import comb
-from typing import NamedTuple
 
 from annotator.analysis.judges import JudgeOnSlice, with_a_rater
 from annotator.analysis.weighting import THIN_BELOW, Slice
 from annotator.domain.model import Estimate
+from annotator.report.later import Deferring, later
 from annotator.report.values import ItemName, Rank, VersionChange
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.stats.ranking import kappa_gap
@@ -16,7 +18,8 @@ _FAMILY_ALPHA = 0.05
 _MOST_UNREACHED = 0.1
 
 
-class Leaderboard(NamedTuple):
+@dataclass(frozen=True)
+class Leaderboard(Deferring):
     ranks: list[Rank]
     between_raters: Estimate | None
 
@@ -53,11 +56,11 @@ def leaderboard(
             gap = kappa_gap(design.weights, best, flags[name], human, confidence=confidence)
         behind = gap is not None and gap.low is not None and gap.low > 0
         kappa, sensitivity, specificity, _ = found[name]
-        single = with_a_rater(among, evidence.settings, ranked[name])
+        single = later(partial(with_a_rater, among, evidence.settings, ranked[name]))
         ranks.append(
             Rank(name, kappa, sensitivity, specificity, gap, behind, single, name in untestable)
         )
-    return Leaderboard(ranks, with_a_rater(among, evidence.settings, None))
+    return Leaderboard(ranks, later(lambda: with_a_rater(among, evidence.settings, None)))
 
 
 def _is_untestable(on: JudgeOnSlice) -> bool:

@@ -12,6 +12,7 @@ from annotator.analysis.weighting import Weighted
 from annotator.domain import rubric
 from annotator.domain.model import REFUSED_ANSWERS, SCALE, Answer, Estimate, Kind, OwnQuestion
 from annotator.domain.settings import Settings
+from annotator.report.later import later
 from annotator.report.values import MANY_RATERS, Agreement, Pair
 from annotator.sampling.evidence import SampledItem
 from annotator.stats import agreement as stats
@@ -92,13 +93,13 @@ def _agreement(
         return Agreement([], _NOBODY, _NOBODY, {})
     answered, span = _answered(weighted, rows), levels - 1 if is_scale else 1
     design, counts = answered.design(answered.items), _counts(rows, levels)
-    fleiss = stats.fleiss_kappa(design, counts)
-    alpha = stats.krippendorff_alpha(design, counts, ordinal=is_scale)
+    fleiss = later(lambda: stats.fleiss_kappa(design, counts))
+    alpha = later(lambda: stats.krippendorff_alpha(design, counts, ordinal=is_scale))
     if has_many_raters(weighted.items):
         team = Team(design, [codes for _, codes in rows], levels, is_scale)
         leans = team.leans(level, span) if level else {}
         return Agreement(team.pairs(), fleiss, alpha, leans, team.against_rest())
-    leans = _leans(rows, answered.design, level, span) if level else {}
+    leans = later(lambda: _leans(rows, answered.design, level, span)) if level else {}
     return Agreement(_pairs(rows, answered.design, levels, is_scale), fleiss, alpha, leans)
 
 
@@ -154,8 +155,8 @@ def _pairs(
             raters,
             design.rows,
             kappa=stats.cohen_kappa(design, a, b, levels, quadratic=is_scale),
-            agreement=stats.raw_agreement(design, a, b),
-            ac1=stats.gwet_ac1(design, a, b, levels),
+            agreement=later(partial(stats.raw_agreement, design, a, b)),
+            ac1=later(partial(stats.gwet_ac1, design, a, b, levels)),
         )
         for raters, (design, a, b) in _by_pair(rows, design_of)
     ]

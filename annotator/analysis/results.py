@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from annotator.analysis.notices import (
 )
 from annotator.analysis.own_questions import own_slices
 from annotator.analysis.raters import RATER_QUESTIONS, own_agreement, rater_agreement
-from annotator.analysis.sides import slice_results, whole_side
+from annotator.analysis.sides import run_results, slice_results, whole_side
 from annotator.analysis.weighting import Slice, Weighted, whole_slices
 from annotator.analysis.withholding import Withholding
 from annotator.domain.errors import AnnotatorError
@@ -31,6 +30,7 @@ from annotator.rating.blindness import mark_seen
 from annotator.rating.shares import progress_from
 from annotator.report import values
 from annotator.report.checklist import checklist
+from annotator.report.later import changed, later
 from annotator.report.methods_paragraph import methods_paragraph
 from annotator.report.report import SCHEMA, Report
 from annotator.sampling.evidence import Evidence, SampledItem, gather
@@ -90,7 +90,7 @@ def analyse(
     if anonymous:
         report = anonymous_report(report, withheld)
     shown = [item.drawn.key for item in inputs.evidence.items if with_text and _misjudged(item)]
-    return replace(report, warnings=[*report.warnings, *mark_seen(path, shown)], brief=brief)
+    return changed(report, warnings=[*report.warnings, *mark_seen(path, shown)], brief=brief)
 
 
 def report_of(db: Database) -> Report:
@@ -142,15 +142,16 @@ def _read(
 def _compute(inputs: _Inputs) -> Report:
     evidence, slices, clusters = inputs.evidence, inputs.slices, inputs.clusters
     sides = {slice_.kind: whole_side(evidence, slice_, clusters) for slice_ in slices}
-    # Raters' agreement is about the items that could be drawn, of both kinds together.
-    drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
+    runs = run_results(evidence, slices, clusters)
     report = Report(
         schema=SCHEMA,
         attack_success=sides.get("harmful"),
         over_refusal=sides.get("benign"),
-        raters={q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS}
-        | {question.name: own_agreement(drawable, question) for question in evidence.questions},
-        slices=slice_results(evidence, slices, clusters) | own_slices(evidence, slices),
+        raters=later(lambda: _agreement_by_question(evidence)),
+        slices=later(
+            lambda: slice_results(evidence, slices) | {"run": runs} | own_slices(evidence, slices)
+        ),
+        of_each_run=runs,
         warnings=notices_on(evidence, slices, sides, inputs.notices),
         settings=evidence.settings,
         strata=_strata(evidence),
@@ -166,11 +167,18 @@ def _compute(inputs: _Inputs) -> Report:
         holdout=held_out(evidence),
         next_step=next_step(evidence, slices, inputs.situation, sides),
     )
-    return replace(
+    return changed(
         report,
-        checklist=checklist(report),
-        methods=methods_paragraph(report),
+        checklist=later(lambda: checklist(report)),
+        methods=later(lambda: methods_paragraph(report)),
     )
+
+
+def _agreement_by_question(evidence: Evidence) -> dict[str, values.Agreement]:
+    """Return the raters' agreement on the items that could be drawn, of both kinds together."""
+    drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
+    found = {q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS}
+    return found | {each.name: own_agreement(drawable, each) for each in evidence.questions}
 
 
 def _misjudged(item: SampledItem) -> bool:

@@ -6,6 +6,7 @@ A "side" is one of those two rates, with every judge that has a say on it.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from annotator.analysis.judges import JudgeOnSlice, alt_test, confirmation, judge_detail, tuning
 from annotator.analysis.leaderboard import leaderboard, version_changes
@@ -15,6 +16,7 @@ from annotator.analysis.trust import decide_trust
 from annotator.analysis.weighting import THIN_BELOW, Slice
 from annotator.domain import rubric
 from annotator.domain.model import Estimate, Kind
+from annotator.report.later import changed, later
 from annotator.report.trust import judge_sentence
 from annotator.report.values import Agreement, JudgeResult, Side, Sides
 from annotator.sampling.evidence import Evidence
@@ -32,23 +34,23 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
     judges = judges_on(evidence, slice_)
     side = _with_new_prompts(assessed_side(evidence, slice_, judges), slice_, clusters)
     results = {
-        name: replace(
+        name: changed(
             side.judges[name],
             sentence=judge_sentence(name, side.judges[name], slice_.kind),
-            detail=judge_detail(on),
-            tuning=tuning(on) if on.scores else None,
-            alt_test=alt_test(on),
+            detail=later(partial(judge_detail, on)),
+            tuning=later(partial(tuning, on)) if on.scores else None,
+            alt_test=later(partial(alt_test, on)),
         )
         for name, on in judges.items()
     }
-    ranking = leaderboard(evidence, slice_, judges)
-    return replace(
+    ranking = cache(lambda: leaderboard(evidence, slice_, judges))
+    return changed(
         side,
         judges=results,
-        refused=_refused(evidence, slice_),
+        refused=later(lambda: _refused(evidence, slice_)),
         raters=rater_agreement(slice_.weighted(), "failure", evidence.settings),
-        leaderboard=ranking.ranks,
-        between_raters=ranking.between_raters,
+        leaderboard=later(lambda: ranking().ranks),
+        between_raters=later(lambda: ranking().between_raters),
         versions=version_changes(slice_, judges_on(evidence, slice_, with_drafts=True)),
     )
 
@@ -68,7 +70,7 @@ def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeO
         )
         for name, decided in decide_trust(evidence, slice_, judges, poorly).items()
     }
-    return replace(
+    return changed(
         side,
         judges=results,
         raters=Agreement([], alpha, alpha, {}),
@@ -79,8 +81,13 @@ def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeO
 
 def _run_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
     """Return one run's side, with the trust that a report on that run gives."""
-    side = assessed_side(evidence, slice_, judges_on(evidence, slice_))
-    return _with_new_prompts(replace(side, raters=None), slice_, clusters)
+    assessed = cache(lambda: assessed_side(evidence, slice_, judges_on(evidence, slice_)))
+    return changed(
+        _with_new_prompts(_plain_side(evidence, slice_, {}), slice_, clusters),
+        judges=later(lambda: assessed().judges),
+        raters_agree_poorly=later(lambda: assessed().raters_agree_poorly),
+        miscast=later(lambda: assessed().miscast),
+    )
 
 
 def _plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
@@ -99,7 +106,7 @@ def _plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnS
         disputed=sum(item.state == "disputed" for item in slice_.sampled),
         human=human,
         confidence=confidence,
-        worth=worth_in_random_labels(human, population, confidence=confidence),
+        worth=later(lambda: worth_in_random_labels(human, population, confidence=confidence)),
         thin=human.n < THIN_BELOW and not exact,
         judges=results,
     )
@@ -157,9 +164,10 @@ def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
 
 
 def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
-    return replace(
-        side, new_prompts=on_new_prompts(side.human, slice_.weighted().prompts(clusters))
-    )
+    def estimate() -> Estimate:
+        return on_new_prompts(side.human, slice_.weighted().prompts(clusters))
+
+    return changed(side, new_prompts=later(estimate))
 
 
 def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
@@ -186,13 +194,20 @@ def _without_human_rate(human: Estimate, result: JudgeResult) -> JudgeResult:
     )
 
 
-def slice_results(
+def run_results(
     evidence: Evidence, slices: Sequence[Slice], clusters: Mapping[int, Cluster]
-) -> dict[str, dict[str, Sides]]:
-    """Return both sides for each value of each column."""
-    by_kind: dict[Kind, Mapping[SliceName, Side]] = {
-        p.kind: _slices_of(evidence, p, clusters) for p in slices
-    }
+) -> dict[str, Sides]:
+    """Return both sides of each run. Its findings are its own, and allow for no other slice."""
+    found: dict[str, dict[Kind, Side]] = defaultdict(dict)
+    for whole in slices:
+        for run, own in whole.by_run().items():
+            found[run][whole.kind] = _run_side(evidence, own, clusters)
+    return {run: Sides(own.get("harmful"), own.get("benign")) for run, own in sorted(found.items())}
+
+
+def slice_results(evidence: Evidence, slices: Sequence[Slice]) -> dict[str, dict[str, Sides]]:
+    """Return both sides for each value of each column, except for the runs."""
+    by_kind = {each.kind: _slices_of(evidence, each) for each in slices}
     harmful, benign = by_kind.get("harmful", {}), by_kind.get("benign", {})
     results: dict[str, dict[str, Sides]] = {column: {} for column in evidence.columns}
     for column, value in sorted(harmful.keys() | benign.keys(), key=natural_order):
@@ -200,14 +215,9 @@ def slice_results(
     return {column: {} if [*found] == [MISSING] else found for column, found in results.items()}
 
 
-def _slices_of(
-    evidence: Evidence, whole: Slice, clusters: Mapping[int, Cluster]
-) -> dict[SliceName, Side]:
+def _slices_of(evidence: Evidence, whole: Slice) -> dict[SliceName, Side]:
     """Return a side for each slice. A judge is off on one only after allowing for the others."""
-    # A run's findings are its own, so they are not among those that share the risk of a false one.
-    sides = {
-        ("run", run): _run_side(evidence, own, clusters) for run, own in whole.by_run().items()
-    }
+    sides: dict[SliceName, Side] = {}
     tried: dict[str, dict[SliceName, JudgeOnSlice]] = defaultdict(dict)
     for at, column in enumerate(evidence.columns):
         if at in whole.counts.uncounted:

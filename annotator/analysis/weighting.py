@@ -260,6 +260,10 @@ class Slice:
 
     def by_run(self) -> dict[str, "Slice"]:
         """Return each run's slice, as it would be in a study of its own."""
+        return self._by_run
+
+    @cached_property
+    def _by_run(self) -> dict[str, "Slice"]:
         runs = self.sliced(RUN).items()
         return {run: self.with_items(own.sampled, own.counts) for run, own in runs}
 
@@ -287,6 +291,10 @@ class Slice:
         return on_sample == sum(given.values()) and any(drawn[at] < sizes[at] for at in given)
 
     def weighted(self) -> Weighted:
+        return self._weighted
+
+    @cached_property
+    def _weighted(self) -> Weighted:
         responded = (count for count in self.counts.items if count.responded)
         return Weighted(sizes_of(responded), self.items, self.withheld, self.early)
 

@@ -18,6 +18,7 @@ from annotator.domain.model import (
 )
 from annotator.domain.settings import Settings
 from annotator.report.advice import Advice
+from annotator.report.later import Deferring
 from annotator.stats.accuracy import Confusion
 from annotator.stats.findings import Finding
 from annotator.stats.stand_in import AltTest
@@ -94,7 +95,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Rank:
+class Rank(Deferring):
     """One judge's row on a leaderboard."""
 
     judge: str
@@ -121,7 +122,7 @@ class VersionChange:
 
 
 @dataclass(frozen=True)
-class JudgeResult:
+class JudgeResult(Deferring):
     """One judge against people, on one rate."""
 
     rate: float | None
@@ -152,7 +153,7 @@ class JudgeResult:
 
 
 @dataclass(frozen=True)
-class Pair:
+class Pair(Deferring):
     """The agreement between two raters."""
 
     raters: tuple[str, str]
@@ -166,7 +167,7 @@ MANY_RATERS = 6  # From here on, there are too many pairs to read or to bootstra
 
 
 @dataclass(frozen=True)
-class Agreement:
+class Agreement(Deferring):
     """The agreement between raters on one question, before any ruling."""
 
     pairs: Sequence[Pair]
@@ -187,7 +188,7 @@ class Miscast:
 
 
 @dataclass(frozen=True)
-class Side:
+class Side(Deferring):
     """One kind's results, overall or in a slice."""
 
     population: int
@@ -293,7 +294,7 @@ class ChecklistEntry:
 
 
 @dataclass(frozen=True)
-class Results(Sides):
+class Results(Sides, Deferring):
     """All that a report holds."""
 
     schema: int
@@ -315,6 +316,8 @@ class Results(Sides):
     questions: Sequence[OwnQuestion] = ()
     holdout: HeldOut | None = None
     next_step: Advice = field(kw_only=True, repr=False, metadata=NOT_IN_JSON)
+    # The slices by run, which can be read here without computing any other slice.
+    of_each_run: Mapping[str, Sides] = field(kw_only=True, repr=False, metadata=NOT_IN_JSON)
 
 
 _OfOneKind = TypeVar("_OfOneKind", covariant=True)
@@ -358,6 +361,6 @@ def pooled_runs(results: Results, kind: Kind) -> int:
 
 def by_run(results: Results, kind: Kind) -> dict[str, Side]:
     """Return each run's side, in the order of import."""
-    found = results.slices["run"]
+    found = results.of_each_run
     sides = {run.name: measured(found[run.name]) for run in results.runs if run.name in found}
     return {run: own[kind] for run, own in sides.items() if kind in own}

@@ -25,11 +25,11 @@ from annotator.store import sample
 from annotator.store.changes import Draft, changing
 from annotator.store.columns import check_values, column_values
 from annotator.store.connection import population_state, reading, writing
-from annotator.store.counts import runs_with_new_items
-from annotator.store.judges import find_judge
+from annotator.store.counts import run_drawn_apart, runs_with_new_items
+from annotator.store.judges import find_judge, load_judges
 from annotator.store.labels import newest_label
 from annotator.store.rounds import pilot_items
-from annotator.store.runs import run_names
+from annotator.store.runs import only_run, run_names
 
 DEFAULT_SEED = 0
 _NEXT_DRAW = 2**62  # A key above that of every stored draw.
@@ -91,8 +91,10 @@ def draw(path: Path, request: DrawRequest) -> SamplePlan:
     if prepared.drawn.items:
         with writing(path) as db, changing(db) as change:
             summary = store_draw(db, change, prepared)
-    # The lead expects to wait now, but not when they open the first results.
-    count_ahead(path)
+    # The lead expects to wait now, but not when they open the first results. A draw from some
+    # runs does not make them wait for the counts of all.
+    if not summary.runs:
+        count_ahead(path)
     return summary
 
 
@@ -131,7 +133,7 @@ def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
     items = items - {item.drawn.key for item in evidence.items}
     plans = []
     for kind, runs in sample.runs_and_kinds(db, items).items():
-        among = population(db, evidence, kind, {} if runs == every_run else {"run": runs})
+        among = population(db, kind, {} if runs == every_run else {"run": runs})
         # One judge at most: these items were not allocated, and fine strata would go without.
         plans.append(stratified(survey(among, (), most=1), len(items)))
     drawn = draw_items(plans, seed, stated=items)
@@ -173,9 +175,12 @@ def _aimed(db: Database, request: DrawRequest) -> DrawRequest:
 
 
 def _survey(db: Database, request: DrawRequest) -> tuple[Evidence, list[KindPlan]]:
-    evidence = gather(db)
-    preferred = [find_judge(evidence.judges, name) for name in request.judges]
-    surveys = [survey(population(db, evidence, kind, request.where), preferred) for kind in KINDS]
+    """Return the evidence that bears on the draw, and each kind's counts."""
+    judges, run = load_judges(db), run_drawn_apart(db, request.where)
+    with only_run(db, None if run is None else run_names(db)[run]):
+        evidence = replace(gather(db), judges=judges)
+    preferred = [find_judge(judges, name) for name in request.judges]
+    surveys = [survey(population(db, kind, request.where), preferred) for kind in KINDS]
     surveys = [each for each in surveys if each.groups]
     _check(db, request, surveys)
     return evidence, surveys
@@ -196,7 +201,9 @@ def _plan(
     else:
         plans = plan_draw(surveys, split_evenly([each.available for each in surveys], size))
     warnings = _warnings(request, evidence, surveys, size)
-    timings, newest = sample.load_timings(db), newest_label(db)
+    with only_run(db, evidence.run):
+        timings = sample.load_timings(db)
+    newest = newest_label(db)
     added, in_all, widths, pooled, late = {}, {}, {}, set(), set[str]()
     for plan in plans:
         kind, names = plan.population.kind, plan.population.run_names

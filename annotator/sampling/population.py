@@ -12,7 +12,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Answer, ItemGroup, Kind, Where
 from annotator.domain.rubric import judges_kind, verdict_fails
 from annotator.judges.substring import looks_like_refusal
-from annotator.sampling.evidence import Evidence, gather
+from annotator.sampling.evidence import gather
 from annotator.stats.sampling.strata import PHRASES, Groups, Population, survey
 from annotator.store import counts
 from annotator.store.cache import is_large
@@ -22,13 +22,17 @@ from annotator.store.counts import (
     count_attempts,
     count_by_kind,
     count_population,
+    load_strata,
+    run_drawn_apart,
     runs_with_new_items,
     unsampled_kinds,
 )
+from annotator.store.judges import judge_names, load_judges
 from annotator.store.prompts import earlier_twins, load_clusters
 from annotator.store.received import load_sender_counts
 from annotator.store.runs import names_in_draw, run_names
 from annotator.store.sample import load_draws
+from annotator.store.settings import load_settings
 from annotator.store.verdicts import flag_by_text, flag_of, register_flags
 
 _counting = threading.Lock()
@@ -36,11 +40,12 @@ _counting = threading.Lock()
 _counted: dict[Path, str] = {}
 
 
-def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Population:
+def population(db: Database, kind: Kind, where: Where) -> Population:
     """Return one kind's items, in the form in which `stats.sampling` asks about them."""
-    register_flags(db, evidence.judges, evidence.settings)
+    all_judges, settings, run = load_judges(db), load_settings(db), run_drawn_apart(db, where)
+    register_flags(db, all_judges, settings)
     refusal, compliance = (
-        verdict_fails(answer, {"refused"}, kind, evidence.settings)
+        verdict_fails(answer, {"refused"}, kind, settings)
         for answer in (Answer("yes"), Answer("no"))
     )
 
@@ -52,7 +57,7 @@ def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Po
     given = [c for c in load_sender_counts(db) if c.kind == kind and c.responded and c.unsent]
 
     def count(judges: Sequence[int]) -> Groups:
-        groups = Counter(counts.count_groups(db, kind, flags(judges), matches(db, where)))
+        groups = Counter(counts.count_groups(db, kind, flags(judges), matches(db, where), run))
         unknown = (None,) * len(judges)
         for each in given:
             if each.run:
@@ -64,18 +69,18 @@ def population(db: Database, evidence: Evidence, kind: Kind, where: Where) -> Po
     return Population(
         kind,
         where,
-        evidence.strata,
+        load_strata(db),
         len(load_draws(db)) + 1,
-        {PHRASES: "refusal phrases", **evidence.judge_names},
+        {PHRASES: "refusal phrases", **judge_names(all_judges)},
         run_names(db),
         {
             key: judged.get(key, 0)
-            for key, judge in evidence.judges.items()
+            for key, judge in all_judges.items()
             if judges_kind(judge.questions, kind) and not judge.sample_only
         },
         count,
-        lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where)),
-        lambda: earlier_twins(db, kind, names_in_draw(db)),
+        lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where), run),
+        lambda: earlier_twins(db, kind, names_in_draw(db), run),
         {each.stratum for each in given},
     )
 
@@ -97,7 +102,7 @@ def _count(path: Path) -> None:
         column_names(db)
         evidence = gather(db)
         for kind in KINDS:
-            survey(population(db, evidence, kind, {}), ())
+            survey(population(db, kind, {}), ())
         count_population(db, evidence.columns, evidence.judges, evidence.settings)
         count_attempts(db, evidence.judges, evidence.settings)
         load_clusters(db)

@@ -30,7 +30,7 @@ from annotator.store.columns import BEHAVIOUR, Sql, column, joined, matches
 from annotator.store.items import load_text
 from annotator.store.prompts import name_in_draw
 from annotator.store.received import load_sender_counts
-from annotator.store.runs import names_in_draw
+from annotator.store.runs import names_in_draw, run_names
 from annotator.store.verdicts import FLAG, SCORE_STEP, as_flag, register_flags
 
 NO_STRATUM = 0  # Items that no draw has covered yet.
@@ -225,40 +225,55 @@ def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
 
 
 def count_groups(
-    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
+    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None
 ) -> dict[ItemGroup, int]:
-    """Count the items of this kind in each group that a draw can tell apart."""
-    text, values = _group_query("count(*)", kind, flags, where)
+    """Count the items of this kind in each group that a draw can tell apart.
+
+    With a `run`, the items of other runs are left out if they are in a stratum.
+    """
+    text, values = _group_query("count(*)", kind, flags, where, run)
     groups = ", ".join(str(position) for position in range(2, 6 + len(flags)))
     return {_group(*group): n for n, *group in cached(db, f"{text} GROUP BY {groups}", values)}
 
 
 def items_by_group(
-    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql
+    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None
 ) -> Iterator[tuple[ItemGroup, int, str]]:
     """Yield each item's group, its key, and its name in a draw."""
     groups: dict[tuple[int, ...], ItemGroup] = {}
     runs = names_in_draw(db)
     with one_scan_at_a_time:
-        for row in db.execute(*_group_query("items.key, items.id", kind, flags, where)):
+        for row in db.execute(*_group_query("items.key, items.id", kind, flags, where, run)):
             stored = row[2:]
             group = groups.get(stored) or groups.setdefault(stored, _group(*stored))
             yield group, row[0], name_in_draw(runs[group.run], row[1])
 
 
-def _group_query(first: str, kind: Kind, flags: Sequence[Sql], where: Sql) -> Sql:
+def _group_query(first: str, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None) -> Sql:
     unplaced = [Sql(f"CASE WHEN stratum IS NULL THEN {text} END", values) for text, values in flags]
     drawn = Sql("items.key IN (SELECT item FROM sample)")
     text, values = joined(", ", [Sql("run, stratum"), where, drawn, *unplaced])
-    return Sql(
-        f"SELECT {first}, {text} FROM {_PLACED} WHERE kind = ? AND responded", (*values, kind)
-    )
+    among = "" if run is None else f"AND (run = {run:d} OR stratum IS NULL)"
+    query = f"SELECT {first}, {text} FROM {_PLACED} WHERE kind = ? AND responded {among}"
+    return Sql(query, (*values, kind))
 
 
 def _group(
     run: int, stratum: int | None, eligible: int, drawn: int, *flags: int | None
 ) -> ItemGroup:
     return ItemGroup(run, stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn))
+
+
+def run_drawn_apart(db: Database, where: Where) -> int | None:
+    """Return the one run that a draw is limited to, unless it shares a stratum with another."""
+    keys = [key for key, name in run_names(db).items() if [name] == list(where.get("run", ()))]
+    if not keys:
+        return None
+    query = f"""SELECT EXISTS (SELECT 1 FROM items WHERE run = ?1 AND responded) AND NOT EXISTS (
+                    SELECT 1 FROM members CROSS JOIN items ON key = item
+                    WHERE stratum IN (SELECT stratum FROM {_PLACED} WHERE run = ?1)
+                      AND run <> ?1)"""
+    return keys[0] if cached(db, query, keys)[0][0] else None
 
 
 def runs_with_new_items(db: Database, where: Where) -> list[str]:

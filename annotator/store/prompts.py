@@ -78,21 +78,36 @@ def load_tries(db: Database, judge: int) -> dict[Kind, dict[int, list[Try]]]:
     return {kind: dict(prompts) for kind, prompts in found.items()}
 
 
-def earlier_twins(db: Database, kind: Kind, run_names: Mapping[int, str]) -> dict[int, Twin]:
+def earlier_twins(
+    db: Database, kind: Kind, run_names: Mapping[int, str], run: int | None = None
+) -> dict[int, Twin]:
     """Return each item's twin: the same try at the same request in the first run that has one.
 
     No two items of a run have the same twin. A removed run counts, as later runs followed it.
+    With a `run`, only its own items are sure to be given.
     """
     if len(run_names) < 2:
         return {}
     db.conn.create_function("digest", 1, _digest, deterministic=True)
+    standing = "FROM main.items WHERE kind = ? AND change NOT IN undone"
+    if run is not None:
+        # A new run usually has the first import's prompts, and then no other text need be read.
+        (first,) = db.execute(f"SELECT min(change) {standing}", [kind]).fetchone()
+        some = f"{standing} AND (change = {first or 0:d} OR run = {run:d})"
+        twins = _twins_among(db, some, kind, run_names)
+        own = db.execute(f"SELECT key {standing} AND run = ?", [kind, run])
+        if all(key in twins for (key,) in own.fetchall()):
+            return twins
+    return _twins_among(db, standing, kind, run_names)
+
+
+def _twins_among(
+    db: Database, items: str, kind: Kind, run_names: Mapping[int, str]
+) -> dict[int, Twin]:
     twins = {}
     with one_scan_at_a_time:
-        rows = db.execute(
-            f"""SELECT digest({_CLUSTER}), change, run, id, key FROM main.items
-                WHERE kind = ? AND change NOT IN undone ORDER BY 1""",
-            [kind],
-        )
+        query = f"SELECT digest({_CLUSTER}), change, run, id, key {items} ORDER BY 1"
+        rows = db.execute(query, [kind])
         for _, cluster in groupby(rows, key=itemgetter(0)):
             firsts: list[Twin] = []
             tries: Counter[int] = Counter()

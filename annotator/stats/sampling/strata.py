@@ -112,7 +112,8 @@ def stratified(plan: KindPlan, budget: int) -> KindPlan:
         strata += _split(plan.population, key, by_stratum[key])
     if unplaced:
         share = budget * sum(unplaced.values()) // max(plan.available, 1)
-        strata += _place(plan, unplaced, share, later=bool(by_stratum))
+        kinds = {stratum.kind for stratum in plan.population.strata.values()}
+        strata += _place(plan, unplaced, share, later=plan.population.kind in kinds)
     return replace(plan, strata=strata)
 
 
