@@ -108,12 +108,13 @@ def _near_a_limit() -> Iterator[Cells]:
     yield Cells(1998, 502, 502, 1998)
 
 
-def campaign_table(studies: int = 1000) -> Table:
+def campaign_table() -> Table:
     header = "rate", "bias", "kappa", "items", "trusted", "wrong", "covers", "kappa covers", "error"
     table: Table = [header]
     total = 0.0
     for judge in (*UNBIASED, *_near_a_limit()):
-        found = ends(judge, studies)
+        # Near a limit, a study takes many more looks.
+        found = ends(judge, 1000 if judge in UNBIASED else 400)
         total += found.items if judge in UNBIASED else 0
         wrong = found.not_trusted if judge.is_good else found.trusted
         shares = found.trusted, wrong, found.bias_covered, found.kappa_covered
@@ -127,7 +128,7 @@ def campaign_table(studies: int = 1000) -> Table:
     return [*table, ("the first six", "", "", f"{total:,.0f}", *[""] * 5)]
 
 
-def thin_strata_table(studies: int = 1000) -> Table:
+def thin_strata_table(studies: int = 300) -> Table:
     """Whether sharing steps by the labels biases the rate, where each run has its own strata."""
     table: Table = [("rate", "runs", "items", "covers", "error", "half the width")]
     rng = np.random.default_rng(34)
