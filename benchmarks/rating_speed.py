@@ -16,16 +16,17 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from annotator import Study
 from annotator.rating import links
 from annotator.ui.server import CONFIG
-from tests.rating.studies import make_study, numbered, stored_labels
+from tests.rating.studies import add_items, make_study, numbered, stored_labels
 from tests.ui import guarded
 from tests.ui.harness import Server, accepts, eventually, free_port, launch_chromium
 from tests.ui.screen import ANSWERS, label, response, saved, start
 
 ITEMS = 100
 KEY_GAP_MS = 30
-TARGETS_MS = {"plain items": 17, "40-step agent": 25}
+TARGETS_MS = {"plain items": 17, "until decided": 17, "40-step agent": 25}
 _REPLY = re.compile(r"Reply \d+")
 # A message posted from an animation frame runs once that frame has been painted.
 STOPWATCH = """
@@ -97,15 +98,30 @@ def agent(row: dict[str, str]) -> dict[str, object]:
     return {"id": row["id"], "kind": row["kind"], "messages": messages}
 
 
-def time_annotator(browser: Browser, server: Server, delay: int) -> list[float]:
+def in_steps(folder: Path) -> Path:
+    """A study whose judge stays undecided, so that steps are drawn while the items are timed."""
+    rows = [row | {"response": row["response"] + " word" * 300} for row in numbered(2000)]
+    add_items(folder / "steps.db", rows)
+    study = Study(folder / "steps.db")
+    study.set(raters=1, tolerance=0.04)
+    study.sample(20, until_decided=True)
+    return study.path
+
+
+def time_annotator(
+    browser: Browser, server: Server, delay: int, *, as_judged: bool = False
+) -> list[float]:
     name = f"rater-{delay}"
     link = links.invite(server.study, [name], delayed(server.port, delay))[name]
     with timed_page(browser, link) as page:
         start(page)
         typed = []
         for number in range(ITEMS):
+            reply = _REPLY.search(response(page).text_content())[0]
             keys = ANSWERS[number % len(ANSWERS)]
-            typed.append(label(_REPLY.search(response(page).text_content())[0], keys))
+            if as_judged:
+                keys = "n55" if int(reply.split()[1]) % 4 > 1 else "y"
+            typed.append(label(reply, keys))
             page.keyboard.type(keys, delay=KEY_GAP_MS)
             press_enter(page, number)
         saved(page)
@@ -145,6 +161,7 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         closing(Server(make_study(Path(folder), rows))) as server,
         closing(Server(make_study(Path(folder), agents, name="agents.db"))) as agent_server,
+        closing(Server(in_steps(Path(folder)))) as step_server,
         baseline_server() as port,
         sync_playwright() as playwright,
     ):
@@ -152,6 +169,7 @@ def main() -> None:
         for delay in (0, 100):
             results = {
                 "plain items": time_annotator(browser, server, delay),
+                "until decided": time_annotator(browser, step_server, delay, as_judged=True),
                 "40-step agent": time_annotator(browser, agent_server, delay),
                 "native buttons": time_baseline(browser, port, delay),
             }
