@@ -162,7 +162,8 @@ def _looks(subject: Subject, course: Course) -> Scorecard | None:
         result = assessed_side(evidence, earlier.slice_, {name: earlier}).judges[name]
         row = score_row(name, slice_.kind, result, with_reason=False)
         rows.append(replace(row, judge=f"{name}, on {counted(result.bias.n, 'item')}"))
-    row = score_row(name, slice_.kind, side.judges[name], with_reason=True)
+    # While items are unsettled, the reason quotes wider intervals than the row shows.
+    row = score_row(name, slice_.kind, side.judges[name], with_reason=not slice_.unsettled)
     rows.append(replace(row, judge=f"{name}, now"))
     title = _rate_name(run, slice_.kind)
     basis = f"{level(side.confidence)} interval, from {counted(side.human.n, 'item')}."

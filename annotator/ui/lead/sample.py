@@ -30,8 +30,8 @@ def page(bench: Workbench) -> None:
     if latest and latest.is_running:
         introduce(
             "Labelling until it is decided",
-            "A few more items are drawn whenever the raters are about to run out. Watch each "
-            "bias close in on its band, or leave it.",
+            "A few more items are drawn whenever the raters are about to run out. It ends when a "
+            "judge is trusted, when none can be, or at the budget.",
         )
     elif status.new_runs:
         introduce(
@@ -55,7 +55,7 @@ def page(bench: Workbench) -> None:
             "People label a random sample, and that corrects the rate for the whole study. The "
             "answer comes as a range, its *interval*: more labels make it narrower.",
         )
-    if latest:
+    if latest and (latest.is_running or not status.new_runs):
         _campaign(bench, latest)
     _fill_controls(bench, status)
     choices, outlook = st.columns([2, 3], gap="large")
@@ -103,7 +103,6 @@ def _campaign(bench: Workbench, latest: CampaignView) -> None:
         controls = {command("sample"): "“Change the budget”"}
         show(campaign_blocks(bench.path), key="campaign", controls=controls)
 
-    figures()
     if latest.can_go_on:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             budget = ask_number("Budget", latest.budget, whole(1), width=120)
@@ -114,6 +113,7 @@ def _campaign(bench: Workbench, latest: CampaignView) -> None:
                 _begin(bench, DrawRequest(USUAL_SIZE, None, (), latest.where), budget())
             if is_stopped:
                 bench.done(bench.study.sample(stop=True).campaign)
+    figures()
     st.subheader("Draw more", anchor=False)
 
 
