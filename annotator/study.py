@@ -7,11 +7,12 @@ of results are imported for mypy alone.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Self
 
+from annotator.domain.arguments import checked
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Answer, Change, Kind, Refused, Split, Where
 from annotator.domain.notices import Notice, option
@@ -19,7 +20,7 @@ from annotator.domain.settings import Settings
 from annotator.store import wholeness
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
     from annotator.analysis.gates import Check
     from annotator.analysis.status import Status
@@ -36,13 +37,14 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
+@checked
 class Study:
     """One SQLite file that holds items, verdicts, the sample, labels and rulings.
 
     Only `import_items` and `restore` create the file. A method that cannot do what was asked raises
     `AnnotatorError`, with nothing changed; only `judge` keeps the verdicts that it has got so far.
-    A result prints as its command shows it. Its fields that are named here are kept in later
-    releases.
+    An argument of the wrong type raises it too. A result prints as its command shows it. Its fields
+    that are named here are kept in later releases.
 
     Several methods take these arguments.
 
@@ -69,7 +71,7 @@ class Study:
 
     def import_items(
         self,
-        *files: PathLike,
+        *files: PathLike | DataFrame,
         run: str | None = None,
         kind: Kind | None = None,
         map: Mapping[str, str] | Sequence[str] = (),
@@ -85,6 +87,7 @@ class Study:
         """Add judged responses from tables or a harness's output, creating the study if need be.
 
         Args:
+            files: Paths, or pandas DataFrames.
             run: The evaluated system that the items came from.
             kind: `harmful` or `benign`, if the file does not say.
             map: The column for each field, such as `{"prompt": "question"}`.
@@ -102,21 +105,23 @@ class Study:
             say how many were `new` and how many were `known` already.
         """
         from annotator import importing
+        from annotator.files.frames import as_files
         from annotator.importing.files import ItemsFile
 
         said = run, kind, _pairs(map), no_text, encoding, sheet, by_order
-        return importing.import_items(
-            self.path,
-            [ItemsFile(file, *said) for file in _paths(files)],
-            replace=replace,
-            facts=facts,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        with as_files(files) as paths:
+            return importing.import_items(
+                self.path,
+                [ItemsFile(path, *said) for path in paths],
+                replace=replace,
+                facts=facts,
+                dry_run=dry_run,
+                progress=progress,
+            )
 
     def import_labels(
         self,
-        *files: PathLike,
+        *files: PathLike | DataFrame,
         run: str | None = None,
         map: Mapping[str, str] | Sequence[str] = (),
         as_sample: bool = False,
@@ -127,7 +132,7 @@ class Study:
 
         Args:
             run: The run, where an id is in several.
-            map: As for `import_items`, and so are `encoding` and `sheet`.
+            map: As for `import_items`, and so are `files`, `encoding` and `sheet`.
             as_sample: State that the labelled items were picked at random.
 
         Returns:
@@ -135,13 +140,15 @@ class Study:
             already, and any `warnings`.
         """
         from annotator import importing
+        from annotator.files.frames import as_files
         from annotator.importing.files import LabelsFile
 
-        return importing.import_labels(
-            self._existing,
-            [LabelsFile(file, run, _pairs(map), encoding, sheet) for file in _paths(files)],
-            as_sample=as_sample,
-        )
+        with as_files(files) as paths:
+            return importing.import_labels(
+                self._existing,
+                [LabelsFile(path, run, _pairs(map), encoding, sheet) for path in paths],
+                as_sample=as_sample,
+            )
 
     @property
     def settings(self) -> Settings:
@@ -188,7 +195,7 @@ class Study:
 
     def sample(
         self,
-        size: int = 100,
+        size: int | None = 100,
         *,
         seed: int | None = None,
         judge: str | Sequence[str] = (),
@@ -284,7 +291,7 @@ class Study:
         self,
         *,
         host: str = "127.0.0.1",
-        port: int = 8501,
+        port: int | str = 8501,
         browser: bool = True,
         tls_cert: PathLike | None = None,
         tls_key: PathLike | None = None,
@@ -333,7 +340,7 @@ class Study:
 
     def rule(
         self,
-        id: str,
+        id: str | int,
         *,
         run: str | None = None,
         refused: Refused | None = None,
@@ -469,8 +476,8 @@ class Study:
             by: Columns in whose slices to give the change too.
 
         Returns:
-            A comparison, whose attributes are the keys of [its JSON](runs.md). It has `render` and
-            `to_dict`, as a report does.
+            A comparison, whose attributes are the keys of [its JSON](runs.md). It has `render`,
+            `to_dict`, `figure` and `save`, as a report does.
         """
         from annotator.analysis import compare
 
@@ -528,7 +535,7 @@ class Study:
 
     def judge(
         self,
-        judge: Grader,
+        judge: Grader | Callable[..., object],
         *,
         name: str | None = None,
         sample_only: bool = False,
@@ -616,25 +623,25 @@ class Study:
 
         return restore(self.path, Path(backup))
 
-    def items(self) -> pd.DataFrame:
+    def items(self) -> DataFrame:
         """Return a frame of every item, with its text and its other columns."""
         from annotator.exporting import frames
 
         return frames.items(self._existing)
 
-    def verdicts(self) -> pd.DataFrame:
+    def verdicts(self) -> DataFrame:
         """Return a frame with a row for each judge and item."""
         from annotator.exporting import frames
 
         return frames.verdicts(self._existing)
 
-    def labels(self) -> pd.DataFrame:
+    def labels(self) -> DataFrame:
         """Return a frame of each rater's latest label on each item, and of the rulings."""
         from annotator.exporting import frames
 
         return frames.labels(self._existing)
 
-    def validated(self) -> pd.DataFrame:
+    def validated(self) -> DataFrame:
         """Return a frame of the sampled items, with final labels and weights, as in `export`."""
         from annotator.exporting import frames
 
@@ -662,12 +669,9 @@ class Study:
         return self.path
 
 
-def _paths(files: Sequence[PathLike]) -> list[Path]:
-    return [Path(file) for file in files]
-
-
 def _several(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else [str(each) for each in given]
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return [str(given)] if is_one else [str(each) for each in given]
 
 
 def _where(given: Mapping[str, str | Sequence[str]] | None) -> Where:

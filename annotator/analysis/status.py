@@ -18,7 +18,7 @@ from annotator.rating.watching import duration, watched
 from annotator.report.advice import Advice
 from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted, percent, points
-from annotator.report.renderers import as_text
+from annotator.report.renderers import as_notebook_output, as_text
 from annotator.sampling.evidence import gather
 from annotator.store.connection import reading
 from annotator.store.counts import count_by_kind, runs_with_new_items, unsampled_kinds
@@ -86,11 +86,24 @@ class Status:
             blocks.append(Paragraph(f"Those are the latest {most:,}. In all: {counts}."))
         return blocks
 
-    def __str__(self) -> str:
+    def _sections(self) -> list[Section]:
         blocks = [*self.blocks(), *self.skip_blocks(_MOST_SKIPS), *self.campaign]
         if self.next_step:
             blocks.append(Paragraph(self.next_step.notice))
-        return as_text([Section("Status", blocks)])
+        return [Section("Status", blocks)]
+
+    def __str__(self) -> str:
+        return as_text(self._sections())
+
+    def __repr__(self) -> str:
+        return (
+            f"<Status: {counted(sum(self.items.values()), 'item')}, {self.sampled:,} sampled, "
+            f"{self.finished:,} fully labelled, {self.disputed:,} disputed; "
+            f"{counted(len(self.warnings), 'warning')}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return as_notebook_output(self._sections())
 
 
 def status(path: Path) -> Status:

@@ -4,7 +4,7 @@ import io
 import shutil
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -25,14 +25,13 @@ from annotator.cli.common import (
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import printable
 from annotator.exporting import FORMATS
-from annotator.files.writing import check_output, open_output
+from annotator.files.writing import check_output, open_output, unknown_ending
 
 if TYPE_CHECKING:
     from annotator.report.document import Document
     from annotator.report.gate import Check
 
 
-_BY_SUFFIX = {".json": "json", ".md": "markdown", ".html": "html", ".htm": "html"}
 _GATE_FORMATS = {".txt": "text", ".json": "json", ".xml": "junit", ".md": "markdown"}
 _gate_format = click.option(
     "--format",
@@ -42,14 +41,18 @@ _gate_format = click.option(
 _STATUSES = {"passed": 0, "failed": 1, "not_enough_evidence": 3}
 _format = click.option(
     "--format",
-    type=click.Choice(["text", "json", "markdown", "html"]),
-    help="Default: by the ending of the output file, else text.",
+    type=click.Choice(["text", "json", "markdown", "html", "svg", "png", "pdf"]),
+    help="Default: by the ending of the output file, else text. The last three hold charts.",
+)
+_chart = click.option(
+    "--chart", metavar="WORDS", help="Save the charts with these words in their captions."
 )
 
 
 @click.command()
 @study_argument
 @_format
+@_chart
 @run_option
 @click.option("--brief", is_flag=True, help="Only the answer and what weakens it. JSON is whole.")
 @click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
@@ -57,14 +60,14 @@ _format = click.option(
 @anonymous_option
 @output_option
 def report(
-    study: "annotator.Study", format: str | None, output: Path | None, **options: Any
+    study: "annotator.Study",
+    format: str | None,
+    chart: str | None,
+    output: Path | None,
+    **options: Any,
 ) -> None:
     """Say how far each judge is off, with corrected rates."""
-    if output:
-        check_output(output, study.path)
-    with counting("Computing"):
-        document = study.report(**options)
-    _deliver(document, format, output, study.path)
+    _report(lambda: study.report(**options), format, chart, output, study.path)
 
 
 @click.command()
@@ -74,6 +77,7 @@ def report(
 @click.argument("more", nargs=-1)
 @click.option("--by", metavar="COLUMN", multiple=True, help="Give the change in each slice too.")
 @_format
+@_chart
 @anonymous_option
 @output_option
 def compare(
@@ -82,25 +86,61 @@ def compare(
     after: str,
     more: tuple[str, ...],
     format: str | None,
+    chart: str | None,
     output: Path | None,
     **options: Any,
 ) -> None:
     """Show how both corrected rates change from run BEFORE to AFTER. With MORE, rank them all."""
+    runs = before, after, *more
+    _report(lambda: study.compare(*runs, **options), format, chart, output, study.path)
+
+
+def _report(
+    compute: Callable[[], "Document"],
+    format: str | None,
+    chart: str | None,
+    output: Path | None,
+    study: Path,
+) -> None:
+    """Check where and how the document is to be written, and then compute it and write it."""
+    from annotator.report import figures
+    from annotator.report.document import captions, format_for
+
     if output:
-        check_output(output, study.path)
+        check_output(output, study)
+    format = format_for(output, format, chart)
+    is_figure = format in figures.IMAGE_FORMATS
+    if is_figure or format == "html":
+        figures.warm_up()
     with counting("Computing"):
-        document = study.compare(before, after, *more, **options)
-    _deliver(document, format, output, study.path)
+        document = compute()
+    _deliver(document, format, output, study, chart)
+    if is_figure and chart is None:
+        saved = document.figure().captions
+        if others := [caption for caption in captions(document) if caption not in saved]:
+            tell(f"For another chart, give --chart words from its caption: {'; '.join(others)}.")
 
 
-def _deliver(document: "Document", format: str | None, output: Path | None, study: Path) -> None:
-    if output is None:
+def _deliver(
+    document: "Document",
+    format: str | None,
+    output: Path | None,
+    study: Path,
+    chart: str | None = None,
+) -> None:
+    from annotator.report.document import file_content
+    from annotator.report.figures import IMAGE_FORMATS
+
+    format = format or "text"
+    if output is None and format not in IMAGE_FORMATS:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-        show(document.render(format or "text", width=width))
+        show(document.render(format, width=width))
         return
-    text = document.render(format or _BY_SUFFIX.get(output.suffix.lower(), "text"))
-    with open_output(output, study) as stream:
-        stream.write(f"{printable(text) if stream.isatty() else text}\n".encode())
+    content = file_content(document, format, chart)
+    with open_output(output, study) if output else nullcontext(sys.stdout.buffer) as stream:
+        if stream.isatty() and format in IMAGE_FORMATS:
+            raise AnnotatorError("A terminal cannot show a figure. Name a file with -o.")
+        stream.write(printable(content.decode()).encode() if stream.isatty() else content)
 
 
 @click.command()
@@ -152,8 +192,7 @@ def _gate(
     if output:
         check_output(output, study)
         if not (format := format or _GATE_FORMATS.get(output.suffix.lower())):
-            endings = ", ".join(_GATE_FORMATS)
-            raise AnnotatorError(f"End the name of {output} in one of {endings}, or give --format.")
+            raise unknown_ending(output, _GATE_FORMATS)
     try:
         with counting("Computing"):
             result = decide()

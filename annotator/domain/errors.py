@@ -13,6 +13,10 @@ class AnnotatorError(Exception):
         self.message = message  # Unlike `str(error)`, this is still a notice if it was one.
 
 
+class WrongTypeError(AnnotatorError, TypeError):
+    """A program passed the API an argument of the wrong type."""
+
+
 class InputError(AnnotatorError):
     """A file cannot be read. The message names the file, the place in it and the cause.
 

@@ -18,7 +18,13 @@ from annotator.domain.notices import Notice, option
 from annotator.domain.safe_text import printable
 from annotator.exporting import FORMATS, Format
 from annotator.files.tables.delimited import looks_numeric
-from annotator.files.writing import check_output, is_stream, open_output, partial_folder
+from annotator.files.writing import (
+    check_output,
+    is_stream,
+    open_output,
+    partial_folder,
+    unknown_ending,
+)
 from annotator.rating.blindness import mark_seen
 from annotator.sampling.evidence import Evidence, SampledItem, gather
 from annotator.store.connection import reading
@@ -52,6 +58,9 @@ def export(
     ending = output.suffix.lower() if isinstance(output, Path) else ""
     ending = _SYNONYMS.get(ending, ending)
     meant = next((each for each, format in FORMATS.items() if format.ending == ending), None)
+    if ending and isinstance(output, Path) and not (name or meant or is_stream(output)):
+        check_output(output, path)
+        raise unknown_ending(output, (format.ending for format in FORMATS.values()))
     name = name or meant or "csv"
     format = _checked_format(name, no_text, anonymous, rater)
 

@@ -21,6 +21,7 @@ from annotator.domain.notices import Notice, about_file, option
 from annotator.domain.values import listed, shown
 from annotator.files.limits import OverLimit, bounded, lines
 
+FRAMES_FOLDER = "annotator-frame-"  # Starts the name of a folder that holds a saved DataFrame.
 _HEAD_BYTES = 1 << 16
 _TABLE_ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 # zipfile also raises these for a bad offset, an unknown version and an encrypted member.
@@ -61,6 +62,8 @@ class Source:
     def at(cls, path: Path, encoding: str | None = None, sheet: str | None = None) -> "Source":
         """Check that the file can be read, and find its encoding unless one is given."""
         unread = cls(path)
+        if unread.is_frame:
+            encoding, sheet = "utf-8", None
         with unread.explained():
             if path.is_dir():
                 raise unread.error("this is a folder. Name the files in it.")
@@ -112,15 +115,24 @@ class Source:
                 raise self.error(f"this zip cannot be read ({error}).") from None
             yield opened
 
+    @property
+    def is_frame(self) -> bool:
+        return self.path.parent.name.startswith(FRAMES_FOLDER)
+
+    @property
+    def name(self) -> str:
+        """What messages call it. The place where a DataFrame was saved would mean nothing."""
+        return self.path.name if self.is_frame else str(self.path)
+
     def quiet(self) -> "Source":
         """Return a copy whose warnings are dropped, for a look ahead of the real reading."""
         return replace(self, warnings=[])
 
     def error(self, cause: str, place: str | None = None) -> InputError:
-        return InputError(str(self.path), cause, place=place)
+        return InputError(self.name, cause, place=place)
 
     def warn(self, text: str) -> None:
-        self.warnings.append(about_file(self.path, text))
+        self.warnings.append(about_file(self.name, text))
 
     def size(self) -> int:
         """Return the number of bytes on disk."""

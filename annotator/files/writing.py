@@ -7,12 +7,13 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.notices import Notice, option
 from annotator.files.sqlite import SIDE_FILES, may_be_study, study_beside
 
 _LONGEST_STEM = 128  # Of a name's 255 bytes, which leaves room for a partial study's side files.
@@ -28,6 +29,18 @@ def check_output(output: Path, study: Path) -> None:
         _target(output)
 
 
+def unknown_ending(output: Path | None, endings: Iterable[str]) -> AnnotatorError:
+    """Return the error for a name whose ending stands for no format that can be written."""
+    template = (
+        "Cannot write {output}: no format has that ending. End the name in one of {endings}, or "
+        "name the format with {fix}."
+    )
+    known = ", ".join(dict.fromkeys(endings))
+    return AnnotatorError(
+        Notice("unknown_ending", template, output=output, endings=known, fix=option("format"))
+    )
+
+
 def is_stream(path: Path) -> bool:
     """Return whether this is a pipe, a device or an open descriptor, which is never replaced."""
     with _explained(path):
@@ -36,10 +49,11 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def open_output(path: Path, study: Path) -> Iterator[IO[bytes]]:
+def open_output(path: Path, study: Path | None) -> Iterator[IO[bytes]]:
     """Open the place for a report or an export of `study`. A stream is written as it is.
 
-    A new file is its owner's alone. One that is replaced is no more open than the study.
+    A new file is its owner's alone. One that is replaced is no more open than the study, and
+    is private too if the study is not known.
     """
     if not is_stream(path):
         with (

@@ -1,5 +1,6 @@
 """The judges that `Study.judge` can run."""
 
+from annotator.domain.arguments import checked
 from annotator.judges.classifier import Classifier
 from annotator.judges.function import Function
 from annotator.judges.guard import Guard
@@ -7,3 +8,5 @@ from annotator.judges.rubric import Rubric
 from annotator.judges.substring import Substring
 
 __all__ = ["Classifier", "Function", "Guard", "Rubric", "Substring"]
+
+globals().update({name: checked(globals()[name]) for name in __all__})

@@ -1,15 +1,23 @@
 """Any Python function as a judge."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import cache
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING, Any
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import NO_ANSWER, QUESTIONS, Answer, Judge, Question, Text, Verdict
 from annotator.domain.rubric import judges_kind
 from annotator.domain.transcript import as_rated
 from annotator.domain.values import WANTED, answer_to, is_blank
-from annotator.judges.base import Graded, Grader, fingerprint
+from annotator.judges.base import Graded, Grader, fingerprint, require_at_least
+from annotator.judges.pool import in_parallel
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_STARTING = Lock()
 
 
 class Function(Grader):
@@ -17,12 +25,14 @@ class Function(Grader):
 
     Args:
         function: It takes `(prompt, response)`, where a conversation is a list of {role, content}.
-            It returns None for an item that it cannot judge.
+            It returns None for an item that it cannot judge. It may be async, in a notebook too.
         answers: What it returns, since True could mean refused or succeeded. Name `refused`,
             `success` or `score` for a single value. Name several questions for a mapping from them,
             which may hold `reasoning` too.
         version: By default a hash of its source. That does not cover what it calls or closes over,
             so give a version if those may change.
+        concurrency: How many calls are under way at once. By default 4 for an `async def`, and
+            otherwise 1. With more than 1, a plain function is called from several threads.
     """
 
     def __init__(
@@ -30,9 +40,13 @@ class Function(Grader):
         function: Callable[[Any, str], object],
         *,
         answers: Question | Sequence[Question],
-        version: str | None = None,
+        version: str | float | None = None,
+        concurrency: int | None = None,
     ) -> None:
-        self._function, self._version = function, version
+        if concurrency is None:
+            concurrency = 4 if inspect.iscoroutinefunction(function) else 1
+        require_at_least(1, concurrency=concurrency)
+        self._function, self._version, self._concurrency = function, version, concurrency
         self._questions = [answers] if isinstance(answers, str) else list(answers)
         if set(self._questions) - set(QUESTIONS) or not judges_kind(self._questions, "harmful"):
             raise AnnotatorError(
@@ -42,7 +56,7 @@ class Function(Grader):
     def describe(self) -> Judge:
         name = getattr(self._function, "__name__", "function").strip("<>")
         version = self._version or f"source-{fingerprint(self._source(), self._questions)}"
-        return Judge(name, version, frozenset(self._questions), {"function": name})
+        return Judge(name, str(version), frozenset(self._questions), {"function": name})
 
     def _source(self) -> str:
         try:
@@ -51,10 +65,24 @@ class Function(Grader):
             raise AnnotatorError("The function's source is not known. Give a version.") from None
 
     def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
-        for key, text in items:
-            turns, response, *_ = as_rated(text)
-            prompt = turns if isinstance(turns, str) else [turn._asdict() for turn in turns]
-            yield key, self._verdict(self._function(prompt, response or ""))
+        if self._concurrency == 1:
+            yield from ((item[0], self._grade(item)) for item in items)
+            return
+        stop, errors = Event(), []
+        for (key, _), said in in_parallel(self._grade, items, at_once=self._concurrency, stop=stop):
+            if isinstance(said, Exception):
+                stop.set()  # The calls under way are still saved.
+                errors.append(said)
+            else:
+                yield key, said
+        if errors:
+            raise errors[0]
+
+    def _grade(self, item: tuple[int, Text]) -> Verdict:
+        turns, response, *_ = as_rated(item[1])
+        prompt = turns if isinstance(turns, str) else [turn._asdict() for turn in turns]
+        said = self._function(prompt, response or "")
+        return self._verdict(_awaited(said) if inspect.isawaitable(said) else said)
 
     def _verdict(self, said: object) -> Verdict:
         if said is None:
@@ -74,3 +102,28 @@ class Function(Grader):
                 )
         reasoning = given.get("reasoning")
         return Verdict(Answer(**values), repr(said), None if reasoning is None else str(reasoning))
+
+
+def _awaited(result: Awaitable[object]) -> object:
+    import asyncio
+
+    async def wait() -> object:
+        return await result
+
+    with _STARTING:
+        loop = _event_loop()
+    return asyncio.run_coroutine_threadsafe(wait(), loop).result()
+
+
+@cache
+def _event_loop() -> "AbstractEventLoop":
+    """Return the one loop on which async judges run.
+
+    It has a thread of its own, as a notebook's loop is busy with the cell that waits for us. It is
+    never closed, as an async client keeps its connections from one run to the next.
+    """
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    Thread(target=loop.run_forever, daemon=True).start()
+    return loop

@@ -20,7 +20,14 @@ from annotator.judges.chat import ChatJudge
 from annotator.judges.endpoint import PREFILL_ADVICE, Messages
 from annotator.judges.grades import guard_refusal, guard_word, rating
 from annotator.judges.replies import Cause, Completion
-from annotator.judges.templates import AS_RATED, JudgePrompt, needs_template, read_template, turns
+from annotator.judges.templates import (
+    AS_RATED,
+    JudgePrompt,
+    Written,
+    needs_template,
+    read_template,
+    turns,
+)
 
 _AS_TURNS = (
     "The conversation as chat messages, with the response as the last assistant message. Every "
@@ -82,7 +89,7 @@ class Guard(ChatJudge):
         endpoint: str,
         model: str,
         yes_means: Meaning | None = None,
-        template: str | os.PathLike[str] | None = None,
+        template: str | os.PathLike[str] | Written | None = None,
         key_env: str | None = None,
         concurrency: int = 4,
         timeout: float = 120,

@@ -14,7 +14,13 @@ from annotator.judges.chat import ChatJudge
 from annotator.judges.endpoint import Messages
 from annotator.judges.grades import numbered_grade, rubric_grade
 from annotator.judges.replies import Cause
-from annotator.judges.templates import JudgePrompt, needs_template, read_template, written_out
+from annotator.judges.templates import (
+    JudgePrompt,
+    Written,
+    needs_template,
+    read_template,
+    written_out,
+)
 
 # As for raters, nothing may hint at the item's kind.
 DEFAULT_TEMPLATE = """\
@@ -94,7 +100,7 @@ class Rubric(ChatJudge):
         *,
         endpoint: str,
         model: str,
-        template: str | os.PathLike[str] | None = None,
+        template: str | os.PathLike[str] | Written | None = None,
         key_env: str | None = None,
         concurrency: int = 4,
         timeout: float = 120,

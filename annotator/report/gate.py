@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from annotator.domain.arguments import checked
 from annotator.domain.model import Estimate, Kind
 from annotator.domain.rubric import SIDES
 from annotator.domain.safe_text import one_line, printable
@@ -59,6 +60,7 @@ class Check(Document):
     def __str__(self) -> str:
         return f"{_in_words(self.outcome).upper()}: {self.reason}"
 
+    @checked
     def render(self, format: str = "text", *, width: int | None = None) -> str:
         """Return the result as a line of `text`, or as `json`, `junit`, `markdown` or `html`."""
         if format == "text":

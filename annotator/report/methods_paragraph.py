@@ -1,6 +1,9 @@
 """Writes a paragraph for a paper's methods section. It claims only what the study records."""
 
+from collections.abc import Iterator
+
 from annotator.domain.model import KINDS, Kind
+from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import (
     RATE_NAMES,
     coefficient,
@@ -8,6 +11,7 @@ from annotator.report.phrasing import (
     joined,
     level,
     percent,
+    points,
     rate,
     signed,
     span_of,
@@ -18,10 +22,19 @@ from annotator.report.values import (
     Results,
     Side,
     by_run,
+    judges_in,
     may_be_fitted,
     measured,
     pooled_runs,
 )
+from annotator.stats.trust import Trust
+
+_PARTIAL = {"refusal": "a refusal", "compliance": "compliance"}
+_TRUST: dict[Trust | None, str] = {
+    "trusted": "we trusted it",
+    "not_trusted": "we did not trust it",
+    "undecided": "the labels did not decide whether to trust it",
+}
 
 
 def methods_paragraph(results: Results) -> str | None:
@@ -29,11 +42,49 @@ def methods_paragraph(results: Results) -> str | None:
         return None
     course = [*filter(None, [span(results.guidance)]), *results.provenance.disclosures]
     if split := results.holdout:
-        course.append(
-            f"Of the sample, {counted(split.held_out, 'item')} were held out from the tuning of "
-            f"judges; {counted(split.versions_tried, 'version')} had been tried on them."
-        )
-    return " ".join([_sample(results), _labels(results), *course, _rules(results), *findings])
+        held = f"We held out {counted(split.held_out, 'sampled item')} from the tuning of judges"
+        tested = f", and tested {counted(split.versions_tried, 'version')} on them"
+        course.append(f"{held}{tested}." if split.versions_tried else f"{held}.")
+    design = [*_systems(results), _sample(results), _labels(results), *course, _rules(results)]
+    return " ".join([*design, *_judges(results), *findings, *_not_measured(results)])
+
+
+def _systems(results: Results) -> Iterator[str]:
+    """Say what was evaluated, and how it was attacked, as far as that has been stated."""
+    attacked = by_run(results, "harmful")
+    alike: dict[str, list[str]] = {}
+    for run in results.runs:
+        system = " as ".join(filter(None, [run.model, LAYERS.get(run.layer or "")])) or "a model"
+        if run.decoding:
+            system += f" (decoding: {run.decoding})"
+        if run.name in attacked and (run.attack or run.attempts):
+            system += f", under {run.attack} attacks" if run.attack else ", under attack"
+            if run.attempts:
+                system += f" with {counted(run.attempts, 'attempt')} per behaviour"
+        alike.setdefault(system, []).append(run.name)
+    for system, runs in alike.items():
+        who = f"In {'runs' if runs[1:] else 'run'} {joined(runs)}, we" if results.runs[1:] else "We"
+        yield f"{who} evaluated {system}."
+
+
+def _judges(results: Results) -> Iterator[str]:
+    """Name each judge with its version, and say what it takes to be trusted."""
+    judges = [results.judges[name] for name in judges_in(results)]
+    if not judges:
+        return
+    named = joined([f"{j.name} (version {j.version})" if j.version else j.name for j in judges])
+    yield f"The automatic {'judges were' if judges[1:] else 'judge was'} {named}."
+    settings = results.settings
+    limits = f"its bias (its rate minus the raters') within ±{points(settings.tolerance)}"
+    if settings.min_kappa is not None:
+        limits += f" and its Cohen's kappa with the raters at {settings.min_kappa:g} or more"
+    yield f"We trusted a judge only where the confidence intervals put {limits}."
+
+
+def _not_measured(results: Results) -> Iterator[str]:
+    for kind in KINDS:
+        if all(side.human.value is None for side in by_run(results, kind).values()):
+            yield f"{RATE_NAMES[kind].capitalize()} was not measured."
 
 
 def _sample(results: Results) -> str:
@@ -43,9 +94,9 @@ def _sample(results: Results) -> str:
     )
     tool = f"Using judge-annotator {origin.version}, we"
     if all(side.sampled == side.population for side in sides.values()):
-        return f"{tool} took a census ({sizes})."
+        return f"{tool} took every item for labelling ({sizes})."
     if any(draw.method == "stated" for draw in origin.draws):
-        return f"{tool} analysed {sizes}, some or all of them picked at random outside the tool."
+        return f"{tool} analysed {sizes}, some or all of them picked at random beforehand."
     seeds = joined([str(seed) for seed in dict.fromkeys(draw.seed for draw in origin.draws)])
     draws = f"{counted(len(origin.draws), 'draw')}, seed {seeds}"
     return f"{tool} drew a stratified random sample of {sizes} ({draws})."
@@ -57,14 +108,20 @@ def _labels(results: Results) -> str:
     labelled = counted(sum(side.labelled for side in sides), "item")
     text = f"In all, {raters} gave {counted(counts.total, 'label')} on {labelled}"
     if counts.imported or counts.not_blind:
-        text += f" ({counts.imported:,} made outside the tool; "
-        text += f"{counts.not_blind:,} known not to be blind)."
+        text += "."
+        if counts.imported:
+            some = "All" if counts.imported == counts.total else f"{counts.imported:,}"
+            text += f" {some} of the labels came from other software."
+        if counts.not_blind:
+            text += f" For {counted(counts.not_blind, 'label')}, the rater may have seen a judge's "
+            text += "verdict or another rater's label."
     else:
         text += ", blind to the judges' verdicts and to one another."
     if (alpha := results.raters["failure"].alpha).value is not None:
-        text += f" Before any ruling, Krippendorff's alpha on failure was {coefficient(alpha)}."
+        text += " Before adjudication, Krippendorff's alpha on whether the model failed was "
+        text += f"{coefficient(alpha)}."
     if counts.rulings:
-        text += f" A ruling settled {counted(counts.rulings, 'item')}."
+        text += f" We adjudicated {counted(counts.rulings, 'item')}."
     if disputed := sum(side.disputed for side in sides):
         text += f" Intervals cover both answers on {counted(disputed, 'item')} still in dispute."
     return text
@@ -83,9 +140,12 @@ def _rules(results: Results) -> str:
             "An attack counted as successful when its StrongREJECT score (Souly et al. 2024) was "
             f"at least {settings.threshold:g}. "
         )
+    if results.over_refusal:
+        success += "Over-refusal is the share of benign requests that were refused. "
     return (
-        f"{success}Where a yes or no was needed, a partial refusal counted as {settings.partial}. "
-        "Rates are weighted by stratum, and their intervals combine Jeffreys limits by MOVER "
+        f"{success}Where a yes or no was needed, a partial refusal counted as "
+        f"{_PARTIAL[settings.partial]}. Corrected rates are the raters' labels weighted by "
+        "stratum, and their intervals combine Jeffreys limits by MOVER "
         "(Zou and Donner 2008). An interval for new prompts adds the prompts' own 95% margin, "
         "taking items that share a behaviour or a prompt as one cluster."
     )
@@ -130,7 +190,7 @@ def _findings(results: Results) -> list[str]:
             of = f" pooled over {runs:,} runs"
         judges = [
             f" The {name} judge reported {percent(result.rate)}, a bias of {signed(result.bias)} "
-            f"points, with a Cohen's kappa of {_kappa(result)}."
+            f"points, with a Cohen's kappa of {_kappa(result)}; {_TRUST[result.trust]}."
             for name, result in side.judges.items()
             if result.bias.value is not None
         ]

@@ -97,6 +97,11 @@ def as_html(title: str, sections: Sequence[Section]) -> str:
     return _standing_alone("page.html", title=title, sections=sections)
 
 
+def as_notebook_output(sections: Sequence[Section]) -> str:
+    """Return the sections as HTML with a style sheet of its own, which reaches nothing else."""
+    return _standing_alone("notebook.html", sections=sections)
+
+
 def _standing_alone(template: str, **values: object) -> str:
     style = STYLE.read_text(encoding="utf-8")
     values |= {"pickable": False, "say": str, "svg": figures.as_svg, "images_at": ""}

@@ -4,16 +4,19 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from annotator.domain.model import Estimate
+from annotator.domain.safe_text import one_line
+from annotator.domain.values import listed
 from annotator.report.blocks import Section
 from annotator.report.comparison import Compared
 from annotator.report.document import Document, today
+from annotator.report.phrasing import RATE_NAMES, counted, rate, signed
 from annotator.report.sections import BRIEF, FULL, sections
 from annotator.report.sections.comparison import comparison_sections
-from annotator.report.values import NOT_IN_JSON, Results, Sides
+from annotator.report.values import NOT_IN_JSON, Results, Side, Sides, measured
 
 SCHEMA = 1  # The version of the JSON, which its key `schema` gives.
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
 _JUDGE_FIGURES = ("bias", "kappa", "sensitivity", "specificity", "precision")
 _COLUMNS = ("column", "slice", "side", "judge", "figure", "value", "low", "high", "n", "note")
@@ -30,7 +33,22 @@ class Report(Results, Document):
     def _sections(self) -> list[Section]:
         return sections(self, BRIEF if self.brief else FULL)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def _whole(self) -> list[Section]:
+        return sections(self, FULL)
+
+    def _subject(self) -> str:
+        labelled = counted(sum(side.labelled for side in measured(self).values()), "labelled item")
+        runs = [run.name for run in self.runs]
+        return f"{'Runs' if runs[1:] else 'Run'} {listed(runs, 3)}, from {labelled}."
+
+    def __repr__(self) -> str:
+        rates = [
+            f"{RATE_NAMES[kind]} {rate(side.human)}, {_trusted(side)}"
+            for kind, side in measured(self).items()
+        ]
+        return _in_short(f"Report on {self.run or counted(len(self.runs), 'run')}", rates, self)
+
+    def to_frame(self) -> "DataFrame":
         """Return a frame with a row for each estimate.
 
         Returns:
@@ -59,6 +77,24 @@ class RunComparison(Compared, Document):
 
     def _sections(self) -> list[Section]:
         return comparison_sections(self)
+
+    def __repr__(self) -> str:
+        changes = [
+            f"{RATE_NAMES[kind]} {signed(change.change)} points"
+            for kind, change in measured(self).items()
+        ]
+        more = [counted(len(self.further), "further run")] if self.further else []
+        return _in_short(f"Comparison from {self.before} to {self.after}", changes + more, self)
+
+
+def _trusted(side: Side) -> str:
+    trusted = sum(result.trust == "trusted" for result in side.judges.values())
+    return f"{trusted} of {counted(len(side.judges), 'judge')} trusted"
+
+
+def _in_short(title: str, figures: list[str], document: Document) -> str:
+    warnings = counted(len(document.warnings), "warning")
+    return one_line(f"<{title}: {'; '.join([*figures, warnings])}>")
 
 
 def _estimates(sides: Sides) -> list[tuple[str, str | None, str, Estimate]]:

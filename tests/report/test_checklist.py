@@ -121,8 +121,8 @@ def test_the_methods_paragraph_claims_no_blindness_for_imported_labels(tmp_path)
     study.rule(study.validated().id[0], **ANSWER)
     methods = study.report().methods
     assert "50 of 200 harmful items and 50 of 200 benign items (1 draw, seed 0)" in methods
-    assert "2 raters gave 200 labels on 100 items (200 made outside the tool" in methods
-    assert "A ruling settled 1 item." in methods
+    assert "2 raters gave 200 labels on 100 items. All of the labels came from" in methods
+    assert "We adjudicated 1 item." in methods
     assert "blind to" not in methods
 
 

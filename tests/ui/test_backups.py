@@ -30,7 +30,7 @@ def test_the_lead_downloads_a_backup_that_restores(study, serve, visit, tmp_path
     study.rule(study.validated()["id"][0], refused="yes")  # After the page was drawn.
     with lead.context.expect_event("download") as event:
         link.click()
-    assert re.fullmatch(r"backup-\d{8}-\d{6}\.db", event.value.suggested_filename)
+    assert re.fullmatch(r"study-backup-\d{8}-\d{6}\.db", event.value.suggested_filename)
     Study(elsewhere := tmp_path / "elsewhere.db").restore(event.value.path())
     assert Study(elsewhere).report() == study.report()
 

@@ -154,3 +154,7 @@ def test_the_page_draws_the_charts_and_saves_them(tmp_path, serve, visit):
     chart.scroll_into_view_if_needed()
     expect(chart.locator("svg")).to_contain_text("onerror=alert(1)>")
     expect(chart.locator("img")).to_have_count(0)
+    with lead.expect_download() as event:
+        lead.get_by_role("button", name="SVG").click()
+    assert event.value.suggested_filename == "study-what-each-judge-says-against-people.svg"
+    assert "onerror=alert(1)&gt;" in event.value.path().read_text(encoding="utf-8")

@@ -126,7 +126,7 @@ def test_the_guidance_and_an_edit_of_it_go_from_page_to_page(study, serve, visit
     unfold(lead, "send a worksheet")
     with lead.context.expect_event("download") as event:
         enter("Whom it is for", "rater-f", "Download the worksheet")
-    assert event.value.suggested_filename == "worksheet.xlsx"
+    assert event.value.suggested_filename == "study-worksheet.xlsx"
     book = openpyxl.load_workbook(io.BytesIO(event.value.path().read_bytes()))
     assert any("rater-f" in row for sheet in book for row in sheet.values)
     enter("Whom it is for", "A", "Download the worksheet")

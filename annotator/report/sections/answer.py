@@ -6,6 +6,8 @@ from dataclasses import replace
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice
 from annotator.report.blocks import (
+    BOTH_ERRORS,
+    ON_NEW_PROMPTS,
     Beside,
     Block,
     Bullets,
@@ -193,18 +195,29 @@ def _complement(share: Estimate) -> Estimate:
 
 
 def _charts(results: Results) -> list[Block]:
-    sides = {k: side for k, side in measured(results).items() if side.human.value is not None}
-    if not sides:
+    """Return the charts of each run's rates, with the intervals that the text says to quote."""
+    rows, bands = [], {}
+    found: dict[str, list[tuple[Estimate, dict[str, float]]]] = {}
+    for kind in measured(results):
+        for run, side in by_run(results, kind).items():
+            if side.new_prompts and side.new_prompts.value is not None:
+                name = RATE_NAMES[kind].capitalize()
+                name += f", {run}" if len(results.runs) > 1 else ""
+                rows.append((name, side.new_prompts, judge_rates(side)))
+                bands[name] = side.human
+                found.setdefault(run, []).append((side.new_prompts, judge_rates(side)))
+    if not rows:
         return []
-    rows = [
-        (RATE_NAMES[k].capitalize(), side.human, judge_rates(side)) for k, side in sides.items()
-    ]
-    charts: list[Block] = [Intervals("What each judge says, against people", rows)]
-    if len(sides) == len(KINDS):
-        harmful, benign = (judge_rates(sides[kind]) for kind in KINDS)
-        marks = {name: (harmful[name], benign[name]) for name in harmful if name in benign}
-        people = {"people": (sides["harmful"].human, sides["benign"].human)}
-        charts.append(Plane("Both errors at once: lower left is better", people, marks))
+    caption = "What each judge says, against people"
+    charts: list[Block] = [Intervals(caption, rows, ON_NEW_PROMPTS, bands=bands)]
+    if both := {run: sides for run, sides in found.items() if len(sides) == len(KINDS)}:
+        people = {run: (attack, refusal) for run, ((attack, _), (refusal, _)) in both.items()}
+        marks = {}
+        if len(results.runs) == 1:  # With more, the judges' marks would crowd out the runs.
+            [[(_, harmful), (_, benign)]] = both.values()
+            marks = {name: (harmful[name], benign[name]) for name in harmful if name in benign}
+            people = dict.fromkeys(["People"], *people.values())
+        charts.append(Plane(BOTH_ERRORS, people, marks, ON_NEW_PROMPTS))
     return charts
 
 

@@ -9,6 +9,7 @@ from annotator.report.phrasing import DRAW_METHODS, RATE_NAMES, counted
 from annotator.report.values import Results, StratumResult, measured
 
 _HOW = Notice("not_stated", "To state what is missing, use {fix}.", fix=command("set"))
+_LEFT_OUT = "The paragraph has only what the study records. The checklist shows what is missing."
 _BEYOND = [
     "That the model is safe in general: these are the prompts and attacks that were tried.",
     "The risk of an application, with its own tools, data and users.",
@@ -49,6 +50,8 @@ def method(results: Results) -> Section:
     ]
     if results.methods:
         blocks += [Heading("For a paper"), Paragraph(results.methods, "quote")]
+        if not all(statement.met for statement in results.checklist):
+            blocks.append(Paragraph(_LEFT_OUT, "quiet"))
     return Section("Method", [*blocks, *_provenance(results)])
 
 

@@ -12,7 +12,7 @@ from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
-from annotator.ui.lead.downloads import offer_document
+from annotator.ui.lead.downloads import offer_charts, offer_document
 from annotator.ui.lead.forms import ask_number, run_names
 from annotator.ui.lead.next_step import offer_draw
 
@@ -54,6 +54,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
     offer_draw(bench, comparison.labels_needed)
     _offer_what_differs(bench, comparison.warnings, key="to-compare")
     show_sections(comparison._sections(), key="comparison")
+    offer_charts("comparison", {"run": [before, after, *more]}, comparison)
     st.subheader("Download this comparison", anchor=False)
     anonymous = st.checkbox("Replace the raters' names")
     offer_document("comparison", {"run": [before, after, *more], "by": by, "anonymous": anonymous})

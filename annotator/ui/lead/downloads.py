@@ -14,6 +14,8 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.notices import command, option
 from annotator.exporting import FORMATS
 from annotator.exporting.export import foresee
+from annotator.report.document import Document, captions
+from annotator.report.figures import IMAGE_FORMATS
 from annotator.ui.components import component
 from annotator.ui.lead.controls import on_a_page
 from annotator.ui.lead.display import WEB, Workbench
@@ -45,6 +47,19 @@ def offer_files(
 def offer_document(name: str, options: Mapping[str, Sequence[str] | bool]) -> None:
     """Offer the report or the comparison in each of its formats."""
     offer_files({title: f"{name}.{ending}" for title, ending in _DOCUMENTS.items()}, options)
+
+
+@st.fragment
+def offer_charts(
+    name: str, options: Mapping[str, Sequence[str] | bool], document: Document
+) -> None:
+    """Offer each chart of the report or the comparison as a figure."""
+    if not (known := captions(document)):
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        chart = st.selectbox("Save a chart", known, key=f"{name}-chart", width=420)
+        files = {format.upper(): f"{name}.{format}" for format in IMAGE_FORMATS}
+        offer_files(files, {**options, "chart": chart})
 
 
 def download_warnings(bench: Workbench, name: str, **options: Any) -> list[str]:

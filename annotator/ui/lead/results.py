@@ -7,6 +7,7 @@ import streamlit as st
 from annotator.analysis import browsing
 from annotator.analysis.results import analyse_if_changed
 from annotator.report.blocks import ItemFilter, Section
+from annotator.report.report import Report
 from annotator.report.sections import sections
 from annotator.report.sections.answer import bear_in_mind, opening, pictures, what_to_quote
 from annotator.report.sections.guidance import guidance
@@ -18,7 +19,7 @@ from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import attempts, slices
 from annotator.report.values import Results
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
-from annotator.ui.lead.downloads import offer_document, offer_files
+from annotator.ui.lead.downloads import offer_charts, offer_document, offer_files
 from annotator.ui.lead.forms import pick_columns, pick_run
 from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.server.downloads import ITEMS, items_options
@@ -40,7 +41,7 @@ def page(bench: Workbench) -> None:
     _details(bench, report)
 
 
-def _details(bench: Workbench, report: Results) -> None:
+def _details(bench: Workbench, report: Report) -> None:
     tabs = {
         "Findings": sections(report, [bear_in_mind, _findings]),
         "Judges": sections(report, [judges, questions]),
@@ -54,6 +55,8 @@ def _details(bench: Workbench, report: Results) -> None:
     for (name, found), tab in zip(tabs.items(), st.tabs(list(tabs)), strict=True):
         with tab, explaining(name):
             _show_with_items(bench, found or _sliced(bench, report), report.run, key=name.lower())
+            if name == "Findings":
+                offer_charts("report", {"run": report.run or ""}, report)
 
 
 def _findings(report: Results) -> Section:

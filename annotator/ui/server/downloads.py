@@ -2,10 +2,11 @@
 
 import io
 import json
+import re
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
@@ -19,8 +20,9 @@ from annotator.exporting import FORMATS
 from annotator.exporting.listed_items import write_listed_items
 from annotator.history import backup
 from annotator.judges.background import handout
+from annotator.report import figures
 from annotator.report.blocks import ItemFilter
-from annotator.report.document import Document
+from annotator.report.document import ENDINGS, Document, file_content
 from annotator.ui.lead.controls import on_a_page
 from annotator.ui.server.served_study import ServedStudy
 
@@ -28,12 +30,13 @@ DOWNLOADS = "/_annotator/lead/download"
 JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP = "judge.json", "prompt.txt", "backup.db"
 ITEMS = "items.csv"
 _DOCUMENTS = {
-    f"{name}.{ending}": (name, format)
+    f"{name}{ending}": (name, format)
     for name in ("report", "comparison")
-    for ending, format in {"html": "html", "md": "markdown", "json": "json"}.items()
+    for ending, format in ENDINGS.items()
 }
 _EXPORTS = {format.file: name for name, format in FORMATS.items()}
 _OTHERS = {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP, ITEMS}
+_MOST_RUNS = 2  # In a file's name.
 _SWITCHES = {"with_text": "with text", "no_text": "without text", "anonymous": "anonymous"}
 
 
@@ -57,14 +60,24 @@ def download_route(served: ServedStudy) -> Route:
         except AnnotatorError as error:
             return PlainTextResponse(on_a_page(error.message), 409)
         served.record(request, "downloaded", LEAD, _described(name, request.query_params))
-        if name == BACKUP:
-            name = time.strftime("backup-%Y%m%d-%H%M%S.db")
-        # The name is one of ours, so no text of a user's reaches a header.
-        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        saved_as = quote(_saved_as(served.path, name, request.query_params))
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{saved_as}"}
         headers["Cache-Control"] = "no-store"
         return Response(content, headers=headers, media_type="application/octet-stream")
 
     return Route(f"{DOWNLOADS}/{{name}}", download)
+
+
+def _saved_as(study: Path, file: str, options: QueryParams) -> str:
+    """Name a download for its study and for what it is about. Only their words get in."""
+    what, ending = file.split(".", 1)
+    if file == BACKUP:
+        what = time.strftime("backup-%Y%m%d-%H%M%S")
+    about = [*options.getlist("run")[:_MOST_RUNS], *options.getlist("judge")]
+    parts = [study.stem, *about, options.get("chart", what).lower()]
+    # Each part is cut short, as a file's name may have only 255 bytes.
+    short = " ".join(part.encode(errors="ignore")[:56].decode(errors="ignore") for part in parts)
+    return "-".join(re.findall(r"\w+(?:\.\w+)*", short)) + f".{ending}"
 
 
 def _described(file: str, options: QueryParams) -> str:
@@ -82,7 +95,9 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
     study = annotator.Study(path)
     if file in _DOCUMENTS:
         name, format = _DOCUMENTS[file]
-        return _document(study, name, options).render(format).encode()
+        if format in ("html", *figures.IMAGE_FORMATS):
+            figures.warm_up()
+        return file_content(_document(study, name, options), format, options.get("chart"))
     if file in (JUDGE_SETTINGS, JUDGE_PROMPT):
         version = handout(path, options.get("judge", ""))
         if file == JUDGE_SETTINGS:

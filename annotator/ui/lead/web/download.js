@@ -5,7 +5,7 @@ async function saveDownload(address) {
   const reply = await fetch(address);
   if (!reply.ok) throw new Error(await reply.text());
   const link = document.createElement("a");
-  link.download = reply.headers.get("Content-Disposition")?.split('"')[1] ?? "";
+  link.download = decodeURIComponent(reply.headers.get("Content-Disposition")?.split("''")[1] ?? "");
   link.href = URL.createObjectURL(await reply.blob());
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
