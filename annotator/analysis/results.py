@@ -43,6 +43,7 @@ from annotator.store.prompts import Cluster, load_clusters
 from annotator.store.received import labels_left_in_set
 from annotator.store.runs import load_runs, only_run
 from annotator.store.sample import load_draws
+from annotator.store.wholeness import commits_in
 from annotator.version import __version__
 
 
@@ -61,8 +62,14 @@ class _Inputs(NamedTuple):
     situation: Situation
 
 
+class _Kept(NamedTuple):
+    asked: tuple[object, ...]  # What was asked for, and of which state of which study.
+    inputs: _Inputs
+    report: Report
+
+
 # A page shows two reports at once: one with further slices, and one without.
-_latest: deque[tuple[_Inputs, Report]] = deque(maxlen=2)
+_latest: deque[_Kept] = deque(maxlen=2)
 
 
 def analyse(
@@ -103,12 +110,15 @@ def analyse_if_changed(path: Path, by: Sequence[str] = (), run: str | None = Non
 
     Pages ask at every click. They share the report, so they must not alter it.
     """
+    kept = list(_latest)
     with reading(path) as db:
-        found = _read(db, by, run)
-    for before, report in list(_latest):
-        if before == found:
-            return report
-    _latest.append((found, report := _compute(found)))
+        # The count of commits alone could repeat after a restore.
+        asked = (path, commits_in(db.conn), path.stat().st_mtime_ns, tuple(by), run)
+        same = next((each.inputs for each in kept if each.asked == asked), None)
+        found = _with_raters_at_work(db, same) if same else _read(db, by, run)
+    report = next((each.report for each in kept if each.inputs == found), None) or _compute(found)
+    if not any(each.asked == asked and each.report is report for each in kept):
+        _latest.append(_Kept(asked, found, report))
     return report
 
 
@@ -131,8 +141,13 @@ def _read(
             notices=read_notices(db, evidence, slices),
             situation=Situation([each.name for each in runs], False, labels_left_in_set(db)),
         )
-    wanted = evidence.settings.raters
-    if evidence.items and all(item.record.is_finished(wanted) for item in evidence.items):
+    return _with_raters_at_work(db, inputs)
+
+
+def _with_raters_at_work(db: Database, inputs: _Inputs) -> _Inputs:
+    """Add whether any rater has items left, which can change with the time alone."""
+    items, wanted = inputs.evidence.items, inputs.evidence.settings.raters
+    if items and all(item.record.is_finished(wanted) for item in items):
         return inputs
     # Raters' queues hold every run, so they are read outside the one that was asked about.
     at_work = any(rater.owed for rater in progress_from(db, load_labels(db)).raters)

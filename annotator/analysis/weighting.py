@@ -70,9 +70,7 @@ class Weighted:
         """Return the weighted rate. Its interval covers either answer on the unsettled items."""
         if self.withheld:
             return Estimate.undefined(self.withheld)
-        counts: Counter[tuple[int, bool | None]] = Counter(
-            (item.drawn.stratum, outcome(item)) for item in self.items if item.state != "waiting"
-        )
+        counts = self._outcomes if outcome is _fails else self._count(outcome)
         rate = rate_with_unsettled(
             list(self.sizes.values()),
             [counts[stratum, True] + counts[stratum, False] for stratum in self.sizes],
@@ -121,6 +119,13 @@ class Weighted:
     def _design(self, rows: Iterable[SampledItem], effect: float = 1) -> Design:
         index = {stratum: at for at, stratum in enumerate(self.sizes)}
         return Design(list(self.sizes.values()), [index[row.drawn.stratum] for row in rows], effect)
+
+    @cached_property
+    def _outcomes(self) -> Counter[tuple[int, bool | None]]:
+        return self._count(_fails)
+
+    def _count(self, outcome: OutcomeOf) -> Counter[tuple[int, bool | None]]:
+        return Counter((i.drawn.stratum, outcome(i)) for i in self.items if i.state != "waiting")
 
     @cached_property
     def _effect(self) -> float:

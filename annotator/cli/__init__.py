@@ -1,5 +1,7 @@
 """The `annotator` command. Results go to standard output, all else to standard error."""
 
+import gc
+
 import click
 
 from annotator.cli import history, importing, judge, rating, results, sampling, serve, settings
@@ -48,3 +50,5 @@ def main() -> None:
     The job: import judged responses, sample about 100, invite two raters, serve the app, rule on
     disputes, read the report, export the labels. STUDY is the one file that holds it all.
     """
+    # By default Python looks for reference cycles so often that it slows a large study's report.
+    gc.set_threshold(50_000)

@@ -136,6 +136,21 @@ class Curves:
     lines: Mapping[str, Sequence[float]]
 
 
+class RunRates(NamedTuple):
+    run: str
+    human: Estimate
+    judges: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A chart of one rate over runs, with a panel for each judge and people's points in each."""
+
+    caption: str
+    runs: Sequence[RunRates]
+    legend: str = ON_THESE
+
+
 @dataclass(frozen=True)
 class Beside:
     """Blocks that stand side by side where there is room."""
@@ -151,7 +166,7 @@ class Fold:
     blocks: Sequence["Block"]
 
 
-Chart = Intervals | Plane | Curves
+Chart = Intervals | Plane | Curves | Trend
 PlainBlock = Paragraph | Heading | Bullets | Table
 Block = PlainBlock | ItemImage | Scorecard | Matrix | Chart | Beside | Fold
 

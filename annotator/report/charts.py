@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 from annotator.domain.model import Estimate
 from annotator.domain.safe_text import one_line
-from annotator.report.blocks import Chart, Curves, Intervals, Plane, Unit
+from annotator.report.blocks import Chart, Curves, Intervals, Plane, Trend, Unit
 from annotator.report.phrasing import coefficient, percent, rate, signed
+from annotator.stats.notes import RANGE_ONLY
 
 Spec = dict[str, Any]
 
@@ -28,6 +29,7 @@ _ROUND_RATES = (0.01, 0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 _NEAR_ZERO = 0.2  # Of the axis.
 _FEW_JUDGES, _MOST_JUDGE_ROWS = 3, 40
 _MOST_STEP_LABELS = 4
+_TREND_WIDTH, _TREND_HEIGHT, _MOST_RUN_LABELS = 260, 90, 8
 _LABELS: dict[Unit, str] = {
     "percent": "format(datum.value, '.3~%')",
     "points": "datum.value ? format(100 * datum.value, '+.3~f') : '0'",
@@ -86,6 +88,8 @@ def specification(chart: Chart) -> Spec:
             return _plane(chart)
         case Curves():
             return _curves(chart)
+        case Trend():
+            return _trend(chart)
 
 
 def assembled(
@@ -327,6 +331,53 @@ def _curves(chart: Curves) -> Spec:
         said.append(f"{judge}: {steps}")
     key = [(_NOTE, "Across: the number of attempts."), *on_stretching(up)]
     return assembled({"concat": panels, "columns": 2}, key, said)
+
+
+def _trend(chart: Trend) -> Spec:
+    known = {at: row.human for at, row in enumerate(chart.runs) if row.human.value is not None}
+    up = axis_for([*known.values()], (value for row in chart.runs for value in row.judges.values()))
+    last = len(chart.runs) - 1
+    scale = {"domain": [-0.5, last + 0.5], "nice": False, "zero": False}
+    across = {"field": "at", "type": "quantitative", "scale": scale, "axis": None}
+    point = {"x": across, "y": up.encode("value", every=2)}
+    span = {"x": across, "y": up.encode("low", every=2), "y2": {"field": "high"}}
+    size = min(50, (_TREND_WIDTH / len(chart.runs)) ** 2 * 0.7)  # Smaller where runs are many.
+    spans = [{"at": at, "low": each.low, "high": each.high} for at, each in known.items()]
+    people = [{"at": at, "value": e.value} for at, e in known.items() if e.method != RANGE_ONLY]
+    judges = list(dict.fromkeys(name for row in chart.runs for name in row.judges))
+    panels: list[Spec] = []
+    for judge in judges or [""]:
+        # A run that it did not judge has no value, which breaks the line.
+        rows = [{"at": at, "value": row.judges.get(judge)} for at, row in enumerate(chart.runs)]
+        layers = [
+            layer(spans, "rule", strokeWidth=1, encoding=span),
+            layer(people, "point", size=size, encoding=point),
+            layer(rows, "line", color=JUDGE, strokeWidth=1.5, encoding=point),
+            layer(rows, "point", shape="diamond", color=JUDGE, size=size, encoding=point),
+        ]
+        title = {"text": wrapped(judge, 40).split("\n"), "fontWeight": "normal", "offset": 8}
+        drawn = [each for each in layers if each["data"]["values"]]
+        panel = {"width": _TREND_WIDTH, "height": _TREND_HEIGHT, "title": title, "layer": drawn}
+        panels.append(panel)
+    labelled = range(last, -1, -(last // _MOST_RUN_LABELS + 1))
+    names = [{"at": at, "name": _shortened(chart.runs[at].run)} for at in labelled]
+    style = {"y": _TREND_HEIGHT + 10, "angle": 300, "align": "right"}
+    naming = {"x": across, "text": {"field": "name"}}
+    panels[-1]["layer"].append(layer(names, "text", encoding=naming, **style))
+    key = [(_A_JUDGE, "The judge alone")] if judges else []
+    key += [(_PEOPLE, chart.legend)] if known else []
+    said = []
+    for at, row in enumerate(chart.runs):
+        figures = [f"people {rate(row.human)}"] if at in known else []
+        figures += [f"{judge} alone {percent(value)}" for judge, value in row.judges.items()]
+        said.append(f"{row.run}: {', '.join(figures) or 'not known yet'}")
+    return assembled({"vconcat": panels}, key + on_stretching(up), said)
+
+
+def _shortened(name: str) -> str:
+    """Return a name without its middle, if it is long. Runs often differ only at one end."""
+    name, half = _as_text(name), _NAME_LETTERS // 2
+    return name if len(name) <= _NAME_LETTERS else f"{name[:half]}…{name[-half:]}"
 
 
 def _texts(rows: Sequence[Spec], field: str, **style: object) -> Spec:

@@ -37,3 +37,13 @@ def test_a_brief_report_is_whole_in_json_and_can_be_copied(study):
     assert list(brief.slices["run"]) == ["a", "b"]
     assert copy.deepcopy(study.report().attack_success) == whole.attack_success
     assert pickle.loads(pickle.dumps(study.report().attack_success)) == whole.attack_success
+
+
+def test_a_page_reads_the_labels_again_only_after_a_change(tmp_path, monkeypatch):
+    study = finished(tmp_path, population(60), size=20)
+    before = results.analyse_if_changed(study.path)
+    with monkeypatch.context() as patched:
+        patched.delattr(results, "gather")
+        assert results.analyse_if_changed(study.path) is before
+    study.set(tolerance=0.1)
+    assert results.analyse_if_changed(study.path).settings.tolerance == 0.1

@@ -18,6 +18,7 @@ from annotator.report.blocks import (
 )
 from annotator.report.comparison import Compared, RankedRun, Ranking, RateChange, RunChange
 from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, level, percent, rate, signed
+from annotator.report.sections.trend import trend_of_comparison
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import measured
 
@@ -42,6 +43,7 @@ def comparison_sections(found: Compared) -> list[Section]:
         sections = [
             Section("The runs in order", _in_order(measured(found.ranking))),
             Section(f"Changes from {found.before}", _from_the_first(changes)),
+            trend_of_comparison(found),
         ]
     else:
         sections = [Section(f"From {found.before} to {found.after}", _of_two(found))]
