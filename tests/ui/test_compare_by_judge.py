@@ -13,3 +13,5 @@ def test_the_lead_checks_a_run_by_a_judge_alone(tmp_path, lead_of):
     lead.choose("Go by a judge alone", "j")
     assert "Failed" in lead.lines
     assert "12.0% in base, 71.0% in new" in lead.line("This goes by the j judge alone")
+    assert "base | 12.0% | 12.0%" in lead.text
+    assert "new | not known yet | 71.0%" in lead.text

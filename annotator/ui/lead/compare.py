@@ -7,9 +7,11 @@ from typing import Any
 import streamlit as st
 
 from annotator.analysis import browsing
+from annotator.analysis.results import analyse_if_changed
 from annotator.domain.notices import Action, actions_in, notice_in
 from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
+from annotator.report.sections.trend import trend_of_study
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
 from annotator.ui.lead.downloads import offer_charts, offer_document
@@ -30,11 +32,23 @@ def page(bench: Workbench) -> None:
         "Such as a model before and after fine-tuning, or with and without a filter.",
     )
     runs = run_names(bench)
-    comparison, gate = st.tabs(["Changes and ranking", "Check a run against limits"])
+    names = ["Changes and ranking", "Check a run against limits", "Trend"]
+    comparison, gate, trend = st.tabs(names)
     with comparison, explaining("comparison"):
         _comparison(bench, runs)
     with gate, explaining("gate"):
         _gate(bench, runs)
+    with trend, explaining("trend"):
+        _trend(bench, runs)
+
+
+def _trend(bench: Workbench, runs: list[str]) -> None:
+    if len(runs) < 2:
+        st.markdown("A trend takes two runs or more.")
+        return
+    with st.spinner("Computing the results"):
+        section = trend_of_study(analyse_if_changed(bench.path))
+    show_sections([section], key="trend")
 
 
 def _comparison(bench: Workbench, runs: list[str]) -> None:

@@ -51,6 +51,7 @@ EVERY_PAGE: Controls = {
     command("remove"): "“Remove” on the History page",
     command("rename"): "“Rename” on the History page",
     option("run"): "the menu of runs",
+    option("baseline"): "“No worse than” on the Compare page",
     option("by"): "“Slice by other columns too” on the Results page",
     option("replace"): "“Correct the study from this file” on the Import page",
     option("as_sample"): "“These items were picked at random” on the Import page",
