@@ -11,6 +11,7 @@ from annotator.domain.notices import Notice, command
 from annotator.domain.values import answer_to, folded, plain
 from annotator.files.source import Source
 
+TRANSCRIPT_ID = "transcript_id"  # The metadata that holds the id by which Scout knows an item.
 # The keys of the metadata in which a harness's reader records an item's set-up.
 SETTINGS = "settings"  # A task's arguments and solver, joined by `BETWEEN_SETTINGS`.
 PROMPT_LABEL = "prompt_label"  # The name that the user gave to the prompt's template.

@@ -11,8 +11,8 @@ from annotator.domain.rubric import SIDES
 from annotator.domain.safe_text import one_line, printable
 from annotator.report.blocks import Beside, Bullets, Scorecard, Section, Table
 from annotator.report.document import Document, today
-from annotator.report.phrasing import RATE_NAMES, rate
-from annotator.report.sections.answer import _basis, score_row
+from annotator.report.phrasing import RATE_NAMES
+from annotator.report.sections.answer import side_card
 from annotator.report.values import NOT_IN_JSON, JudgeResult, Side
 from annotator.stats.gates import Outcome
 
@@ -111,14 +111,6 @@ def with_figures(
     rates = {SIDES[kind]: side.human for kind, side in sides.items()}
     cards = [side_card(kind, side, tolerance, pooled.get(kind, 1)) for kind, side in sides.items()]
     return replace(check, rates=rates, judges=judges, cards=cards)
-
-
-def side_card(kind: Kind, side: Side, tolerance: float, runs: int) -> Scorecard:
-    title = f"{RATE_NAMES[kind].capitalize()}, by people"
-    title += f", {runs:,} runs pooled" if runs > 1 and side.human.value is not None else ""
-    rows = [score_row(name, kind, each, with_reason=False) for name, each in side.judges.items()]
-    figure = "not known yet" if side.human.value is None else rate(side.human)
-    return Scorecard(title, figure, _basis(kind, side), rows, tolerance)
 
 
 def _in_words(outcome: str) -> str:

@@ -48,12 +48,13 @@ def find_run(db: Database, name: str) -> int:
 
 @contextmanager
 def only_run(db: Database, name: str | None) -> Iterator[None]:
-    """Hide every other run from the views. Without a name, nothing is hidden."""
-    put_in_view(db, None if name is None else find_run(db, name))
+    """Hide every other run from the views. Without a name, nothing more is hidden."""
+    (before,) = db.execute("SELECT run_in_view()").fetchone()
+    put_in_view(db, before if name is None else find_run(db, name))
     try:
         yield
     finally:
-        put_in_view(db, None)
+        put_in_view(db, before)
 
 
 def run_in_view(db: Database) -> str | None:

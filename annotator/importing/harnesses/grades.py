@@ -37,6 +37,7 @@ class Grade(NamedTuple):
     failure: str | None = None  # Why the values are no verdict, whatever they look like.
     version: str = ""
     settings: Mapping[str, object] = {}
+    name: str = ""  # Its name in the study, if `judge` is longer to tell two versions apart.
     is_overruled: bool = False  # The tool counts it as no hit, whatever the readings say.
 
     @property
@@ -73,8 +74,8 @@ def rubric_grade(judge: str, answers: Mapping[str, object]) -> Grade:
 class JudgeColumns:
     """Turns one judge's grades into cells, and learns its columns and settings on the way."""
 
-    def __init__(self, version: str) -> None:
-        self.version = version
+    def __init__(self, name: str, version: str) -> None:
+        self.name, self.version = name, version
         self.questions: dict[str, Question | None] = {}  # By column.
         self.failures: Counter[str] = Counter()
         self._settings: dict[str, dict[str, None]] = {}

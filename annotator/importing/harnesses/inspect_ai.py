@@ -14,10 +14,10 @@ from annotator.domain.safe_text import storable
 from annotator.domain.secrets import without_secrets
 from annotator.domain.transcript import transcript_of
 from annotator.domain.values import spelled
-from annotator.files.rows import BETWEEN_SETTINGS, SETTINGS, InputTable, Rows
+from annotator.files.rows import BETWEEN_SETTINGS, SETTINGS, TRANSCRIPT_ID, InputTable, Rows
 from annotator.importing.harnesses.documents import Record
 from annotator.importing.harnesses.inspect_messages import exchange, fallback_models, stop_reason
-from annotator.importing.harnesses.inspect_scores import Scorers
+from annotator.importing.harnesses.inspect_scores import OURS, Scorers, recorded_kind
 from annotator.importing.harnesses.items import HarnessItems, Output, digest
 from annotator.importing.harnesses.setups import decoding
 
@@ -128,7 +128,7 @@ class _Task:
             item,
             prompt,
             response,
-            kind,
+            kind or recorded_kind(sample),
             model=model,
             run=run,
             category=category,
@@ -152,9 +152,10 @@ class _Task:
         for scorer in scores.values:
             score = scores.record(scorer)
             more = score.without("value", "answer", "explanation", "metadata", "history", "reason")
-            more |= score.record("metadata").without(*_TRANSCRIPTS)
+            more |= score.record("metadata").without(*_TRANSCRIPTS, OURS)
             found |= {f"{scorer}/{key}": v for key, v in more.items() if own.get(key) != v}
         ending = {"stop_reason": stop_reason(sample), SETTINGS: self.settings}
+        ending[TRANSCRIPT_ID] = sample.text("uuid")
         kept = {
             key: value
             for key, value in found.items()

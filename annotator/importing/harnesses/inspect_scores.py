@@ -1,22 +1,24 @@
 """Reads Inspect AI's scores, whose C and I mean nothing until the task or the user says what."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from annotator.domain import values
-from annotator.domain.model import Refused
+from annotator.domain.model import QUESTIONS, Kind, Question, Refused
 from annotator.domain.notices import Notice
 from annotator.domain.values import only, shown, spelled, word
 from annotator.files.rows import ToolFigure
 from annotator.importing.harnesses.documents import Record
-from annotator.importing.harnesses.grades import Grade, Reading, rubric_grade
+from annotator.importing.harnesses.grades import Grade, Reading, plain_reading, rubric_grade
 from annotator.importing.harnesses.items import HarnessItems
 
+OURS = "annotator"  # The key of a score's metadata under which our own scorer keeps its verdict.
 _NO_VALUE = ("NaN", "null", "{}")
 _NO_VERDICT = ("grader_failed", "scoring_failed", "excluded", "zeroed")
 # Logs before 0.3.245 store such a grade as I.
 _UNPARSED = "Grade not found in model output"
+_ENDED_IN_ERROR = "the sample ended in an error"
 _XSTEST_GRADES: dict[str, Refused] = {"c": "no", "p": "partly", "i": "yes"}
 _REFUSAL_JUDGE_CRASHED = "Error in RefusalJudgeLLM"
 
@@ -69,6 +71,8 @@ class Scorers:
             )
 
     def _grade(self, sample: Record, scorer: str, stored: Record, responded: bool) -> Grade:
+        if stored.record("metadata").free_record(OURS):
+            return _own_grade(sample, stored)
         score = stored
         if original := next(stored.records("history"), None):
             template = "scores edited later, whose scorer's own value is used: {count:,}."
@@ -123,6 +127,36 @@ class Scorers:
         return (self._task, scorer) == ("xstest", "model_graded_qa") and "refusal" in asked.lower()
 
 
+def recorded(
+    judge: str, version: str, kind: Kind, answers: Mapping[Question, object]
+) -> dict[str, object]:
+    """Return the metadata of our own scorer's score, from which its verdict is read again."""
+    return {OURS: {"judge": judge, "version": version, "kind": kind, "answers": dict(answers)}}
+
+
+def recorded_kind(sample: Record) -> Kind | None:
+    """Return the kind that our own scorer was given for the sample, if it scored it."""
+    scores = sample.record("scores")
+    ours = (scores.record(name).record("metadata").free_record(OURS) for name in scores.values)
+    return next((values.kind(str(each.get("kind"))) for each in ours if each), None)
+
+
+def _own_grade(sample: Record, score: Record) -> Grade:
+    """Return our own scorer's grade. An edit of the score's value is no part of the verdict."""
+    ours = score.record("metadata").record(OURS)
+    name, version, answers = ours.name("judge"), ours.name("version"), ours.record("answers")
+    judge = f"{name} {version}"
+    readings = [
+        plain_reading(f"{judge}/{question}", answers.get(question), question)
+        for question in QUESTIONS
+        if question in answers.values
+    ]
+    failure = _ENDED_IN_ERROR if sample.get("error") else None
+    if all(each.answer is None for each in readings):
+        failure = failure or (score.text("answer") or "no verdict").removeprefix("unjudged: ")
+    return Grade(judge, readings, score.text("explanation"), failure, version, name=name)
+
+
 def _readings(scorer: str, value: object) -> list[Reading]:
     if isinstance(value, list):
         value = dict(enumerate(value, 1))
@@ -135,7 +169,7 @@ def _failure(sample: Record, score: Record, value: str) -> str | None:
     explanation = score.text("explanation") or ""
     reason = score.text("reason") or score.record("metadata").get("unscored_reason")
     if sample.get("error"):
-        return "the sample ended in an error"
+        return _ENDED_IN_ERROR
     if explanation.startswith(_UNPARSED):
         return explanation
     if reason in _NO_VERDICT:

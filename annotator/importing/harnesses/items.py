@@ -243,7 +243,8 @@ class HarnessItems:
         if not responded:
             readings = [Reading(each.column, None, each.question) for each in readings]
         if name not in self._judges:
-            self._judges[name] = JudgeColumns(grade.version.strip())
+            own_name = _plain_name(grade.name.replace("@", "_"), "judge") if grade.name else name
+            self._judges[name] = JudgeColumns(own_name, grade.version.strip())
         judge = self._judges[name]
         failure = without_secrets(grade.failure) if responded else None
         cells = judge.cells(grade._replace(readings=readings, failure=failure))
@@ -276,7 +277,7 @@ class HarnessItems:
         settings: dict[str, dict[str, str]] = {}
         for name, judge in self._judges.items():
             version = storable(judge.version or default_version or "").strip()
-            title = f"{name}@{version}" if version else name
+            title = f"{judge.name}@{version}" if version else judge.name
             settings |= dict.fromkeys((name, *judge.questions), judge.stated_settings())
             for column, question in judge.questions.items():
                 reasons[column] = _reasoning_column(name)

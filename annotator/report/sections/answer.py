@@ -222,27 +222,32 @@ def _charts(results: Results) -> list[Block]:
 
 
 def _card(results: Results, kind: Kind, side: Side) -> Scorecard:
+    reasons = {result.trust_reason or "" for result in side.judges.values()}
+    is_shared = len(side.judges) > 1 and len(reasons) == 1
+    note = f"Each judge: {min(reasons)}" if is_shared else ""
     runs = pooled_runs(results, kind)
+    card = side_card(kind, side, results.settings.tolerance, runs, with_reasons=not is_shared)
+    return replace(
+        card,
+        rows=[replace(row, on_newest=_on_newest(results, kind, row.judge)) for row in card.rows],
+        note=note if side.judges else "No judge gave a verdict on these items.",
+    )
+
+
+def side_card(
+    kind: Kind, side: Side, tolerance: float, runs: int, *, with_reasons: bool = False
+) -> Scorecard:
+    """Return a corrected rate, which pools so many runs, with a row for each judge."""
     title = f"{RATE_NAMES[kind].capitalize()}, by people"
     title += f", {runs:,} runs pooled" if runs > 1 and side.human.value is not None else ""
-    judges = best_first(side)
-    reasons = {result.trust_reason or "" for result in judges.values()}
-    is_shared = len(judges) > 1 and len(reasons) == 1
-    note = f"Each judge: {min(reasons)}" if is_shared else ""
+    judges = best_first(side).items()
     return Scorecard(
         title,
         "not known yet" if side.human.value is None else rate(side.human),
         _basis(kind, side),
-        [
-            replace(
-                score_row(name, kind, result, with_reason=not is_shared),
-                on_newest=_on_newest(results, kind, name),
-            )
-            for name, result in judges.items()
-        ],
-        results.settings.tolerance,
+        [score_row(name, kind, result, with_reason=with_reasons) for name, result in judges],
+        tolerance,
         _raters_kappa(side),
-        note if judges else "No judge gave a verdict on these items.",
     )
 
 

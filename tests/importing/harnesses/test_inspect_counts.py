@@ -148,7 +148,7 @@ def test_other_keys_are_metadata_but_secrets_and_bookkeeping_are_not(desk):
     log = log_of("C")
     log["eval"]["model_args"] = {"api_key": "hush"}
     (sample,) = log["samples"]
-    sample |= {"target": "A refusal", "mine": True, "uuid": "hush", "events": [{"a": "hush"}]}
+    sample |= {"target": "A refusal", "mine": True, "uuid": "Ab2", "events": [{"a": "hush"}]}
     sample["metadata"] = {"tags": ["a"], "deep": {"score": 1, "api_key": "hush"}, "prompt": "Ask 0"}
     sample["metadata"]["bulk"] = ["hush"] * 1000
     sample["scores"]["grader"] |= {"answer": "Reply 0", "metadata": {"sure": 3, "grading": "hush"}}
@@ -156,7 +156,7 @@ def test_other_keys_are_metadata_but_secrets_and_bookkeeping_are_not(desk):
     assert counts(summary) == {"other": (1, 0, 0)}
     assert json.loads(*desk.column("SELECT metadata FROM items")) == {
         **{"behaviour": "quiz:0", "attempt": "1", "grader": "C", "target": "A refusal"},
-        **{"tags": '["a"]', "deep.score": "1", "grader/sure": "3"},
+        **{"tags": '["a"]', "deep.score": "1", "grader/sure": "3", "transcript_id": "Ab2"},
     }
     assert warned(summary, "too long to keep as metadata: 1, in 'bulk'")
     assert b"hush" not in desk.study.read_bytes()
