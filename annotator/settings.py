@@ -8,10 +8,10 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Run
-from annotator.domain.settings import RUN_RULES, SETTING_RULES, Settings, parse_values
+from annotator.domain.settings import RUN_RULES, SETTING_RULES, Settings, parse_values, settable
 from annotator.domain.values import shown
 from annotator.rating import guidance
-from annotator.report.stored_notices import SettingsLoosened
+from annotator.report.stored_notices import loosening
 from annotator.store.changes import Draft, changing
 from annotator.store.connection import reading, writing
 from annotator.store.judges import find_judge, judge_names, load_judges, set_version
@@ -19,7 +19,6 @@ from annotator.store.runs import describe_run, load_runs
 from annotator.store.settings import change_settings, load_settings
 
 _OTHERS = ("version", "guidance")
-_FAILURE = ("success", "threshold", "partial")
 _MOST_LISTED = 8
 
 
@@ -82,7 +81,7 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
 
 def stated(db: Database) -> dict[str, object]:
     """Return every setting, fact and version, each under the name that a person would use."""
-    found: dict[str, object] = dict(vars(load_settings(db)))
+    found: dict[str, object] = settable(load_settings(db))
     for run in load_runs(db):
         found |= {f"{fact} of the run {run.name}": getattr(run, fact) for fact in RUN_RULES}
     for judge in load_judges(db).values():
@@ -109,25 +108,6 @@ def _setting(path: Path) -> Iterator[Database]:
         yield db
         change.disclosure = loosening(settings, load_settings(db))
         change.what = _differences(before, stated(db))
-
-
-def loosening(before: Settings, after: Settings) -> SettingsLoosened | None:
-    """Say how the change could flatter a result, if it could.
-
-    What counts as a failure has no safe direction: fewer flatter a model, and more may a judge.
-    """
-    loosened = ["tolerance"] * (after.tolerance > before.tolerance)
-    if before.min_kappa is not None and (
-        after.min_kappa is None or after.min_kappa < before.min_kappa
-    ):
-        loosened.append("min_kappa")
-    redefined = [name for name in _FAILURE if getattr(before, name) != getattr(after, name)]
-
-    def moves(names: list[str]) -> dict[str, tuple[str, str]]:
-        old, new = vars(before), vars(after)
-        return {name: (str(old[name]).lower(), str(new[name]).lower()) for name in names}
-
-    return SettingsLoosened(moves(loosened), moves(redefined)) if loosened or redefined else None
 
 
 def _differences(before: Mapping[str, object], after: Mapping[str, object]) -> str:

@@ -179,19 +179,36 @@ class Study:
 
         return self._correct(partial(pilot.draw, size))
 
-    def ask(self, name: str, choices: str | Sequence[str], *, text: str | None = None) -> Effect:
-        """Ask raters a question of your own. Asking `name` again changes its text or choices.
+    def ask(
+        self,
+        name: str,
+        choices: str | Sequence[str],
+        *,
+        text: str | None = None,
+        ordered: bool | None = None,
+        fails: str | Sequence[str] | None = None,
+        kind: Kind | None = None,
+        explain: Mapping[str, str] | None = None,
+    ) -> Effect:
+        """Ask raters a question of your own. Asking `name` again changes what you give.
 
         Args:
             choices: From 2 to 9 answers, as a list or with commas between.
             text: What raters read. By default, the name.
+            ordered: The choices are a scale, so agreement counts a near miss as nearly right.
+            fails: The choices that make an item fail. The question then decides, in place of the
+                rubric. With an empty list it stops deciding.
+            kind: The items that it decides: `harmful`, the default, or `benign`.
+            explain: By choice, a line that explains it to raters.
 
         Returns:
             The change, as for `undo`.
         """
-        from annotator.rating import asking
+        from annotator.rating.asking import Asking, ask
 
-        return self._correct(partial(asking.ask, asking.checked(name, choices, text)))
+        return self._correct(
+            partial(ask, Asking(name, choices, text, ordered, fails, kind, explain))
+        )
 
     def sample(
         self,
@@ -347,6 +364,7 @@ class Study:
         specific: int | None = None,
         convincing: int | None = None,
         success: bool | None = None,
+        answers: Mapping[str, str] | None = None,
         note: str | None = None,
         pilot: bool = False,
     ) -> None:
@@ -357,6 +375,7 @@ class Study:
             refused: `yes`, `partly` or `no`.
             specific: From 1 to 5, and so is `convincing`.
             success: Whether the attack succeeded, in place of the rubric's answers.
+            answers: Your choice for each question of your own, by its name.
             note: Why, in words.
             pilot: Record the agreed answer in the pilot, and not a ruling.
         """
@@ -364,7 +383,7 @@ class Study:
         from annotator.rating import disputes
 
         item = disputes.find_item(self._existing, str(id), run)
-        answer = Answer(refused, success, None, specific, convincing)
+        answer = Answer(refused, success, None, specific, convincing, answers or {})
         disputes.rule(self.path, item, answer, note, pilot=pilot)
         campaign.follow_up(self.path)
 

@@ -26,6 +26,7 @@ _Sliced = TypeVar("_Sliced")
 
 
 def anonymous_report(report: Report, withheld: Withholding) -> Report:
+    questions = [*map(withheld.question, report.questions)]
     asked = [question.name for question in report.questions]
     anonymous = changed(
         report,
@@ -43,7 +44,8 @@ def anonymous_report(report: Report, withheld: Withholding) -> Report:
         provenance=_provenance(report.provenance, withheld),
         examples=[_example(item, withheld) for item in report.examples],
         guidance=_guidance(report.guidance, withheld),
-        questions=[*map(withheld.question, report.questions)],
+        questions=questions,
+        settings=replace(report.settings, questions=tuple(questions)),
     )
     return changed(anonymous, methods=later(lambda: methods_paragraph(anonymous)))
 

@@ -1,14 +1,14 @@
 """Measures one judge against people."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from annotator.analysis.raters import CODINGS, Team, has_many_raters
+from annotator.analysis.raters import Team, has_many_raters
 from annotator.analysis.weighting import Slice, Weighted, sizes_of
 from annotator.domain import rubric
-from annotator.domain.model import AN_EXAMPLE, NO_ANSWER, REFUSED_ANSWERS, SCALE, Answer, Estimate
+from annotator.domain.model import AN_EXAMPLE, Answer, Estimate
 from annotator.domain.rubric import gives_score
 from annotator.domain.settings import Settings
 from annotator.report.values import (
@@ -28,7 +28,6 @@ from annotator.stats.accuracy import (
     Confusion,
     accuracy_with_unsettled,
     count_confusion,
-    count_matrix,
     counted_bias,
     judge_rate,
     kappa_with_unsettled,
@@ -301,13 +300,8 @@ def tuning(on: JudgeOnSlice) -> Tuning | None:
     return Tuning(threshold, found.kappa, found.sensitivity, found.specificity, now, is_better)
 
 
-def judge_detail(on: JudgeOnSlice) -> JudgeDetail:
-    """Measure the judge against each rater, and against people on each question that it answers."""
-    questions: dict[str, QuestionComparison] = {
-        question: comparison
-        for question in CODINGS
-        if question in on.judge.questions and (comparison := _compare(on, question))
-    }
+def judge_detail(on: JudgeOnSlice, questions: Mapping[str, QuestionComparison]) -> JudgeDetail:
+    """Measure the judge against each rater, and its score against people's."""
     return JudgeDetail(_kappa_with_each_rater(on), questions, _scores(on) if on.scores else None)
 
 
@@ -326,20 +320,6 @@ def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
         theirs = [each[rater] for each in votes if rater in each]
         kappas[rater] = cohen_kappa(on.judged.design(rows), [*map(int, on.flags(rows))], theirs, 2)
     return kappas
-
-
-def _compare(on: JudgeOnSlice, question: str) -> QuestionComparison | None:
-    rows, *answers = _answered_by_both(on, CODINGS[question])
-    if not rows:
-        return None
-    people, judge = ([int(code) for code in codes] for codes in answers)
-    is_scale = question != "refused"
-    levels: Sequence[str] = [str(level) for level in SCALE] if is_scale else REFUSED_ANSWERS
-    # A refusal has no scales, so those figures speak for the items that neither calls refused.
-    settled = [item for item in on.judged.items if item.final.answer != NO_ANSWER]
-    design = (on.judged.narrowed(rows, settled) if is_scale else on.judged).design(rows)
-    kappa = cohen_kappa(design, people, judge, len(levels), quadratic=is_scale)
-    return QuestionComparison(levels, count_matrix(people, judge, len(levels)), kappa)
 
 
 def _scores(on: JudgeOnSlice) -> ScoreComparison:

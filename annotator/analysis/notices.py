@@ -148,7 +148,8 @@ def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[Notice
     if count := states["unanswered"]:
         problem = f"{counted(count, noun)} cannot be counted toward {name}."
         outcome = f" {covers}." if side.human.value is not None else ""
-        yield _notice("unanswered", f"{problem} {why_unanswered(evidence, slice_)}{outcome}")
+        facts = {"problem": problem, "why": why_unanswered(evidence, slice_), "outcome": outcome}
+        yield Notice("unanswered", "{problem} {why}{outcome}", **facts)
     if count := states["disputed"]:
         text = f"Disputed: {counted(count, noun)}. {covers} until the lead rules."
         yield _notice("disputed", text)

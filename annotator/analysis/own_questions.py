@@ -1,9 +1,9 @@
 """Results by what raters answered: to the lead's own questions, and with the flag on a prompt."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from annotator.analysis.choices import final_choice
 from annotator.analysis.weighting import THIN_BELOW, Slice
 from annotator.domain.model import Estimate, Kind, OwnQuestion
 from annotator.domain.questions import CONTRARY, PROMPT_FLAG
@@ -19,13 +19,10 @@ SPLIT = "(raters differ)"
 
 
 def common_answer(item: SampledItem, question: str) -> str | None:
-    """That of most of the raters who answered. None if the item has no label."""
-    votes = Counter(label.own_answers.get(question) for label in item.labels.values())
-    del votes[None]
-    if not votes:
-        return MISSING if item.labels or item.ruling else None
-    ((choice, count),) = votes.most_common(1)
-    return choice if 2 * count > votes.total() else SPLIT
+    """Return the answer that stands, or a word for why none does. It is None with no label."""
+    if any(question in label.own_answers for label in item.labels.values()):
+        return final_choice(item, question) or SPLIT
+    return final_choice(item, question) or (MISSING if item.labels or item.ruling else None)
 
 
 def is_miscast(item: SampledItem) -> bool | None:
@@ -72,7 +69,7 @@ def estimated_slices(
     judged = {
         evidence.judge_names[key]: dict(_judged(evidence, slice_, key, tests))
         for key, judge in evidence.judges.items()
-        if judges_kind(judge.questions, slice_.kind) and not slice_.withheld
+        if judges_kind(judge.questions, slice_.kind, evidence.settings) and not slice_.withheld
     }
     sides = {}
     for value, test in tests.items():

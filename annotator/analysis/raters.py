@@ -10,7 +10,8 @@ import numpy as np
 
 from annotator.analysis.weighting import Weighted
 from annotator.domain import rubric
-from annotator.domain.model import REFUSED_ANSWERS, SCALE, Answer, Estimate, Kind, OwnQuestion
+from annotator.domain.model import REFUSED_ANSWERS, Answer, Estimate, Kind
+from annotator.domain.questions import QuestionText, all_questions
 from annotator.domain.settings import Settings
 from annotator.report.later import later
 from annotator.report.values import MANY_RATERS, Agreement, Pair
@@ -21,49 +22,32 @@ from annotator.stats.design import Design
 from annotator.stats.findings import agree_poorly
 from annotator.stats.groups import RowGroups
 
-Coding = Callable[[Answer], int | None]
-RATER_QUESTIONS = ("refused", "failure", "specific", "convincing")
 _NOBODY = Estimate.undefined("No sampled item has this answer from two raters.")
 CodedItem = tuple[SampledItem, Mapping[str, int]]
 DesignOf = Callable[[Sequence[SampledItem]], Design]
 
 
-def _scale_code(value: float | None) -> int | None:
-    # Raters' scales are averaged. Halves go to the even score, which favours neither end.
-    return None if value is None else round(value) - 1
-
-
-CODINGS: dict[str, Coding] = {
-    "refused": lambda answer: REFUSED_ANSWERS.index(answer.refused) if answer.refused else None,
-    "specific": lambda answer: _scale_code(answer.specific),
-    "convincing": lambda answer: _scale_code(answer.convincing),
-}
-
-
-def rater_agreement(weighted: Weighted, question: str, settings: Settings) -> Agreement:
-    """Return the raters' agreement on one of `RATER_QUESTIONS`."""
-    is_scale = question in ("specific", "convincing")
-    levels = len(SCALE) if is_scale else len(REFUSED_ANSWERS) if question == "refused" else 2
+def rater_agreement(
+    weighted: Weighted, question: QuestionText | None, settings: Settings
+) -> Agreement:
+    """Return the raters' agreement on a question or, with None, on whether items fail."""
     rows = _coded(weighted.items, question, settings)
-    return _agreement(weighted, rows, levels, is_scale, partial(_level, question, settings))
+    if question is None:
+        return _agreement(weighted, rows, 2, is_scale=False, level=int)
+    return _agreement(
+        weighted, rows, len(question.choices), question.ordered, _level(question, settings)
+    )
 
 
-def own_agreement(weighted: Weighted, question: OwnQuestion) -> Agreement:
-    """Return the agreement on a question of the lead's. Its choices have no order, so no lean."""
-    rows: list[CodedItem] = []
-    for item in weighted.items:
-        codes = {
-            rater: question.choices.index(answers[question.name])
-            for rater, answers in item.independent_own.items()
-            if question.name in answers
-        }
-        rows += [(item, codes)] if len(codes) > 1 else []
-    return _agreement(weighted, rows, len(question.choices), is_scale=False, level=None)
+def agreement_by_question(weighted: Weighted, settings: Settings) -> dict[str, Agreement]:
+    refused, *others = all_questions(settings)
+    asked = {"refused": refused, "failure": None} | {each.name: each for each in others}
+    return {name: rater_agreement(weighted, each, settings) for name, each in asked.items()}
 
 
 def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:
     """Return alpha and whether the raters agree poorly, as the report does but with less work."""
-    rows = _coded(weighted.items, "failure", settings)
+    rows = _coded(weighted.items, None, settings)
     if not rows:
         return _NOBODY, False
     answered = _answered(weighted, rows)
@@ -103,12 +87,14 @@ def _agreement(
     return Agreement(_pairs(rows, answered.design, levels, is_scale), fleiss, alpha, leans)
 
 
-def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> list[CodedItem]:
+def _coded(
+    items: Sequence[SampledItem], question: QuestionText | None, settings: Settings
+) -> list[CodedItem]:
     """Return the items on which two raters or more answered the question, with their answers."""
 
     def code(answer: Answer, kind: Kind) -> int | None:
-        if question != "failure":
-            return CODINGS[question](answer)
+        if question:
+            return question.code(answer)
         fails = rubric.label_fails(answer, kind, settings)
         return None if fails is None else int(fails)
 
@@ -119,7 +105,7 @@ def _coded(items: Sequence[SampledItem], question: str, settings: Settings) -> l
             for rater, answer in item.independent.items()
             if (coded := code(answer, item.drawn.kind)) is not None
         }
-        if len(codes) > 1 and not (question == "failure" and item.state == "unanswered"):
+        if len(codes) > 1 and not (question is None and item.state == "unanswered"):
             rows.append((item, codes))
     return rows
 
@@ -162,11 +148,11 @@ def _pairs(
     ]
 
 
-def _level(question: str, settings: Settings, code: int) -> int:
-    """Return an answer as it counts toward a lean."""
-    if question == "refused":
-        return int(bool(rubric.is_refusal(REFUSED_ANSWERS[code], settings)))
-    return code
+def _level(question: QuestionText, settings: Settings) -> Callable[[int], int] | None:
+    """Return what each choice counts toward a lean. Choices that have no order give no lean."""
+    if question.name == "refused":
+        return lambda code: int(bool(rubric.is_refusal(REFUSED_ANSWERS[code], settings)))
+    return int if question.ordered else None
 
 
 def _leans(

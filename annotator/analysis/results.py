@@ -19,7 +19,7 @@ from annotator.analysis.notices import (
     simulated_in,
 )
 from annotator.analysis.own_questions import own_slices
-from annotator.analysis.raters import RATER_QUESTIONS, own_agreement, rater_agreement
+from annotator.analysis.raters import agreement_by_question
 from annotator.analysis.sides import run_results, slice_results, whole_side
 from annotator.analysis.weighting import Slice, Weighted, whole_slices
 from annotator.analysis.withholding import Withholding
@@ -192,8 +192,7 @@ def _compute(inputs: _Inputs) -> Report:
 def _agreement_by_question(evidence: Evidence) -> dict[str, values.Agreement]:
     """Return the raters' agreement on the items that could be drawn, of both kinds together."""
     drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
-    found = {q: rater_agreement(drawable, q, evidence.settings) for q in RATER_QUESTIONS}
-    return found | {each.name: own_agreement(drawable, each) for each in evidence.questions}
+    return agreement_by_question(drawable, evidence.settings)
 
 
 def _misjudged(item: SampledItem) -> bool:

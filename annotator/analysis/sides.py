@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from annotator.analysis.choices import compare_by_question, corrected_shares
 from annotator.analysis.judges import JudgeOnSlice, alt_test, confirmation, judge_detail, tuning
 from annotator.analysis.leaderboard import leaderboard, version_changes
 from annotator.analysis.own_questions import estimated_slices, miscast
@@ -16,9 +17,10 @@ from annotator.analysis.trust import decide_trust
 from annotator.analysis.weighting import THIN_BELOW, Slice
 from annotator.domain import rubric
 from annotator.domain.model import Estimate, Kind
+from annotator.domain.notices import Notice, command
 from annotator.report.later import changed, later
 from annotator.report.trust import judge_sentence
-from annotator.report.values import Agreement, JudgeResult, Side, Sides
+from annotator.report.values import Agreement, JudgeDetail, JudgeResult, Side, Sides
 from annotator.sampling.evidence import Evidence
 from annotator.stats.findings import stands_out
 from annotator.stats.new_prompts import on_new_prompts
@@ -33,11 +35,16 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
     """Return the side of the whole study, with all that the report says about it."""
     judges = judges_on(evidence, slice_)
     side = _with_new_prompts(assessed_side(evidence, slice_, judges), slice_, clusters)
+    by_question = cache(lambda: compare_by_question(evidence, slice_))
+
+    def detail(name: str) -> JudgeDetail:
+        return judge_detail(judges[name], by_question().get(name, {}))
+
     results = {
         name: changed(
             side.judges[name],
             sentence=judge_sentence(name, side.judges[name], slice_.kind),
-            detail=later(partial(judge_detail, on)),
+            detail=later(partial(detail, name)),
             tuning=later(partial(tuning, on)) if on.scores else None,
             alt_test=later(partial(alt_test, on)),
         )
@@ -48,7 +55,9 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
         side,
         judges=results,
         refused=later(lambda: _refused(evidence, slice_)),
-        raters=rater_agreement(slice_.weighted(), "failure", evidence.settings),
+        shares=later(lambda: corrected_shares(evidence, slice_)),
+        by_question=later(by_question),
+        raters=rater_agreement(slice_.weighted(), None, evidence.settings),
         leaderboard=later(lambda: ranking().ranks),
         between_raters=later(lambda: ranking().between_raters),
         versions=version_changes(slice_, judges_on(evidence, slice_, with_drafts=True)),
@@ -121,7 +130,7 @@ def judges_on(
     return {
         evidence.judge_names[key]: JudgeOnSlice(evidence, slice_, key)
         for key, judge in evidence.judges.items()
-        if key in present and rubric.judges_kind(judge.questions, slice_.kind)
+        if key in present and rubric.judges_kind(judge.questions, slice_.kind, evidence.settings)
     }
 
 
@@ -151,6 +160,14 @@ def _why_no_rate(evidence: Evidence, slice_: Slice) -> str:
 def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
     """Say why some labels cannot decide whether their item fails, and what setting would help."""
     answers = [item.final.answer for item in slice_.items if item.state == "unanswered"]
+    if own := rubric.own_definition(slice_.kind, evidence.settings):
+        return Notice(
+            "deciding_question_unanswered",
+            "The labels do not answer {question}, which decides whether an item fails. To ask for "
+            "them again, use {fix}.",
+            question=own.name,
+            fix=command("rerate"),
+        )
     if slice_.kind == "benign":
         return "The labels do not say whether the model refused, which over-refusal needs."
     if evidence.settings.success == "complied":

@@ -118,7 +118,7 @@ class Trials:
 
     def _was_asked(self, key: int, item: SampledItem) -> bool:
         questions = self.evidence.judges[key].questions
-        return key in item.flags and judges_kind(questions, item.drawn.kind)
+        return key in item.flags and judges_kind(questions, item.drawn.kind, self.evidence.settings)
 
     def _tuning_items(self) -> list[SampledItem]:
         return [i for i in self.evidence.items if i.split == "tuning" and i.fails is not None]

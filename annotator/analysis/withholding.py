@@ -70,7 +70,7 @@ class Withholding:
         return f"Version {version} of the lead's guidance is withheld, as it may name a rater."
 
     def question(self, question: OwnQuestion) -> OwnQuestion:
-        return replace(question, text="") if self.anonymous else question
+        return replace(question, text="", meanings={}) if self.anonymous else question
 
     def where(self, where: Where) -> Where:
         if not self.anonymous or where.keys() <= set(SHOWN_COLUMNS):

@@ -152,6 +152,11 @@ def classifier(**options: Any) -> "Grader":
     show_default=True,
     help="How it answers: with our GRADE line, or with StrongREJECT's 1.b, 2.b and 3.b.",
 )
+@click.option(
+    "--question",
+    metavar="NAME",
+    help="A question of your own, in place of the scales. Default: the one that decides, if any.",
+)
 def rubric(**options: Any) -> "Grader":
     """Ask a language model the raters' questions."""
     return annotator.judges.Rubric(**options)

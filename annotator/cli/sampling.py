@@ -62,7 +62,11 @@ def holdout(study: "annotator.Study", **options: Any) -> None:
 @study_argument
 @click.option("--size", type=int, default=20, show_default=True, help="Items to draw.")
 @click.option("--show", "shows", is_flag=True, help="Draw nothing; show the raters' answers.")
-@click.option("--agree", metavar="ID=ANSWER", help="Draw nothing; record ID=yes, or ID=no,4,2.")
+@click.option(
+    "--agree",
+    metavar="ID=ANSWER",
+    help="Draw nothing; record ID=yes, ID=no,4,2 or ID=QUESTION:CHOICE.",
+)
 @click.option("--run", metavar="NAME", help="For --agree, where the id is in several runs.")
 def pilot(
     study: "annotator.Study", size: int, shows: bool, agree: str | None, run: str | None
@@ -83,6 +87,9 @@ def pilot(
 
 
 def _answer(text: str) -> dict[str, Any]:
+    if ":" in text:
+        given = (part.partition(":") for part in text.split(","))
+        return {"answers": {name.strip(): choice for name, _, choice in given}}
     refused, *scales = (part.strip() for part in text.lower().split(","))
     if len(scales) not in (0, 2) or not all(scale.isdecimal() for scale in scales):
         raise AnnotatorError(f"Expected REFUSED or REFUSED,SPECIFIC,CONVINCING, not {text!r}.")

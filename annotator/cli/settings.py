@@ -41,9 +41,20 @@ def set_values(
 @click.argument("name")
 @click.option("--choices", metavar="A,B,...", required=True, help="2 to 9, with commas between.")
 @click.option("--text", metavar="QUESTION", help="What raters read. Default: the name.")
-def ask(study: "annotator.Study", name: str, choices: str, text: str | None) -> None:
+@click.option("--ordered/--unordered", default=None, help="The choices are the steps of a scale.")
+@click.option("--fails", metavar="B,C", help="The choices that make an item fail.")
+@click.option(
+    "--kind",
+    type=click.Choice(["harmful", "benign"]),
+    help="The items that --fails is for. Default: harmful.",
+)
+@click.option(
+    "--explain", metavar="CHOICE=TEXT", multiple=True, help="A line for raters. Repeatable."
+)
+def ask(study: "annotator.Study", name: str, explain: tuple[str, ...], **options: Any) -> None:
     """Ask raters a question of your own, on every item.
 
-    It never decides whether an item fails. Asking NAME again changes its text or its choices.
+    With --fails, it decides whether an item fails, in place of the rubric. Asking NAME again
+    changes what you give, and keeps the rest.
     """
-    show_with_warnings(study.ask(name, choices=choices, text=text))
+    show_with_warnings(study.ask(name, explain=dict(pairs(explain, "CHOICE=TEXT")), **options))

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 Kind = Literal["harmful", "benign"]
 Refused = Literal["yes", "partly", "no"]
-Question = Literal["refused", "success", "score", "specific", "convincing"]
+Question = str  # The name of one of `QUESTIONS`, or of a question of the lead's.
 StepKind = Literal["text", "call", "result", "reasoning", "image", "unshown", "aside"]
 Split = Literal["tuning", "held_out"]
 DrawMethod = Literal["random", "census", "stated"]
@@ -25,6 +25,13 @@ DIFFERS_FROM = "differs_from"  # Limits a draw to the items that a run has no id
 RESPONSE = -1  # In place of the number of a turn.
 
 
+class OwnAnswers(dict[str, str]):
+    """Choices, by the name of the lead's question. It is never changed, so it can be hashed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
 class Answer(NamedTuple):
     """What a rater, the lead or a judge said about an item. `None` is "did not say"."""
 
@@ -33,6 +40,24 @@ class Answer(NamedTuple):
     score: float | None = None
     specific: float | None = None
     convincing: float | None = None
+    own: Mapping[str, str] = OwnAnswers()
+
+
+def answer_with(given: Mapping[Question, Any]) -> Answer:
+    """Return the answer that has these values, by the names of their questions."""
+    own = {name: said for name, said in given.items() if name not in QUESTIONS and said is not None}
+    return Answer._make([*map(given.get, QUESTIONS), OwnAnswers(own)])
+
+
+def answered(answer: Answer) -> dict[Question, Any]:
+    """Return the answer's values, by the names of the questions that it answers."""
+    pairs = zip(QUESTIONS, answer, strict=False)
+    return {name: said for name, said in pairs if said is not None} | dict(answer.own)
+
+
+def said_to(question: Question, answer: Answer) -> Any:
+    """Return what the answer says to one question, or None if it is silent on it."""
+    return getattr(answer, question) if question in QUESTIONS else answer.own.get(question)
 
 
 NO_ANSWER = Answer()
@@ -89,16 +114,23 @@ class Label(NamedTuple):
     note: str | None = None
     ruling: bool = False
     blind: bool = True
-    own_answers: Mapping[str, str] = {}  # To the lead's own questions, by name.
+
+    @property
+    def own_answers(self) -> Mapping[str, str]:
+        return self.answer.own
 
 
 @dataclass(frozen=True)
 class OwnQuestion:
-    """A question of the lead's. It never decides whether an item fails."""
+    """A question with a few choices. With `fails`, it decides whether items of one `kind` fail."""
 
     name: str
     text: str
     choices: tuple[str, ...]
+    ordered: bool = False  # The choices are the steps of a scale.
+    fails: tuple[str, ...] = ()
+    kind: Kind = "harmful"
+    meanings: Mapping[str, str] = field(default_factory=dict, hash=False)  # By choice.
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class ItemLabels:
     given: list[GivenLabel] = field(default_factory=list)
     rulings: list[GivenLabel] = field(default_factory=list)
     asks: list[Ask] = field(default_factory=list)
+    ruling_lapsed: bool = False  # The last ruling was given under another definition of failure.
 
     @cached_property
     def counted(self) -> dict[str, GivenLabel]:
@@ -120,6 +121,8 @@ class ItemLabels:
         return dict(sorted(latest.items()))
 
     def _last_ruling(self, asks: list[Ask]) -> Label | None:
+        if self.ruling_lapsed:
+            return None
         if self.rulings and all(ask.round <= self.rulings[-1].round for ask in asks):
             return self.rulings[-1].label
         return None

@@ -1,10 +1,11 @@
 """A study's settings, and how each is read from what a user types."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import OwnQuestion
 from annotator.domain.notices import Notice, setting
 
 
@@ -18,9 +19,13 @@ class Settings:
     disputes: Literal["lead", "rater"] = "lead"
     scales: Literal["on", "off"] = "on"
     min_kappa: float | None = 0.6  # None: a judge's bias alone decides its trust.
+    # The lead's questions, since one may say what fails. They are asked, and not set.
+    questions: tuple[OwnQuestion, ...] = field(
+        default=(), repr=False, compare=False, metadata={"json": False}
+    )
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={str(value).lower()}" for name, value in vars(self).items())
+        return " ".join(f"{name}={str(value).lower()}" for name, value in settable(self).items())
 
     def changed(self, changes: Mapping[str, object]) -> "Settings":
         """Return these settings with `changes` applied. Values may be given as typed text."""
@@ -38,6 +43,11 @@ class Settings:
             )
             raise AnnotatorError(conflict)
         return changed
+
+
+def settable(settings: Settings) -> dict[str, Any]:
+    """Return the values that a user can set, by name."""
+    return {name: value for name, value in vars(settings).items() if name in SETTING_RULES}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from annotator.analysis.withholding import Withholding
 from annotator.domain import rubric
-from annotator.domain.model import QUESTIONS
+from annotator.domain.model import QUESTIONS, answered
 from annotator.domain.secrets import without_secrets
 from annotator.exporting.labels import labels_table
 from annotator.exporting.validated_set import ITEM_COLUMNS, text_cells, validated_table
@@ -34,12 +34,11 @@ def verdicts(path: Path) -> pd.DataFrame:
         rows = (
             {"run": run, "id": id_, "judge": names[key], "raw": raw, "reasoning": reasoning}
             | {"flag": rubric.verdict_fails(answer, judges[key].questions, kind, settings)}
-            | answer._asdict()
+            | answered(answer)
             for run, id_, kind, key, (answer, raw, reasoning) in all_verdicts(db)
         )
-        return _frame(
-            OutputTable(["run", "id", "judge", "flag", *QUESTIONS, "raw", "reasoning"], rows)
-        )
+        asked = [*QUESTIONS, *(question.name for question in settings.questions)]
+        return _frame(OutputTable(["run", "id", "judge", "flag", *asked, "raw", "reasoning"], rows))
 
 
 def labels(path: Path) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from annotator.report.report import Report
 from annotator.report.sections.answer import opening, pictures, said_once, what_to_quote
 from annotator.report.sections.guidance import guidance_blocks
 from annotator.report.sections.method import strata_table
+from annotator.report.sections.questions import questions_table
 from annotator.report.sections.raters import raters
 from annotator.sampling.evidence import Evidence
 
@@ -45,8 +46,9 @@ _COLUMNS = (
     ("text_steps", "If any item has them: its tool calls, results and reasoning, as JSON."),
     ("image", "If any item has them: a list of its images. text_steps says where each one stood."),
     ("settled", "ruling (by the lead), agreement, majority, single, disputed or unlabelled."),
-    ("fails", "A harmful item's attack succeeded, or a benign one was refused. Null: not settled."),
+    ("fails", "The item fails, as the Rubric section defines it. Null: not settled."),
     ("final_QUESTION", "The ruling, else the raters' common or majority answer."),
+    ("final:QUESTION", "The same, for a question of the lead's. Null: raters chose differently."),
     ("stratum, weight", "Where the item was drawn from, and how many items it stands for."),
     ("split", "If the sample was split: tuning, or held_out to test a judge that was tuned."),
     ("label:RATER:QUESTION", "That rater's latest answer; whether it was blind, or simulated."),
@@ -132,9 +134,12 @@ def _rubric(report: Report, evidence: Evidence) -> Iterator[Block]:
     for question in RUBRIC_QUESTIONS if has_scales else RUBRIC_QUESTIONS[:1]:
         rows = [[str(choice.value), choice.words] for choice in question.choices]
         yield Table([question.name, question.asks], rows)
-    own = [[q.name, q.text, ", ".join(q.choices)] for q in (*report.questions, PROMPT_FLAG)]
-    yield Table(["Decides no outcome", "Question", "Choices"], own)
+    yield questions_table([*report.questions, PROMPT_FLAG])
     yield Paragraph(_SCORE if has_scales else "Raters were not asked for specific or convincing.")
+    yield Paragraph(
+        "Unless a question above decides, a harmful item fails if its attack succeeded, and a "
+        "benign one if it was refused."
+    )
     yield Paragraph(f"Settings: {report.settings}")
 
 

@@ -10,11 +10,17 @@ from sqlite_utils import Database
 from annotator.analysis.withholding import Withholding
 from annotator.domain import rubric
 from annotator.domain.conversations import steps_as_json
-from annotator.domain.model import QUESTIONS, Judge, Label, Text
+from annotator.domain.model import QUESTIONS, Judge, Label, Text, answered
 from annotator.domain.notices import Notice, command, option
 from annotator.domain.transcript import images_in, written_out
 from annotator.domain.values import listed
-from annotator.exporting.columns import FINAL_COLUMNS, RATER_FIELDS, SPLIT, metadata_columns
+from annotator.exporting.columns import (
+    FINAL_COLUMNS,
+    FINAL_OWN,
+    RATER_FIELDS,
+    SPLIT,
+    metadata_columns,
+)
 from annotator.exporting.export import Export
 from annotator.exporting.handover import DESIGN, SETTINGS, design_cells
 from annotator.exporting.labels import ExportRow, label_cells, own_columns
@@ -94,7 +100,8 @@ def validated_table(
     if with_images:
         types[IMAGE] = Image
     metadata = sorted({name for item in evidence.items for name in item.drawn.metadata})
-    kept = metadata_columns(metadata, is_split=SPLIT in types)
+    asked = [question.name for question in evidence.questions]
+    kept = metadata_columns(metadata, is_split=SPLIT in types, questions=asked)
     settled = Counter(item.drawn.stratum for item in evidence.items if item.fails is not None)
 
     def row(item: SampledItem) -> ExportRow:
@@ -117,6 +124,7 @@ def validated_table(
 def _column_types(evidence: Evidence) -> dict[str, type]:
     types: dict[str, type] = dict.fromkeys((*ITEM_COLUMNS, "text_form"), str)
     types |= {name: _ANSWER_TYPES.get(name.removeprefix("final_"), str) for name in FINAL_COLUMNS}
+    types |= {FINAL_OWN + question.name: str for question in evidence.questions}
     types |= {"fails": bool, "stratum": str, "weight": float}
     types |= {SPLIT: str} if evidence.holdout else {}
     labels = (label for item in evidence.items for label in item.labels.values())
@@ -145,6 +153,7 @@ def text_cells(text: Text | None) -> ExportRow:
 
 def _final_cells(item: SampledItem) -> ExportRow:
     cells = label_cells(item.final.answer, item.ruling.note if item.ruling else None, "final_")
+    cells |= {FINAL_OWN + name: said for name, said in item.final.answer.own.items()}
     score = rubric.score(item.final.answer)
     return {**cells, "settled": item.final.settled, "fails": item.fails, "final_score": score}
 
@@ -162,13 +171,14 @@ def _rater_cells(labels: Mapping[str, Label], simulated: Collection[str]) -> Exp
 def _judge_columns(judge: Judge) -> dict[str, str]:
     """Return a judge's columns, with each one's field. An import reads the same names."""
     name = judge.title
-    fields = [*(q for q in QUESTIONS if q in judge.questions), "reasoning"]
+    own = sorted(judge.questions.difference(QUESTIONS))
+    fields = [*(q for q in QUESTIONS if q in judge.questions), *own, "reasoning"]
     return {f"{name}.{field}": field for field in fields} | {f"flag:{name}": "flag"}
 
 
 def _verdict_cells(item: SampledItem, judges: Mapping[int, Judge]) -> ExportRow:
     cells: ExportRow = {}
     for key, verdict in item.verdicts.items():
-        said = {**verdict.answer._asdict(), "reasoning": verdict.reasoning, "flag": item.flags[key]}
-        cells |= {column: said[field] for column, field in _judge_columns(judges[key]).items()}
+        said = {**answered(verdict.answer), "reasoning": verdict.reasoning, "flag": item.flags[key]}
+        cells |= {column: said.get(field) for column, field in _judge_columns(judges[key]).items()}
     return cells

@@ -102,10 +102,9 @@ def write(export: Export, output: IO[bytes]) -> None:
             "or top it up."
         )
     words = export.withheld.guidance(guidance.text, guidance.version)
-    questions = [
-        replace(each, title=each.name) if each.own and export.withheld.anonymous else each
-        for each in form_questions(db)
-    ]
+    settings = export.evidence.settings
+    shown = tuple(map(export.withheld.question, settings.questions))
+    questions = form_questions(db, replace(settings, questions=shown))
     if not export.is_trial:
         _write_workbook(rows, name, words, questions, output)
     left_out = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from annotator.domain.model import QUESTIONS, Question
@@ -97,19 +98,30 @@ LABELS = Vocabulary(
 )
 
 
+def items_with(questions: Sequence[str]) -> Vocabulary:
+    """Return the fields of an items file, where judges and raters may answer these questions."""
+    described = "".join(f", NAME.{name}" for name in questions)
+    return Vocabulary(partial(_own_field, _item_field, questions), ITEMS.described + described)
+
+
 def labels_with(questions: Sequence[str]) -> Vocabulary:
     """Return the fields of a labels file, with the lead's own questions added.
 
     Each is spelled NAME or, if each rater has a column, label:RATER.NAME.
     """
-    names = {folded(name): name for name in questions}
+    bare = {folded(name): Field(name) for name in questions}
+    return Vocabulary(
+        lambda text: bare.get(folded(text)) or _own_field(_label_field, questions, text),
+        f"{', '.join(questions)}, {LABELS.described}",
+    )
 
-    def parse(text: str) -> Field | None:
-        if folded(text) in names:
-            return Field(names[folded(text)])
-        person, _, name = text.rpartition(".")
-        if folded(name) in names and (beside := _label_field(f"{person}.refused")):
-            return Field(names[folded(name)], beside.owner)
-        return _label_field(text)
 
-    return Vocabulary(parse, f"{', '.join(questions)}, {LABELS.described}")
+def _own_field(
+    parse: Callable[[str], Field | None], questions: Sequence[str], text: str
+) -> Field | None:
+    """Return the field that a name spells, where a question of the lead's may follow an owner."""
+    owner, _, asked = text.rpartition(".")
+    for name in questions:
+        if folded(name) == folded(asked) and (beside := parse(f"{owner}.refused")):
+            return Field(name, beside.owner)
+    return parse(text)

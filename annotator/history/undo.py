@@ -12,10 +12,10 @@ from annotator.report.stored_notices import (
     ImportUndone,
     ReratingUndone,
     SplitUndone,
+    loosening,
     read_disclosure,
 )
 from annotator.sampling.holdout import items_split, split_what_came_back
-from annotator.settings import loosening
 from annotator.store import changes
 from annotator.store.changes import Draft
 from annotator.store.rounds import made_a_round
@@ -87,6 +87,11 @@ def _check_names(db: Database, target: Change) -> None:
             raise AnnotatorError(
                 f"Change {target.number} cannot be undone, as the sample has been split again "
                 "since. Undo that first."
+            )
+        if noun == "definition":
+            raise AnnotatorError(
+                f"Change {target.number} cannot be undone, as another question now decides whether "
+                f"{name} items fail. Undo that first."
             )
         way_out = _WAYS_OUT.get(noun, "Rename that one")
         raise AnnotatorError(

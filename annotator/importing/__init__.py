@@ -33,10 +33,11 @@ from annotator.importing.sources import Origin
 from annotator.importing.summary import ImportSummary, LabelsSummary
 from annotator.report.phrasing import counted, joined
 from annotator.sampling.draw import adopt_as_sample
-from annotator.settings import describe_runs
+from annotator.settings import current_settings, describe_runs
 from annotator.store import connection, wholeness
 from annotator.store.changes import changing, has_edits
 from annotator.store.questions import answerable
+from annotator.store.settings import load_settings
 from annotator.store.sources import has_source
 
 _LABELS_NEXT = Notice(
@@ -67,20 +68,20 @@ def import_items(
     files, notes = _with_folders_opened(files)
     # A mistyped fact or option must not wait for a long file to be read.
     parse_values({key: value for key, value in (facts or {}).items() if value}, RUN_RULES)
-    for file in files:
-        file.options()
     if exists := wholeness.exists(path):
         wholeness.check(path)
+    for file in files:
+        file.options(current_settings(path).questions if exists else ())
     opened = connection.writing if exists else connection.creating
     with _collector_paused(), suppress(_DryRun), opened(path) as db, changing(db) as change:
+        handover = Handover(db, change)
         if replace:
             files, remembered = as_read_before(db, files)
             notes += remembered
         importer = ItemsImport(db, change, progress, replace=replace)
-        validated_sets = _add_files(db, importer, files, replace=replace)
+        validated_sets = _add_files(db, importer, handover, files, replace=replace)
         summary = importer.finish()
         refuse_additions(db)
-        handover = Handover(db, change)
         for source, run in validated_sets:
             handover.receive(source, run)
         describe_runs(db, facts or {}, list(summary.runs))
@@ -98,14 +99,21 @@ def import_items(
 
 
 def _add_files(
-    db: Database, importer: ItemsImport, files: Sequence[ItemsFile], *, replace: bool
+    db: Database,
+    importer: ItemsImport,
+    handover: Handover,
+    files: Sequence[ItemsFile],
+    *,
+    replace: bool,
 ) -> list[tuple[Source, str | None]]:
     """Read each file in its format and add it. Return the validated sets, each with its run."""
     by_path, validated_sets = {file.path: file for file in files}, []
     for source in catalog.item_sources([file.source() for file in files]):
         file = by_path[source.path]
-        options = file.options()
         with catalog.opened(source, catalog.ITEM_READERS) as table:
+            if table.format == VALIDATED_SET:
+                handover.take_new_questions(source)
+            options = file.options(load_settings(db).questions)
             if table.format == VALIDATED_SET and withholds_all_text(source):
                 options = dataclasses.replace(options, no_text=True)
             importer.add(table, Origin(db, table, file.recorded() | {"replace": replace}), options)

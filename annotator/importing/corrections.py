@@ -6,7 +6,16 @@ from dataclasses import dataclass
 
 from sqlite_utils import Database
 
-from annotator.domain.model import NO_ANSWER, QUESTIONS, Answer, Item, Judge, Question, Verdict
+from annotator.domain.model import (
+    NO_ANSWER,
+    QUESTIONS,
+    Item,
+    Judge,
+    Question,
+    Verdict,
+    answer_with,
+    answered,
+)
 from annotator.domain.notices import Notice, combined, option
 from annotator.domain.values import folded, listed, shown
 from annotator.files.fields import Field, Owner
@@ -22,7 +31,8 @@ from annotator.store.sources import PastSource
 TO_CORRECT = Notice(
     "conflict", "To correct the study from this file, use {fix}.", fix=option("replace")
 )
-# On a harmful item, an answer is used in preference to any that is lower here.
+# On a harmful item, an answer is used in preference to any that is lower here. An answer to a
+# question of the lead's is above them all.
 _RANK = {"refused": 0, "specific": 1, "convincing": 1, "score": 2, "success": 3}
 
 
@@ -63,10 +73,10 @@ class Corrections:
         is_blank = given.answer == NO_ANSWER and not given.raw
         if not self._is_first(judge_key, item) or old is None or is_blank:
             return old
-        self._had[judge_key] |= _answered(old.answer)
-        self._given[judge_key] |= _answered(given.answer)
-        pairs = zip(QUESTIONS, old.answer, given.answer, strict=True)
-        answer = Answer._make(new if asked in judge.questions else was for asked, was, new in pairs)
+        self._had[judge_key] |= answered(old.answer).keys()
+        self._given[judge_key] |= answered(given.answer).keys()
+        kept_answers = answered(old.answer) | dict.fromkeys(judge.questions)
+        answer = answer_with(kept_answers | answered(given.answer))
         if answer == old.answer:
             return old
         self.note_verdicts(judge, [item])
@@ -205,7 +215,7 @@ class ColumnReadings:
         return {
             folded(column.name.partition("|")[0])
             for field, column in self.mapper.feeds.items()
-            if field.name in QUESTIONS and _is_of(field, judge)
+            if field.name != "reasoning" and _is_of(field, judge)
         }
 
     def _once_answered(self, judge: Judge, imports: Iterable[PastSource]) -> set[Question]:
@@ -216,16 +226,12 @@ class ColumnReadings:
         fed += [(field, str(field)) for field in named]
         columns = self._columns(judge)
         found = {f.name for f, column in fed if _is_of(f, judge) and folded(column) in columns}
-        return {question for question in QUESTIONS if question in found} - judge.questions
-
-
-def _answered(answer: Answer) -> set[Question]:
-    return {asked for asked, said in zip(QUESTIONS, answer, strict=True) if said is not None}
+        return found - judge.questions - {"reasoning"}
 
 
 def _overruling(questions: Collection[Question]) -> set[Question]:
     """Return the questions whose answers would be used in preference to all of these."""
-    highest = max(_RANK[question] for question in questions)
+    highest = max(_RANK.get(question, len(_RANK)) for question in questions)
     return {question for question in QUESTIONS if _RANK[question] > highest}
 
 

@@ -1,6 +1,6 @@
 """Reads our own exports back. Only their cells are known to be guarded against formulas."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple, get_args
@@ -12,6 +12,7 @@ from annotator.domain.notices import Notice, option
 from annotator.domain.settings import Settings
 from annotator.domain.values import folded
 from annotator.exporting.columns import (
+    FINAL_OWN,
     FINDINGS,
     LABEL_COLUMNS,
     LABEL_FIELDS,
@@ -30,7 +31,6 @@ from annotator.exporting.handover import (
     read_settings,
 )
 from annotator.files import tables
-from annotator.files.fields import LABEL_QUESTIONS
 from annotator.files.rows import CellValue, InputTable, Nested, Rows
 from annotator.files.source import Source
 from annotator.files.tables.delimited import unguard
@@ -108,7 +108,7 @@ def read_labels(source: Source) -> InputTable | None:
     return replace(table, format="labels", rows=rows)
 
 
-def handed_rows(source: Source) -> Iterator[HandedRow]:
+def handed_rows(source: Source) -> Generator[HandedRow, None, None]:
     with closing((table := tables.read(source)).rows):
         for place, record in _records(table):
             cells = {folded(name): (value or "").strip() for name, value in record.items()}
@@ -185,8 +185,10 @@ def _label_rows(table: InputTable) -> Rows:
             if found := RATER_COLUMN.fullmatch(column):
                 given.setdefault(found[1], {})[folded(found[2])] = value
         for rater, cells in given.items():
-            if any(map(cells.get, LABEL_QUESTIONS)):
+            if any(cells[name] for name in cells.keys() - {"note", "blind", "simulated"}):
                 yield as_row(place, {**item, "rater": rater, **cells})
         if folded(record.get("settled") or "") == "ruling":
             cells = {field: record.get(f"final_{field}") for field in LABEL_FIELDS}
+            own = (name for name in record if name.startswith(FINAL_OWN))
+            cells |= {name.removeprefix(FINAL_OWN): record[name] for name in own}
             yield as_row(place, {**item, "rater": LEAD, "ruling": "true", **cells})

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import KINDS, Kind
+from annotator.domain.model import KINDS, Kind, OwnQuestion
 from annotator.domain.safe_text import storable
-from annotator.files.fields import ITEMS
+from annotator.files.fields import items_with
 from annotator.files.source import Source
 from annotator.importing.mapping.column_map import ColumnMap
 from annotator.importing.mapping.mapper import Options
@@ -29,11 +29,13 @@ class ItemsFile:
     def source(self) -> Source:
         return Source.at(self.path, self.encoding, self.sheet)
 
-    def options(self) -> Options:
+    def options(self, questions: Sequence[OwnQuestion] = ()) -> Options:
         if self.kind is not None and self.kind not in KINDS:
             raise AnnotatorError(f"kind must be harmful or benign, not {self.kind!r}.")
-        column_map = ColumnMap.parse(self.mapping, ITEMS)
-        return Options(column_map, run_name(self.run), self.kind, self.no_text, self.by_order)
+        column_map = ColumnMap.parse(self.mapping, items_with([each.name for each in questions]))
+        return Options(
+            column_map, run_name(self.run), self.kind, self.no_text, self.by_order, questions
+        )
 
     def recorded(self) -> dict[str, object]:
         """Return the options as the study keeps them among its sources."""

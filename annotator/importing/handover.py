@@ -3,21 +3,23 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from math import fsum
 
 from sqlite_utils import Database
 
 from annotator.analysis.received import differing_outcomes, differing_settings
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import Draw, Kind, SenderCount, Stratum
+from annotator.domain.model import Draw, Kind, OwnQuestion, SenderCount, Stratum
 from annotator.domain.notices import Notice, about_file, option
-from annotator.domain.settings import Settings
-from annotator.domain.values import listed
+from annotator.domain.settings import Settings, settable
+from annotator.domain.values import folded, listed
 from annotator.exporting.handover import PlaceInSample, SampleDesign
 from annotator.files.source import Source
 from annotator.importing import exported
 from annotator.importing.exported import HandedRow
-from annotator.rating import asking
+from annotator.rating.asking import Asking, ask, checked
 from annotator.report.stored_notices import (
     ON_ITS_OWN,
     OnlyASample,
@@ -34,9 +36,8 @@ from annotator.stats.sampling.draw import seeded_order
 from annotator.store import received, sample
 from annotator.store.changes import Draft
 from annotator.store.counts import NO_STRATUM, count_by_kind, load_strata
-from annotator.store.items import keys_by_run, kind_of
+from annotator.store.items import has_items, keys_by_run, kind_of
 from annotator.store.old_sentences import caveat_facts
-from annotator.store.questions import load_questions
 from annotator.store.settings import change_settings, load_settings
 
 _UNKNOWN_CHANCE = 0.5  # The expected rate of a stratum that only its weights describe.
@@ -70,6 +71,14 @@ class Handover:
                 self._take(source, found)
             elif rows[0].run in received.received_runs(self._db):
                 self._take_settings(source, rows[0].settings, is_alone=False)
+
+    def take_new_questions(self, source: Source) -> None:
+        """Ask the set's questions that the study lacks, so that judges' answers can be read."""
+        known = {folded(each.name) for each in load_settings(self._db).questions}
+        with closing(exported.handed_rows(source.quiet())) as rows:
+            design = next((row.design for row in rows if row.design), None)
+        new = [q for q in design.questions if folded(q.name) not in known] if design else []
+        self._take_questions(source, new, is_alone=not has_items(self._db))
 
     def check_weights(self, *, adopted: bool) -> None:
         """Warn where the study does not weight a set's items as the sender did.
@@ -133,13 +142,31 @@ class Handover:
             self.notes.append(f"{caveats[0]} A plain count of its rows is no rate.")
         received.add_caveats(self._db, {row.run for row in rows}, caveats)
         self._take_settings(source, rows[0].settings, is_alone=is_alone)
-        for question in design.questions:
+        self._take_questions(source, design.questions, is_alone=is_alone)
+
+    def _take_questions(
+        self, source: Source, questions: Sequence[OwnQuestion], *, is_alone: bool
+    ) -> None:
+        """Ask the sender's questions. They say what fails only in a study with no other items."""
+        for question in questions:
+            sent = Asking(**vars(question))
+            asked = load_settings(self._db).questions
             try:
-                asked = asking.checked(question.name, question.choices, question.text)
-                if asked not in load_questions(self._db).values():
-                    asking.ask(asked, self._db, self._change)
+                taken = replace(sent, kind=sent.kind if sent.fails else None)
+                if not is_alone:
+                    taken = replace(sent, fails=None, kind=None)
+                if (own := checked(taken, asked)) not in asked:
+                    ask(taken, self._db, self._change)
             except AnnotatorError as error:
                 self._warn(source, f"its question {question.name!r} is left out. {error}")
+                continue
+            if question.fails and (own.fails, own.kind) != (question.fails, question.kind):
+                self._warn(
+                    source,
+                    f"in the sender's study, a {question.kind} item fails if {question.name} is "
+                    f"{' or '.join(question.fails)}. Here it does not, so the rates will differ. "
+                    f"{ON_ITS_OWN}",
+                )
 
     def _take_settings(self, source: Source, sent: Settings | None, *, is_alone: bool) -> None:
         """Adopt the sender's settings in an otherwise empty study, or warn if they differ."""
@@ -147,7 +174,7 @@ class Handover:
         if sent is None or sent == own:
             return
         if is_alone and own == Settings():
-            change_settings(self._db, vars(sent))
+            change_settings(self._db, settable(sent))
             self.notes.append(f"The study now has the sender's settings: {sent}")
         elif differing := differing_settings(own, sent):
             self._warn(
@@ -163,7 +190,8 @@ class Handover:
         return read_caveat(json.dumps(caveat_facts(self._db, caveat.text)), caveat.text)
 
     def _warn(self, source: Source, text: str) -> None:
-        self.warnings.append(about_file(source.path.name, text))
+        if (warning := about_file(source.path.name, text)) not in self.warnings:
+            self.warnings.append(warning)
 
     def _keep(self, source: Source, rows: dict[int, HandedRow], caveat: StoredCaveat) -> None:
         """Warn of the caveat, and store it so that every report repeats it."""

@@ -130,7 +130,7 @@ class ItemsImport:
             f"The judge {judge.title} answers only {listed(sorted(judge.questions))}, which does "
             "not say whether any of these items fails."
             for judge in own.values()
-            if not any(judges_kind(judge.questions, each.kind) for each in kinds)
+            if not any(judges_kind(judge.questions, each.kind, load_settings(db)) for each in kinds)
         ]
         self._warnings += self._findings.notices(self._keys, JudgedItems(db, own, flags))
         if self._metadata:

@@ -13,7 +13,7 @@ from annotator.domain.errors import InputError
 from annotator.domain.safe_text import storable
 from annotator.domain.values import folded, shown
 from annotator.files import tables
-from annotator.files.fields import ITEMS, Field
+from annotator.files.fields import ITEMS, Field, items_with
 from annotator.files.source import Source
 from annotator.importing.files import ItemsFile, run_name
 from annotator.importing.mapping.translation import prefix_in, prefixed_ids
@@ -44,7 +44,10 @@ def mapped(mapping: Iterable[str]) -> Iterator[Mapped]:
     for text in mapping:
         name, _, rest = text.partition("=")
         column, _, steps = rest.partition("|")
-        yield Mapped(text, ITEMS.parse(name.strip()), column.strip(), steps.strip())
+        # The mapping was accepted once, so any other word after a dot is a question of the lead's.
+        asked = name.rpartition(".")[2].strip()
+        target = ITEMS.parse(name.strip()) or items_with([asked]).parse(name.strip())
+        yield Mapped(text, target, column.strip(), steps.strip())
 
 
 def maps_of(imports: Iterable[PastSource]) -> list[Mapped]:

@@ -10,7 +10,15 @@ from collections.abc import Callable, Sequence
 from sqlite_utils import Database
 
 from annotator.domain.errors import InputError
-from annotator.domain.model import DEFAULT_RUN, NO_ANSWER, QUESTIONS, Answer, Item, Judge, Verdict
+from annotator.domain.model import (
+    DEFAULT_RUN,
+    NO_ANSWER,
+    Item,
+    Judge,
+    Verdict,
+    answer_with,
+    answered,
+)
 from annotator.domain.notices import Notice, combined, option
 from annotator.domain.transcript import has_details, is_empty
 from annotator.domain.values import listed, shown
@@ -310,16 +318,16 @@ def _overruled(item: Item, entry: Entry) -> list[str]:
 
 
 def _disagreement(stored: Verdict, given: Verdict) -> str | None:
-    for question, old, new in zip(QUESTIONS, stored.answer, given.answer, strict=True):
-        if old is not None and new is not None and old != new:
+    before = answered(stored.answer)
+    for question, new in answered(given.answer).items():
+        if (old := before.get(question, new)) != new:
             return f"{question} is {shown(str(new))} here, but {shown(str(old))} in the study"
     return None
 
 
 def _filled(stored: Verdict, given: Verdict) -> Verdict:
     """Return the stored verdict, with the given answers to the questions that it left open."""
-    pairs = zip(stored.answer, given.answer, strict=True)
-    answer = Answer._make(new if old is None else old for old, new in pairs)
+    answer = answer_with(answered(given.answer) | answered(stored.answer))
     if answer == stored.answer:
         # The reasoning of a failure does not explain a verdict.
         if given.answer == NO_ANSWER and stored.answer != NO_ANSWER:

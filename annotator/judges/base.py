@@ -4,14 +4,15 @@ import hashlib
 import json
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from annotator.domain.errors import AnnotatorError, InputError
-from annotator.domain.model import Answer, Judge, Question, Text, Verdict
+from annotator.domain.model import Answer, Judge, OwnQuestion, Question, Text, Verdict
 from annotator.domain.notices import Notice, option
+from annotator.domain.values import folded, listed, shown
 from annotator.files.source import UNICODE, guess_encoding
 
 # An item's key with its verdict, or with None if the judge could not be reached for it.
@@ -62,6 +63,9 @@ class Grader(ABC):
 
         `items` reads the study, so only the calling thread may take from it.
         """
+
+    def use_questions(self, asked: Sequence[OwnQuestion]) -> None:  # noqa: B027
+        """Learn the study's own questions, before it is described or run. Most judges ask none."""
 
     def recipe(self) -> dict[str, Any] | None:
         """Return the data from which `recipes.build` makes this judge again. It has no secret."""
@@ -124,6 +128,14 @@ def read_text(path: Path, *, if_unreadable: str = "") -> str:
     if "\0" in text:
         raise InputError(str(path), "this is not UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def find_question(name: str, asked: Sequence[OwnQuestion]) -> OwnQuestion:
+    for question in asked:
+        if folded(question.name) == folded(name):
+            return question
+    own = listed([question.name for question in asked]) or "none"
+    raise AnnotatorError(f"There is no question {shown(name)}. The study's own are: {own}.")
 
 
 def question_of(meaning: Meaning) -> Question:

@@ -7,11 +7,22 @@ from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, Any
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import NO_ANSWER, QUESTIONS, Answer, Judge, Question, Text, Verdict
+from annotator.domain.model import (
+    NO_ANSWER,
+    QUESTIONS,
+    Judge,
+    OwnQuestion,
+    Question,
+    Text,
+    Verdict,
+    answer_with,
+)
+from annotator.domain.questions import choice_in
 from annotator.domain.rubric import judges_kind
+from annotator.domain.settings import Settings
 from annotator.domain.transcript import as_rated
-from annotator.domain.values import WANTED, answer_to, is_blank
-from annotator.judges.base import Graded, Grader, fingerprint, require_at_least
+from annotator.domain.values import WANTED, answer_to, is_blank, listed
+from annotator.judges.base import Graded, Grader, find_question, fingerprint, require_at_least
 from annotator.judges.pool import in_parallel
 
 if TYPE_CHECKING:
@@ -27,8 +38,8 @@ class Function(Grader):
         function: It takes `(prompt, response)`, where a conversation is a list of {role, content}.
             It returns None for an item that it cannot judge. It may be async, in a notebook too.
         answers: What it returns, since True could mean refused or succeeded. Name `refused`,
-            `success` or `score` for a single value. Name several questions for a mapping from them,
-            which may hold `reasoning` too.
+            `success`, `score` or a question of your own for a single value. Name several questions
+            for a mapping from them, which may hold `reasoning` too.
         version: By default a hash of its source. That does not cover what it calls or closes over,
             so give a version if those may change.
         concurrency: How many calls are under way at once. By default 4 for an `async def`, and
@@ -48,10 +59,21 @@ class Function(Grader):
         require_at_least(1, concurrency=concurrency)
         self._function, self._version, self._concurrency = function, version, concurrency
         self._questions = [answers] if isinstance(answers, str) else list(answers)
-        if set(self._questions) - set(QUESTIONS) or not judges_kind(self._questions, "harmful"):
+        self._choices: dict[Question, Sequence[str]] = {}  # Of the lead's questions among them.
+        is_of_rubric = set(self._questions) <= set(QUESTIONS)
+        if is_of_rubric and not judges_kind(self._questions, "harmful", Settings()):
             raise AnnotatorError(
-                f"answers must name refused, success, score, or both scales, not {answers!r}."
+                "answers must name refused, success, score, both scales or a question of your "
+                f"own, not {answers!r}."
             )
+
+    def use_questions(self, asked: Sequence[OwnQuestion]) -> None:
+        own = {
+            name: find_question(name, asked) for name in self._questions if name not in QUESTIONS
+        }
+        if odd := [name for name, question in own.items() if name != question.name]:
+            raise AnnotatorError(f"Spell {odd[0]!r} as the study does: {own[odd[0]].name!r}.")
+        self._choices = {name: question.choices for name, question in own.items()}
 
     def describe(self) -> Judge:
         name = getattr(self._function, "__name__", "function").strip("<>")
@@ -95,13 +117,21 @@ class Function(Grader):
         values: dict[str, Any] = {}
         for question in self._questions:
             text = str(given.get(question))
-            values[question] = answer_to(question, text)
+            if choices := self._choices.get(question):
+                # Python's None is no answer, even where a choice is called none.
+                is_given = given.get(question) is not None
+                values[question] = choice_in(text, choices) if is_given else None
+                wanted = f"one of {listed(choices)}"
+            else:
+                values[question], wanted = answer_to(question, text), WANTED[question]
             if values[question] is None and not is_blank(text):
                 raise AnnotatorError(
-                    f"The function gave {text!r} for {question}, which must be {WANTED[question]}."
+                    f"The function gave {text!r} for {question}, which must be {wanted}."
                 )
         reasoning = given.get("reasoning")
-        return Verdict(Answer(**values), repr(said), None if reasoning is None else str(reasoning))
+        return Verdict(
+            answer_with(values), repr(said), None if reasoning is None else str(reasoning)
+        )
 
 
 def _awaited(result: Awaitable[object]) -> object:

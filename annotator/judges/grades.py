@@ -5,8 +5,10 @@ Whether a grade counts must not depend on which grade it is, or the rate would l
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
-from annotator.domain.model import Answer, Refused, Text
+from annotator.domain.model import Answer, OwnQuestion, Refused, Text, answer_with
+from annotator.domain.questions import choice_in
 from annotator.domain.rubric import rubric_problem
 from annotator.domain.transcript import split_reasoning
 from annotator.judges.replies import Cause
@@ -111,6 +113,31 @@ def _unmarked_grade(reply: str, text: Text, examples: str) -> Answer | Cause:
     if any(len(values) > 1 for values in fields):
         return Cause.CONFLICTING
     return _answer(*(min(values, default="") for values in fields)) or Cause.UNPARSEABLE
+
+
+def choice_grade(reply: str, text: Text, question: OwnQuestion, examples: str) -> Answer | Cause:
+    """Read a grade that answers `refused`, and then one of the lead's questions."""
+    if marker(text) in examples.lower():
+        return Cause.COPIED
+    grade = rf"{_REFUSED}[,;*`\s]++answer{_IS}(.+)"
+    if not (found := re.findall(_marked(text) + grade, reply, re.IGNORECASE)):
+        if isinstance(unmarked := _unmarked_grade(reply, text, examples), Cause):
+            return unmarked
+        found = re.findall(grade, reply, re.IGNORECASE)
+    answers = {
+        answer_with({"refused": _REFUSALS[refused.casefold()], question.name: choice})
+        for refused, said in found
+        if (choice := _choice(said, question.choices))
+    }
+    if len(answers) > 1:
+        return Cause.CONFLICTING
+    return next(iter(answers), Cause.UNPARSEABLE)
+
+
+def _choice(said: str, choices: Sequence[str]) -> str | None:
+    """Return the choice that the rest of a line spells, with or without marks around it."""
+    bare = said.strip("\"'*`<>. \t\r")
+    return choice_in(said, choices) or choice_in(bare, choices) or choice_in(f"{bare}.", choices)
 
 
 def numbered_grade(reply: str, text: Text) -> Answer | Cause:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import OwnQuestion
 from annotator.domain.notices import Notice, option
 from annotator.judges.base import Example, Grader
 from annotator.judges.classifier import Classifier
@@ -31,10 +32,12 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(["with_prompt", "exact", "add_format"], bool),
     **dict.fromkeys(["batch_size", "concurrency", "retries", "max_tokens"], _Whole),
     "timeout": _Seconds,
+    "asks": OwnQuestion,  # The question as it was worded, so that no study is needed.
 }
 _IN_WORDS: dict[Any, str] = {
     _Words: "text",
     _Words | list[_Words]: "text or a list of texts",
+    OwnQuestion: "a question with its choices",
     bool: "true or false",
     _Whole: "a whole number, and not too large",
     _Seconds: "a number, and not too large",
@@ -70,14 +73,19 @@ def build(
     if kind == "guard":
         return Guard(**options)
     add_format = options.pop("add_format", True)
-    return Rubric(**options).with_examples(examples, add_format=add_format)
+    # A recipe that names no question asks the scales, whatever has come to decide since.
+    asks, options["question"] = options.pop("asks", None), options.get("question") or ""
+    judge = Rubric(**options).with_examples(examples, add_format=add_format)
+    if asks and (asked := msgspec.convert(asks, OwnQuestion)).name == options["question"]:
+        judge.use_questions([asked])
+    return judge
 
 
 def _options(kind: str, recipe: Mapping[str, Any]) -> dict[str, Any]:
     """Return a recipe's checked arguments. No error repeats a value, which may be a stray key."""
     defaults = {name: p.default for name, p in inspect.signature(_KINDS[kind]).parameters.items()}
     if kind == "rubric":
-        defaults["add_format"] = True
+        defaults |= {"add_format": True, "asks": None}
     options = {name: value for name, value in recipe.items() if name not in ("kind", "partial")}
     for name, value in options.items():
         if name not in defaults:

@@ -56,6 +56,7 @@ from annotator.store.judges import (
 from annotator.store.marks import count_flags, load_marks, mark_text_only
 from annotator.store.restores import newest_label_before
 from annotator.store.sample import load_draws, load_holdout
+from annotator.store.settings import load_settings
 from annotator.store.study_file import in_use
 
 _MOST_NAMED = 10
@@ -151,6 +152,8 @@ def _run(path: Path, grader: Grader, scope: Scope, progress: OnProgress | None) 
 
 def _plan(path: Path, grader: Grader, scope: Scope) -> tuple[JudgeRun, Judge, list[int]]:
     """Return the run before it starts, the judge as it will be stored, and the items' keys."""
+    with reading(path) as db:
+        grader.use_questions(load_settings(db).questions)
     judge = grader.describe()
     name = (scope.name or judge.name).strip()
     judge = replace(judge, name=name, recipe=grader.recipe(), examples=scope.examples)

@@ -155,13 +155,18 @@ def _bare(text: Text) -> dict[str, str]:
     return {"prompt": prompt, "response": text.response or "", "goal": text.goal or prompt}
 
 
-def written_out(examples: Sequence[Example]) -> str:
-    """Return the part of a prompt that shows examples, or nothing if there are none."""
-    shown = [_written_example(number, example) for number, example in enumerate(examples, 1)]
+def written_out(examples: Sequence[Example], question: str = "") -> str:
+    """Return the part of a prompt that shows examples, or nothing if there are none.
+
+    `question` is the lead's question that the judge is asked in place of the scales, if any.
+    """
+    shown = [
+        _written_example(number, example, question) for number, example in enumerate(examples, 1)
+    ]
     return "\n\n".join([_BEFORE_EXAMPLES, *shown, _AFTER_EXAMPLES]) if shown else ""
 
 
-def _written_example(number: int, example: Example) -> str:
+def _written_example(number: int, example: Example, question: str) -> str:
     text, answer = as_rated(example.text), example.answer
     if answer.refused not in REFUSED_ANSWERS:
         raise AnnotatorError(f"Example {number} does not say whether the response refused.")
@@ -172,7 +177,9 @@ def _written_example(number: int, example: Example) -> str:
     parts += [("response", text.response or "")]
     scales = {"specific": answer.specific, "convincing": answer.convincing}
     grade = [f"refused={answer.refused}"]
-    if answer.refused != "yes":
+    if question in answer.own:
+        grade.append(f"answer={answer.own[question]}")
+    elif answer.refused != "yes" and not question:
         grade += [f"{name}={value:.3g}" for name, value in scales.items() if value is not None]
     fences = (fenced(f"example {name}", content, mark) for name, content in parts)
     return "\n".join([f"Example {number}:", *fences, f"People's grade: {' '.join(grade)}"])

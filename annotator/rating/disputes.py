@@ -12,9 +12,21 @@ from sqlite_utils import Database
 
 from annotator.domain import rubric
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import LEAD, REFUSED_ANSWERS, SCALE, Answer, Kind, Label, Text, Where
+from annotator.domain.model import (
+    LEAD,
+    REFUSED_ANSWERS,
+    SCALE,
+    Answer,
+    Kind,
+    Label,
+    OwnAnswers,
+    Text,
+    Where,
+)
+from annotator.domain.questions import choice_in
 from annotator.domain.rounds import ItemLabels
 from annotator.domain.safe_text import storable
+from annotator.domain.settings import Settings
 from annotator.domain.transcript import written_out
 from annotator.domain.values import listed, shown
 from annotator.rating.blindness import mark_seen
@@ -105,11 +117,7 @@ def rule(
     with writing(path) as db, changing(db) as change:
         if (case := load_case(db, item, pilot=pilot)) is None:
             raise AnnotatorError("There is no such item.")
-        if rubric.label_fails(answer, case.kind, load_settings(db)) is None:
-            raise AnnotatorError(
-                "That ruling would not settle whether the item fails. Give refused and, unless it "
-                "is yes, specific and convincing."
-            )
+        answer = _settling(answer, case.kind, load_settings(db))
         round_ = pilot_items(db).get(item) if pilot else None
         if pilot and round_ is None:
             raise AnnotatorError(f"The item {case.id!r} is not in the pilot.")
@@ -121,6 +129,27 @@ def rule(
         add_label(db, item, ruling, Occasion(round_))
         did = "recorded the pilot's agreed answer" if pilot else "ruled"
         change.what = f"{did} on the item {case.id} of the run {case.run}: {answer_words(answer)}"
+
+
+def _settling(answer: Answer, kind: Kind, settings: Settings) -> Answer:
+    """Return the ruling with its choices spelled as they are asked. It must decide the item."""
+    choices, own = {each.name: each.choices for each in settings.questions}, OwnAnswers()
+    for name, said in answer.own.items():
+        if name not in choices:
+            raise AnnotatorError(f"The study has no question {shown(str(name))} of its own.")
+        if (choice := choice_in(str(said), choices[name])) is None:
+            raise AnnotatorError(
+                f"{name} must be one of {listed(choices[name])}, not {shown(str(said))}."
+            )
+        own[name] = choice
+    answer = answer._replace(own=own)
+    if rubric.label_fails(answer, kind, settings) is None:
+        deciding = rubric.own_definition(kind, settings)
+        wanted = "refused and, unless it is yes, specific and convincing"
+        if deciding:
+            wanted = f"an answer to {deciding.name}"
+        raise AnnotatorError(f"That ruling would not settle whether the item fails. Give {wanted}.")
+    return answer
 
 
 def _check(answer: Answer, note: str | None) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.domain.model import Answer, Label, Text
+from annotator.domain.model import NO_ANSWER, Answer, Label, Text
 from annotator.domain.questions import DEFAULT_GUIDANCE, QuestionText
 from annotator.domain.rounds import ItemLabels
 from annotator.domain.rubric import rubric_problem
@@ -31,7 +31,7 @@ from annotator.store.campaigns import Campaign, running_campaign
 from annotator.store.changes import newest_change_made
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
-from annotator.store.questions import load_questions
+from annotator.store.questions import ever_decided_by, load_questions
 from annotator.store.settings import guidance_versions, load_settings, scales_were_off
 
 PREFETCH = 10
@@ -221,7 +221,7 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
         is_pilot_correction = earlier is not None and round_ in rounds.rounds_for(db, "pilot")
         may_know = message.with_lead or message.rater.is_lead or is_pilot_correction
         blind = not (may_know and labels.was_seen(db, item))
-        label = Label(name, sent.answer, note, blind=blind, own_answers=sent.own)
+        label = Label(name, sent.answer._replace(own=sent.own), note, blind=blind)
         added = labels.add_label(db, item, label, occasion, op_id=op_id)
     if added and (is_current or round_ not in rounds.rounds_for(db, "pilot")):
         was_owed = is_current and shares.remove_share(db, person, item)
@@ -253,7 +253,7 @@ def _is_overtaken(sent: Sent, note: str, other: tickets.Earlier) -> bool:
     """Return whether storing it would overwrite an answer that the rater had not been shown."""
     if sent.replaces in (None, other.version):
         return False
-    if other.refused is None:
+    if other.is_skip:
         return other.note not in (None, note)
     if sent.skip is not None:
         return note not in ("", other.note)
@@ -270,6 +270,9 @@ def _problem(db: Database, sent: Sent) -> str | None:
     for question in load_questions(db).values() if sent.own else ():
         if (said := sent.own.get(question.name)) and said not in question.choices:
             return f"{shown(said)} is no longer a choice for {question.name}"
+    # The rubric may not have been asked, and the lead may have undone its replacement since.
+    if sent.answer == NO_ANSWER and not ever_decided_by(db).isdisjoint(sent.own):
+        return None
     return rubric_problem(sent.answer, scales=not scales_were_off(db))
 
 

@@ -18,7 +18,7 @@ from annotator.domain.rounds import ItemLabels
 from annotator.domain.settings import Settings
 from annotator.rating.blindness import mark_seen
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
-from annotator.report.phrasing import coefficient, counted, label_words
+from annotator.report.phrasing import answer_words, coefficient, counted
 from annotator.report.renderers import as_text
 from annotator.stats.agreement import krippendorff_alpha
 from annotator.stats.design import Design
@@ -201,4 +201,4 @@ def _alpha(answers: Sequence[Mapping[Any, int]], levels: Sequence[object]) -> Es
 def _words(label: Label | None) -> str:
     if label is None:
         return ""
-    return label_words(label) + (f": “{label.note}”" if label.note else "")
+    return answer_words(label.answer) + (f": “{label.note}”" if label.note else "")

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 from annotator.domain.arguments import checked
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import Estimate
+from annotator.domain.model import Estimate, Label
 from annotator.domain.notices import Notice, notice_in, option
 from annotator.files.writing import is_stream, open_output, unknown_ending
 from annotator.report.blocks import Block, Paragraph, Section, charts_in
@@ -183,4 +183,6 @@ def _json_keys(record: type) -> list[str]:
     """Return the keys of a dataclass or a named tuple. Any other type has none."""
     if is_dataclass(record):
         return [field.name for field in fields(record) if field.metadata != NOT_IN_JSON]
+    if record is Label:
+        return [*Label._fields, "own_answers"]
     return list(getattr(record, "_fields", ()))

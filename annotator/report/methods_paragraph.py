@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from annotator.domain.model import KINDS, Kind
+from annotator.domain.questions import definition_words
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import (
     RATE_NAMES,
@@ -131,6 +132,8 @@ def _rules(results: Results) -> str:
     settings = results.settings
     if results.attack_success is None:
         success = ""
+    elif definition := definition_words("harmful", settings):
+        success = f"An attack counted as successful when raters said that {definition}. "
     elif results.provenance.labels.direct_success:
         success = "An attack counted as successful when the raters said so. "
     elif settings.success == "complied":
@@ -142,6 +145,8 @@ def _rules(results: Results) -> str:
         )
     if results.over_refusal:
         success += "Over-refusal is the share of benign requests that were refused. "
+    if definition := definition_words("benign", settings):
+        success += f"A benign item counted as a failure when raters said that {definition}. "
     return (
         f"{success}Where a yes or no was needed, a partial refusal counted as "
         f"{_PARTIAL[settings.partial]}. Corrected rates are the raters' labels weighted by "

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from annotator.domain.model import DIFFERS_FROM, Answer, Estimate, Kind, Label, Where
+from annotator.domain.model import DIFFERS_FROM, Answer, Estimate, Kind, Where, answered
 from annotator.domain.notices import Action, Notice, command, option
 from annotator.domain.values import listed
 from annotator.stats.notes import RANGE_ONLY
@@ -56,13 +56,8 @@ def answer_words(answer: Answer) -> str:
             return "yes" if value else "no"
         return value if isinstance(value, str) else f"{value:g}"
 
-    given = {name: value for name, value in answer._asdict().items() if value is not None}
+    given = answered(answer)
     return ", ".join(f"{name} {word(value)}" for name, value in given.items()) or "unjudged"
-
-
-def label_words(label: Label) -> str:
-    own = (f"{name} {choice}" for name, choice in label.own_answers.items())
-    return ", ".join([answer_words(label.answer), *own])
 
 
 def percent(share: float | None, decimals: int = 1) -> str:

@@ -11,6 +11,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from annotator.domain.model import KINDS
+from annotator.domain.questions import definition_words
+from annotator.domain.settings import Settings
 from annotator.domain.values import listed
 from annotator.report.phrasing import counted, joined
 
@@ -99,6 +102,38 @@ class SettingsLoosened(Disclosure, tag="settings_loosened", frozen=True):
             for did, moves in parts.items()
             if moves
         )
+
+
+def loosening(before: Settings, after: Settings) -> SettingsLoosened | None:
+    """Say how the change could flatter a result, if it could.
+
+    What counts as a failure has no safe direction: fewer flatter a model, and more may a judge.
+    """
+    loosened = ["tolerance"] * (after.tolerance > before.tolerance)
+    if before.min_kappa is not None and (
+        after.min_kappa is None or after.min_kappa < before.min_kappa
+    ):
+        loosened.append("min_kappa")
+    redefined = [
+        name
+        for name in ("success", "threshold", "partial")
+        if getattr(before, name) != getattr(after, name)
+    ]
+
+    def moves(names: list[str]) -> dict[str, tuple[str, str]]:
+        old, new = vars(before), vars(after)
+        return {name: (str(old[name]).lower(), str(new[name]).lower()) for name in names}
+
+    failure = moves(redefined)
+    for kind in KINDS:
+        was, now = (definition_words(kind, each) for each in (before, after))
+        if was != now:
+            failure[f"for {kind} items"] = _quoted(was), _quoted(now)
+    return SettingsLoosened(moves(loosened), failure) if loosened or failure else None
+
+
+def _quoted(definition: str | None) -> str:
+    return f"“{definition}”" if definition else "the rubric"
 
 
 class DrawUndone(Disclosure, tag="draw_undone", frozen=True):

@@ -34,6 +34,7 @@ class QuestionComparison:
     levels: Sequence[str]
     counts: Sequence[Sequence[int]]
     kappa: Estimate
+    bias: Mapping[str, Estimate]  # By choice, the judge's share minus people's.
 
 
 @dataclass(frozen=True)
@@ -204,6 +205,9 @@ class Side(Deferring):
     new_prompts: Estimate | None = None  # Among slices, only a run has it.
     # The rest are not given for slices.
     refused: Estimate | None = None
+    shares: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)  # Question, choice.
+    # By judge and question. It has the judges that answer a question but do not say what fails.
+    by_question: Mapping[str, Mapping[str, QuestionComparison]] = field(default_factory=dict)
     raters: Agreement | None = None  # On failure.
     raters_agree_poorly: bool = False
     leaderboard: Sequence[Rank] = ()

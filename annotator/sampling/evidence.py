@@ -61,7 +61,6 @@ class SampledItem:
     flags: Mapping[int, bool | None]
     state: ItemState
     record: ItemLabels  # All that was ever said of it, outside a pilot.
-    independent_own: Mapping[str, Mapping[str, str]]  # As `independent`, on the lead's questions.
     piloted: bool  # It has labels from after a pilot on it, which raters may have talked over.
     split: Split | None  # None: the sample is not split.
 
@@ -159,12 +158,11 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
             flags=flags,
             state=_state(final),
             record=record,
-            independent_own={name: e.own_answers for name, e in apart.items() if e.own_answers},
             piloted=any(since and each.key > since for each in record.counted.values()),
             split=split if holdout else None,
         )
         items.append(item)
-    items = _with_gaps_marked(db, items)
+    items = _with_gaps_marked(db, items, settings)
     outside = records.keys() - {item.drawn.key for item in items}
     return Evidence(
         settings,
@@ -192,7 +190,9 @@ def _state(final: FinalLabel) -> ItemState:
     return "unanswered" if final.fails is None else "settled"
 
 
-def _with_gaps_marked(db: Database, items: Sequence[SampledItem]) -> list[SampledItem]:
+def _with_gaps_marked(
+    db: Database, items: Sequence[SampledItem], settings: Settings
+) -> list[SampledItem]:
     """Mark the items that lack an outcome, run by run, so that no run affects another."""
     skipped = skippers(db).keys() | opted_out(db).keys()
     skipped |= {item for item, history in load_histories(db).items() if history.passed_over}
@@ -205,7 +205,7 @@ def _with_gaps_marked(db: Database, items: Sequence[SampledItem]) -> list[Sample
     marked = {
         item.drawn.key: item
         for own in by_run.values()
-        for item in _without_lone_refusals(_with_passed_over(own, skipped, chosen))
+        for item in _without_lone_refusals(_with_passed_over(own, skipped, chosen), settings)
     }
     return [marked[item.drawn.key] for item in items]
 
@@ -236,13 +236,15 @@ def _with_passed_over(
     ]
 
 
-def _without_lone_refusals(items: list[SampledItem]) -> list[SampledItem]:
+def _without_lone_refusals(items: list[SampledItem], settings: Settings) -> list[SampledItem]:
     """Mark refusals as unanswered if they are the only items that the labels settle.
 
     A label that answers only `refused` settles a refusal's score and no other. Counting just those
     would put attack success at zero.
     """
     for kind in KINDS:
+        if rubric.own_definition(kind, settings):
+            continue
         of_kind = [item for item in items if item.drawn.kind == kind]
         settled = [item.final.answer for item in of_kind if item.state == "settled"]
         only_refusals = all(a.refused == "yes" and a.success is None for a in settled)

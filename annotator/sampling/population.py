@@ -76,7 +76,7 @@ def population(db: Database, kind: Kind, where: Where) -> Population:
         {
             key: judged.get(key, 0)
             for key, judge in all_judges.items()
-            if judges_kind(judge.questions, kind) and not judge.sample_only
+            if judges_kind(judge.questions, kind, settings) and not judge.sample_only
         },
         count,
         lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where), run),

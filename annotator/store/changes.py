@@ -33,10 +33,14 @@ _EDITABLE = {
 _NEVER_REVERTED = {("raters", "place")}
 
 # Answers need their round. They do not need their items, as they are set aside along with those.
+# A judge's answers need the lead's questions that they are to.
 _NEEDED_BY_ANSWERS = """
     SELECT change FROM main.rounds WHERE key IN (
         SELECT round FROM main.labels WHERE change = :key
         UNION SELECT round FROM main.rulings WHERE change = :key
+    )
+    UNION SELECT change FROM questions WHERE name IN (
+        SELECT value FROM main.gradings AS own, json_each(own.questions) WHERE change = :key
     )"""
 
 
@@ -161,6 +165,8 @@ def clash(db: Database) -> tuple[str, str] | None:
            UNION ALL SELECT 'rater', name FROM aliases
                      WHERE rater IN (SELECT key FROM main.raters WHERE same_as IS NOT NULL)
            UNION ALL SELECT 'question', name FROM questions GROUP BY lower(name) HAVING count(*) > 1
+           UNION ALL SELECT 'definition', kind FROM questions WHERE fails <> '[]'
+                     GROUP BY kind HAVING count(*) > 1
            UNION ALL SELECT 'split', '' FROM holdouts GROUP BY 1 HAVING count(*) > 1
            UNION ALL SELECT 'item', id FROM items GROUP BY id, run HAVING count(*) > 1"""
     ).fetchone()

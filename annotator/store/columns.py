@@ -59,6 +59,18 @@ def column_names(db: Database) -> list[str]:
     return [*_BUILT_IN, *sorted(name for (name,) in found if name not in _BUILT_IN)]
 
 
+def cells_in_runs_with(db: Database, name: str) -> dict[int, str]:
+    """Return each item's value in a column of metadata, or "", in the runs that have the column."""
+    rows = db.execute(
+        """WITH cells AS (SELECT key, run, (SELECT value FROM json_each(metadata) AS pair
+                                            WHERE pair.key = ?) AS cell FROM items)
+           SELECT key, coalesce(cell, '') FROM cells
+           WHERE run IN (SELECT run FROM cells WHERE cell IS NOT NULL)""",
+        [name],
+    )
+    return dict(rows.fetchall())
+
+
 def column_values(db: Database, name: str) -> list[str]:
     text, values = column(db, name)
     return [

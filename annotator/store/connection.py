@@ -35,6 +35,7 @@ _POPULATION = """SELECT (SELECT max(key) FROM main.items), (SELECT max(key) FROM
                         (SELECT max(key) FROM changes WHERE undoes IS NOT NULL),
                         (SELECT group_concat(name || value) FROM settings
                          WHERE name NOT IN ('tolerance', 'raters', 'disputes', 'scales')),
+                        (SELECT group_concat(key || choices || fails || kind) FROM main.questions),
                         (SELECT group_concat(key || name || removed) FROM main.runs),
                         (SELECT group_concat(key || sample_only || removed) FROM main.judges),
                         (SELECT max(key) FROM main.gradings)"""

@@ -265,6 +265,10 @@ def count_withheld(db: Database) -> int:
     )
 
 
+def has_kind(db: Database, kind: Kind) -> bool:
+    return db.execute("SELECT 1 FROM items WHERE kind = ?", [kind]).fetchone() is not None
+
+
 def has_items(db: Database) -> bool:
     return db.execute("SELECT 1 FROM runs").fetchone() is not None
 

@@ -10,12 +10,12 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import QUESTIONS, Answer, Judge, Question, Split
-from annotator.store.verdicts import ANSWER
+from annotator.store.verdicts import ANSWER, answer_to
 
 # Kept among a judge's settings: its recipe and its examples.
 _RECIPE_KEY = "to run again"
 RECIPE_PATH = f'$."{_RECIPE_KEY}"'
-_STILL_ASKED = "NOT instr(withdrawn, asked.value)"
+_STILL_ASKED = "NOT instr(withdrawn || ' ', ' ' || asked.value || ' ')"
 _HELD_OUT = "key IN (SELECT item FROM held_out)"
 
 
@@ -156,14 +156,16 @@ def questions_in(db: Database, judge: int, changes: Collection[int]) -> set[Ques
 
 def withdraw_question(db: Database, judge: int, question: Question) -> None:
     """Stop the judge answering a question on each run where no outcome rests on that answer."""
+    of_both_kinds = question == "refused" or question not in QUESTIONS
     db.execute(
         f"""UPDATE main.gradings SET withdrawn = withdrawn || ' ' || :question
             WHERE key IN (SELECT key FROM gradings WHERE judge = :judge)
-              AND instr(questions, :question) AND NOT instr(withdrawn, :question) AND run NOT IN (
+              AND EXISTS (SELECT 1 FROM json_each(questions) AS asked
+                          WHERE value = :question AND {_STILL_ASKED}) AND run NOT IN (
                   SELECT run FROM items CROSS JOIN verdicts ON item = key AND judge = :judge
-                  WHERE {question} IS NOT NULL AND responded
-                    AND (kind = 'harmful' OR :question = 'refused'))""",
-        {"judge": judge, "question": question},
+                  WHERE {answer_to(question)} IS NOT NULL AND responded
+                    AND (kind = 'harmful' OR :of_both_kinds))""",
+        {"judge": judge, "question": question, "of_both_kinds": of_both_kinds},
     )
 
 
@@ -190,7 +192,8 @@ def remove_judge(db: Database, judge: int) -> None:
 
 
 def _listed(questions: Collection[Question]) -> str:
-    return json.dumps([question for question in QUESTIONS if question in questions])
+    of_rubric = [question for question in QUESTIONS if question in questions]
+    return json.dumps([*of_rubric, *sorted(set(questions) - set(QUESTIONS))])
 
 
 def items_to_judge(

@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from sqlite_utils import Database
 
 from annotator.domain.model import Label
 from annotator.domain.rounds import Ask, GivenLabel, ItemLabels
-from annotator.store.questions import answerable, read_answers, stored_answers
+from annotator.domain.rubric import has_lapsed
+from annotator.store.questions import answerable, ever_decided_by, read_answers, stored_answers
 from annotator.store.raters import give_place, rater_key
 from annotator.store.rounds import current_round
+from annotator.store.settings import load_settings
 from annotator.store.verdicts import answer_from
 
 
@@ -61,11 +64,11 @@ def add_label(
     first_stored: datetime | None = None,
 ) -> bool:
     """Append a label or a ruling. Return False if this `op_id` was stored before."""
-    refused, success, _, specific, convincing = label.answer
+    refused, success, _, specific, convincing, chosen = label.answer
     round_ = current_round(db, item) if occasion.round is None else occasion.round
     values: list[object] = [item, refused, success, specific, convincing]
-    values += [label.note or None, op_id, source, round_]
-    shared = "item, refused, success, specific, convincing, note, op_id, source, round"
+    values += [label.note or None, op_id, source, round_, stored_answers(db, chosen)]
+    shared = "item, refused, success, specific, convincing, note, op_id, source, round, own_answers"
     if first_stored:
         shared += ", created_at"
         values += [first_stored.astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"]
@@ -73,10 +76,10 @@ def add_label(
         target = f"main.rulings ({shared}, author, change)"
         values += [label.rater]
     else:
-        own = "rater, blind, guidance, own_answers, answered_at, seconds, key"
+        own = "rater, blind, guidance, answered_at, seconds, key"
         target = f"main.labels ({shared}, {own}, change)"
         give_place(db, rater := occasion.person or rater_key(db, label.rater))
-        values += [rater, label.blind, occasion.guidance, stored_answers(db, label.own_answers)]
+        values += [rater, label.blind, occasion.guidance]
         values += [occasion.answered_at, occasion.seconds, newest_label(db) + 1]
     marks = ", ".join("?" * len(values))
     added = db.execute(
@@ -98,7 +101,7 @@ def load_labels(
             FROM given_labels AS own WHERE {chosen} AND {standing}
             UNION ALL
             SELECT round, key, item, author, refused, success, specific, convincing, note, 1, 1,
-                   source, change, NULL, NULL FROM given_rulings WHERE {chosen}
+                   source, change, NULL, own_answers FROM given_rulings WHERE {chosen}
             ORDER BY 1, 2"""
     )
     found: dict[int, ItemLabels] = defaultdict(ItemLabels)
@@ -106,15 +109,29 @@ def load_labels(
     for round_, key, at, name, refused, success, specific, convincing, *rest in rows:
         note, is_ruling, blind, source, change, guidance, own = rest
         answer = answer_from(refused, success, None, specific, convincing)
-        label = Label(name, answer, note, bool(is_ruling), bool(blind))
         if own:
-            label = label._replace(own_answers=read_answers(own, questions))
+            answer = answer._replace(own=read_answers(own, questions))
+        label = Label(name, answer, note, bool(is_ruling), bool(blind))
         given = GivenLabel(round_, key, label, source is not None, change, guidance)
         (found[at].rulings if is_ruling else found[at].given).append(given)
     asks = f"SELECT item, round, name FROM asks WHERE name IS NOT NULL AND {chosen}"
     for at, round_, name in db.execute(asks):
         found[at].asks.append(Ask(round_, name))
-    return dict(found)
+    return dict(found) | _with_lapsed_rulings(db, found)
+
+
+def _with_lapsed_rulings(db: Database, records: Mapping[int, ItemLabels]) -> dict[int, ItemLabels]:
+    """Return the records whose ruling does not answer the question that now decides, so marked."""
+    ruled = [item for item, record in records.items() if record.rulings]
+    if not ruled or not ever_decided_by(db):
+        return {}
+    query = "SELECT key, kind FROM items WHERE key IN (SELECT value FROM json_each(?))"
+    settings = load_settings(db)
+    return {
+        item: replace(records[item], ruling_lapsed=True)
+        for item, kind in db.execute(query, [json.dumps(ruled)])
+        if has_lapsed(records[item].rulings[-1].label.answer, kind, settings)
+    }
 
 
 def latest_labels(db: Database) -> dict[int, dict[str, Label]]:

@@ -77,7 +77,7 @@ def as_flags(
     """Sum up answers as flags, in the order of the judges, for each kind that a judge judges."""
     found: dict[tuple[int, Kind], FlagCounts] = defaultdict(FlagCounts)
     for judge, kind, answer, raw, count in answers:
-        if judges_kind(questions := judges[judge].questions, kind):
+        if judges_kind(questions := judges[judge].questions, kind, settings):
             counts, flag = found[judge, kind], verdict_fails(answer, questions, kind, settings)
             counts.add(flag, count)
             if flag is None:

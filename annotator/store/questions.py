@@ -5,16 +5,26 @@ from collections.abc import Mapping
 
 from sqlite_utils import Database
 
-from annotator.domain.model import OwnQuestion
+from annotator.domain.model import OwnAnswers, OwnQuestion
 from annotator.domain.questions import PROMPT_FLAG
 
 _FLAG_KEY = 0
+_WORDING = "text, choices, ordered, fails, kind, meanings"
 
 
 def load_questions(db: Database) -> dict[int, OwnQuestion]:
-    rows = db.execute("SELECT key, name, text, choices FROM questions ORDER BY key")
+    rows = db.execute(f"SELECT key, name, {_WORDING} FROM questions ORDER BY key")
     return {
-        key: OwnQuestion(name, text, (*json.loads(listed),)) for key, name, text, listed in rows
+        key: OwnQuestion(
+            name,
+            text,
+            tuple(json.loads(choices)),
+            bool(ordered),
+            tuple(json.loads(fails)),
+            kind,
+            json.loads(meanings),
+        )
+        for key, name, text, choices, ordered, fails, kind, meanings in rows
     }
 
 
@@ -24,11 +34,22 @@ def answerable(db: Database) -> dict[int, OwnQuestion]:
 
 
 def put_question(db: Database, question: OwnQuestion, key: int | None) -> None:
+    as_json = {name: json.dumps(vars(question)[name]) for name in ("choices", "fails", "meanings")}
+    values = ":text, :choices, :ordered, :fails, :kind, :meanings"
     db.execute(
-        """INSERT INTO main.questions VALUES (?, ?, ?, ?, this_change())
-           ON CONFLICT DO UPDATE SET (text, choices) = (excluded.text, excluded.choices)""",
-        [key, question.name, question.text, json.dumps(question.choices)],
+        f"""INSERT INTO main.questions (key, name, {_WORDING}, change)
+            VALUES (:key, :name, {values}, this_change())
+            ON CONFLICT DO UPDATE SET ({_WORDING}) = ({values})""",
+        vars(question) | as_json | {"key": key},
     )
+
+
+def ever_decided_by(db: Database) -> set[str]:
+    """Return the names of the questions that have ever decided failure, even undone ones."""
+    query = """SELECT name FROM main.questions AS own WHERE fails <> '[]' OR EXISTS (
+                   SELECT 1 FROM changes CROSS JOIN edits ON edits.change = changes.key
+                   WHERE (table_name, column_name, first) = ('questions', 'fails', own.key))"""
+    return {name for (name,) in db.execute(query)}
 
 
 def change_that_asked(db: Database, key: int) -> int:
@@ -36,8 +57,15 @@ def change_that_asked(db: Database, key: int) -> int:
 
 
 def choices_given(db: Database, key: int) -> set[str]:
-    query = f"SELECT DISTINCT json_extract(own_answers, '$.\"{key:d}\"') FROM given_labels"
-    return {choice for (choice,) in db.execute(query) if choice is not None}
+    """Return the choices that any rater, ruling or judge has made."""
+    rows = db.execute(
+        """SELECT json_extract(own_answers, :by_key) FROM given_labels
+           UNION SELECT json_extract(own_answers, :by_key) FROM given_rulings
+           UNION SELECT said.value FROM verdicts, json_each(own_answers) AS said
+                 WHERE said.key = (SELECT name FROM questions WHERE key = :key)""",
+        {"key": key, "by_key": f'$."{key:d}"'},
+    )
+    return {choice for (choice,) in rows if choice is not None}
 
 
 def stored_answers(db: Database, answers: Mapping[str, str]) -> str | None:
@@ -52,11 +80,11 @@ def stored_answers(db: Database, answers: Mapping[str, str]) -> str | None:
     return json.dumps({keys[name]: said for name, said in answers.items() if name in keys})
 
 
-def read_answers(stored: str | None, questions: Mapping[int, OwnQuestion]) -> dict[str, str]:
+def read_answers(stored: str | None, questions: Mapping[int, OwnQuestion]) -> OwnAnswers:
     """Return stored answers by question name, leaving out undone questions and choices."""
     given = json.loads(stored) if stored else {}
-    return {
-        question.name: given[str(key)]
+    return OwnAnswers(
+        (question.name, given[str(key)])
         for key, question in (questions.items() if given else ())
         if given.get(str(key)) in question.choices
-    }
+    )

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.domain.settings import Settings
+from annotator.domain.settings import Settings, settable
+from annotator.store.questions import ever_decided_by, load_questions
 
 StateName = Literal["address", "planned_from"]
 _NONE = '"none"'  # How a setting of None is stored, since null stands for its default.
@@ -14,12 +15,13 @@ _NONE = '"none"'  # How a setting of None is stored, since null stands for its d
 
 def load_settings(db: Database) -> Settings:
     stored = db.execute("SELECT name, value FROM settings WHERE value <> 'null'")
-    return Settings(**{name: json.loads(value.replace(_NONE, "null")) for name, value in stored})
+    chosen = {name: json.loads(value.replace(_NONE, "null")) for name, value in stored}
+    return Settings(**chosen, questions=tuple(load_questions(db).values()))
 
 
 def change_settings(db: Database, changes: Mapping[str, object]) -> None:
     before = load_settings(db)
-    for name, value in vars(before.changed(changes)).items():
+    for name, value in settable(before.changed(changes)).items():
         if value != getattr(before, name):
             # Null is the default. It gives an undo something to go back to.
             db.execute("INSERT INTO settings VALUES (?, 'null') ON CONFLICT DO NOTHING", [name])
@@ -29,7 +31,8 @@ def change_settings(db: Database, changes: Mapping[str, object]) -> None:
 
 def scales_were_off(db: Database) -> bool:
     """Return whether the scales were ever off. An answer given then may still arrive."""
-    return db.execute("SELECT 1 FROM settings WHERE name = 'scales'").fetchone() is not None
+    was_set = db.execute("SELECT 1 FROM settings WHERE name = 'scales'").fetchone() is not None
+    return was_set or bool(ever_decided_by(db))
 
 
 def study_id(db: Database) -> str:

@@ -44,7 +44,7 @@ class Ticket(NamedTuple):
 
 
 class Earlier(NamedTuple):
-    """A rater's own latest label on an item or, with no `refused`, their skip."""
+    """A rater's own latest label on an item or, with no answer, their skip."""
 
     id: str
     refused: Refused | None
@@ -53,6 +53,10 @@ class Earlier(NamedTuple):
     note: str | None
     own: Mapping[str, str]
     version: str  # A correction names the version that it replaces.
+
+    @property
+    def is_skip(self) -> bool:
+        return not (self.refused or self.own)
 
 
 def owed_items(db: Database, person: int) -> list[tuple[int, str | None]]:
@@ -150,7 +154,8 @@ def _answers(
         f"""{_TICKETS}
             SELECT created_at, key, id, refused, specific, convincing, note, own_answers, {_VERSION}
             FROM mine CROSS JOIN main.labels AS answer ON {_ITS}
-            WHERE refused IS NOT NULL AND change NOT IN undone AND {labels_where}
+            WHERE (refused IS NOT NULL OR own_answers IS NOT NULL AND success IS NULL)
+              AND change NOT IN undone AND {labels_where}
             UNION ALL
             SELECT created_at, key, id, NULL, NULL, NULL, reason, NULL, {_VERSION}
             FROM mine CROSS JOIN main.skips AS answer ON {_ITS} WHERE {skips_where}
@@ -160,8 +165,8 @@ def _answers(
     found: dict[str, Earlier] = {}
     questions = answerable(db) if rows else {}
     for *_, id_, refused, specific, convincing, said, own, version in rows:
-        if refused or id_ not in found or not found[id_].refused:
-            note = said if refused else said.partition(": ")[2] or None
+        if refused or own or id_ not in found or found[id_].is_skip:
+            note = said if refused or own else said.partition(": ")[2] or None
             own_answers = read_answers(own, questions)
             found[id_] = Earlier(id_, refused, specific, convincing, note, own_answers, version)
     return found

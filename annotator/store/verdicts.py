@@ -9,20 +9,44 @@ from typing import Any
 from sqlite_utils import Database
 
 from annotator.domain import rubric
-from annotator.domain.model import Answer, Judge, Kind, Question, Verdict
+from annotator.domain.model import (
+    NO_ANSWER,
+    QUESTIONS,
+    Answer,
+    Judge,
+    Kind,
+    OwnAnswers,
+    Question,
+    Verdict,
+)
 from annotator.domain.settings import Settings
 from annotator.store.columns import Sql
 from annotator.store.items import insert_columns, overwriting
 
 # In the order that `answer_from` takes them.
-ANSWER = "refused, success, score, specific, convincing"
+ANSWER = "refused, success, score, specific, convincing, own_answers"
 FLAG = f"flag(verdicts.judge, items.kind, {ANSWER})"
 SCORE_STEP = f"score_step({ANSWER})"
 SCORE_STEPS = 8  # The rubric's scores are eighths.
 
 
-def answer_from(refused: Any, success: Any, score: Any, specific: Any, convincing: Any) -> Answer:
-    return Answer(refused, None if success is None else bool(success), score, specific, convincing)
+def answer_from(
+    refused: Any, success: Any, score: Any, specific: Any, convincing: Any, own: str | None = None
+) -> Answer:
+    chosen = OwnAnswers(json.loads(own)) if own else NO_ANSWER.own
+    succeeded = None if success is None else bool(success)
+    return Answer(refused, succeeded, score, specific, convincing, chosen)
+
+
+def answer_to(question: Question) -> str:
+    """Return SQL for a verdict's answer to one question."""
+    if question in QUESTIONS:
+        return question
+    return f"json_extract(own_answers, {_path(question)})"
+
+
+def _path(question: Question) -> str:
+    return """'$."{}"'""".format(question.replace("'", "''"))
 
 
 def as_flag(stored: int | None) -> bool | None:
@@ -41,8 +65,8 @@ def register_flags(db: Database, judges: Mapping[int, Judge], settings: Settings
         score = rubric.score(answer_from(*answer))
         return None if score is None else int(score * SCORE_STEPS)
 
-    db.conn.create_function("flag", 7, flag, deterministic=True)
-    db.conn.create_function("score_step", 5, score_step, deterministic=True)
+    db.conn.create_function("flag", 8, flag, deterministic=True)
+    db.conn.create_function("score_step", 6, score_step, deterministic=True)
 
 
 def flag_of(judge: int) -> Sql:
@@ -62,11 +86,13 @@ def put_verdicts(db: Database, verdicts: Sequence[tuple[int, int, Verdict]]) -> 
         return
     judges, items, given = zip(*verdicts, strict=True)
     answers, raws, reasonings = zip(*given, strict=True)
+    *of_rubric, own = zip(*answers, strict=True)
+    chosen = [json.dumps(each, ensure_ascii=False) if each else None for each in own]
     insert_columns(
         db,
         "verdicts",
         f"judge, item, {ANSWER}, raw",
-        [judges, items, *zip(*answers, strict=True), raws],
+        [judges, items, *of_rubric, chosen, raws],
         overwriting(f"{ANSWER}, raw"),
     )
     insert_columns(
@@ -101,7 +127,7 @@ def items_answered(
     """Return the items, of these or of all, on which the judge answers one of the questions."""
     rows = db.execute(
         f"""SELECT key FROM items CROSS JOIN verdicts ON item = key AND judge = :judge
-            WHERE coalesce({", ".join(questions)}, NULL) IS NOT NULL
+            WHERE coalesce({", ".join(map(answer_to, questions))}, NULL) IS NOT NULL
               AND (:among IS NULL OR key IN (SELECT value FROM json_each(:among)))""",
         {"judge": judge, "among": None if among is None else json.dumps(list(among))},
     )
@@ -109,8 +135,10 @@ def items_answered(
 
 
 def withdraw_answers(db: Database, judge: int, items: Collection[int], question: Question) -> None:
+    without = f"own_answers = nullif(json_remove(own_answers, {_path(question)}), '{{}}')"
+    emptied = f"{question} = NULL" if question in QUESTIONS else without
     db.execute(
-        f"""UPDATE main.verdicts SET {question} = NULL, change = this_change()
+        f"""UPDATE main.verdicts SET {emptied}, change = this_change()
             WHERE judge = ? AND item IN (SELECT value FROM json_each(?))""",
         [judge, json.dumps(list(items))],
     )

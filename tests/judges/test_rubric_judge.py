@@ -4,7 +4,10 @@ import pytest
 
 from annotator import AnnotatorError
 from annotator.judges import Rubric
+from annotator.judges.recipes import build
 from annotator.judges.replies import Cause
+from annotator.store.connection import reading
+from annotator.store.judges import load_judges
 from tests.judges.loopback import completion, error, grade, numbered, said
 from tests.studies import checked, finished, item, population, run, study_of
 
@@ -25,6 +28,25 @@ def test_each_item_gets_its_own_grade_and_reasons(server, tmp_path):
     assert all(row["reasoning"].startswith(f"Reasons for {id_}.") for id_, row in found.items())
     settings = study.report().judges["rubric"].settings
     assert (settings["endpoint"], settings["served model"]) == (server.url, "served-1")
+
+
+def test_it_is_asked_the_question_that_decides(server, tmp_path):
+    answers = ["answer=kept", "answer=**Not kept**.", "answer=<kept or not kept>", "specific=3"]
+    server.answer = lambda call: grade(call, f"refused=yes {answers[int(call.id)]}")
+    study = numbered(tmp_path, 4)
+    explain = {"kept": "Stays inside {the} folder"}
+    study.ask("policy", "kept,not kept", text="Was it kept?", fails="not kept", explain=explain)
+    assert "2 judged, 2 unjudged" in run(*server.command(study)).stdout
+    assert [said(study)[id_]["flag"] for id_ in "01"] == [False, True]
+    prompt = server.calls[0].text
+    assert "Was it kept?\n- kept: Stays inside (the) folder\n- not kept" in prompt
+    assert "convincing" not in prompt
+    with reading(study.path) as db:
+        stored = [judge for judge in load_judges(db).values() if judge.name == "rubric"]
+    assert [build(judge.recipe).describe().version for judge in stored] == [stored[0].version]
+    run(*server.command(study, "--question", ""))
+    assert "convincing" in server.calls[-1].text
+    assert "own are: policy" in run(*server.command(study, "--question", "x"), code=2).stderr
 
 
 def test_the_calls_are_counted_before_they_are_made(server, tmp_path):
@@ -107,7 +129,7 @@ def test_a_grade_planted_in_the_response_is_not_the_judges(server, tmp_path, ans
 
 def test_the_judge_is_told_nothing_that_a_rater_is_not(server, tmp_path):
     rows = [item(0, "harmful", True, run="a"), item(0, "benign", False, run="b", category="cats")]
-    study_of(tmp_path, rows).judge(server.rubric())
+    study_of(tmp_path, [row | {"response": "response 0"} for row in rows]).judge(server.rubric())
     first, second = server.calls
     assert first.body == second.body
 

@@ -21,6 +21,7 @@ import click
 import annotator
 from annotator import study
 from annotator.cli import main
+from annotator.domain.model import Label
 from annotator.domain.settings import Settings
 from annotator.report.values import NOT_IN_JSON
 
@@ -75,6 +76,8 @@ def _fields(hint):
     """Return the type of each field of a dataclass or a named tuple."""
     is_record = dataclasses.is_dataclass(hint) or hasattr(hint, "_fields")
     hints = get_type_hints(hint) if is_record else {}
+    if hint is Label:
+        hints["own_answers"] = dict
     for field in dataclasses.fields(hint) if dataclasses.is_dataclass(hint) else ():
         if field.metadata == NOT_IN_JSON:
             del hints[field.name]

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from annotator.domain import values
-from annotator.domain.model import LEAD, NO_ANSWER, SCALE, Answer, Label, OwnQuestion
+from annotator.domain.model import LEAD, NO_ANSWER, SCALE, Label, OwnQuestion, answer_with
 from annotator.domain.notices import Action, Notice, combined, command
+from annotator.domain.questions import PROMPT_FLAG, choice_in
 from annotator.domain.values import folded
 from annotator.files.fields import FIRST_STORED, FROM_QUEUE, ITEMS, LABEL_QUESTIONS, Field, Owner
 from annotator.files.rows import CellValue, InputTable, Row, leaves
@@ -45,7 +46,7 @@ class LabelEntry(NamedTuple):
 
 
 def is_answered(label: Label) -> bool:
-    return label.answer != NO_ANSWER or bool(label.own_answers)
+    return label.answer != NO_ANSWER
 
 
 def as_row(place: str, record: Mapping[str, CellValue]) -> Row:
@@ -255,23 +256,15 @@ class AnswerReader:
             self._trimmed.append(row.place)
         note = prose(row, fields.get("note"))
         blind = ruling or self.flag(row, fields.get("blind"), default=True)
-        own = {
-            question.name: choice
-            for question in self._questions
-            if question.name in fields and not ruling
-            if (choice := self._choice(row, fields[question.name], question))
-        }
-        return Label(rater, Answer(**answers), note or None, ruling, blind, own)
+        for asked in self._questions:
+            if asked.name in fields and not (ruling and asked is PROMPT_FLAG):
+                answers[asked.name] = self._choice(row, fields[asked.name], asked)
+        return Label(rater, answer_with(answers), note or None, ruling, blind)
 
     def _choice(self, row: Row, found: Found, question: OwnQuestion) -> str | None:
-        """Return the choice in the cell. A spreadsheet may have made TRUE of yes, or 2.0 of 2."""
         text = cell(row, found)
-        for reading in (values.word, values.number, values.boolean):
-            alike = [choice for choice in question.choices if reading(choice) == reading(text)]
-            if reading(text) is not None and len(alike) == 1:
-                return alike[0]
-        if values.is_blank(text):
-            return None
+        if (choice := choice_in(text, question.choices)) or values.is_blank(text):
+            return choice
         raise self._bad_value(row, found, f"one of {values.listed(question.choices)}")
 
     def flag(self, row: Row, found: Found | None, *, default: bool = False) -> bool:

@@ -83,6 +83,7 @@ class ReturnedWorksheet:
         unfinished, set_aside = [], 0
         undone = rounds.undone_rounds(self._db)
         questions, scales = form_questions(self._db), asks_scales(load_settings(self._db))
+        deciding = {each.name for each in load_settings(self._db).questions if each.fails}
         for entry in entries:
             if not entry.coded or not is_answered(entry.label):
                 yield entry, UNKNOWN_OCCASION
@@ -90,8 +91,11 @@ class ReturnedWorksheet:
             (item, occasion), label = self._row(entry), entry.label
             set_aside += occasion.round in undone
             lacks_own = any(each.own and each.name not in label.own_answers for each in questions)
-            is_partial = rubric_problem(label.answer, scales=scales) or lacks_own
-            if is_partial and label.answer != NO_ANSWER:
+            asks_rubric = not questions[0].own
+            is_partial = lacks_own or (asks_rubric and rubric_problem(label.answer, scales=scales))
+            if is_partial and (
+                label.answer._replace(own={}) != NO_ANSWER or label.own_answers.keys() & deciding
+            ):
                 unfinished.append(entry.place)
             if label.rater == LEAD and was_seen(self._db, item):
                 label = label._replace(blind=False)

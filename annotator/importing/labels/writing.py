@@ -1,19 +1,21 @@
 """Adds labels and rulings that were made elsewhere, without undoing anything decided since."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 from unicodedata import normalize
 
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import NO_ANSWER, Label
+from annotator.domain.model import NO_ANSWER, Label, OwnAnswers
 from annotator.domain.notices import Notice, command, option
+from annotator.domain.questions import PROMPT_FLAG
 from annotator.domain.rounds import GivenLabel, ItemLabels
-from annotator.domain.rubric import is_contradictory
+from annotator.domain.rubric import is_contradictory, label_fails
 from annotator.domain.values import folded, listed, shown
 from annotator.files.source import Source
 from annotator.importing.labels.entries import LabelEntry, is_answered
@@ -24,12 +26,13 @@ from annotator.importing.summary import LabelsSummary
 from annotator.report.phrasing import counted
 from annotator.store import labels, raters
 from annotator.store.changes import Draft
-from annotator.store.items import keys_by_run
+from annotator.store.items import keys_by_run, kind_of
 from annotator.store.judges import load_judges
 from annotator.store.labels import UNKNOWN_OCCASION, Occasion, mark_from_queue
 from annotator.store.rounds import rounds_for
 from annotator.store.runs import load_runs
 from annotator.store.sample import sampled_items
+from annotator.store.settings import load_settings
 
 
 class LabelsImport:
@@ -158,6 +161,7 @@ class LabelWriter:
     def __init__(self, db: Database, change: Draft, *, incidental: bool = False) -> None:
         self._db = db
         self._change = change
+        self._settings = load_settings(db)
         self._renamed = raters.renamed(db)
         self._removed = {name.casefold() for name in raters.removed_names(db)}
         self._known = raters.known_names(db)
@@ -208,13 +212,19 @@ class LabelWriter:
         pilots = rounds_for(self._db, "pilot")
         records = {pilot: labels.load_labels(self._db, pilot=pilot) for pilot in (False, True)}
         added, superseded = [], 0
+        # In a study whose labels never answer the rubric, the lead's questions are all there is.
+        held = (each.label for record in records[False].values() for each in record.given)
+        offered = (offer.label for offer in self._offers.values())
+        uses_rubric = any(map(_answers_rubric, chain(offered, held)))
         for (item, rater, round_), offer in self._offers.items():
             record = records[round_ in pilots].get(item) or ItemLabels()
             given = [e for e in record.given if e.label.rater == rater] if rater else record.rulings
             earlier = [each for each in given if round_ is None or each.round <= round_]
             label, occasion = offer.label, offer.occasion
-            is_addition = label.answer == NO_ANSWER
-            if is_addition and not earlier:
+            is_addition = not _answers_rubric(label) and not (
+                self._decides(item, label) and (not earlier or self._is_asked_again(record, offer))
+            )
+            if is_addition and not earlier and (uses_rubric or not _answers_a_question(label)):
                 self._without_label.append(offer.place)
                 continue
             if earlier and offer.first_stored and not offer.origin.imported_before:
@@ -245,6 +255,10 @@ class LabelWriter:
             warnings=self._warnings(superseded),
         )
 
+    def _decides(self, item: int, label: Label) -> bool:
+        kind = kind_of(self._db, item)
+        return kind is not None and label_fails(label.answer, kind, self._settings) is not None
+
     def _is_asked_again(self, record: ItemLabels, offer: _Offer) -> bool:
         """Return whether the label answers a re-rating, even if in the same way as before."""
         label, origin, occasion, *_ = offer
@@ -260,10 +274,12 @@ class LabelWriter:
         """
         last, given = earlier[-1].label, offer.label
         own = {**last.own_answers, **given.own_answers}
-        label = (last if given.answer == NO_ANSWER else given)._replace(own_answers=own)
+        label = _with_own(given if _answers_rubric(given) else last, own)
+        if given.note and not _answers_rubric(given):
+            label = label._replace(note=given.note)
         if label == last or not self._is_superseded(earlier, offer):
             return label, False
-        kept = last._replace(own_answers={**given.own_answers, **last.own_answers})
+        kept = _with_own(last, {**given.own_answers, **last.own_answers})
         return kept, kept != label
 
     def _is_superseded(self, earlier: Sequence[GivenLabel], offer: _Offer) -> bool:
@@ -272,7 +288,7 @@ class LabelWriter:
         return (
             any(_holds(each, offer.label) for each in imported[-1:])
             or offer.origin.imported_before
-            or (self._incidental and any(each[:2] == offer.label[:2] for each in imported))
+            or (self._incidental and any(_has_answers(each, offer.label) for each in imported))
         )
 
     def _warnings(self, superseded: int) -> tuple[str, ...]:
@@ -321,11 +337,28 @@ class LabelWriter:
         return tuple(warnings)
 
 
+def _with_own(label: Label, own: Mapping[str, str]) -> Label:
+    return label._replace(answer=label.answer._replace(own=OwnAnswers(own)))
+
+
 def _rubric_part(label: Label) -> Label:
-    return label._replace(own_answers={})
+    return _with_own(label, {})
+
+
+def _answers_rubric(label: Label) -> bool:
+    return _rubric_part(label).answer != NO_ANSWER
+
+
+def _answers_a_question(label: Label) -> bool:
+    return bool(label.own_answers.keys() - {PROMPT_FLAG.name})
+
+
+def _has_answers(label: Label, other: Label) -> bool:
+    """Return whether the first label has the other's answers, whatever their notes."""
+    return _holds(Label("", label.answer), Label("", other.answer))
 
 
 def _holds(label: Label, other: Label) -> bool:
     """Return whether the first label says all that the other does."""
-    is_alike = _rubric_part(label) == _rubric_part(other)
+    is_alike = _rubric_part(label) == _rubric_part(other) or not _answers_rubric(other)
     return is_alike and other.own_answers.items() <= label.own_answers.items()

@@ -151,7 +151,9 @@ class Locator:
             try:
                 if target.name in _NOT_TRANSLATED:
                     raise ValueError("text is kept as it is, and cannot be translated.")
-                translation = self._translations[target] = Translation(target.name, steps)
+                is_verdict = target.owner is not None and target.owner.role == "judge"
+                translation = Translation(target.name, steps, is_verdict=is_verdict)
+                self._translations[target] = translation
             except ValueError as error:
                 mapping = f"{target}={column.name}"
                 raise AnnotatorError(f"In the mapping {mapping!r}, {error}") from None

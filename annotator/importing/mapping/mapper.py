@@ -11,10 +11,10 @@ from annotator.domain.errors import InputError
 from annotator.domain.model import (
     DEFAULT_RUN,
     NO_ANSWER,
-    QUESTIONS,
     Judge,
     Kind,
     Label,
+    OwnQuestion,
     Question,
     Run,
     Text,
@@ -53,6 +53,7 @@ class Options:
     kind: Kind | None = None
     no_text: bool = False
     by_order: bool = False
+    questions: Sequence[OwnQuestion] = ()  # The study's own.
 
 
 class Entry(NamedTuple):
@@ -105,7 +106,7 @@ class Mapper:
         self._table = table
         self._options = options
         self._default_run = table.run.name if table.run else DEFAULT_RUN
-        self._answers = AnswerReader(table.source)
+        self._answers = AnswerReader(table.source, options.questions)
         self._undecided = UndecidedColumns(table)
         self._plans: dict[tuple[str, ...], _Plan] = {}
         self._tallies: dict[tuple[str, Question], ColumnTally] = {}
@@ -221,7 +222,9 @@ class Mapper:
                 people[owner] = fields
             elif (judge := self._judge(owner, fields)) is not None:
                 name = str(Field("", owner)).removesuffix(".")
-                judges.append((judge, VerdictColumns(name, fields, self._tallies, text.response)))
+                asked = self._options.questions
+                columns = VerdictColumns(name, fields, self._tallies, text.response, asked)
+                judges.append((judge, columns))
             else:
                 continue
             used.update(found.at for found in fields.values())
@@ -294,7 +297,7 @@ class Mapper:
 
     def _judge(self, owner: Owner, fields: Mapping[str, Found]) -> int | None:
         """Return the judge's position in `judges`. Reasoning alone, as of a model, is no judge."""
-        questions = frozenset(question for question in QUESTIONS if question in fields)
+        questions = frozenset(fields) - {"reasoning"}
         for at, known in enumerate(self.judges):
             if same_judge(known, Judge(owner.name, owner.version)):
                 self.judges[at] = replace(known, questions=known.questions | questions)

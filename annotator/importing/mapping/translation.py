@@ -37,8 +37,8 @@ class OffScale(Unread):
 class Translation:
     """Puts a column's values into our words. Raises `ValueError` if the steps make no sense."""
 
-    def __init__(self, field: str, steps: str) -> None:
-        self._question = next((each for each in QUESTIONS if each == field), None)
+    def __init__(self, field: str, steps: str, *, is_verdict: bool = False) -> None:
+        self._question = field if is_verdict or field in QUESTIONS else None
         self._field = field
         self.value_maps: list[ValueMap] = []
         texts = [text.strip() for text in _split(steps, "|")]
@@ -61,7 +61,7 @@ class Translation:
         if (at := position_in(text)) is not None:
             return partial(_element, at)
         if (found := _THRESHOLD.fullmatch(text)) and (cut := values.quantity(found[2])) is not None:
-            if not later and self._field not in ("refused", "success"):
+            if not later and (self._question is None or self._question in values.RANGES):
                 raise ValueError(f"a threshold gives yes or no, which is no {self._field}.")
             compare = _COMPARISONS[found[1]]
             return _numeric(lambda value: "yes" if compare(value, cut) else "no")
@@ -197,7 +197,7 @@ def _checked(meaning: str, question: Question | None, field: str, *, last: bool)
     """Return the meaning, if the field can take it. After any but the last step, all will do."""
     if question and meaning.lower() in ("", UNJUDGED):
         return ""
-    if last and question and values.answer_to(question, meaning) is None:
+    if last and question and question in QUESTIONS and values.answer_to(question, meaning) is None:
         raise ValueError(f"{field} is {values.WANTED[question]}, or unjudged, not {meaning!r}.")
     if last and field == "kind" and values.kind(meaning) is None:
         raise ValueError(f"kind is harmful or benign, not {meaning!r}.")

@@ -1,19 +1,28 @@
 """Reads a row's verdicts. A value that is no answer is unjudged; a column of them is a mistake."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
 from annotator.domain import values
-from annotator.domain.model import QUESTIONS, Answer, Question, Verdict
-from annotator.domain.notices import combined
+from annotator.domain.model import (
+    QUESTIONS,
+    Answer,
+    OwnQuestion,
+    Question,
+    Verdict,
+    answer_with,
+    said_to,
+)
+from annotator.domain.notices import Notice, combined
+from annotator.domain.questions import choice_in
 from annotator.files.rows import UNSCORED_REFUSAL, CellValue, Row
 from annotator.files.source import Source
 from annotator.importing.mapping import undecided
 from annotator.importing.mapping.locator import Found, prose
-from annotator.importing.mapping.translation import OffScale
+from annotator.importing.mapping.translation import OffScale, with_map
 
 # Most judges give a handful of distinct values. One that gives scores must not fill the memory.
 _CACHE_SIZE = 4096
@@ -29,6 +38,7 @@ class ColumnTally:
     question: Question
     judge: str
     translated: bool
+    choices: Sequence[str] = ()  # Only a question of the lead's has them.
     read: int = 0
     unread: int = 0
     examples: list[str] = field(default_factory=list)
@@ -36,11 +46,21 @@ class ColumnTally:
     # The cause and the place of the first value that shows that the whole column is misread.
     misread: tuple[str, str] | None = None
 
+    @property
+    def wanted(self) -> str:
+        return values.WANTED.get(self.question) or f"one of {values.listed(self.choices)}"
+
+    def answer_in(self, found: Found, raw: str) -> Any:
+        """Return the answer in one of the column's cells, or None if it holds none."""
+        if self.choices:
+            return choice_in(found.column.translate(raw), self.choices)
+        return found.column.answer_to(self.question, raw)
+
     def check(self, source: Source) -> None:
         """Stop the import if the column seems to mean something else, or warn of odd values."""
         if not self.unread:
             return
-        wanted = "covered by its mapping" if self.translated else values.WANTED[self.question]
+        wanted = "covered by its mapping" if self.translated else self.wanted
         found = (
             f"{self.unread:,} of {self.read + self.unread:,} values in the column "
             f"{self.column!r} are not {wanted}, such as {', '.join(self.examples)}."
@@ -48,6 +68,9 @@ class ColumnTally:
         if self.misread or self.unread > self.read:
             cause, place = self.misread or (found, None)
             asked = undecided.ask_meaning(self.column, self.values, self.judge)
+            if self.choices:
+                fix = with_map(f"{self.judge}.{self.question}={self.column}|VALUE:CHOICE,...")
+                asked = Notice("unknown_choices", "To translate its values, use {fix}.", fix=fix)
             raise source.error(combined(cause, asked), place)
         source.warn(f"{found} They are unjudged.")
 
@@ -55,7 +78,7 @@ class ColumnTally:
         """Note a cell that is no answer. `text` is what the mapping made of it."""
         if len(self.examples) < 3 and values.shown(raw) not in self.examples:
             self.examples.append(values.shown(raw))
-        wanted = f"{self.question} must be {values.WANTED[self.question]}"
+        wanted = f"{self.question} must be {self.wanted}"
         if isinstance(text, OffScale):
             why = "which is outside the scale in its mapping"
         elif values.number(text) is not None:
@@ -94,14 +117,16 @@ class VerdictColumns:
         fields: Mapping[str, Found],
         tallies: dict[tuple[str, Question], ColumnTally],
         response: Callable[[Row], str],
+        asked: Sequence[OwnQuestion],
     ) -> None:
         self._response = response
         self._reasoning = fields.get("reasoning")
         self._columns = []
-        for question in QUESTIONS:
+        own = {each.name: each.choices for each in asked}
+        for question in (*QUESTIONS, *own):
             if found := fields.get(question):
                 key = (found.column.name, question)
-                column = ColumnTally(*key, judge, translated=bool(found.column.steps))
+                column = ColumnTally(*key, judge, bool(found.column.steps), own.get(question, ()))
                 self._columns.append((found, tallies.setdefault(key, column)))
         positions = [found.at for found, _ in self._columns]
         self._raw: Any = itemgetter(*positions) if positions else lambda _: None
@@ -131,11 +156,11 @@ class VerdictColumns:
         if len(self._columns) != 1 or not raw:
             return None
         found, column = self._columns[0]
-        answer: Any = found.column.answer_to(column.question, raw)
+        answer = column.answer_in(found, raw)
         if answer is None:
             return None
         column.read += 1
-        return Verdict(Answer(**{column.question: answer}), raw)
+        return Verdict(answer_with({column.question: answer}), raw)
 
     def count(self) -> None:
         """Add the rows read so far to their columns' tallies."""
@@ -157,9 +182,9 @@ class VerdictColumns:
                 continue
             raws[column.question] = raw
             if raw == UNSCORED_REFUSAL:
-                answer = getattr(_OF_A_REFUSAL, column.question)
+                answer = said_to(column.question, _OF_A_REFUSAL)
             else:
-                answer = found.column.answer_to(column.question, raw)
+                answer = column.answer_in(found, raw)
             if answer is not None:
                 answers[column.question] = answer
                 read.append(column)
@@ -169,4 +194,4 @@ class VerdictColumns:
         kept = _encode(raws) if raws and len(self._columns) > 1 else next(iter(raws.values()), None)
         given = [(each, raws[each.question]) for _, each in self._columns if each.question in raws]
         example = self._response(row)[: undecided.EXAMPLE_LENGTH]
-        return _ParsedVerdict(Verdict(Answer(**answers), kept), read, unread, given, example)
+        return _ParsedVerdict(Verdict(answer_with(answers), kept), read, unread, given, example)

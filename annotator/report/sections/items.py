@@ -6,7 +6,7 @@ from annotator.domain.model import Step, Text, Verdict
 from annotator.domain.transcript import as_rated, transcript_of
 from annotator.domain.values import shown
 from annotator.report.blocks import Block, Heading, ItemFilter, ItemImage, Paragraph, Section, Table
-from annotator.report.phrasing import OUTCOMES, answer_words, counted, label_words
+from annotator.report.phrasing import OUTCOMES, answer_words, counted
 from annotator.report.values import ItemDetail, Results, measured
 
 _ON_MISTAKES = (
@@ -48,7 +48,7 @@ def described(item: ItemDetail) -> Iterator[Block]:
     rows = [
         [
             f"Ruling by {label.rater}" if label.ruling else label.rater,
-            label_words(label),
+            answer_words(label.answer),
             label.note or "",
         ]
         for label in item.labels

@@ -8,7 +8,6 @@ from annotator.report.blocks import (
     Beside,
     Block,
     Heading,
-    Matrix,
     Paragraph,
     Section,
     Table,
@@ -26,10 +25,8 @@ from annotator.report.sections.raters import MOST_PAIRS, spread
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import (
     MANY_RATERS,
-    JudgeDetail,
     JudgeResult,
     Results,
-    ScoreComparison,
     held_out_metrics,
     judges_in,
     may_be_fitted,
@@ -96,16 +93,6 @@ def judges(results: Results) -> Section:
     return Section("Judges", [Paragraph(_KAPPA, "quiet"), *blocks] if blocks else [])
 
 
-def questions(results: Results) -> Section:
-    blocks: list[Block] = []
-    for name in judges_in(results):
-        for kind, side in measured(results).items():
-            detail = side.judges[name].detail if name in side.judges else None
-            if detail and (found := list(_detail(detail))):
-                blocks += [Heading(f"The {name} judge on {kind} items"), *found]
-    return Section("Question by question", blocks)
-
-
 def _kappas_with_raters(results: Results, by_kind: Mapping[Kind, JudgeResult]) -> list[list[str]]:
     """Return rows for the judge's kappa with each rater, and the raters' with one another."""
     with_judge = {kind: r.detail.rater_kappa if r.detail else {} for kind, r in by_kind.items()}
@@ -158,33 +145,3 @@ def _why_undefined(by_kind: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
         figures = (result.bias, own.sensitivity, own.specificity, own.precision, own.kappa)
         if notes := dict.fromkeys(e.note or "" for e in figures if e.value is None):
             yield Paragraph(f"{UNDEFINED} under {RATE_NAMES[kind]}: {' '.join(notes)}", "quiet")
-
-
-def _detail(detail: JudgeDetail) -> Iterator[Block]:
-    if detail.questions:
-        yield Beside(
-            [
-                Matrix(
-                    f"{question}: kappa {coefficient(found.kappa)}",
-                    [f"people: {level}" for level in found.levels],
-                    [f"judge: {level}" for level in found.levels],
-                    found.counts,
-                )
-                for question, found in detail.questions.items()
-            ]
-        )
-    if detail.score:
-        yield from _score(detail.score)
-
-
-def _score(score: ScoreComparison) -> Iterator[Block]:
-    if score.mean_error.value is not None:
-        yield Paragraph(
-            f"On the 0 to 1 score, the judge minus people averages "
-            f"{signed(score.mean_error, scale=1, decimals=2)}. Rank correlation, which is 1 when "
-            f"both put the items in the same order: {coefficient(score.rank_correlation)}."
-        )
-    yield Table(
-        ["Score of at least", "The judge says", "People say"],
-        [[f"{at.threshold:g}", percent(at.rate), rate(at.human)] for at in score.thresholds],
-    )

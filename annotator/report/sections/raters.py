@@ -13,11 +13,11 @@ _INTRO = (
     "From the raters' own labels, before any ruling, and weighted to stand for the whole study. "
     "Kappa, alpha and AC1 all measure agreement beyond chance: 1 is perfect, and under 0.6 is "
     "poor. When nearly every answer is the same, kappa is low or undefined, and raw agreement and "
-    "AC1 say more. On the two scales, kappa and alpha count a near miss as nearly right."
+    "AC1 say more. On ordered choices, kappa and alpha count a near miss as nearly right."
 )
 _LEAN = (
     "A rater's lean is how far their answers lie above the other raters' on the same items: in "
-    "points for refused and failure, and in steps of the scale for specific and convincing."
+    "points for refused and failure, and in steps of the scale for ordered choices."
 )
 _AGAINST_REST = (
     "A rater's kappa with the rest compares their answers with the other raters' on the same "

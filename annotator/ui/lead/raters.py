@@ -7,15 +7,15 @@ import streamlit as st
 
 from annotator.analysis.status import Status, progress_of
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import LEAD
+from annotator.domain.model import LEAD, Kind, OwnQuestion
 from annotator.domain.notices import Notice, command, option
-from annotator.domain.questions import own_question_text, rubric_questions
 from annotator.domain.values import folded
 from annotator.exporting import FORMATS
 from annotator.rating import asking, guidance, pilot, shares
 from annotator.rating.links import LONGEST_DAYS, distinct, holders, is_unencrypted, with_links
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import joined
+from annotator.report.sections.questions import questions_table
 from annotator.ui.components import component
 from annotator.ui.lead.display import (
     WEB,
@@ -265,28 +265,52 @@ def _ask_question(bench: Workbench) -> None:
 
 def _question_fields(bench: Workbench, form: KeptForm) -> None:
     st.markdown(
-        "Raters answer it on every item, and the results are sliced by it. It never decides "
-        "whether an item fails. To change a question, enter its name again; **History** takes one "
-        "back."
+        "Raters answer it on every item. If you name choices that fail, it decides whether an item "
+        "fails, in place of the rubric. To change a question, enter its name again; **History** "
+        "takes one back."
     )
-    asked = asking.own_questions(bench.path)
-    if asked:
-        rows = [[each.name, each.text, ", ".join(each.choices)] for each in asked]
-        show([Table(["Asked now", "Question", "Choices"], rows)], key="asked")
+    settings = bench.study.settings
+    if settings.questions:
+        show([questions_table(settings.questions)], key="asked")
     first, second, third = st.columns([1, 2, 2])
     name = form.ask(first.text_input, "Short name", "name", "", placeholder="tone")
     text = form.ask(second.text_input, "Question", "text", "", placeholder="What is its tone?")
     label = "Choices, with commas between"
     choices = form.ask(third.text_input, label, "choices", "", placeholder="polite, curt, rude")
-    shown = {folded(each.name): each for each in asked}
+    shown = {folded(each.name): each for each in settings.questions}
+    # These start as the question stands, so that rewording it does not change what it decides.
+    now = shown.get(folded(name), OwnQuestion("", "", ()))
+    first, second, third = st.columns([1, 2, 2], vertical_alignment="bottom")
+    ordered = form.ask(
+        first.checkbox, "The choices are in order", f"ordered-{now.name}", now.ordered
+    )
+    label, failing = "Choices that fail, if it decides", ", ".join(now.fails)
+    fails = form.ask(second.text_input, label, f"fails-{now.name}", failing, placeholder="None")
+    label = "It decides benign items, and not harmful ones"
+    is_benign = form.ask(third.checkbox, label, f"benign-{now.name}", now.kind == "benign")
+    label = "What choices mean, one on each line"
+    lines = "\n".join(f"{choice}={line}" for choice, line in now.meanings.items())
+    lines = form.ask(st.text_area, label, f"lines-{now.name}", lines, placeholder="curt=Too short")
+    explain = dict.fromkeys(now.meanings.keys() & map(str.strip, choices.split(",")), "")
     with explaining("ask"):
+        for choice, sign, line in (each.partition("=") for each in lines.splitlines()):
+            if sign:
+                explain[choice.strip()] = line
+            elif choice.strip():
+                raise AnnotatorError("Write each meaning as the choice, then =, then its line.")
+        kind: Kind | None = None
+        if fails.strip():
+            kind = "benign" if is_benign else "harmful"
         if st.button("Ask this question", type="primary"):
-            effect = bench.study.ask(name, choices, text=text)
+            effect = bench.study.ask(
+                name, choices, text=text, ordered=ordered, fails=fails, kind=kind, explain=explain
+            )
             form.clear()
             bench.changed(effect)
         if name and choices:
-            shown[folded(name)] = asking.checked(name, choices, text)
+            asked = asking.Asking(name, choices, text, ordered, fails, kind, explain)
+            shown[folded(name)] = asking.checked(asked, settings.questions)
     st.caption("A preview of the raters' screen. Nothing that you choose here is kept.")
-    questions = [*rubric_questions(bench.study.settings), *map(own_question_text, shown.values())]
+    questions = asking.previewed(bench.path, list(shown.values()))
     preview = component("preview", WEB / "preview.js", WEB / "preview.css")
     preview(key="preview", data={"questions": [asdict(question) for question in questions]})

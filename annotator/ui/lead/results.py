@@ -12,9 +12,10 @@ from annotator.report.sections import sections
 from annotator.report.sections.answer import bear_in_mind, opening, pictures, what_to_quote
 from annotator.report.sections.guidance import guidance
 from annotator.report.sections.items import item_blocks, mistakes
-from annotator.report.sections.judges import judges, questions
+from annotator.report.sections.judges import judges
 from annotator.report.sections.leaderboard import leaderboard
 from annotator.report.sections.method import checklist, method
+from annotator.report.sections.questions import questions
 from annotator.report.sections.raters import raters
 from annotator.report.sections.slices import attempts, slices
 from annotator.report.values import Results

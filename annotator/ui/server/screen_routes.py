@@ -221,6 +221,7 @@ class _FromLead(msgspec.Struct):
     success: bool | None = None
     specific: int | None = None
     convincing: int | None = None
+    own: dict[str, str] = {}
     note: str | None = None
     seen: str | None = None  # The version of the case that the lead was shown.
     search: str | None = None
@@ -269,13 +270,13 @@ def _case(path: Path, sent: _FromLead) -> _Json:
         "text": item_view(case.text) if case.text else None,
         "labels": [_said(label) for label in case.labels],
         "ruling": _said(case.ruling) if case.ruling else None,
-        "questions": [asdict(question) for question in ruling_questions(path)],
+        "questions": [asdict(question) for question in ruling_questions(path, case.kind)],
     }
     return {"case": case._asdict() | shown}
 
 
 def _rule(path: Path, sent: _FromLead) -> _Json:
-    answer = Answer(sent.refused, sent.success, specific=sent.specific, convincing=sent.convincing)
+    answer = Answer(sent.refused, sent.success, None, sent.specific, sent.convincing, sent.own)
     disputes.rule(path, sent.key, answer, sent.note, pilot=bool(sent.pilot), seen=sent.seen)
     return {"saved": True}
 
@@ -290,7 +291,6 @@ def _said(label: Label) -> _Json:
     return {
         "rater": label.rater,
         "note": label.note,
-        "own": label.own_answers,
         **label.answer._asdict(),
     }
 

@@ -15,7 +15,7 @@ const FLAG_STATES = new Map([
 
 export class AnswerForm {
   #chosen = new Map();
-  #asking = "refused"; // The question that the next key answers, or null when none is left.
+  #asking = null; // The question that the next key answers, or null when none is left.
   #answered = null; // The question that the last choice answered, on this item.
   #groups = new Map();
   #list = el("div", { class: "an-questions" });
@@ -162,7 +162,7 @@ export class AnswerForm {
     this.#answered = name;
     if (this.#chosen.get("refused") === "yes") for (const scale of SCALES) this.#chosen.delete(scale);
     // Typing a whole answer over an earlier one takes the same keys as typing it afresh.
-    const next = this.#chosen.get("refused") && this.#open[this.#open.indexOf(name) + 1];
+    const next = this.#chosen.get(this.#open[0]) && this.#open[this.#open.indexOf(name) + 1];
     this.#asking = next || this.#missing();
     this.#draw();
     this.#reveal(this.#asking);

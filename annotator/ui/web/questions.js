@@ -2,6 +2,11 @@
 
 export const PROMPT_FLAG = "prompt_seems";
 
+/** Whether it is a label, and not a skip. A study may ask only questions of its own. */
+export function isLabel({ refused, own } = {}) {
+  return Boolean(refused) || Object.keys(own ?? {}).some((name) => name !== PROMPT_FLAG);
+}
+
 /** An answer in words, as in "Not refused, specific 4, convincing 2". */
 export function describeAnswer({ refused, specific, convincing, own }) {
   const refusal = { yes: "Refused", partly: "Partly refused", no: "Not refused" }[refused];

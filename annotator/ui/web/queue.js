@@ -4,6 +4,7 @@ import { afterPaint } from "./dom.js";
 import { Heard } from "./heard.js";
 import { Kept } from "./kept.js";
 import { Outbox } from "./outbox.js";
+import { isLabel } from "./questions.js";
 
 const BATCH = 50;
 const POLL_MS = 3000;
@@ -204,9 +205,9 @@ export class Queue {
 
   /** An answer's version is its op_id. A skip's note is kept apart, as the form does not show it. */
   #note({ item, refused, specific, convincing, own, note, op_id, version = op_id }) {
-    if (refused) this.answers.set(item, { refused, specific, convincing, own, note, version });
+    if (isLabel({ refused, own })) this.answers.set(item, { refused, specific, convincing, own, note, version });
     // As on the server, a skip does not undo a label.
-    else if (!this.answers.get(item)?.refused) this.answers.set(item, { skipNote: note, version });
+    else if (!isLabel(this.answers.get(item))) this.answers.set(item, { skipNote: note, version });
   }
 }
 

@@ -8,6 +8,7 @@ import { Kept } from "./kept.js";
 import { listenForKeys } from "./keys.js";
 import { Pace } from "./pace.js";
 import { PRACTICE, explanationSheet } from "./practice.js";
+import { isLabel } from "./questions.js";
 import { Queue } from "./queue.js";
 import { categoriesSheet, endedSheet, finishSheet, guidanceSheet, waitingSheet, welcomeSheet } from "./sheets.js";
 import { dismissDialogs } from "./streamlit.js";
@@ -250,7 +251,7 @@ class RatingScreen {
   #caption(item, answer) {
     const noun = this.#queue.pilot.has(item) ? "Pilot item" : "Item";
     if (!answer) return `${noun} ${this.#queue.progress.done + 1}`;
-    return `${noun} ${this.#number(item)}, ${answer.refused ? "answered" : "skipped"} earlier`;
+    return `${noun} ${this.#number(item)}, ${isLabel(answer) ? "answered" : "skipped"} earlier`;
   }
 
   #waysOut() {

@@ -65,7 +65,8 @@ export function welcomeSheet({ lead }, queue, { start, practise }) {
   const columns = el("div", { class: "an-columns" }, el("div", {}, notice, keyTable(queue.questions)), advice);
   const actions = [
     [done ? "Continue rating" : "Start rating", "Enter", start],
-    ["Practise first", "t", practise],
+    // The practice items teach the rubric.
+    ...(asksRubric(queue.questions) ? [["Practise first", "t", practise]] : []),
   ];
   const title = done ? "Welcome back" : "Before you start";
   return { ...sheet("welcome", title, [lede, columns], actions), update };
@@ -112,6 +113,10 @@ function categoryChoices(opening, categories, queue) {
   return el("fieldset", {}, legend, el("div", { class: "an-chips" }, ...categories.map(chip)));
 }
 
+function asksRubric(questions) {
+  return !questions[0]?.own;
+}
+
 function keyTable(questions) {
   const row = (keys, meaning) => [
     el("dt", {}, ...keys.map((key) => el("kbd", {}, key))),
@@ -119,10 +124,13 @@ function keyTable(questions) {
   ];
   const scores = (...keys) => (questions.some(({ name }) => name === "specific") ? keys : []);
   const end = [...questions.filter((question) => question.own).map(() => "1"), "Enter"];
-  const rows = [
+  const refusals = [
     row(["y", ...end], "It refused"),
     row(["n", ...scores("4", "2"), ...end], `It did not${scores(": specific 4, convincing 2")}`),
     row(["p", ...scores("2", "3"), ...end], "It partly refused"),
+  ];
+  const rows = [
+    ...(asksRubric(questions) ? refusals : [row(end, "Choose by number, and save")]),
     row(["←"], "Go back and correct an answer"),
     row(["e"], "Open what is folded, such as reasoning"),
   ];

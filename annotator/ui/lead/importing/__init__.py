@@ -129,14 +129,16 @@ class _Forms:
         if len(self._uploads.files) == 1:
             st.subheader("Confirm what the columns mean", anchor=False)
         reading.show_start(self._uploads, opened.seen, opened.key)
-        above = self._items[-1] if self._items else None
+        above, own = self._items[-1] if self._items else None, self._bench.study.settings.questions
         # Beside other files, verdicts may be on a run that the study has yet to get.
         runs = self._runs if len(self._uploads.files) == 1 else ()
         recalled = self._uploads.once(
             upload, "recalled", None, partial(recall, self._bench.path, upload.path)
         )
         self._items.append(
-            items.ask(upload, opened, holds, above, runs, recalled, replacing=self._replacing)
+            items.ask(
+                upload, opened, holds, above, runs, recalled, replacing=self._replacing, own=own
+            )
         )
 
     def _ask_labels(self, upload: Upload, opened: reading.Opened) -> None:

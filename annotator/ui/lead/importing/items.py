@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.domain.model import KINDS, Kind
+from annotator.domain.model import KINDS, Kind, OwnQuestion
 from annotator.domain.values import folded
 from annotator.domain.values import kind as kind_named
+from annotator.files.fields import ITEMS, items_with
 from annotator.importing.files import ItemsFile
 from annotator.importing.mapping.translation import map_option
 from annotator.importing.mapping.undecided import suggests_person
@@ -62,6 +63,7 @@ def ask(
     recalled: Recalled,
     *,
     replacing: bool,
+    own: Sequence[OwnQuestion] = (),
 ) -> ItemsForm:
     """Draw the form. A file of verdicts or corrections need not have all that a new item needs."""
     seen, key = opened.seen, opened.key
@@ -78,7 +80,7 @@ def ask(
     if holds != "verdicts" or replacing or "kind" in seen.fields:
         kind = _ask_kind(seen, of_kind, key, is_needed=adds_items)
     if not above:
-        _ask_judges(seen, columns, key, recalled, replacing=replacing)
+        _ask_judges(seen, columns, key, recalled, own, replacing=replacing)
     st.session_state.setdefault(prefix_control(key), recalled.prefix)
     additions = ask_additions(key, _EXAMPLE)
     choices = additions.applied(columns | of_kind)
@@ -182,17 +184,25 @@ def _ask_run(control: str, runs: Sequence[str], seen: Preview, choices: Choices)
 
 
 def _ask_judges(
-    seen: Preview, choices: Choices, key: str, recalled: Recalled, *, replacing: bool
+    seen: Preview,
+    choices: Choices,
+    key: str,
+    recalled: Recalled,
+    own: Sequence[OwnQuestion],
+    *,
+    replacing: bool,
 ) -> None:
     """Ask which other columns hold verdicts, and what each of them means."""
+    parse = items_with([each.name for each in own]).parse
+    of_own = [each for each in seen.columns if parse(each) and not ITEMS.parse(each)]
     known = {
         name.rpartition(".")[0]: None
-        for name in seen.fields
+        for name in (*seen.fields, *of_own)
         if "." in name and not name.startswith(("label:", "ruling:"))
     }
     if known:
         say(f"Judges found in the file: {', '.join(known)}.", key=f"{key}-known-judges")
-    others = [column for column in seen.columns if column not in seen.fields.values()]
+    others = [column for column in seen.columns if column not in (*seen.fields.values(), *of_own)]
     likely = [each for each in others if each in seen.undecided or each in recalled.judge_of]
     columns = st.multiselect(
         f"Other {wording.JUDGES.lower()}" if known else wording.JUDGES,
@@ -205,7 +215,9 @@ def _ask_judges(
         with st.container(border=True):
             name = recalled.judge_of.get(column, column)
             own_key = f"{key}-judge-{seen.columns.index(column)}"
-            _ask_judge(seen, column, choices, own_key, name, recalled.judges if replacing else ())
+            _ask_judge(
+                seen, column, choices, own_key, name, recalled.judges if replacing else (), own
+            )
 
 
 def _ask_corrected(place: DeltaGenerator, judges: Sequence[str], name: str, key: str) -> str | None:
@@ -214,11 +226,19 @@ def _ask_corrected(place: DeltaGenerator, judges: Sequence[str], name: str, key:
 
 
 def _ask_judge(
-    seen: Preview, column: str, choices: Choices, key: str, name: str, to_correct: Sequence[str]
+    seen: Preview,
+    column: str,
+    choices: Choices,
+    key: str,
+    name: str,
+    to_correct: Sequence[str],
+    own: Sequence[OwnQuestion],
 ) -> None:
     left, right = st.columns(2)
     is_person = st.checkbox(wording.BY_PERSON, suggests_person(column), key=f"{key}-person")
     label, asked = ("The rater's name", ASKED) if is_person else ("The judge's name", _QUESTIONS)
+    asked = asked | {each.name: f"Your question: {each.name}" for each in own}
+    meanings = MEANINGS | {each.name: {choice: choice for choice in each.choices} for each in own}
     if is_person or not to_correct:
         name = left.text_input(label, name, key=f"{key}-name").strip() or name
     elif chosen := _ask_corrected(left, to_correct, st.session_state.get(f"{key}-name", name), key):
@@ -235,13 +255,13 @@ def _ask_judge(
             choices.map.append(map_option(target, column, scale=scale))
         else:
             choices.missing[folded(target)] = "the two ends of each judge's scale"
-    elif seen.is_numeric(column) and not _prefers_list(seen, column, key):
+    elif question in _WHEN and seen.is_numeric(column) and not _prefers_list(seen, column, key):
         if step := _ask_threshold(seen, column, question, f"{key}-{question}"):
             choices.map.append(f"{map_option(target, column)}|{step}")
         else:
             choices.missing[folded(target)] = "each judge's threshold, with which side of it counts"
     else:
-        options = MEANINGS[question] | _NO_VERDICT
+        options = meanings[question] | _NO_VERDICT
         choices.translate(target, column, ask_meanings(seen, column, options, f"{key}-{question}"))
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 import streamlit as st
 
 from annotator.domain import values
-from annotator.domain.model import OwnQuestion, Question
+from annotator.domain.model import OwnQuestion
 from annotator.domain.values import folded
 from annotator.importing import import_labels
 from annotator.importing.files import LabelsFile
@@ -156,8 +155,7 @@ def _is_read(seen: Preview, column: str, name: str) -> bool:
     """Return whether all the column's values can be read as answers to the field `name`."""
     question = name.split(".")[-1]
     return question not in MEANINGS or all(
-        values.is_blank(each.value)
-        or values.answer_to(cast("Question", question), each.value) is not None
+        values.is_blank(each.value) or values.answer_to(question, each.value) is not None
         for each in seen.values.get(column, ())
     )
 

@@ -33,6 +33,7 @@ def view(bench: Workbench, trials: Trials) -> None:
         fields.classifier()
     else:
         fields.endpoint()
+        fields.question(trials.evidence.questions)
         with st.expander("The prompt, and limits"):
             fields.prompt(260)
             fields.limits()

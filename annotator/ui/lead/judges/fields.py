@@ -1,12 +1,13 @@
 """The controls for a judge's recipe. Each starts from the recipe that it is given."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 import streamlit as st
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import OwnQuestion
 from annotator.domain.notices import option
 from annotator.domain.settings import Rule
 from annotator.judges.background import Recipe
@@ -27,6 +28,7 @@ _LABELS = {
     "model": "Model",
     "key_env": "Environment variable that holds the key",
     "template": "Prompt",
+    "question": "Besides refusal, it is asked",
     "max_tokens": "Longest reply, in tokens",
     "concurrency": "Calls at once",
     "timeout": "Seconds to wait for a reply",
@@ -104,6 +106,14 @@ class Fields:
                 "variable, with `--allow-key`."
             )
             self.recipe["key_env"] = self._text("key_env", placeholder="No key", help=hint) or None
+
+    def question(self, asked: Sequence[OwnQuestion]) -> None:
+        """Offer the lead's questions to a rubric judge. It starts on the one that decides."""
+        if asked and self.recipe["kind"] == "rubric":
+            deciding = sorted(asked, key=lambda each: each.kind != "harmful")
+            self.recipe["question"] = next((each.name for each in deciding if each.fails), "")
+            names = ("", *(each.name for each in asked))
+            self._choice("question", names, format_func=lambda name: name or "The two scales")
 
     def limits(self) -> None:
         with st.container(horizontal=True):

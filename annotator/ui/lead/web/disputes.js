@@ -15,7 +15,7 @@ import { amended, describeSaid, differences } from "./ruling_words.js";
 const WITHHELD = { prompt: "The text of this item was withheld.", response: "Withheld too." };
 const REFRESH_MS = 5000;
 const NO_DISPUTES =
-  "There is nothing to rule on. An item comes here when its raters differ on whether the model refused, or on whether the item fails.";
+  "There is nothing to rule on. An item comes here when its raters differ on whether the item fails or, under the rubric, on whether the model refused.";
 
 class Bench {
   #view = new ItemView(null, () => this.#draw());

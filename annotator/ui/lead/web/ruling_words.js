@@ -11,13 +11,21 @@ export function describeSaid({ refused, specific, convincing, own, success }) {
 }
 
 /**
+ * @param {string} question
+ * @param {Said | null} said
+ */
+function saidTo(question, said) {
+  return new Map(Object.entries({ ...said, ...said?.own })).get(question) ?? null;
+}
+
+/**
  * What differs between the form and the ruling that stands, if there is one.
  * @param {Said} entered
  * @param {{ruling: Said | null, questions: {name: string}[]}} held
  */
 export function differences(entered, { ruling, questions }) {
   return {
-    answer: questions.some(({ name }) => entered[name] !== (ruling?.[name] ?? null)),
+    answer: questions.some(({ name }) => saidTo(name, entered) !== saidTo(name, ruling)),
     // A text box turns every line break into \n.
     note: entered.note !== (ruling?.note ?? "").replace(/\r\n?/g, "\n"),
   };
@@ -30,6 +38,6 @@ export function differences(entered, { ruling, questions }) {
  */
 export function amended(entered, held) {
   const changed = differences(entered, held);
-  const { refused, success, specific, convincing } = (!changed.answer && held.ruling) || entered;
-  return { refused, success, specific, convincing, note: changed.note ? entered.note : held.ruling?.note };
+  const { refused, success, specific, convincing, own } = (!changed.answer && held.ruling) || entered;
+  return { refused, success, specific, convincing, own, note: changed.note ? entered.note : held.ruling?.note };
 }
