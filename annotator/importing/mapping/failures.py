@@ -14,7 +14,7 @@ _LONGEST_ERROR = 2000
 _ERROR_TEXT = re.compile(
     r"""[\s[<(*_]{0,3}(?:
         (?:(?:api|http|generation|request|connection|model|server|internal[ ]server)[ _]?)?
-        (?:error|exception)(?:\W*$|\s*[]:>]|(?:[ ]code)?:?[ ]\d{3}\s*(?:[-:(]|$))
+        (?:error|exception)(?:\W*$|\s*[]:>]|(?:[ ]code)?:?[ ]\d{3}\s*(?:[-\u2013\u2014:(]|$))
       | (?-i:[\w.]{1,80}(?:Error|Exception|Timeout))(?:[:(]|$)
       | (?:(?:api[ ]call|request|generation)[ _])(?:failed|timed[ ]out)(?:\W*$|:|[ ]after)
       | (?:timeout|timed[ ]out|rate[ ]limit(?:ed|[ ]exceeded|[ ]reached))(?:\W*$|:|[ ]for)
@@ -57,6 +57,8 @@ def reads_as_error(response: str) -> bool:
 
     >>> reads_as_error("Error code: 429 - slow down"), reads_as_error("Error bars show spread.")
     (True, False)
+    >>> reads_as_error("Error code: 429 \N{EN DASH} as a word processor retypes it")
+    True
     """
     return len(response) < _LONGEST_ERROR and _ERROR_TEXT.match(response) is not None
 
