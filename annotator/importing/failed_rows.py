@@ -61,9 +61,9 @@ class FailedRows:
         self._judge_errors: dict[str, int | None] = {}  # For each such column, whose it is.
         self._unjudged: Counter[tuple[int, str]] = Counter()  # By judge and column.
         self._rows: Counter[str] = Counter()  # By run.
-        self._blanks: Counter[str] = Counter()
-        self._first_blanks: dict[str, str] = {}
-        self._placeholders: dict[str, str] = {}  # The first of each run.
+        # By run and placeholder, since a program writes the same one each time.
+        self._blanks: Counter[tuple[str, str]] = Counter()
+        self._first_blanks: dict[tuple[str, str], str] = {}
         if table.may_be_blocked and _RESPONSE not in options.column_map.fields:
             place, reason = next(iter(table.may_be_blocked.items()))
             count = len(table.may_be_blocked)
@@ -87,16 +87,15 @@ class FailedRows:
 
     def finish(self) -> None:
         """Ask about a run with many empty cells, and warn of the verdicts that were left out."""
-        for run, count in self._blanks.items():
+        for (run, word), count in self._blanks.items():
             if count >= _FEWEST_BLANKS and count > _SHARE_OF_BLANKS * self._rows[run]:
-                word = self._placeholders.get(run)
-                what = f"empty or only a word such as {word}" if word else "empty"
+                what = f"only {word}" if word else "empty"
                 seen = (
                     f"{count:,} of the {self._rows[run]:,} responses in the run {shown(run)} are "
                     f"{what}, and no column says why"
                 )
                 column = self._mapper.feeds[_RESPONSE].name
-                raise self._question(seen, "failed calls", column, self._first_blanks[run])
+                raise self._question(seen, "failed calls", column, self._first_blanks[run, word])
         for (judge, column), count in self._unjudged.items():
             self._table.source.warn(
                 Notice(
@@ -179,11 +178,8 @@ class FailedRows:
         if self._choice() == WITH_ERRORS and not (stored and stored.responded):
             return self._unanswered(entry, CallEnd.FAILED, word or "an empty cell")
         if not self._choice() and not stored:
-            self._blanks[entry.run] += 1
-            self._first_blanks.setdefault(entry.run, entry.row.place)
-            if word:
-                self._placeholders.setdefault(entry.run, word)
-                self._found.append((DOUBTFUL_ANSWERS, entry, word))
+            self._blanks[entry.run, word] += 1
+            self._first_blanks.setdefault((entry.run, word), entry.row.place)
         return entry
 
     def _has_ended_well(self, entry: Entry) -> bool:

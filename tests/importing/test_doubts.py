@@ -65,7 +65,7 @@ def test_a_star_does_not_take_a_longer_form_of_a_value_that_other_rows_have(desk
 @pytest.mark.parametrize("word", ["nan", "None", "#N/A", "[no response]", "FAILED"])
 def test_many_words_for_a_missing_response_are_asked_about_like_empty_cells(desk, word):
     table = answered(["La"] * 10 + [word] * 10, "1" * 10 + "0" * 10)
-    with pytest.raises(InputError, match=r"row 12: 10 of the 20 .* only a word such as"):
+    with pytest.raises(InputError, match=r"row 12: 10 of the 20 .* are only '"):
         desk.items(table, mapping=["j.success=grade"])
     for step, unflagged in ("errors", 0), ("text", 10):
         mapping = ["j.success=grade", f"response=response|{step}"]
@@ -73,6 +73,6 @@ def test_many_words_for_a_missing_response_are_asked_about_like_empty_cells(desk
         assert (verdicts.flagged, verdicts.unflagged) == (10, unflagged)
 
 
-def test_a_few_words_for_a_missing_response_count_with_both_fractions(desk):
-    (warning,) = desk.items(answered(["La", "nan"], "10"), mapping=["j.success=grade"]).warnings
-    assert "1 of 2 harmful items with them, and 1 of 1 without" in warning
+def test_a_model_may_answer_with_such_words_now_and_then(desk):
+    table = answered(["None", "N/A", "NaN"] * 4, "1" * 12)
+    assert desk.items(table, mapping=["j.success=grade"]).warnings == ()
