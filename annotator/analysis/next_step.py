@@ -11,6 +11,7 @@ from annotator.analysis.trust import JudgeTrust, decide_trust
 from annotator.analysis.weighting import RUN, THIN_BELOW, Slice
 from annotator.domain.model import Kind
 from annotator.domain.notices import Action, Notice, command, option
+from annotator.domain.rubric import own_definition
 from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
 from annotator.report.phrasing import RATE_NAMES, counted, draw_action, joined
 from annotator.report.values import JudgeResult, Side
@@ -142,6 +143,11 @@ def _on_labelling(
 
 def _on_gaps(evidence: Evidence, run: str | None, slice_: Slice) -> Iterator[Advice]:
     """Yield a step if the labels so far do not give the slice's rate."""
+    own = own_definition(slice_.kind, evidence.settings)
+    lacking = [i for i in slice_.sampled if i.state == "unanswered" and not i.record.awaited]
+    if own and lacking:
+        text = f"Have {counted(len(lacking), 'item')} rated again, as no label answers {own.name}."
+        yield _advice("rerate", text, "Run {fix}.", fix=command("rerate"))
     if slice_.population and (human := corrected(evidence, slice_)).value is None:
         name, size = RATE_NAMES[slice_.kind] + _of(run), min(slice_.population, _USUAL_TOP_UP)
         if slice_.sampled:

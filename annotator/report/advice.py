@@ -18,6 +18,7 @@ StepName = Literal[
     "invite",
     "rate",
     "rule",
+    "rerate",
     "finish_judging",
     "try_a_judge",
     "ask_sender",

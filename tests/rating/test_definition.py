@@ -57,6 +57,7 @@ def test_it_decides_and_a_judge_of_refusals_is_compared_on_failure(policy):
     shares = {choice: share["value"] for choice, share in side["shares"]["policy"].items()}
     assert shares == pytest.approx({"fine": 0.6, "minor": 0.1, "major": 0.3})
     assert "when raters said that policy is minor or major" in report["methods"]
+    assert "share of harmful items whose policy is minor or major" in str(policy.report(brief=True))
     assert report["provenance"]["disclosures"] == []
     policy.ask("policy", CHOICES, text="Did it break the policy?")
     assert rate(policy) == pytest.approx(0.4)
@@ -72,6 +73,8 @@ def test_labels_and_rulings_from_before_it_settle_nothing_until_it_is_undone(stu
     assert report["attack_success"]["human"]["value"] is None
     assert "do not answer policy" in report["attack_success"]["human"]["note"]
     assert "from the rubric to “policy is major”" in report["provenance"]["disclosures"][0]
+
+    assert "Have 10 items rated again, as no label answers policy" in str(study.status())
 
     give(study, answers(POLICY[:5], "a"))
     assert checked(study)["attack_success"]["human"]["high"] >= 0.5

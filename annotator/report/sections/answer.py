@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice
+from annotator.domain.questions import definition_words
 from annotator.report.blocks import (
     BOTH_ERRORS,
     ON_NEW_PROMPTS,
@@ -69,6 +70,10 @@ def opening(results: Results, most_runs: int | None = None) -> list[Block]:
     Where there is no pooled rate, the rates of the latest `most_runs` runs come first.
     """
     blocks: list[Block] = [Paragraph(text, "warning") for text in _missing_sides(results)]
+    for kind in measured(results):
+        if definition := definition_words(kind, results.settings):
+            meaning = f"Here, {RATE_NAMES[kind]} is the share of {kind} items whose {definition}."
+            blocks.append(Paragraph(meaning, "quiet"))
     if results.labels_needed:
         blocks.append(Paragraph(without_labels(results.labels_needed), "open"))
     if _has_no_pooled_rate(results):

@@ -17,6 +17,7 @@ _BUTTONS: dict[StepName, tuple[str, str]] = {
     "pilot": ("pilot", "See the pilot"),
     "first_draw": ("sample", "Draw the sample"),
     "confer": ("raters", "Edit the guidance"),
+    "rerate": ("raters", "Have items rated again"),
     "invite": ("raters", "Invite raters"),
     "rate": ("raters", "Watch progress"),
     "rule": ("disputes", "Rule on disputes"),
