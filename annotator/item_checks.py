@@ -231,9 +231,17 @@ class JudgedItems:
                 yield judge, kind, WithAndWithout(with_them, without, alone)
 
 
+def _marks(db: Database) -> dict[str, set[int]]:
+    """Return the items that have each mark. One that a filter emptied is not just empty."""
+    marks = load_marks(db)
+    if EMPTY_RESPONSES.code in marks:
+        marks[EMPTY_RESPONSES.code] -= marks.get(FILTERED_ANSWERS.code, set())
+    return {code: items for code, items in marks.items() if items}
+
+
 def repeated_notices(judged: JudgedItems) -> list[Notice]:
     """Return the notices that a report or a gate repeats, for the runs in view."""
-    marks = load_marks(judged.db)
+    marks = _marks(judged.db)
     found = [notice(check, marks[check.code], judged) for check in CHECKS if check.code in marks]
     for judge in judged.judges:
         if count := count_text_only(judged.db, judge):
@@ -290,7 +298,7 @@ class Findings:
 
     def notices(self, items: Collection[int], judged: JudgedItems) -> Iterator[Notice]:
         """Yield the notices on the import's items, which earlier imports may have marked."""
-        marks = load_marks(self._db)
+        marks = _marks(self._db)
         # An import has its own warning of doubled items, which says where they are.
         for check in (check for check in CHECKS if check is not DOUBLED_ITEMS):
             marked = marks[check.code].intersection(items) if check.code in marks else None

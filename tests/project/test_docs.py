@@ -90,7 +90,7 @@ def test_the_readmes_job_runs_on_the_example_files(tmp_path, monkeypatch):
         Path(name).write_text(blocks(PAGES[0], "csv")[0], encoding="utf-8")
     for arguments in commands(PAGES[0], ["sh"]):
         if arguments[0] not in ("serve", "demo"):
-            run(*arguments, code=3 if arguments[0] == "check-run" else 0)
+            run(*arguments)  # The gate passes too, since the two weeks are identical.
     assert len(Path("validated.csv").read_text(encoding="utf-8").splitlines()) == 3
 
 

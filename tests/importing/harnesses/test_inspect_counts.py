@@ -118,6 +118,7 @@ def test_what_got_past_a_filter_keeps_its_verdict(desk):
     summary = desk.items(document(log), **MAPPED)
     assert counts(summary) == {"j": (2, 2, 0)}
     assert warned(summary, "a content filter blocked: 3.")
+    assert not warned(summary, "Empty responses")
     assert warned(summary, "2 of 4 harmful items with them, and 0 of 1 without")
 
 
