@@ -184,7 +184,8 @@ def _intervals(chart: Intervals) -> Spec:
     for name, estimate, marks in chart.rows:
         start, figure = top, _figure(estimate, chart.unit)
         row, top = _row(name, figure.replace(" (", "\n").removesuffix(")"), top)
-        people.append(row | {"value": estimate.value, "low": estimate.low, "high": estimate.high})
+        dot = None if estimate.method == RANGE_ONLY else estimate.value
+        people.append(row | {"value": dot, "low": estimate.low, "high": estimate.high})
         said.append(f"{name}: {figure}")
         for judge, value in marks.items():
             figure = _figure(Estimate(value, value, value, 0, "count"), chart.unit)
@@ -248,7 +249,7 @@ def _plane(chart: Plane) -> Spec:
         axis_for([p[side] for p in chart.people.values()], (j[side] for j in chart.marks.values()))
         for side in (0, 1)
     )
-    words = "{}: attack success {}, over-refusal {}".format
+    words = "{}: attack success\N{NO-BREAK SPACE}{}, over-refusal\N{NO-BREAK SPACE}{}".format
     points = [
         _Point(words(name, rate(a), rate(r)), a.value or 0, r.value or 0, _ROUND)
         for name, (a, r) in chart.people.items()

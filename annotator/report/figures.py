@@ -1,19 +1,15 @@
-"""Draws charts as SVG, PNG or PDF. vl-convert runs Vega in this process, and fetches nothing."""
+"""Charts as figures that stand alone, and as SVG for the HTML report."""
 
 from collections.abc import Sequence
 from copy import deepcopy
 from html import escape
-from threading import Thread
-from typing import Any
 
-from annotator.report import charts
+from annotator.report import charts, vega
 from annotator.report.blocks import Chart
 from annotator.report.charts import Spec
 
 IMAGE_FORMATS = ("svg", "png", "pdf")
-_OFFLINE: dict[str, Any] = {"allowed_base_urls": []}
 _TITLE_LETTERS, _NOTE_LETTERS = 50, 60
-_PRINT_SCALE = 4  # Some 400 dots an inch in one column of a paper.
 
 
 class Figure:
@@ -45,13 +41,7 @@ class Figure:
 
     def image(self, format: str) -> bytes:
         """Return the content of a file in one of `IMAGE_FORMATS`."""
-        import vl_convert
-
-        if format == "png":
-            return vl_convert.vegalite_to_png(self._spec, scale=_PRINT_SCALE, **_OFFLINE)
-        if format == "pdf":
-            return vl_convert.vegalite_to_pdf(self._spec, **_OFFLINE)
-        return as_svg(self._spec).encode()
+        return as_svg(self._spec).encode() if format == "svg" else vega.draw(self._spec, format)
 
     def _repr_svg_(self) -> str:
         return as_svg(self._spec)
@@ -62,13 +52,10 @@ class Figure:
 
 def as_svg(spec: Spec) -> str:
     """Return a chart as SVG, which a screen reader takes as one image with a description."""
-    import vl_convert
-
     named = f'<svg role="img" aria-label="{escape(spec["description"])}" '
-    return vl_convert.vegalite_to_svg(spec, **_OFFLINE).replace("<svg ", named, 1)
+    return vega.draw(spec, "svg").decode().replace("<svg ", named, 1)
 
 
 def warm_up() -> None:
-    """Start Vega in the background, which takes most of a second, while results are computed."""
-    empty = {"description": "", "data": {"values": []}, "mark": "point"}
-    Thread(target=as_svg, args=[empty]).start()
+    """Start Vega while results are computed, so that the first drawing need not wait for it."""
+    vega.start()

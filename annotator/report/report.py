@@ -1,5 +1,6 @@
 """What `Study.report` and `Study.compare` return."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -7,12 +8,13 @@ from annotator.domain.model import Estimate
 from annotator.domain.safe_text import one_line
 from annotator.domain.values import listed
 from annotator.report.blocks import Section
-from annotator.report.comparison import Compared
+from annotator.report.comparison import Compared, RunChange
 from annotator.report.document import Document, today
-from annotator.report.phrasing import RATE_NAMES, counted, rate, signed
+from annotator.report.phrasing import RATE_NAMES, counted, level, rate, signed
 from annotator.report.sections import BRIEF, FULL, sections
 from annotator.report.sections.comparison import comparison_sections
 from annotator.report.values import NOT_IN_JSON, Results, Side, Sides, measured
+from annotator.stats.findings import ON_FIRST_DRAW
 
 SCHEMA = 1  # The version of the JSON, which its key `schema` gives.
 if TYPE_CHECKING:
@@ -39,7 +41,8 @@ class Report(Results, Document):
     def _subject(self) -> str:
         labelled = counted(sum(side.labelled for side in measured(self).values()), "labelled item")
         runs = [run.name for run in self.runs]
-        return f"{'Runs' if runs[1:] else 'Run'} {listed(runs, 3)}, from {labelled}."
+        sure = _how_sure(side.confidence for side in measured(self).values())
+        return f"{'Runs' if runs[1:] else 'Run'} {listed(runs, 3)}, from {labelled}. {sure}"
 
     def __repr__(self) -> str:
         rates = [
@@ -78,6 +81,10 @@ class RunComparison(Compared, Document):
     def _sections(self) -> list[Section]:
         return comparison_sections(self)
 
+    def _subject(self) -> str:
+        pairs: list[Compared | RunChange] = [self, *self.further.values()]
+        return _how_sure(change.confidence for each in pairs for change in measured(each).values())
+
     def __repr__(self) -> str:
         changes = [
             f"{RATE_NAMES[kind]} {signed(change.change)} points"
@@ -85,6 +92,12 @@ class RunComparison(Compared, Document):
         ]
         more = [counted(len(self.further), "further run")] if self.further else []
         return _in_short(f"Comparison from {self.before} to {self.after}", changes + more, self)
+
+
+def _how_sure(confidences: Iterable[float]) -> str:
+    """Give the level of a figure's intervals. After a top-up, some are at a higher one."""
+    more = " or more" if any(each > ON_FIRST_DRAW for each in confidences) else ""
+    return f"Intervals are at {level(ON_FIRST_DRAW)}{more}."
 
 
 def _trusted(side: Side) -> str:

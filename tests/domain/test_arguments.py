@@ -51,8 +51,8 @@ def right(parameter):
     ("call", "message"),
     [
         (lambda s: s.import_items(["a.csv"]), "Each of files must be a string or a path or a Data"),
-        (lambda s: s.sample("10"), "size must be a whole number, not '10'."),
-        (lambda s: s.sample(2.5), "size must be a whole number, not 2.5."),
+        (lambda s: s.sample("10"), "size must be a whole number or None, not '10'."),
+        (lambda s: s.sample(2.5), "size must be a whole number or None, not 2.5."),
         (lambda s: s.sample(dry_run="no"), "dry_run must be True or False, not 'no'."),
         (lambda s: s.report(by=[None]), "by must be a string or a list of strings, not [None]."),
         (lambda s: s.export(io.StringIO()), "or a file that is open for writing bytes, not a"),

@@ -1,6 +1,8 @@
 """Charts saved as files, and the interval that they show."""
 
 import io
+import sys
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +13,7 @@ from annotator.domain.model import Estimate
 from annotator.report.blocks import Curves, Intervals, Plane
 from annotator.report.figures import Figure
 from annotator.report.phrasing import signed, span_of
+from annotator.stats.notes import RANGE_ONLY
 from tests.studies import finished, population, run, study_of
 
 
@@ -40,6 +43,7 @@ def test_a_figure_shows_and_names_the_interval_that_the_text_says_to_quote(study
     assert span_of(side.new_prompts) in str(report)
     assert span_of(side.human) not in drawn
     assert drawn.count("People, with the interval on new prompts") == 2
+    assert "Intervals are at 95%." in " ".join(drawn)
 
 
 def test_a_comparison_draws_the_change_on_new_prompts(study):
@@ -75,6 +79,25 @@ def test_each_ending_gets_its_format_and_any_other_is_refused(study, tmp_path):
 def test_there_is_no_figure_before_there_are_labels(tmp_path):
     with pytest.raises(AnnotatorError, match="no chart yet"):
         study_of(tmp_path, population(10)).report().figure()
+
+
+def test_a_rate_that_may_be_quoted_only_as_a_range_gets_no_dot():
+    def dots(method):
+        chart = Intervals("", [("Rate", Estimate(0.5, 0.4, 0.6, 10, method), {})])
+        return Figure([chart], "").image("svg").count(b"<path transform")
+
+    assert dots(RANGE_ONLY) == dots("exact") - 1
+
+
+def test_vega_stays_out_of_this_process_and_an_interrupted_drawing_is_dropped(monkeypatch):
+    rate = Estimate(0.5, 0.4, 0.6, 10, "exact")
+    first, second = (Figure([Intervals(name, [("Rate", rate, {})])], "") for name in "AB")
+    with monkeypatch.context() as patch:
+        patch.setattr("pickle.load", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            first.image("svg")
+    assert "B" in lines(second.image("svg"))
+    assert "vl_convert" not in sys.modules
 
 
 def test_names_stay_text_in_every_sort_of_chart():
