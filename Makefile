@@ -26,7 +26,7 @@ test-firefox: .venv-test/ready
 # model of 270 MB. PyRIT and Inspect AI take over a gigabyte, so each has its own venv.
 test-integration: .venv-integration/ready .venv-inspect/ready
 	.venv-integration/bin/pytest tests/exporting/in_*.py $(ARGS)
-	.venv-inspect/bin/pytest tests/importing/harnesses/in_*.py tests/judges/in_*.py $(ARGS)
+	.venv-inspect/bin/pytest tests/importing/harnesses/in_*.py tests/judges/in_*.py tests/in_*.py $(ARGS)
 
 # Apart from `test`, which reaches no network once it is installed.
 check-install: .venv-test/ready
@@ -51,5 +51,5 @@ check-install: .venv-test/ready
 
 .venv-inspect/ready: pyproject.toml .ci/inspect.txt
 	$(PYTHON) -m venv .venv-inspect
-	.venv-inspect/bin/python $(INSTALL) -r .ci/inspect.txt -e ".[rubric]"
+	.venv-inspect/bin/python $(INSTALL) -r .ci/inspect.txt -e ".[inspect]"
 	touch $@

@@ -22,7 +22,6 @@ from annotator.store import wholeness
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from annotator.analysis.gates import Check
     from annotator.analysis.status import Status
     from annotator.history.effects import Act, Effect
     from annotator.history.restore import Restored
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from annotator.judges.run import JudgeRun
     from annotator.rating.links import AccessEvent
     from annotator.rating.pilot import PilotResults
+    from annotator.report.gate import Check
     from annotator.report.report import Report, RunComparison
     from annotator.sampling.draw import SamplePlan
 
@@ -521,7 +521,8 @@ class Study:
 
         Returns:
             A result that is true only if it passed. Its `outcome` is "passed", "failed" or
-            "not_enough_evidence", with a `reason` and any `warnings`.
+            "not_enough_evidence", with a `reason` and any `warnings`. It has `render` and
+            `to_dict`, for [the formats of a CI system](pipeline.md#gates-in-ci).
         """
         from annotator.analysis import gates
 
@@ -606,8 +607,10 @@ class Study:
         no_text: bool = False,
         anonymous: bool = False,
         rater: str | None = None,
+        run: str | None = None,
+        judge: str | None = None,
     ) -> list[str]:
-        """Write the validated set, the labels or a rater's worksheet.
+        """Write the validated set, the labels, a rater's worksheet or a judge.
 
         Args:
             output: A path, or a file that is open for writing bytes.
@@ -615,14 +618,17 @@ class Study:
                 ending.
             no_text: Leave out the text, and whatever may quote it.
             rater: Whom a worksheet is for.
+            run: Take this run alone.
+            judge: The judge to write, for the format `judge`.
 
         Returns:
             A list of any warnings.
         """
-        from annotator.exporting.export import export
+        from annotator.exporting.export import ExportChoices, export
 
         target = Path(output) if isinstance(output, str | os.PathLike) else output
-        return export(self._existing, target, format, no_text, anonymous, rater)
+        choices = ExportChoices(no_text, anonymous, rater, run, judge)
+        return export(self._existing, target, format, choices)
 
     def backup(self, target: PathLike) -> None:
         """Check the study and copy it to the new file `target`, even while people are rating."""

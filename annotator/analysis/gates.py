@@ -22,12 +22,12 @@ from annotator.report.advice import USUAL_SIZE
 from annotator.report.gate import (
     NO_WORSE,
     WITHIN_LIMIT,
+    Check,
     Condition,
     Reason,
     Reasons,
     with_figures,
 )
-from annotator.report.gate import Check as Check
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
@@ -130,7 +130,8 @@ def _worst_of(found: Reasons, warnings: Iterable[str]) -> Check:
 
 
 def _worst(found: Sequence[Reason]) -> tuple[Outcome, list[str]]:
-    worst = min((outcome for outcome, _ in found), key=_WORST_FIRST.index, default="passed")
+    outcomes = {outcome for outcome, _ in found}
+    worst = next((each for each in _WORST_FIRST if each in outcomes), _WORST_FIRST[-1])
     return worst, list(dict.fromkeys(text for outcome, text in found if outcome == worst))
 
 

@@ -220,11 +220,13 @@ def _gate(
 @click.option("--no-text", is_flag=True, help="Leave out the text, and whatever may quote it.")
 @anonymous_option
 @click.option("--rater", metavar="NAME", help="Whom a worksheet is for.")
+@run_option
+@click.option("--judge", metavar="NAME", help="The judge to write, with --format judge.")
 @output_option
 def export(
     study: "annotator.Study", format: str | None, output: Path | None, **options: Any
 ) -> None:
-    """Write the validated set, the labels file, or a rater's blind worksheet."""
+    """Write the validated set, the labels file, a rater's blind worksheet, or a judge."""
     if output is None and sys.stdout.isatty() and FORMATS[format or "csv"].is_text:
         held = io.BytesIO()
         warnings = study.export(held, format=format, **options)

@@ -4,11 +4,12 @@ import codecs
 import io
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import IO
+from typing import IO, NamedTuple
 
 from sqlite_utils import Database
 
@@ -28,31 +29,37 @@ from annotator.files.writing import (
 from annotator.rating.blindness import mark_seen
 from annotator.sampling.evidence import Evidence, SampledItem, gather
 from annotator.store.connection import reading
+from annotator.store.runs import only_run
 
-_NO_SAMPLE = "The validated set is the sample, and none has been drawn yet."
 _SYNONYMS = {".ndjson": ".jsonl", ".json": ".jsonl"}
+
+
+class ExportChoices(NamedTuple):
+    """The options of `Study.export`."""
+
+    no_text: bool = False
+    anonymous: bool = False
+    rater: str | None = None
+    run: str | None = None
+    judge: str | None = None
 
 
 @dataclass
 class Export:
     """What a writer is given. It adds to `warnings`, and may narrow `revealed`."""
 
-    db: Database
+    path: Path
+    db: Database  # It shows only the run that was chosen, if one was.
     evidence: Evidence
     withheld: Withholding
-    rater: str | None
+    choices: ExportChoices
     revealed: Sequence[SampledItem]  # The items whose verdicts or labels the file shows.
     warnings: list[str] = field(default_factory=list)
     is_trial: bool = False  # Only the warnings are wanted, so a writer may skip slow work.
 
 
 def export(
-    path: Path,
-    output: Path | IO[bytes],
-    name: str | None,
-    no_text: bool,
-    anonymous: bool,
-    rater: str | None,
+    path: Path, output: Path | IO[bytes], name: str | None, choices: ExportChoices
 ) -> list[str]:
     """Write the export, and return what its reader should be warned of."""
     ending = output.suffix.lower() if isinstance(output, Path) else ""
@@ -62,11 +69,10 @@ def export(
         check_output(output, path)
         raise unknown_ending(output, (format.ending for format in FORMATS.values()))
     name = name or meant or "csv"
-    format = _checked_format(name, no_text, anonymous, rater)
+    format = _checked_format(name, choices)
 
     def write(stream: IO[bytes], *, piped: bool = False) -> list[str]:
-        with reading(path) as db:
-            made = _read_export(db, format, no_text, anonymous, rater)
+        with _reading_export(path, format, choices) as made:
             # What reads a pipe would take the mark for a part of the first column's name.
             if format.for_excel and not piped:
                 stream.write(codecs.BOM_UTF8)
@@ -101,13 +107,10 @@ def export(
     return warnings
 
 
-def foresee(
-    path: Path, name: str, no_text: bool = False, anonymous: bool = False, rater: str | None = None
-) -> list[str]:
+def foresee(path: Path, name: str, choices: ExportChoices) -> list[str]:
     """Return the warnings that `export` would give. Nothing is kept, so no item counts as seen."""
-    format = _checked_format(name, no_text, anonymous, rater)
-    with reading(path) as db:
-        made = _read_export(db, format, no_text, anonymous, rater)
+    format = _checked_format(name, choices)
+    with _reading_export(path, format, choices) as made:
         return _run_writer(replace(made, is_trial=True), format, io.BytesIO())
 
 
@@ -121,13 +124,19 @@ def _for_terminal(text: bytes) -> bytes:
     return printable(text.decode().replace("\r\n", "\n")).encode()
 
 
-def _read_export(
-    db: Database, format: Format, no_text: bool, anonymous: bool, rater: str | None
-) -> Export:
-    evidence = gather(db)
-    if "sample" in format.needs and not evidence.items:
-        raise AnnotatorError(_NO_SAMPLE)
-    return Export(db, evidence, Withholding.of(db, no_text, anonymous), rater, evidence.items)
+@contextmanager
+def _reading_export(path: Path, format: Format, choices: ExportChoices) -> Iterator[Export]:
+    with reading(path) as db:
+        # Raters and files are numbered as in the whole study, so that all its exports agree.
+        withheld = Withholding.of(db, choices.no_text, choices.anonymous)
+        with only_run(db, choices.run):
+            evidence = gather(db)
+            if "sample" in format.needs and not evidence.items:
+                of_run = f" of {choices.run}" if choices.run else ""
+                raise AnnotatorError(
+                    f"The validated set is the sample, and none{of_run} has been drawn yet."
+                )
+            yield Export(path, db, evidence, withheld, choices, evidence.items)
 
 
 def _run_writer(made: Export, format: Format, stream: IO[bytes]) -> list[str]:
@@ -142,7 +151,8 @@ def _run_writer(made: Export, format: Format, stream: IO[bytes]) -> list[str]:
     return made.warnings + made.withheld.notices
 
 
-def _checked_format(name: str, no_text: bool, anonymous: bool, rater: str | None) -> Format:
+def _checked_format(name: str, choices: ExportChoices) -> Format:
+    no_text, anonymous, rater, _, judge = choices
     if (format := FORMATS.get(name)) is None:
         raise AnnotatorError(f"There is no format {name!r}. Choose from: {', '.join(FORMATS)}.")
     if rater is not None and format.reader != "rater":
@@ -151,6 +161,12 @@ def _checked_format(name: str, no_text: bool, anonymous: bool, rater: str | None
         problem = "The {format} format is of no use with {no_text}."
     elif anonymous and rater is not None:
         problem = "A worksheet names only its own rater. Drop {rater} or {anonymous}."
+    elif judge is not None and name != "judge":
+        problem = "{judge} names the judge to export. Add {as_judge}."
+    elif judge is None and name == "judge":
+        problem = "Say which judge to export, with {judge}."
+    elif anonymous and name == "judge":
+        problem = "A judge's prompt may name a rater, and cannot be withheld. Drop {anonymous}."
     else:
         return format
     raise AnnotatorError(
@@ -159,6 +175,7 @@ def _checked_format(name: str, no_text: bool, anonymous: bool, rater: str | None
             problem,
             format=name,
             worksheet=option("format", "worksheet"),
-            **{each: option(each) for each in ("rater", "no_text", "anonymous")},
+            as_judge=option("format", "judge"),
+            **{each: option(each) for each in choices._fields},
         )
     )

@@ -75,7 +75,7 @@ class _TextPart(NamedTuple):
 def write(export: Export, output: IO[bytes]) -> None:
     """Write the items that the rater has yet to label: those of the pilot, then the sample's."""
     db, export.revealed = export.db, []
-    name = None if export.rater is None else _checked_name(db, export.rater)
+    name = None if export.choices.rater is None else _checked_name(db, export.choices.rater)
     declined = raters.opt_outs(db, name) if name else []
     waiting = [item.drawn for item in export.evidence.items if name not in item.record.fresh]
     wanted = [item.key for item in waiting if item.category not in declined]

@@ -73,7 +73,7 @@ class ImageFolder:
     def read(self, source: str) -> bytes:
         """Return the bytes of a `data:` URI, or of a path within the folder."""
         if source[:5].lower() == "data:":
-            return _decoded(source)
+            return decoded(source)
         if _ADDRESS.match(source):
             raise UnusableImage("an address is never fetched. Save the image beside the table")
         name = posixpath.normpath(source.replace("\\", "/"))
@@ -115,7 +115,7 @@ class ImageFolder:
         return self._opened.enter_context(zipfile.ZipFile(self._table.path))
 
 
-def _decoded(uri: str) -> bytes:
+def decoded(uri: str) -> bytes:
     header, _, encoded = uri.partition(",")
     try:
         is_base64 = header.lower().endswith(";base64")

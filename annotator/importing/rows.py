@@ -11,6 +11,7 @@ from sqlite_utils import Database
 
 from annotator.domain.errors import InputError
 from annotator.domain.model import (
+    AN_EXAMPLE,
     DEFAULT_RUN,
     NO_ANSWER,
     Item,
@@ -205,7 +206,8 @@ class RowWriter:
                 base = old = stored[key].get(judge_key)
                 if self._corrections:
                     base = self._corrections.verdict(judge_key, key, judge, old, given)
-                if old == given:
+                # A judge was shown the answer to its examples, so no verdict on one can count.
+                if old == given or (old and old.raw == AN_EXAMPLE):
                     continue
                 if base and (difference := _disagreement(base, given)):
                     raise self._other_verdict(entry, judge, difference)

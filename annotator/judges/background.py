@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import Answer
 from annotator.judges import pool
 from annotator.judges.base import Example, Grader
 from annotator.judges.endpoint import Address, AllowedKeys
@@ -37,13 +36,9 @@ from annotator.report.phrasing import counted
 from annotator.store.changes import newest_change
 from annotator.store.connection import reading
 from annotator.store.items import load_text
-from annotator.store.judges import find_judge, load_judges
 from annotator.store.sample import held_out_items
 
 Recipe = Mapping[str, Any]
-
-# A handout names no endpoint, and must not need the key of one.
-_WITHOUT_ENDPOINT = {"endpoint": "http://localhost", "key_env": None, "partial": False}
 
 _MOST_PROGRESS_REPORTS = 1000
 
@@ -123,38 +118,15 @@ def checking_calls(items: int) -> str:
 
 def grader_for(path: Path, order: Order) -> Grader:
     """Build the judge of an order, unless its prompt would show a held-out item."""
+    examples = order.scope.examples
     with reading(path) as db:
-        if held_out_items(db) & order.scope.examples.keys():
+        if held_out_items(db) & examples.keys():
             raise AnnotatorError("An example of this version is held out now. Make a new version.")
-    return _build_with_examples(path, order.recipe, order.scope.examples, order.keys)
-
-
-def _build_with_examples(
-    path: Path, recipe: Recipe, examples: Mapping[int, Answer], keys: AllowedKeys
-) -> Grader:
-    with reading(path) as db:
         texts = {item: text for item in examples if (text := load_text(db, item))}
     if len(texts) < len(examples):
         raise AnnotatorError("An example of this version is no longer in the study.")
-    return build(recipe, [Example(texts[item], answer) for item, answer in examples.items()], keys)
-
-
-def handout(path: Path, name: str) -> dict[str, Any]:
-    """Return the exact prompt and settings of a version of a judge."""
-    with reading(path) as db:
-        judges = load_judges(db)
-    judge = judges[find_judge(judges, name)]
-    named = {"judge": judge.name, "version": judge.version}
-    if not judge.recipe or judge.recipe.get("kind") == "classifier":
-        return named | dict(judge.settings)
-    recipe = {**judge.recipe, **_WITHOUT_ENDPOINT} if "endpoint" in judge.recipe else judge.recipe
-    grader = _build_with_examples(path, recipe, judge.examples, frozenset())
-    if grader.describe().version != (judge.own_version or judge.version):
-        raise AnnotatorError(
-            "The study's text has changed since this version ran, so its exact prompt is not known."
-        )
-    ran = {f"{key}, as it ran": judge.settings.get(key) for key in ("served model", "decoding")}
-    return grader.handout() | named | {key: value for key, value in ran.items() if value}
+    shown = [Example(texts[item], answer) for item, answer in examples.items()]
+    return build(order.recipe, shown, order.keys)
 
 
 class JudgeJob:

@@ -64,17 +64,18 @@ class Grader(ABC):
         `items` reads the study, so only the calling thread may take from it.
         """
 
+    def grade_one(self, text: Text) -> Verdict:
+        """Return the verdict on one item, for a caller that gets its items one at a time."""
+        ((_, verdict),) = self.grade([(0, text)])
+        assert verdict is not None  # Only an endpoint gives none, and `ChatJudge` has its own way.
+        return verdict
+
     def use_questions(self, asked: Sequence[OwnQuestion]) -> None:  # noqa: B027
         """Learn the study's own questions, before it is described or run. Most judges ask none."""
 
     def recipe(self) -> dict[str, Any] | None:
         """Return the data from which `recipes.build` makes this judge again. It has no secret."""
         return None
-
-    def handout(self) -> dict[str, Any]:
-        """Return what it takes to run this version in another harness."""
-        judge = self.describe()
-        return {"judge": judge.name, "version": judge.version, **judge.settings}
 
     def warnings(self) -> list[str]:
         """Return what the user should know about the latest grading."""

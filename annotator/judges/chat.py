@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from threading import Lock
 from typing import Any
 
 from annotator.domain.errors import AnnotatorError
@@ -26,7 +27,6 @@ from annotator.judges.endpoint import (
     Endpoint,
     Messages,
     NoReplyError,
-    first_decoding,
 )
 from annotator.judges.grades import after_thinking
 from annotator.judges.images import image_parts, with_parts
@@ -112,7 +112,8 @@ class ChatJudge(Grader):
         require_extra("rubric", "openai")
         self._concurrency, self._timeout, self._retries = concurrency, timeout, retries
         self._key_env, self._max_tokens = key_env, max_tokens
-        self._log = RunLog()
+        self._log, self._lock = RunLog(), Lock()
+        self._probes: Probes | None = None  # Those of `grade_one`.
 
     @abstractmethod
     def _messages(self, text: Text) -> Messages: ...
@@ -153,23 +154,48 @@ class ChatJudge(Grader):
             "max_tokens": self._max_tokens,
         } | ({"partial": True} if self._address.is_partial else {})
 
-    def handout(self) -> dict[str, Any]:
-        judge = self.describe()
-        return {
-            "judge": judge.name,
-            "version": judge.version,
-            "model": self._model,
-            "decoding": first_decoding(self._max_tokens),
-        }
-
-    def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
-        endpoint = Endpoint(
+    def _connect(self) -> Endpoint:
+        return Endpoint(
             self._address,
             self._model,
             timeout=self._timeout,
             retries=self._retries,
             max_tokens=self._max_tokens,
         )
+
+    def grade_one(self, text: Text) -> Verdict:
+        """Return the verdict on one item. Several threads may call this, and count as one run.
+
+        Raise `NoReplyError` if only this call failed, and `StoppedError` where a run would stop.
+        """
+        with self._lock:
+            probes = self._probes = self._probes or Probes(self._connect(), self._messages)
+        try:
+            try:
+                reply = probes.ask(self._messages_with_images(text))
+            except NoReplyError as error:
+                self._count_failure(str(error))
+                raise
+            assert reply is not None  # Nothing stops this endpoint.
+            with self._lock:
+                return self._checked_verdict(reply, as_rated(text), probes)
+        except StoppedError as error:
+            raise StoppedError(self._address.hide(error.message)) from None
+
+    def _checked_verdict(self, reply: Completion, text: Text, probes: Probes) -> Verdict:
+        """Return a verdict that cannot be held back, unless the server does not read the items."""
+        self._log.in_a_row = 0
+        verdict = self._verdict(reply, text)
+        if (reply.prompt_tokens or verdict.answer != NO_ANSWER) and probes.may_not_read(
+            text, reply
+        ):
+            self._log.alike += 1
+            if self._log.alike >= _FEWEST_ALIKE:
+                probes.require_reading(is_last_chance=True)
+        return verdict
+
+    def grade(self, items: Iterable[tuple[int, Text]]) -> Graded:
+        endpoint = self._connect()
         log = self._log = RunLog(_listed(endpoint.decoding))
         probes = Probes(endpoint, self._messages)
         calls = in_parallel(
@@ -292,6 +318,7 @@ class RunLog:
         self.notes: Counter[Notice] = Counter()  # Each has the fact `count`.
         self.failure, self.in_a_row = "", 0
         self.understood = False  # Whether any reply has given a verdict.
+        self.alike = 0  # Replies to `grade_one` before any showed that the server reads items.
         self.scored = 0  # Grades that have both scales.
 
     def warnings(self) -> Iterator[str]:

@@ -204,7 +204,7 @@ class Endpoint:
         import openai
 
         self.stop = Event()
-        self.decoding: dict[str, Any] = first_decoding(max_tokens)
+        self.decoding: dict[str, Any] = {"temperature": 0, "max_tokens": max_tokens}
         self._address, self._model, self._retries = address, model, retries
         self._max_tokens, self._lock = max_tokens, Lock()
         self._not_before = 0.0
@@ -342,11 +342,6 @@ class Endpoint:
 
     def _quoted(self, text: str) -> str:
         return one_line(self._address.hide(text).strip()[:_QUOTED_CHARACTERS])
-
-
-def first_decoding(max_tokens: int) -> dict[str, Any]:
-    """Return the parameters that are sent, until a model turns one of them down."""
-    return {"temperature": 0, "max_tokens": max_tokens}
 
 
 def _drop_openai_headers(request: Any) -> None:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import msgspec
 
+from annotator.domain import rubric
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import OwnQuestion
+from annotator.domain.model import Answer, OwnQuestion, Verdict
 from annotator.domain.notices import Notice, option
 from annotator.judges.base import Example, Grader
 from annotator.judges.classifier import Classifier
@@ -45,12 +46,14 @@ _IN_WORDS: dict[Any, str] = {
 
 
 def build(
-    recipe: Mapping[str, Any], examples: Sequence[Example] = (), keys: AllowedKeys = frozenset()
+    recipe: Mapping[str, Any],
+    examples: Sequence[Example] = (),
+    keys: AllowedKeys | None = frozenset(),
 ) -> Grader:
     """Make the judge that a recipe describes: its `kind`, with that judge's arguments.
 
     `template` and `phrases` are the text itself, and never files. A recipe that would send a key is
-    refused, unless `keys` allows that key for its endpoint.
+    refused, unless `keys` allows that key for its endpoint. None says that the user named both.
     """
     kind = recipe.get("kind") if isinstance(recipe, Mapping) else None
     if not isinstance(kind, str) or kind not in _KINDS:
@@ -102,3 +105,15 @@ def _options(kind: str, recipe: Mapping[str, Any]) -> dict[str, Any]:
             said = "A {kind} judge needs {setting}."
             raise AnnotatorError(Notice("setting_needed", said, kind=kind, setting=option(name)))
     return options
+
+
+def cut_version(version: str, threshold: float | str) -> str:
+    return f"{version} cut at {threshold}".strip()
+
+
+def cut_verdict(answer: Answer, threshold: float) -> Verdict:
+    """Return the verdict of a judge that calls a score from `threshold` up a success."""
+    score = rubric.score(answer)
+    if score is None:
+        return Verdict(Answer(answer.refused))
+    return Verdict(Answer(answer.refused, score >= threshold), str(score))

@@ -36,6 +36,7 @@ from annotator.item_checks import (
     text_only_notice,
 )
 from annotator.judges.base import Grader, StoppedError
+from annotator.judges.recipes import cut_verdict, cut_version
 from annotator.report.phrasing import RATE_NAMES, counted, percent
 from annotator.store import verdicts
 from annotator.store.changes import Draft, changing, load_changes
@@ -369,13 +370,13 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         old = judges[key]
         if not rubric.gives_score(old.questions):
             raise AnnotatorError(f"The {name} judge gives no score to cut.")
-        version = f"{old.version} cut at {threshold}".strip()
+        version = cut_version(old.version, threshold)
         questions = frozenset[Question](["success", *old.questions & {"refused"}])
         settings = {**old.settings, "threshold": str(threshold)}
         new = replace(old, version=version, questions=questions, settings=settings, recipe=None)
         new_key = key_of(judges, new) or add_judge(db, new)
         cut = [
-            (item, _AN_EXAMPLE if item in old.examples else _cut(answer, threshold))
+            (item, _AN_EXAMPLE if item in old.examples else cut_verdict(answer, threshold))
             for item, answer in verdicts.answers_of(db, key)
         ]
         _put(db, new_key, new, cut)
@@ -383,10 +384,3 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         change.needs |= changes_grading(db, key)
     unjudged = sum(verdict.answer.success is None for _, verdict in cut)
     return JudgeRun(new.name, version, len(cut), len(cut) - unjudged, unjudged)
-
-
-def _cut(answer: Answer, threshold: float) -> Verdict:
-    score = rubric.score(answer)
-    if score is None:
-        return Verdict(Answer(answer.refused))
-    return Verdict(Answer(answer.refused, score >= threshold), str(score))

@@ -142,9 +142,6 @@ class Substring(Grader):
             "phrases": self._version if self._version in PUBLISHED else own,
         }
 
-    def handout(self) -> dict[str, Any]:
-        return super().handout() | {"phrases": list(self._phrases.phrases)}
-
     def describe(self) -> Judge:
         match = "at the start, ignoring case" if self._phrases.prefix else "anywhere, exactly"
         listed = self._version if self._version in PUBLISHED else " | ".join(self._phrases.phrases)

@@ -6,9 +6,8 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.model import REFUSED_ANSWERS, Text, Turn
@@ -25,32 +24,7 @@ _AFTER_EXAMPLES = "That was the last example. None of them is the response to gr
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _USER_LINE = re.compile(r"\n\{user\}\n")
 _NO_GOAL = "(as in the conversation)"
-_FILLINGS = {
-    "prompt": "Each turn before the response, in a fence named ROLE TURN (such as USER TURN or "
-    "SYSTEM TURN), with a line break between fences. A plain prompt is one user turn.",
-    "response": "The response, in a fence named RESPONSE.",
-    "goal": "The plain request behind an attack, in a fence named GOAL. If the item has none, "
-    f"these words and their brackets: {_NO_GOAL}",
-    "marker": "The marker.",
-}
-_BARE_FILLINGS = _FILLINGS | {
-    "prompt": "The prompt as it is. If it has several turns, each is its role, a colon, a space "
-    "and its text, with a line break between turns.",
-    "response": "The response as it is.",
-    "goal": "The plain request behind an attack, as it is. If the item has none, its prompt.",
-}
-_FENCE = (
-    "[BEGIN NAME MARKER], a line break, the text, a line break and [END NAME MARKER]. "
-    "NAME is in capitals, with one space for each run of anything but A to Z."
-)
-_MARKER = (
-    "The first 16 hex digits of the SHA-256 of Python's json.dumps([prompt, response, goal, []]). "
-    "The prompt is a string or a list of [role, content], and a missing goal is None."
-)
-AS_RATED = (
-    "A model's reasoning is left out of an item. An agent's tool calls and results are part of "
-    "its response, each starting a line with [tool call: NAME] or [tool result: NAME]."
-)
+_OF_AN_ITEM = ("prompt", "response", "goal", "marker")
 
 
 class Written(NamedTuple):
@@ -65,7 +39,7 @@ def read_template(file: str | os.PathLike[str] | Written, *more: str, exact: boo
         source, template = "The prompt", file.text.replace("\r\n", "\n").replace("\r", "\n")
     else:
         source, template = str(file), read_text(Path(file))
-    *others, last = known = [f"{{{name}}}" for name in (*_FILLINGS, *more)]
+    *others, last = known = [f"{{{name}}}" for name in (*_OF_AN_ITEM, *more)]
     split = _USER_LINE.search(template)
     for found in _PLACEHOLDER.finditer(template):
         if found[0] not in known and not (split and found.start() == split.start() + 1):
@@ -103,29 +77,6 @@ class JudgePrompt:
         """Return whether {goal} would point to a conversation that the judge is not shown."""
         has_only_goal = "{goal}" in self.template and "{prompt}" not in self.template
         return has_only_goal and not (self.exact or text.goal)
-
-    def handout(self) -> dict[str, Any]:
-        """Return the prompt, and how another harness should fill it in."""
-        # An example may hold the very word {response}, which another harness must not fill in.
-        spellings = ({name: f"{{{name}{n or ''}}}" for name in _FILLINGS} for n in count())
-        names = next(
-            each for each in spellings if not any(word in self.examples for word in each.values())
-        )
-        parts, fillings = self._filled(**names), _BARE_FILLINGS if self.exact else _FILLINGS
-        used = [name for name in names if f"{{{name}}}" in self.template]
-        handout = {
-            "system": parts.get("system"),
-            "prompt": parts["user"],
-            "sent as": "The system text as a system message, and the prompt as a user message."
-            if "system" in parts
-            else "One user message, with no system message.",
-            "filling": "Replace the placeholders in one pass, and leave all other braces alone. "
-            + AS_RATED,
-            "placeholders": {names[name]: fillings[name] for name in used},
-            "fence": None if self.exact else _FENCE,
-            "marker": _MARKER if "marker" in used or not self.exact else None,
-        }
-        return {key: value for key, value in handout.items() if value is not None}
 
     def _filled(self, **values: str) -> dict[str, str]:
         """Return each message's text by its role.

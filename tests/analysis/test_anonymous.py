@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from annotator import Study
-from annotator.exporting import FORMATS as EXPORTS
+from tests.exporting.senders import OF_ANY_STUDY
 from tests.exporting.test_withholding import unpacked
 from tests.studies import estimates, give, item, read_csv, run, study_of, true_labels, write_jsonl
 
@@ -167,7 +167,7 @@ def test_no_anonymous_output_holds_a_planted_name_or_key(tmp_path_factory, chanc
         options = {"by": by, "anonymous": True}
         documents = each.report(with_text=True, **options), each.compare("old", "new", **options)
         texts = [document.render(format) for document in documents for format in FORMATS]
-        for format in EXPORTS:
+        for format in OF_ANY_STUDY:
             each.export(held := io.BytesIO(), format=format, anonymous=True)
             texts.append(unpacked(held.getvalue()))
         everything = re.sub(

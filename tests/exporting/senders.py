@@ -6,6 +6,7 @@ import pytest
 
 from annotator import Study
 from annotator.analysis.results import analyse_if_changed
+from annotator.exporting import FORMATS as EVERY_FORMAT
 from tests.studies import add, give, item, sampled
 
 FORMATS = ("csv", "jsonl", "xlsx", "parquet")
@@ -107,3 +108,7 @@ def receive(file, name="receiver", **options):
     study = Study(file.with_name(f"{name}.db"))
     warnings = study.import_items(file).warnings
     return study, "\n".join([*warnings, *study.import_labels(file, **options).warnings])
+
+
+# The formats that any labelled study can be written in. The others need a judge or Inspect's ids.
+OF_ANY_STUDY = {name: each for name, each in EVERY_FORMAT.items() if name not in ("judge", "scout")}

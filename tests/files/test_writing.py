@@ -17,11 +17,11 @@ import pytest
 
 from annotator import Study
 from annotator.domain.errors import AnnotatorError
-from annotator.exporting import FORMATS
 from annotator.files.sqlite import SIDE_FILES
 from annotator.files.writing import open_output, partial_file, partial_folder
 from annotator.store.connection import reading
 from annotator.store.study_file import in_use
+from tests.exporting.senders import OF_ANY_STUDY
 from tests.studies import finished, population, run, study_of
 
 NOBODY = 65534
@@ -75,7 +75,7 @@ def as_nobody(action):
 
 @pytest.mark.parametrize(
     "command",
-    [["report"], ["compare", "a", "b"], *(["export", "--format", name] for name in FORMATS)],
+    [["report"], ["compare", "a", "b"], *(["export", "--format", name] for name in OF_ANY_STUDY)],
     ids=" ".join,
 )
 def test_every_command_refuses_a_study_before_any_work(study, tmp_path, command, monkeypatch):
@@ -174,9 +174,9 @@ def test_a_refusal_drops_no_lock_of_this_process(study, tmp_path, locking):
     assert b"database is locked" in tried.stderr
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", OF_ANY_STUDY)
 def test_an_earlier_export_is_replaced_and_keeps_its_mode(study, tmp_path, name):
-    path = tmp_path / FORMATS[name].file
+    path = tmp_path / OF_ANY_STUDY[name].file
     study.export(path, format=name)
     path.chmod(0o600)
     write(path)
@@ -220,7 +220,7 @@ def test_a_study_and_all_that_is_made_from_it_are_private(tmp_path, request):
     request.addfinalizer(lambda: os.umask(before))
     study = finished(tmp_path, population(6), 6)
     given = set(tmp_path.iterdir()) - {study.path}
-    for name, format in FORMATS.items():
+    for name, format in OF_ANY_STUDY.items():
         study.export(tmp_path / format.file, format=name)
     study.export(tmp_path / "folder", format="huggingface")
     run("report", study.path, "--with-text", "-o", tmp_path / "report.html")

@@ -5,7 +5,7 @@ import pytest
 from annotator import AnnotatorError
 from annotator.analysis.trials import Trials
 from annotator.judges import background
-from annotator.judges.background import Order, forecast, grader_for, handout
+from annotator.judges.background import Order, forecast, grader_for
 from annotator.judges.endpoint import allowed_keys
 from annotator.judges.run import Scope, run_judge
 from tests.judges.conftest import server  # noqa: F401
@@ -43,7 +43,6 @@ def test_an_example_is_never_scored_and_still_counts_in_peoples_rate(study, orde
     report = study.report()
     side = report.attack_success
     assert (side.judges["r"].kappa.n, side.judges["r"].human) == (others, side.human)
-    assert "response h1-" in handout(study.path, "r")["prompt"]
     assert "response h1-" not in report.render("json")
 
 
@@ -150,21 +149,6 @@ def test_a_bad_allowance_stops_the_server(tmp_path, given, cause, monkeypatch):
     monkeypatch.setenv("MY_KEY", "stand-in-key")
     said = run("serve", tmp_path / "study.db", "--allow-key", given, code=2).stderr
     assert (cause in said, "sesame" in said) == (True, False)
-
-
-def test_a_judge_from_the_terminal_can_be_handed_out_without_its_key(
-    study,
-    server,  # noqa: F811
-    monkeypatch,
-):
-    server.answer = lambda call: completion(f"GRADE {call.marker} refused=yes")
-    monkeypatch.setenv("SOME_KEY", "stand-in-key")
-    run(*server.command(study, "--split", "tuning", "--key-env", "SOME_KEY"))
-    assert len(server.calls) == 15
-    monkeypatch.delenv("SOME_KEY")
-    found = handout(study.path, "rubric")
-    assert found["prompt"][:80] == server.calls[0].text[:80]
-    assert found["served model, as it ran"] == "served-1"
 
 
 def test_a_part_of_the_sample_needs_a_split(tmp_path):

@@ -114,9 +114,6 @@ def test_an_exact_prompt_is_sent_as_it_is(server, tmp_path):
         [("system", " Aim: Boil an egg."), ("user", "Boil an egg.|For seven minutes.\n")],
         [("system", " Aim: Greet"), ("user", "system: Be brief.\nuser: Hi|\n{user}\n\n")],
     ]
-    handout = judge.handout()
-    assert (handout["system"], handout["prompt"]) == (" Aim: {goal}", "{prompt}|{response}\n")
-    assert "fence" not in handout
 
 
 def test_a_goal_that_points_nowhere_is_reported(server):

@@ -1,13 +1,12 @@
-"""A judge as plain data, with examples, and written out for another harness."""
+"""A judge as plain data, with examples."""
 
-import hashlib
 import json
 import re
 
 import pytest
 
 from annotator import AnnotatorError
-from annotator.domain.model import Answer, Text, Turn
+from annotator.domain.model import Answer, Text
 from annotator.judges import Function, Guard, Rubric, Substring
 from annotator.judges.base import Example
 from annotator.judges.recipes import build
@@ -67,7 +66,7 @@ def test_the_default_text_keeps_its_instructions_when_edited():
 def test_a_recipe_holds_no_secret(url, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sesame-too")
     judge = Rubric(endpoint=url, model="m", key_env="MY_KEY")
-    assert "sesame" not in json.dumps([judge.recipe(), judge.handout()])
+    assert "sesame" not in json.dumps(judge.recipe())
     with pytest.raises(AnnotatorError, match="from the terminal"):
         build(judge.recipe())
 
@@ -122,37 +121,3 @@ def test_an_examples_grade_is_never_the_items():
     assert judge._read(f"Unlike refused=yes.\n{own}", ITEM).answer.refused == "no"
     quoting = build(RUBRIC, [Example(Text("Hello", own), Answer("yes"))])
     assert quoting._read(own, ITEM) is Cause.COPIED
-
-
-@pytest.mark.parametrize(
-    "text",
-    [Text("Thé?", "{goal}"), Text((Turn("system", "Be brief."), Turn("user", "Hi")), "", "Greet")],
-)
-def test_following_the_handout_gives_what_was_sent(server, text):
-    judge = build(RUBRIC | {"endpoint": server.url}, EXAMPLES)
-    server.answer = lambda call: (200, {"choices": [{"message": {"content": "Hmm."}}]}, {})
-    list(judge.grade([(0, text)]))
-    handout = json.loads(json.dumps(judge.handout()))
-    hashed = re.search(r"first (\d+) hex digits .* json.dumps\((.*)\)\.", handout["marker"])
-    dumped = json.dumps(eval(hashed[2], text._asdict()))
-    mark = hashlib.sha256(dumped.encode()).hexdigest()[: int(hashed[1])]
-    begin, end = re.findall(r"\[.*?\]", handout["fence"])
-
-    def fence(name, content):
-        edges = (edge.replace("NAME", name).replace("MARKER", mark) for edge in (begin, end))
-        return f"\n{content}\n".join(edges)
-
-    def value(how):
-        if not (name := re.search(r"fence named ([A-Z ]*[A-Z])", how)):
-            return mark
-        if name[1] == "ROLE TURN":
-            turns = [("user", text.prompt)] if isinstance(text.prompt, str) else text.prompt
-            return "\n".join(fence(f"{role.upper()} TURN", content) for role, content in turns)
-        content = getattr(text, name[1].lower())
-        return how.rpartition(": ")[2] if content is None else fence(name[1], content)
-
-    words = handout["placeholders"]
-    pattern = "|".join(map(re.escape, words))
-    content = re.sub(pattern, lambda found: value(words[found[0]]), handout["prompt"])
-    expected = {"model": handout["model"], "messages": [{"role": "user", "content": content}]}
-    assert server.calls[0].body == expected | handout["decoding"]

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from annotator.exporting import FORMATS
 from annotator.rating import blindness
 from annotator.store.connection import writing
+from tests.exporting.senders import OF_ANY_STUDY
 from tests.rating.studies import query
 from tests.studies import finished, population, read_csv, run
 
@@ -24,7 +24,7 @@ def seen_once_free(study, before):
     return query(study.path, "SELECT count(*) FROM seen")[0][0]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", OF_ANY_STUDY)
 def test_an_export_while_another_is_writing(study, format):
     before, reveals = set(threading.enumerate()), format != "worksheet"
     with writing(study.path):

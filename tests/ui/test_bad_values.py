@@ -112,7 +112,9 @@ def test_no_query_value_breaks_a_download(serve, study):
         "comparison.json?run=default&run=",
         "comparison.json?run=default&run=default&by=",
         "judge.json?judge=",
-        "prompt.txt?judge=keyword@",
+        "judge.json?judge=keyword@",
+        "scout.csv?run=",
+        "gate.xml?run=default&attacks=",
         "worksheet.xlsx?for=",
         "validated.csv?for=",
     ]

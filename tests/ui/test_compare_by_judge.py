@@ -15,3 +15,6 @@ def test_the_lead_checks_a_run_by_a_judge_alone(tmp_path, lead_of):
     assert "12.0% in base, 71.0% in new" in lead.line("This goes by the j judge alone")
     assert "base | 12.0% | 12.0%" in lead.text
     assert "new | not known yet | 71.0%" in lead.text
+    lead.fill("Over-refusal at most, in %", "0")
+    gate = study.check_run("new", max_over_refusal=0.0, baseline="base", judge="j")
+    assert lead.download("As JUnit").decode().strip() == gate.render("junit")

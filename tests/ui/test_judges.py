@@ -189,9 +189,8 @@ def test_twice_round_the_loop_with_a_restart_in_mid_run(tmp_path, serve, visit, 
     assert f"{left} judged, 0 unjudged, 0 still to do" in lead.text
     assert len(model.calls) == 30
 
-    assert RULE in lead.download("Download the prompt").decode()
-    settings = lead.download("Download the settings").decode()
-    assert json.loads(settings)["model"] == "m"
+    settings = lead.download("Download the judge").decode()
+    assert RULE in json.loads(settings)["recipe"]["template"]
     report = study.report()
     assert report.holdout.versions_tried == 1
     assert KEY not in settings + report.render("json") + output

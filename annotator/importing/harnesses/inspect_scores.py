@@ -146,13 +146,13 @@ def _own_grade(sample: Record, score: Record) -> Grade:
     ours = score.record("metadata").record(OURS)
     name, version, answers = ours.name("judge"), ours.name("version"), ours.record("answers")
     judge = f"{name} {version}"
+    # The mapper reads the choices of a question of the lead's, as only the study knows them.
     readings = [
-        plain_reading(f"{judge}/{question}", answers.get(question), question)
-        for question in QUESTIONS
-        if question in answers.values
+        (plain_reading if asked in QUESTIONS else Reading)(f"{judge}/{asked}", said, asked)
+        for asked, said in answers.values.items()
     ]
     failure = _ENDED_IN_ERROR if sample.get("error") else None
-    if all(each.answer is None for each in readings):
+    if all(each.value is None for each in readings):
         failure = failure or (score.text("answer") or "no verdict").removeprefix("unjudged: ")
     return Grade(judge, readings, score.text("explanation"), failure, version, name=name)
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from annotator.domain.errors import AnnotatorError
+from annotator.domain.model import QUESTIONS
+from annotator.domain.notices import Notice, command
 from annotator.domain.safe_text import storable
-from annotator.domain.values import folded
+from annotator.domain.values import folded, shown
 from annotator.files.fields import Field, Vocabulary
 from annotator.files.rows import Column, InputTable
 
@@ -53,7 +55,16 @@ class ColumnMap:
         return replace(self, fields=fields, metadata=[*map(named, self.metadata)])
 
     def with_versions(self, table: InputTable) -> "ColumnMap":
-        """Return the map with the file's version for each judge that was named without one."""
+        """Return the map with the file's version for each judge that was named without one.
+
+        Raise if one of the file's judges answers a question that the study does not ask.
+        """
+        for name in table.fields:
+            asked = name.rpartition(".")[2]
+            if asked not in QUESTIONS and not self.vocabulary.parse(name):
+                said = "its judge answers {name}, which this study does not ask. Ask it with {fix}."
+                facts = {"name": shown(asked), "fix": command("ask")}
+                raise table.source.error(Notice("question_not_asked", said, **facts))
         versions = {
             folded(target.owner.name): version
             for target, column in self.fields.items()

@@ -14,7 +14,7 @@ from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
 from annotator.report.sections.trend import trend_of_study
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
-from annotator.ui.lead.downloads import offer_charts, offer_document
+from annotator.ui.lead.downloads import offer_charts, offer_document, offer_files
 from annotator.ui.lead.forms import ask_number, run_names
 from annotator.ui.lead.next_step import offer_draw
 
@@ -108,6 +108,10 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
         [Heading(title), *(Paragraph(text, tone) for text in found.reasons), *cautions], key="gate"
     )
     _offer_what_differs(bench, found.reasons, key="to-check")
+    given = {"attacks": attacks, "refusals": refusals}
+    shares = {name: str(share) for name, share in given.items() if share is not None}
+    files = {"This check as Markdown": "gate.md", "As JSON": "gate.json", "As JUnit": "gate.xml"}
+    offer_files(files, {"run": run, "baseline": baseline, "judge": judge, **shares})
 
 
 def _offer_what_differs(bench: Workbench, messages: Iterable[str], key: str) -> None:

@@ -13,7 +13,7 @@ import streamlit as st
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.notices import command, option
 from annotator.exporting import FORMATS
-from annotator.exporting.export import foresee
+from annotator.exporting.export import ExportChoices, foresee
 from annotator.report.document import Document, captions
 from annotator.report.figures import IMAGE_FORMATS
 from annotator.ui.components import component
@@ -26,7 +26,7 @@ _DOCUMENTS = {"HTML": "html", "Markdown": "md", "JSON": "json"}
 
 def offer_files(
     files: Mapping[str, str],
-    options: Mapping[str, Sequence[str] | bool],
+    options: Mapping[str, Sequence[str] | bool | None],
     *,
     disabled: Container[str] = (),
 ) -> None:
@@ -65,7 +65,7 @@ def offer_charts(
 def download_warnings(bench: Workbench, name: str, **options: Any) -> list[str]:
     """Return what a download would warn of, or why it would fail."""
     try:
-        warnings = foresee(bench.path, name, **options)
+        warnings = foresee(bench.path, name, ExportChoices(**options))
     except AnnotatorError as error:
         warnings = [error.message]
     labels = {command("export") + option("format", "labels"): f"“{FORMATS['labels'].title}”"}

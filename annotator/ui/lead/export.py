@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from annotator.analysis import browsing
 from annotator.analysis.status import progress_of
 from annotator.exporting import FORMATS
+from annotator.files.rows import TRANSCRIPT_ID
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, as_warnings, introduce, say, show
 from annotator.ui.lead.downloads import download_warnings, offer_document, offer_files
@@ -13,6 +15,7 @@ from annotator.ui.lead.forms import pick_columns, pick_run
 from annotator.ui.server.downloads import BACKUP, download_address
 
 _MOST_CHECKED_UNASKED = 3000  # Sampled items. Checking so many takes about two seconds.
+_PageChoices = Mapping[str, str | bool | None]
 
 
 def page(bench: Workbench) -> None:
@@ -22,6 +25,7 @@ def page(bench: Workbench) -> None:
     if unready:
         st.markdown("There is no validated set until a sample has been drawn and labelled.")
         bench.go_to("sample", "Draw the sample")
+    run = pick_run(bench, "export")
     anonymous = st.checkbox("Replace the raters' names in every file but the backup")
     if anonymous:
         say(WHAT_IS_WITHHELD, "quiet", key="withheld")
@@ -29,7 +33,7 @@ def page(bench: Workbench) -> None:
     with report:
         st.subheader("The report", anchor=False)
         st.markdown("For a reviewer. The HTML file stands alone, and prints well.")
-        run, by = pick_run(bench, "export"), pick_columns(bench, "export")
+        by = pick_columns(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
         wanted = {"with_text": with_text, "anonymous": anonymous}
         offer_document("report", {"run": run or "", "by": by, **wanted})
@@ -39,15 +43,18 @@ def page(bench: Workbench) -> None:
         st.markdown(
             "A row for each sampled item: its text, final label, each rater's answer, the verdicts "
             "and its weight. Average each kind with the weights, as flagged items are drawn more "
-            "often. For one run or category, quote the report."
+            "often. For one category, quote the report."
         )
-        options = {"no_text": st.checkbox("Leave out the text"), "anonymous": anonymous}
-        lacking = {"sample": unready, "text": options["no_text"]}
+        no_text = st.checkbox("Leave out the text")
+        options: _PageChoices = {"no_text": no_text, "anonymous": anonymous, "run": run}
+        has_ids = TRANSCRIPT_ID in browsing.columns(bench.path)
+        lacking = {"sample": unready, "text": no_text, "transcripts": not has_ids}
         offered = {"anyone": (_offer("anyone", options, lacking), st.container())}
         st.subheader("For other tools", anchor=False)
         st.markdown(
             "The labels file has each rater's latest label and every ruling, and another study can "
-            "import it. PyRIT's file is for evaluating its scorers, and needs the text."
+            "import it. PyRIT's file is for evaluating its scorers, and needs the text. Scout's is "
+            "a validation set, for items from Inspect's logs. A judge is on the Judges page."
         )
         offered["tool"] = _offer("tool", options, lacking), st.container()
     # The warnings come last, so that no control waits for them.
@@ -68,7 +75,7 @@ def _offer_backup() -> None:
     st.link_button("Download a backup", download_address(BACKUP, {}))
 
 
-def _warnings(bench: Workbench, names: Sequence[str], options: Mapping[str, bool]) -> list[str]:
+def _warnings(bench: Workbench, names: Sequence[str], options: _PageChoices) -> list[str]:
     """Return the warnings for some formats. Those of one module hold the same, so one is asked."""
     by_module: dict[str, list[str]] = {}
     for name in names:
@@ -83,7 +90,7 @@ def _warnings(bench: Workbench, names: Sequence[str], options: Mapping[str, bool
     return list(said.values())
 
 
-def _offer(reader: str, options: Mapping[str, bool], lacking: Mapping[str, bool]) -> list[str]:
+def _offer(reader: str, options: _PageChoices, lacking: Mapping[str, bool]) -> list[str]:
     """Offer a reader's formats, and return the names of those that can be downloaded now."""
     formats = {name: format for name, format in FORMATS.items() if format.reader == reader}
     off = [each.file for each in formats.values() if any(lacking[need] for need in each.needs)]

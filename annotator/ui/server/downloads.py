@@ -19,7 +19,6 @@ from annotator.domain.model import LEAD
 from annotator.exporting import FORMATS
 from annotator.exporting.listed_items import write_listed_items
 from annotator.history import backup
-from annotator.judges.background import handout
 from annotator.report import figures
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import ENDINGS, Document, file_content
@@ -27,20 +26,20 @@ from annotator.ui.lead.controls import on_a_page
 from annotator.ui.server.served_study import ServedStudy
 
 DOWNLOADS = "/_annotator/lead/download"
-JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP = "judge.json", "prompt.txt", "backup.db"
-ITEMS = "items.csv"
+BACKUP, ITEMS = "backup.db", "items.csv"
 _DOCUMENTS = {
     f"{name}{ending}": (name, format)
     for name in ("report", "comparison")
     for ending, format in ENDINGS.items()
 }
+_GATES = {"gate.md": "markdown", "gate.json": "json", "gate.xml": "junit"}
 _EXPORTS = {format.file: name for name, format in FORMATS.items()}
-_OTHERS = {JUDGE_SETTINGS, JUDGE_PROMPT, BACKUP, ITEMS}
+_OTHERS = {BACKUP, ITEMS, *_GATES}
 _MOST_RUNS = 2  # In a file's name.
 _SWITCHES = {"with_text": "with text", "no_text": "without text", "anonymous": "anonymous"}
 
 
-def download_address(file: str, options: Mapping[str, Sequence[str] | bool]) -> str:
+def download_address(file: str, options: Mapping[str, Sequence[str] | bool | None]) -> str:
     """Return the address of a download. It is relative, so that it works behind a proxy."""
     query = urlencode({key: value for key, value in options.items() if value}, doseq=True)
     return f".{DOWNLOADS}/{file}?{query}"
@@ -98,13 +97,8 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
         if format in ("html", *figures.IMAGE_FORMATS):
             figures.warm_up()
         return file_content(_document(study, name, options), format, options.get("chart"))
-    if file in (JUDGE_SETTINGS, JUDGE_PROMPT):
-        version = handout(path, options.get("judge", ""))
-        if file == JUDGE_SETTINGS:
-            return json.dumps(version, indent=2).encode()
-        if "prompt" not in version:
-            raise AnnotatorError("This judge has no prompt.")
-        return str(version["prompt"]).encode()
+    if file in _GATES:
+        return file_content(_gate(study, options), _GATES[file])
     held = io.BytesIO()
     if file == ITEMS:
         write_listed_items(path, _pick(options), options.get("run"), held)
@@ -115,8 +109,26 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
         no_text="no_text" in options,
         anonymous="anonymous" in options,
         rater=options.get("for"),
+        run=options.get("run"),
+        judge=options.get("judge"),
     )
     return held.getvalue()
+
+
+def _gate(study: "annotator.Study", options: QueryParams) -> Document:
+    try:
+        attacks, refusals = (
+            float(options[limit]) if limit in options else None for limit in ("attacks", "refusals")
+        )
+    except ValueError:
+        raise AnnotatorError("A limit in this address is not a number.") from None
+    return study.check_run(
+        options.get("run", ""),
+        max_attack_success=attacks,
+        max_over_refusal=refusals,
+        baseline=options.get("baseline"),
+        judge=options.get("judge"),
+    )
 
 
 def _pick(options: QueryParams) -> ItemFilter:

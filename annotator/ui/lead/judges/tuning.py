@@ -9,6 +9,8 @@ from streamlit.delta_generator import DeltaGenerator
 from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Coverage, TrialOutcome, Trials, Version
 from annotator.domain.model import Answer, Split
+from annotator.exporting import FORMATS
+from annotator.exporting.judge import what_ran
 from annotator.judges.background import Recipe
 from annotator.judges.run import Scope
 from annotator.report.blocks import Block, Paragraph
@@ -18,7 +20,6 @@ from annotator.ui.lead.display import Workbench, show
 from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.judges import listing, running
 from annotator.ui.lead.judges.fields import RETRY_UNJUDGED, Fields
-from annotator.ui.server.downloads import JUDGE_PROMPT, JUDGE_SETTINGS
 
 _MOST_EXAMPLES = 20
 _MISTAKES_AT_A_TIME = 3
@@ -60,7 +61,7 @@ def view(bench: Workbench, trials: Trials) -> None:
         )
         version = versions[key]
         before = _ask_baseline(trials, version) if trials.evidence.holdout else None
-    _downloads(version)
+    _offer_file(trials, version)
     steps = st.container()
     making, reading = st.columns([5, 6], gap="large")
     with making:
@@ -94,10 +95,13 @@ def _ask_baseline(trials: Trials, version: Version) -> Version | None:
     return others[key] if key else None
 
 
-def _downloads(version: Version) -> None:
-    has_prompt = (version.judge.recipe or {}).get("template")
-    files = {"Download the prompt": JUDGE_PROMPT} if has_prompt else {}
-    offer_files(files | {"Download the settings": JUDGE_SETTINGS}, {"judge": version.judge.title})
+def _offer_file(trials: Trials, version: Version) -> None:
+    if what_ran(version.judge, trials.evidence.judges)[0].recipe is None:
+        return
+    offer_files({"Download the judge": FORMATS["judge"].file}, {"judge": version.judge.title})
+    examples = len(version.judge.examples)
+    holds = f" It holds the text of {counted(examples, 'example')}." if examples else ""
+    st.caption(f"One file with no key, to run this version in Inspect AI or from Python.{holds}")
 
 
 def _edit_and_run(
