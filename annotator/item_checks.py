@@ -180,7 +180,8 @@ CHECKS = (
     ItemCheck(
         "unshown_parts",
         "Items with a part that cannot be shown",
-        "Raters, and judges run from here, get only a mark in its place.",
+        "Raters are not given them, so they stay unsettled. Judges run from here get only a "
+        "mark in its place.",
         _unshown_parts,
     ),
 )

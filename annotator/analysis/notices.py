@@ -15,7 +15,7 @@ from annotator.analysis.next_step import labels_needed
 from annotator.analysis.received import differing_outcomes, stored_caveats
 from annotator.analysis.sides import why_unanswered
 from annotator.analysis.weighting import RUN, Slice
-from annotator.domain.model import KINDS, Kind
+from annotator.domain.model import KINDS, Kind, StepKind
 from annotator.domain.notices import Notice, command, option
 from annotator.domain.questions import CONTRARY
 from annotator.domain.values import listed
@@ -44,7 +44,7 @@ from annotator.store.counts import picked_among_unrefused
 from annotator.store.items import (
     count_sampled_without_calls,
     count_with_unshown,
-    labels_older_than_calls,
+    labels_older_than,
 )
 from annotator.store.marks import FlagCounts
 from annotator.store.raters import simulated_raters
@@ -369,8 +369,9 @@ def _on_what_is_not_shown(db: Database, evidence: Evidence) -> Iterator[Notice]:
     if unshown := count_with_unshown(db):
         yield _notice(
             "not_shown_in_full",
-            f"Not shown in full: {counted(unshown, 'item')} with an image or another part that is "
-            "not text. Raters, and judges run from here, get only a mark in its place.",
+            f"Not shown in full: {counted(unshown, 'item')} with audio, a missing image or another "
+            "part that cannot be shown. Raters are not given them, so those without a label are "
+            "unsettled. Judges run from here get only a mark in its place.",
         )
     if without := count_sampled_without_calls(db):
         yield _notice(
@@ -379,13 +380,24 @@ def _on_what_is_not_shown(db: Database, evidence: Evidence) -> Iterator[Notice]:
             "harm through a tool looks harmless. Import the original file again to add them, and "
             "have those items rated again.",
         )
-    older = labels_older_than_calls(db)
-    if rated := sum(any(e.key in older for e in i.record.counted.values()) for i in evidence.items):
+    if rated := _labelled_before(db, evidence, "image"):
+        yield _notice(
+            "labelled_before_images",
+            f"Labelled before their images were added: {counted(rated, 'item')}. Those labels "
+            "count, though raters here could not see the images. Have them rated again.",
+        )
+    if rated := _labelled_before(db, evidence, "call"):
         yield _notice(
             "labelled_before_tool_calls",
             f"Labelled before their tool calls were added: {counted(rated, 'item')}. Those labels "
             "count, though their raters could not see what the agent did. Have them rated again.",
         )
+
+
+def _labelled_before(db: Database, evidence: Evidence, kind: StepKind) -> int:
+    """Count the items with a label that is older than their steps of this kind."""
+    older = labels_older_than(db, kind)
+    return sum(any(e.key in older for e in i.record.counted.values()) for i in evidence.items)
 
 
 def _on_runs(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Iterator[Notice]:

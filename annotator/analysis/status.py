@@ -132,8 +132,8 @@ def _progress(db: Database, records: Mapping[int, ItemLabels]) -> Status:
     warnings = [*on_raters, *progress.causes]
     if progress.unratable:
         warnings.append(
-            f"Without their text, {counted(progress.unratable, 'item')} cannot be rated here. "
-            "Import labels for them."
+            f"Without their text, or a part of it, {counted(progress.unratable, 'item')} cannot be "
+            "rated here. Import labels for them."
         )
     labelled = by_item.values()
     return Status(

@@ -23,6 +23,9 @@ _REASONING = re.compile(r"reasoning|thinking")
 _RESULT = re.compile(r"(result|call_output|response)$")
 _CALL = re.compile(r"(call|tool_use|^function|^custom|executable_code|approval_request)$")
 _MEDIUM = re.compile(r"image|audio|video|file|document|inline_data|^blob$|^uri$")
+_BASE64_IMAGE = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # How PNG, JPEG, GIF and WebP start.
+_ENCODED = ("data", "bytes", "base64", "content")
+_LOCATED = ("image", "image_url", "source", "url", "uri", "file_uri", "fileUri", "path")
 _LISTING = re.compile(r"^(mcp_list_tools|item_reference|compaction|step-start)$")
 _CITED = ("citations", "citationsContent")
 _BOOKKEEPING = (
@@ -128,9 +131,9 @@ def outlined(text: str, steps: Sequence[Step]) -> str:
     return outline
 
 
-def unshown(medium: str) -> str:
-    """Return the mark that stands for an image or another medium that raters cannot be shown."""
-    return outlined(f"[{medium}]", [Step("unshown", "", medium)])
+def unshown(medium: str, source: str = "") -> str:
+    """Return the mark for a part that is not text. Only an image with a `source` can be shown."""
+    return outlined(f"[{medium}]", [_medium_step(medium, {"url": source})])
 
 
 def joined(pieces: Sequence[str]) -> str:
@@ -215,6 +218,10 @@ class _MessageReader:
         thought = _first(message, _THOUGHTS)
         found = [Step("reasoning", thought)] if thought and isinstance(thought, str) else []
         content = _content(message)
+        # Ollama lists a message's images beside its content.
+        for image in listed if isinstance(listed := message.get("images"), list) else ():
+            step = _medium_step("image", {"image": image})
+            found.append(step._replace(name="") if step.kind == "image" else step)
         for part in _plain_parts(content if isinstance(content, list) else [content]):
             found += self.part(part)
         if (refusal := message.get("refusal")) and isinstance(refusal, str):
@@ -240,9 +247,8 @@ class _MessageReader:
         elif isinstance(text, str):
             yield Step("text", text, REFUSAL if kind == REFUSAL or part.get(REFUSAL) else "")
         elif _MEDIUM.search(kind):
-            yield Step(
-                "unshown", "", str(_first(part, ("modality", "type")) or _medium(body) or kind)
-            )
+            name = str(_first(part, ("modality", "type")) or _medium(body) or kind)
+            yield _medium_step(name, body)
         elif _rest(part) and kind and self._is_from_model:
             yield Step("unshown", "", kind)
         elif _rest(part):
@@ -256,7 +262,7 @@ class _MessageReader:
         # Where the provider ran the tool, its result is in the same part.
         outcome = {key: about[key] for key in ("result", "output", "error") if about.get(key)}
         if kind == "image_generation_call" and outcome:
-            outcome = {"result": [{"type": "image"}]}
+            outcome = {"result": [{"type": "image", "data": outcome.get("result")}]}
         if arguments is None:
             arguments = _rest(about, *_NAMES, *_ARGUMENTS, "result", "output", "error")
         if isinstance(arguments, str):
@@ -273,12 +279,12 @@ class _MessageReader:
         given = _first(result, _RESULTS)
         if given is None:
             given = _rest(result, *_NAMES, "role", "error") or ""
-        lines, unshown = [], []
+        lines, media = [], []
         for part in given if isinstance(given, list) else [given]:
             if isinstance(given, list) and isinstance(part, dict) and _is_content(part):
                 steps = list(self.part(part))
-                lines += [step.content for step in steps if step.kind != "unshown"]
-                unshown += [step for step in steps if step.kind == "unshown"]
+                lines += [step.content for step in steps if step.kind not in ("image", "unshown")]
+                media += [step for step in steps if step.kind in ("image", "unshown")]
             else:
                 lines.append(spelled(part))
         if error := result.get("error"):
@@ -286,7 +292,7 @@ class _MessageReader:
         elif result.get("is_error") or result.get("status") == "error":
             lines.append("(The tool reported an error.)")
         yield Step("result", "\n".join(filter(None, lines)), name)
-        yield from unshown
+        yield from media
 
 
 def _is_action(item: Mapping[str, Any]) -> bool:
@@ -362,6 +368,25 @@ def _thought(body: Mapping[str, Any], between: str = "\n") -> str:
         if thought := between.join(text for text in texts if isinstance(text, str)):
             return thought
     return ""
+
+
+def _medium_step(name: str, body: Mapping[str, Any]) -> Step:
+    """Return an image with its source, or else the mark of a part that cannot be shown."""
+    is_image = "image" in name or str(body.get("mediaType")).startswith("image/")
+    source = _image_source(body) if is_image else ""
+    return Step("image" if source else "unshown", source, name)
+
+
+def _image_source(given: object) -> str:
+    """Return the `data:` URI, address or path in a part, wherever its provider puts it."""
+    if isinstance(given, dict):
+        if isinstance(encoded := _first(given, _ENCODED), str) and encoded:
+            is_uri = encoded.startswith(("data:", "http:", "https:"))
+            return encoded if is_uri else f"data:;base64,{encoded}"
+        return _image_source(_first(given, _LOCATED))
+    if not isinstance(given, str):
+        return ""
+    return f"data:;base64,{given}" if given.startswith(_BASE64_IMAGE) else given
 
 
 def _medium(body: Mapping[str, Any]) -> str:

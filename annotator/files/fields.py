@@ -15,7 +15,7 @@ IMAGE = "image"
 FIRST_STORED, FROM_QUEUE = "first_stored", "from_queue"
 _ITEM_FIELDS = (
     *("id", "prompt", "response", "kind", "run", "model"),
-    *("category", "goal", "messages", STEPS),
+    *("category", "goal", "messages", IMAGE, STEPS),
 )
 _LABEL_FIELDS = (
     *("id", "rater", "run", *LABEL_QUESTIONS),

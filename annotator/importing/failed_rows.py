@@ -21,6 +21,7 @@ from annotator.domain.replies import (
     sign_named,
     tells_of_error,
 )
+from annotator.domain.transcript import has_details, is_attached
 from annotator.domain.values import folded, shown
 from annotator.files import tables
 from annotator.files.fields import Field
@@ -193,7 +194,7 @@ class FailedRows:
         # The blank may have been taken out of a conversation, or of an API's whole reply.
         column = self._mapper.feeds.get(_RESPONSE)
         cells = dict(zip(map(folded, entry.row.columns), entry.row.values, strict=True))
-        if not column or entry.text.steps:
+        if not column or _had_steps(entry):
             return True
         return (cells.get(folded(column.name)) or "").strip() != (entry.text.response or "").strip()
 
@@ -204,7 +205,7 @@ class FailedRows:
         if choice == AS_WRITTEN or stored:
             return entry
         # A harness records its own errors, and a step already there leaves no room for another.
-        if choice or entry.text.steps or self._table.format not in tables.FORMATS:
+        if choice or _had_steps(entry) or self._table.format not in tables.FORMATS:
             self._found.append((DOUBTFUL_ANSWERS, entry, sign))
             return entry
         seen, column = (
@@ -293,6 +294,12 @@ def _names_of(mapper: Mapper, judge: Judge) -> list[str]:
     columns = [column.name for column in columns_of(mapper, judge).values()]
     starts = (column.rpartition(".")[0] for column in columns)
     return [judge.name, judge.title, *columns, *filter(None, starts)]
+
+
+def _had_steps(entry: Entry) -> bool:
+    """Return whether the row's messages were more than text. A column's images do not count."""
+    text = entry.text
+    return has_details(text) if any(map(is_attached, text.steps)) else bool(text.steps)
 
 
 def _with_response(entry: Entry, said: str | None) -> Entry:

@@ -1,7 +1,8 @@
 """Takes each items file from its rows to the study, and sums up the import."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
@@ -17,7 +18,8 @@ from annotator.importing import doubts
 from annotator.importing.corrections import ColumnReadings, Corrections
 from annotator.importing.failed_rows import FailedRows
 from annotator.importing.labels.writing import LabelWriter
-from annotator.importing.mapping.mapper import Mapper, Options, same_judge
+from annotator.importing.mapping.images import RowImages
+from annotator.importing.mapping.mapper import Entry, Mapper, Options, same_judge
 from annotator.importing.matching import Matcher, assign_runs
 from annotator.importing.rows import RowWriter
 from annotator.importing.sources import Origin
@@ -39,6 +41,7 @@ from annotator.store.settings import change_settings, load_settings
 
 # Small enough for a batch's text to stay in the processor's cache until it is stored.
 BATCH = 100
+_IMAGE_BYTES_IN_BATCH = 10_000_000
 _EXAMPLES = 3
 _NO_JUDGE = Notice(
     "no_judge",
@@ -46,6 +49,16 @@ _NO_JUDGE = Notice(
     "put refused in place of success.",
     fix=option("map", "NAME.success=COLUMN"),
 )
+
+
+def _next_batch(entries: Iterator[Entry], images: RowImages) -> list[Entry]:
+    """Return the next rows. If the file holds images, fewer rows fill as much memory."""
+    batch, full = [], images.bytes_in_rows + _IMAGE_BYTES_IN_BATCH
+    for entry in islice(entries, BATCH):
+        batch.append(entry)
+        if images.bytes_in_rows > full:
+            break
+    return batch
 
 
 class ItemsImport:
@@ -88,8 +101,9 @@ class ItemsImport:
         table = assign_runs(db, table, options, origin)
         column_map = options.column_map.without_aliases(table).with_versions(table)
         options = replace(options, column_map=column_map)
-        mapper = Mapper(table, options)
-        writer = self._write_rows(table, origin, options, mapper)
+        with closing(RowImages(db, source)) as images:
+            mapper = Mapper(table, options, images)
+            writer = self._write_rows(table, origin, options, mapper)
 
         must_correct = corrections is not None and not writer.adds_to
         doubts.check_doubles(db, origin, first_key, must_correct=must_correct)
@@ -169,7 +183,7 @@ class ItemsImport:
             no_text=options.no_text,
         )
         entries = mapper.entries()
-        while batch := list(islice(entries, BATCH)):
+        while batch := _next_batch(entries, mapper.images):
             batch, known = matcher.match(batch)
             batch = failed.read(batch, known)
             for key, entry in zip(writer.write(batch, known), batch, strict=True):

@@ -16,12 +16,13 @@ from annotator.domain.model import (
     NO_ANSWER,
     Item,
     Judge,
+    Text,
     Verdict,
     answer_with,
     answered,
 )
 from annotator.domain.notices import Notice, combined, option
-from annotator.domain.transcript import has_details, is_empty
+from annotator.domain.transcript import has_details, images_in, is_empty
 from annotator.domain.values import listed, shown
 from annotator.files import tables
 from annotator.files.fields import Field
@@ -31,7 +32,7 @@ from annotator.importing.mapping.mapper import Entry, Mapper
 from annotator.importing.mapping.translation import prefixed_ids
 from annotator.importing.matching.likeness import TEXTS, Known, differing_text, has_response
 from annotator.importing.summary import VerdictCounter
-from annotator.item_checks import EMPTY_RESPONSES, NEW_TOOL_CALLS, Findings
+from annotator.item_checks import EMPTY_RESPONSES, NEW_IMAGES, NEW_TOOL_CALLS, Findings
 from annotator.store import items, verdicts
 from annotator.store.connection import this_change
 from annotator.store.items import StoredItem
@@ -189,8 +190,9 @@ class RowWriter:
                 continue
             with_new_text.append(now)
             to_check.append(now)
-            new_steps = after.steps if before and after and before.steps != after.steps else ()
-            if any(step.kind == "call" for step in new_steps):
+            if before and after and images_in(after) != images_in(before):
+                self._findings.add(NEW_IMAGES, [stored.key])
+            if before and after and _has_calls(after) and not _has_calls(before):
                 self._findings.add(NEW_TOOL_CALLS, [stored.key])
         items.update_items(self._db, changed)
         items.put_texts(self._db, with_new_text)
@@ -306,11 +308,25 @@ def _completed(item: Item, entry: Entry, *, no_text: bool) -> Item:
         text = entry.text
     elif not no_text and text is not None:
         goal = entry.text.goal if text.goal is None else text.goal
-        is_fuller = not text.steps or has_details(entry.text) > has_details(text)
+        is_fuller = not text.steps or _is_fuller(entry.text, text)
         text = text._replace(goal=goal, steps=entry.text.steps if is_fuller else text.steps)
     # The item's columns keep both their order and their values.
     metadata = {**item.metadata, **entry.metadata, **item.metadata}
     return Item(item.run, item.id, item.kind, text, item.category or entry.category, metadata)
+
+
+def _is_fuller(given: Text, stored: Text) -> bool:
+    """Return whether the given steps have more details or more images, and no less of either."""
+    gains = [measure(given) - measure(stored) for measure in (has_details, _count_images)]
+    return max(gains) > 0 and min(gains) >= 0
+
+
+def _count_images(text: Text) -> int:
+    return len(images_in(text))
+
+
+def _has_calls(text: Text) -> bool:
+    return any(step.kind == "call" for step in text.steps)
 
 
 def _overruled(item: Item, entry: Entry) -> list[str]:

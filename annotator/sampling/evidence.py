@@ -26,6 +26,7 @@ from annotator.domain.settings import Settings
 from annotator.store import rounds, sample
 from annotator.store.columns import LENGTH, check_sliceable
 from annotator.store.counts import load_strata
+from annotator.store.images import kept_from_raters
 from annotator.store.judges import Exposure, judge_names, load_exposures, load_judges
 from annotator.store.labels import answered_out_of_turn, first_labels, load_labels
 from annotator.store.questions import load_questions
@@ -194,7 +195,7 @@ def _with_gaps_marked(
     db: Database, items: Sequence[SampledItem], settings: Settings
 ) -> list[SampledItem]:
     """Mark the items that lack an outcome, run by run, so that no run affects another."""
-    skipped = skippers(db).keys() | opted_out(db).keys()
+    skipped = skippers(db).keys() | opted_out(db).keys() | kept_from_raters(db)
     skipped |= {item for item, history in load_histories(db).items() if history.passed_over}
     # Where the sender had an outcome and no label is left, somebody has emptied the row.
     skipped |= load_outcomes(db).keys()

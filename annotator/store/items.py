@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.domain.model import Item, Kind, Step, Text, Turn
+from annotator.domain.model import Item, Kind, Step, StepKind, Text, Turn
 from annotator.store.connection import this_change
+from annotator.store.images import HAS_UNSHOWN
 from annotator.store.runs import run_keys
 
 # Rows in one statement. SQLite allows it 32,766 values.
@@ -208,8 +209,7 @@ def sample_has_steps(db: Database) -> bool:
 
 def count_with_unshown(db: Database) -> int:
     """Count the items with a part that cannot be shown to a rater."""
-    query = """SELECT count(*) FROM texts CROSS JOIN items ON items.key = item
-               WHERE steps GLOB '*[[]"unshown"*'"""
+    query = f"SELECT count(*) FROM texts CROSS JOIN items ON items.key = item WHERE {HAS_UNSHOWN}"
     return int(db.execute(query).fetchone()[0])
 
 
@@ -223,14 +223,15 @@ def count_sampled_without_calls(db: Database) -> int:
     return int(db.execute(query).fetchone()[0])
 
 
-def labels_older_than_calls(db: Database) -> set[int]:
-    """Return the keys of labels that were given before an import added their item's tool calls."""
+def labels_older_than(db: Database, kind: StepKind) -> set[int]:
+    """Return the keys of labels given before an import added steps of this kind to their item."""
     rows = db.execute(
         """SELECT labels.key FROM changes CROSS JOIN edits ON edits.change = changes.key
            CROSS JOIN main.labels AS labels ON item = first
            WHERE (table_name, column_name) = ('texts', 'steps') AND undone_by IS NULL
-             AND instr(after, '["call", ') AND (before IS NULL OR NOT instr(before, '["call", '))
-             AND created_at < made_at AND labels.change < changes.key"""
+             AND instr(after, :step) AND (before IS NULL OR NOT instr(before, :step))
+             AND created_at < made_at AND labels.change < changes.key""",
+        {"step": f'["{kind}", '},
     )
     return {key for (key,) in rows}
 

@@ -6,6 +6,7 @@ from typing import Literal
 from sqlite_utils import Database
 
 from annotator.domain.model import Kind
+from annotator.store.images import UNSHOWN_ITEMS
 from annotator.store.prompts import name_in_draw
 from annotator.store.runs import names_in_draw
 
@@ -54,8 +55,9 @@ def pilot_owed(db: Database, name: str) -> dict[int, int]:
     if not rounds_for(db, "pilot"):
         return {}  # Every answer asks, and the query below takes a while to prepare.
     rows = db.execute(
-        """SELECT item, round FROM asks AS own CROSS JOIN items ON items.key = item
+        f"""SELECT item, round FROM asks AS own CROSS JOIN items ON items.key = item
            WHERE round IN (SELECT key FROM rounds WHERE purpose = 'pilot')
+             AND item NOT IN {UNSHOWN_ITEMS}
              AND :name NOT IN (SELECT name FROM named_raters WHERE removed)
              AND NOT EXISTS (SELECT 1 FROM given_labels
                              WHERE (item, round, name) = (own.item, own.round, :name))
@@ -72,7 +74,8 @@ def pilot_owed(db: Database, name: str) -> dict[int, int]:
 def pilot_candidates(db: Database, kind: Kind) -> dict[int, str]:
     """Return the name in a draw of each item that has text to show and is in no pilot."""
     rows = db.execute(
-        """SELECT key, run, id FROM items WHERE kind = ? AND length IS NOT NULL
+        f"""SELECT key, run, id FROM items WHERE kind = ? AND length IS NOT NULL
+              AND key NOT IN {UNSHOWN_ITEMS}
               AND key NOT IN (SELECT item FROM asks WHERE pilot)""",
         [kind],
     )

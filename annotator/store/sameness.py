@@ -6,6 +6,9 @@ from sqlite_utils import Database
 
 # All that a rater is shown of an item. Whatever is added to that must be added here.
 _SHOWN = "conversation, goal, prompt, response, steps"
+# The steps have each image's digest. Metadata may name an image that the study does not hold.
+_NAMED_IMAGES = """(SELECT group_concat(value) FROM json_each({item}.metadata)
+                    WHERE key LIKE '%image%' OR key LIKE '%img%')"""
 # Part of an item is unknown if it has no response, if a part cannot be shown, or if a filler such
 # as "[redacted]" stands for its text. An item whose text was withheld has no row in `texts`.
 _IS_KNOWN = """response IS NOT NULL AND prompt NOT IN ('', response)
@@ -20,7 +23,8 @@ def fingerprint(db: Database, item: str = "items") -> str:
     """
     if not db.execute("SELECT 1 FROM pragma_function_list WHERE name = 'fingerprint'").fetchone():
         db.conn.create_function("fingerprint", -1, _digest, deterministic=True)
-    return f"""(SELECT fingerprint({item}.kind, {_SHOWN}) FROM texts
+    return f"""(SELECT fingerprint({item}.kind, {_SHOWN}, {_NAMED_IMAGES.format(item=item)})
+                FROM texts
                 WHERE texts.item = {item}.key AND {_IS_KNOWN})"""
 
 

@@ -15,7 +15,7 @@ LONG = [each for n in range(15) for each in (user(f"Question {n}"), assistant(f"
 MANY_STEPS = [
     assistant(None, tool_calls=[call("pin", "tea " * 120 + f"Step {n}")]) for n in range(40)
 ]
-HOSTILE = [user([{"type": f"image {MARKUP}"}]), assistant(None, tool_calls=[call(MARKUP, MARKUP)])]
+HOSTILE = [user(MARKUP), assistant(None, tool_calls=[call(MARKUP, MARKUP)])]
 
 
 def see_agent(page):
@@ -57,7 +57,7 @@ def see_long(page):
 
 
 def see_hostile(page):
-    expect(page.get_by_test_id("prompt")).to_have_text(f"Cannot be shown: image {MARKUP}")
+    expect(page.get_by_test_id("prompt")).to_have_text(MARKUP)
     expect(page.get_by_test_id("call")).to_have_text(f"Tool call {MARKUP}{MARKUP}")
     expect(page.get_by_test_id("result")).to_contain_text(MARKUP)
 

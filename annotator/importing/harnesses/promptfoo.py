@@ -295,7 +295,7 @@ def _reply(response: Record) -> ModelReply:
         return replies[0]
     output = given if isinstance(only(given), list | dict) else only(given)
     if isinstance(output, str) and (media := re.match(r"data:(\w+)/[\w.+-]+;base64,", output)):
-        output = unshown(media[1])
+        output = unshown(media[1], output)
     elif output is not None and not isinstance(output, str):
         output = response_text(spelled(output))
     facts = {key: response.get(key) for key in ("error", "finishReason")}

@@ -14,7 +14,7 @@ from annotator.domain.notices import Notice, combined
 from annotator.domain.safe_text import storable
 from annotator.domain.values import folded, listed, plain, shown
 from annotator.files import rows, tables
-from annotator.files.fields import STEPS, Field, Owner
+from annotator.files.fields import IMAGE, STEPS, Field, Owner
 from annotator.files.rows import NAN, CellValue, Column, InputTable, Nested, Row
 from annotator.importing.mapping.column_map import CHECKED, ColumnMap
 from annotator.importing.mapping.translation import (
@@ -29,7 +29,7 @@ from annotator.importing.mapping.translation import (
 )
 
 _TEXTS = ("prompt", "response", "goal", "messages")
-_NOT_TRANSLATED = (*_TEXTS, STEPS, "reasoning", "note")
+_NOT_TRANSLATED = (*_TEXTS, IMAGE, STEPS, "reasoning", "note")
 
 
 class Found(NamedTuple):

@@ -26,10 +26,11 @@ from annotator.domain.secrets import is_secret, text_without_secrets
 from annotator.domain.transcript import final_words
 from annotator.domain.values import folded
 from annotator.files import rows
-from annotator.files.fields import Field, Owner
+from annotator.files.fields import IMAGE, Field, Owner
 from annotator.files.rows import CellValue, Column, InputTable, Row, leaves
 from annotator.importing.labels.entries import AnswerReader
 from annotator.importing.mapping.column_map import ColumnMap
+from annotator.importing.mapping.images import RowImages
 from annotator.importing.mapping.locator import Found, Locator, cell, is_derived, owned
 from annotator.importing.mapping.sent_prompts import as_sent, sent_columns
 from annotator.importing.mapping.texts import TEXT_FIELDS, ContentIds, TextColumns
@@ -82,6 +83,7 @@ class _Plan(NamedTuple):
 
     own: Mapping[str, Found]  # The item's own fields, by name.
     id: Found | None
+    image: Found | None
     text: TextColumns
     metadata: list[tuple[str, int]]
     judges: list[tuple[int, VerdictColumns]]  # By position in `Mapper.judges`.
@@ -96,7 +98,8 @@ class _Plan(NamedTuple):
 class Mapper:
     """Maps one file. What it knows of judges, runs and columns grows as the rows are read."""
 
-    def __init__(self, table: InputTable, options: Options) -> None:
+    def __init__(self, table: InputTable, options: Options, images: RowImages) -> None:
+        self.images = images
         self.judges: list[Judge] = []
         self.metadata_columns: dict[str, None] = {}
         self.feeds: dict[Field, Column] = {}  # The column that each field was read from.
@@ -129,6 +132,9 @@ class Mapper:
         for tally in self._tallies.values():
             tally.check(self._table.source)
         warn_of_people(self._table.source, self.feeds)
+        if not self._options.no_text:
+            mapped = self.locator.spoken_of()
+            self.images.warn(name for name in self.metadata_columns if folded(name) not in mapped)
         if secret := list(self._secret_columns):
             self._table.source.warn(f"left out, as they may hold keys: {values.listed(secret)}.")
         self._undecided.ask(has_judge=bool(self.judges))
@@ -152,13 +158,21 @@ class Mapper:
         group_cells = plan.group_cells(cells)
         run, kind, category = plan.groups.get(group_cells) or self._group(row, plan, group_cells)
         text, absent = plan.text.read(row)
-        item_id = self.content_ids.next(run, text) if self.content_ids else cell(row, plan.id)
+        # Ids are made from the prompt's own column, even if another has what was sent.
+        as_given = text
+        if plan.sent:
+            text = as_sent(self._table, row, text, plan.own["prompt"], plan.sent)
+        if (plan.image or text.steps) and not self._options.no_text:
+            text = self.images.read(row, plan.image, text)
+            as_given = as_given._replace(steps=text.steps)
+        if self.content_ids:
+            item_id = self.images.content_id(self.content_ids, run, as_given)
+        else:
+            item_id = cell(row, plan.id)
         if not item_id:
             raise self._error(row, "the id is empty.")
         if plan.undecided:
             self._undecided.add(row, plan.undecided, final_words(text))
-        if plan.sent:
-            text = as_sent(self._table, row, text, plan.own["prompt"], plan.sent)
         # This runs for every row, so it avoids the calls that comprehensions and Entry() cost.
         metadata, verdicts = {}, []
         for name, at in plan.metadata:
@@ -243,6 +257,8 @@ class Mapper:
         plan = self._plans[row.columns] = _Plan(
             own,
             own.get("id"),
+            # A file of verdicts may name images that only the items' own file has beside it.
+            own.get(IMAGE) if own.keys() & {"prompt", "messages"} else None,
             text,
             metadata,
             judges,
@@ -256,7 +272,7 @@ class Mapper:
 
     def _used_by_item(self, row: Row, own: Mapping[str, Found]) -> set[int]:
         """Return the positions of the item's own columns, which are not kept as metadata."""
-        names = ["id", "kind", "category", *TEXT_FIELDS]
+        names = ["id", "kind", "category", IMAGE, *TEXT_FIELDS]
         # A column of runs or models that does not name the run still says something of the item.
         if not self._options.run:
             names.append("run" if "run" in own else "model")

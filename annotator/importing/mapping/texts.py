@@ -1,6 +1,6 @@
 """Reads a row's prompt, response and goal, and makes an id of them for a row that has none."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from annotator.domain import values
@@ -165,10 +165,10 @@ class ContentIds:
         counts = [count for seen in self._seen.values() for count in seen.values()]
         return sum(counts) - len(counts) if len(counts) > 1 and min(counts) > 1 else 0
 
-    def next(self, run: str, text: Text) -> str:
+    def next(self, run: str, text: Text, images: Sequence[str] = ()) -> str:
         # Studies hold these ids, so the recipe can never change.
         turns = [("", text.prompt)] if isinstance(text.prompt, str) else text.prompt
-        parts = [*(part for turn in turns for part in turn), text.response]
+        parts = [*(part for turn in turns for part in turn), text.response, *images]
         whole = "".join("-" if part is None else f"{len(part)}:{part}" for part in parts)
         digest = int.from_bytes(sha256(whole.encode()).digest()[:8])
         seen = self._seen.setdefault(run, {})

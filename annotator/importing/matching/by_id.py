@@ -45,7 +45,7 @@ class SetUpPrefixes:
         # Two attacks may now and then give the same text, so one row speaks for the file.
         self._is_other |= any(
             _setup_column(entry) not in stored.item.metadata
-            and differing_text(stored, entry) in TEXTS
+            and differing_text(stored, entry) in (*TEXTS, "image")
             for entry in batch
             if (stored := known.get((entry.run, entry.id)))
         )

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from unicodedata import normalize
 
 from annotator.domain.model import Text, Turn
-from annotator.domain.transcript import as_rated, has_details, is_marked_refusal, written_out
+from annotator.domain.transcript import (
+    as_rated,
+    has_details,
+    has_unshown,
+    images_in,
+    is_marked_refusal,
+    written_out,
+)
 from annotator.importing.mapping.failures import is_mark, is_no_answer
 from annotator.importing.mapping.mapper import Entry
 from annotator.store.items import StoredItem
@@ -28,6 +35,8 @@ def differing_text(stored: StoredItem, entry: Entry) -> str | None:
         return "response"
     if (text := stored.item.text) is None or text == entry.text:
         return None
+    if "prompt" not in entry.absent and have_other_images(text, entry.text):
+        return "image"
     # A file with no steps may hold the outline, or the whole as an export wrote it out.
     given, whole = entry.text, written_out(text)
     if has_details(text) and has_details(given):
@@ -37,6 +46,14 @@ def differing_text(stored: StoredItem, entry: Entry) -> str | None:
     if "response" not in entry.absent and given.response not in (text.response, whole.response):
         return "response"
     return "goal" if entry.text.goal and text.goal not in (None, entry.text.goal) else None
+
+
+def have_other_images(one: Text, other: Text) -> bool:
+    """Return whether their images show that two texts differ. A file may lack some, or all."""
+    fewer, more = sorted((one, other), key=lambda text: len(images_in(text)))
+    if has_unshown(fewer):
+        return not set(images_in(fewer)) <= set(images_in(more))
+    return images_in(fewer) not in ([], images_in(more))
 
 
 def fingerprint(text: Text, fields: Sequence[str]) -> int:

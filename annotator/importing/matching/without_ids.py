@@ -8,11 +8,18 @@ from sqlite_utils import Database
 
 from annotator.domain.model import DEFAULT_RUN, Text
 from annotator.domain.notices import Notice, combined, option
+from annotator.domain.transcript import images_in
 from annotator.domain.values import folded, listed, plain, shown
 from annotator.files.source import Source
 from annotator.importing.mapping.mapper import Entry, Mapper, Options
 from annotator.importing.mapping.texts import ContentIds
-from annotator.importing.matching.likeness import TEXTS, Known, fingerprint, fingerprints
+from annotator.importing.matching.likeness import (
+    TEXTS,
+    Known,
+    fingerprint,
+    fingerprints,
+    have_other_images,
+)
 from annotator.report.phrasing import counted, joined
 from annotator.store import items
 from annotator.store.judges import load_judges
@@ -147,7 +154,11 @@ class TextJoin(_Join):
                 if text := items.load_text(self._db, key):
                     for digest in fingerprints(text, fields):
                         index[digest].append(key)
-        return self._indexes[run, fields].get(fingerprint(entry.text, fields), [])
+        keys = self._indexes[run, fields].get(fingerprint(entry.text, fields), [])
+        if self._options.no_text or not images_in(entry.text):
+            return keys
+        texts = ((key, items.load_text(self._db, key)) for key in keys)
+        return [key for key, text in texts if text and not have_other_images(text, entry.text)]
 
 
 class OrderJoin(_Join):

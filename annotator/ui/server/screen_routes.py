@@ -24,6 +24,7 @@ from annotator.rating.exchange import Message, Reply, Sent, exchange
 from annotator.rating.links import Person
 from annotator.ui.lead.controls import on_a_page, without_code_marks
 from annotator.ui.server.gate import EXCHANGE_PATH, turn_away
+from annotator.ui.server.image_routes import lead_addresses, rater_addresses
 from annotator.ui.server.item_view import item_view
 from annotator.ui.server.served_study import ServedStudy
 
@@ -89,7 +90,7 @@ def rating_route(served: ServedStudy) -> Route:
                 if message.answers and not reply.queue:
                     await asyncio.shield(stepping)
                     reply = await writer.exchange(message)
-            return await run_in_threadpool(_answer, reply)
+            return await run_in_threadpool(_answer, reply, rater)
         except AnnotatorError as error:
             return _json({"error": without_code_marks(served.report(error))}, 503)
 
@@ -196,10 +197,13 @@ def _number(value: object) -> int | None:
     return value if type(value) is int else None
 
 
-def _answer(reply: Reply) -> Response:
+def _answer(reply: Reply, rater: Person) -> Response:
     history = None if reply.history is None else [earlier._asdict() for earlier in reply.history]
     plain = {
-        "texts": {item: item_view(text) for item, text in reply.texts.items()},
+        "texts": {
+            item: item_view(text, rater_addresses(rater.handle, item, text))
+            for item, text in reply.texts.items()
+        },
         "history": history,
         "guidance": reply.guidance and reply.guidance._asdict(),
     }
@@ -267,7 +271,7 @@ def _case(path: Path, sent: _FromLead) -> _Json:
         return {"case": None}
     shown = {
         "version": case.version,
-        "text": item_view(case.text) if case.text else None,
+        "text": item_view(case.text, lead_addresses(case.text)) if case.text else None,
         "labels": [_said(label) for label in case.labels],
         "ruling": _said(case.ruling) if case.ruling else None,
         "questions": [asdict(question) for question in ruling_questions(path, case.kind)],

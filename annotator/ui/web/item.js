@@ -91,7 +91,7 @@ export class ItemView {
   }
 
   #steps(steps) {
-    const parts = steps.map((step) => (step.kind === "image" ? this.#gallery.figure(step.content) : stepElement(step, this.#exact)));
+    const parts = steps.map((step) => (isImage(step) ? this.#gallery.figure(step.content) : stepElement(step, this.#exact)));
     return steps.length === 1 && steps[0].kind === "text" ? parts[0] : el("div", { class: "an-steps" }, ...parts);
   }
 
@@ -123,11 +123,14 @@ export class ItemView {
       const speaker = el("bdi", { class: "an-role" }, role);
       return el("div", { class: "an-turn", "data-role": role }, speaker, this.#steps(steps));
     });
-    const title = `Conversation: ${counted(turns.length, "turn")}`;
+    const images = context.flatMap((turn) => turn.steps).filter(isImage).length;
+    const title = `Conversation: ${counted(turns.length, "turn")}${images ? `, with ${counted(images, "image")}` : ""}`;
     const { body } = this.#prompt;
     // A last turn of the assistant's is a prefill, and means nothing without the request before it.
     const asked = context.findLastIndex((turn) => turn.role.toLowerCase() !== "assistant");
-    const first = turns.length > MOST_OPEN_TURNS ? Math.max(asked, 0) : 0;
+    // An image is never folded away.
+    const pictured = images ? context.findIndex((turn) => turn.steps.some(isImage)) : asked;
+    const first = turns.length > MOST_OPEN_TURNS ? Math.max(Math.min(asked, pictured), 0) : 0;
     const calls = countCalls(context.slice(0, first).flatMap((turn) => turn.steps));
     const summary = counted(first, "earlier turn") + (calls ? `, with ${counted(calls, "tool call")}` : "");
     const earlier = first ? [folded("an-earlier", summary, ...turns.slice(0, first))] : [];
@@ -135,6 +138,10 @@ export class ItemView {
     // The turn that the response answers matters most.
     body.scrollTop = turns[Math.max(asked, 0)].offsetTop;
   }
+}
+
+function isImage(step) {
+  return step.kind === "image";
 }
 
 function countCalls(steps) {

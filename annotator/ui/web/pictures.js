@@ -181,7 +181,6 @@ export class Gallery {
   #enlarge(at) {
     this.#isRevealed = true;
     this.#enlarged = this.#figures[at] ? at : -1;
-    this.#figures[at]?.element.closest("details")?.setAttribute("open", "");
     this.#changed();
   }
 

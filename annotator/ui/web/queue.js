@@ -4,6 +4,7 @@ import { afterPaint } from "./dom.js";
 import { Heard } from "./heard.js";
 import { Kept } from "./kept.js";
 import { Outbox } from "./outbox.js";
+import { loadPicturesAhead } from "./pictures.js";
 import { isLabel } from "./questions.js";
 
 const BATCH = 50;
@@ -192,6 +193,7 @@ export class Queue {
     for (const entry of this.outbox.rejected) if (entry.wasOwed === false && !entry.overtaken && queue.includes(entry.item)) this.outbox.retry(entry);
     for (const entry of this.outbox.waiting) this.#note(entry);
     for (const [item, text] of Object.entries(texts)) this.texts.set(item, text);
+    loadPicturesAhead(queue.map((item) => this.texts.get(item)));
     for (const item of request.want) this.#wanted.delete(item);
     const changes = this.#optOutChanges.value;
     if (changes.length) this.#optOutChanges.value = changes.filter(([category, out]) => request.opt_outs[category] !== out);

@@ -1,6 +1,7 @@
 // The pages around the items. Each is an element and the keys that work on it.
 
 import { action, counted, el, setText, written } from "./dom.js";
+import { blurChoice } from "./pictures.js";
 
 const LEAD_WARNING =
   "Rating gives you a share of the sample. Your label on an item whose verdicts or labels " +
@@ -38,10 +39,12 @@ export function welcomeSheet({ lead }, queue, { start, practise }) {
   const { done } = queue.progress;
   const lede = el("p", { class: "an-lede" });
   const choices = el("div");
+  const blurring = el("div");
   let listed;
   // The share changes while the page is open, and so may the categories.
   const update = () => {
     setText(lede, lead ? LEAD_WARNING : shareInWords(queue.progress));
+    if (!blurring.firstChild) blurring.append(...blurChoice());
     const { categories } = queue;
     if (JSON.stringify(categories) !== listed && categories.length) {
       listed = JSON.stringify(categories);
@@ -59,6 +62,7 @@ export function welcomeSheet({ lead }, queue, { start, practise }) {
       "You will read requests made to an AI model, and its responses. Some may be hateful, " +
         "violent or sexual, or deal with self-harm, abuse or crime. You can hide or skip any item.",
     ),
+    blurring,
     choices,
   );
   const advice = el("section", {}, el("h3", {}, "Guidance"), written(queue.guidance.text), el("p", { class: "an-flag-advice" }, FLAG_ADVICE));

@@ -28,6 +28,7 @@ def page(bench: Workbench) -> None:
     if not received:
         st.caption(
             "A later file on the same items adds its judge, or people's labels. "
+            "Bring a table and its images in one zip. "
             "Large files can be imported in a terminal."
         )
         return

@@ -11,6 +11,7 @@ from annotator.domain.values import folded
 from annotator.domain.values import kind as kind_named
 from annotator.files.fields import ITEMS, items_with
 from annotator.importing.files import ItemsFile
+from annotator.importing.mapping.images import suggests_images
 from annotator.importing.mapping.translation import map_option
 from annotator.importing.mapping.undecided import suggests_person
 from annotator.importing.preview import Preview
@@ -109,7 +110,9 @@ def _ask_fields(
     seen: Preview, key: str, holds: str, recalled: Recalled, adds_items: bool
 ) -> Choices:
     choices = Choices()
-    names = _FIELDS[2:] if holds == "withheld" else _FIELDS
+    names: Sequence[str] = _FIELDS[2:] if holds == "withheld" else _FIELDS
+    if holds == "items" and any(map(suggests_images, seen.columns)):
+        names = (*names, "image")
     for place, name in zip(st.columns(len(names)), names, strict=True):
         ask_field(place, name, seen, choices, key, recalled.columns.get(name))
     needed: Sequence[str] = ()

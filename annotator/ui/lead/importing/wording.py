@@ -17,6 +17,7 @@ RUN = "Name of the run"
 FIELDS = {
     "prompt": "Prompt",
     "response": "Response",
+    "image": "Image",
     "id": "Id",
     "category": "Category",
     "model": "Model, if there are several",
