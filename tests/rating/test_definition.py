@@ -88,6 +88,19 @@ def test_labels_and_rulings_from_before_it_settle_nothing_until_it_is_undone(stu
     assert rate(study) == pytest.approx(0.3)
 
 
+def test_rating_again_brings_the_answers_that_earlier_labels_lack(study):
+    rater = Rater(study.path, "rater-a")
+    rater.finish()
+    study.ask("policy", CHOICES, fails="major")
+    study.rerate()
+    while queue := rater.ask().queue:
+        rater.ask(*(Sent(at, at, NO_ANSWER, own={"policy": "major"}) for at in queue))
+    assert rate(study) == 1
+    study.undo()
+    study.undo()
+    assert rate(study) == 0
+
+
 def test_only_a_difference_on_failure_is_a_dispute_and_a_ruling_must_answer_it(policy):
     give(policy, answers(raters="a") + answers(["major", *POLICY[1:6], *["major"] * 4], "b"))
     assert list(disputes.agenda(policy.path).values()) == [False]

@@ -3,6 +3,8 @@
 from playwright.sync_api import expect
 
 from annotator import Study
+from annotator.ui.lead.importing import wording
+from tests.studies import item, study_of
 from tests.ui import screen
 from tests.ui.browsing import fill, open_page, press, says, unfold
 
@@ -57,3 +59,25 @@ def test_from_import_to_trust(tmp_path, serve, visit):
     expect(trusts.filter(has_text="Not trusted").first).to_be_visible()
     judges = study.report().attack_success.judges
     assert (judges["j"].trust, judges["auditor"].trust) == ("not_trusted", "trusted")
+
+
+def test_a_column_in_other_words_is_mapped_to_the_question(tmp_path, lead_of):
+    study = study_of(tmp_path, [item(n) for n in range(3)])
+    study.ask("policy", "kept,broken", fails="broken")
+    file = b"id,mark,named.policy\n0,K,kept\n1,K,broken\n2,B,broken\n"
+    lead = lead_of(study.path, "import").upload({"marks.csv": file})
+    assert "Judges found in the file: named." in lead.text
+    lead.choose(f"Other {wording.JUDGES.lower()}", "mark")
+    lead.choose("Its column says", "Your question: policy")
+    lead.choose("Meaning of value 1", "kept").choose("Meaning of value 2", "broken")
+    lead.press(next(label for label in lead.buttons if label.startswith("Import the")))
+    flags = study.verdicts().groupby("judge")["flag"].sum()
+    assert (flags["mark"], flags["named"]) == (1, 2)
+
+
+def test_a_new_rubric_judge_starts_on_the_question_that_decides(tmp_path, lead_of):
+    study = study_of(tmp_path, [item(0)])
+    study.ask("tone", "polite,curt")
+    study.ask("policy", "kept,broken", fails="broken")
+    lead = lead_of(study.path, "judges").choose("View", "Add a judge")
+    assert lead.control("Besides refusal, it is asked").value == "policy"
