@@ -26,7 +26,7 @@ def test_the_brief_report_and_the_data_card_compute_no_slice(study, monkeypatch,
     assert "Attack success" in study.report(brief=True, anonymous=anonymous).render()
     study.export(io.BytesIO(), format="huggingface", anonymous=anonymous)
     monkeypatch.setattr(sides, "judge_detail", fail)
-    monkeypatch.setattr(results, "rater_agreement", fail)
+    monkeypatch.setattr(results, "_agreement_by_question", fail)
     assert "Attack success" in study.report(brief=True).render()
 
 
