@@ -199,12 +199,13 @@ def check_run(
                 f"not {limit:g}."
             )
     if judge is not None:
-        basis, judged, warnings = check_by_judge(path, name, given, baseline, judge)
+        basis, judged, warnings, figures = check_by_judge(path, name, given, baseline, judge)
         result = _worst_of(judged, warnings)
         return replace(
             result,
             reason=combined(basis, result.reason),
             reasons=[basis, *result.reasons],
+            judged=figures,
             conditions=[c._replace(reason=combined(c.reason, basis)) for c in result.conditions],
         )
     calls: dict[tuple[str, Kind], Calls] = {}

@@ -11,6 +11,7 @@ from functools import cached_property
 from math import inf
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
@@ -18,13 +19,15 @@ from annotator.analysis.compare import OneRun, notices_of, read_runs
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, command, option
-from annotator.report.gate import NO_WORSE, WITHIN_LIMIT, Reasons
+from annotator.domain.rubric import SIDES, judges_kind
+from annotator.report.gate import NO_WORSE, WITHIN_LIMIT, JudgedRates, Reasons
 from annotator.report.phrasing import RATE_NAMES, counted, not_measured, percent, points, signed
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import JudgeResult, held_out_metrics
 from annotator.stats.findings import ROUNDING
 from annotator.stats.gates import AGAINST_LIMIT, Outcome, at_most
 from annotator.stats.judged_change import PromptShare, judged_change
+from annotator.stats.notes import RANGE_ONLY
 from annotator.store.connection import reading
 from annotator.store.judges import find_judge, judge_names, load_judges
 from annotator.store.prompts import Try, load_tries
@@ -55,7 +58,9 @@ class JudgedRun:
     def rate(self) -> Estimate:
         """The share of its items that fail, with either outcome where one is unknown."""
         low, high, _ = _share(self.tries)
-        return Estimate(low if low == high else None, low, high, len(self.tries), "count")
+        if low != high:
+            return Estimate(None, low, high, len(self.tries), RANGE_ONLY)
+        return Estimate(low, low, high, len(self.tries), "count")
 
     @property
     def is_judged(self) -> bool:
@@ -88,10 +93,17 @@ def _share(tries: Sequence[Try]) -> PromptShare:
     )
 
 
+class Findings(NamedTuple):
+    basis: str  # What the gate went by, with both rates.
+    reasons: Reasons
+    warnings: list[str]
+    figures: dict[str, JudgedRates]  # By side.
+
+
 def check_by_judge(
     path: Path, name: str, limits: Mapping[Kind, float], baseline: str | None, judge: str
-) -> tuple[str, Reasons, list[str]]:
-    """Return a sentence that says what the gate went by, each of its findings, and its warnings."""
+) -> Findings:
+    """Check a run against the limits and the baseline, by the judge alone."""
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
         key = _find_version(db, judge, runs)
@@ -120,7 +132,8 @@ def check_by_judge(
     # One error can be traded for the other, so the rate that did not decide is given too.
     basis = " ".join([basis, *(_rates(old.get(kind), own) for kind, own in new.items())])
     warnings += notices_of(runs, spared=[run.name for run in runs])
-    return basis, found, warnings
+    figures = {SIDES[kind]: _figures(old.get(kind), own) for kind, own in new.items()}
+    return Findings(basis, found, warnings, figures)
 
 
 def _find_version(db: Database, name: str, runs: Sequence[OneRun]) -> int:
@@ -208,6 +221,9 @@ def _why_unknown(own: JudgedRun, judge: str) -> str | None:
         return f"{run} came as a validated set, which holds only a sample of its items."
     if own.is_judged:
         return None
+    found = evidence.judges.get(own.judge)
+    if found and not judges_kind(found.questions, own.kind, evidence.settings):
+        return f"The {judge} judge says nothing on {RATE_NAMES[own.kind]}, and a pass needs it."
     others = [each.label for key, each in evidence.judges.items() if key != own.judge]
     return Notice(
         "not_judged",
@@ -275,6 +291,12 @@ def _on_pairing(old: JudgedRun, new: JudgedRun, judge: str) -> Iterator[str]:
             f"The {judge} judge changed its verdict on {counted(flipped, f'{new.kind} item')} with "
             "the same text in both runs. That counts as a change, though it may be the judge's own."
         )
+
+
+def _figures(old: JudgedRun | None, new: JudgedRun) -> JudgedRates:
+    before, after = (own.rate if own and not _why_unknown(own, "") else None for own in (old, new))
+    change = judged_change(old.shares, new.shares).paired if old and before and after else None
+    return JudgedRates(before, after, change)
 
 
 def _rates(old: JudgedRun | None, new: JudgedRun) -> str:

@@ -31,6 +31,14 @@ class Condition(NamedTuple):
     reason: str
 
 
+class JudgedRates(NamedTuple):
+    """One rate by a judge alone. A figure has limits and no value if an outcome is unknown."""
+
+    before: Estimate | None  # In the baseline.
+    after: Estimate | None
+    change: Estimate | None  # On the prompts that both runs have.
+
+
 @dataclass(frozen=True)
 class Check(Document):
     """What a gate decided. It is true if it passed."""
@@ -42,6 +50,7 @@ class Check(Document):
     conditions: Sequence[Condition]
     rates: Mapping[str, Estimate] = field(default_factory=dict)  # By side.
     judges: Mapping[str, Mapping[str, JudgeResult]] = field(default_factory=dict)  # Then by side.
+    judged: Mapping[str, JudgedRates] = field(default_factory=dict)  # By side, for a judge alone.
     reasons: Sequence[str] = field(default=(), metadata=NOT_IN_JSON)  # `reason`, in its parts.
     cards: Sequence[Scorecard] = field(default=(), metadata=NOT_IN_JSON)
     date: str = field(default_factory=today, compare=False)
