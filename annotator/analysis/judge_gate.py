@@ -93,7 +93,7 @@ def _share(tries: Sequence[Try]) -> PromptShare:
     )
 
 
-class Findings(NamedTuple):
+class JudgeSays(NamedTuple):
     basis: str  # What the gate went by, with both rates.
     reasons: Reasons
     warnings: list[str]
@@ -102,7 +102,7 @@ class Findings(NamedTuple):
 
 def check_by_judge(
     path: Path, name: str, limits: Mapping[Kind, float], baseline: str | None, judge: str
-) -> Findings:
+) -> JudgeSays:
     """Check a run against the limits and the baseline, by the judge alone."""
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
@@ -133,7 +133,7 @@ def check_by_judge(
     basis = " ".join([basis, *(_rates(old.get(kind), own) for kind, own in new.items())])
     warnings += notices_of(runs, spared=[run.name for run in runs])
     figures = {SIDES[kind]: _figures(old.get(kind), own) for kind, own in new.items()}
-    return Findings(basis, found, warnings, figures)
+    return JudgeSays(basis, found, warnings, figures)
 
 
 def _find_version(db: Database, name: str, runs: Sequence[OneRun]) -> int:

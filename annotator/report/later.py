@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 _Value = TypeVar("_Value")
-_Record = TypeVar("_Record", bound="Deferring")
+_WithLater = TypeVar("_WithLater", bound="Deferring")
 
 
 class _Later:
@@ -36,6 +36,6 @@ class Deferring:
         return {name: getattr(self, name) for name in vars(self)}
 
 
-def changed(record: _Record, **fields: Any) -> _Record:
+def changed(record: _WithLater, **fields: Any) -> _WithLater:
     """Do as `dataclasses.replace` does, but leave the deferred fields uncomputed."""
     return type(record)(**vars(record) | fields)
