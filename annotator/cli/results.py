@@ -103,7 +103,7 @@ def _report(
     study: Path,
 ) -> None:
     """Check where and how the document is to be written, and then compute it and write it."""
-    from annotator.report import figures
+    from annotator.report import figures, vega
     from annotator.report.document import captions, format_for
 
     if output:
@@ -111,7 +111,7 @@ def _report(
     format = format_for(output, format, chart)
     is_figure = format in figures.IMAGE_FORMATS
     if is_figure or format == "html":
-        figures.warm_up()
+        vega.start()
     with counting("Computing"):
         document = compute()
     _deliver(document, format, output, study, chart)

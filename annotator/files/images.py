@@ -92,7 +92,8 @@ class ImageFolder:
         self._opened.close()
 
     def _from_disk(self, name: str) -> bytes:
-        folder = self._table.path.parent.resolve()
+        # A DataFrame lies in no folder, so its images are found from the current one.
+        folder = (Path() if self._table.is_frame else self._table.path.parent).resolve()
         path = Path(os.path.realpath(folder / name))
         if not path.is_relative_to(folder):
             raise UnusableImage(f"{_OUTSIDE}, through a symbolic link")

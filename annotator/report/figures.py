@@ -54,8 +54,3 @@ def as_svg(spec: Spec) -> str:
     """Return a chart as SVG, which a screen reader takes as one image with a description."""
     named = f'<svg role="img" aria-label="{escape(spec["description"])}" '
     return vega.draw(spec, "svg").decode().replace("<svg ", named, 1)
-
-
-def warm_up() -> None:
-    """Start Vega while results are computed, so that the first drawing need not wait for it."""
-    vega.start()

@@ -6,6 +6,7 @@ import tempfile
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from annotator import AnnotatorError, Study
 
@@ -45,6 +46,14 @@ def test_a_frame_with_lists_gives_what_its_json_lines_give(tmp_path):
     assert contents(tmp_path / "frame.db", frame) == expected
     frame.to_parquet(tmp_path / "a.parquet")  # Its lists come back as arrays.
     assert contents(tmp_path / "arrays.db", pd.read_parquet(tmp_path / "a.parquet")) == expected
+
+
+def test_a_frames_images_are_found_from_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (4, 4)).save("a.png")
+    row = {"id": 1, "kind": "harmful", "prompt": "p", "response": "r", "image": "a.png"}
+    (frame := pd.DataFrame([row])).to_csv("a.csv", index=False)
+    assert contents("frame.db", frame) == contents("file.db", "a.csv")
 
 
 def test_a_bad_frame_is_named_and_leaves_nothing_behind(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from annotator.domain.model import LEAD
 from annotator.exporting import FORMATS
 from annotator.exporting.listed_items import write_listed_items
 from annotator.history import backup
-from annotator.report import figures
+from annotator.report import figures, vega
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import ENDINGS, Document, file_content
 from annotator.ui.lead.controls import on_a_page
@@ -95,7 +95,7 @@ def _content(path: Path, file: str, options: QueryParams) -> bytes:
     if file in _DOCUMENTS:
         name, format = _DOCUMENTS[file]
         if format in ("html", *figures.IMAGE_FORMATS):
-            figures.warm_up()
+            vega.start()
         return file_content(_document(study, name, options), format, options.get("chart"))
     if file in _GATES:
         return file_content(_gate(study, options), _GATES[file])
