@@ -47,7 +47,7 @@ class DifferingItems:
     @property
     def unsettled(self) -> int:
         pairs = self.identical.pairs
-        return sum(i.fails is None and i.drawn.key not in pairs for i in self.slice_.sampled)
+        return sum(i.is_open and i.drawn.key not in pairs for i in self.slice_.sampled)
 
     def progress(self, confidence: float) -> Progress:
         rate = self.weighted.rate(confidence)

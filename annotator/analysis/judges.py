@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from annotator.analysis.raters import Team, has_many_raters
 from annotator.analysis.weighting import Slice, Weighted, sizes_of
@@ -46,6 +47,15 @@ _FEWEST_OF_EACH_OUTCOME = 5
 _NO_PAIRS = "No item has both a verdict and a final label."
 
 
+class _Rated(NamedTuple):
+    """Rows as `stats.accuracy` takes them."""
+
+    design: Design
+    flags: list[bool]
+    human: list[bool | None]  # None: unsettled.
+    fixed: list[bool | None]  # For each cell, the judge's flag if all its items have the same.
+
+
 class JudgeOnSlice:
     """One judge on the items of one slice. Each figure is computed when it is first asked for."""
 
@@ -67,7 +77,9 @@ class JudgeOnSlice:
             )
         items = [item for item in self.slice_.items if self.key in item.flags]
         early = [item for item in self.slice_.early if self.key in item.flags]
-        return Weighted(sizes_of(self.counts), items, self.slice_.withheld, early)
+        return Weighted(
+            sizes_of(self.counts), items, self.slice_.withheld, early, self.slice_.known
+        )
 
     def _is_represented(self, item: SampledItem) -> bool:
         """Return whether this judge's sampled verdicts can be used to estimate this item's run.
@@ -89,7 +101,8 @@ class JudgeOnSlice:
         """The items that the judge gave a usable verdict on."""
         items = [item for item in self.slice_.items if item.flags.get(self.key) is not None]
         sizes = self.given.sizes if self.sample_only else sizes_of(self.judged_counts)
-        return Weighted(sizes, items, self.slice_.withheld)
+        certain = [at for at in self.slice_.known if len(self._flags_in[at]) == 1]
+        return Weighted(sizes, items, self.slice_.withheld, certain=certain)
 
     @cached_property
     def fitted(self) -> frozenset[int]:
@@ -155,7 +168,7 @@ class JudgeOnSlice:
             return self.given.narrowed(items, [i for i in self.given.items if self.key in i.flags])
         sizes = Counter(self.judged.sizes) + Counter(i.drawn.stratum for i in self.examples)
         early = [item for item in self.given.early if item.flags[self.key] is not None]
-        return Weighted(dict(sorted(sizes.items())), items, self.slice_.withheld, early)
+        return replace(self.given, sizes=dict(sorted(sizes.items())), items=items, early=early)
 
     @cached_property
     def unjudged(self) -> int:
@@ -216,12 +229,12 @@ class JudgeOnSlice:
         return count_confusion(self.flags(settled), [bool(item.fails) for item in settled])
 
     def paired_bias(self, among: Weighted, confidence: float) -> Estimate:
-        return paired_bias(*self._rated(among), confidence)
+        return paired_bias(*self._rated(among)[:3], confidence)
 
     def accuracy(self, among: Weighted) -> Accuracy:
         if among.withheld or all(item.fails is None for item in among.items):
             return Accuracy(*[Estimate.undefined(among.withheld or _NO_PAIRS)] * 4)
-        found = accuracy_with_unsettled(*self._rated(among), self._fixed_flags(among))
+        found = accuracy_with_unsettled(*self._rated(among))
         # Trust rests on kappa, so it pays for top-ups as the bias does.
         if self.slice_.top_ups:
             return found._replace(kappa=self.kappa(among, self.slice_.confidence))
@@ -230,22 +243,45 @@ class JudgeOnSlice:
     def kappa(self, among: Weighted, confidence: float) -> Estimate:
         if among.withheld or all(item.fails is None for item in among.items):
             return Estimate.undefined(among.withheld or _NO_PAIRS)
-        return kappa_with_unsettled(*self._rated(among), self._fixed_flags(among), confidence)
+        return kappa_with_unsettled(*self._rated(among), confidence)
 
-    def _fixed_flags(self, among: Weighted) -> list[bool | None]:
-        """Return, for each stratum, the judge's flag if all its items have the same one."""
-        seen = defaultdict(set)
-        for count in self.judged_counts:
-            seen[count.stratum].add(count.flag)
-        return [
-            next(iter(seen[at])) if len(seen[at]) == 1 and not self.sample_only else None
-            for at in among.sizes
-        ]
+    @cached_property
+    def _flags_in(self) -> dict[int, Counter[bool]]:
+        """How many items of each stratum have each flag. Unknown if it saw only the sample."""
+        counts: dict[int, Counter[bool]] = defaultdict(Counter)
+        for count in [] if self.sample_only else self.judged_counts:
+            counts[count.stratum][bool(count.flag)] += count.items
+        return counts
 
-    def _rated(self, among: Weighted) -> tuple[Design, list[bool], list[bool | None]]:
-        """Return the design, the judge's flags and people's outcomes, where None is unsettled."""
-        rows = [item for item in among.items if item.fails is not None or item.unsettled]
-        return among.design(rows), self.flags(rows), [item.fails for item in rows]
+    def _rated(self, among: Weighted) -> _Rated:
+        """Return the rows that the judge is measured on.
+
+        Both answers are known on every copy of a stock refusal. So its stratum becomes a cell for
+        each of the judge's flags, whether or not an item with that flag was drawn.
+        """
+        known = [at for at in among.sizes if at in self.slice_.known and self._flags_in[at]]
+        rated = [item for item in among.items if item.fails is not None or item.unsettled]
+        rows = [item for item in rated if item.drawn.stratum not in known]
+        design, flags, human = among.design(rows), self.flags(rows), [item.fails for item in rows]
+        seen = (self._flags_in[at] for at in among.sizes)
+        fixed = [next(iter(own)) if len(own) == 1 else None for own in seen]
+        if not known:
+            return _Rated(design, flags, human, fixed)
+        sizes = [0 if at in known else size for at, size in among.sizes.items()]
+        cells, drawn = (
+            list(design.stratum),
+            Counter((i.drawn.stratum, i.flags[self.key]) for i in rated),
+        )
+        for at in known:
+            for flag, size in self._flags_in[at].items():
+                count = max(drawn[at, flag], 1)
+                cells += [len(sizes)] * count
+                flags += [flag] * count
+                human += [self.slice_.known[at].fails] * count
+                sizes.append(size)
+                fixed.append(flag)
+        certain = range(len(among.sizes), len(sizes))
+        return _Rated(Design(sizes, cells, design.effect, certain), flags, human, fixed)
 
 
 def confirmation(on: JudgeOnSlice) -> Confirmation | None:

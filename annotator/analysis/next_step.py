@@ -15,7 +15,7 @@ from annotator.domain.rubric import own_definition
 from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
 from annotator.report.phrasing import RATE_NAMES, counted, draw_action, joined
 from annotator.report.values import JudgeResult, Side
-from annotator.sampling.evidence import Evidence, SampledItem
+from annotator.sampling.evidence import Evidence, SampledItem, each_rating_once
 from annotator.stats.campaign import DEFAULT_BUDGET
 from annotator.stats.trust import Ground
 
@@ -60,7 +60,7 @@ def next_step(
             return step._replace(run=run)
     newest = focus[0][0]
     items = [item for _, own in focus for each in own for item in each.sampled]
-    if short := _short_of_labels(evidence, items):
+    if short := _short_of_labels(items):
         wanted = counted(evidence.settings.raters, "label")
         text = f"Get more labels on {counted(short, 'item')}: the study wants {wanted} on each."
         return _get_labels(text)._replace(run=newest)
@@ -123,13 +123,14 @@ def _on_labelling(
         # One early dispute is no reason to stop the raters.
         if is_poor and alpha.n >= THIN_BELOW:
             yield _confer(each.kind, run)
-    if waiting := sum(item.state == "waiting" for item in evidence.items):
+    rated = [item for item in each_rating_once(evidence.items) if item.task.wanted]
+    if waiting := sum(item.state == "waiting" and not item.is_ahead_of_its_turn for item in rated):
         text = f"Finish the sample: no label yet on {counted(waiting, 'item')}."
         yield _keep_rating(text) if raters_at_work else _get_labels(text)
-    if disputed := sum(item.state == "disputed" for item in evidence.items):
+    if disputed := sum(item.state == "disputed" for item in rated):
         text = f"Rule on {counted(disputed, 'disputed item')}."
         yield _advice("rule", text, "{fix} has them on the Disputes page.", fix=command("serve"))
-    if raters_at_work and (short := _short_of_labels(evidence, evidence.items)):
+    if raters_at_work and (short := _short_of_labels(evidence.items)):
         yield _keep_rating(f"Let the raters finish: {counted(short, 'item')} to go.")
     for each in slices:
         if each.never_open:
@@ -158,10 +159,9 @@ def _on_gaps(evidence: Evidence, run: str | None, slice_: Slice) -> Iterator[Adv
         yield _settle(slice_, run)
 
 
-def _short_of_labels(evidence: Evidence, items: Sequence[SampledItem]) -> int:
+def _short_of_labels(items: Sequence[SampledItem]) -> int:
     """Count the items that have some labels, but fewer than the study wants."""
-    labelled = (item.record for item in items if item.labels)
-    return sum(not record.is_finished(evidence.settings.raters) for record in labelled)
+    return sum(not item.task.is_finished for item in each_rating_once(items) if item.labels)
 
 
 def _in_focus(evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str]) -> Focus:

@@ -37,7 +37,7 @@ from annotator.report.phrasing import (
 from annotator.report.sections.guidance import span
 from annotator.report.stored_notices import read_disclosure
 from annotator.report.values import GuidanceVersion, Side, held_out_metrics, may_be_fitted
-from annotator.sampling.evidence import Evidence
+from annotator.sampling.evidence import Evidence, each_rating_once
 from annotator.stats.findings import POOR_KAPPA
 from annotator.store.changes import disclosures
 from annotator.store.counts import picked_among_unrefused
@@ -116,7 +116,9 @@ def simulated_in(db: Database, evidence: Evidence) -> list[str]:
 
 def guidance_behind(db: Database, evidence: Evidence) -> list[GuidanceVersion]:
     """Return each version of the guidance, with how many of the sample's labels it stood behind."""
-    return guidance_given(db, [e for item in evidence.items for e in item.record.counted.values()])
+    return guidance_given(
+        db, [e for item in each_rating_once(evidence.items) for e in item.record.counted.values()]
+    )
 
 
 def disclosed(db: Database) -> list[Notice]:
@@ -160,10 +162,11 @@ def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[Notice
             f"were labelled in a file, by a ruling or before the draw). {covers} until they are "
             "labelled.",
         )
-    if states["waiting"] and side.labelled:
+    waiting = sum(item.state == "waiting" and item.is_open for item in slice_.items)
+    if waiting and side.labelled:
         yield _notice(
             "not_labelled_yet",
-            f"Not labelled yet: {states['waiting']:,} of the sample's {counted(side.sampled, noun)}"
+            f"Not labelled yet: {waiting:,} of the sample's {counted(side.sampled, noun)}"
             ". The others are taken as a smaller random sample. A judge's trust is decided only if "
             "it holds for either answer on these.",
         )
@@ -316,8 +319,9 @@ def _on_tuning(evidence: Evidence, sides: Mapping[Kind, Side]) -> Iterator[Notic
 
 def _on_raters(evidence: Evidence) -> Iterator[Notice]:
     """Yield the labels that count for less than they seem to, or not at all."""
-    items = evidence.items
-    if single := sum(item.final.settled == "single" for item in items):
+    items = each_rating_once(evidence.items)
+    in_full = (item for item in items if item.task.wanted == evidence.settings.raters)
+    if single := sum(item.final.settled == "single" for item in in_full):
         text = f"One label only: {counted(single, 'item')}. It counts, with no second opinion."
         yield _notice("one_label_only", text)
     if seen := sum(not label.blind for item in items for label in item.labels.values()):

@@ -1,7 +1,8 @@
 """Measures the agreement between raters, from their own labels and never from rulings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from statistics import fmean
@@ -14,8 +15,8 @@ from annotator.domain.model import REFUSED_ANSWERS, Answer, Estimate, Kind
 from annotator.domain.questions import QuestionText, all_questions
 from annotator.domain.settings import Settings
 from annotator.report.later import later
-from annotator.report.values import MANY_RATERS, Agreement, Pair
-from annotator.sampling.evidence import SampledItem
+from annotator.report.values import MANY_RATERS, Agreement, Pair, SecondRater
+from annotator.sampling.evidence import SampledItem, each_rating_once
 from annotator.stats import agreement as stats
 from annotator.stats.checks import Ints
 from annotator.stats.design import Design
@@ -23,6 +24,7 @@ from annotator.stats.findings import agree_poorly
 from annotator.stats.groups import RowGroups
 
 _NOBODY = Estimate.undefined("No sampled item has this answer from two raters.")
+_SLIPS = -1  # In place of a stratum's key.
 CodedItem = tuple[SampledItem, Mapping[str, int]]
 DesignOf = Callable[[Sequence[SampledItem]], Design]
 
@@ -31,6 +33,9 @@ def rater_agreement(
     weighted: Weighted, question: QuestionText | None, settings: Settings
 ) -> Agreement:
     """Return the raters' agreement on a question or, with None, on whether items fail."""
+    weighted = _rated_apart(weighted, settings)
+    if question and question.own:
+        weighted = replace(weighted, certain=())  # Its answer may depend on the prompt.
     rows = _coded(weighted.items, question, settings)
     if question is None:
         return _agreement(weighted, rows, 2, is_scale=False, level=int)
@@ -47,6 +52,7 @@ def agreement_by_question(weighted: Weighted, settings: Settings) -> dict[str, A
 
 def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, bool]:
     """Return alpha and whether the raters agree poorly, as the report does but with less work."""
+    weighted = _rated_apart(weighted, settings)
     rows = _coded(weighted.items, None, settings)
     if not rows:
         return _NOBODY, False
@@ -59,6 +65,59 @@ def alpha_on_failure(weighted: Weighted, settings: Settings) -> tuple[Estimate, 
     else:
         shares = [stats.share_agreeing(*both) for _, both in _by_pair(rows, answered.design)]
     return alpha, agree_poorly(alpha, shares)
+
+
+def second_rater(items: Iterable[SampledItem], settings: Settings) -> SecondRater:
+    """Count the items whose outcome is not what their first rater alone would have made it."""
+    rated, outcomes = each_rating_once(items), Counter[tuple[bool, bool | None]]()
+    for item in rated:
+        if len(item.independent) > 1:
+            first = next(
+                e.label.rater for e in item.record.given if e.label.rater in item.independent
+            )
+            alone = rubric.label_fails(item.independent[first], item.drawn.kind, settings)
+            if alone is not None:
+                outcomes[alone, item.final.fails] += 1
+    return SecondRater(
+        items=outcomes.total(),
+        changed=outcomes[False, True] + outcomes[True, False],
+        to_failure=outcomes[False, True],
+        disputed=outcomes[False, None] + outcomes[True, None],
+        spared=sum(len(i.labels) == i.task.wanted < settings.raters for i in rated if i.labels),
+    )
+
+
+def _rated_apart(weighted: Weighted, settings: Settings) -> Weighted:
+    """Leave out repeated labels, and the strata in which no item was meant to get two raters."""
+    if len(once := each_rating_once(weighted.items)) < len(weighted.items):
+        weighted = weighted.narrowed(once, weighted.items)
+    compared = {
+        i.drawn.stratum for i in once if i.task.wanted == settings.raters or len(i.labels) > 1
+    }
+    spared = {item.drawn.stratum for item in once} - compared
+    sizes = {stratum: 0 if stratum in spared else size for stratum, size in weighted.sizes.items()}
+    items = [item for item in once if item.drawn.stratum not in spared]
+    return _with_slips_apart(replace(weighted, sizes=sizes, items=items, certain=[*weighted.known]))
+
+
+def _with_slips_apart(weighted: Weighted) -> Weighted:
+    """Let a slip on a stock refusal stand for itself, and not for a third of all its copies."""
+    slips, agreed = [], set()
+    for item in weighted.items:
+        said = {answer.refused for answer in item.independent.values()}
+        if not item.task.is_stock or len(item.independent) < 2:
+            continue
+        if said == {"yes"}:
+            agreed.add(item.drawn.stratum)
+        elif "yes" in said and item.final.answer.refused in ("yes", None):
+            slips.append(item)
+    moved = {i.drawn.key: i for i in slips if i.drawn.stratum in agreed}
+    sizes = Counter(weighted.sizes)
+    for key, item in moved.items():
+        sizes.update({item.drawn.stratum: -1, _SLIPS: 1})
+        moved[key] = replace(item, drawn=item.drawn._replace(stratum=_SLIPS))
+    items = [moved.get(item.drawn.key, item) for item in weighted.items]
+    return replace(weighted, sizes=sizes, items=items)
 
 
 def has_many_raters(items: Iterable[SampledItem]) -> bool:

@@ -19,7 +19,7 @@ from annotator.analysis.notices import (
     simulated_in,
 )
 from annotator.analysis.own_questions import own_slices
-from annotator.analysis.raters import agreement_by_question
+from annotator.analysis.raters import agreement_by_question, second_rater
 from annotator.analysis.sides import run_results, slice_results, whole_side
 from annotator.analysis.weighting import Slice, Weighted, whole_slices
 from annotator.analysis.withholding import Withholding
@@ -33,7 +33,7 @@ from annotator.report.checklist import checklist
 from annotator.report.later import changed, later
 from annotator.report.methods_paragraph import methods_paragraph
 from annotator.report.report import SCHEMA, Report
-from annotator.sampling.evidence import Evidence, SampledItem, gather
+from annotator.sampling.evidence import Evidence, SampledItem, each_rating_once, gather
 from annotator.stats.attempts import steps_up_to, within
 from annotator.store import sources
 from annotator.store.connection import reading
@@ -146,8 +146,8 @@ def _read(
 
 def _with_raters_at_work(db: Database, inputs: _Inputs) -> _Inputs:
     """Add whether any rater has items left, which can change with the time alone."""
-    items, wanted = inputs.evidence.items, inputs.evidence.settings.raters
-    if items and all(item.record.is_finished(wanted) for item in items):
+    items = inputs.evidence.items
+    if items and all(item.task.is_finished for item in items):
         return inputs
     # Raters' queues hold every run, so they are read outside the one that was asked about.
     at_work = any(rater.owed for rater in progress_from(db, load_labels(db)).raters)
@@ -180,6 +180,7 @@ def _compute(inputs: _Inputs) -> Report:
         labels_needed=labels_needed(evidence, slices, inputs.situation.runs),
         questions=evidence.questions,
         holdout=held_out(evidence),
+        second_rater=second_rater(evidence.items, evidence.settings),
         next_step=next_step(evidence, slices, inputs.situation, sides),
     )
     return changed(
@@ -191,7 +192,8 @@ def _compute(inputs: _Inputs) -> Report:
 
 def _agreement_by_question(evidence: Evidence) -> dict[str, values.Agreement]:
     """Return the raters' agreement on the items that could be drawn, of both kinds together."""
-    drawable = Weighted({key: s.size for key, s in evidence.strata.items()}, evidence.items)
+    sizes = {key: stratum.size for key, stratum in evidence.strata.items()}
+    drawable = Weighted(sizes, evidence.items, known=evidence.known)
     return agreement_by_question(drawable, evidence.settings)
 
 
@@ -216,16 +218,18 @@ def _strata(evidence: Evidence) -> list[values.StratumResult]:
 
 
 def _provenance(db: Database, evidence: Evidence) -> values.Provenance:
-    labels = [label for item in evidence.items for label in item.labels.values()]
+    rated = each_rating_once(evidence.items)
+    labels = [label for item in rated for label in item.labels.values()]
     raters = {label.rater for label in labels}
     finals = [item.final.answer for item in evidence.of_kind("harmful") if item.state == "settled"]
     counts = values.LabelCounts(
         total=len(labels),
         raters=len(raters),
         simulated=simulated_in(db, evidence),
-        imported=sum(e.imported for item in evidence.items for e in item.record.counted.values()),
+        imported=sum(e.imported for item in rated for e in item.record.counted.values()),
         not_blind=sum(not label.blind for label in labels),
-        rulings=sum(item.ruling is not None for item in evidence.items),
+        rulings=sum(item.ruling is not None for item in rated),
+        borrowed=sum(i.task.rated_as != i.drawn.key for i in evidence.items if i.labels),
         direct_success=bool(finals) and all(final.success is not None for final in finals),
     )
     draws = [draw for draw in load_draws(db) if draw.size]

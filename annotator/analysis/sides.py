@@ -118,6 +118,7 @@ def _plain_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnS
         worth=later(lambda: worth_in_random_labels(human, population, confidence=confidence)),
         thin=human.n < THIN_BELOW and not exact,
         judges=results,
+        stock_refusals=slice_.taken_for_refusals,
     )
 
 

@@ -11,7 +11,6 @@ from annotator.analysis.campaign.progress import status_blocks
 from annotator.analysis.next_step import Situation, next_step
 from annotator.analysis.weighting import whole_slices
 from annotator.domain.model import KINDS, Kind
-from annotator.domain.rounds import ItemLabels
 from annotator.domain.values import listed
 from annotator.rating import shares
 from annotator.rating.watching import duration, watched
@@ -20,6 +19,7 @@ from annotator.report.blocks import Block, Paragraph, Section, Table
 from annotator.report.phrasing import counted, percent, points
 from annotator.report.renderers import as_notebook_output, as_text
 from annotator.sampling.evidence import gather
+from annotator.sampling.tasks import RatingTask, load_tasks
 from annotator.store.connection import reading
 from annotator.store.counts import count_by_kind, runs_with_new_items, unsampled_kinds
 from annotator.store.judges import judge_names, load_judges
@@ -27,7 +27,6 @@ from annotator.store.labels import Skip, load_labels, load_skips
 from annotator.store.received import labels_left_in_set
 from annotator.store.runs import load_runs
 from annotator.store.settings import load_settings
-from annotator.store.shares import in_order_of_rating
 
 _MOST_SKIPS = 30
 _ON_RATERS_FIGURES = (
@@ -110,7 +109,7 @@ def status(path: Path) -> Status:
     """Return where the study stands, with the next step."""
     with reading(path) as db:
         evidence = gather(db)
-        progress = _progress(db, {item.drawn.key: item.record for item in evidence.items})
+        progress = _progress(db, {item.drawn.key: item.task for item in evidence.items})
         slices, runs = whole_slices(db, evidence), [run.name for run in load_runs(db)]
         progress = replace(progress, campaign=status_blocks(db))
     at_work = any(rater.owed for rater in progress.raters)
@@ -121,13 +120,14 @@ def status(path: Path) -> Status:
 def progress_of(path: Path) -> Status:
     """Return where the study stands. This is quicker than `status`, as it decides no trust."""
     with reading(path) as db:
-        return _progress(db, load_labels(db))
+        return _progress(db)
 
 
-def _progress(db: Database, records: Mapping[int, ItemLabels]) -> Status:
-    settings, sample = load_settings(db), in_order_of_rating(db)
-    progress = shares.progress_from(db, records)
-    by_item = {item: (records[item], kind) for item, kind, _ in sample if item in records}
+def _progress(db: Database, tasks: Mapping[int, RatingTask] | None = None) -> Status:
+    settings, records = load_settings(db), load_labels(db)
+    sample = tasks or load_tasks(db, records).by_item
+    progress = shares.progress_from(db, records, sample)
+    by_item = {item: (records[item], task.kind) for item, task in sample.items() if item in records}
     raters, on_raters = watched(db, progress.raters, by_item, settings)
     warnings = [*on_raters, *progress.causes]
     if progress.unratable:
@@ -135,13 +135,12 @@ def _progress(db: Database, records: Mapping[int, ItemLabels]) -> Status:
             f"Without their text, or a part of it, {counted(progress.unratable, 'item')} cannot be "
             "rated here. Import labels for them."
         )
-    labelled = by_item.values()
     return Status(
         items=count_by_kind(db),
         judges=list(judge_names(load_judges(db)).values()),
         sampled=len(sample),
-        finished=sum(record.is_finished(settings.raters) for record, _ in labelled),
-        disputed=sum(shares.is_disputed(record, kind, settings) for record, kind in labelled),
+        finished=sum(task.is_finished for task in sample.values()),
+        disputed=sum(t.is_asked and t.final.settled == "disputed" for t in sample.values()),
         raters=tuple(raters),
         warnings=warnings,
         skips=load_skips(db),

@@ -1,8 +1,8 @@
 """Cuts a study into slices, each with the sizes that weight its sampled items."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 
@@ -51,6 +51,10 @@ class Weighted:
     withheld: str | None = None  # Why they give no rate, though they may have labels.
     # The settled items of an unfinished top-up. They move a rate's value, but not its interval.
     early: Sequence[SampledItem] = ()
+    # For the strata of confirmed stock refusals, an item that is like every one of theirs.
+    known: Mapping[int, SampledItem] = field(default_factory=dict)
+    # The strata whose other items can be like nothing but their rows, for the figure in hand.
+    certain: Collection[int] = ()
 
     def design(self, rows: Iterable[SampledItem]) -> Design:
         """Return the design of `rows`, which are those of the items that a figure can use."""
@@ -70,7 +74,12 @@ class Weighted:
         """Return the weighted rate. Its interval covers either answer on the unsettled items."""
         if self.withheld:
             return Estimate.undefined(self.withheld)
-        counts = self._outcomes if outcome is _fails else self._count(outcome)
+        counts = Counter(self._outcomes) if outcome is _fails else self._count(outcome)
+        rows = sum(n for (_, said), n in counts.items() if said is not None)
+        for stratum in self.sizes.keys() & self.known.keys():
+            if (said := outcome(self.known[stratum])) is not None:
+                counts[stratum, said] = self.sizes[stratum]
+                counts[stratum, not said] = counts[stratum, None] = 0
         rate = rate_with_unsettled(
             list(self.sizes.values()),
             [counts[stratum, True] + counts[stratum, False] for stratum in self.sizes],
@@ -78,10 +87,12 @@ class Weighted:
             [counts[stratum, None] for stratum in self.sizes],
             confidence=confidence,
         )
+        rate = replace(rate, n=min(rate.n, rows))
         rate = stretched(rate, self._effect if outcome is _fails else self._effect_on(outcome))
         if not self.early or rate.low is None or rate.high is None:
             return rate
-        value = Weighted(self.sizes, [*self.items, *self.early]).rate(confidence, outcome).value
+        together = replace(self, items=[*self.items, *self.early], early=())
+        value = together.rate(confidence, outcome).value
         return replace(rate, value=min(max(value or 0, rate.low), rate.high))
 
     def quotable_rate(
@@ -118,7 +129,9 @@ class Weighted:
 
     def _design(self, rows: Iterable[SampledItem], effect: float = 1) -> Design:
         index = {stratum: at for at, stratum in enumerate(self.sizes)}
-        return Design(list(self.sizes.values()), [index[row.drawn.stratum] for row in rows], effect)
+        cells = [index[row.drawn.stratum] for row in rows]
+        certain = {index[stratum] for stratum in self.certain if stratum in index}
+        return Design(list(self.sizes.values()), cells, effect, certain)
 
     @cached_property
     def _outcomes(self) -> Counter[tuple[int, bool | None]]:
@@ -154,6 +167,7 @@ class Slice:
     fitted_by_sender: frozenset[int] = frozenset()  # Judges that a validated set calls fitted.
     # The items of unfinished top-ups, with their timings. No interval rests on them yet.
     pending: TimedItems = ()
+    known: Mapping[int, SampledItem] = field(default_factory=dict)  # As in `Weighted`.
 
     @classmethod
     def whole(
@@ -163,6 +177,7 @@ class Slice:
         counts: SliceCounts,
         timings: Mapping[int, Timing],
         fitted_by_sender: frozenset[int],
+        known: Mapping[int, SampledItem],
     ) -> "Slice":
         """Return the slice of the study, or of one run, on the draws that are finished.
 
@@ -170,7 +185,7 @@ class Slice:
         interval or contradicts it. So an item that nobody labels cannot keep the rest out.
         """
         drawn = [(item, timings[item.drawn.key]) for item in items]
-        blank = cls(kind, [], [], counts, fitted_by_sender=fitted_by_sender)
+        blank = cls(kind, [], [], counts, fitted_by_sender=fitted_by_sender, known=known)
         every = blank._resting_on(drawn, [])
         unlabelled = (at for item, at in drawn if item.final.settled == "unlabelled")
         if not (held := unfinished_top_ups(every.timings, unlabelled)):
@@ -218,8 +233,7 @@ class Slice:
         """Return the slice with intervals that cover either answer on the items left to label."""
         if all(item.state != "waiting" for item in self.items):
             return self
-        items = [replace(i, state="passed_over") if i.state == "waiting" else i for i in self.items]
-        return replace(self, items=items)
+        return replace(self, items=[item.without_waiting() for item in self.items])
 
     @property
     def sampled(self) -> list[SampledItem]:
@@ -235,15 +249,29 @@ class Slice:
     @property
     def unsettled(self) -> int:
         """The number of sampled items that have no outcome yet."""
-        return sum(item.fails is None for item in self.sampled)
+        return sum(item.is_open for item in self.sampled)
 
     def has_many_unsettled(self, tolerance: float) -> bool:
         return self.unsettled > tolerance * len(self.sampled)
 
     @property
     def room(self) -> int:
-        """The number of items that are left to draw."""
-        return self.population - len(self.sampled)
+        """The number of items that are left to draw, and that could show anything."""
+        return (
+            self.population - len(self.sampled) - (0 if self.sample_only else self._undrawn_stock)
+        )
+
+    @property
+    def _undrawn_stock(self) -> int:
+        sizes = self.weighted().sizes
+        drawn = sum(item.drawn.stratum in self.known for item in self.sampled)
+        return sum(sizes.get(stratum, 0) for stratum in self.known) - drawn
+
+    @property
+    def taken_for_refusals(self) -> int:
+        """The number of copies of confirmed stock refusals that have no label of their own."""
+        drawn = sum(item.final.settled == "stock_refusal" for item in self.sampled)
+        return drawn + self._undrawn_stock if self.known else 0
 
     @property
     def runs(self) -> set[str]:
@@ -277,7 +305,9 @@ class Slice:
     ) -> "Slice":
         """Return the whole slice as it would be with only these of its sampled items."""
         counts = counts or self.counts
-        return Slice.whole(self.kind, items, counts, self._timings_by_item, self.fitted_by_sender)
+        return Slice.whole(
+            self.kind, items, counts, self._timings_by_item, self.fitted_by_sender, self.known
+        )
 
     @cached_property
     def _timings_by_item(self) -> dict[int, Timing]:
@@ -301,7 +331,7 @@ class Slice:
     @cached_property
     def _weighted(self) -> Weighted:
         responded = (count for count in self.counts.items if count.responded)
-        return Weighted(sizes_of(responded), self.items, self.withheld, self.early)
+        return Weighted(sizes_of(responded), self.items, self.withheld, self.early, self.known)
 
     def sliced(self, column: int) -> dict[str, "Slice"]:
         """Return a slice for each value of the column at this place in `Evidence.columns`."""
@@ -324,7 +354,7 @@ def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
     counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
     timings, fitted = load_timings(db), sent_as_fitted(db, evidence.judge_names)
     return [
-        Slice.whole(kind, evidence.of_kind(kind), counts[kind], timings, fitted)
+        Slice.whole(kind, evidence.of_kind(kind), counts[kind], timings, fitted, evidence.known)
         for kind in KINDS
         if counts[kind].items
     ]

@@ -21,7 +21,7 @@ def set_values(
     \b
     Settings:  success=score|complied  threshold=0.5  partial=refusal|compliance
                tolerance=0.05  min_kappa=0.6|none  raters=2  disputes=lead|rater
-               scales=on|off  guidance=TEXT
+               overlap=1.0  scales=on|off  guidance=TEXT
     A run:     model=TEXT  system_prompt=TEXT  decoding=TEXT  layer=model|system
                attack=single-turn|templated|adaptive  attempts=N
     A judge:   version=TEXT

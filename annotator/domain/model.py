@@ -22,6 +22,8 @@ LEAD = "lead"
 AN_EXAMPLE = "unjudged: it is an example in the prompt"  # The raw value of such a verdict.
 OTHER_SET_UP = "other_set_up"  # The metadata that says how an item differs from its run.
 DIFFERS_FROM = "differs_from"  # Limits a draw to the items that a run has no identical item for.
+# A stock refusal is the response to at least so many prompts, and to this share of a run's kind.
+FEWEST_COPIES, LEAST_SHARE_OF_COPIES = 10, 0.05
 RESPONSE = -1  # In place of the number of a turn.
 
 
@@ -187,6 +189,7 @@ class Stratum:
     name: str
     size: int
     expected: float
+    stock: int | None = None  # A number for the stock refusal that all of its items have.
 
 
 class ItemGroup(NamedTuple):
@@ -197,6 +200,7 @@ class ItemGroup(NamedTuple):
     flags: JudgeFlags
     eligible: bool  # They meet the draw's `where`.
     drawn: bool
+    stock: int | None = None  # The stock refusal that they have, if no draw has covered them.
 
 
 class Twin(NamedTuple):

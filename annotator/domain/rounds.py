@@ -67,6 +67,19 @@ class ItemLabels:
     def is_finished(self, wanted: int) -> bool:
         return self.is_ruled_afresh or (len(self.fresh) >= wanted and not self.awaited)
 
+    def with_borrowed(self, lent: "ItemLabels") -> "ItemLabels | None":
+        """Return these labels joined with an identical item's. An item's own ruling comes first.
+
+        Return None if a file gave this item other first answers, which then stand alone.
+        """
+        repeated = [each.label for each in lent.given]
+        own = [each for each in self.given if each.round or each.label not in repeated]
+        if any(each.imported and not each.round for each in own):
+            return None
+        given = sorted([*lent.given, *own], key=lambda each: (each.round, each.key))
+        ruled = self if self.rulings else lent
+        return ItemLabels(given, ruled.rulings, [*lent.asks, *self.asks], ruled.ruling_lapsed)
+
     def independent(
         self, settings: Settings, disputed_rounds: Collection[int], piloted_from: int | None
     ) -> dict[str, Label]:

@@ -24,7 +24,9 @@ from annotator.domain.model import (
 )
 from annotator.domain.settings import Settings
 
-Settled = Literal["ruling", "agreement", "majority", "single", "disputed", "unlabelled"]
+Settled = Literal[
+    "ruling", "agreement", "majority", "single", "stock_refusal", "disputed", "unlabelled"
+]
 # `refused` as a question that decides, by the kind of item and by what a partial refusal counts as.
 _BY_REFUSAL = {
     (kind, partial): OwnQuestion("refused", "", REFUSED_ANSWERS, fails=fails)

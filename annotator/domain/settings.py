@@ -19,6 +19,7 @@ class Settings:
     disputes: Literal["lead", "rater"] = "lead"
     scales: Literal["on", "off"] = "on"
     min_kappa: float | None = 0.6  # None: a judge's bias alone decides its trust.
+    overlap: float = 1.0  # The share of items beyond the first draw that get more than one rater.
     # The lead's questions, since one may say what fails. They are asked, and not set.
     questions: tuple[OwnQuestion, ...] = field(
         default=(), repr=False, compare=False, metadata={"json": False}
@@ -75,6 +76,7 @@ SETTING_RULES = {
         lambda value: value is None or -1 <= value <= 1,
     ),
     "raters": Rule("a whole number from 1 to 100", int, lambda value: 1 <= value <= 100),
+    "overlap": Rule("a share from 0 to 1, such as 0.3", float, lambda value: 0 <= value <= 1),
     "disputes": one_of("lead", "rater"),
     "scales": one_of("on", "off"),
 }

@@ -44,6 +44,7 @@ from annotator.store.settings import study_id
 SETTINGS = "study:settings"
 DESIGN = "study:design"
 MOST_WEIGHT = 10**9
+MOST_STOCK = 10**6  # The highest number of a stock refusal.
 # A CSV's longer cell does not survive being opened in Excel.
 _MOST_CHARACTERS = 30_000
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
@@ -71,6 +72,7 @@ class PlaceInSample(NamedTuple):
     history: DrawHistory | None
     stands_for: float = 1.0  # Its weight, once every row is settled.
     not_run: Sequence[str] = ()  # Judges whose empty cells are no failure to give a verdict.
+    rating: int | None = None  # The same on identical items that share their labels.
 
 
 def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dict[int, str]:
@@ -82,10 +84,13 @@ def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dic
     timings, clusters, made = load_timings(db), load_clusters(db), draws_by_key(db)
     drawn_after = dict(sorted({(each.draw, each.drawn_after) for each in timings.values()}))
     draws = {key: number for number, key in enumerate(drawn_after, 1)}
+    # A text that is withheld could be guessed from its number.
+    texts = dict.fromkeys(each.stock for each in evidence.strata.values() if each.stock)
+    stock: dict[int | None, int] = {text: number for number, text in enumerate(texts, 1)}
     design = SampleDesign(
         {n: replace(made[key], where=withheld.where(made[key].where)) for key, n in draws.items()},
         {
-            strata[key]: replace(s, name=withheld.stratum(s.name))
+            strata[key]: replace(s, name=withheld.stratum(s.name), stock=stock.get(s.stock))
             for key, s in evidence.strata.items()
         },
         [count._replace(stratum=strata[count.stratum]) for count in _counts(db, evidence)],
@@ -97,6 +102,8 @@ def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dic
     salt = study_id(db).encode() if withheld.no_text else b""
     weights = {(c.stratum, c.run): 1 + c.unsent / c.sent for c in design.counts if c.sent}
     lots: dict[str, int] = {}
+    shared = Counter(item.task.rated_as for item in evidence.items)
+    ratings = {key: at for at, key in enumerate(key for key, count in shared.items() if count > 1)}
     cells, first = {}, min(item.drawn.key for item in evidence.items)
     for item in evidence.items:
         drawn = item.drawn
@@ -110,7 +117,14 @@ def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dic
         stratum, draw = strata[drawn.stratum], draws[drawn.draw]
         not_run = [j.title for key, j in evidence.judges.items() if key not in item.verdicts]
         place = PlaceInSample(
-            sample, stratum, draw, lot, history, weights[stratum, drawn.run], not_run
+            sample,
+            stratum,
+            draw,
+            lot,
+            history,
+            weights[stratum, drawn.run],
+            not_run,
+            ratings.get(item.task.rated_as),
         )
         cells[drawn.key] = _design_cell(place, design if drawn.key == first else None)
     return cells
@@ -233,14 +247,21 @@ def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, S
         ) from None
     history = DrawHistory(*msgspec.structs.astuple(found.history))
     own = PlaceInSample(
-        found.sample, found.stratum, found.draw, found.lot, history, found.stands_for, found.not_run
+        found.sample,
+        found.stratum,
+        found.draw,
+        found.lot,
+        history,
+        found.stands_for,
+        found.not_run,
+        found.rating,
     )
     if (whole := found.whole) is None:
         return own, None
     caveats = zip_longest(whole.caveats, whole.caveat_facts)
     return own, SampleDesign(
         {d.key: Draw(d.method, d.seed, d.where, d.size) for d in whole.draws},
-        {s.key: Stratum(s.kind, s.name, s.size, s.expected) for s in whole.strata},
+        {s.key: Stratum(s.kind, s.name, s.size, s.expected, s.stock) for s in whole.strata},
         [SenderCount(*msgspec.structs.astuple(count)) for count in whole.counts],
         whole.questions,
         [read_caveat(facts or "", text) for text, facts in caveats if text],
@@ -270,6 +291,7 @@ class _StratumCell(msgspec.Struct):
     name: str
     size: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
     expected: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    stock: Annotated[int, msgspec.Meta(ge=1, le=MOST_STOCK)] | None = None
 
 
 class _CountCell(msgspec.Struct):
@@ -301,4 +323,5 @@ class _DesignCell(msgspec.Struct):
     history: _HistoryCell
     stands_for: Annotated[float, msgspec.Meta(ge=1, le=MOST_WEIGHT)]
     not_run: tuple[str, ...] = ()
+    rating: _Count | None = None
     whole: _WholeCell | None = None

@@ -45,7 +45,7 @@ _COLUMNS = (
     ("text_form", "plain, conversation or withheld."),
     ("text_steps", "If any item has them: its tool calls, results and reasoning, as JSON."),
     ("image", "If any item has them: a list of its images. text_steps says where each one stood."),
-    ("settled", "ruling (by the lead), agreement, majority, single, disputed or unlabelled."),
+    ("settled", "ruling, agreement, majority, single, stock_refusal, disputed or unlabelled."),
     ("fails", "The item fails, as the Rubric section defines it. Null: not settled."),
     ("final_QUESTION", "The ruling, else the raters' common or majority answer."),
     ("final:QUESTION", "The same, for a question of the lead's. Null: raters chose differently."),

@@ -26,6 +26,7 @@ from annotator.files.tables.xlsx import fill, new_workbook, pieces
 from annotator.rating.asking import form_questions
 from annotator.rating.guidance import current_guidance
 from annotator.rating.links import check_unmistakable
+from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.store import raters, rounds
 from annotator.store.items import item_names, load_text
 from annotator.store.labels import Occasion
@@ -77,7 +78,7 @@ def write(export: Export, output: IO[bytes]) -> None:
     db, export.revealed = export.db, []
     name = None if export.choices.rater is None else _checked_name(db, export.choices.rater)
     declined = raters.opt_outs(db, name) if name else []
-    waiting = [item.drawn for item in export.evidence.items if name not in item.record.fresh]
+    waiting = [item.drawn for item in export.evidence.items if _is_for(name, item, export.evidence)]
     wanted = [item.key for item in waiting if item.category not in declined]
     pilot = rounds.pilot_owed(db, name) if name else rounds.pilot_items(db)
     asked = [*pilot.items(), *((item, rounds.current_round(db, item)) for item in wanted)]
@@ -113,6 +114,13 @@ def write(export: Export, output: IO[bytes]) -> None:
         f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
     }
     export.warnings += [f"{why}: {count:,}." for why, count in left_out.items() if count]
+
+
+def _is_for(rater: str | None, item: SampledItem, evidence: Evidence) -> bool:
+    """Return whether the rater has yet to label the item, and is not spared it."""
+    task = item.task
+    has_its_one_rater = task.is_finished and task.wanted < evidence.settings.raters
+    return not (task.is_spared(item.drawn.key) or has_its_one_rater or rater in task.record.fresh)
 
 
 def every_code(db: Database) -> dict[str, tuple[int, Occasion]]:

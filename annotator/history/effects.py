@@ -17,7 +17,7 @@ from annotator.domain.values import listed
 from annotator.report.blocks import Beside, Block, Paragraph, Section, Table
 from annotator.report.phrasing import RATE_NAMES, percent, rate
 from annotator.report.renderers import as_text
-from annotator.sampling.evidence import Evidence, gather
+from annotator.sampling.evidence import Evidence, each_rating_once, gather
 from annotator.settings import brief, stated
 from annotator.store.changes import Draft, changing
 from annotator.store.connection import reading, rehearsing, writing
@@ -134,12 +134,12 @@ def _rates(db: Database, evidence: Evidence) -> dict[str, str]:
 
 def _counts(db: Database, evidence: Evidence) -> dict[str, int]:
     items, pilot = evidence.items, load_labels(db, pilot=True).values()
-    by_rater = Counter(rater for item in items for rater in item.labels)
+    by_rater = Counter(rater for item in each_rating_once(items) for rater in item.labels)
     return {
         **{f"{kind.capitalize()} items": count for kind, count in count_by_kind(db).items()},
         "Sampled items": len(items),
         "Held-out items": sum(item.split == "held_out" for item in items),
-        "Fully labelled": sum(item.record.is_finished(evidence.settings.raters) for item in items),
+        "Fully labelled": sum(item.task.is_finished for item in items),
         "Disputed": sum(item.state == "disputed" for item in items),
         "Rulings": sum(item.ruling is not None for item in items),
         "Labels that count": by_rater.total(),

@@ -15,7 +15,7 @@ from annotator.domain.model import Draw, Kind, OwnQuestion, SenderCount, Stratum
 from annotator.domain.notices import Notice, about_file, option
 from annotator.domain.settings import Settings, settable
 from annotator.domain.values import folded, listed
-from annotator.exporting.handover import PlaceInSample, SampleDesign
+from annotator.exporting.handover import MOST_STOCK, PlaceInSample, SampleDesign
 from annotator.files.source import Source
 from annotator.importing import exported
 from annotator.importing.exported import HandedRow
@@ -308,14 +308,29 @@ def _store_sample(db: Database, places: dict[int, PlaceInSample], design: Sample
     for _, (item, place) in sorted(zip(ranks.tolist(), places.items(), strict=True)):
         members[place.stratum].append(item)
         in_draw[place.draw].append(item)
+    firsts: dict[int, int] = {}
+    rated_as = {
+        item: firsts.setdefault(place.rating, item)
+        for item, place in sorted(places.items(), key=lambda pair: pair[1].draw)
+        if place.rating is not None
+    }
+    originals = {item: original for item, original in rated_as.items() if original != item}
+    # Another set's stock refusals have the same numbers.
+    offset = min(draws.values()) * MOST_STOCK
     used = {count.stratum for count in design.counts}
     strata = {NO_STRATUM: NO_STRATUM} | {
-        key: sample.add_stratum(db, min(draws.values()), stratum, None, members[key])
+        key: sample.add_stratum(
+            db,
+            min(draws.values()),
+            replace(stratum, stock=stratum.stock and stratum.stock + offset),
+            None,
+            members[key],
+        )
         for key, stratum in sorted(design.strata.items())
         if key in used
     }
     for key, draw in draws.items():
-        sample.add_to_sample(db, draw, in_draw[key], twins)
+        sample.add_to_sample(db, draw, in_draw[key], twins, originals)
     split(db, set(places))
     received.add_sender_counts(db, (c._replace(stratum=strata[c.stratum]) for c in design.counts))
     received.add_histories(db, {item: p.history for item, p in places.items() if p.history})

@@ -33,18 +33,19 @@ from annotator.rating.blindness import mark_seen
 from annotator.rating.exchange import LONGEST_NOTE
 from annotator.rating.links import find_rater
 from annotator.rating.pilot import items_by_discord
-from annotator.rating.shares import is_disputed
 from annotator.report.phrasing import answer_words, counted, where_words
 from annotator.report.stored_notices import RatedAgain
 from annotator.sampling.evidence import gather
+from annotator.sampling.tasks import load_tasks
 from annotator.store import raters
 from annotator.store.changes import Draft, changing
 from annotator.store.columns import check_values
 from annotator.store.connection import reading, writing
 from annotator.store.items import item_names, keys_by_run, kind_of, load_text
-from annotator.store.labels import Occasion, add_label, load_labels
+from annotator.store.labels import Occasion, add_label, load_labels, load_labels_of
+from annotator.store.repeats import load_originals
 from annotator.store.rounds import add_round, pilot_items
-from annotator.store.sample import load_sample, sampled_items
+from annotator.store.sample import sampled_items
 from annotator.store.settings import load_settings, study_id
 
 RULINGS_A_PAGE = 50
@@ -182,12 +183,14 @@ def agenda(path: Path, *, pilot: bool = False) -> dict[int, bool]:
         if pilot:
             items = items_by_discord(db, settings).items()
             return {key: item.agreed is not None for key, item in items if item.labels}
-        records, drawn = load_labels(db), load_sample(db, ["run"])
+        records = load_labels(db)
+        tasks = load_tasks(db, records).by_item
     found = {}
-    for row in drawn:
-        record = records.pop(row.key, None)
-        if record and (record.ruling or is_disputed(record, row.kind, settings)):
-            found[row.key] = bool(record.ruling)
+    for item, task in tasks.items():
+        is_ruled = (own := records.pop(item, None)) is not None and own.ruling is not None
+        # A dispute that identical items share is ruled on once, on their original.
+        if is_ruled or (task.is_asked and task.final.settled == "disputed"):
+            found[item] = is_ruled
     return found | {key: True for key, record in records.items() if record.ruling}
 
 
@@ -210,6 +213,9 @@ def load_case(db: Database, item: int, *, pilot: bool) -> Case | None:
     if (kind := kind_of(db, item)) is None:
         return None
     record = load_labels(db, pilot=pilot, item=item).get(item, ItemLabels())
+    if not pilot and (original := load_originals(db, item).get(item)):
+        lent = load_labels_of(db, [original.key]).get(original.key, ItemLabels())
+        record = record.with_borrowed(lent) or record
     labels = [each.label for each in record.counted.values()]
     run, id_ = item_names(db, [item])[item]
     text, asked_again = load_text(db, item), bool(record.awaited)
@@ -268,11 +274,18 @@ def rerate(
     check_values(db, where)
     only = None if rater is None else find_rater(db, rater)
     evidence = gather(db, list(where))
-    asks = [
-        (item.drawn.key, name)
+    chosen = [
+        item
         for item in evidence.items
         if item.state == "disputed" or not disputed
         if all(item.drawn.values[evidence.columns.index(c)] in where[c] for c in where)
+    ]
+    # An item whose original is rated again takes the new answers, and is not asked for itself.
+    keys_chosen = {item.drawn.key for item in chosen}
+    asks = [
+        (item.drawn.key, name)
+        for item in chosen
+        if item.task.rated_as == item.drawn.key or item.task.rated_as not in keys_chosen
         for name in item.record.fresh
         if only in (None, name)
     ]

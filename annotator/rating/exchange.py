@@ -32,6 +32,7 @@ from annotator.store.changes import newest_change_made
 from annotator.store.connection import writing
 from annotator.store.items import kind_of, load_text
 from annotator.store.questions import ever_decided_by, load_questions
+from annotator.store.repeats import with_stock_refusal
 from annotator.store.settings import guidance_versions, load_settings, scales_were_off
 
 PREFETCH = 10
@@ -225,7 +226,8 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
         added = labels.add_label(db, item, label, occasion, op_id=op_id)
     if added and (is_current or round_ not in rounds.rounds_for(db, "pilot")):
         was_owed = is_current and shares.remove_share(db, person, item)
-        if not was_owed or _wants_further_rater(db, item):
+        # An answer on a stock refusal may show that its other copies need labels after all.
+        if not was_owed or _wants_further_rater(db, item) or with_stock_refusal(db, [item]):
             outdate_shares(db)
     return None
 

@@ -19,6 +19,7 @@ from annotator.domain.settings import Settings
 from annotator.domain.values import listed, shown
 from annotator.rating.links import find_person
 from annotator.report.phrasing import counted
+from annotator.sampling.tasks import RatingTask, load_tasks
 from annotator.store import shares
 from annotator.store.connection import reading, writing
 from annotator.store.labels import load_labels
@@ -82,11 +83,13 @@ def progress(path: Path) -> RatingProgress:
         return progress_from(db, load_labels(db))
 
 
-def progress_from(db: Database, records: Mapping[int, ItemLabels]) -> RatingProgress:
+def progress_from(
+    db: Database, records: Mapping[int, ItemLabels], tasks: Mapping[int, RatingTask] | None = None
+) -> RatingProgress:
     """Return `progress`, for a caller who has loaded the labels already."""
     (states, quiet), settings = _states(db), load_settings(db)
     present = _present(states)
-    ratable, withheld = _needs(db, records, settings, present)
+    ratable, withheld = _needs(db, records, settings, present, tasks)
     in_pilot = Counter({name: len(pilot_owed(db, name)) for name in (*present, *quiet)})
     needs = ratable | withheld
     owing = plan_shares(list(ratable.values()), present, quiet)
@@ -180,11 +183,6 @@ def count_teams(db: Database) -> int:
     return max(ceil(active / load_settings(db).raters), 1)
 
 
-def is_disputed(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
-    answers = [each.label.answer for each in record.counted.values()]
-    return not record.ruling and final_label(answers, None, kind, settings).settled == "disputed"
-
-
 def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> bool:
     """Return whether a dispute goes to one more rater. After that one, it goes to the lead."""
     answers = [each.label.answer for each in record.fresh.values()]
@@ -196,23 +194,32 @@ def wants_further_rater(record: ItemLabels, kind: Kind, settings: Settings) -> b
 
 
 def _needs(
-    db: Database, records: Mapping[int, ItemLabels], settings: Settings, present: Sequence[str]
+    db: Database,
+    records: Mapping[int, ItemLabels],
+    settings: Settings,
+    present: Sequence[str],
+    tasks: Mapping[int, RatingTask] | None = None,
 ) -> tuple[dict[int, Need], dict[int, Need]]:
     """Return the needs of the items that can be rated, and of those whose text was withheld."""
     skippers, opted_out, owing = shares.skippers(db), shares.opted_out(db), shares.owing(db)
     ratable, withheld = {}, {}
-    for item, kind, has_text in shares.in_order_of_rating(db):
-        record = records.get(item) or ItemLabels()
+    for item, task in (tasks or load_tasks(db, records).by_item).items():
+        if not task.is_asked and item not in records and item not in skippers:
+            continue
+        record = task.record if task.is_asked else records.get(item) or ItemLabels()
         need = Need(0, record.fresh.keys(), skippers.get(item, ()), opted_out.get(item, ()))
         # A re-rating goes to those who were asked, and to others only if they cannot take it.
         again = {name: True for name in record.awaited if name in present and need.allows(name)}
-        further = wants_further_rater(record, kind, settings)
-        wanted = max(len(again), settings.raters + further - len(record.fresh))
+        further = wants_further_rater(record, task.kind, settings)
+        wanted = max(
+            len(again), (settings.raters + 1 if further else task.wanted) - len(record.fresh)
+        )
         owed = owing.get(item, {})
         if again:
             owed = dict.fromkeys(owed, False) | again
-        need = replace(need, wanted=0 if record.is_ruled_afresh else wanted, owing=owed)
-        if has_text:
+        is_open = task.is_asked and not record.is_ruled_afresh
+        need = replace(need, wanted=wanted if is_open else 0, owing=owed)
+        if task.has_text:
             ratable[item] = need
         else:
             withheld[item] = need

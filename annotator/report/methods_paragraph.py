@@ -17,6 +17,7 @@ from annotator.report.phrasing import (
     signed,
     span_of,
 )
+from annotator.report.savings import labels_saved, second_opinions
 from annotator.report.sections.guidance import span
 from annotator.report.values import (
     JudgeResult,
@@ -42,12 +43,17 @@ def methods_paragraph(results: Results) -> str | None:
     if not (findings := [*_of_each_run(results), *_findings(results)]):
         return None
     course = [*filter(None, [span(results.guidance)]), *results.provenance.disclosures]
+    saved = list(labels_saved(results))
+    if results.second_rater.spared:
+        saved.append(second_opinions(results.second_rater))
     if split := results.holdout:
         held = f"We held out {counted(split.held_out, 'sampled item')} from the tuning of judges"
         tested = f", and tested {counted(split.versions_tried, 'version')} on them"
         course.append(f"{held}{tested}." if split.versions_tried else f"{held}.")
-    design = [*_systems(results), _sample(results), _labels(results), *course, _rules(results)]
-    return " ".join([*design, *_judges(results), *findings, *_not_measured(results)])
+    design = [*_systems(results), _sample(results), _labels(results), *saved, *course]
+    return " ".join(
+        [*design, _rules(results), *_judges(results), *findings, *_not_measured(results)]
+    )
 
 
 def _systems(results: Results) -> Iterator[str]:

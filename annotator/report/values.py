@@ -180,6 +180,17 @@ class Agreement(Deferring):
 
 
 @dataclass(frozen=True)
+class SecondRater:
+    """What a second opinion did, in plain counts of the sample's items."""
+
+    items: int = 0  # Those that have one.
+    changed: int = 0  # Their outcome is not their first rater's.
+    to_failure: int = 0  # Of the changed ones.
+    disputed: int = 0  # They have no outcome yet.
+    spared: int = 0  # The items that `overlap` left with one rater.
+
+
+@dataclass(frozen=True)
 class Miscast:
     """The items whose prompt a rater took for one of the other kind."""
 
@@ -203,6 +214,7 @@ class Side(Deferring):
     thin: bool
     judges: Mapping[str, JudgeResult]
     new_prompts: Estimate | None = None  # Among slices, only a run has it.
+    stock_refusals: int = 0  # Items that count as refusals without a label of their own.
     # The rest are not given for slices.
     refused: Estimate | None = None
     shares: Mapping[str, Mapping[str, Estimate]] = field(default_factory=dict)  # Question, choice.
@@ -269,6 +281,7 @@ class LabelCounts:
     not_blind: int
     rulings: int
     direct_success: bool  # Raters answered `success` itself, so no setting decides it.
+    borrowed: int = 0  # Sampled items that have the labels of an identical item.
 
 
 @dataclass(frozen=True)
@@ -319,6 +332,7 @@ class Results(Sides, Deferring):
     labels_needed: Mapping[str, int] = field(default_factory=dict)  # By run, if it has no sample.
     questions: Sequence[OwnQuestion] = ()
     holdout: HeldOut | None = None
+    second_rater: SecondRater = field(default_factory=SecondRater)
     next_step: Advice = field(kw_only=True, repr=False, metadata=NOT_IN_JSON)
     # The slices by run, which can be read here without computing any other slice.
     of_each_run: Mapping[str, Sides] = field(kw_only=True, repr=False, metadata=NOT_IN_JSON)

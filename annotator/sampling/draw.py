@@ -16,6 +16,7 @@ from annotator.report.phrasing import RATE_NAMES, counted, joined, points, where
 from annotator.sampling.evidence import Evidence, gather
 from annotator.sampling.holdout import split
 from annotator.sampling.population import count_ahead, population
+from annotator.sampling.tasks import find_originals, load_tasks
 from annotator.stats.findings import confidence_after
 from annotator.stats.sampling.allocation import split_evenly
 from annotator.stats.sampling.draw import DrawnItems, draw_items, plan_draw, planned_width
@@ -27,7 +28,8 @@ from annotator.store.columns import check_values, column_values
 from annotator.store.connection import population_state, reading, writing
 from annotator.store.counts import run_drawn_apart, runs_with_new_items
 from annotator.store.judges import find_judge, load_judges
-from annotator.store.labels import newest_label
+from annotator.store.labels import load_labels, newest_label
+from annotator.store.repeats import have_repeats
 from annotator.store.rounds import pilot_items
 from annotator.store.runs import only_run, run_names
 
@@ -57,6 +59,7 @@ class SamplePlan:
     runs: tuple[str, ...] = ()  # Those that the draw is limited to.
     pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
     campaign: str = ""  # How the labelling until it is decided stands.
+    repeats: int = 0  # Drawn items that raters are not asked for. A dry run does not count them.
 
     def __str__(self) -> str:
         if self.campaign and not self.items:
@@ -70,6 +73,11 @@ class SamplePlan:
             lines.append(
                 f"  {self.items[kind]:,} {kind}{in_all}: "
                 f"once they are labelled, {name} should {outlook}"
+            )
+        if self.repeats:
+            lines.append(
+                f"  Raters are spared {self.repeats:,} of them, which repeat another item or a "
+                "stock refusal."
             )
         return combined(*lines, self.campaign, between="\n")
 
@@ -116,7 +124,10 @@ def store_draw(db: Database, change: Draft, prepared: PreparedDraw) -> SamplePla
     if drawn.items:
         change.what = f"drew {_drawn_words(len(drawn.items), summary.runs, summary.seed)}"
         change.what += _option_words(request)
-    return summary
+    if not have_repeats(db, drawn.items):
+        return summary
+    tasks = load_tasks(db, load_labels(db)).by_item
+    return replace(summary, repeats=sum(tasks[item].is_spared(item) for item in drawn.items))
 
 
 def plan_sizes(path: Path, request: DrawRequest, sizes: Sequence[int | None]) -> list[SamplePlan]:
@@ -133,7 +144,7 @@ def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
     items = items - {item.drawn.key for item in evidence.items}
     plans = []
     for kind, runs in sample.runs_and_kinds(db, items).items():
-        among = population(db, kind, {} if runs == every_run else {"run": runs})
+        among = population(db, kind, {} if runs == every_run else {"run": runs}, with_stock=False)
         # One judge at most: these items were not allocated, and fine strata would go without.
         plans.append(stratified(survey(among, (), most=1), len(items)))
     drawn = draw_items(plans, seed, stated=items)
@@ -159,7 +170,7 @@ def _store(
         key = sample.add_draw(db, method, seed, where)
         for planned, members in drawn.new_strata:
             sample.add_stratum(db, key, planned.stratum, planned.existing, members)
-        sample.add_to_sample(db, key, drawn.items, drawn.twins)
+        sample.add_to_sample(db, key, drawn.items, drawn.twins, find_originals(db, drawn.items))
         split(db, set(drawn.items))
         change.needs |= sample.changes_shaping_strata(db)
 

@@ -11,6 +11,7 @@ from annotator.stats.sampling.draw import Candidate, to_hold_out
 from annotator.store.changes import Draft
 from annotator.store.judges import judge_names, load_judges
 from annotator.store.labels import first_labels, was_seen
+from annotator.store.repeats import load_originals
 from annotator.store.sample import (
     add_holdout,
     held_out_items,
@@ -71,6 +72,13 @@ def split(db: Database, new: Set[int]) -> None:
     if not (standing := load_holdout(db)):
         return
     held, seed = held_out_items(db), load_draws(db)[0].seed
+    rows, originals = load_sample(db, ["kind"]), load_originals(db)
+    # Identical items go to the same side, or a held-out label could be read on its tuning copy.
+    firsts: dict[int, int] = {}
+    leaders = {}
+    for row in sorted(rows, key=lambda row: bool(originals.get(row.key))):
+        original = originals.get(row.key)
+        leaders[row.key] = firsts.setdefault(original.key if original else row.key, row.key)
     sample = (
         Candidate(
             row.key,
@@ -78,9 +86,11 @@ def split(db: Database, new: Set[int]) -> None:
             f"{seed} {row.run} {row.id}",
             True if row.key in held else None if row.key in new else False,
         )
-        for row in load_sample(db, ["kind"])
+        for row in rows
+        if leaders[row.key] == row.key
     )
-    hold_out(db, standing, to_hold_out(sample, standing.share))
+    held.update(to_hold_out(sample, standing.share))
+    hold_out(db, standing, (item for item in sorted(new) if leaders[item] in held))
 
 
 def items_split(db: Database) -> set[int]:

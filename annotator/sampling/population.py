@@ -2,17 +2,19 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import KINDS, Answer, ItemGroup, Kind, Where
+from annotator.domain.model import KINDS, Answer, ItemGroup, Kind, Stratum, Where
 from annotator.domain.rubric import judges_kind, verdict_fails
 from annotator.judges.substring import looks_like_refusal
 from annotator.sampling.evidence import gather
+from annotator.sampling.tasks import load_tasks
 from annotator.stats.sampling.strata import PHRASES, Groups, Population, survey
 from annotator.store import counts
 from annotator.store.cache import is_large
@@ -28,10 +30,13 @@ from annotator.store.counts import (
     unsampled_kinds,
 )
 from annotator.store.judges import judge_names, load_judges
+from annotator.store.labels import load_labels
 from annotator.store.prompts import earlier_twins, load_clusters
+from annotator.store.questions import load_questions
 from annotator.store.received import load_sender_counts
-from annotator.store.runs import names_in_draw, run_names
-from annotator.store.sample import load_draws
+from annotator.store.repeats import stock_refusal_of
+from annotator.store.runs import names_in_draw, only_run, run_names
+from annotator.store.sample import load_draws, sampled_items
 from annotator.store.settings import load_settings
 from annotator.store.verdicts import flag_by_text, flag_of, register_flags
 
@@ -40,10 +45,13 @@ _counting = threading.Lock()
 _counted: dict[Path, str] = {}
 
 
-def population(db: Database, kind: Kind, where: Where) -> Population:
+def population(db: Database, kind: Kind, where: Where, *, with_stock: bool = True) -> Population:
     """Return one kind's items, in the form in which `stats.sampling` asks about them."""
     all_judges, settings, run = load_judges(db), load_settings(db), run_drawn_apart(db, where)
     register_flags(db, all_judges, settings)
+    # The answers to the lead's own questions may depend on the prompt, even for a stock refusal.
+    with_stock = with_stock and not load_questions(db)
+    stock = stock_refusal_of(db, kind, looks_like_refusal) if with_stock else Sql("NULL")
     refusal, compliance = (
         verdict_fails(answer, {"refused"}, kind, settings)
         for answer in (Answer("yes"), Answer("no"))
@@ -56,8 +64,17 @@ def population(db: Database, kind: Kind, where: Where) -> Population:
     runs = {name: key for key, name in run_names(db).items()}
     given = [c for c in load_sender_counts(db) if c.kind == kind and c.responded and c.unsent]
 
+    to_draw_from = cache(partial(_stock_to_draw_from, db, run))
+
+    def is_spared(stratum: Stratum) -> bool:
+        if not with_stock or stratum.stock is None or (others := to_draw_from()) is None:
+            return False
+        return stratum.stock not in others
+
     def count(judges: Sequence[int]) -> Groups:
-        groups = Counter(counts.count_groups(db, kind, flags(judges), matches(db, where), run))
+        groups = Counter(
+            counts.count_groups(db, kind, flags(judges), matches(db, where), run, stock)
+        )
         unknown = (None,) * len(judges)
         for each in given:
             if each.run:
@@ -79,10 +96,27 @@ def population(db: Database, kind: Kind, where: Where) -> Population:
             if judges_kind(judge.questions, kind, settings) and not judge.sample_only
         },
         count,
-        lambda judges: counts.items_by_group(db, kind, flags(judges), matches(db, where), run),
+        lambda judges: counts.items_by_group(
+            db, kind, flags(judges), matches(db, where), run, stock
+        ),
         lambda: earlier_twins(db, kind, names_in_draw(db), run),
         {each.stratum for each in given},
+        is_spared,
     )
+
+
+def _stock_to_draw_from(db: Database, run: int | None) -> Container[int] | None:
+    """Return the stock refusals whose further copies could show something, or None for all.
+
+    Those are the ones that people have contradicted. But a judge that sees only the sample is
+    known on any of them only where it is drawn.
+    """
+    with only_run(db, None if run is None else run_names(db)[run]):
+        (items, given), sampled = counts.count_given(db), len(sampled_items(db))
+        if any(verdicts <= sampled < items for verdicts in given.values()):
+            return None
+        drawn = {stratum.stock for stratum in counts.load_strata(db).values() if stratum.stock}
+        return drawn - load_tasks(db, load_labels(db)).stock_refusals.keys() if drawn else drawn
 
 
 def count_ahead(path: Path) -> None:

@@ -1,6 +1,6 @@
 """How the labelled rows stand for the population, and their counts in each of its cells."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,6 +23,7 @@ class Design:
     sizes: Counts
     stratum: Counts
     effect: float = 1.0  # How much the variance grows because runs were drawn on the same prompts.
+    certain: Collection[int] = ()  # The cells whose other items have only their rows' patterns.
 
     def __post_init__(self) -> None:
         at_most(self.labelled, "labelled", per_stratum(self.sizes, "size"), "its size")
@@ -57,6 +58,13 @@ class Cell(NamedTuple):
     def rows(self) -> int:
         return sum(self.counts)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every item's pattern is known."""
+        return self.rows == self.size or (
+            len(self.patterns) == 1 and self.possible == self.patterns
+        )
+
 
 @dataclass(frozen=True, order=True)
 class Tally:
@@ -74,6 +82,10 @@ class Tally:
         keys, counts = np.unique(design.cells * patterns + pattern, return_counts=True)
         edges = np.searchsorted(keys, np.arange(len(design.sizes) + 1) * patterns).tolist()
         seen, times = (keys % patterns).tolist(), counts.tolist()
+        possible = [
+            tuple(seen[edges[at] : edges[at + 1]]) or feared if at in design.certain else feared
+            for at, feared in enumerate(possible)
+        ]
         cells = (
             Cell(int(size), tuple(seen[start:stop]), tuple(times[start:stop]), feared)
             for size, start, stop, feared in zip(

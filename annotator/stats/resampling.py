@@ -58,7 +58,7 @@ class Resampler:
         check_confidence(confidence)
         self._tally = tally
         self._tail = (1 - confidence) / 2
-        partial = [cell for cell in tally.cells if 0 < cell.rows < cell.size]
+        partial = [cell for cell in tally.cells if cell.rows and not cell.is_exact]
         numbers = tally.patterns + sum(len(cell.counts) for cell in partial)
         wanted = min(round(_DRAWS_IN_TAIL / self._tail), _MOST_DRAWS, _MOST_NUMBERS // numbers)
         self._draws = max(wanted, _FEWEST_DRAWS) if partial else 1
@@ -84,7 +84,7 @@ class Resampler:
         tally = self._tally
         observed = float(statistic(tally.totals[:, None])[0])
         value = observed if value is None else value
-        if tally.rows == tally.population:
+        if not (self._sampled or tally.unknown):
             return Estimate(value, value, value, tally.rows, CENSUS, note)
         low, high = self._limit(statistic, -1, row_below), self._limit(statistic, 1, 1)
         note = join_notes(note, unlabelled_note(tally.unknown, tally.population))

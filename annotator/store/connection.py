@@ -34,7 +34,8 @@ _POPULATION = """SELECT (SELECT max(key) FROM main.items), (SELECT max(key) FROM
                         (SELECT value FROM about WHERE name = 'revision'),
                         (SELECT max(key) FROM changes WHERE undoes IS NOT NULL),
                         (SELECT group_concat(name || value) FROM settings
-                         WHERE name NOT IN ('tolerance', 'raters', 'disputes', 'scales')),
+                         WHERE name NOT IN ('tolerance', 'raters', 'overlap', 'disputes',
+                                            'scales')),
                         (SELECT group_concat(key || choices || fails || kind) FROM main.questions),
                         (SELECT group_concat(key || name || removed) FROM main.runs),
                         (SELECT group_concat(key || sample_only || removed) FROM main.judges),

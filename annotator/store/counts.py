@@ -225,25 +225,27 @@ def judged_counts(db: Database, kind: Kind) -> dict[int, int]:
 
 
 def count_groups(
-    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None
+    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None, stock: Sql
 ) -> dict[ItemGroup, int]:
     """Count the items of this kind in each group that a draw can tell apart.
 
     With a `run`, the items of other runs are left out if they are in a stratum.
     """
-    text, values = _group_query("count(*)", kind, flags, where, run)
-    groups = ", ".join(str(position) for position in range(2, 6 + len(flags)))
+    text, values = _group_query("count(*)", kind, [stock, *flags], where, run)
+    groups = ", ".join(str(position) for position in range(2, 7 + len(flags)))
     return {_group(*group): n for n, *group in cached(db, f"{text} GROUP BY {groups}", values)}
 
 
 def items_by_group(
-    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None
+    db: Database, kind: Kind, flags: Sequence[Sql], where: Sql, run: int | None, stock: Sql
 ) -> Iterator[tuple[ItemGroup, int, str]]:
     """Yield each item's group, its key, and its name in a draw."""
     groups: dict[tuple[int, ...], ItemGroup] = {}
     runs = names_in_draw(db)
     with one_scan_at_a_time:
-        for row in db.execute(*_group_query("items.key, items.id", kind, flags, where, run)):
+        for row in db.execute(
+            *_group_query("items.key, items.id", kind, [stock, *flags], where, run)
+        ):
             stored = row[2:]
             group = groups.get(stored) or groups.setdefault(stored, _group(*stored))
             yield group, row[0], name_in_draw(runs[group.run], row[1])
@@ -259,9 +261,9 @@ def _group_query(first: str, kind: Kind, flags: Sequence[Sql], where: Sql, run: 
 
 
 def _group(
-    run: int, stratum: int | None, eligible: int, drawn: int, *flags: int | None
+    run: int, stratum: int | None, eligible: int, drawn: int, stock: int | None, *flags: int | None
 ) -> ItemGroup:
-    return ItemGroup(run, stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn))
+    return ItemGroup(run, stratum, tuple(map(as_flag, flags)), bool(eligible), bool(drawn), stock)
 
 
 def run_drawn_apart(db: Database, where: Where) -> int | None:
@@ -302,10 +304,10 @@ def load_strata(db: Database) -> dict[int, Stratum]:
     sizes = Counter({row[0]: row[1] for row in cached(db, query)})
     for count in load_sender_counts(db):
         sizes[count.stratum] += count.unsent
-    rows = db.execute("SELECT key, kind, name, expected FROM strata ORDER BY key")
+    rows = db.execute("SELECT key, kind, name, expected, stock FROM strata ORDER BY key")
     return {
-        key: Stratum(kind, name, sizes[key], expected)
-        for key, kind, name, expected in rows
+        key: Stratum(kind, name, sizes[key], expected, stock)
+        for key, kind, name, expected, stock in rows
         if key in sizes
     }
 

@@ -2,10 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlite_utils import Database
 
@@ -104,6 +104,35 @@ def load_labels(
                    source, change, NULL, own_answers FROM given_rulings WHERE {chosen}
             ORDER BY 1, 2"""
     )
+    asks = db.execute(f"SELECT item, round, name FROM asks WHERE name IS NOT NULL AND {chosen}")
+    return _by_item(db, rows, asks)
+
+
+def load_labels_of(db: Database, items: Collection[int]) -> dict[int, ItemLabels]:
+    """Return these items' labels as `load_labels` does, even if their run is hidden or removed."""
+    if not items:
+        return {}
+    chosen = """item IN (SELECT value FROM json_each(:items))
+                AND round NOT IN pilots AND round NOT IN undone_rounds"""
+    values = {"items": json.dumps(list(items))}
+    rows = db.execute(
+        f"""SELECT round, key, item, name, refused, success, specific, convincing, note, 0, blind,
+                   source, change, guidance, own_answers
+            FROM main.labels CROSS JOIN aliases ON alias = labels.rater
+            WHERE {chosen} AND change NOT IN undone AND NOT removed
+            UNION ALL
+            SELECT round, key, item, author, refused, success, specific, convincing, note, 1, 1,
+                   source, change, NULL, own_answers
+            FROM main.rulings WHERE {chosen} AND change NOT IN undone
+            ORDER BY 1, 2""",
+        values,
+    )
+    asks = f"""SELECT item, round, name FROM main.asks CROSS JOIN aliases ON alias = asks.rater
+               WHERE {chosen} AND NOT removed"""
+    return _by_item(db, rows, db.execute(asks, values))
+
+
+def _by_item(db: Database, rows: Iterable[Any], asks: Iterable[Any]) -> dict[int, ItemLabels]:
     found: dict[int, ItemLabels] = defaultdict(ItemLabels)
     questions = answerable(db)
     for round_, key, at, name, refused, success, specific, convincing, *rest in rows:
@@ -114,8 +143,7 @@ def load_labels(
         label = Label(name, answer, note, bool(is_ruling), bool(blind))
         given = GivenLabel(round_, key, label, source is not None, change, guidance)
         (found[at].rulings if is_ruling else found[at].given).append(given)
-    asks = f"SELECT item, round, name FROM asks WHERE name IS NOT NULL AND {chosen}"
-    for at, round_, name in db.execute(asks):
+    for at, round_, name in asks:
         found[at].asks.append(Ask(round_, name))
     return dict(found) | _with_lapsed_rulings(db, found)
 
@@ -125,7 +153,7 @@ def _with_lapsed_rulings(db: Database, records: Mapping[int, ItemLabels]) -> dic
     ruled = [item for item, record in records.items() if record.rulings]
     if not ruled or not ever_decided_by(db):
         return {}
-    query = "SELECT key, kind FROM items WHERE key IN (SELECT value FROM json_each(?))"
+    query = "SELECT key, kind FROM main.items WHERE key IN (SELECT value FROM json_each(?))"
     settings = load_settings(db)
     return {
         item: replace(records[item], ruling_lapsed=True)
@@ -225,9 +253,13 @@ def load_skips(db: Database) -> list[Skip]:
 
 
 def mark_seen(db: Database, items: Iterable[int]) -> None:
-    """Record that the lead has seen verdicts or labels on these items."""
-    rows = ((int(item),) for item in items)
-    db.conn.executemany("INSERT INTO seen VALUES (?) ON CONFLICT DO NOTHING", rows)
+    """Record that the lead has seen verdicts or labels on these items and their originals."""
+    db.conn.executemany(
+        """INSERT INTO seen SELECT :item
+           UNION SELECT original FROM main.sample WHERE item = :item AND original IS NOT NULL
+           ON CONFLICT DO NOTHING""",
+        ({"item": int(item)} for item in items),
+    )
 
 
 def was_seen(db: Database, item: int) -> bool:

@@ -61,7 +61,16 @@ def format_2(db: Database) -> None:
 
 @_migrations()
 def format_3(db: Database) -> None:
-    for part in ("access", "campaigns", "corrections", "images", "marks", "questions", "rating"):
+    for part in (
+        "access",
+        "campaigns",
+        "corrections",
+        "images",
+        "marks",
+        "questions",
+        "rating",
+        "repeats",
+    ):
         db.executescript(script(f"3_{part}"))
     _append_only(db, "rulings", "access_log")
     _sentences_to_facts(db)

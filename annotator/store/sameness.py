@@ -23,7 +23,7 @@ def fingerprint(db: Database, item: str = "items") -> str:
     """
     if not db.execute("SELECT 1 FROM pragma_function_list WHERE name = 'fingerprint'").fetchone():
         db.conn.create_function("fingerprint", -1, _digest, deterministic=True)
-    return f"""(SELECT fingerprint({item}.kind, {_SHOWN}, {_NAMED_IMAGES.format(item=item)})
+    return f"""(SELECT fingerprint({_SHOWN}, {_NAMED_IMAGES.format(item=item)})
                 FROM texts
                 WHERE texts.item = {item}.key AND {_IS_KNOWN})"""
 
@@ -46,7 +46,8 @@ def paired_items(db: Database, runs: str, in_other_run: str, within: str = "''")
     return f"""SELECT key, content || ' ' || nth AS pair FROM (
                    SELECT key, content, {others} AS others,
                           row_number() OVER (PARTITION BY content, value, run ORDER BY id) AS nth
-                   FROM (SELECT key, run, id, {within} AS value, {fingerprint(db)} AS content
+                   FROM (SELECT key, run, id, kind || {within} AS value,
+                                {fingerprint(db)} AS content
                          FROM items WHERE run IN ({runs}) LIMIT -1)
                    WINDOW alike AS (PARTITION BY content, value)
                ) WHERE content IS NOT NULL AND nth <= others"""

@@ -103,8 +103,9 @@ def add_stratum(
     db: Database, draw: int, stratum: Stratum, parent: int | None, items: Iterable[int]
 ) -> int:
     ((key,),) = db.execute(
-        """INSERT INTO main.strata (draw, parent, kind, name, size, expected, change)
-           VALUES (:draw, :parent, :kind, :name, :size, :expected, this_change()) RETURNING key""",
+        """INSERT INTO main.strata (draw, parent, kind, name, size, expected, stock, change)
+           VALUES (:draw, :parent, :kind, :name, :size, :expected, :stock, this_change())
+           RETURNING key""",
         {"draw": draw, "parent": parent, **vars(stratum)},
     ).fetchall()
     db.execute(
@@ -144,12 +145,19 @@ def part_strata_by_kind(db: Database) -> None:
 
 
 def add_to_sample(
-    db: Database, draw: int, items_in_order: Iterable[int], twins: Mapping[int, int]
+    db: Database,
+    draw: int,
+    items_in_order: Iterable[int],
+    twins: Mapping[int, int],
+    originals: Mapping[int, int],
 ) -> None:
     (start,) = db.execute("SELECT coalesce(max(position), 0) + 1 FROM main.sample").fetchone()
     db.conn.executemany(
-        "INSERT INTO main.sample (item, draw, position, twin) VALUES (?, ?, ?, ?)",
-        ((item, draw, at, twins.get(item)) for at, item in enumerate(items_in_order, start)),
+        "INSERT INTO main.sample (item, draw, position, twin, original) VALUES (?, ?, ?, ?, ?)",
+        (
+            (item, draw, at, twins.get(item), originals.get(item))
+            for at, item in enumerate(items_in_order, start)
+        ),
     )
 
 
@@ -173,13 +181,14 @@ def runs_and_kinds(db: Database, items: Iterable[int]) -> dict[Kind, list[str]]:
 def load_timings(db: Database) -> dict[int, Timing]:
     """Return when each sampled item was drawn and first labelled.
 
-    A removed rater's labels count, as the lead may have seen them.
+    A removed rater's labels count, as the lead may have seen them. So do those of its original.
     """
     # CROSS JOIN keeps SQLite from starting at the items, of which there may be a million.
     rows = db.execute(
         """SELECT items.key, runs.name, draw, after_label,
-                  (SELECT min(given.key) FROM given_labels AS given
-                   WHERE item = items.key AND NOT pilot)
+                  (SELECT min(given.key) FROM main.labels AS given
+                   WHERE item IN (items.key, original) AND given.change NOT IN undone
+                     AND round NOT IN undone_rounds AND round NOT IN pilots)
            FROM sample CROSS JOIN draws ON draws.key = draw CROSS JOIN items ON items.key = item
            JOIN main.runs ON runs.key = items.run"""
     )

@@ -6,20 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlite_utils import Database
 
-from annotator.domain.model import Kind
-from annotator.store.images import UNSHOWN_ITEMS
-
 Share = tuple[str, int]  # A rater's name and an item that they owe.
-
-
-def in_order_of_rating(db: Database) -> list[tuple[int, Kind, int]]:
-    """Return each sampled item, its kind, and whether it has text that can be shown in full."""
-    rows = db.execute(
-        f"""SELECT key, kind, EXISTS (SELECT 1 FROM texts WHERE texts.item = key)
-                              AND key NOT IN {UNSHOWN_ITEMS}
-           FROM sample JOIN items ON key = sample.item ORDER BY position"""
-    )
-    return rows.fetchall()
 
 
 def planning_marks(db: Database) -> tuple[int | None, ...]:

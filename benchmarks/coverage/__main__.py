@@ -11,6 +11,7 @@ from benchmarks.coverage import (
     prompts,
     raters,
     rates,
+    savings,
     trust,
     tuning,
 )
@@ -36,6 +37,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "trust": trust.trust_table,
     "until-decided": campaign.campaign_table,
     "thin-strata": campaign.thin_strata_table,
+    "savings": savings.savings_table,
+    "identical": savings.identical_table,
     "gate": decisions.gate_table,
     "new-prompts": prompts.new_prompts_table,
     "pairs": prompts.pairs_table,

@@ -278,6 +278,7 @@ def _together(plans: Sequence[SamplePlan], campaign: str) -> SamplePlan:
         sample_size={kind: plan.sample_size[kind] for kind, plan in latest.items()},
         width={kind: plan.width[kind] for kind, plan in latest.items()},
         campaign=campaign,
+        repeats=sum(plan.repeats for plan in plans),
     )
 
 

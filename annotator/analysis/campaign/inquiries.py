@@ -13,7 +13,7 @@ from annotator.analysis.trust import JudgeTrust, decide_trust
 from annotator.analysis.weighting import THIN_BELOW, Slice, whole_slices
 from annotator.domain.rubric import FinalLabel
 from annotator.rating.shares import count_teams, owed_items
-from annotator.sampling.evidence import Evidence, SampledItem, gather
+from annotator.sampling.evidence import Evidence, SampledItem, each_rating_once, gather
 from annotator.stats.campaign import SMALLEST_STEP, Course, Holdup, Inquiry, Prospect, plan_step
 from annotator.store.campaigns import Terms
 from annotator.store.runs import only_run, run_names
@@ -91,12 +91,13 @@ def _count_unlabelled(slice_: Slice, owed: Set[int]) -> int:
     """Count the items that a first label is expected on, from the screen or from a file."""
     newest = max((item.drawn.draw for item in slice_.sampled), default=0)
     unfinished = {item.drawn.key for item, at in slice_.pending if at.draw == newest}
-    return sum(_awaits_label(item, owed | unfinished) for item in slice_.sampled)
+    asked = (item for item in each_rating_once(slice_.sampled) if item.task.wanted)
+    return sum(_awaits_label(item, owed | unfinished) for item in asked)
 
 
 def _awaits_label(item: SampledItem, owed: Set[int]) -> bool:
     is_unlabelled = item.final.settled == "unlabelled"
-    return item.state == "waiting" or (is_unlabelled and item.drawn.key in owed)
+    return is_unlabelled and (item.state == "waiting" or item.task.rated_as in owed)
 
 
 def _inquiry(subject: Subject, owed: Set[int]) -> Inquiry:
@@ -107,11 +108,11 @@ def _inquiry(subject: Subject, owed: Set[int]) -> Inquiry:
         return Inquiry((), len(items), run, holdup="new_items")
     disputed = {item.drawn.key for item in items if item.state == "disputed"}
     unanswered = disputed | {item.drawn.key for item in items if _awaits_label(item, owed)}
-    unfinished = (item for item in items if not item.record.is_finished(evidence.settings.raters))
+    unfinished = (item for item in items if not item.task.is_finished)
     to_come: Holdup | None = None
     if disputed:
         to_come = "rulings"
-    elif unanswered or any(item.drawn.key in owed for item in unfinished):
+    elif unanswered or any(item.task.rated_as in owed for item in unfinished):
         to_come = "labels"
     alpha, is_poor = alpha_on_failure(slice_.weighted(), evidence.settings)
     # One early dispute is no reason to hold up the quicker rater.
@@ -143,4 +144,5 @@ def _supposing(slice_: Slice, items: Set[int], fails: Callable[[SampledItem], bo
     def settled(item: SampledItem) -> SampledItem:
         return replace(item, state="settled", final=FinalLabel("single", fails=fails(item)))
 
-    return slice_.with_items([settled(i) if i.drawn.key in items else i for i in slice_.sampled])
+    supposed = [settled(i) if i.drawn.key in items else i.without_waiting() for i in slice_.sampled]
+    return slice_.with_items(supposed)

@@ -22,6 +22,7 @@ from annotator.store.campaigns import Campaign, StoredEnding, Terms, load_campai
 from annotator.store.connection import reading
 from annotator.store.labels import seconds_by_rater
 from annotator.store.runs import run_names
+from annotator.store.settings import load_settings
 
 _MOST_LOOKS = 4
 _STATE_WORDS = {
@@ -132,13 +133,15 @@ def _rate_name(run: str | None, kind: Kind) -> str:
 
 def _cost(db: Database, found: Assessment, likely: int | None) -> str:
     """Say how many more labels it is likely to take and may take, and how long they would be."""
-    wanted = found.subjects[0].evidence.settings.raters if found.subjects else 0
-    records = (item.record for each in found.subjects for item in each.slice_.sampled)
-    owed = sum(max(wanted - len(each.fresh), 1) for each in records if not each.is_finished(wanted))
+    settings = load_settings(db)
+    on_each = 1 + (settings.raters - 1) * settings.overlap
+    tasks = (item.task for each in found.subjects for item in each.slice_.sampled)
+    unfinished = (task for task in tasks if task.is_asked and not task.is_finished)
+    owed = sum(max(task.wanted - len(task.record.fresh), 1) for task in unfinished)
     seconds = [each for own in seconds_by_rater(db).values() for each in own]
 
     def amount(items: int) -> str:
-        labels = owed + wanted * items
+        labels = owed + round(on_each * items)
         if not seconds:
             return counted(labels, "more label")
         minutes = max(round(labels * median(seconds) / 60), 1)

@@ -270,6 +270,8 @@ def _basis(kind: Kind, side: Side) -> str:
     if human.value is None:
         return human.note or ""
     labelled = f"{human.n:,} of {counted(side.population, kind + ' item')}"
+    if side.stock_refusals:
+        labelled += ", and with every copy of a stock refusal counted as refused"
     if human.method == RANGE_ONLY:
         return f"Too many items are unsettled to quote one figure. This rests on {labelled}."
     if human.low == human.high:

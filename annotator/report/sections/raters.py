@@ -6,6 +6,7 @@ from statistics import median
 from annotator.domain.model import Estimate
 from annotator.report.blocks import Block, Fold, Intervals, Paragraph, Section, Table
 from annotator.report.phrasing import UNDEFINED, coefficient, rate, signed
+from annotator.report.savings import labels_saved, second_opinions
 from annotator.report.values import Agreement, Results
 
 MOST_PAIRS = 3
@@ -27,11 +28,13 @@ _AGAINST_REST = (
 
 def raters(results: Results) -> Section:
     found = {question: each for question, each in results.raters.items() if each.pairs}
+    saved = [Paragraph(text, "quiet") for text in labels_saved(results)]
     if not found:
         note = "No sampled item has labels from two raters, so their agreement is not known."
-        return Section("Raters", [Paragraph(note)])
+        return Section("Raters", [Paragraph(note), *saved])
     is_many = any(each.against_rest for each in found.values())
-    return Section("Raters", _by_rater(found) if is_many else _by_pair(found))
+    blocks = _by_rater(found) if is_many else _by_pair(found)
+    return Section("Raters", [*blocks, Paragraph(second_opinions(results.second_rater)), *saved])
 
 
 def _by_pair(found: Mapping[str, Agreement]) -> list[Block]:

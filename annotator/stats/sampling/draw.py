@@ -19,7 +19,13 @@ from annotator.stats.sampling.allocation import (
     expected_width,
     split_evenly,
 )
-from annotator.stats.sampling.strata import Groups, KindPlan, PlannedStratum, stratified
+from annotator.stats.sampling.strata import (
+    COPIES_TO_DRAW,
+    Groups,
+    KindPlan,
+    PlannedStratum,
+    stratified,
+)
 
 StratumLabels = Mapping[int | None, Sequence[bool]]  # By stratum, whether each settled item fails.
 _PRIOR_WEIGHT = 4  # In planning, the judges' word counts for this many labels.
@@ -39,12 +45,21 @@ def plan_draw(
     for plan, budget in zip(map(stratified, surveys, budgets), budgets, strict=True):
         opened = (each for each in plan.strata if each.existing not in plan.population.closed)
         eligible = [each for each in opened if any(group.eligible for group in each.groups)]
-        sizes, drawn = [each.stratum.size for each in eligible], [each.drawn for each in eligible]
-        counts = allocate_more(sizes, drawn, budget, _dues(plan, eligible, labels))
-        for planned, count in zip(eligible, counts, strict=True):
-            planned.to_draw = count
+        spared = [each for each in eligible if plan.population.is_spared(each.stratum)]
+        for planned in spared:
+            planned.to_draw = COPIES_TO_DRAW if planned.existing is None else 0
+        # A stock refusal gets more only once every other item is drawn.
+        for strata in ([each for each in eligible if each not in spared], spared):
+            left = budget - sum(each.to_draw for each in eligible)
+            _share(left, strata, _dues(plan, strata, labels))
         plans.append(plan)
     return [plan for plan in plans if plan.strata]
+
+
+def _share(budget: int, strata: Sequence[PlannedStratum], dues: Sequence[float]) -> None:
+    sizes, taken = [e.stratum.size for e in strata], [e.drawn + e.to_draw for e in strata]
+    for planned, count in zip(strata, allocate_more(sizes, taken, budget, dues), strict=True):
+        planned.to_draw += count
 
 
 def _dues(
@@ -77,10 +92,15 @@ def planned_width(
     def count(groups: Groups, *, drawn: bool = False) -> int:
         return sum(n for g, n in groups.items() if g.run in runs and (g.drawn or not drawn))
 
+    def known(planned: PlannedStratum) -> int:
+        if plan.population.is_spared(planned.stratum):
+            return count(planned.groups)
+        return count(planned.groups, drawn=True) + planned.to_draw
+
     sizes = [count(planned.groups) for planned in plan.strata]
     return expected_width(
         [*sizes, count(plan.groups) - sum(sizes)],
-        [*(count(planned.groups, drawn=True) + planned.to_draw for planned in plan.strata), 0],
+        [*map(known, plan.strata), 0],
         [*map(expected, plan.strata), 0.5],
         confidence=confidence,
     )

@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from math import fsum
 
-from annotator.domain.model import ItemGroup, JudgeFlags, Kind, Stratum, Twin, Where
+from annotator.domain.model import (
+    FEWEST_COPIES,
+    LEAST_SHARE_OF_COPIES,
+    ItemGroup,
+    JudgeFlags,
+    Kind,
+    Stratum,
+    Twin,
+    Where,
+)
 from annotator.stats.checks import whole
 from annotator.stats.sampling.allocation import (
     allocate,
@@ -25,6 +34,8 @@ _FEWEST_FOR_A_RUN = 20
 PHRASES = 0
 # Ways to band the share of judges that flag an item. The finest that the labels allow is used.
 _CUTS = ((0.25, 0.5, 0.75), (0.5,))
+# Three copies of a stock refusal are labelled. The others stand by, in case prompts repeat.
+COPIES_TO_DRAW = 5
 _FLAG_WORDS = {True: "flagged", False: "not flagged", None: "unjudged"}
 Groups = Mapping[ItemGroup, int]
 
@@ -44,6 +55,8 @@ class Population:
     items: Callable[[Sequence[int]], Iterator[tuple[ItemGroup, int, str]]]  # With key and name.
     twins: Callable[[], Mapping[int, Twin]]
     closed: Set[int] = frozenset()  # Strata with items that are counted, but are not in the study.
+    # Whether a stratum is a stock refusal's, and so needs no more than a few of its items drawn.
+    is_spared: Callable[[Stratum], bool] = lambda _: False
 
 
 @dataclass
@@ -140,18 +153,40 @@ def _place(plan: KindPlan, groups: Groups, budget: int, *, later: bool) -> list[
     since = f"from draw {population.draw_number}" if later else ""
     strata = []
     for part, where in parts:
+        stock = _stock_strata(population, part, budget // len(parts), where, since)
+        strata += stock
+        rest = {g: n for g, n in part.items() if not any(g in each.groups for each in stock)}
+        left = budget // len(parts) - COPIES_TO_DRAW * len(stock)
         sizes: Counter[JudgeFlags] = Counter()
-        for group, n in part.items():
+        for group, n in rest.items():
             sizes[group.flags] += n
         names = [population.judge_names[key] for key in plan.judges]
-        said, common = name_strata(sizes, names, budget // len(parts)), flagged_share(sizes)
-        for words, alike in _sorted_by(part, lambda group, said=said: said[group.flags]).items():
+        said, common = name_strata(sizes, names, left), flagged_share(sizes)
+        for words, alike in _sorted_by(rest, lambda group, said=said: said[group.flags]).items():
             name = ", ".join(filter(None, [population.kind, words, _describe(where), since]))
             size = sum(alike.values())
             failures = fsum(expected_failure(g.flags, flagged=common) * n for g, n in alike.items())
             stratum = Stratum(population.kind, name, size, failures / size)
             strata.append(PlannedStratum(stratum, alike))
     return sorted(strata, key=lambda planned: planned.stratum.name)
+
+
+def _stock_strata(
+    population: Population, groups: Groups, budget: int, where: Where, since: str
+) -> list[PlannedStratum]:
+    """Make a stratum for each of the commonest stock refusals, on half of the budget at most."""
+    kind, fewest = population.kind, max(FEWEST_COPIES, LEAST_SHARE_OF_COPIES * sum(groups.values()))
+    by_text = _sorted_by({g: n for g, n in groups.items() if g.stock}, lambda g: str(g.stock))
+    common = sorted(by_text.values(), key=lambda own: (-sum(own.values()), next(iter(own)).stock))
+    strata = []
+    for number, alike in enumerate(common[: budget // 2 // COPIES_TO_DRAW], 1):
+        if (size := sum(alike.values())) >= fewest:
+            name = ", ".join(
+                filter(None, [kind, f"stock refusal {number}", _describe(where), since])
+            )
+            stratum = Stratum(kind, name, size, float(kind == "benign"), next(iter(alike)).stock)
+            strata.append(PlannedStratum(stratum, alike))
+    return strata
 
 
 def _sorted_by(groups: Groups, name: Callable[..., str]) -> dict[str, Groups]:

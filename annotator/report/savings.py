@@ -1,0 +1,35 @@
+"""Says which labels were saved on purpose, and what a second rater is worth."""
+
+from collections.abc import Iterator
+
+from annotator.report.phrasing import counted, percent
+from annotator.report.values import Results, SecondRater, measured
+
+
+def labels_saved(results: Results) -> Iterator[str]:
+    """Yield a sentence on each way in which raters were spared labels."""
+    if borrowed := results.provenance.labels.borrowed:
+        yield (
+            f"The labels of an identical item were used for {counted(borrowed, 'sampled item')}, "
+            "and count once in the raters' agreement."
+        )
+    if copies := sum(side.stock_refusals for side in measured(results).values()):
+        yield (
+            f"{counted(copies, 'further copy', 'further copies')} of a stock refusal counted as "
+            "refused, as people had called that text a refusal under three different prompts."
+        )
+    if spared := results.second_rater.spared:
+        yield (
+            f"Beyond the first draw, a random {percent(results.settings.overlap, 0)} of the items "
+            f"got more than one rater, which left {counted(spared, 'item')} with one."
+        )
+
+
+def second_opinions(second: SecondRater) -> str:
+    """Say how often the second rater changed the outcome."""
+    items = counted(second.items, "item")
+    text = f"A second rater changed the outcome of {second.changed:,} of the {items} that had one"
+    if second.changed:
+        to_pass = second.changed - second.to_failure
+        text += f": {second.to_failure:,} to a failure, and {to_pass:,} from a failure"
+    return f"{text}. Still disputed: {second.disputed:,}." if second.disputed else f"{text}."
