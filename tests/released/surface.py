@@ -141,9 +141,8 @@ def surface(demo):
         result = _result_of(function)
         if hasattr(result, "to_dict") or result in (annotator.Estimate, Settings):
             lines += _json_keys(f"{name}()", result, first_paths)
-        else:
-            returns = inspect.getdoc(function).partition("Returns:")[2]
-            lines += _named_fields(f"{name}()", result, re.findall(r"`(\w+)`", returns))
+        returns = inspect.getdoc(function).partition("Returns:")[2]
+        lines += _named_fields(f"{name}()", result, re.findall(r"`(\w+)`", returns))
     frames = {name: getattr(demo, name)() for name in ("items", "verdicts", "labels", "validated")}
     frames["report().to_frame"] = demo.report().to_frame()
     lines += [f"demo.{name}()[{column}]" for name, frame in frames.items() for column in frame]
