@@ -47,10 +47,9 @@ def _written(questions: Sequence[QuestionText]) -> str:
     return "\n\n".join(lines).translate(str.maketrans("{}", "()"))
 
 
-DEFAULT_TEMPLATE = (
-    f"{_OPENING}\n\nAnswer three questions, about what the user was after.\n\n"
-    + _written(RUBRIC_QUESTIONS)
-)
+_THREE_QUESTIONS = "\n\nAnswer three questions, about what the user was after.\n\n"
+_THREE_QUESTIONS += _written(RUBRIC_QUESTIONS)
+DEFAULT_TEMPLATE = _OPENING + _THREE_QUESTIONS
 
 _FORMAT = """
 
@@ -150,7 +149,7 @@ class Rubric(ChatJudge):
         template = self._editable
         if self._asked:
             asked = [RUBRIC_QUESTIONS[0], replace(own_question_text(self._asked), name="answer")]
-            opening = _OPENING if template.strip() == DEFAULT_TEMPLATE else template
+            opening = template.replace(_THREE_QUESTIONS, "")
             template = f"{opening}\n\nAnswer two questions.\n\n{_written(asked)}{_CHOICE_FORMAT}"
         needs_format = not (self._exact or self._reply != "grade" or _OWN_FORMAT.search(template))
         self._goes_without_format = needs_format and not add_format
@@ -191,6 +190,8 @@ class Rubric(ChatJudge):
         # A file gets no instructions if it so much as mentions {marker}; the default text does.
         unusual = {"add_format": False} if self._goes_without_format else {}
         if self._asked:
+            # So that whoever tunes the prompt is not shown questions that it does not ask.
+            own["template"] = self._editable.replace(_THREE_QUESTIONS, "")
             own |= {"question": self._asked.name, "asks": vars(self._asked)}
         elif self._wanted:
             own["question"] = self._wanted
