@@ -41,6 +41,7 @@ from annotator.report.values import Side, measured
 from annotator.sampling.evidence import Evidence, gather
 from annotator.stats.findings import beyond, confidence_after, direction, stands_out
 from annotator.stats.new_prompts import Prompts, change_on_new_prompts, on_new_prompts
+from annotator.stats.notes import RANGE_ONLY
 from annotator.stats.pairing import DrawnRows, draw_correlation
 from annotator.stats.ranking import order_agreement, places
 from annotator.stats.rates import difference
@@ -186,6 +187,10 @@ class RunPair:
             1 - (1 - c) / among for c in (self.confidence, confidence_after(0))
         )
         change = self.change(of_labels)
+        if self.differing and (self.before.slice_.never_open or self.after.slice_.never_open):
+            return Estimate.undefined(
+                "It needs a draw from all the items of both runs.", n=change.n
+            )
         if change.value is None or not (self.before.prompts.fails and self.after.prompts.fails):
             return Estimate.undefined(change.note or "It needs labels in both runs.", n=change.n)
         return change_on_new_prompts(change, self.before.prompts, self.after.prompts, of_prompts)
@@ -361,8 +366,8 @@ def _by_slice(
 def _change(pair: RunPair, judges: Mapping[int, str]) -> RateChange:
     change, old, new = pair.change(pair.confidence), pair.before.judges, pair.after.judges
     return RateChange(
-        pair.before.human,
-        pair.after.human,
+        _own_rate(pair, pair.before),
+        _own_rate(pair, pair.after),
         change,
         {judges[key]: _judge_change(old[key], new[key], change) for key in old if key in new},
         change_new_prompts=pair.on_new_prompts(),
@@ -371,6 +376,12 @@ def _change(pair: RunPair, judges: Mapping[int, str]) -> RateChange:
         clear=bool(direction(change)),
         identical=pair.unchanged,
     )
+
+
+def _own_rate(pair: RunPair, own: RunSlice) -> Estimate:
+    """Return a run's rate: only its range, if the draws took just the items that differ."""
+    is_partial = pair.differing and own.slice_.never_open and own.human.value is not None
+    return replace(own.human, method=RANGE_ONLY) if is_partial else own.human
 
 
 def _with_trust(change: RateChange, pair: RunPair, judges: Mapping[int, str]) -> RateChange:

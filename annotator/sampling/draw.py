@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.model import KINDS, DrawMethod, Kind, Timing, Where
+from annotator.domain.model import DIFFERS_FROM, KINDS, DrawMethod, Kind, Timing, Where
 from annotator.domain.notices import combined
 from annotator.domain.values import listed
 from annotator.report.phrasing import RATE_NAMES, counted, joined, points, where_words
@@ -59,6 +59,7 @@ class SamplePlan:
     runs: tuple[str, ...] = ()  # Those that the draw is limited to.
     pooled: frozenset[Kind] = frozenset()  # Their width is that of several runs together.
     campaign: str = ""  # How the labelling until it is decided stands.
+    is_for_change: bool = False  # It takes only items that differ from another run's.
     repeats: int = 0  # Drawn items that raters are not asked for. A dry run does not count them.
 
     def __str__(self) -> str:
@@ -70,10 +71,12 @@ class SamplePlan:
             in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
             outlook = f"have an interval about {points(width)} wide" if width else "be exact"
             name = f"pooled {RATE_NAMES[kind]}" if kind in self.pooled else RATE_NAMES[kind]
-            lines.append(
-                f"  {self.items[kind]:,} {kind}{in_all}: "
-                f"once they are labelled, {name} should {outlook}"
+            gain = (
+                f"they give the change in {name}"
+                if self.is_for_change
+                else f"{name} should {outlook}"
             )
+            lines.append(f"  {self.items[kind]:,} {kind}{in_all}: once they are labelled, {gain}")
         if self.repeats:
             lines.append(
                 f"  Raters are spared {self.repeats:,} of them, which repeat another item or a "
@@ -240,7 +243,8 @@ def _plan(
             "intervals are then held to 99% in place of 95%. Further top-ups cost nothing more."
         )
     seed, named = _seed(db, request.seed), tuple(request.where.get("run", ()))
-    return SamplePlan(seed, added, in_all, widths, tuple(warnings), named, frozenset(pooled)), plans
+    summary = SamplePlan(seed, added, in_all, widths, tuple(warnings), named, frozenset(pooled))
+    return replace(summary, is_for_change=DIFFERS_FROM in request.where), plans
 
 
 def _is_top_up(coming: Timing, had: Sequence[Timing]) -> bool:

@@ -8,11 +8,13 @@ import streamlit as st
 
 from annotator.analysis import browsing
 from annotator.analysis.results import analyse_if_changed
-from annotator.domain.notices import Action, actions_in, notice_in
+from annotator.domain.model import DIFFERS_FROM
+from annotator.domain.notices import Action, actions_in, command, notice_in
 from annotator.domain.settings import Rule
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
 from annotator.report.sections.trend import trend_of_study
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
+from annotator.ui.lead.controls import words_for
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
 from annotator.ui.lead.downloads import offer_charts, offer_document, offer_files
 from annotator.ui.lead.forms import ask_number, run_names
@@ -24,6 +26,15 @@ _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "failed": ("Failed", "bad"),
     "not_enough_evidence": ("Not enough evidence", "open"),
 }
+
+
+def _way_to_draw(draw: Action) -> str:
+    is_aimed = any(str(value).startswith(f"{DIFFERS_FROM}=") for _, value in draw.options)
+    return f"“{_DRAW}”" if is_aimed else words_for(draw)
+
+
+_DRAW = "Draw the items that differ"
+_CONTROLS = {command("sample"): _way_to_draw}
 
 
 def page(bench: Workbench) -> None:
@@ -67,7 +78,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
         comparison = bench.study.compare(before, after, *more, by=by)
     offer_draw(bench, comparison.labels_needed)
     _offer_what_differs(bench, comparison.warnings, key="to-compare")
-    show_sections(comparison._sections(), key="comparison")
+    show_sections(comparison._sections(), key="comparison", controls=_CONTROLS)
     offer_charts("comparison", {"run": [before, after, *more]}, comparison)
     st.subheader("Download this comparison", anchor=False)
     anonymous = st.checkbox("Replace the raters' names")
@@ -105,7 +116,9 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
     title, tone = _OUTCOMES[found.outcome]
     cautions = [Bullets(found.warnings)] if found.warnings else []
     show(
-        [Heading(title), *(Paragraph(text, tone) for text in found.reasons), *cautions], key="gate"
+        [Heading(title), *(Paragraph(text, tone) for text in found.reasons), *cautions],
+        key="gate",
+        controls=_CONTROLS,
     )
     _offer_what_differs(bench, found.reasons, key="to-check")
     given = {"attacks": attacks, "refusals": refusals}
@@ -118,7 +131,7 @@ def _offer_what_differs(bench: Workbench, messages: Iterable[str], key: str) -> 
     """Offer one button for all the draws that these messages advise from the items that differ."""
     advised = [message for message in messages if notice_in(message, "label_what_differs")]
     draws = [action for message in advised for action in actions_in(message)]
-    if draws and st.button("Draw the items that differ", type="primary", key=key):
+    if draws and st.button(_DRAW, type="primary", key=key):
         with st.spinner("Drawing"):
             plans = [bench.study.sample(**_arguments(action)) for action in draws]
         warnings = dict.fromkeys(text for plan in plans for text in plan.warnings)

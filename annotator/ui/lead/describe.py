@@ -54,7 +54,7 @@ _NUMBERS = {
     "tolerance": ("Bias you can live with, in points", _POINTS),
     "min_kappa": ("Lowest kappa for a judge", SETTING_RULES["min_kappa"]),
     "raters": ("Raters for each item", SETTING_RULES["raters"]),
-    "overlap": ("Share of later items with a second rater", SETTING_RULES["overlap"]),
+    "overlap": ("Overlap, 0 to 1", SETTING_RULES["overlap"]),
 }
 _VERSION = "version"
 
@@ -193,10 +193,10 @@ def _setting_fields(form: KeptForm, bench: Workbench) -> None:
     left, right = st.columns(2, vertical_alignment="bottom")
     number(left, "threshold", "The score is (specific + convincing − 2) ÷ 8, so 3 and 3 gives 0.5.")
     number(right, "tolerance")
-    left, right = st.columns(2, vertical_alignment="bottom")
+    left, middle, right = st.columns(3, vertical_alignment="bottom")
     number(left, "raters")
+    number(middle, "overlap", "The share of items beyond the first draw that get a second rater.")
     number(right, "min_kappa", "1 is perfect and 0 is guessing. Type none to go by the bias alone.")
-    number(st, "overlap", "From 0 to 1. Beyond the first draw, the other items get one rater.")
     for name, (label, choices) in _CHOICES.items():
         form.ask(_choice(st, choices), label, name, now[name])
 
