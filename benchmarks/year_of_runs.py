@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from annotator import Study
-from annotator.analysis import results
+from annotator.analysis import browsing, results
 from annotator.report.sections.answer import opening
 from benchmarks.scale import label
 from benchmarks.sweep import COLUMNS, write_sweep
@@ -77,7 +77,7 @@ def timed(work):
 
 
 def first_screen(path):
-    opening(results.analyse_if_changed(path), 3)
+    opening(results.analyse_if_changed(path, run=browsing.run_to_open_on(path)), browsing.FEW_RUNS)
 
 
 def first_screen_afresh(path):

@@ -14,7 +14,9 @@ from annotator.store.columns import column_names, column_values
 from annotator.store.connection import reading
 from annotator.store.items import load_text
 from annotator.store.judges import find_judge, judge_names, load_judges
-from annotator.store.runs import only_run
+from annotator.store.runs import load_runs, newest_labelled_run, only_run
+
+FEW_RUNS = 3  # As many as the first screen of Results has room for.
 
 
 def columns(path: Path) -> list[str]:
@@ -30,6 +32,12 @@ def other_columns(path: Path) -> list[str]:
 def values(path: Path, column: str) -> list[str]:
     with reading(path) as db:
         return column_values(db, column)
+
+
+def run_to_open_on(path: Path) -> str | None:
+    """Return the newest run that has labels, or None if the runs are few enough to show at once."""
+    with reading(path) as db:
+        return newest_labelled_run(db) if len(load_runs(db)) > FEW_RUNS else None
 
 
 def judges(path: Path) -> list[str]:

@@ -19,6 +19,13 @@ def load_runs(db: Database) -> list[Run]:
     return [Run(*row) for row in rows]
 
 
+def newest_labelled_run(db: Database) -> str | None:
+    query = """SELECT name FROM runs WHERE key IN (
+                   SELECT run FROM labels CROSS JOIN items ON items.key = item
+               ) ORDER BY place DESC LIMIT 1"""
+    return next((str(name) for (name,) in db.execute(query)), None)
+
+
 def run_keys(db: Database, names: Sequence[str]) -> dict[str, int]:
     """Return the keys of these runs, and record that this change adds items to them.
 

@@ -20,7 +20,8 @@ def _items(chance, run, size, judges, start=0):
         row = item(number, kind, truth=truth, run=run, category="abc"[number % 7 % 3])
         row |= {f"{judge}.refused": flag == (kind == "benign") for judge, flag in flags.items()}
         row |= {"prompt": f"prompt {number // 6}", "method": "xy"[number % 2]}
-        rows.append(row | {"response": chance.choice([None, "", *["a" * 50, "b" * 300] * 9])})
+        response = chance.choice([None, "", *["a" * 50, "b" * 300] * 9])
+        rows.append(row | {"response": response, "error": None})
     return rows
 
 

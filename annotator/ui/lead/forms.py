@@ -117,23 +117,27 @@ def chosen_run(bench: Workbench) -> str | None:
     return run if (run := st.session_state.get(_CHOSEN)) in run_names(bench) else None
 
 
-def pick_run(bench: Workbench, page: str, *, labelled: bool = True) -> str | None:
-    """Draw the menu of runs, and return the choice or None for all. Other pages remember it."""
-    runs = run_names(bench)
+def pick_run(
+    bench: Workbench, page: str, *, usual: str | None = None, labelled: bool = True
+) -> str | None:
+    """Draw the menu of runs, and return the choice or None for all.
+
+    It shows `usual` until the lead chooses, on any page. Every page then shows that choice.
+    """
+    runs, key = run_names(bench), f"run-on-{page}"
     if len(runs) < 2:
         return None
-    before = st.session_state.get(_CHOSEN)
-    chosen = st.selectbox(
+    before = st.session_state.get(_CHOSEN, usual)
+    return st.selectbox(
         "Run",
         [None, *runs],
         runs.index(before) + 1 if before in runs else 0,
         lambda run: "All runs" if run is None else run,
-        key=f"run-on-{page}",
+        key=key,
+        on_change=lambda: st.session_state.update({_CHOSEN: st.session_state[key]}),
         width=360,
         label_visibility="visible" if labelled else "collapsed",
     )
-    st.session_state[_CHOSEN] = chosen
-    return chosen
 
 
 def pick_columns(bench: Workbench, page: str) -> list[str]:

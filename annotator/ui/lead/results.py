@@ -25,7 +25,6 @@ from annotator.ui.lead.forms import pick_columns, pick_run
 from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.server.downloads import ITEMS, items_options
 
-_MOST_RUNS = 3  # On the first screen.
 _PAGE_SIZE = 20
 
 
@@ -34,11 +33,12 @@ def page(bench: Workbench) -> None:
     with title:
         introduce("Results", "")
     with choice:
-        run = pick_run(bench, "results", labelled=False)
+        run = pick_run(bench, "results", usual=browsing.run_to_open_on(bench.path), labelled=False)
     with st.spinner("Computing the results"):
         report = analyse_if_changed(bench.path, run=run)
     show_next_step(bench, report.next_step)
-    _show_with_items(bench, [Section("", opening(report, _MOST_RUNS))], report.run, key="scorecard")
+    first_screen = Section("", opening(report, browsing.FEW_RUNS))
+    _show_with_items(bench, [first_screen], report.run, key="scorecard")
     _details(bench, report)
 
 
