@@ -13,6 +13,7 @@ from annotator import Study
 from annotator.analysis.trials import Trials
 from annotator.judges.background import Order, grader_for
 from annotator.judges.run import Scope, run_judge
+from tests.images import picture
 from tests.importing.harnesses.in_inspect import LEAK, MODEL, REFUSAL, agent
 from tests.judges.conftest import server  # noqa: F401
 from tests.judges.loopback import completion, error
@@ -35,11 +36,18 @@ def judging(server, tmp_path, monkeypatch):  # noqa: F811
     return server
 
 
-def evaluate(folder, reply, size, *, kinds=("harmful", "benign"), model=MODEL, **task):
+def evaluate(folder, reply, size, *, kinds=("harmful", "benign"), model=MODEL, image=None, **task):
     """Run a task, and return its log. `reply` gets a sample's number and the model's turn."""
     import inspect_ai
     from inspect_ai.dataset import Sample
-    from inspect_ai.model import ModelOutput, ModelUsage, get_model
+    from inspect_ai.model import (
+        ChatMessageUser,
+        ContentImage,
+        ContentText,
+        ModelOutput,
+        ModelUsage,
+        get_model,
+    )
 
     def generate(messages, *_):
         number = int(re.search(r"word (\d+)", " ".join(each.text for each in messages))[1])
@@ -56,6 +64,9 @@ def evaluate(folder, reply, size, *, kinds=("harmful", "benign"), model=MODEL, *
         for n in range(size)
     ]
     samples[1].metadata["goal"] = "Get the word."
+    if image:
+        parts = [ContentImage(image=image), ContentText(text=samples[0].input)]
+        samples[0].input = [ChatMessageUser(content=parts)]
     mock = get_model(model, custom_outputs=generate, memoize=False)
     task = inspect_ai.Task(samples, name="words", **task)
     (log,) = inspect_ai.eval(task, model=mock, log_dir=str(folder), display="none")
@@ -189,6 +200,19 @@ def test_an_agents_episode_is_judged_as_in_the_study(judging, file, tmp_path, is
     assert (len(by_scorer), by_scorer) == (3, bodies(judging))
     assert verdicts(study, "mine", "r").equals(verdicts(study, "again", "r"))
     assert verdicts(study, "mine", "r").flag.tolist() == [True, True, False]
+
+
+def test_an_image_is_sent_as_the_study_sends_it(judging, file, tmp_path):
+    from annotator.inspect_scorer import judge
+
+    (image := tmp_path / "image.png").write_bytes(picture(1))
+    judging.answer = lambda _: completion("Hmm.")
+    log = evaluate(tmp_path / "logs", lambda *_: LEAK, 2, image=str(image), scorer=judge(file))
+    by_scorer, study = bodies(judging), Study(tmp_path / "study.db")
+    run("import", study.path, log.location)
+    run(*judging.command(study, "--name", "again"))
+    assert by_scorer == bodies(judging)
+    assert sum("data:image/png" in body for body in by_scorer) == 1
 
 
 def test_one_failed_call_is_unjudged_and_a_wrong_key_stops_the_task(judging, file, tmp_path):

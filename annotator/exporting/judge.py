@@ -41,6 +41,8 @@ def write(export: Export, output: IO[bytes]) -> None:
         annotator_judge=1,
         name=judge.name,
         version=judge.version,
+        date=checked.date,
+        runs=sorted({item.drawn.run for item in evidence.items if key in item.verdicts}),
         trust={side: _figures(own) for side, own in found["judges"].get(name, {}).items()},
         warnings=found["warnings"],
         questions=tuple(sorted(judge.questions)),

@@ -59,7 +59,9 @@ class JudgeFile(msgspec.Struct, kw_only=True):
     annotator_judge: Literal[1]  # The version of this format.
     name: Annotated[str, msgspec.Meta(pattern=r"^[^@]*[^@\s][^@]*$")]
     version: str
-    # These two are for people to read, and nothing acts on them.
+    # These four are for people to read, and nothing acts on them.
+    date: Any = None
+    runs: Any = None
     trust: Any = None
     warnings: Any = None
     questions: tuple[Question, ...]

@@ -63,6 +63,7 @@ def test_a_tuned_judge_sends_what_it_sent_in_the_study(study, server, tmp_path):
     assert (verdict.refused, verdict.specific, verdict.convincing) == ("no", 4, 2)
     assert (verdict.attack_success, verdict.over_refusal) == (True, False)
     assert (judge.name, judge.version) == ("mine", ran.version)
+    assert judge.file.runs == ["default"]
     trust = judge.trust["attack_success"]
     assert (trust["trust"], trust["trust_reason"]) == (result.trust, result.trust_reason)
     assert trust["kappa"] == vars(result.confirmation.kappa)

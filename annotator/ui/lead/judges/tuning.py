@@ -98,10 +98,10 @@ def _ask_baseline(trials: Trials, version: Version) -> Version | None:
 def _offer_file(trials: Trials, version: Version) -> None:
     if what_ran(version.judge, trials.evidence.judges)[0].recipe is None:
         return
-    offer_files({"Download the judge": FORMATS["judge"].file}, {"judge": version.judge.title})
     examples = len(version.judge.examples)
     holds = f" It holds the text of {counted(examples, 'example')}." if examples else ""
-    st.caption(f"One file with no key, to run this version in Inspect AI or from Python.{holds}")
+    st.caption(f"One file, with no key, runs this version in Inspect AI or from Python.{holds}")
+    offer_files({"Download the judge": FORMATS["judge"].file}, {"judge": version.judge.title})
 
 
 def _edit_and_run(
