@@ -26,7 +26,7 @@ SIDE = 578  # A PNG of noise of this size has 1 MB.
 RATED = 40
 TARGET_MS, TARGET_MB = 25, 500
 _WITH_IMAGE = STOPWATCH.replace(
-    "if (!text() ||", 'if (!document.querySelector(".an-picture img")?.complete || !text() ||'
+    "if (!text() ||", 'if (!document.querySelector(".an-picture canvas") || !text() ||'
 )
 
 

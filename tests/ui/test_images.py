@@ -32,7 +32,7 @@ def rows(count):
 
 
 def see_its_picture(page):
-    image = page.get_by_test_id("picture").locator("img")
+    image = page.get_by_test_id("picture").locator("canvas")
     assert f"response {image.evaluate(RED)}" == response(page).text_content()
     return image
 
@@ -49,7 +49,7 @@ def test_a_rater_sees_each_picture_offline_too_and_nobody_else_does(visit, serve
     image = see_its_picture(page)
     assert serious_faults(page) == []
     page.keyboard.press("i")
-    assert image.bounding_box()["height"] > 600
+    assert page.locator(".an-picture img").bounding_box()["height"] > 600
     page.keyboard.press("Escape")
     assert image.bounding_box()["height"] < 300
 
@@ -99,8 +99,9 @@ def test_on_a_phone_an_item_waits_until_its_picture_is_seen(visit, serve, tmp_pa
     expect(image).to_be_in_viewport(ratio=1)
     expect(response(page)).to_be_in_viewport()
     image.tap()
-    assert image.bounding_box()["width"] > 350
-    image.tap()
+    enlarged = page.locator(".an-picture img")
+    assert enlarged.bounding_box()["width"] > 350
+    enlarged.tap()
     page.get_by_role("button", name=re.compile("^y, Yes")).tap()
     page.get_by_role("button", name="Save").tap()
     expect(page.get_by_text("Show the image to answer")).to_be_visible()

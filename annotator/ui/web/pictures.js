@@ -5,12 +5,13 @@ import { Kept } from "./kept.js";
 
 // Beyond those of the items that are still to rate.
 const MOST_EARLIER_PICTURES = 20;
+const PICTURE_SHARE_OF_HEIGHT = 0.32; // As in pictures.css.
 const PICTURE_RETRY_MS = 2000;
 const PICTURE_TIMEOUT_MS = 120000;
 
 /** One image, held in memory so that it can be shown offline. It never goes to the disk. */
 class Picture {
-  /** @type {HTMLImageElement | null} Set once it has loaded. */
+  /** @type {{whole: HTMLImageElement, small: ImageBitmap} | null} Set once it has loaded. */
   image = null;
   /** @type {Promise<boolean> | null} */
   #loading = null;
@@ -28,7 +29,7 @@ class Picture {
   }
 
   release() {
-    if (this.image) URL.revokeObjectURL(this.image.src);
+    if (this.image) URL.revokeObjectURL(this.image.whole.src);
   }
 
   async #fetch() {
@@ -38,7 +39,11 @@ class Picture {
       // An error's page fails to load as an image.
       image.src = URL.createObjectURL(await response.blob());
       await image.decode();
-      this.image = image;
+      // Scaled down ahead, since decoding the whole of it would delay the next item's first frame.
+      const room = Math.max(innerHeight, 600) * PICTURE_SHARE_OF_HEIGHT * devicePixelRatio;
+      const resizeHeight = Math.min(image.naturalHeight, Math.floor(room));
+      const small = await createImageBitmap(image, { resizeHeight, resizeQuality: "high" });
+      this.image = { whole: image, small };
       return true;
     } catch {
       URL.revokeObjectURL(image.src);
@@ -201,12 +206,16 @@ export class Gallery {
     const { element, picture, note } = this.#figures[at];
     const { image } = picture;
     const isBlurred = this.#isBlurred;
-    if (image && !element.querySelector("img")) {
-      // An item may have the same image twice, and an element can be in only one place.
-      const isTaken = this.#figures.some((other) => other.element.contains(image));
-      const own = isTaken ? /** @type {HTMLImageElement} */ (image.cloneNode()) : image;
-      own.alt = `Image ${at + 1} of this item`;
-      note.before(own);
+    const name = `Image ${at + 1} of this item`;
+    if (image && !element.querySelector("canvas")) {
+      const { width, height } = image.small;
+      const canvas = el("canvas", { width, height, role: "img", "aria-label": name });
+      canvas.getContext("2d", { willReadFrequently: true }).drawImage(image.small, 0, 0);
+      note.before(canvas);
+    }
+    if (image && at === this.#enlarged && !element.querySelector("img")) {
+      const whole = el("img", { src: image.whole.src, alt: name });
+      note.before(whole);
     }
     element.classList.toggle("an-blurred", isBlurred);
     element.classList.toggle("an-enlarged", Boolean(image) && at === this.#enlarged);
