@@ -13,8 +13,8 @@ from annotator import AnnotatorError, Study, judges
 from annotator.sampling.evidence import gather
 from annotator.store.connection import reading
 from annotator.store.prompts import load_clusters
+from annotator.store.repeats import load_slots
 from annotator.store.sameness import fingerprint
-from annotator.store.shares import in_order_of_rating
 from tests.images import picture, pictured, stored_images, uri
 from tests.rating.studies import query
 from tests.studies import add, give, give_on_screen, item, study_of, true_labels, write_jsonl
@@ -161,7 +161,7 @@ def test_an_item_that_cannot_be_shown_is_kept_from_raters_and_is_unsettled(tmp_p
     assert "an address is never fetched" in " ".join(add(study, rows).warnings)
     study.sample(census=True)
     with reading(study.path) as db:
-        assert sorted(key for key, _, is_shown in in_order_of_rating(db) if is_shown) == [1, 2]
+        assert sorted(slot.key for slot in load_slots(db) if slot.has_text) == [1, 2]
     assert states(study) == {"1": "waiting", "2": "waiting", "far": "passed_over"}
 
     # As the upgrade of a study whose raters were given such items leaves it.
