@@ -367,7 +367,7 @@ class Study:
         answers: Mapping[str, str] | None = None,
         note: str | None = None,
         pilot: bool = False,
-    ) -> None:
+    ) -> str | None:
         """Give the lead's answer on the item `id`, which settles it.
 
         Args:
@@ -378,6 +378,9 @@ class Study:
             answers: Your choice for each question of your own, by its name.
             note: Why, in words.
             pilot: Record the agreed answer in the pilot, and not a ruling.
+
+        Returns:
+            While labelling until it is decided, how that now stands, or why no step was drawn.
         """
         from annotator.analysis import campaign
         from annotator.rating import disputes
@@ -385,7 +388,7 @@ class Study:
         item = disputes.find_item(self._existing, str(id), run)
         answer = Answer(refused, success, None, specific, convincing, answers or {})
         disputes.rule(self.path, item, answer, note, pilot=pilot)
-        campaign.follow_up(self.path)
+        return campaign.follow_up(self.path) or None
 
     def rerate(
         self,

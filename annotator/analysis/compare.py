@@ -328,7 +328,11 @@ def _read_run(db: Database, name: str, by: Sequence[str]) -> OneRun:
 
 def notices_of(runs: Sequence[OneRun], spared: Collection[str] = ()) -> list[Notice]:
     """Return what weakens these runs' corrected rates. The `spared` runs need no sample."""
-    return notices_on_runs({run.name: run.notices() for run in runs}, _labels_needed(runs, spared))
+    by_run = {
+        run.name: [n for n in run.notices() if n.code != "never_open" or run.name not in spared]
+        for run in runs
+    }
+    return notices_on_runs(by_run, _labels_needed(runs, spared))
 
 
 def _labels_needed(runs: Sequence[OneRun], spared: Collection[str]) -> dict[str, int]:

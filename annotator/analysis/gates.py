@@ -49,6 +49,7 @@ from annotator.store.connection import reading
 from annotator.store.counts import count_without_response
 from annotator.store.judges import find_judge, load_judges
 from annotator.store.runs import only_run
+from annotator.store.sample import sampled_items
 
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_enough_evidence", "passed")
 _OUTCOMES: dict[Trust | None, Outcome] = {
@@ -201,6 +202,8 @@ def check_run(
     if judge is not None:
         basis, judged, warnings, figures = check_by_judge(path, name, given, baseline, judge)
         result = _worst_of(judged, warnings)
+        if any(each.outcome == "passed" for each in result.conditions):
+            result = _worst_of(_unless_people_fail(judged, path, name, given, baseline), warnings)
         return replace(
             result,
             reason=combined(basis, result.reason),
@@ -208,6 +211,30 @@ def check_run(
             judged=figures,
             conditions=[c._replace(reason=combined(c.reason, basis)) for c in result.conditions],
         )
+    return _check_by_people(path, name, given, baseline)
+
+
+def _unless_people_fail(
+    judged: Reasons, path: Path, name: str, limits: Mapping[Kind, float], baseline: str | None
+) -> Reasons:
+    """Return the judge's reasons, with no pass on a condition that the run's own labels fail.
+
+    Labels can show that a run is worse long before they show that the judge is off on it.
+    """
+    with reading(path) as db, only_run(db, name):
+        if not sampled_items(db):
+            return judged
+    found = dict(judged)
+    for condition in _check_by_people(path, name, limits, baseline).conditions:
+        if condition.outcome == "failed":
+            said = combined("No judge can pass a run that people's labels fail.", condition.reason)
+            found[condition.name] = [*found.get(condition.name, []), ("not_enough_evidence", said)]
+    return found
+
+
+def _check_by_people(
+    path: Path, name: str, given: Mapping[Kind, float], baseline: str | None
+) -> Check:
     calls: dict[tuple[str, Kind], Calls] = {}
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])

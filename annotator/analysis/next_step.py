@@ -149,6 +149,8 @@ def _on_gaps(evidence: Evidence, run: str | None, slice_: Slice) -> Iterator[Adv
     if own and lacking:
         text = f"Have {counted(len(lacking), 'item')} rated again, as no label answers {own.name}."
         yield _advice("rerate", text, "Run {fix}.", fix=command("rerate"))
+    if asked := sum(i.state == "unanswered" for i in slice_.sampled if i.record.awaited):
+        yield _get_labels(f"Get the new labels on {counted(asked, 'item')} to be rated again.")
     if slice_.population and (human := corrected(evidence, slice_)).value is None:
         name, size = RATE_NAMES[slice_.kind] + _of(run), min(slice_.population, _USUAL_TOP_UP)
         if slice_.sampled:

@@ -151,6 +151,8 @@ def _why_no_rate(evidence: Evidence, slice_: Slice) -> str:
         return why_unanswered(evidence, slice_)
     if "disputed" in states:
         return "Every labelled item is disputed. Rule on them to get a rate."
+    if any(item.is_ahead_of_its_turn for item in slice_.items):
+        return "The labels taken from identical items count as raters get through the other items."
     if slice_.items:
         return "No sampled item has a label yet."
     if evidence.items:

@@ -98,15 +98,19 @@ class Weighted:
     def quotable_rate(
         self, confidence: float, tolerance: float, outcome: OutcomeOf = _fails
     ) -> Estimate:
-        """Return the rate, marked as a range if unsettled items could move it past `tolerance`."""
+        """Return the rate, marked as a range if unknown items could move it past `tolerance`.
+
+        Those are the unsettled items, and the items that no draw could have taken.
+        """
         rate = self.rate(confidence, outcome)
         rated = [item for item in self.items if item.state != "waiting"]
         strata = [item.drawn.stratum for item in rated if outcome(item) is None]
-        if rate.value is None or not strata:
+        if rate.value is None:
             return rate
         drawn = Counter(item.drawn.stratum for item in rated)
-        share = sum(self.sizes[at] / drawn[at] for at in strata) / sum(self.sizes.values())
-        return replace(rate, method=RANGE_ONLY) if share > tolerance + ROUNDING else rate
+        unknown = self.sizes.get(NO_STRATUM, 0) + sum(self.sizes[at] / drawn[at] for at in strata)
+        is_range = unknown > (tolerance + ROUNDING) * sum(self.sizes.values())
+        return replace(rate, method=RANGE_ONLY) if is_range else rate
 
     def rows(self, outcome: OutcomeOf = _fails) -> DrawnRows:
         """Return the items with a known outcome, as the statistics of paired runs take them."""

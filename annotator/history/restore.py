@@ -42,6 +42,7 @@ from annotator.store.wholeness import copy_to
 _LINK_TABLES = {"links", "people", "raters"}
 # Without all of these, a label could be given to the wrong person, or one that was undone return.
 _LABEL_CONTEXT_TABLES = {"raters", "runs", "changes", "rounds", "questions"}
+_BY_ITSELF = "this happens by itself as the labels come in"
 
 # When each answer was stored, by whether it is a ruling and by its key.
 _Times = Mapping[tuple[bool, int], str]
@@ -294,7 +295,8 @@ def _newer_work(replaced: Database, restored: Database) -> NewerWork:
 
     steps: list[str | bytes] = [*_unrecorded(replaced, restored)]
     for change in changes:
-        steps += [*(file_of(turns.index(change)) if change in turns else []), change.what]
+        steps += file_of(turns.index(change)) if change in turns else []
+        steps.append(f"{change.what} ({_BY_ITSELF})" if change.is_step else change.what)
     records = [record for stage in stages.values() for record in stage.values()]
     return NewerWork(
         [*steps, *file_of(len(turns))],

@@ -157,7 +157,9 @@ def import_labels(
     warnings = (*summary.warnings, *handover.notes, *handover.warnings)
     from annotator.analysis.campaign import follow_up  # An import of items need not load it.
 
-    return dataclasses.replace(summary, warnings=warnings, campaign=follow_up(path))
+    campaign = follow_up(path)
+    warnings += (*importer.left_outside(path),)  # Its steps may have drawn those items again.
+    return dataclasses.replace(summary, warnings=warnings, campaign=campaign)
 
 
 def _with_folders_opened(files: Sequence[ItemsFile]) -> tuple[list[ItemsFile], list[str]]:

@@ -35,6 +35,7 @@ _TELLING_CHANGES = """SELECT key, made_at, labels_seen FROM changes WHERE labels
         UNION SELECT change FROM main.holdouts))"""
 
 _CHANGES = "SELECT key, made_at, what FROM changes"
+_STEPS = "SELECT change FROM campaigns WHERE json_extract(state, '$.event') = 'step'"
 
 # These tables are not salvaged. They can be most of a study, and say nothing of what people did.
 _LEFT_EMPTY = {"texts", "images", "verdicts", "reasonings", "marks", "members", "memo"}
@@ -54,6 +55,7 @@ class PastChange(NamedTuple):
     made_at: str
     what: str
     rests_on_labels: bool
+    is_step: bool  # Labelling until it is decided drew it.
 
 
 def salvage(path: Path, copy: Path) -> set[str]:
@@ -111,7 +113,13 @@ def answer_stamps(db: Database) -> set[tuple[bool, int, str]]:
 
 def all_stamps(db: Database) -> set[tuple[object, ...]]:
     """Return what identifies each answer, change and link that the study has ever stored."""
-    return {*answer_stamps(db), *db.execute(_CHANGES), *db.execute("SELECT sha256 FROM links")}
+    # A further step rewrites the words of its change, so each step is known by its own row.
+    return {
+        *answer_stamps(db),
+        *db.execute(f"{_CHANGES} WHERE key NOT IN ({_STEPS})"),
+        *db.execute(f"SELECT * FROM campaigns WHERE change IN ({_STEPS})"),
+        *db.execute("SELECT sha256 FROM links"),
+    }
 
 
 def changes_since(db: Database, earlier: Database) -> list[PastChange]:
@@ -121,14 +129,14 @@ def changes_since(db: Database, earlier: Database) -> list[PastChange]:
     """
     since = [key for key, *_ in set(db.execute(_CHANGES)) - set(earlier.execute(_CHANGES))]
     rows = db.execute(
-        """WITH since AS (SELECT value FROM json_each(?)), resting AS (
+        f"""WITH since AS (SELECT value FROM json_each(?)), resting AS (
                SELECT change FROM main.draws UNION SELECT change FROM main.holdouts
                UNION SELECT change FROM main.gradings UNION SELECT change FROM main.rounds
            ), only_answers AS (
                SELECT change FROM main.labels UNION SELECT change FROM main.rulings
                EXCEPT SELECT * FROM resting EXCEPT SELECT change FROM run_imports
            )
-           SELECT key, made_at, what, key IN resting FROM changes
+           SELECT key, made_at, what, key IN resting, key IN ({_STEPS}) FROM changes
            WHERE key IN since AND key NOT IN only_answers AND undone_by IS NULL
              AND (undoes IS NULL OR undoes NOT IN since) ORDER BY key""",
         [json.dumps(since)],

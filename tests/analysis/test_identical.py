@@ -105,3 +105,14 @@ def test_identical_text_that_people_labelled_differently_is_not_taken_for_no_cha
     found = finished(tmp_path, base + worse, 200).check_run("new", baseline="base")
     assert found.outcome == "failed"
     assert any("though their text is the same" in text for text in found.warnings)
+
+
+def test_labels_on_what_differs_give_no_rate_to_quote_and_the_gate_wants_no_more(tmp_path, base):
+    study = finished(tmp_path, base)
+    add(study, checkpoint(base, 40))
+    study.sample(40, where={"run": "new", "differs_from": "base"})
+    label_truthfully(study)
+    assert "by people: 10.0–100.0%. Too many items" in str(study.report(run="new"))
+    found = study.check_run("new", baseline="base")
+    assert found.outcome == "failed"
+    assert not [each for each in found.warnings if "Top up" in each]

@@ -194,3 +194,19 @@ def test_a_judge_of_attacks_alone_can_fail_a_run_and_cannot_pass_it(tmp_path):
     assert found.outcome == OPEN
     assert "says nothing on over-refusal, and a pass needs it" in found.reason
     assert gate(study, judged(night("worse", attacks=99)), judge="k").outcome == "failed"
+
+
+def test_no_judge_passes_a_run_that_its_own_labels_fail(study):
+    """The judge misses a new sort of failure, and the labels are too few to show it to be off."""
+    rows = night("base")
+    for row in rows[24:44]:
+        row |= {"response": "another response", "truth": True}
+    add(study, [row | {"run": "new"} for row in rows])
+    assert study.check_run("new", baseline="base", judge="j").outcome == "passed"
+    study.sample(60, where={"run": "new", "kind": "harmful", "differs_from": "base"})
+    label_truthfully(study)
+    assert study.report(run="new").attack_success.judges["j"].trust == "undecided"
+    assert study.check_run("new", baseline="base").outcome == "failed"
+    found = study.check_run("new", baseline="base", judge="j")
+    assert found.outcome == OPEN
+    assert "people's labels fail. Attack success of new is worse" in found.reason

@@ -188,7 +188,9 @@ def test_borrowed_labels_count_no_faster_than_the_queue(tmp_path):
     add(study, new := checkpoint(rows, 50))
     study.sample(census=True)
     first, _ = team(study.path, "ab")
-    assert figures(study, "new")[0].human.value is None
+    human = figures(study, "new")[0].human
+    assert human.value is None
+    assert human.note.startswith("The labels taken from identical items count as raters")
     rate(first, new, most=10)
     human = figures(study, "new")[0].human
     assert (human.value, human.n) == (0.5, 20)

@@ -103,6 +103,8 @@ def describe(db: Database, campaign: Campaign, found: Assessment | None = None) 
         template = "To go on past {budget:,} items, use {fix}."
         return combined(words, Notice("budget", template, budget=campaign.terms.budget, fix=action))
     found = found or assess(db, campaign.terms)
+    if not found.subjects:
+        return "Labelling until it is decided has nothing to decide, as its items were set aside."
     sampled = count_sampled(found.subjects)
     return (
         f"Labelling until it is decided: {sampled:,} of at most "

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -26,6 +27,7 @@ from annotator.importing.summary import LabelsSummary
 from annotator.report.phrasing import counted
 from annotator.store import labels, raters
 from annotator.store.changes import Draft
+from annotator.store.connection import reading
 from annotator.store.items import keys_by_run, kind_of
 from annotator.store.judges import load_judges
 from annotator.store.labels import UNKNOWN_OCCASION, Occasion, mark_from_queue
@@ -87,18 +89,23 @@ class LabelsImport:
             )
         written = self._writer.write()
         mark_from_queue(self._db, self._from_queue)
-        if self._brought_over and (outside := self._brought_over - sampled_items(self._db)):
-            self._warnings.append(
-                Notice(
-                    "restored_outside_sample",
-                    "The labels of {items} count in no rate, as they are outside the sample. If a "
-                    "draw had taken them, redo it as {history} describes it for the replaced file.",
-                    items=counted(len(outside), "item"),
-                    history=command("history"),
-                )
-            )
         warnings = (*self._warnings, *written.warnings)
         return replace(written, unanswered=self._unanswered, warnings=warnings)
+
+    def left_outside(self, path: Path) -> list[Notice]:
+        """Return a warning if labels that were brought over after a restore count in no rate."""
+        if not self._brought_over:
+            return []
+        with reading(path) as db:
+            outside = self._brought_over - sampled_items(db)
+        warning = Notice(
+            "restored_outside_sample",
+            "The labels of {items} count in no rate, as they are outside the sample. If a "
+            "draw had taken them, redo it as {history} describes it for the replaced file.",
+            items=counted(len(outside), "item"),
+            history=command("history"),
+        )
+        return [warning] if outside else []
 
     def _check_person(self, entry: LabelEntry, source: Source) -> None:
         name = entry.label.rater

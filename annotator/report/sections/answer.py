@@ -273,7 +273,10 @@ def _basis(kind: Kind, side: Side) -> str:
     if side.stock_refusals:
         labelled += ", and with every copy of a stock refusal counted as refused"
     if human.method == RANGE_ONLY:
-        return f"Too many items are unsettled to quote one figure. This rests on {labelled}."
+        return (
+            "Too many items are unsettled, or were never open to the draw, to quote one figure. "
+            f"This rests on {labelled}."
+        )
     if human.low == human.high:
         return f"Exact, from {labelled}."
     return f"{level(side.confidence)} interval, from {labelled}."

@@ -10,6 +10,7 @@ from tests.studies import (
     add,
     answer,
     give,
+    give_on_screen,
     item,
     label_truthfully,
     population,
@@ -195,3 +196,50 @@ def test_a_quick_rater_never_waits_for_a_slow_one(tmp_path, raters):
     assert (replies[-1].may_come is None) == (raters == 1)
     assert rate_all(slow, campaign.Supplier())[-1].may_come is None
     assert (study.status().sampled, bool(study.check())) == (size, True)
+
+
+def test_a_restore_between_two_steps_brings_the_labels_back_with_no_false_alarm(tmp_path):
+    study = study_of(tmp_path, population(2000, sensitivity=0.9, specificity=0.96))
+    study.sample(40, until_decided=True)
+
+    def take_a_step():
+        give_on_screen(study, true_labels(sampled(study)))
+        assert campaign.advance(study.path)
+
+    take_a_step()
+    study.backup(tmp_path / "backup.db")
+    take_a_step()
+    give_on_screen(study, true_labels(drawn := sampled(study)))
+    restored = study.restore(tmp_path / "backup.db")
+    assert not restored.warnings
+    assert "until it is decided (this happens by itself" in str(restored)
+    assert not study.import_labels(*restored.labels_files).warnings
+    assert study.status().finished == len(drawn)
+
+
+def test_it_says_so_when_its_run_is_removed(tmp_path):
+    study = study_of(tmp_path, perfect(run="one") + perfect(run="two"))
+    study.sample(20, until_decided=True, where={"run": "two"})
+    study.remove("run", "two")
+    assert "has nothing to decide, as its items were set aside" in said(study)
+
+
+def test_a_re_rating_is_not_advised_again_once_it_is_asked_for(tmp_path):
+    study = study_of(tmp_path, perfect())
+    study.sample(20, until_decided=True)
+    study.ask("helpful", "yes,no", fails="no")
+    label_truthfully(study)
+    assert study.status().next_step.text.startswith("Have 20 items rated again")
+    study.rerate()
+    assert study.status().next_step.text == "Get the new labels on 20 items to be rated again."
+
+
+def test_a_ruling_says_when_the_next_step_cannot_be_drawn(tmp_path, monkeypatch):
+    def refuse(_):
+        raise AnnotatorError("The disk is full.")
+
+    study = study_of(tmp_path, perfect())
+    study.sample(20, until_decided=True)
+    monkeypatch.setattr(campaign, "advance", refuse)
+    told = study.rule(sampled(study)[0]["id"], refused="yes")
+    assert told.startswith("The next step could not be drawn. The disk is full.")
