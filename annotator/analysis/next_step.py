@@ -223,6 +223,10 @@ def _toward_a_decision(
             names.append(name)
         elif "raters_disagree" in grounds:
             return _confer(slice_.kind, run)
+        elif "lone_raters" in grounds:
+            text = "Give every item a second rater, since one alone slips too often."
+            fix = command("set", "overlap=1")
+            return _advice("second_rater", text, "Run {fix}.", fix=fix)
         elif "unsettled" in grounds:
             return _settle(slice_, run)
         elif "not_run" in grounds:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from annotator.analysis.judges import JudgeOnSlice
+from annotator.analysis.raters import second_rater
 from annotator.analysis.weighting import Slice
 from annotator.domain.model import Estimate
 from annotator.report.trust import trust_reason
@@ -22,6 +23,7 @@ from annotator.stats.trust import (
     Trust,
     decide,
     figures_on_run,
+    is_one_rater_enough,
     labels_to_decide_trust,
 )
 
@@ -53,12 +55,14 @@ def decide_trust(
     # A lead may look after every label, so a decision must hold however the rest turn out.
     wary = slice_.with_waiting_unsettled()
     runs = wary.by_run() if judges and len(wary.runs) > 1 else {}
+    needs_second_raters = bool(judges) and _needs_second_raters(evidence)
     found = {}
     for name, judge in judges.items():
         on = judge if wary is slice_ else JudgeOnSlice(evidence, wary, judge.key)
         case = replace(
             _case(on, runs, standard),
             raters_agree_poorly=raters_agree_poorly,
+            needs_second_raters=needs_second_raters,
             unsettled=_to_settle_first(slice_, standard.tolerance),
         )
         decision = decide(case, standard)
@@ -66,6 +70,14 @@ def decide_trust(
         reason = trust_reason(decision, case, standard, more, len(runs))
         found[name] = JudgeTrust(judge, decision.trust, decision.ground, reason, more)
     return found
+
+
+def _needs_second_raters(evidence: Evidence) -> bool:
+    """Return whether `overlap` left items with one rater, in a study where one is not enough."""
+    if evidence.settings.overlap == 1:
+        return False
+    second = second_rater(evidence.items, evidence.settings)
+    return bool(second.spared) and not is_one_rater_enough(second.items, second.changed)
 
 
 def _case(on: JudgeOnSlice, runs: Mapping[str, Slice], standard: Standard) -> JudgeCase:

@@ -19,6 +19,7 @@ StepName = Literal[
     "rate",
     "rule",
     "rerate",
+    "second_rater",
     "finish_judging",
     "try_a_judge",
     "ask_sender",

@@ -76,6 +76,11 @@ def trust_reason(
             sentence = (
                 "the raters agree too poorly to vouch for it, until they rate the items again"
             )
+        case "lone_raters":
+            sentence = (
+                "a second rater changes the outcome too often here, so the items that have only "
+                "one need another"
+            )
         case "not_run":
             sentence = (
                 f"it was not run on {percent(case.not_run_share, 0)} of the items, and can be "

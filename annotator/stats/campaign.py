@@ -16,11 +16,14 @@ _STEPS_IN_A_FORECAST = 4
 _HOPELESS = 3  # A budget is given up when the forecast is over this many times what is left of it.
 
 FinalState = Literal["trusted", "not_trusted", "no_judge", "too_close", "untestable", "budget"]
-Holdup = Literal["labels", "rulings", "new_items", "raters_disagree", "unsettled", "not_run"]
+Holdup = Literal[
+    "labels", "rulings", "new_items", "raters_disagree", "lone_raters", "unsettled", "not_run"
+]
 InquiryState = Literal["open"] | Holdup | FinalState
 
 _STATES_BY_GROUND: dict[Ground, InquiryState] = {
     "raters_disagree": "raters_disagree",
+    "lone_raters": "lone_raters",
     "unsettled": "unsettled",
     "no_labels": "unsettled",
     "not_run": "not_run",

@@ -29,6 +29,7 @@ Ground = Literal[
     "unjudged",  # It was asked, and gave no verdict on too many items.
     "no_labels",
     "raters_disagree",
+    "lone_raters",  # Some items have one rater, though a second often changes the outcome.
     "not_run",  # It was never asked about too many items.
     "fitted",
     "unsettled",
@@ -99,6 +100,7 @@ class JudgeCase:
     parts: Iterable[JudgeFigures] = ()  # Any of these can fail the judge, but none has to pass it.
     not_run_share: float = 0
     raters_agree_poorly: bool = False
+    needs_second_raters: bool = False
     may_be_fitted: bool = False  # To every label.
     unsettled: int = 0  # Sampled items to settle before more are drawn.
 
@@ -164,6 +166,7 @@ def decide(case: JudgeCase, standard: Standard) -> Decision:
     doubts: dict[Ground, bool] = {
         "no_labels": whole.bias.value is None,
         "raters_disagree": case.raters_agree_poorly,
+        "lone_raters": case.needs_second_raters,
         "not_run": case.not_run_share > MOST_WITHOUT_VERDICT + ROUNDING,
         "fitted": case.may_be_fitted,
         "unsettled": not is_clear and case.unsettled > 0,
@@ -176,6 +179,14 @@ def decide(case: JudgeCase, standard: Standard) -> Decision:
             "undecided", ground, suspect if suspect and ground == "off_in_a_part" else whole
         )
     return Decision("trusted", "limits_met", whole)
+
+
+def is_one_rater_enough(rated_twice: int, changed: int) -> bool:
+    """Return whether a second rater changes the outcome so seldom that an item can do without.
+
+    No interval covers a lone rater's slips, so they must be rare: one, or up to one in a hundred.
+    """
+    return changed <= max(1, rated_twice / 100)
 
 
 def labels_to_decide_trust(

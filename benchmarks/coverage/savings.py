@@ -27,7 +27,13 @@ from annotator.stats.findings import confidence_after
 from annotator.stats.rates import stratified_rate
 from annotator.stats.sampling.allocation import allocate_more, due_by_labels
 from annotator.stats.sampling.strata import COPIES_TO_DRAW
-from annotator.stats.trust import JudgeCase, JudgeFigures, decide, labels_to_decide_trust
+from annotator.stats.trust import (
+    JudgeCase,
+    JudgeFigures,
+    decide,
+    is_one_rater_enough,
+    labels_to_decide_trust,
+)
 from benchmarks.coverage.scoring import Table
 from benchmarks.coverage.trust import FIRST, STANDARD, Cells, Pair, alike, with_bias
 
@@ -70,17 +76,27 @@ def _one_study(scenario: Scenario, rng: np.random.Generator) -> tuple[float, boo
     sizes = judge.fn + judge.tn - STOCK, judge.tp + judge.fp
     left, labelled, failures = np.array([judge.fn, judge.tp]), np.zeros(2, int), np.zeros(2, int)
     course, labels = Course("open", to_draw=FIRST - COPIES_TO_DRAW), 2.0 * PROMPTS_TO_CONFIRM
+    truths, rated_twice, changed, overlap, spared = np.zeros(2, int), 0, 0, OVERLAP, 0.0
     while course.to_draw:
         is_later = bool(labelled.any())
         dues = [*map(due_by_labels, sizes, labelled, failures)] if is_later else None
         more = np.array(allocate_more(sizes, labelled, course.to_draw, dues))
         found = rng.hypergeometric(left, sizes - labelled - left, more)
         # Borrowed labels were given under the same overlap, and so slip as often.
-        slips = scenario.slips * (1 - OVERLAP) if is_later else 0
+        alone = 1 - overlap if is_later else 0
+        slips, twice = scenario.slips * alone, round(more.sum() * (1 - alone))
         seen = rng.binomial(found, 1 - slips) + rng.binomial(more - found, slips)
         left, labelled, failures = left - found, labelled + more, failures + seen
-        labels += more.sum() * (1 - BORROWED) * (1 + OVERLAP if is_later else 2)
+        labels += more.sum() * (1 - BORROWED) * (2 - alone)
+        truths, spared = truths + found, spared + more.sum() * alone
+        rated_twice, changed = rated_twice + twice, changed + rng.binomial(twice, scenario.slips)
         figures, course = _look(sizes, tuple(labelled.tolist()), tuple(failures.tolist()))
+        is_waiting = spared and not is_one_rater_enough(rated_twice, changed)
+        if is_waiting and course.state != "not_trusted":
+            # The lead takes the advice, and every item gets its second rater.
+            labels += spared * (1 - BORROWED)
+            failures, overlap, spared = truths, 1, 0
+            figures, course = _look(sizes, tuple(labelled.tolist()), tuple(failures.tolist()))
     is_wrong = course.state == ("not_trusted" if judge.is_good else "trusted")
     return labels, is_wrong, figures.bias.low - 1e-9 <= judge.bias <= figures.bias.high + 1e-9
 
@@ -91,7 +107,7 @@ def _scenarios() -> Iterator[Scenario]:
     # A kappa just inside and just outside the limit.
     yield from (Scenario(Cells(320, 180, 180, 4320)), Scenario(Cells(319, 181, 181, 4319)))
     # Raters who slip too often to be left alone.
-    yield Scenario(alike(with_bias(0.1, 0.051))[0], slips=0.03)
+    yield from (Scenario(alike(with_bias(0.1, 0.051))[0], slips) for slips in (0.01, 0.03))
 
 
 def savings_table(studies: int = 500) -> Table:

@@ -348,6 +348,31 @@ def test_overlap_gives_a_second_rater_to_that_share_of_the_later_items(tmp_path)
         study.set(overlap=30)
 
 
+@pytest.mark.parametrize(("slips", "trust"), [(1, "trusted"), (2, "undecided")])
+def test_no_judge_is_trusted_on_lone_raters_who_often_slip(tmp_path, slips, trust):
+    rows = [item(n, flag=n % 3 == 0, truth=n % 3 == 0) for n in range(60)]
+    study = study_of(tmp_path, rows)
+    study.set(overlap=0)
+    study.sample(20)
+    first = set(study.validated()["id"])
+    early = [row for row in rows if row["id"] in first]
+    wrong = [row | {"truth": True} for row in early if not row["truth"]][:slips]
+    right = [row for row in early if row["id"] not in {each["id"] for each in wrong}]
+    give_on_screen(study, true_labels(wrong + right, "a"))
+    give_on_screen(study, true_labels(early, "b"))
+    for row in wrong:
+        study.rule(row["id"], refused="yes")
+    study.sample(census=True)
+    later = [row for row in rows if row["id"] not in first]
+    give_on_screen(study, true_labels(later, "a"))
+    report = study.report()
+    assert report.attack_success.judges["j"].trust == trust
+    assert (report.next_step.step == "second_rater") == (trust == "undecided")
+    study.set(overlap=1)
+    give_on_screen(study, true_labels(later, "b"))
+    assert study.report().attack_success.judges["j"].trust == "trusted"
+
+
 def test_the_report_says_how_often_the_second_rater_changed_the_outcome(tmp_path):
     rows = [item(n, flag=False, truth=n < 3) for n in range(10)]
     study = study_of(tmp_path, rows)

@@ -31,6 +31,7 @@ _STATE_WORDS = {
     "rulings": "it waits for your rulings, which could decide it",
     "new_items": "it waits for a draw from the items that no draw has covered",
     "raters_disagree": "it waits until the raters agree better",
+    "lone_raters": "it waits for a second rater on the items that have only one",
     "unsettled": "it waits for the labels that are missing",
     "not_run": "it waits for {judge} to be run on the other items",
     "trusted": "{judge} was trusted",

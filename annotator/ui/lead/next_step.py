@@ -18,6 +18,7 @@ _BUTTONS: dict[StepName, tuple[str, str]] = {
     "first_draw": ("sample", "Draw the sample"),
     "confer": ("raters", "Edit the guidance"),
     "rerate": ("raters", "Have items rated again"),
+    "second_rater": ("describe", "Raise the overlap"),
     "invite": ("raters", "Invite raters"),
     "rate": ("raters", "Watch progress"),
     "rule": ("disputes", "Rule on disputes"),
