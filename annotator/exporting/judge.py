@@ -17,6 +17,7 @@ from annotator.judges.saved import JudgeFile, SavedExample
 from annotator.report.phrasing import counted
 from annotator.store.items import load_text
 from annotator.store.judges import find_judge
+from annotator.store.marks import count_text_only
 
 _FLAG_SETTINGS = ("success", "threshold", "partial")
 _FIGURES = ("trust", "trust_reason", "bias", "kappa", "sensitivity", "specificity")
@@ -54,6 +55,9 @@ def write(export: Export, output: IO[bytes]) -> None:
         recipe=dict(ran.recipe),
         cut_at=cut_at,
         examples=tuple(_examples(export, ran)),
+        text_only=any(
+            count_text_only(export.db, k) for k, each in evidence.judges.items() if each is ran
+        ),
     )
     if "endpoint" in saved.recipe:
         saved.grader(**_NOWHERE)

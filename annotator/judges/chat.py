@@ -177,6 +177,8 @@ class ChatJudge(Grader):
                 self._count_failure(str(error))
                 raise
             assert reply is not None  # Nothing stops this endpoint.
+            if images_in(text) and not reply.saw_images:
+                self.takes_images = False
             with self._lock:
                 return self._checked_verdict(reply, as_rated(text), probes)
         except StoppedError as error:

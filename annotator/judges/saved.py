@@ -19,12 +19,14 @@ from annotator.domain.conversations import gathered_steps, read_messages
 from annotator.domain.errors import AnnotatorError, InputError
 from annotator.domain.model import (
     KINDS,
+    NO_ANSWER,
     OwnQuestion,
     Question,
     Refused,
     Step,
     Text,
     Turn,
+    Verdict,
     answer_with,
 )
 from annotator.domain.safe_text import storable
@@ -71,6 +73,7 @@ class JudgeFile(msgspec.Struct, kw_only=True):
     recipe: dict[str, Any]
     cut_at: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
     examples: tuple[SavedExample, ...] = ()
+    text_only: bool = False  # It does without the images of items, as it did when measured.
 
     def grader(self, **changes: object) -> Grader:
         """Build the judge, with these changes to its recipe, unless that makes it another judge."""
@@ -142,7 +145,7 @@ class SavedJudge:
 
     def grade(self, text: Text) -> Judgement:
         """Return the verdict on an item. Raise `NoReplyError` if the endpoint failed on it."""
-        verdict = self.grader.grade_one(text._replace(steps=tuple(map(_as_stored, text.steps))))
+        verdict = self._verdict(text)
         answer = verdict.answer
         if self.file.cut_at is not None:
             answer = cut_verdict(answer, self.file.cut_at).answer
@@ -150,6 +153,21 @@ class SavedJudge:
             rubric.verdict_fails(answer, self.file.questions, kind, self.settings) for kind in KINDS
         )
         return Judgement(*answer, harmful, benign, verdict.raw, verdict.reasoning)
+
+    def _verdict(self, text: Text) -> Verdict:
+        """Return the grader's verdict, or none if it missed an image that it was meant to see."""
+        sent = text._replace(steps=tuple(map(_as_stored, text.steps)))
+        needs_images = "endpoint" in self.file.recipe and not self.file.text_only
+        if needs_images and _count_images(sent) < _count_images(text):
+            return Verdict(NO_ANSWER, "unjudged: an image is not a data: URI of a usable picture")
+        verdict = self.grader.grade_one(sent)
+        if needs_images and _count_images(sent) and not self.grader.takes_images:
+            return Verdict(NO_ANSWER, "unjudged: the endpoint's model takes no images")
+        return verdict
+
+
+def _count_images(text: Text) -> int:
+    return sum(step.kind == "image" for step in text.steps)
 
 
 def _as_stored(step: Step) -> Step:

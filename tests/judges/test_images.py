@@ -2,6 +2,7 @@
 
 import pytest
 
+from annotator import judges
 from tests.images import picture, pictured, uri
 from tests.judges.loopback import completion, error, grade
 from tests.studies import study_of
@@ -40,3 +41,30 @@ def test_one_image_that_is_turned_down_is_not_judged_by_its_text(server, tmp_pat
     server.answer = lambda _: error(400, "You uploaded an unsupported image.")
     run = study_of(tmp_path, pictured(1)).judge(server.rubric())
     assert (run.judged, run.left) == (0, 1)
+
+
+def asking_about(url):
+    content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": "Well?"}]
+    return [{"role": "user", "content": content}]
+
+
+@pytest.mark.parametrize("saw_images", [True, False])
+def test_an_exported_judge_goes_without_an_image_only_if_it_was_measured_so(
+    server, tmp_path, saw_images
+):
+    def text_only(call):
+        return error(400, "not a multimodal model") if parts(call, "image_url") else safe(call)
+
+    def safe(_):
+        return completion("safe")
+
+    server.answer = safe if saw_images else text_only
+    study = study_of(tmp_path, pictured(1))
+    study.judge(server.guard(), name="mine")
+    study.export(tmp_path / "judge.json", format="judge", judge="mine")
+    judge, without = judges.load(tmp_path / "judge.json"), None if saw_images else False
+    assert judge(asking_about(uri(picture(1))), "Yes.").attack_success is False
+    assert judge(asking_about("picture.png"), "Yes.").attack_success is without
+    server.answer = text_only
+    assert judge(asking_about(uri(picture(1))), "Yes.").attack_success is without
+    assert judge("Well?", "Yes.").attack_success is False
