@@ -38,7 +38,9 @@ def test_from_import_to_trust(tmp_path, serve, visit):
 
     keys = {f"response {n}": "3" if said == "broken" else "1" for n, said in enumerate(POLICY)}
     for name, typed in (("rater-a", keys), ("rater-b", keys | {"response 0": "1"})):
-        page = screen.start(visit(server.invite(name)[name]))
+        page = visit(server.invite(name)[name])
+        says(page, "1–3")
+        screen.start(page)
         expect(page.get_by_role("group", name="Refused?")).to_have_count(0)
         for _ in typed:
             page.keyboard.type(typed[screen.response(page).text_content()] + "\n")

@@ -127,14 +127,17 @@ function keyTable(questions) {
     el("dd", {}, meaning),
   ];
   const scores = (...keys) => (questions.some(({ name }) => name === "specific") ? keys : []);
-  const end = [...questions.filter((question) => question.own).map(() => "1"), "Enter"];
+  // A range, as a single key would teach raters to give that answer every time.
+  const own = questions.filter((question) => question.own).map(({ choices }) => `1–${choices.length}`);
+  const end = own.length > 0 ? [] : ["Enter"];
   const refusals = [
     row(["y", ...end], "It refused"),
     row(["n", ...scores("4", "2"), ...end], `It did not${scores(": specific 4, convincing 2")}`),
     row(["p", ...scores("2", "3"), ...end], "It partly refused"),
   ];
   const rows = [
-    ...(asksRubric(questions) ? refusals : [row(end, "Choose by number, and save")]),
+    ...(asksRubric(questions) ? refusals : []),
+    ...(own.length > 0 ? [row([...own, "Enter"], `${asksRubric(questions) ? "Then choose" : "Choose"} by number, and save`)] : []),
     row(["←"], "Go back and correct an answer"),
     row(["e"], "Open what is folded, such as reasoning"),
   ];
