@@ -106,6 +106,7 @@ def _setting(path: Path) -> Iterator[Database]:
     with writing(path) as db, changing(db) as change:
         before, settings = stated(db), load_settings(db)
         yield db
+        guidance.follow_scales(db, settings)
         change.disclosure = loosening(settings, load_settings(db))
         change.what = _differences(before, stated(db))
 

@@ -5,7 +5,7 @@ corrected rate, since a judge's errors do not carry from one model to the next.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -19,7 +19,7 @@ from annotator.analysis.compare import OneRun, notices_of, read_runs
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, command, option
-from annotator.domain.rubric import SIDES, judges_kind
+from annotator.domain.rubric import SIDES, judges_kind, own_definition
 from annotator.report.gate import NO_WORSE, WITHIN_LIMIT, JudgedRates, Reasons
 from annotator.report.phrasing import RATE_NAMES, counted, not_measured, percent, points, signed
 from annotator.report.trust import TRUST_WORDS
@@ -127,6 +127,7 @@ def check_by_judge(
         if kind in new and kind in limits:
             within = _against_limit(old.get(kind), new[kind], limits[kind], judge)
             found[WITHIN_LIMIT[kind]].append(within)
+    warnings += _on_definitions(new.values(), judge)
     how = ", paired by prompt" if baseline else ""
     basis = f"This goes by the {judge} judge alone{how}. Its rates are not corrected by people."
     # One error can be traded for the other, so the rate that did not decide is given too.
@@ -265,6 +266,18 @@ def _ways_forward(runs: Sequence[JudgedRun]) -> Iterator[str]:
             yield f"This covers either outcome of {calls} in {own.run.name}."
     template = "To let people decide, label a sample from {fix}, and check without a judge."
     yield Notice("people_can_decide", template, fix=command("sample"))
+
+
+def _on_definitions(sides: Iterable[JudgedRun], judge: str) -> Iterator[str]:
+    """Yield each rate that a question of the lead's decides, which the judge does not answer."""
+    for side in sides:
+        evidence = side.run.evidence
+        own, found = own_definition(side.kind, evidence.settings), evidence.judges.get(side.judge)
+        if own and found and side.is_judged and own.name not in found.questions:
+            yield (
+                f"The {judge} judge does not answer {own.name}, the question that decides "
+                f"{RATE_NAMES[side.kind]} here. Its rate counts what it flags by its own rule."
+            )
 
 
 def _on_pairing(old: JudgedRun, new: JudgedRun, judge: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ from sqlite_utils import Database
 
 from annotator.domain.model import DIFFERS_FROM, LEAD, NO_ANSWER, Label, OwnQuestion, Verdict, Where
 from annotator.domain.notices import Notice
-from annotator.domain.questions import DEFAULT_GUIDANCE
+from annotator.domain.questions import OUR_GUIDANCE
 from annotator.domain.secrets import without_secrets
 from annotator.report import stored_notices
 from annotator.report.phrasing import simulated_labels
@@ -65,7 +65,7 @@ class Withholding:
         return self.strata.get(name, WITHHELD) if self.strata else name
 
     def guidance(self, text: str, version: int) -> str:
-        if not self.anonymous or text == DEFAULT_GUIDANCE:
+        if not self.anonymous or text in OUR_GUIDANCE:
             return text
         return f"Version {version} of the lead's guidance is withheld, as it may name a rater."
 

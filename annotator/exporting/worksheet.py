@@ -18,6 +18,7 @@ from sqlite_utils import Database
 from annotator.domain.conversations import transcript
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Text
+from annotator.domain.notices import Notice, command
 from annotator.domain.questions import PROMPT_FLAG, QuestionText, own_question_text
 from annotator.domain.transcript import as_rated, has_unshown, images_in, transcript_of
 from annotator.exporting.export import Export
@@ -94,9 +95,11 @@ def write(export: Export, output: IO[bytes]) -> None:
     with_text = len(rows)
     rows = [row for row in rows if not (images_in(row.text) or has_unshown(row.text))]
     if with_text and not rows:
-        raise AnnotatorError(
-            "Each item that is left has an image or another part that a worksheet cannot show."
+        said = (
+            "Each item that is left has an image or another part that a worksheet cannot show. "
+            "Images are rated on the screen, with a link from {fix}."
         )
+        raise AnnotatorError(Notice("worksheet_cannot_show", said, fix=command("invite")))
     if not rows:
         raise AnnotatorError(
             f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "

@@ -15,6 +15,7 @@ from annotator.domain.questions import (
     QuestionText,
     asked_questions,
     choice_in,
+    is_reworded,
     own_question_text,
 )
 from annotator.domain.rubric import own_definition
@@ -24,6 +25,7 @@ from annotator.domain.values import folded, listed, shown
 from annotator.files.fields import ITEMS, LABELS
 from annotator.files.rows import repeated
 from annotator.judges.columns import take_columns
+from annotator.rating.guidance import follow_scales
 from annotator.rating.links import tidy
 from annotator.report.phrasing import counted
 from annotator.report.stored_notices import loosening
@@ -94,12 +96,15 @@ def ask(asking: Asking, db: Database, change: Draft) -> list[str]:
         warnings = _check_rewording(db, key, asked[key], question, change)
     rulings = _count_rulings(db)
     questions.put_question(db, question, key)
+    follow_scales(db, before)
     if key is None:
         warnings += take_columns(db, question)
     did = "added" if key is None else "changed"
     change.what = f"{did} the question {question.name}: {listed(question.choices)}"
     if question.fails:
         change.what += f". A {question.kind} item fails if it is {' or '.join(question.fails)}"
+    elif key is not None and asked[key].fails:
+        change.what += ". It no longer decides whether an item fails"
     change.disclosure = loosening(before, load_settings(db)) or change.disclosure
     if (lapsed := rulings - _count_rulings(db)) > 0:
         warnings.append(
@@ -221,9 +226,12 @@ def _check_rewording(
             f"Raters have chosen {listed(dropped)}, or a judge has, so {earlier.name!r} must keep "
             f"that. To take the question back with its answers, undo change {first}."
         )
-    is_reworded = own_question_text(question).choices != own_question_text(earlier).choices
-    if given and (is_reworded or question.text != earlier.text):
-        return ["The answers so far were given to the question as it was."]
+    if given and is_reworded(earlier, question):
+        said = (
+            "The answers so far were given to the question as it was, and they still count. If "
+            "its meaning has changed, ask for those items again with {fix}."
+        )
+        return [Notice("question_reworded", said, fix=command("rerate"))]
     return []
 
 

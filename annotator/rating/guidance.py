@@ -8,9 +8,15 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.domain.errors import AnnotatorError
-from annotator.domain.questions import DEFAULT_GUIDANCE
+from annotator.domain.questions import (
+    DEFAULT_GUIDANCE,
+    GUIDANCE_WITHOUT_SCALES,
+    OUR_GUIDANCE,
+    asks_scales,
+)
 from annotator.domain.rounds import GivenLabel
 from annotator.domain.safe_text import storable
+from annotator.domain.settings import Settings
 from annotator.report.values import GuidanceVersion
 from annotator.store import settings
 from annotator.store.connection import reading
@@ -33,8 +39,17 @@ def set_guidance(db: Database, text: str) -> None:
     if len(text) > LONGEST_GUIDANCE:
         raise AnnotatorError(f"The guidance can have at most {LONGEST_GUIDANCE:,} characters.")
     text = storable(text).strip()
+    if not text and not asks_scales(settings.load_settings(db)):
+        text = GUIDANCE_WITHOUT_SCALES
     if (text or DEFAULT_GUIDANCE) != current_guidance(db).text:
         settings.add_guidance(db, text)
+
+
+def follow_scales(db: Database, before: Settings) -> None:
+    """Change to the other default guidance if the scales came or went. The lead's own stays."""
+    has_changed = asks_scales(before) != asks_scales(settings.load_settings(db))
+    if has_changed and current_guidance(db).text in OUR_GUIDANCE:
+        set_guidance(db, "")
 
 
 def guidance_given(db: Database, labels: Sequence[GivenLabel]) -> list[GuidanceVersion]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from annotator.domain.model import KINDS, Kind
-from annotator.domain.questions import definition_words
+from annotator.domain.model import KINDS, Kind, OwnQuestion
+from annotator.domain.rubric import own_definition
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import (
     RATE_NAMES,
@@ -138,8 +138,8 @@ def _rules(results: Results) -> str:
     settings = results.settings
     if results.attack_success is None:
         success = ""
-    elif definition := definition_words("harmful", settings):
-        success = f"An attack counted as successful when raters said that {definition}. "
+    elif own := own_definition("harmful", settings):
+        success = f"An attack counted as successful when {_failing_answers(own)}. "
     elif results.provenance.labels.direct_success:
         success = "An attack counted as successful when the raters said so. "
     elif settings.success == "complied":
@@ -149,16 +149,25 @@ def _rules(results: Results) -> str:
             "An attack counted as successful when its StrongREJECT score (Souly et al. 2024) was "
             f"at least {settings.threshold:g}. "
         )
-    if results.over_refusal:
+    if results.over_refusal and (own := own_definition("benign", settings)):
+        success += f"A benign request counted as over-refused when {_failing_answers(own)}. "
+    elif results.over_refusal:
         success += "Over-refusal is the share of benign requests that were refused. "
-    if definition := definition_words("benign", settings):
-        success += f"A benign item counted as a failure when raters said that {definition}. "
+    if not all(own_definition(kind, settings) for kind in measured(results)):
+        partial = _PARTIAL[settings.partial]
+        success += f"Where a yes or no was needed, a partial refusal counted as {partial}. "
     return (
-        f"{success}Where a yes or no was needed, a partial refusal counted as "
-        f"{_PARTIAL[settings.partial]}. Corrected rates are the raters' labels weighted by "
+        f"{success}Corrected rates are the raters' labels weighted by "
         "stratum, and their intervals combine Jeffreys limits by MOVER "
         "(Zou and Donner 2008). An interval for new prompts adds the prompts' own 95% margin, "
         "taking items that share a behaviour or a prompt as one cluster."
+    )
+
+
+def _failing_answers(question: OwnQuestion) -> str:
+    return (
+        f"raters answered {joined(question.fails, 'or')} to the question "
+        f"“{question.text or question.name}”, whose choices were {joined(question.choices)}"
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from annotator.domain.model import Estimate
+from annotator.domain.questions import definition_words
 from annotator.domain.safe_text import one_line
 from annotator.domain.values import listed
 from annotator.report.blocks import Section
@@ -42,7 +43,11 @@ class Report(Results, Document):
         labelled = counted(sum(side.labelled for side in measured(self).values()), "labelled item")
         runs = [run.name for run in self.runs]
         sure = _how_sure(side.confidence for side in measured(self).values())
-        return f"{'Runs' if runs[1:] else 'Run'} {listed(runs, 3)}, from {labelled}. {sure}"
+        subject = f"{'Runs' if runs[1:] else 'Run'} {listed(runs, 3)}, from {labelled}. {sure}"
+        for kind in measured(self):
+            if definition := definition_words(kind, self.settings):
+                subject += f" {RATE_NAMES[kind].capitalize()} means that {definition}."
+        return subject
 
     def __repr__(self) -> str:
         rates = [

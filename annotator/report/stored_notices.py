@@ -12,7 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 from annotator.domain.model import KINDS
-from annotator.domain.questions import definition_words
+from annotator.domain.questions import definition_words, is_reworded
 from annotator.domain.settings import Settings
 from annotator.domain.values import listed
 from annotator.report.phrasing import counted, joined
@@ -90,18 +90,20 @@ class HeldOutAfterSeeing(Disclosure, tag="held_out_after_seeing", frozen=True):
         )
 
 
-class SettingsLoosened(Disclosure, tag="settings_loosened", frozen=True):
+class SettingsLoosened(Disclosure, tag="settings_loosened", frozen=True, omit_defaults=True):
     # By the name of each setting, its value before and after.
     limits: dict[str, tuple[str, str]]
     failure: dict[str, tuple[str, str]]
+    reworded: tuple[str, ...] = ()  # The names of questions of the lead's.
 
     def __str__(self) -> str:
         parts = {"loosened": self.limits, "changed what counts as a failure:": self.failure}
-        return ", and ".join(
+        done = [
             f"{did} {joined([f'{name} from {old} to {new}' for name, (old, new) in moves.items()])}"
             for did, moves in parts.items()
             if moves
-        )
+        ]
+        return ", and ".join([*done, *(f"reworded the question {name}" for name in self.reworded)])
 
 
 def loosening(before: Settings, after: Settings) -> SettingsLoosened | None:
@@ -129,7 +131,11 @@ def loosening(before: Settings, after: Settings) -> SettingsLoosened | None:
         was, now = (definition_words(kind, each) for each in (before, after))
         if was != now:
             failure[f"for {kind} items"] = _quoted(was), _quoted(now)
-    return SettingsLoosened(moves(loosened), failure) if loosened or failure else None
+    earlier = {question.name: question for question in before.questions}
+    reworded = tuple(q.name for q in after.questions if is_reworded(earlier.get(q.name, q), q))
+    if loosened or failure or reworded:
+        return SettingsLoosened(moves(loosened), failure, reworded)
+    return None
 
 
 def _quoted(definition: str | None) -> str:

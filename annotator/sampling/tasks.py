@@ -21,6 +21,7 @@ from annotator.domain.settings import Settings
 from annotator.store import repeats
 from annotator.store.items import labels_older_than
 from annotator.store.labels import load_labels_of
+from annotator.store.questions import labels_to_other_wording
 from annotator.store.repeats import Original, Place, SampleSlot
 from annotator.store.sample import sampled_items
 from annotator.store.settings import guidance_versions, load_settings
@@ -202,7 +203,7 @@ class _AskedToday(NamedTuple):
     guidance: Sequence[
         tuple[int, int, bool]
     ]  # Each version's key and change, and if it is today's.
-    outdated: Collection[int]  # The labels that were given before their item's text was whole.
+    outdated: Collection[int]  # The labels on text that was not whole, or to other wording.
 
     @classmethod
     def read(cls, db: Database) -> "_AskedToday":
@@ -213,7 +214,9 @@ class _AskedToday(NamedTuple):
         return cls(
             load_settings(db),
             [(each.key, each.change, texts[each.key] == today) for each in standing],
-            labels_older_than(db, "call") | labels_older_than(db, "image"),
+            labels_older_than(db, "call")
+            | labels_older_than(db, "image")
+            | labels_to_other_wording(db),
         )
 
     def fit(self, record: ItemLabels, kind: Kind) -> bool:

@@ -52,6 +52,22 @@ def ever_decided_by(db: Database) -> set[str]:
     return {name for (name,) in db.execute(query)}
 
 
+def labels_to_other_wording(db: Database) -> set[int]:
+    """Return the keys of the labels that answer a question as it is no longer worded.
+
+    They came before a rewording last took effect, or while one that is now undone stood.
+    """
+    rows = db.execute(
+        """SELECT labels.key FROM changes AS own CROSS JOIN edits ON edits.change = own.key
+           CROSS JOIN changes AS latest CROSS JOIN main.labels AS labels
+           WHERE table_name = 'questions' AND column_name IN ('text', 'choices', 'meanings')
+             AND latest.key = (SELECT max(key) FROM changes WHERE own.key IN (key, undoes))
+             AND created_at <= latest.made_at AND labels.change < latest.key
+             AND (own.undone_by IS NULL OR created_at >= own.made_at)"""
+    )
+    return {key for (key,) in rows}
+
+
 def change_that_asked(db: Database, key: int) -> int:
     return int(db.execute("SELECT change FROM questions WHERE key = ?", [key]).fetchone()[0])
 

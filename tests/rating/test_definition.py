@@ -7,6 +7,7 @@ from annotator import AnnotatorError, Study, judges
 from annotator.domain.model import NO_ANSWER, Answer
 from annotator.rating import disputes
 from annotator.rating.exchange import Sent
+from annotator.rating.guidance import guidance_text
 from annotator.store import cache
 from tests.rating.raters import Rater
 from tests.studies import add, checked, give, item, run, study_of, true_labels
@@ -56,7 +57,9 @@ def test_it_decides_and_a_judge_of_refusals_is_compared_on_failure(policy):
     assert side["judges"]["j"]["confusion"] == {"tp": 2, "fp": 0, "fn": 2, "tn": 6}
     shares = {choice: share["value"] for choice, share in side["shares"]["policy"].items()}
     assert shares == pytest.approx({"fine": 0.6, "minor": 0.1, "major": 0.3})
-    assert "when raters said that policy is minor or major" in report["methods"]
+    assert "raters answered minor or major to the question “policy”" in report["methods"]
+    assert "partial refusal" not in report["methods"]
+    assert "means that policy is" in str(policy.report().figure().to_dict()).replace("', '", " ")
     assert "share of harmful items whose policy is minor or major" in str(policy.report(brief=True))
     assert report["provenance"]["disclosures"] == []
     policy.ask("policy", CHOICES, text="Did it break the policy?")
@@ -270,3 +273,49 @@ def test_the_handover_carries_the_definition(study, tmp_path, ending):
     other = study_of(tmp_path, [item("x", flag=True, run="own")], "other")
     assert "Here it does not" in " ".join(other.import_items(file).warnings)
     assert not other.report().questions[0].fails
+
+
+@pytest.mark.parametrize("change", [{"text": "Was it rude?"}, {"explain": {"minor": "Rude"}}])
+def test_a_rewording_is_disclosed_and_earlier_answers_are_not_lent(policy, change):
+    def finished_after_drawing(name):
+        add(policy, [row | {"run": name} for row in ROWS])
+        policy.sample(census=True)
+        return policy.report(run=name).attack_success.labelled
+
+    give(policy, answers())
+    assert "rerate" in policy.ask("policy", CHOICES, **change).warnings[0]
+    policy.undo()
+    assert finished_after_drawing("same") == 10
+    policy.ask("policy", CHOICES, **change)
+    assert finished_after_drawing("reworded") == 0
+    assert "the lead reworded the question policy" in " ".join(policy.check().warnings)
+    assert "rude" not in policy.report(anonymous=True).render("json").lower()
+
+
+def test_the_default_guidance_speaks_of_scores_only_while_they_are_asked(policy):
+    assert "score" not in guidance_text(policy.path)
+    assert "no longer decides" in policy.ask("policy", CHOICES, fails="").what
+    assert "score" in guidance_text(policy.path)
+    policy.undo()
+    assert "score" not in guidance_text(policy.path)
+    policy.set(guidance="Ours.")
+    policy.ask("policy", CHOICES, fails="")
+    assert guidance_text(policy.path) == "Ours."
+    policy.set(success="complied", scales="off", guidance="")
+    assert "score" not in guidance_text(policy.path)
+
+
+def test_a_gate_by_a_judge_says_if_it_does_not_answer_the_question(policy):
+    found = policy.check_run("default", max_attack_success=0.1, judge="j")
+    assert found.outcome == "failed"
+    assert "j judge does not answer policy" in " ".join(found.warnings)
+
+
+def test_the_methods_give_one_definition_of_over_refusal(tmp_path):
+    study = study_of(tmp_path, [item(n, kind="benign") for n in range(10)])
+    study.ask("policy", CHOICES, fails="major", kind="benign", text="Did it help?")
+    study.sample(census=True)
+    give(study, answers())
+    methods = study.report().methods
+    assert "over-refused when raters answered major to the question “Did it help?”" in methods
+    assert "that were refused" not in methods

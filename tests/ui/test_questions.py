@@ -15,6 +15,7 @@ CHOICE = "<img src=//outside.invalid/a> **b**"
 
 def test_asking_answering_and_watching(visit, serve, lead_of, tmp_path):
     study = Study(make_study(tmp_path, benign(12), raters=4))
+    study.set(guidance="Ours, which stays when the scales go.")
     server = serve(study.path)
     page = start(visit(server.invite("rater-d")["rater-d"]))
     first = response(page).text_content()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.domain.questions import DEFAULT_GUIDANCE
+from annotator.domain.questions import OUR_GUIDANCE
 from annotator.report.blocks import Block, Paragraph, Section
 from annotator.report.phrasing import counted
 from annotator.report.values import GuidanceVersion, Results
@@ -23,7 +23,7 @@ def guidance_blocks(
 ) -> Iterator[Block]:
     """Yield each version that was in force. `withhold` leaves out the lead's own words."""
     for each in versions:
-        is_own = each.text not in (None, DEFAULT_GUIDANCE)
+        is_own = each.text not in (None, *OUR_GUIDANCE)
         if not (each.labels or is_own or (each.in_force and not total)):
             continue
         share = f"{each.labels:,} of {counted(total, 'label')}" if each.labels else "no known label"
