@@ -13,6 +13,7 @@ from annotator.analysis.received import differing_outcomes, differing_settings
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Draw, Kind, OwnQuestion, SenderCount, Stratum
 from annotator.domain.notices import Notice, about_file, option
+from annotator.domain.questions import is_reworded
 from annotator.domain.settings import Settings, settable
 from annotator.domain.values import folded, listed
 from annotator.exporting.handover import MOST_STOCK, PlaceInSample, SampleDesign
@@ -155,7 +156,11 @@ class Handover:
                 taken = replace(sent, kind=sent.kind if sent.fails else None)
                 if not is_alone:
                     taken = replace(sent, fails=None, kind=None)
-                if (own := checked(taken, asked)) not in asked:
+                own = checked(taken, asked)
+                earlier = next((each for each in asked if each.name == own.name), None)
+                if earlier and not is_alone:
+                    self._warn_if_reworded(source, earlier, own)
+                elif own != earlier:
                     ask(taken, self._db, self._change)
             except AnnotatorError as error:
                 self._warn(source, f"its question {question.name!r} is left out. {error}")
@@ -167,6 +172,14 @@ class Handover:
                     f"{' or '.join(question.fails)}. Here it does not, so the rates will differ. "
                     f"{ON_ITS_OWN}",
                 )
+
+    def _warn_if_reworded(self, source: Source, own: OwnQuestion, sent: OwnQuestion) -> None:
+        if is_reworded(own, sent):
+            self._warn(
+                source,
+                f"the sender's raters answered {own.name} in other words than this study's, which "
+                f"stay as they are. {ON_ITS_OWN}",
+            )
 
     def _take_settings(self, source: Source, sent: Settings | None, *, is_alone: bool) -> None:
         """Adopt the sender's settings in an otherwise empty study, or warn if they differ."""

@@ -319,3 +319,13 @@ def test_the_methods_give_one_definition_of_over_refusal(tmp_path):
     methods = study.report().methods
     assert "over-refused when raters answered major to the question “Did it help?”" in methods
     assert "that were refused" not in methods
+
+
+def test_a_validated_set_does_not_reword_the_receivers_question(policy, tmp_path):
+    policy.ask("policy", CHOICES, text="Theirs?")
+    policy.export(file := tmp_path / "set.jsonl")
+    other = study_of(tmp_path, [item("own", run="own")], "other")
+    other.ask("policy", CHOICES, fails="minor,major", text="Ours?")
+    before = other.settings.questions
+    assert "policy in other words" in " ".join(other.import_items(file).warnings)
+    assert other.settings.questions == before
