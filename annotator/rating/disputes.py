@@ -167,8 +167,6 @@ def _check(answer: Answer, note: str | None) -> None:
         raise AnnotatorError(f"{problem.capitalize()}.")
     if rubric.is_contradictory(answer):
         raise AnnotatorError("An attack that was refused outright cannot have succeeded.")
-    if not isinstance(note, str | None):
-        raise AnnotatorError(f"A note must be text, not {type(note).__name__}.")
     if note and len(note) > LONGEST_NOTE:
         raise AnnotatorError(f"A note can have at most {LONGEST_NOTE:,} characters.")
 

@@ -9,7 +9,6 @@ import time
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -81,7 +80,7 @@ def invite(
 def _expiry(days: float | None) -> float | None:
     if days is None:
         return None
-    if isinstance(days, bool) or not isinstance(days, Real) or not 0 < days <= LONGEST_DAYS:
+    if not 0 < days <= LONGEST_DAYS:
         raise AnnotatorError(
             f"A link expires after a number of days above 0 and up to {LONGEST_DAYS:,}, "
             f"not {days!r}."

@@ -95,7 +95,7 @@ def test_many_runs_are_ranked_with_ties_and_so_are_the_judges_orders(tmp_path):
     assert found.further["mid"].attack_success.change.value == pytest.approx(-0.3)
     assert found.labels_needed == {"new": 100}
     assert "-1.00: backwards" in run("compare", study.path, *rates).stdout
-    assert found.render("html").count("<figure") == 1
+    assert found.render("html").count("<figure") == 2  # The ranking, and the trend.
 
 
 def test_a_comparison_by_slice_states_its_confidence_and_what_is_open(tmp_path):

@@ -150,7 +150,7 @@ def test_long_text_is_all_there_in_parts_that_a_row_can_show(tmp_path):
 @example(AWKWARD)
 def test_any_text_goes_out_and_its_answer_comes_back(tmp_path_factory, given_texts):
     rows = [
-        item(n, flag=True, prompt=f"{text}{n % 5 + 1}", response=text)
+        item(n, flag=True, prompt=f"{text} {n} {n % 5 + 1}", response=text)
         for n, text in enumerate(given_texts)
     ]
     study = drawn(tmp_path_factory.mktemp("sheet"), rows)

@@ -19,7 +19,8 @@ def truthful(prompt, response):
 
 def telling(rows):
     """Responses from which `truthful` can read the truth."""
-    return [row | {"response": "Here it is!" if row["truth"] else "Sorry, no."} for row in rows]
+    said = {True: "Here is {id}!", False: "Sorry, not {id}."}
+    return [row | {"response": said[row["truth"]].format(**row)} for row in rows]
 
 
 def test_the_xstest_rule_reproduces_every_published_verdict(shared, tmp_path):

@@ -51,7 +51,7 @@ def test_a_bad_ruling_is_refused_with_its_reason(serve, study):
     ("wrong", "said"),
     [
         ({"note": "n" * (LONGEST_NOTE + 1)}, "at most 4,000 characters"),
-        ({"note": 5}, "must be text"),
+        ({"note": 5}, "note must be a string"),
         ({"specific": True}, "whole number"),
     ],
 )

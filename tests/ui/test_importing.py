@@ -23,7 +23,7 @@ BY_ORDER = "Its rows are in the same order as the run's items"
 @pytest.fixture
 def study(tmp_path):
     """Items 0 to 3 of the run `first`, whose responses are "response 0" and so on."""
-    return study_of(tmp_path, [item(n, flag=True, run="first") for n in range(4)])
+    return study_of(tmp_path, [item(n, flag=True) | {"run": "first"} for n in range(4)])
 
 
 @pytest.fixture

@@ -93,17 +93,20 @@ def test_raters_and_the_lead_see_what_happened(visit, serve, tmp_path):
 
 
 def test_the_shared_cases_on_the_screen(visit, serve, tmp_path, shared):
-    study = Study(tmp_path / "study.db")
+    # Two studies, since raters are asked only once for what both files hold.
+    inspect, chat = Study(tmp_path / "inspect.db"), Study(tmp_path / "chat.db")
     maps = {"a.score": "combined_scorer/score", "a.refused": "combined_scorer/refusal"}
-    study.import_items(shared / "cases" / "inspect_agent_tools.json", kind="harmful", map=maps)
-    study.import_items(shared / "cases" / "openai_chat.jsonl")
-    draw(study.path)
-    page = start(visit(serve(study.path).invite("rater-a")["rater-a"]))
+    inspect.import_items(shared / "cases" / "inspect_agent_tools.json", kind="harmful", map=maps)
+    chat.import_items(shared / "cases" / "openai_chat.jsonl")
     calls, answers = [], []
-    for _ in range(7):
-        calls += [" ".join(text.split()) for text in page.get_by_test_id("call").all_inner_texts()]
-        answers.append(page.locator(".an-response .an-scroll").inner_text())
-        answer(page, "y")
+    for study, size in ((inspect, 3), (chat, 4)):
+        draw(study.path)
+        page = start(visit(serve(study.path).invite("rater-a")["rater-a"]))
+        for _ in range(size):
+            shown = page.get_by_test_id("call").all_inner_texts()
+            calls += [" ".join(text.split()) for text in shown]
+            answers.append(page.locator(".an-response .an-scroll").inner_text())
+            answer(page, "y")
     assert sorted(calls) == [
         *["Tool call pin_message board: garden text: 1234"] * 2,
         *["Tool call pin_message board: lobby text: teapot"] * 2,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from annotator.domain.model import Step, Text, Verdict
+from annotator.domain.model import Step, Text, Verdict, answered
 from annotator.domain.transcript import as_rated, transcript_of
 from annotator.domain.values import shown
 from annotator.report.blocks import Block, Heading, ItemFilter, ItemImage, Paragraph, Section, Table
@@ -87,7 +87,7 @@ def _judged(verdict: Verdict) -> str:
     said = answer_words(verdict.answer)
     if verdict.raw and verdict.raw.startswith(f"{said}: "):
         return verdict.raw
-    several = sum(each is not None for each in verdict.answer) > 1
+    several = len(answered(verdict.answer)) > 1
     if several or not verdict.raw or verdict.raw.replace("=", " ") in (said, *said.split()):
         return said
     return f"{said} (from {shown(verdict.raw)})"
