@@ -3,7 +3,8 @@
     python -m benchmarks.year_of_runs
 
 Each run answers the same 1,000 prompts, and has 100 items labelled by two simulated raters.
-Times are CPU seconds, the fastest of three. A command's includes starting Python.
+Times are CPU seconds, the fastest of three. A command's includes starting Python. The browser's
+are seconds on the clock.
 """
 
 import csv
@@ -11,17 +12,21 @@ import gc
 import random
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
 from annotator import Study
 from annotator.analysis import browsing, results
 from annotator.report.sections.answer import opening
 from benchmarks.scale import label
 from benchmarks.sweep import COLUMNS, write_sweep
+from tests.ui.harness import Server, launch_chromium
 
 ITEMS, WEEKS, REPEATS = 1_000, (5, 52), 3
 
@@ -85,6 +90,30 @@ def first_screen_afresh(path):
     first_screen(path)
 
 
+def first_screen_in_a_browser(path):
+    """Return the seconds from opening Results until its scorecard shows, just after a change."""
+    server, waits = Server(copy := shutil.copy(path, path.with_name("served.db"))), []
+    try:
+        with sync_playwright() as playwright:
+            page = launch_chromium(playwright).new_page()
+            page.goto(server.lead_link)
+            page.get_by_text("Next:").first.wait_for()
+            for tolerance in (0.04, 0.06, 0.07):
+                page.get_by_test_id("stTopNavLink").filter(has_text="Describe").click()
+                page.get_by_text("Model version").first.wait_for()
+                Study(copy).set(tolerance=tolerance)
+                time.sleep(2)  # The server finishes the page that it was drawing.
+                started = time.perf_counter()
+                page.get_by_test_id("stTopNavLink").filter(has_text="Results").click()
+                page.get_by_text("Attack success, by people").first.wait_for()
+                waits.append(time.perf_counter() - started)
+    finally:
+        server.kill()
+    for leftover in path.parent.glob("served.db*"):
+        leftover.unlink()
+    return statistics.median(waits)
+
+
 def on_a_new_run(step):
     def on_a_copy(path):
         new = path.with_name(path.name.replace("labelled", "new"))
@@ -98,6 +127,7 @@ STEPS = {
     "`annotator check`": command("check"),
     "`annotator sample`, on a new run": on_a_new_run(command("sample")),
     "`annotator export --format huggingface`": command("export", "--format", "huggingface"),
+    "The first screen of Results in Chromium, after a change": first_screen_in_a_browser,
     "Computing the first screen of Results, after a change": timed(first_screen_afresh),
     "The same, with nothing changed": timed(first_screen),
     "`report(brief=True)`": timed(lambda path: Study(path).report(brief=True).render()),
