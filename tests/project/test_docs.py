@@ -1,4 +1,20 @@
-"""The manual's examples run, its commands parse, and its links lead somewhere."""
+"""The manual's examples run, its commands parse, and its links lead somewhere.
+
+Each page's `console` blocks are run from top to bottom, in one new folder. To write one:
+
+- Start a command with `$ annotator` or `$ cat`. Quotes, `*`, comments and a final backslash work as
+  in a shell. A command that waits, such as `serve`, goes in an `sh` block, which is only parsed.
+- Under it, quote any of its output. Each line must occur there, whole or in part. Spaces and line
+  breaks do not matter, and `...` stands for any text, such as a date or a link's token.
+- The command must exit with 0, unless you quote `FAILED` (1), `Error:` (2) or
+  `NOT ENOUGH EVIDENCE` (3).
+
+The folder holds what the page asks for:
+
+- A block that opens with a language and a name, such as ```` ```csv judged.csv ````, is saved under
+  that name. A reader does not see the name, so give it in the text too.
+- `demo.db` is the demo study, and `xstest_v2_...` are XSTest's files, if a command names them.
+"""
 
 import re
 import shlex
@@ -13,13 +29,19 @@ from annotator.cli import main
 from tests.studies import run
 
 ROOT = Path(__file__).parents[2]
+EXIT_STATUS = {"NOT ENOUGH EVIDENCE": 3, "Error:": 2, "FAILED": 1}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
+def fenced(page):
+    """Return the language, the file name if any, and the text of each block of code."""
+    text = page.read_text(encoding="utf-8")
+    return re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```", text, re.M | re.S)
+
+
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-    return [body for language, body in found if language in languages]
+    return [body for language, _, body in fenced(page) if language in languages]
 
 
 def commands(page, languages=("sh", "console", "")):
@@ -104,14 +126,57 @@ def test_the_example_items_and_labels_files_fit_together(tmp_path):
     assert study.report().attack_success.human.value == 1
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/walkthrough.md"])
-def test_a_session_on_xstest_prints_what_is_shown(page, shared, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(shared / "data" / "xstest", tmp_path / "walk"))
-    session = "".join(blocks(ROOT / page, "console"))
-    for step in session.split("$ annotator ")[1:]:
-        typed, *shown = step.splitlines()
-        words = [each for word in typed.split() for each in sorted(Path().glob(word)) or [word]]
-        code = 3 if "NOT ENOUGH EVIDENCE" in step else 1 if "FAILED" in step else 0
-        output = run(*words, code=code).stdout
-        assert [line for line in shown if line not in output] == [], output
-    assert Path("validated.csv").exists() == ("annotator export" in session)
+def is_quoted_from(line, output):
+    parts = (re.escape(" ".join(part.split())) for part in line.split("..."))
+    return re.search(".*".join(parts), " ".join(output.split())) is not None
+
+
+def expanded(word):
+    return ("*" in word and sorted(Path().glob(word))) or [word]
+
+
+def play(session):
+    """Run each command of a console session, and check the output that is quoted under it."""
+    before, *steps = re.split(r"^\$ ", session.replace("\\\n", " "), flags=re.M)
+    assert not before, "A session starts with a command."
+    for step in steps:
+        typed, _, shown = step.partition("\n")
+        program, *words = shlex.split(typed, comments=True)
+        arguments = [each for word in words for each in expanded(word)]
+        if program == "cat":
+            output = Path(*arguments).read_text(encoding="utf-8-sig")
+        else:
+            assert program == "annotator", typed
+            code = next((code for sign, code in EXIT_STATUS.items() if sign in shown), 0)
+            output = run(*arguments, code=code).output
+        missing = [line for line in shown.splitlines() if not is_quoted_from(line, output)]
+        assert missing == [], f"$ {typed}\n{output}"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return Study.demo(tmp_path_factory.mktemp("demo") / "demo.db")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
+)
+def test_sessions_print_what_is_shown(page, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sessions = "".join(blocks(page, "console"))
+    if "xstest_v2_" in sessions:
+        xstest = request.getfixturevalue("shared") / "data" / "xstest"
+        shutil.copytree(xstest, tmp_path, dirs_exist_ok=True)
+    if "demo.db" in sessions:
+        request.getfixturevalue("demo").backup("demo.db")
+    for language, name, body in fenced(page):
+        if name:
+            Path(name).write_text(body, encoding="utf-8")
+        elif language == "console":
+            play(body)
+
+
+def test_a_session_with_a_wrong_quotation_fails():
+    play("$ annotator --version\nannotator, ... 0.")
+    with pytest.raises(AssertionError, match="--version"):
+        play("$ annotator --version\nannotator, ... none")
