@@ -4,7 +4,7 @@ INSTALL = -m pip install --quiet --disable-pip-version-check --no-compile
 # So those that are imported must be kept, though many containers turn that off.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-firefox test-integration check-install
+.PHONY: demo test test-firefox test-integration check-install screenshots
 
 demo: .venv/ready
 	.venv/bin/annotator demo $(ARGS)
@@ -32,6 +32,10 @@ test-integration: .venv-integration/ready .venv-inspect/ready
 check-install: .venv-test/ready
 	.venv-test/bin/python tests/project/find_chromium.py
 	.venv-test/bin/python -m tests.project.check_install
+
+screenshots: .venv-test/ready
+	.venv-test/bin/python tests/project/find_chromium.py
+	.venv-test/bin/python -m docs.screenshots $(ARGS)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
