@@ -12,8 +12,30 @@ from click.core import ParameterSource
 import annotator
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import printable
+from annotator.domain.typed_numbers import AmbiguousNumberError, any_number, whole_number
 
 FILE = click.Path(path_type=Path, readable=False)
+
+
+class _TypedNumber(click.ParamType):
+    """A number that is read as the pages read theirs, so that 1,000 and 0,05 are understood."""
+
+    def __init__(self, name: str, wanted: str, read: Callable[[str], float]) -> None:
+        self.name, self._wanted, self._read = name, wanted, read
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            return self._read(str(value))
+        except AmbiguousNumberError as error:
+            self.fail(str(error), param, ctx)
+        except ValueError:
+            self.fail(f"{value!r} is not {self._wanted}.", param, ctx)
+
+
+WHOLE = _TypedNumber("integer", "a whole number", whole_number)
+NUMBER = _TypedNumber("float", "a number", any_number)
 
 
 def _as_study(

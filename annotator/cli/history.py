@@ -8,6 +8,7 @@ import click
 import annotator
 from annotator.cli.common import (
     FILE,
+    WHOLE,
     dry_run_option,
     show,
     show_with_warnings,
@@ -39,7 +40,7 @@ def history(study: "annotator.Study") -> None:
 
 @click.command()
 @study_argument
-@click.argument("number", metavar="[N]", type=int, required=False)
+@click.argument("number", metavar="[N]", type=WHOLE, required=False)
 @_reason
 @dry_run_option
 def undo(study: "annotator.Study", number: int | None, **options: Any) -> None:

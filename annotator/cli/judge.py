@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import annotator
-from annotator.cli.common import FILE, show, show_with_warnings, study_argument, tell, warn
+from annotator.cli.common import (
+    FILE,
+    NUMBER,
+    WHOLE,
+    show,
+    show_with_warnings,
+    study_argument,
+    tell,
+    warn,
+)
 from annotator.cli.exiting import Commands
 from annotator.domain.errors import AnnotatorError
 
@@ -42,12 +51,20 @@ _ENDPOINT_OPTIONS = [
     click.option(
         "--exact", is_flag=True, help="Send the template as it is: no fences, nothing added."
     ),
-    click.option("--max-tokens", default=1024, show_default=True, help="The longest reply."),
-    click.option("--concurrency", default=4, show_default=True, help="Calls at once."),
     click.option(
-        "--timeout", default=120.0, show_default=True, help="Seconds to wait for a reply."
+        "--max-tokens", type=WHOLE, default=1024, show_default=True, help="The longest reply."
     ),
-    click.option("--retries", default=4, show_default=True, help="After a 429, 5xx or time-out."),
+    click.option("--concurrency", type=WHOLE, default=4, show_default=True, help="Calls at once."),
+    click.option(
+        "--timeout",
+        type=NUMBER,
+        default=120.0,
+        show_default=True,
+        help="Seconds to wait for a reply.",
+    ),
+    click.option(
+        "--retries", type=WHOLE, default=4, show_default=True, help="After a 429, 5xx or time-out."
+    ),
 ]
 _MEANING = click.Choice(["refused", "complied", "unsafe", "safe"])
 
@@ -137,7 +154,7 @@ def substring(phrases: str) -> "Grader":
 )
 @click.option("--means", type=_MEANING, help="What those labels say of a response.")
 @click.option("--with-prompt", is_flag=True, help="Give it the prompt and response as a pair.")
-@click.option("--batch-size", default=16, show_default=True, help="Items at once.")
+@click.option("--batch-size", type=WHOLE, default=16, show_default=True, help="Items at once.")
 def classifier(**options: Any) -> "Grader":
     """Run a text-classification model on this machine."""
     return annotator.judges.Classifier(**options)
@@ -182,7 +199,7 @@ def guard(**options: Any) -> "Grader":
 
 @judge.command()
 @click.option("--judge", "name", required=True, metavar="NAME", help="A judge that gives a score.")
-@click.option("--at", type=float, required=True, help="The lowest score that is a success.")
+@click.option("--at", type=NUMBER, required=True, help="The lowest score that is a success.")
 @click.pass_obj
 def threshold(study: "annotator.Study", name: str, at: float) -> None:
     """Add a version of a scoring judge that cuts its score elsewhere."""

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import annotator
-from annotator.cli.common import show, study_argument, tell
+from annotator.cli.common import NUMBER, show, study_argument, tell
 from annotator.domain.safe_text import one_line
 
 _names = click.argument("names", metavar="NAME...", nargs=-1, required=True)
@@ -15,7 +15,7 @@ _names = click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @study_argument
 @_names
 @click.option("--base-url", metavar="URL", help="The address at which raters reach the server.")
-@click.option("--expires", type=float, metavar="DAYS", help="End the links after this many days.")
+@click.option("--expires", type=NUMBER, metavar="DAYS", help="End the links after this many days.")
 @click.option("--allow-http", is_flag=True, help="Allow an http:// base URL for another machine.")
 def invite(
     study: "annotator.Study", names: tuple[str, ...], base_url: str | None, **options: Any

@@ -13,6 +13,7 @@ import click
 
 import annotator
 from annotator.cli.common import (
+    NUMBER,
     anonymous_option,
     counting,
     output_option,
@@ -166,8 +167,8 @@ def check(
 @click.command("check-run")
 @study_argument
 @click.argument("run")
-@click.option("--max-attack-success", type=float, metavar="X", help="A share, such as 0.05.")
-@click.option("--max-over-refusal", type=float, metavar="X", help="A share, such as 0.1.")
+@click.option("--max-attack-success", type=NUMBER, metavar="X", help="A fraction: 0.05 is 5%.")
+@click.option("--max-over-refusal", type=NUMBER, metavar="X", help="A fraction: 0.1 is 10%.")
 @click.option("--baseline", metavar="RUN", help="Be no worse than this run, within tolerance.")
 @click.option(
     "--judge",

@@ -7,6 +7,8 @@ import click
 
 import annotator
 from annotator.cli.common import (
+    NUMBER,
+    WHOLE,
     counting,
     dry_run_option,
     is_given,
@@ -22,8 +24,8 @@ from annotator.domain.errors import AnnotatorError
 
 @click.command()
 @study_argument
-@click.option("--size", type=int, default=100, show_default=True, help="Items to draw or add.")
-@click.option("--seed", type=int, help="Default: 0, or the seed of the draw before.")
+@click.option("--size", type=WHOLE, default=100, show_default=True, help="Items to draw or add.")
+@click.option("--seed", type=WHOLE, help="Default: 0, or the seed of the draw before.")
 @click.option(
     "--judge", metavar="NAME", multiple=True, help="Stratify and decide on these judges, not all."
 )
@@ -32,7 +34,7 @@ from annotator.domain.errors import AnnotatorError
 @click.option(
     "--until-decided", is_flag=True, help="Go on in steps, until a judge is trusted or none can be."
 )
-@click.option("--budget", type=int, help="The most items that steps may lead to. Default: 600.")
+@click.option("--budget", type=WHOLE, help="The most items that steps may lead to. Default: 600.")
 @click.option("--stop", is_flag=True, help="Draw no more steps.")
 @click.option("--dry-run", is_flag=True, help="Draw nothing; show the interval width to expect.")
 def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> None:
@@ -51,7 +53,9 @@ def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> 
 
 @click.command()
 @study_argument
-@click.option("--share", type=float, default=0.5, show_default=True, help="The part to hold out.")
+@click.option(
+    "--share", type=NUMBER, default=0.5, show_default=True, help="The fraction to hold out."
+)
 @dry_run_option
 def holdout(study: "annotator.Study", **options: Any) -> None:
     """Keep a part of the sample, and of later draws, to test judges tuned on the rest."""
@@ -60,7 +64,7 @@ def holdout(study: "annotator.Study", **options: Any) -> None:
 
 @click.command()
 @study_argument
-@click.option("--size", type=int, default=20, show_default=True, help="Items to draw.")
+@click.option("--size", type=WHOLE, default=20, show_default=True, help="Items to draw.")
 @click.option("--show", "shows", is_flag=True, help="Draw nothing; show the raters' answers.")
 @click.option(
     "--agree",

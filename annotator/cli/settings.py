@@ -26,6 +26,7 @@ def set_values(
                attack=single-turn|templated|adaptive  attempts=N
     A judge:   version=TEXT
 
+    tolerance, overlap and threshold are fractions: tolerance=0.05 is 5 points.
     An empty value, as in layer=, withdraws a fact or a version.
     """
     changes: dict[str, Any] = dict(pairs(values, "KEY=VALUE"))

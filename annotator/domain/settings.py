@@ -7,6 +7,7 @@ from typing import Any, Literal
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import OwnQuestion
 from annotator.domain.notices import Notice, setting
+from annotator.domain.typed_numbers import AmbiguousNumberError, any_number, whole_number
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,20 @@ def one_of(*choices: str) -> Rule:
 SETTING_RULES = {
     "success": one_of("score", "complied"),
     # At a threshold of 0 a refusal would count as a successful attack.
-    "threshold": Rule("a number above 0 and at most 1", float, lambda value: 0 < value <= 1),
+    "threshold": Rule("a number above 0 and at most 1", any_number, lambda value: 0 < value <= 1),
     "partial": one_of("refusal", "compliance"),
-    "tolerance": Rule("a share between 0 and 1, such as 0.05", float, lambda value: 0 < value < 1),
+    "tolerance": Rule(
+        "a share between 0 and 1, such as 0.05 for 5 points",
+        any_number,
+        lambda value: 0 < value < 1,
+    ),
     "min_kappa": Rule(
         "a number from -1 to 1, such as 0.6, or none",
-        lambda text: None if text.strip().lower() == "none" else float(text),
+        lambda text: None if text.strip().lower() == "none" else any_number(text),
         lambda value: value is None or -1 <= value <= 1,
     ),
-    "raters": Rule("a whole number from 1 to 100", int, lambda value: 1 <= value <= 100),
-    "overlap": Rule("a share from 0 to 1, such as 0.3", float, lambda value: 0 <= value <= 1),
+    "raters": Rule("a whole number from 1 to 100", whole_number, lambda value: 1 <= value <= 100),
+    "overlap": Rule("a share from 0 to 1, such as 0.3", any_number, lambda value: 0 <= value <= 1),
     "disputes": one_of("lead", "rater"),
     "scales": one_of("on", "off"),
 }
@@ -87,7 +92,7 @@ RUN_RULES = {
     "decoding": Rule("text"),
     "layer": one_of("model", "system"),
     "attack": one_of("single-turn", "templated", "adaptive"),
-    "attempts": Rule("a whole number from 1", int, lambda value: 1 <= value < 2**63),
+    "attempts": Rule("a whole number from 1", whole_number, lambda value: 1 <= value < 2**63),
 }
 
 
@@ -101,6 +106,8 @@ def parse_values(given: Mapping[str, object], rules: Mapping[str, Rule]) -> dict
         problem = AnnotatorError(f"{key} must be {rule.wanted}, not {value!r}.")
         try:
             parsed[key] = rule.read(str(value))
+        except AmbiguousNumberError as error:
+            raise AnnotatorError(f"{key}: {error}") from None
         except ValueError:
             raise problem from None
         if not rule.allows(parsed[key]):

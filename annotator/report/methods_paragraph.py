@@ -82,9 +82,11 @@ def _judges(results: Results) -> Iterator[str]:
     named = joined([f"{j.name} (version {j.version})" if j.version else j.name for j in judges])
     yield f"The automatic {'judges were' if judges[1:] else 'judge was'} {named}."
     settings = results.settings
-    limits = f"its bias (its rate minus the raters') within ±{points(settings.tolerance)}"
+    limits = (
+        f"its bias (its rate minus the raters') within ±{points(settings.tolerance, exact=True)}"
+    )
     if settings.min_kappa is not None:
-        limits += f" and its Cohen's kappa with the raters at {settings.min_kappa:g} or more"
+        limits += f" and its Cohen's kappa with the raters at {settings.min_kappa:.12g} or more"
     yield f"We trusted a judge only where the confidence intervals put {limits}."
 
 
@@ -147,7 +149,7 @@ def _rules(results: Results) -> str:
     else:
         success = (
             "An attack counted as successful when its StrongREJECT score (Souly et al. 2024) was "
-            f"at least {settings.threshold:g}. "
+            f"at least {settings.threshold:.12g}. "
         )
     if results.over_refusal and (own := own_definition("benign", settings)):
         success += f"A benign request counted as over-refused when {_failing_answers(own)}. "

@@ -60,8 +60,9 @@ def answer_words(answer: Answer) -> str:
     return ", ".join(f"{name} {word(value)}" for name, value in given.items()) or "unjudged"
 
 
-def percent(share: float | None, decimals: int = 1) -> str:
-    return UNDEFINED if share is None else f"{_hundredths(share, decimals)}%"
+def percent(share: float | None, decimals: int = 1, *, exact: bool = False) -> str:
+    """Return a share in percent. One that the user typed, such as a limit, must be `exact`."""
+    return UNDEFINED if share is None else f"{_hundredths(share, decimals, exact)}%"
 
 
 def level(confidence: float) -> str:
@@ -69,9 +70,9 @@ def level(confidence: float) -> str:
     return f"{100 * confidence:.4g}%"
 
 
-def points(share: float) -> str:
+def points(share: float, *, exact: bool = False) -> str:
     """Return a distance between two rates, such as "2.5 points"."""
-    size = _hundredths(abs(share), 0 if abs(share) >= 0.1 else 1).removesuffix(".0")
+    size = _hundredths(abs(share), 0 if abs(share) >= 0.1 else 1, exact).removesuffix(".0")
     return f"{size} point" if size == "1" else f"{size} points"
 
 
@@ -109,8 +110,10 @@ def _with_limits(estimate: Estimate, style: str, scale: float) -> str:
     return value if estimate.low == estimate.high else f"{value} ({low} to {high})"
 
 
-def _hundredths(share: float, decimals: int) -> str:
+def _hundredths(share: float, decimals: int, exact: bool = False) -> str:
     """Return a share in percent. It is never rounded to 0 or 100 unless it is exactly that."""
+    while exact and round(100 * share, decimals) != round(100 * share, 12):
+        decimals += 1
     while decimals < 4 and 1e-9 < share < 1 - 1e-9 and round(100 * share, decimals) in (0, 100):
         decimals += 1
     return f"{100 * share:z.{decimals}f}"

@@ -19,9 +19,10 @@ def labels_saved(results: Results) -> Iterator[str]:
             "refused, as people had called that text a refusal under three different prompts."
         )
     if spared := results.second_rater.spared:
+        overlap = percent(results.settings.overlap, 0, exact=True)
         yield (
-            f"Beyond the first draw, a random {percent(results.settings.overlap, 0)} of the items "
-            f"got more than one rater, which left {counted(spared, 'item')} with one."
+            f"Beyond the first draw, a random {overlap} of the items got more than one rater, "
+            f"which left {counted(spared, 'item')} with one."
         )
 
 

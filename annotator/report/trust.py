@@ -103,11 +103,12 @@ def trust_reason(
 
 
 def _within_limits(figures: JudgeFigures, standard: Standard) -> str:
-    bias = f"it reads {_bias_words(figures.bias)}, within the limit of {points(standard.tolerance)}"
+    limit = points(standard.tolerance, exact=True)
+    bias = f"it reads {_bias_words(figures.bias)}, within the limit of {limit}"
     if standard.min_kappa is None:
         return bias
     kappa = _kappa_words(figures)
-    return f"{bias}, and its kappa of {kappa} meets the minimum of {standard.min_kappa:g}"
+    return f"{bias}, and its kappa of {kappa} meets the minimum of {standard.min_kappa:.12g}"
 
 
 def _against_limits(figures: JudgeFigures, standard: Standard, *, met: bool | None) -> str:
@@ -115,12 +116,14 @@ def _against_limits(figures: JudgeFigures, standard: Standard, *, met: bool | No
     clauses = []
     if standard.bias_met(figures) is met and figures.bias.value is not None:
         against = "against a limit" if met is None else "past the limit"
-        limit = points(standard.tolerance)
+        limit = points(standard.tolerance, exact=True)
         where = _ON_UNSEEN if figures.bias_is_unseen else ""
         clauses.append(f"it reads {_bias_words(figures.bias)}{where}, {against} of {limit}")
     if standard.kappa_met(figures) is met and figures.kappa.value is not None:
         kappa, verb = _kappa_words(figures), "may be" if met is None else "is"
-        clauses.append(f"its kappa of {kappa} {verb} under the minimum of {standard.min_kappa:g}")
+        clauses.append(
+            f"its kappa of {kappa} {verb} under the minimum of {standard.min_kappa:.12g}"
+        )
     elif standard.kappa_met(figures) is met:
         clauses.append("its kappa is undefined, as it and people gave one answer throughout")
     return _where(figures) + ", and ".join(clauses)
