@@ -50,6 +50,13 @@ def unfold(page, title):
     expect(opened).to_be_visible()
 
 
+def text_in(page, label):
+    """Return a box's text. Streamlit draws a box empty, and puts its text in a moment later."""
+    box = page.get_by_role("textbox", name=label, exact=True)
+    expect(box).not_to_be_empty()
+    return box.input_value()
+
+
 def fill(page, label, text):
     settled(page)
     box = page.get_by_role("textbox", name=label, exact=True)

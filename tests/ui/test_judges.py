@@ -15,7 +15,7 @@ from tests.judges.conftest import server as model  # noqa: F401
 from tests.judges.loopback import PATIENCE, completion
 from tests.rating.raters import Rater
 from tests.studies import give, item, sampled, study_of, true_labels
-from tests.ui.browsing import fill, open_page, press, says
+from tests.ui.browsing import fill, open_page, press, says, text_in
 from tests.ui.harness import eventually, free_port
 from tests.ui.test_workbench import MARKUP
 
@@ -121,8 +121,7 @@ def edit_and_kill_the_server_in_mid_run(study, serve, visit, model):  # noqa: F8
     lead = visit(server.lead_link)
     open_page(lead, "Judges")
     lead.get_by_role("radio", name="Tune and test").click()
-    prompt = lead.get_by_role("textbox", name="Prompt", exact=True).input_value()
-    fill(lead, "Prompt", f"{prompt}\n\n{RULE}")
+    fill(lead, "Prompt", f"{text_in(lead, 'Prompt')}\n\n{RULE}")
     says(lead, "Your edits are not saved until")
     press(lead, "Add 3 items that it got wrong")
     expect(lead.get_by_test_id("stMultiSelect").get_by_text("(got it wrong)")).to_have_count(3)
