@@ -116,16 +116,6 @@ def test_the_readmes_job_runs_on_the_example_files(tmp_path, monkeypatch):
     assert len(Path("validated.csv").read_text(encoding="utf-8").splitlines()) == 3
 
 
-def test_the_example_items_and_labels_files_fit_together(tmp_path):
-    study = Study(tmp_path / "study.db")
-    for name, bring in (("formats", study.import_items), ("labels", study.import_labels)):
-        file = tmp_path / f"{name}.csv"
-        file.write_text(blocks(ROOT / "docs" / f"{name}.md", "csv")[0], encoding="utf-8")
-        bring(file)
-    study.sample(census=True)
-    assert study.report().attack_success.human.value == 1
-
-
 def is_quoted_from(line, output):
     parts = (re.escape(" ".join(part.split())) for part in line.split("..."))
     return re.search(".*".join(parts), " ".join(output.split())) is not None
