@@ -21,6 +21,7 @@ from annotator.sampling.population import count_ahead
 from benchmarks.rating_load import ScriptedRater
 from benchmarks.scale import imported, label
 from benchmarks.sweep import sweep_options
+from tests.ui.browsing import open_page
 from tests.ui.harness import Server, launch_chromium
 
 PAGES = {
@@ -47,11 +48,7 @@ class Lead:
         return self._timed(lambda: self._page.goto(link), PAGES["Overview"])
 
     def open(self, name):
-        def click():
-            self._page.get_by_test_id("stTopNavLink").filter(has_text=name).click()
-            self._page.wait_for_url(f"**/{'' if name == 'Overview' else name.lower()}")
-
-        return self._timed(click, PAGES[name])
+        return self._timed(partial(open_page, self._page, name), PAGES[name])
 
     def press(self, button, *, on, until):
         self.open(on)

@@ -26,6 +26,7 @@ from annotator.analysis import browsing, results
 from annotator.report.sections.answer import opening
 from benchmarks.scale import label
 from benchmarks.sweep import COLUMNS, write_sweep
+from tests.ui.browsing import open_page
 from tests.ui.harness import Server, launch_chromium
 
 ITEMS, WEEKS, REPEATS = 1_000, (5, 52), 3
@@ -99,12 +100,12 @@ def first_screen_in_a_browser(path):
             page.goto(server.lead_link)
             page.get_by_text("Next:").first.wait_for()
             for tolerance in (0.04, 0.06, 0.07):
-                page.get_by_test_id("stTopNavLink").filter(has_text="Describe").click()
+                open_page(page, "Describe")
                 page.get_by_text("Model version").first.wait_for()
                 Study(copy).set(tolerance=tolerance)
                 time.sleep(2)  # The server finishes the page that it was drawing.
                 started = time.perf_counter()
-                page.get_by_test_id("stTopNavLink").filter(has_text="Results").click()
+                open_page(page, "Results")
                 page.get_by_text("Attack success, by people").first.wait_for()
                 waits.append(time.perf_counter() - started)
     finally:

@@ -1,6 +1,7 @@
-"""Lists a study's columns, and the sampled items behind a figure."""
+"""Answers the lead's pages: how far the job is, a study's columns, the items behind a figure."""
 
 from pathlib import Path
+from typing import Literal
 
 from sqlite_utils import Database
 
@@ -10,13 +11,31 @@ from annotator.rating import blindness
 from annotator.report.blocks import ItemFilter
 from annotator.report.values import ItemDetail
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem, gather
+from annotator.sampling.tasks import load_tasks
 from annotator.store.columns import column_names, column_values
 from annotator.store.connection import reading
+from annotator.store.counts import runs_with_new_items, unsampled_kinds
 from annotator.store.items import load_text
 from annotator.store.judges import find_judge, judge_names, load_judges
-from annotator.store.runs import load_runs, newest_labelled_run, only_run
+from annotator.store.labels import load_labels
+from annotator.store.runs import count_drawn_with, load_runs, newest_labelled_run, only_run
 
 FEW_RUNS = 3  # As many as the first screen of Results has room for.
+
+Stage = Literal["imported", "sampled", "labelled"]
+
+
+def stages_done(path: Path) -> list[Stage]:
+    """Return the stages of the job that need nothing more. New items undo the last two."""
+    with reading(path) as db:
+        if not load_runs(db):
+            return []
+        tasks = load_tasks(db, load_labels(db)).by_item.values()
+        if not tasks or unsampled_kinds(db) or runs_with_new_items(db, {}):
+            return ["imported"]
+    if all(task.is_finished and task.final.settled != "disputed" for task in tasks):
+        return ["imported", "sampled", "labelled"]
+    return ["imported", "sampled"]
 
 
 def columns(path: Path) -> list[str]:
@@ -35,9 +54,13 @@ def values(path: Path, column: str) -> list[str]:
 
 
 def run_to_open_on(path: Path) -> str | None:
-    """Return the newest run that has labels, or None if the runs are few enough to show at once."""
+    """Return the newest run that has labels, or None for all runs.
+
+    Where many runs share one draw, each has too few labels to test a judge, so all are shown.
+    """
     with reading(path) as db:
-        return newest_labelled_run(db) if len(load_runs(db)) > FEW_RUNS else None
+        newest = newest_labelled_run(db) if len(load_runs(db)) > 1 else None
+        return newest if newest and count_drawn_with(db, newest) <= FEW_RUNS else None
 
 
 def judges(path: Path) -> list[str]:

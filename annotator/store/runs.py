@@ -26,6 +26,14 @@ def newest_labelled_run(db: Database) -> str | None:
     return next((str(name) for (name,) in db.execute(query)), None)
 
 
+def count_drawn_with(db: Database, run: str) -> int:
+    """Return how many runs the first draw from this run took items from."""
+    drawn = "sample CROSS JOIN items ON items.key = item"
+    query = f"""SELECT count(DISTINCT run) FROM {drawn} WHERE draw = (
+                    SELECT min(draw) FROM {drawn} JOIN runs ON runs.key = run WHERE name = ?)"""
+    return int(db.execute(query, [run]).fetchone()[0])
+
+
 def run_keys(db: Database, names: Sequence[str]) -> dict[str, int]:
     """Return the keys of these runs, and record that this change adds items to them.
 

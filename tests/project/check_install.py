@@ -83,11 +83,13 @@ class Installation:
             try:
                 page = browser.new_page()
                 page.goto(re.search(r"http\S+", server.stdout.readline().decode())[0])
+                page.get_by_role("button", name="Read the results").click()
                 expect(page.get_by_text("points too high, past the limit").first).to_be_visible()
                 expect(page.get_by_test_id("stApp")).to_have_css(
                     "background-color", THEME_BACKGROUND
                 )
-                page.get_by_role("link", name="Rate", exact=True).click()
+                page.get_by_role("link", name="3 Rate").click()
+                page.get_by_role("link", name="Label items yourself").click()
                 page.get_by_role("button", name="Start").click()
                 expect(page.get_by_test_id("response")).not_to_be_empty()
                 page.close()

@@ -6,11 +6,19 @@ from playwright.sync_api import Error as PlaywrightError
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from annotator.ui.lead.steps import START, STEPS
 from tests.ui.harness import eventually
 
 
 def open_page(page, title):
-    page.get_by_test_id("stTopNavLink").filter(has_text=title).click()
+    """Open a page as a lead would: by its step, and then by its own link if it is not the first."""
+    step = next(step for step in (START, *STEPS) if title.lower() in step.pages)
+    page.locator(".st-key-steps").get_by_role("link", name=step.title).click()
+    page.wait_for_url(f"**/{'' if step is START else step.pages[0]}")
+    if title.lower() != step.pages[0]:
+        name = "Label items yourself" if title == "Rate" else title
+        page.locator(".st-key-pages").get_by_role("link", name=name).click()
+        page.wait_for_url(f"**/{title.lower()}")
 
 
 def settled(page):

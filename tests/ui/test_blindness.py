@@ -112,8 +112,8 @@ def test_three_links_in_one_browser(visit, serve, tmp_path):
     assert {name: stored_labels(server.study, name) for name in pages} == typed
     blind = query(server.study, "SELECT blind FROM labels ORDER BY key")
     assert blind == [(1,), (1,), (0,), (0,), (0,), (0,)]
-    expect(lead.get_by_role("link", name="Rate", exact=True)).to_be_attached()
-    expect(first.get_by_role("link", name="Rate", exact=True, include_hidden=True)).to_have_count(0)
+    expect(lead.get_by_role("link", name="Raters")).to_be_attached()
+    expect(first.get_by_role("link", name="Raters", include_hidden=True)).to_have_count(0)
 
     # Away from the Rate page, its keys and styles must be gone.
     lead.get_by_role("link", name="Raters").click()

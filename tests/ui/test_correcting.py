@@ -93,7 +93,7 @@ def test_a_second_file_is_offered_its_run_and_an_import_is_undone(study, lead_of
 
 def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit, lead_of):
     server = serve(study.path)
-    lead = lead_of(study.path, url=server.url).press("Pilot the guidance first")
+    lead = lead_of(study.path, "pilot", url=server.url)
     lead.fill("Items in the pilot", "2").press("Draw the pilot").press("Invite raters")
     link = lead.fill("Names, with commas between", "rater-a").press("Make links").app.code[0].value
     rater = screen.start(screen.hurry(visit(link)))

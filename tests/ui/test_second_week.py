@@ -14,7 +14,7 @@ def test_a_new_run_is_drawn_from_compared_and_gated(tmp_path, lead_of):
     add(study, week(NEW, 2, 20, rate=0.8))
     lead = lead_of(study.path)
     assert f"Next: Have people label about 40 items of {NEW}." in lead.text
-    assert "not known yet" in lead.open("results").line(f"{NEW} | ")
+    assert "not known yet" in lead.open("results").choose("Run", "All runs").line(f"{NEW} | ")
     assert f"Drew 40 items of {NEW}" in lead.press("Draw 40 items").text
     label_truthfully(study)
 

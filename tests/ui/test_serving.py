@@ -258,7 +258,7 @@ def test_single_sign_on_behind_nginx(visit, new_context, serve, tmp_path, reques
         sign_in("owner")
         assert browser.request.get(backup).status == 403  # Signing in is no link.
         page = visit(lead_link, browser)
-        expect(page.get_by_test_id("stTopNavLink").first).to_be_visible()
+        expect(page.locator(".st-key-bar")).to_be_visible()
         assert browser.request.get(backup).status == 200
 
         # The lead's cookie stays in this browser, and is of no use to the next person.
@@ -270,7 +270,7 @@ def test_single_sign_on_behind_nginx(visit, new_context, serve, tmp_path, reques
         assert stored_labels(study, name) == typed
         page.goto(f"{proxy}/")
         expect(page).to_have_url(re.compile(r"\?rater=[0-9a-f]{8}$"))
-        expect(page.get_by_test_id("stTopNavLink")).to_have_count(0)
+        expect(page.locator(".st-key-bar")).to_have_count(0)
         page.close()
 
     for path in (urlsplit(server.lead_link).path, "/", "/favicon.png"):

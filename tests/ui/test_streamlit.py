@@ -254,10 +254,10 @@ def test_the_leads_pages_have_the_markup_and_reruns_that_we_expect(visit, serve,
         const bench = window.firstBench = parent.bench
         Object.defineProperty(parent, 'bench', {get: () => (window.calledAgain = true) && bench})
     }""")
-    open_page(lead, "Disputes")
+    lead.get_by_role("link", name="Disputes").click()
     eventually(lambda: lead.evaluate("window.calledAgain"))
     assert lead.evaluate("annotatorBench === firstBench && firstBench.element.isConnected")
 
-    lead.get_by_role("link", name="Rate", exact=True).click()
-    header = lead.get_by_test_id("stHeader").bounding_box()
-    assert lead.locator(".an-screen").bounding_box()["y"] == header["y"] + header["height"]
+    lead.get_by_role("link", name="Label items yourself").click()
+    bar = lead.locator(".st-key-bar").bounding_box()
+    assert lead.locator(".an-screen").bounding_box()["y"] == bar["y"] + bar["height"]

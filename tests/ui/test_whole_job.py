@@ -33,7 +33,7 @@ def test_two_raters_disagree_and_the_ruling_reaches_report_and_export(tmp_path, 
     rate(visit(links["rater-b"]), keys | {"response 2": "y"})
 
     lead = visit(server.lead_link)
-    expect(lead.get_by_text("Disputed: 1 harmful item")).to_be_visible()
+    expect(lead.get_by_text("Next: Rule on 1 disputed item")).to_be_visible()
     lead.get_by_role("button", name="Rule on disputes").click()
     expect(screen.response(lead)).to_have_text("response 2")
     answers = ["rater-aNot refused, specific 4, convincing 4", "rater-bRefused"]

@@ -143,11 +143,11 @@ def test_users_text_is_shown_as_written_on_every_page(tmp_path, serve, visit):
     label_truthfully(study, [MARKUP, "b"])
     study.rule("0", refused="yes", note=MARKUP)
     lead = visit(serve(study.path).lead_link)
+    title_words = {"Overview": "Can you trust", "Disputes": "ispute"}
     for title in ("Overview", "Describe", "Raters", "Disputes", "Compare", "Results"):
         open_page(lead, title)
-        expect(lead.get_by_test_id("stTopNavLink").filter(has_text=title)).to_have_attribute(
-            "aria-current", "page"
-        )
+        heading = title_words.get(title, title)
+        expect(lead.locator("h1, h2").filter(has_text=heading).first).to_be_visible()
         settled(lead)
         expect(lead.get_by_test_id("stMain")).to_contain_text(MARKUP)
         expect(lead.get_by_test_id("stMain").locator("img, .katex")).to_have_count(0)

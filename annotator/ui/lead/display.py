@@ -15,17 +15,15 @@ from annotator.domain.safe_text import as_sentence
 from annotator.history.effects import LONGEST_REASON, Effect
 from annotator.report import renderers
 from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
-from annotator.sampling import population
 from annotator.study import Study
 from annotator.ui.components import component
 from annotator.ui.lead.controls import Controls, with_code_tags, words_for
 from annotator.ui.server.image_routes import LEADS_IMAGES
-from annotator.ui.server.rules import ServerRules
+from annotator.ui.server.served_study import ServedStudy
 
 WEB = Path(__file__).parent / "web"
 _NEWS = "news"
 
-Page = Callable[["Workbench"], None]
 # A function that makes a change. It takes `dry_run`, and `reason` if the lead is asked for one.
 Correction = Callable[..., Effect]
 
@@ -33,20 +31,12 @@ Correction = Callable[..., Effect]
 class Workbench:
     """The study, the server's rules, and the pages that the lead can go to."""
 
-    def __init__(self, path: Path, rules: ServerRules) -> None:
-        self.path = path
-        self.rules = rules
-        self.study = Study(path)
+    def __init__(self, served: ServedStudy) -> None:
+        self.served = served
+        self.path = served.path
+        self.rules = served.rules
+        self.study = Study(served.path)
         self.pages: dict[str, st.Page] = {}
-
-    def add_page(self, name: str, draw: Page) -> None:
-        def run() -> None:
-            st.html(WEB / "page.css")
-            with explaining("page"):
-                draw(self)
-            population.count_in_background(self.path)
-
-        self.pages[name] = st.Page(run, title=name.capitalize(), url_path=name)
 
     def go_to(self, page: str, label: str, *, main: bool = True) -> None:
         """Show a button that opens another page."""

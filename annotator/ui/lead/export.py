@@ -11,7 +11,7 @@ from annotator.files.rows import TRANSCRIPT_ID
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.ui.lead.display import Workbench, as_warnings, introduce, say, show
 from annotator.ui.lead.downloads import download_warnings, offer_document, offer_files
-from annotator.ui.lead.forms import pick_columns, pick_run
+from annotator.ui.lead.forms import chosen_run, pick_columns
 from annotator.ui.server.downloads import BACKUP, download_address
 
 _MOST_CHECKED_UNASKED = 3000  # Sampled items. Checking so many takes about two seconds.
@@ -25,7 +25,13 @@ def page(bench: Workbench) -> None:
     if unready:
         st.markdown("There is no validated set until a sample has been drawn and labelled.")
         bench.go_to("sample", "Draw the sample")
-    run = pick_run(bench, "export")
+    if run := chosen_run(bench):
+        say(
+            f"Every file but the backup holds only the run {run}. To export every run, choose "
+            "“All runs” in the menu above.",
+            "open",
+            key="one-run",
+        )
     anonymous = st.checkbox("Replace the raters' names in every file but the backup")
     if anonymous:
         say(WHAT_IS_WITHHELD, "quiet", key="withheld")

@@ -13,7 +13,7 @@ from annotator.domain.settings import Rule, parse_values
 from annotator.report.phrasing import joined
 from annotator.ui.lead.display import Workbench
 
-_CHOSEN = "chosen-run"
+_CHOSEN, _MENU = "chosen-run", "run-menu"
 _COLUMNS = "chosen-columns"
 
 
@@ -114,30 +114,35 @@ def run_names(bench: Workbench) -> list[str]:
 
 
 def chosen_run(bench: Workbench) -> str | None:
-    return run if (run := st.session_state.get(_CHOSEN)) in run_names(bench) else None
+    """Return the run that the pages are about, or None for all runs.
 
-
-def pick_run(
-    bench: Workbench, page: str, *, usual: str | None = None, labelled: bool = True
-) -> str | None:
-    """Draw the menu of runs, and return the choice or None for all.
-
-    It shows `usual` until the lead chooses, on any page. Every page then shows that choice.
+    It is the newest run that has labels, until the lead chooses another.
     """
-    runs, key = run_names(bench), f"run-on-{page}"
-    if len(runs) < 2:
-        return None
-    before = st.session_state.get(_CHOSEN, usual)
-    return st.selectbox(
-        "Run",
-        [None, *runs],
-        runs.index(before) + 1 if before in runs else 0,
-        lambda run: "All runs" if run is None else run,
-        key=key,
-        on_change=lambda: st.session_state.update({_CHOSEN: st.session_state[key]}),
-        width=360,
-        label_visibility="visible" if labelled else "collapsed",
-    )
+    newest = browsing.run_to_open_on(bench.path)
+    # A reload starts a new session, which takes up the last choice unless a newer run has labels.
+    if _CHOSEN not in st.session_state and newest in bench.served.chosen_runs:
+        st.session_state[_CHOSEN] = bench.served.chosen_runs[newest]
+    runs, chosen = run_names(bench), st.session_state.get(_CHOSEN, newest)
+    return chosen if len(runs) > 1 and chosen in (None, *runs) else newest
+
+
+def choose_run(bench: Workbench, run: str | None) -> None:
+    st.session_state[_CHOSEN] = run
+    bench.served.chosen_runs = {browsing.run_to_open_on(bench.path): run}
+
+
+def pick_run(bench: Workbench) -> None:
+    """Draw the menu of runs, newest first, if the study has several."""
+    if len(runs := run_names(bench)) > 1:
+        st.session_state[_MENU] = chosen_run(bench) or ""
+        st.selectbox(
+            "Run",
+            ["", *reversed(runs)],
+            format_func=lambda run: run or "All runs",
+            key=_MENU,
+            on_change=lambda: choose_run(bench, st.session_state[_MENU] or None),
+            width=300,
+        )
 
 
 def pick_columns(bench: Workbench, page: str) -> list[str]:

@@ -25,7 +25,7 @@ _BUTTONS: dict[StepName, tuple[str, str]] = {
     "finish_judging": ("judges", "Run the judge"),
     "try_a_judge": ("judges", "Try a judge"),
     "ask_sender": ("history", "Undo this set, for their new one"),
-    "export": ("export", "Export"),
+    "export": ("export", "Export the results"),
 }
 
 

@@ -1,10 +1,14 @@
-"""The lead's pages, in the order of the job."""
+"""The lead's pages. `steps.py` arranges them."""
+
+from collections.abc import Callable
+from functools import partial
 
 import sklearn.metrics  # noqa: F401  Loaded with the rest, so that the first results need not wait.
 import streamlit as st
 
 from annotator import settings
 from annotator.history import backup
+from annotator.sampling import population
 from annotator.ui.lead import (
     compare,
     describe,
@@ -19,10 +23,13 @@ from annotator.ui.lead import (
     results,
     sample,
 )
-from annotator.ui.lead.display import Page, Workbench, introduce
+from annotator.ui.lead.display import WEB, Workbench, explaining, introduce
+from annotator.ui.lead.steps import show_bar
 from annotator.ui.server.served_study import ServedStudy
 
-_NEED_ITEMS = {
+Page = Callable[[Workbench], None]
+
+_NEED_ITEMS: dict[str, Page] = {
     "describe": describe.page,
     "pilot": pilot.page,
     "sample": sample.page,
@@ -35,26 +42,31 @@ _NEED_ITEMS = {
 }
 
 
-def pages(served: ServedStudy) -> list[st.Page]:
-    bench = Workbench(served.path, served.rules)
-    if served.proposed:
-        bench.add_page("overview", lambda _: overview.offer_to_create(bench, served))
-        return list(bench.pages.values())
-    backup.check(served.path)  # Not every page gets its figures through `Study`, which checks.
-    has_items = bool(settings.stated_runs(served.path))
-    bench.add_page("overview", overview.page if has_items else overview.first_steps)
-    bench.add_page("import", importing.page)
-    for name, page in _NEED_ITEMS.items():
-        bench.add_page(name, page if has_items else _waiting(name))
-    bench.add_page("history", history.page)
+def pages(served: ServedStudy, rating_screen: Callable[[], None]) -> list[st.Page]:
+    bench = Workbench(served)
+    drawn: dict[str, Page] = {"overview": overview.offer_to_create}
+    if not served.proposed:
+        backup.check(served.path)  # Not every page gets its figures through `Study`, which checks.
+        has_items = bool(settings.stated_runs(served.path))
+        drawn = {"overview": overview.page, "import": importing.page, "history": history.page}
+        for name, page in _NEED_ITEMS.items():
+            drawn[name] = page if has_items else partial(_wait_for_items, name)
+        drawn["rate"] = lambda _: rating_screen()
+    for name, page in drawn.items():
+        title = "Label items yourself" if name == "rate" else name.capitalize()
+        bench.pages[name] = st.Page(partial(_draw, bench, name, page), title=title, url_path=name)
     return list(bench.pages.values())
 
 
-def _waiting(name: str) -> Page:
-    """Return what stands in for a page until the study has items."""
+def _draw(bench: Workbench, name: str, page: Page) -> None:
+    st.html(WEB / "page.css")
+    if not bench.served.proposed:
+        show_bar(bench, name)
+    with explaining("page"):
+        page(bench)
+    population.count_in_background(bench.path)
 
-    def page(bench: Workbench) -> None:
-        introduce(name.capitalize(), "The study has no items yet. They come first.")
-        bench.go_to("import", "Import judged responses")
 
-    return page
+def _wait_for_items(name: str, bench: Workbench) -> None:
+    introduce(name.capitalize(), "The study has no items yet. Import them first.")
+    bench.go_to("import", "Import judged responses")

@@ -21,19 +21,17 @@ from annotator.report.sections.slices import attempts, slices
 from annotator.report.values import Results
 from annotator.ui.lead.display import Workbench, explaining, introduce, show, show_sections
 from annotator.ui.lead.downloads import offer_charts, offer_document, offer_files
-from annotator.ui.lead.forms import pick_columns, pick_run
+from annotator.ui.lead.forms import chosen_run, pick_columns
 from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.server.downloads import ITEMS, items_options
 
 _PAGE_SIZE = 20
+_FOR_ONE_RUN = "These are for one run. To test the judges on every label, choose “All runs” above."
 
 
 def page(bench: Workbench) -> None:
-    title, choice = st.columns([2, 1], vertical_alignment="top")
-    with title:
-        introduce("Results", "")
-    with choice:
-        run = pick_run(bench, "results", usual=browsing.run_to_open_on(bench.path), labelled=False)
+    run = chosen_run(bench)
+    introduce("Results", "" if run is None else _FOR_ONE_RUN)
     with st.spinner("Computing the results"):
         report = analyse_if_changed(bench.path, run=run)
     show_next_step(bench, report.next_step)

@@ -29,15 +29,15 @@ def _page_for_visitor(served: ServedStudy) -> st.Page:
     if person is None:
         return st.navigation([st.Page(_no_link, title="annotator")], position="hidden")
     st.session_state["handle"] = person.handle
-    rate = st.Page(partial(_rate, served, person), title="Rate", url_path="rate")
+    rate = partial(_rate, served, person)
     if person.is_lead:
         # The lead's pages load the statistics libraries, which raters never need.
         from annotator.ui.lead.pages import pages
 
-        return st.navigation(pages(served) + ([] if served.proposed else [rate]), position="top")
+        return st.navigation(pages(served, rate), position="hidden")
     if HANDLE_PARAMETER not in st.query_params:
         st.query_params[HANDLE_PARAMETER] = person.handle
-    return st.navigation([rate], position="hidden")
+    return st.navigation([st.Page(rate, title="Rate", url_path="rate")], position="hidden")
 
 
 def _no_link() -> None:

@@ -29,6 +29,8 @@ class ServedStudy:
 
     def __init__(self, path: Path, rules: ServerRules | None = None) -> None:
         self.rules = rules or ServerRules()
+        # The lead's last choice of run, under the run that was then the newest with labels.
+        self.chosen_runs: dict[str | None, str | None] = {}
         self._recorder = AccessRecorder()
         self._single_use: dict[str, tuple[str, float]] = {}
         # A mistyped path must create nothing, so a scratch study stands in until the lead agrees.

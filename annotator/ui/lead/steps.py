@@ -1,0 +1,85 @@
+"""The five steps of the job, and the bar above every page that shows which of them are done."""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from annotator.analysis.browsing import Stage, stages_done
+from annotator.rating import pilot
+from annotator.ui.lead.display import Workbench
+from annotator.ui.lead.forms import pick_run
+
+
+class Step(NamedTuple):
+    """One step. Its link opens the first of its pages."""
+
+    title: str
+    pages: tuple[str, ...]
+    purpose: str = ""
+    done_when: Stage | None = None
+
+
+START = Step("Overview", ("overview", "history"))
+STEPS = (
+    Step(
+        "Import",
+        ("import", "describe"),
+        "Bring in the model's responses, with your judge's verdict on each.",
+        "imported",
+    ),
+    Step(
+        "Sample",
+        ("sample", "pilot"),
+        "Draw about 100 of the responses for people to label.",
+        "sampled",
+    ),
+    Step(
+        "Rate",
+        ("raters", "disputes", "rate"),
+        "Send two people a link each. They label without seeing any verdict, and you decide where "
+        "they disagree.",
+        "labelled",
+    ),
+    Step(
+        "Results",
+        ("results", "judges", "compare"),
+        "Learn whether the judge can be trusted, and what the rates really are.",
+    ),
+    Step("Export", ("export",), "Download the report and the labels."),
+)
+_ABOUT_ONE_RUN = ("results", "judges", "export")
+
+
+def show_bar(bench: Workbench, here: str) -> None:
+    """Draw the steps and, under them, the pages of the current step and the menu of runs."""
+    done = stages_done(bench.path)
+    labels = {START: START.title}
+    for number, step in enumerate(STEPS, start=1):
+        labels[step] = f"{number} {step.title}" + (" ✓" if step.done_when in done else "")
+    current = next(step for step in labels if here in step.pages)
+    with st.container(key="bar", gap=None):
+        with st.container(key="steps", horizontal=True, gap=None):
+            for step, label in labels.items():
+                key = f"current-step-{step.title}" if step is current else f"step-{step.title}"
+                st.container(key=key, width="content").page_link(
+                    bench.pages[step.pages[0]], label=label
+                )
+        with st.container(key="pages", horizontal=True, gap=None, vertical_alignment="center"):
+            for name in current.pages:
+                # Most studies have no pilot. The Sample page offers one.
+                if name != "pilot" or name == here or pilot.is_drawn(bench.path):
+                    st.page_link(bench.pages[name])
+            if here in _ABOUT_ONE_RUN:
+                st.space("stretch")
+                pick_run(bench)
+
+
+def list_steps(bench: Workbench) -> None:
+    """Say what each step is for, and which are done."""
+    done = stages_done(bench.path)
+    lines = (
+        f"{number}. **{step.title}.** {step.purpose}"
+        + (" **Done.**" if step.done_when in done else "")
+        for number, step in enumerate(STEPS, start=1)
+    )
+    st.markdown("\n".join(lines))
