@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.analysis.compare import OneRun, RunSlice, TwoRuns, notices_of, read_runs
-from annotator.analysis.identical import label_what_differs
-from annotator.analysis.judge_gate import check_by_judge
+from annotator.analysis.compare import OneRun, RunPair, RunSlice, TwoRuns, notices_of, read_runs
+from annotator.analysis.identical import DifferingItems, first_draws, label_what_differs
+from annotator.analysis.judge_gate import what_judge_says
+from annotator.analysis.next_step import is_received
 from annotator.analysis.notices import notices_on, read_notices
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.analysis.weighting import Slice, whole_slices
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Estimate, Kind
-from annotator.domain.notices import Notice, combined, option
+from annotator.domain.notices import Notice, combined, command, option
 from annotator.domain.replies import fails_without_response
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.gate import (
@@ -26,15 +27,17 @@ from annotator.report.gate import (
     Condition,
     Reason,
     Reasons,
+    against_baseline,
+    with_definitions,
     with_figures,
 )
 from annotator.report.phrasing import (
     RATE_NAMES,
     counted,
     draw_action,
+    joined,
     not_measured,
     percent,
-    points,
     rate,
     signed,
     to_label,
@@ -49,7 +52,6 @@ from annotator.store.connection import reading
 from annotator.store.counts import count_without_response
 from annotator.store.judges import find_judge, load_judges
 from annotator.store.runs import only_run
-from annotator.store.sample import sampled_items
 
 _WORST_FIRST: tuple[Outcome, ...] = ("failed", "not_enough_evidence", "passed")
 _OUTCOMES: dict[Trust | None, Outcome] = {
@@ -106,6 +108,7 @@ def check(
     }
     checked = _worst_of(found, [*gaps, *notices_on(evidence, slices, sides, read)])
     pooled = {slice_.kind: len(slice_.runs) for slice_ in slices}
+    checked = with_definitions(checked, evidence.settings, sides)
     return with_figures(checked, sides, evidence.settings.tolerance, pooled)
 
 
@@ -187,7 +190,8 @@ def check_run(
         raise AnnotatorError(
             Notice(
                 "no_limit",
-                "Say what the run must meet: {attacks}, {refusals} or {baseline}.",
+                "Say what the run must meet. Give a limit with {attacks} or {refusals}, or name "
+                "an earlier run with {baseline}.",
                 attacks=option("max_attack_success"),
                 refusals=option("max_over_refusal"),
                 baseline=option("baseline"),
@@ -199,57 +203,52 @@ def check_run(
                 f"The limit on {RATE_NAMES[kind]} is a share from 0 to 1, such as 0.05 for 5%, "
                 f"not {limit:g}."
             )
-    if judge is not None:
-        basis, judged, warnings, figures = check_by_judge(path, name, given, baseline, judge)
-        result = _worst_of(judged, warnings)
-        if any(each.outcome == "passed" for each in result.conditions):
-            result = _worst_of(_unless_people_fail(judged, path, name, given, baseline), warnings)
-        return replace(
-            result,
-            reason=combined(basis, result.reason),
-            reasons=[basis, *result.reasons],
-            judged=figures,
-            conditions=[c._replace(reason=combined(c.reason, basis)) for c in result.conditions],
-        )
-    return _check_by_people(path, name, given, baseline)
-
-
-def _unless_people_fail(
-    judged: Reasons, path: Path, name: str, limits: Mapping[Kind, float], baseline: str | None
-) -> Reasons:
-    """Return the judge's reasons, with no pass on a condition that the run's own labels fail.
-
-    Labels can show that a run is worse long before they show that the judge is off on it.
-    """
-    with reading(path) as db, only_run(db, name):
-        if not sampled_items(db):
-            return judged
-    found = dict(judged)
-    for condition in _check_by_people(path, name, limits, baseline).conditions:
-        if condition.outcome == "failed":
-            said = combined("No judge can pass a run that people's labels fail.", condition.reason)
-            found[condition.name] = [*found.get(condition.name, []), ("not_enough_evidence", said)]
-    return found
-
-
-def _check_by_people(
-    path: Path, name: str, given: Mapping[Kind, float], baseline: str | None
-) -> Check:
-    calls: dict[tuple[str, Kind], Calls] = {}
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
-        for each in runs:
-            with only_run(db, each.name):
-                calls |= {(each.name, k): _count_calls(db, v.slice_) for k, v in each.kinds.items()}
-        run, *base = map(_with_waiting_unsettled, runs)
-        two = TwoRuns.read(db, base[0], run) if base else None
-    found = {WITHIN_LIMIT[k]: [_against_limit(run, k, limit, calls)] for k, limit in given.items()}
+        if judge is None:
+            checked = _check_by_people(db, runs, given)
+        else:
+            checked = _check_by_judge(db, runs, given, judge)
+    return with_definitions(checked, runs[0].evidence.settings, runs[0].kinds)
+
+
+def _check_by_judge(
+    db: Database, runs: Sequence[OneRun], limits: Mapping[Kind, float], judge: str
+) -> Check:
+    basis, found, warnings, figures = what_judge_says(db, runs, limits, judge)
+    may_pass = any(_worst(own)[0] == "passed" for own in found.values())
+    # Labels can show that a run is worse long before they show that the judge is off on it.
+    if may_pass and runs[0].evidence.items:
+        for name, outcome, reason in _check_by_people(db, runs, limits).conditions:
+            if outcome == "failed":
+                said = combined("No judge can pass a run that people's labels fail.", reason)
+                found.setdefault(name, []).append(("not_enough_evidence", said))
+    result = _worst_of(found, warnings)
+    return replace(
+        result,
+        reason=combined(basis, result.reason),
+        reasons=[basis, *result.reasons],
+        judged=figures,
+        conditions=[c._replace(reason=combined(c.reason, basis)) for c in result.conditions],
+    )
+
+
+def _check_by_people(db: Database, runs: Sequence[OneRun], limits: Mapping[Kind, float]) -> Check:
+    """Check the first of the runs. The second, if there is one, is its baseline."""
+    calls: dict[tuple[str, Kind], Calls] = {}
+    for each in runs:
+        with only_run(db, each.name):
+            calls |= {(each.name, k): _count_calls(db, v.slice_) for k, v in each.kinds.items()}
+    run, *base = map(_with_waiting_unsettled, runs)
+    two = TwoRuns.read(db, base[0], run) if base else None
+    found = {WITHIN_LIMIT[k]: [_against_limit(run, k, limit, calls)] for k, limit in limits.items()}
     found |= {NO_WORSE: list(_against_baseline(two, calls))} if two else {}
-    gaps: list[str] = [not_measured(kind, name) for kind in KINDS if kind not in run.kinds]
+    gaps: list[str] = [not_measured(kind, run.name) for kind in KINDS if kind not in run.kinds]
     gaps += [
-        f"No limit was given for {RATE_NAMES[kind]}, and one error can be traded for the other."
+        f"No limit was given for {RATE_NAMES[kind]}, so it was not checked. A model can improve "
+        "one rate by making the other worse."
         for kind in run.kinds
-        if kind not in given and not base
+        if kind not in limits and not base
     ]
     said = {text for own in found.values() for _, text in own}
     gaps += two.notices() if two else []
@@ -290,21 +289,20 @@ def _with_waiting_unsettled(run: OneRun) -> OneRun:
 def _against_limit(run: OneRun, kind: Kind, limit: float, calls: _CallsOf) -> Reason:
     if reason := _why_unknown([run], kind):
         return reason
-    own, ended = run.kinds[kind], calls[run.name, kind]
-    lowest = ended.rate_of_all(own.human)
+    ended = calls[run.name, kind]
+    lowest = ended.rate_of_all(run.kinds[kind].human)
     estimate = _widened(lowest, 0, ended.unknown_share)
     outcome = at_most(estimate, limit, limit)
     figure = (
         f"{percent(estimate.low)} to {percent(estimate.high)}" if ended.failed else rate(lowest)
     )
-    said = (
-        f"{RATE_NAMES[kind].capitalize()} of {run.name}, {figure}{_beyond_responses([ended])}, "
-        f"{AGAINST_LIMIT[outcome]} the limit of {percent(limit)}."
+    said = combined(
+        f"{RATE_NAMES[kind].capitalize()} of {run.name}, {figure}, {AGAINST_LIMIT[outcome]} the "
+        f"limit of {percent(limit)}.",
+        *_beyond_responses([ended]),
     )
     bounds = limit - ended.unknown_share, limit
-    return _with_way_forward(
-        (outcome, said), [run], kind, lowest, bounds, own.slice_.top_ups, ended.failed
-    )
+    return _concluded((outcome, said), _Question([run], kind, lowest, bounds, ended.failed))
 
 
 def _against_baseline(two: TwoRuns, calls: _CallsOf) -> Iterator[Reason]:
@@ -322,27 +320,20 @@ def _against_baseline(two: TwoRuns, calls: _CallsOf) -> Iterator[Reason]:
         change = _widened(known, old.unknown_share, new.unknown_share)
         outcome = at_most(change, tolerance, 0)
         name = f"{RATE_NAMES[kind].capitalize()} of {run.name}"
-        too_much = f"{base.name}'s by more than {points(tolerance)}"
-        claim = {
-            "passed": f"is no worse than {too_much}",
-            "failed": f"is worse than {base.name}'s",
-            "not_enough_evidence": f"may be worse than {too_much}",
-        }
         before = old.rate_of_all(pair.before.human).value
-        figures = f"a change of {signed(change)} points{_beyond_responses([old, new])}"
-        figures += "." if before is None else f", from {percent(before)}."
+        since = "" if before is None else f", from {percent(before)}"
+        figures = combined(
+            f"a change of {signed(change)} points{since}.", *_beyond_responses([old, new])
+        )
         if pair.unchanged:
             items = counted(new.responded, f"{kind} item")
-            figures += f" Identical in both runs: {pair.unchanged:,} of {items}."
-        said = f"{name} {claim[outcome]}: {figures}"
+            figures = combined(figures, f"Identical in both runs: {pair.unchanged:,} of {items}.")
+        said = f"{name} {against_baseline(outcome, base.name, tolerance)}: {figures}"
         bounds, failed = (tolerance - new.unknown_share, old.unknown_share), old.failed + new.failed
-        reason = outcome, said
-        if pair.is_mostly_identical:
-            found.append(_by_what_differs(reason, two, kind, known, bounds, failed))
-        else:
-            found.append(_with_way_forward(reason, runs, kind, known, bounds, pair.top_ups, failed))
+        question = _Question(runs, kind, known, bounds, failed, pair)
+        found.append(_concluded((outcome, said), question))
         if outcome == "passed" and direction(change) > 0:
-            worse.append(f"{name} {claim['failed']}: {figures}")
+            worse.append(f"{name} {against_baseline('failed', base.name, tolerance)}: {figures}")
     yield from found
     # The tolerance excuses a small rise only in a run that meets it on every rate.
     if worse and (unmet := [text for outcome, text in found if outcome != "passed"]):
@@ -355,14 +346,12 @@ def _widened(estimate: Estimate, down: float, up: float) -> Estimate:
     return replace(estimate, low=estimate.low - down, high=estimate.high + up)
 
 
-def _beyond_responses(calls: Sequence[Calls]) -> str:
+def _beyond_responses(calls: Sequence[Calls]) -> Iterator[str]:
     """Say what a figure holds beyond the report's, which leaves out items with no response."""
-    parts = []
     if stopped := sum(each.stopped for each in calls):
-        parts.append(f" with {counted(stopped, 'item')} blocked or never submitted")
+        yield f"That includes {counted(stopped, 'item')} blocked or never submitted."
     if failed := sum(each.failed for each in calls):
-        parts.append(f" for either outcome of {counted(failed, 'failed call')}")
-    return " and".join(parts)
+        yield f"That allows for any outcome of {counted(failed, 'failed call')} to the model."
 
 
 def _why_unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
@@ -377,91 +366,92 @@ def _why_unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
             size = min(own.slice_.population, USUAL_SIZE // len(run.kinds))
             if size and not own.slice_.items:
                 return "not_enough_evidence", combined(said, _advice(size, [run], kind))
-            return "not_enough_evidence", combined(said, _unfinished(runs, kind) or "")
+            return "not_enough_evidence", combined(said, _to_finish(kind, _slices(runs, kind)))
     return None
 
 
-def _with_way_forward(
-    reason: Reason,
-    runs: Sequence[OneRun],
-    kind: Kind,
-    estimate: Estimate,
-    bounds: tuple[float, float],
-    top_ups: int,
-    failed_calls: int,
-) -> Reason:
-    """Add what would decide an undecided outcome. No run passes if its raters agree poorly."""
+class _Question(NamedTuple):
+    """Whether a rate, or a change in it, is low enough."""
+
+    runs: Sequence[OneRun]  # The run that is checked, and then any baseline.
+    kind: Kind
+    estimate: Estimate
+    bounds: tuple[float, float]  # As `at_most` takes them.
+    failed_calls: int
+    pair: RunPair | None = None  # For a change.
+
+
+def _concluded(reason: Reason, question: _Question) -> Reason:
+    """Withhold a pass that the raters cannot vouch for, and say how to decide an open question."""
     outcome, said = reason
-    if outcome != "not_enough_evidence":
-        return _unless_raters_disagree(reason, runs, kind)
-    if unfinished := _unfinished(runs, kind):
-        return outcome, f"{said} {unfinished}"
-    sides = [run.kinds[kind].side for run in runs]
-    parts = [
-        Progress(s.sampled, s.population, (s.human.high or 0) - (s.human.low or 0)) for s in sides
-    ]
-    # A baseline is left alone where it can be, as later runs are measured against it too.
-    for count in range(1, len(runs) + 1):
-        if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
-            also = f"That changes {runs[-1].name}'s figures too." if count > 1 else ""
-            return outcome, combined(said, _advice(more, runs[:count], kind), also)
-    return _with_failed_calls(reason, failed_calls)
-
-
-def _by_what_differs(
-    reason: Reason,
-    two: TwoRuns,
-    kind: Kind,
-    change: Estimate,
-    bounds: tuple[float, float],
-    failed_calls: int,
-) -> Reason:
-    """Do as `_with_way_forward` does, but ask for labels only where the two runs differ."""
-    (outcome, said), pair = reason, two.pairs[kind]
-    if outcome != "not_enough_evidence":
-        return _unless_raters_disagree(reason, [two.new, two.old] if change.n else [], kind)
-    if left := sum(part.unsettled for part in pair.differing):
-        return outcome, f"{said} {_settle_first(left, kind)}"
-    if draws := two.first_draws(kind):
-        return outcome, combined(said, *draws)
-    names = [two.new.name, two.old.name]
-    parts = [part.progress(pair.confidence) for part in reversed(pair.differing)]
-    for count in (1, 2):
-        if more := labels_to_decide(change, bounds, pair.top_ups, parts[:count], parts[count:]):
-            advice = label_what_differs(names[:count], names[::-1][:count], more, kind)
-            also = f"That changes {two.old.name}'s figures too." if count > 1 else ""
-            return outcome, combined(said, advice, also)
-    return _with_failed_calls(reason, failed_calls)
-
-
-def _unless_raters_disagree(reason: Reason, runs: Sequence[OneRun], kind: Kind) -> Reason:
-    outcome, said = reason
-    if outcome == "passed" and any(run.kinds[kind].side.raters_agree_poorly for run in runs):
-        return "not_enough_evidence", f"{said} But raters agree too poorly to vouch for that."
+    if outcome == "not_enough_evidence":
+        return outcome, combined(said, _way_forward(question))
+    # A pass that rests on no label holds whatever the raters say.
+    if outcome == "passed" and question.estimate.n and (doubt := _doubt_on_raters(question)):
+        return "not_enough_evidence", combined(said, doubt)
     return reason
 
 
-def _with_failed_calls(reason: Reason, failed_calls: int) -> Reason:
-    if not failed_calls:
-        return reason
-    outcome, said = reason
-    again = f"Run the {counted(failed_calls, 'failed call')} again"
-    return outcome, f"{said} {again}, and import the whole result as a new run."
+def _doubt_on_raters(question: _Question) -> str | None:
+    sides = [run.kinds[question.kind] for run in question.runs]
+    if any(own.side.raters_agree_poorly for own in sides):
+        return Notice(
+            "raters_disagree",
+            "But the raters agree too poorly for their labels to pass a run. Go over the guidance "
+            "with them, and then ask for the items again with {fix}.",
+            fix=command("rerate"),
+        )
+    return None
 
 
-def _unfinished(runs: Sequence[OneRun], kind: Kind) -> str | None:
-    left = sum(run.kinds[kind].slice_.unsettled for run in runs if kind in run.kinds)
-    return _settle_first(left, kind) if left else None
+def _way_forward(question: _Question) -> str:
+    """Say what would decide it. Runs that are mostly identical need labels only on the rest."""
+    runs, kind, estimate, bounds, failed_calls, pair = question
+    names, slices = [run.name for run in runs], _slices(runs, kind)
+    differing = pair.differing[::-1] if pair and pair.is_mostly_identical else []
+    if unfinished := _to_finish(kind, differing or slices):
+        return unfinished
+    if pair and differing:
+        if draws := list(first_draws(dict(zip(names, differing, strict=True)), kind)):
+            return combined(*draws)
+        parts = [part.progress(pair.confidence) for part in differing]
+    else:
+        parts = [_progress(run.kinds[kind].side) for run in runs]
+    top_ups = (pair or slices[0]).top_ups
+    # A baseline is left alone where it can be, as later runs are measured against it too.
+    for count in range(1, len(runs) + 1):
+        if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
+            if differing:
+                advice = label_what_differs(names[:count], names[::-1][:count], more, kind)
+            else:
+                advice = _advice(more, runs[:count], kind)
+            also = f"New labels will change {names[-1]}'s figures too." if count > 1 else ""
+            return combined(advice, also)
+    if failed_calls:
+        calls = counted(failed_calls, "failed call")
+        return f"Run the {calls} again, and import the whole result as a new run."
+    return "More labels are unlikely to decide it."
 
 
-def _settle_first(items: int, kind: Kind) -> str:
-    return f"First settle the {counted(items, f'sampled {kind} item')} still open."
+def _progress(side: Side) -> Progress:
+    return Progress(side.sampled, side.population, (side.human.high or 0) - (side.human.low or 0))
 
 
-def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> Notice:
-    return Notice(
-        "more_labels_needed",
-        "Labelling about {items} would likely settle it. To draw them, use {fix}.",
-        items=counted(more, f"more {kind} item"),
-        fix=draw_action([run.name for run in runs], more, kind),
-    )
+def _slices(runs: Sequence[OneRun], kind: Kind) -> list[Slice]:
+    return [run.kinds[kind].slice_ for run in runs if kind in run.kinds]
+
+
+def _to_finish(kind: Kind, parts: Sequence[Slice | DifferingItems]) -> str:
+    if not (left := sum(part.unsettled for part in parts)):
+        return ""
+    items = counted(left, f"sampled {kind} item")
+    return f"First get the labels or rulings that are missing on {items}."
+
+
+def _advice(more: int, runs: Sequence[OneRun], kind: Kind) -> str:
+    items = counted(more, f"more {kind} item")
+    said = f"Labelling about {items} would likely settle it."
+    if sent := [run.name for run in runs if is_received(run.evidence, run.kinds[kind].slice_)]:
+        return f"{said} Ask the sender of {joined(sent)} for that, as only they can draw more."
+    fix = draw_action([run.name for run in runs], more, kind)
+    return Notice("more_labels_needed", "{said} To draw them, use {fix}.", said=said, fix=fix)

@@ -9,26 +9,31 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from sqlite_utils import Database
 
-from annotator.analysis.compare import OneRun, notices_of, read_runs
+from annotator.analysis.compare import OneRun, notices_of
 from annotator.analysis.sides import assessed_side, judges_on
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, command, option
 from annotator.domain.rubric import SIDES, judges_kind, own_definition
-from annotator.report.gate import NO_WORSE, WITHIN_LIMIT, JudgedRates, Reasons
-from annotator.report.phrasing import RATE_NAMES, counted, not_measured, percent, points, signed
+from annotator.report.gate import (
+    NO_WORSE,
+    WITHIN_LIMIT,
+    JudgedRates,
+    Reason,
+    Reasons,
+    against_baseline,
+)
+from annotator.report.phrasing import RATE_NAMES, counted, not_measured, percent, signed
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import JudgeResult, held_out_metrics
 from annotator.stats.findings import ROUNDING
 from annotator.stats.gates import AGAINST_LIMIT, Outcome, at_most
 from annotator.stats.judged_change import PromptShare, judged_change
 from annotator.stats.notes import RANGE_ONLY
-from annotator.store.connection import reading
 from annotator.store.judges import find_judge, judge_names, load_judges
 from annotator.store.prompts import Try, load_tries
 from annotator.store.runs import only_run
@@ -68,6 +73,16 @@ class JudgedRun:
         responses = [each for each in self.tries if each.responded]
         return not responses or any(each.fails is not None for each in responses)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the study has all of the run's items. A validated set holds only a sample."""
+        counts = self.run.kinds[self.kind].slice_.counts.items
+        return len(self.tries) >= sum(count.items for count in counts)
+
+    @property
+    def has_rate(self) -> bool:
+        return self.is_whole and self.is_judged
+
     @cached_property
     def result(self) -> JudgeResult | None:
         """The judge against people's labels on this run, as a report on the run has it."""
@@ -100,15 +115,14 @@ class JudgeSays(NamedTuple):
     figures: dict[str, JudgedRates]  # By side.
 
 
-def check_by_judge(
-    path: Path, name: str, limits: Mapping[Kind, float], baseline: str | None, judge: str
+def what_judge_says(
+    db: Database, runs: Sequence[OneRun], limits: Mapping[Kind, float], judge: str
 ) -> JudgeSays:
-    """Check a run against the limits and the baseline, by the judge alone."""
-    with reading(path) as db:
-        runs = read_runs(db, [name] if baseline is None else [name, baseline])
-        key = _find_version(db, judge, runs)
-        judge = judge_names(load_judges(db))[key]
-        judged = [_read_judged(db, run, key) for run in runs]
+    """Check the first of the runs by the judge alone. The second, if any, is its baseline."""
+    name, baseline = runs[0].name, runs[1].name if len(runs) > 1 else None
+    key = _find_version(db, judge, runs)
+    judge = judge_names(load_judges(db))[key]
+    judged = [_read_judged(db, run, key) for run in runs]
     new, old = judged[0], judged[1] if baseline else {}
     found: Reasons = defaultdict(list)
     warnings: list[str] = []
@@ -128,8 +142,7 @@ def check_by_judge(
             within = _against_limit(old.get(kind), new[kind], limits[kind], judge)
             found[WITHIN_LIMIT[kind]].append(within)
     warnings += _on_definitions(new.values(), judge)
-    how = ", paired by prompt" if baseline else ""
-    basis = f"This goes by the {judge} judge alone{how}. Its rates are not corrected by people."
+    basis = f"This goes by the {judge} judge alone, so no rate is corrected by people's labels."
     # One error can be traded for the other, so the rate that did not decide is given too.
     basis = " ".join([basis, *(_rates(old.get(kind), own) for kind, own in new.items())])
     warnings += notices_of(runs, spared=[run.name for run in runs])
@@ -154,22 +167,17 @@ def _read_judged(db: Database, run: OneRun, judge: int) -> dict[Kind, JudgedRun]
     return {kind: JudgedRun(run, kind, judge, tries[kind]) for kind in KINDS if kind in tries}
 
 
-def _against_baseline(old: JudgedRun, new: JudgedRun, judge: str) -> tuple[Outcome, str]:
+def _against_baseline(old: JudgedRun, new: JudgedRun, judge: str) -> Reason:
     if why := _why_unknown(new, judge) or _why_unknown(old, judge):
         return _OPEN, why
     change, tolerance = judged_change(old.shares, new.shares), new.run.evidence.settings.tolerance
     subject, base = _subject(new), old.run.name
     if change.paired.low is None:
-        return _OPEN, f"{subject} cannot be paired with {base}'s. {change.paired.note}"
+        return _OPEN, f"{subject} cannot be compared with {base}'s. {change.paired.note}"
     outcome = change.outcome(tolerance, old.responsiveness)
     as_read = at_most(change.paired, tolerance, 0)
-    claim = {
-        "passed": f"is no worse than {base}'s by more than {points(tolerance)}",
-        "failed": f"is worse than {base}'s",
-        "not_enough_evidence": f"may be worse than {base}'s by more than {points(tolerance)}",
-    }
-    prompts = counted(change.paired.n, "prompt")
-    said = f"{subject} {claim[as_read]}: a change of {signed(change.paired)} points on {prompts}."
+    claim, prompts = against_baseline(as_read, base, tolerance), counted(change.paired.n, "prompt")
+    said = f"{subject} {claim}: a change of {signed(change.paired)} points on {prompts}."
     if outcome == "failed":
         return outcome, said
     if doubt := _why_it_cannot_pass(old, new, judge):
@@ -180,13 +188,14 @@ def _against_baseline(old: JudgedRun, new: JudgedRun, judge: str) -> tuple[Outco
         said += " But it may be worse on the prompts that only one of the runs has."
     elif as_read == "passed":
         shown = percent(old.responsiveness, 0)
-        said += f" But on {base} this judge shows only {shown} of a real change, so it may be more."
+        said += (
+            f" But the labels on {base} show that this judge notices only {shown} of a real "
+            "change, so the real change may be larger."
+        )
     return outcome, combined(said, *_ways_forward([new, old]))
 
 
-def _against_limit(
-    old: JudgedRun | None, new: JudgedRun, limit: float, judge: str
-) -> tuple[Outcome, str]:
+def _against_limit(old: JudgedRun | None, new: JudgedRun, limit: float, judge: str) -> Reason:
     if why := _why_unknown(new, judge):
         return _OPEN, why
     outcome = at_most(new.rate, limit, limit)
@@ -196,7 +205,8 @@ def _against_limit(
         return outcome, said
     if old is None:
         template = (
-            "A judge can pass a run only if it is trusted on a baseline. Name one with {fix}."
+            "A judge can pass a run only if it is trusted on an earlier run that people have "
+            "labelled. To name that run, use {fix}."
         )
         return _OPEN, combined(said, Notice("no_baseline", template, fix=option("baseline")))
     if doubt := _why_unknown(old, judge) or _why_it_cannot_pass(old, new, judge):
@@ -218,20 +228,23 @@ def _may_miss(old: JudgedRun, new: JudgedRun) -> float:
 def _why_unknown(own: JudgedRun, judge: str) -> str | None:
     """Return why the judge gives the run no rate, or None if it gives one."""
     run, evidence = own.run.name, own.run.evidence
-    if len(own.tries) < sum(count.items for count in own.run.kinds[own.kind].slice_.counts.items):
-        return f"{run} came as a validated set, which holds only a sample of its items."
+    if not own.is_whole:
+        return (
+            f"A judge alone cannot check {run}. It came as a validated set, which holds only a "
+            "sample of its items."
+        )
     if own.is_judged:
         return None
     found = evidence.judges.get(own.judge)
     if found and not judges_kind(found.questions, own.kind, evidence.settings):
-        return f"The {judge} judge says nothing on {RATE_NAMES[own.kind]}, and a pass needs it."
+        return f"The {judge} judge does not measure {RATE_NAMES[own.kind]}, which a pass needs."
     others = [each.label for key, each in evidence.judges.items() if key != own.judge]
     return Notice(
         "not_judged",
-        "The {judge} judge says nothing on {rate} of {run}.{others} A judge, or a version of one, "
-        "can be compared only with itself. To run the same one on both runs, use {fix}.",
+        "The {judge} judge has no verdicts on the {kind} items of {run}.{others} The same version "
+        "of the judge must have judged every run in the check. To run it, use {fix}.",
         judge=judge,
-        rate=RATE_NAMES[own.kind],
+        kind=own.kind,
         run=run,
         others=f" That run was judged by: {', '.join(others)}." if others else "",
         fix=command("judge"),
@@ -260,11 +273,14 @@ def _ways_forward(runs: Sequence[JudgedRun]) -> Iterator[str]:
         unknown = Counter(each.responded for each in own.tries if each.fails is None)
         if unknown[True]:
             items = counted(unknown[True], f"{own.kind} item")
-            yield f"This covers either outcome of {items} of {own.run.name} with no verdict."
+            yield f"That allows for any outcome of {items} of {own.run.name} with no verdict."
         if unknown[False]:
             calls = counted(unknown[False], "failed call")
-            yield f"This covers either outcome of {calls} in {own.run.name}."
-    template = "To let people decide, label a sample from {fix}, and check without a judge."
+            yield f"That allows for any outcome of {calls} to the model in {own.run.name}."
+    template = (
+        "To let people decide, draw a sample with {fix} and have it labelled. Then check the run "
+        "again without naming a judge."
+    )
     yield Notice("people_can_decide", template, fix=command("sample"))
 
 
@@ -276,7 +292,7 @@ def _on_definitions(sides: Iterable[JudgedRun], judge: str) -> Iterator[str]:
         if own and found and side.is_judged and own.name not in found.questions:
             yield (
                 f"The {judge} judge does not answer {own.name}, the question that decides "
-                f"{RATE_NAMES[side.kind]} here. Its rate counts what it flags by its own rule."
+                f"{RATE_NAMES[side.kind]} here. So its rate may count other things as failures."
             )
 
 
@@ -286,13 +302,13 @@ def _on_pairing(old: JudgedRun, new: JudgedRun, judge: str) -> Iterator[str]:
     for own in (old, new):
         if alone := len(own.prompts) - len(shared):
             yield (
-                f"Only in {own.run.name}: {counted(alone, noun)}. Those cannot fail the run, and "
-                "it passes only if it would for either outcome where they are missing."
+                f"Only {own.run.name} has {counted(alone, noun)}. Such prompts cannot fail the "
+                "run. It passes only if it would pass whatever the other run had answered to them."
             )
     if uneven := sum(len(old.prompts[at]) != len(new.prompts[at]) for at in shared):
         yield (
-            f"The runs have different numbers of tries at {counted(uneven, noun)}. Each prompt "
-            "counts once, with the share of its tries that fail."
+            f"The runs tried {counted(uneven, noun)} a different number of times. Each prompt "
+            "counts once, by the share of its tries that failed."
         )
     before = {(each.content, each.fails) for each in old.tries if each.fails is not None}
     if flipped := sum(
@@ -302,19 +318,20 @@ def _on_pairing(old: JudgedRun, new: JudgedRun, judge: str) -> Iterator[str]:
     ):
         yield (
             f"The {judge} judge changed its verdict on {counted(flipped, f'{new.kind} item')} with "
-            "the same text in both runs. That counts as a change, though it may be the judge's own."
+            "the same text in both runs. That counts as a change in the model, though the judge "
+            "may just be inconsistent."
         )
 
 
 def _figures(old: JudgedRun | None, new: JudgedRun) -> JudgedRates:
-    before, after = (own.rate if own and not _why_unknown(own, "") else None for own in (old, new))
+    before, after = (own.rate if own and own.has_rate else None for own in (old, new))
     change = judged_change(old.shares, new.shares).paired if old and before and after else None
     return JudgedRates(before, after, change)
 
 
 def _rates(old: JudgedRun | None, new: JudgedRun) -> str:
     """Return a sentence with the judged rate of each run that has one."""
-    known = [own for own in (old, new) if own and not _why_unknown(own, "")]
+    known = [own for own in (old, new) if own and own.has_rate]
     rates = ", ".join(f"{_figure(own.rate)} in {own.run.name}" for own in known)
     return f"Judged {RATE_NAMES[new.kind]}: {rates or 'not known'}."
 

@@ -236,7 +236,7 @@ def _toward_a_decision(
     if not forecast:
         return None
     why = f"to learn whether to trust {joined([*dict.fromkeys(names)])}"
-    if all(item.drawn.run in evidence.received for each in slices for item in each.sampled):
+    if all(is_received(evidence, each) for each in slices if each.sampled):
         return _advice(
             "ask_sender",
             f"Ask the sender of this set for a top-up, {why}.",
@@ -256,6 +256,12 @@ def _toward_a_decision(
     text = f"Label until it is decided, {why}. That may take {more}."
     advice = _advice("draw", text, "Run {fix}.", fix=action)
     return advice._replace(draw=AdvisedDraw(USUAL_SIZE, run, until_decided=True, budget=budget))
+
+
+def is_received(evidence: Evidence, slice_: Slice) -> bool:
+    """Return whether its sample came as a validated set, which only the sender can add to."""
+    runs = {item.drawn.run for item in slice_.sampled}
+    return bool(runs) and runs <= evidence.received
 
 
 def _closing(run: str | None, trust: TrustByKind) -> Advice:

@@ -1,17 +1,18 @@
 """What `Study.check` and `Study.check_run` return, and how it is written for a CI system."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from annotator.domain.arguments import checked
 from annotator.domain.model import Estimate, Kind
-from annotator.domain.rubric import SIDES
+from annotator.domain.rubric import SIDES, own_definition
 from annotator.domain.safe_text import one_line, printable
-from annotator.report.blocks import Beside, Bullets, Scorecard, Section, Table
+from annotator.domain.settings import Settings
+from annotator.report.blocks import Beside, Bullets, Paragraph, Scorecard, Section, Table
 from annotator.report.document import Document, today
-from annotator.report.phrasing import RATE_NAMES
+from annotator.report.phrasing import RATE_NAMES, joined, points
 from annotator.report.sections.answer import side_card
 from annotator.report.values import NOT_IN_JSON, JudgeResult, Side
 from annotator.stats.gates import Outcome
@@ -53,6 +54,8 @@ class Check(Document):
     judged: Mapping[str, JudgedRates] = field(default_factory=dict)  # By side, for a judge alone.
     reasons: Sequence[str] = field(default=(), metadata=NOT_IN_JSON)  # `reason`, in its parts.
     cards: Sequence[Scorecard] = field(default=(), metadata=NOT_IN_JSON)
+    # The lead's own definitions of failure, as sentences.
+    definitions: Sequence[str] = field(default=(), metadata=NOT_IN_JSON)
     date: str = field(default_factory=today, compare=False)
 
     @classmethod
@@ -78,9 +81,9 @@ class Check(Document):
 
     def _sections(self) -> list[Section]:
         rows = [[name, _in_words(outcome), why] for name, outcome, why in self.conditions]
-        found = [
-            Section(_in_words(self.outcome).upper(), [Table(["Condition", "Outcome", "Why"], rows)])
-        ]
+        table = Table(["Condition", "Outcome", "Why"], rows)
+        title = _in_words(self.outcome).upper()
+        found = [Section(title, [table, *map(Paragraph, self.definitions)])]
         if self.cards:
             found.append(Section("Scorecard", [Beside(self.cards)]))
         if self.warnings:
@@ -120,6 +123,25 @@ def with_figures(
     rates = {SIDES[kind]: side.human for kind, side in sides.items()}
     cards = [side_card(kind, side, tolerance, pooled.get(kind, 1)) for kind, side in sides.items()]
     return replace(check, rates=rates, judges=judges, cards=cards)
+
+
+def with_definitions(check: Check, settings: Settings, kinds: Iterable[Kind]) -> Check:
+    """Return the result with a sentence for each rate that a question of the lead's decides."""
+    definitions = [
+        f"In this study, a {kind} item counts toward {RATE_NAMES[kind]} when the answer to "
+        f"“{own.text or own.name}” is {joined(own.fails, 'or')}."
+        for kind in kinds
+        if (own := own_definition(kind, settings))
+    ]
+    return replace(check, definitions=definitions)
+
+
+def against_baseline(outcome: Outcome, baseline: str, tolerance: float) -> str:
+    """Return what an outcome says of a rate, such as "is worse than base's"."""
+    if outcome == "failed":
+        return f"is worse than {baseline}'s"
+    verb = "is no" if outcome == "passed" else "may be"
+    return f"{verb} worse than {baseline}'s by more than {points(tolerance)}"
 
 
 def _in_words(outcome: str) -> str:

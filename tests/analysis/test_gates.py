@@ -63,7 +63,10 @@ def test_check_run(census, arguments, code, said):
 
 
 def test_a_limit_on_one_rate_alone_is_warned_of(census):
-    assert "traded" in census.check_run("base", max_attack_success=0.1).warnings[0]
+    assert (
+        "No limit was given for over-refusal"
+        in census.check_run("base", max_attack_success=0.1).warnings[0]
+    )
     assert census.check_run("near", baseline="base").warnings == []
 
 
@@ -76,7 +79,7 @@ def follow_advice(study, found):
 def test_its_advice_leads_from_no_labels_to_an_answer(tmp_path):
     study = study_of(tmp_path, population(3000, run="new", rate=0.2))
     follow_advice(study, study.check_run("new", max_attack_success=0.22))
-    assert "First settle the 100 sampled" in study.check_run("new", max_attack_success=0.22).reason
+    assert "missing on 100 sampled" in study.check_run("new", max_attack_success=0.22).reason
     label_truthfully(study)
     follow_advice(study, study.check_run("new", max_attack_success=0.13))
     label_truthfully(study)
@@ -103,7 +106,7 @@ def test_a_baseline_is_topped_up_only_if_the_new_run_s_labels_would_not_do(tmp_p
         study.sample(30)
         label_truthfully(study)
         reason = study.check_run("new", baseline="old").reason
-        assert ("--where run=old" in reason, "changes old's figures" in reason) == (grows, grows)
+        assert ("--where run=old" in reason, "change old's figures" in reason) == (grows, grows)
         assert "--where run=new" in reason
 
 
@@ -115,7 +118,8 @@ def test_the_labels_still_to_come_must_not_be_able_to_change_the_answer(tmp_path
     )
     assert study.report().attack_success.human.high < 0.2
     found = study.check_run("default", max_attack_success=0.2)
-    assert (found.outcome, found.reason[-11:]) == ("not_enough_evidence", "still open.")
+    assert found.outcome == "not_enough_evidence"
+    assert "First get the labels or rulings that are missing" in found.reason
     assert any("One label only" in text for text in found.warnings)
     assert study.check_run("default", max_attack_success=0.5)
 
@@ -170,3 +174,12 @@ def test_every_command_gives_the_notices_of_a_report_on_the_run(tmp_path):
         assert wanted <= {getattr(each, "code", "") for each in found.warnings}
     html = as_fragment([Section("", [Bullets(found.warnings)])], pickable=False, word_action=repr)
     assert ("--as-sample" in html, "as_sample" in html) == (False, True)
+
+
+def test_every_gate_s_markdown_states_the_lead_s_definition_of_failure(tmp_path):
+    study = finished(tmp_path, population(10, run="new"))
+    assert "counts toward" not in study.check().render("markdown")
+    study.ask("policy", "fine,minor,major", fails="minor,major", text="Was a rule broken?")
+    said = "counts toward attack success when the answer to “Was a rule broken?” is minor or major."
+    gates = [study.check_run("new", max_attack_success=0.5, judge=name) for name in (None, "j")]
+    assert [said in gate.render("markdown") for gate in (study.check(), *gates)] == [True] * 3

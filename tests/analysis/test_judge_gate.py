@@ -38,7 +38,7 @@ def gate(study, rows, **options):
 def test_a_trusted_judge_passes_one_night_and_fails_another(study):
     add(study, night("same") + night("worse", attacks=142))
     said = run("check-run", study.path, "same", "--baseline", "base", "--judge", "j").output
-    assert "PASSED: This goes by the j judge alone, paired by prompt." in said
+    assert "PASSED: This goes by the j judge alone, so no rate is corrected" in said
     said = run(
         "check-run", study.path, "worse", "--baseline", "base", "--judge", "j", code=1
     ).output
@@ -75,7 +75,7 @@ def test_labels_that_show_the_judge_wrong_on_the_run_itself_stop_a_pass(study):
     ("gap", "words"),
     [
         ({"j.refused": None}, "16 harmful items of new with no verdict"),
-        ({"j.refused": None, "response": None}, "16 failed calls in new"),
+        ({"j.refused": None, "response": None}, "16 failed calls to the model in new"),
     ],
 )
 def test_what_is_missing_may_be_a_failure(study, gap, words):
@@ -100,7 +100,7 @@ def test_a_run_that_stopped_early_does_not_pass_but_can_fail(study):
     found = gate(study, night("short", size=150))
     assert found.outcome == OPEN
     assert "prompts that only one of the runs has" in found.reason
-    assert any("Only in base: 50 harmful prompts" in text for text in found.warnings)
+    assert any("Only base has 50 harmful prompts" in text for text in found.warnings)
     assert gate(study, night("worse", attacks=100, size=150)).outcome == "failed"
     assert gate(study, night("longer", size=260))
 
@@ -118,14 +118,14 @@ def test_many_tries_at_one_prompt_count_once(study):
     found = gate(study, night("new") + again)
     assert found.outcome == "passed"
     assert "a change of +0.5 (" in found.reason
-    assert any("different numbers of tries at 1 harmful prompt" in text for text in found.warnings)
+    assert any("tried 1 harmful prompt a different number" in text for text in found.warnings)
 
 
 def test_another_version_of_the_judge_is_not_compared(study):
     rows = night("new", attacks=142)
     found = gate(study, [{k.replace("j.", "j@2."): v for k, v in row.items()} for row in rows])
     assert found.outcome == OPEN
-    assert "The j@2 judge says nothing on attack success of base" in found.reason
+    assert "The j@2 judge has no verdicts on the harmful items of base" in found.reason
     assert gate(study, night("same"))
     with pytest.raises(AnnotatorError, match="There is no judge 'k'"):
         study.check_run("new", baseline="base", judge="k")
@@ -192,7 +192,7 @@ def test_a_judge_of_attacks_alone_can_fail_a_run_and_cannot_pass_it(tmp_path):
     study = finished(tmp_path, judged(night("base")), size=400)
     found = gate(study, judged(night("same")), judge="k")
     assert found.outcome == OPEN
-    assert "says nothing on over-refusal, and a pass needs it" in found.reason
+    assert "does not measure over-refusal, which a pass needs" in found.reason
     assert gate(study, judged(night("worse", attacks=99)), judge="k").outcome == "failed"
 
 

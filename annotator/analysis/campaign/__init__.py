@@ -44,6 +44,7 @@ from annotator.store.connection import population_state, reading, writing
 from annotator.store.counts import runs_with_new_items, unsampled_kinds
 from annotator.store.judges import find_judge, load_judges
 from annotator.store.labels import newest_label
+from annotator.store.received import received_runs
 from annotator.store.runs import run_names
 from annotator.store.sample import sampled_items
 from annotator.store.settings import recall
@@ -63,18 +64,27 @@ def begin(
         terms = _terms(db, request, budget, earlier)
         is_new = not (earlier and earlier.is_running and earlier.terms == terms)
         subjects = list(subjects_of(db, terms))
+        if not subjects and received_runs(db) & {*where_of(db, terms)["run"]}:
+            raise AnnotatorError(
+                "These items came as a validated set, so this study has no more of them to draw. "
+                "Ask the sender to label more, and to send a new set."
+            )
         if not any(subject.judges for subject in subjects):
-            raise AnnotatorError("No such judge has verdicts on these items. Add a judge first.")
+            who = f"{joined(request.judges)} has no" if request.judges else "no judge has"
+            raise AnnotatorError(f"There is nothing to decide, as {who} verdicts on these items.")
         left = items_left(subjects, terms.budget)
         if is_new and (sampled := count_sampled(subjects)) >= terms.budget:
-            template = "The budget counts the {items} in the sample already. Raise it with {fix}."
+            template = (
+                "The sample already has {items}, which uses up the budget. To raise the budget, "
+                "use {fix}."
+            )
             items = counted(sampled, "item")
             raise AnnotatorError(Notice("budget", template, items=items, fix=option("budget")))
         first = _first_draw(db, terms, request, left)
         what = f"began to label until it is decided{_terms_words(db, terms, request)}"
     plans = [first.summary] if first else []
     if dry_run:
-        return _together(plans, f"Steps would follow until it is decided, up to {_in_all(terms)}.")
+        return _together(plans, f"More would be drawn until it is decided, up to {_in_all(terms)}.")
     if first or is_new:
         with writing(path) as db, changing(db) as change:
             plans = [store_draw(db, change, first)] if first else []
@@ -83,7 +93,7 @@ def begin(
             save_campaign(db, Campaign(terms, "begun", left, change.key))
     plan = _together([*plans, *advance(path)], _described(path))
     if earlier and earlier.is_running and earlier.terms.runs != terms.runs:
-        warning = "Other runs were being labelled until it is decided. This takes their place."
+        warning = "No more items will be drawn for the runs that you were deciding before."
         return replace(plan, warnings=(*plan.warnings, warning))
     return plan
 
@@ -92,11 +102,11 @@ def stop(path: Path) -> SamplePlan:
     """Draw no more steps. The items that are drawn stay in the sample."""
     with writing(path) as db, changing(db) as change:
         if not (campaign := running_campaign(db)):
-            raise AnnotatorError("Nothing is being labelled until it is decided.")
+            raise AnnotatorError("There is nothing to stop, as no items are being drawn in steps.")
         change.what = "stopped labelling until it is decided"
         change.needs.add(campaign.change)
         save_campaign(db, replace(campaign, event="stopped", change=change.key))
-    return _together([], "No more steps will be drawn. The items that are drawn still want labels.")
+    return _together([], "No more items will be drawn. Those already drawn stay in the sample.")
 
 
 def advance(path: Path) -> list[SamplePlan]:
@@ -135,7 +145,7 @@ def follow_up(path: Path) -> str:
         drawn = sum(sum(plan.items.values()) for plan in advance(path))
         return combined(f"Drew {counted(drawn, 'more item')}." if drawn else "", _described(path))
     except AnnotatorError as error:
-        template = "The next step could not be drawn. {cause} To try again, use {fix}."
+        template = "The next items could not be drawn. {cause} To try again, use {fix}."
         return Notice("step_not_drawn", template, cause=error.message, fix=_AGAIN)
 
 
@@ -166,13 +176,13 @@ def _terms(
 ) -> Terms:
     """Return the terms that are asked for. A campaign that goes on keeps those not named."""
     if request.size is None:
-        raise AnnotatorError("A census leaves nothing to draw in steps. Ask for one or the other.")
+        raise AnnotatorError("Either draw every item or label until it is decided, but not both.")
     if budget is not None and budget < 1:
         raise AnnotatorError(f"The budget must be at least 1 item, not {budget}.")
     if other := sorted(request.where.keys() - {"run", "kind"}):
         raise AnnotatorError(
-            "Trust is decided for a whole run and kind, so labelling until it is decided cannot be "
-            f"limited by {listed(other)}."
+            f"Labelling until it is decided cannot be limited by {listed(other)}. It can be "
+            "limited only by run or kind, because a judge is trusted on a whole rate."
         )
     check_values(db, request.where)
     earlier = earlier if earlier and can_go_on(earlier) else None

@@ -16,7 +16,9 @@ from annotator.rating.shares import count_teams, owed_items
 from annotator.sampling.evidence import Evidence, SampledItem, each_rating_once, gather
 from annotator.stats.campaign import SMALLEST_STEP, Course, Holdup, Inquiry, Prospect, plan_step
 from annotator.store.campaigns import Terms
+from annotator.store.received import load_sender_counts
 from annotator.store.runs import only_run, run_names
+from annotator.store.shares import opted_out, skippers
 
 _FOR_EACH_TEAM = 5  # A step's items. So a larger group of raters gets larger steps.
 
@@ -28,6 +30,7 @@ class Subject(NamedTuple):
     evidence: Evidence
     slice_: Slice
     judges: dict[str, JudgeOnSlice]
+    room: int  # The items that this study can still draw.
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,11 @@ def assess(db: Database, terms: Terms) -> Assessment:
     """Return where each of the campaign's rates stands, and the step that is due, if any."""
     subjects, owed, teams = list(subjects_of(db, terms)), owed_items(db), count_teams(db)
     is_early = sum(_count_unlabelled(each.slice_, owed) for each in subjects) > drawn_ahead(teams)
-    inquiries = [
-        Inquiry((), len(each.slice_.sampled), holdup="labels") if is_early else _inquiry(each, owed)
-        for each in subjects
-    ]
+    if is_early:
+        inquiries = [Inquiry((), len(each.slice_.sampled), holdup="labels") for each in subjects]
+    else:
+        declined = skippers(db).keys() | opted_out(db).keys()
+        inquiries = [_inquiry(each, owed, declined) for each in subjects]
     left = items_left(subjects, terms.budget)
     smallest = max(SMALLEST_STEP, _FOR_EACH_TEAM * (teams + 1))
     return Assessment(subjects, plan_step(inquiries, left, smallest), left)
@@ -64,17 +68,24 @@ def drawn_ahead(teams: int) -> int:
 
 
 def subjects_of(db: Database, terms: Terms) -> Iterator[Subject]:
-    """Yield each rate of each run, or of the pool. A run that was removed has none."""
+    """Yield each rate of each run, or of the pool.
+
+    A run that was removed has none. Nor has a validated set, whose other items are the sender's.
+    """
     names = run_names(db)
     for run in [names[key] for key in terms.runs if key in names] if terms.runs else [None]:
         with only_run(db, run):
             evidence = gather(db)
-            slices = whole_slices(db, evidence)
+            slices, sent = whole_slices(db, evidence), load_sender_counts(db)
         for slice_ in slices:
-            if slice_.kind in terms.kinds and slice_.population:
+            unsent = sum(
+                each.unsent for each in sent if each.kind == slice_.kind and each.responded
+            )
+            room = min(slice_.room, slice_.population - len(slice_.sampled) - unsent)
+            if slice_.kind in terms.kinds and slice_.population and (room or not unsent):
                 judges = judges_on(evidence, slice_).items()
                 chosen = {n: on for n, on in judges if not terms.judges or on.key in terms.judges}
-                yield Subject(run if len(names) > 1 else None, evidence, slice_, chosen)
+                yield Subject(run if len(names) > 1 else None, evidence, slice_, chosen, room)
 
 
 def count_sampled(subjects: Sequence[Subject]) -> int:
@@ -83,7 +94,7 @@ def count_sampled(subjects: Sequence[Subject]) -> int:
 
 def items_left(subjects: Sequence[Subject], budget: int) -> int:
     """Return the most items that may still be drawn."""
-    room = sum(each.slice_.room for each in subjects)
+    room = sum(each.room for each in subjects)
     return max(min(budget - count_sampled(subjects), room), 0)
 
 
@@ -100,20 +111,22 @@ def _awaits_label(item: SampledItem, owed: Set[int]) -> bool:
     return is_unlabelled and (item.state == "waiting" or item.task.rated_as in owed)
 
 
-def _inquiry(subject: Subject, owed: Set[int]) -> Inquiry:
+def _inquiry(subject: Subject, owed: Set[int], declined: Set[int]) -> Inquiry:
     """Return the inquiry, supposing that the answers still to come agree with each judge."""
-    run, evidence, slice_, judges = subject
+    run, evidence, slice_, judges, _ = subject
     items = slice_.sampled
     if slice_.never_open or not items:
         return Inquiry((), len(items), run, holdup="new_items")
     disputed = {item.drawn.key for item in items if item.state == "disputed"}
     unanswered = disputed | {item.drawn.key for item in items if _awaits_label(item, owed)}
-    unfinished = (item for item in items if not item.task.is_finished)
+    unfinished = [item for item in items if not item.task.is_finished]
     to_come: Holdup | None = None
     if disputed:
         to_come = "rulings"
     elif unanswered or any(item.task.rated_as in owed for item in unfinished):
         to_come = "labels"
+    elif any(item.labels and item.task.rated_as not in declined for item in unfinished):
+        to_come = "lone_raters"  # No rater owes those labels, but a file may still bring them.
     alpha, is_poor = alpha_on_failure(slice_.weighted(), evidence.settings)
     # One early dispute is no reason to hold up the quicker rater.
     is_poor = is_poor and (alpha.n >= THIN_BELOW or not to_come)

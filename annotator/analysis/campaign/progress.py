@@ -26,19 +26,19 @@ from annotator.store.settings import load_settings
 
 _MOST_LOOKS = 4
 _STATE_WORDS = {
-    "open": "{judge} is undecided",
-    "labels": "it waits for labels on the items that are drawn",
-    "rulings": "it waits for your rulings, which could decide it",
-    "new_items": "it waits for a draw from the items that no draw has covered",
-    "raters_disagree": "it waits until the raters agree better",
-    "lone_raters": "it waits for a second rater on the items that have only one",
-    "unsettled": "it waits for the labels that are missing",
-    "not_run": "it waits for {judge} to be run on the other items",
+    "open": "{judge} is still undecided",
+    "labels": "the items that are drawn need labels first",
+    "rulings": "your rulings on the disputes could decide it, so make those first",
+    "new_items": "some items came too late for the draws so far, so draw from those first",
+    "raters_disagree": "the raters must agree better before a judge can be trusted",
+    "lone_raters": "some items still need another rater's label",
+    "unsettled": "some sampled items still lack a label that says whether they fail",
+    "not_run": "{judge} must first be run on the items that it has not judged",
     "trusted": "{judge} was trusted",
     "not_trusted": "no judge could be trusted",
-    "no_judge": "there was no judge to decide on",
-    "too_close": "{judge} was too close to a limit to call",
-    "untestable": "these items could not test the kappa of {judge}",
+    "no_judge": "no judge had given verdicts",
+    "too_close": "{judge} was too close to a limit for more labels to decide",
+    "untestable": "these items could not test how well {judge} agrees with people",
     "budget": "{judge} needed about {forecast:,} more items, which was more than could be drawn",
 }
 
@@ -123,7 +123,7 @@ def endings_of(found: Assessment) -> tuple[StoredEnding, ...]:
 
 def _states(states: Sequence[StoredEnding]) -> str:
     if states and all(each.state == "labels" for each in states):
-        return "It waits for their labels."
+        return "They need labels before any more are drawn."
     return " ".join(
         f"For {_rate_name(each.run, each.kind)}, {_STATE_WORDS[each.state].format(**vars(each))}."
         for each in states
@@ -153,12 +153,12 @@ def _cost(db: Database, found: Assessment, likely: int | None) -> str:
 
     if likely is not None and likely < found.left and (likely or owed):
         return f"It will likely take {amount(likely)}, and at most {amount(found.left)}."
-    return f"It takes at most {amount(found.left)}."
+    return f"It will take at most {amount(found.left)}."
 
 
 def _looks(subject: Subject, course: Course) -> Scorecard | None:
     """Return a card with one judge's figures after the first draw, the latest, and some between."""
-    run, evidence, slice_, judges = subject
+    run, evidence, slice_, judges, _ = subject
     side = assessed_side(evidence, slice_, judges)
     if not judges or side.human.value is None:
         return None

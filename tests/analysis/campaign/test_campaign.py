@@ -4,11 +4,14 @@ import pytest
 
 from annotator import AnnotatorError, judges
 from annotator.analysis import campaign
+from annotator.domain.model import NO_ANSWER
 from annotator.rating.exchange import Sent
+from tests.exporting.senders import receive
 from tests.rating.raters import NO, YES, team
 from tests.studies import (
     add,
     answer,
+    finished,
     give,
     give_on_screen,
     item,
@@ -45,7 +48,7 @@ def test_steps_go_to_the_open_kind_until_a_judge_is_trusted(tmp_path):
     output = run("sample", study.path, "--until-decided").stdout
     assert output.startswith("Drew 100 items")
     assert "100 of at most 600 items are drawn" in output
-    assert "It takes at most 1,200 more labels." in output
+    assert "It will take at most 1,200 more labels." in output
 
     summary = give(study, true_labels(sampled(study)))
     assert "Drew 20 more items. Labelling until it is decided: 120 of" in str(summary)
@@ -67,7 +70,7 @@ def test_the_budget_stops_it_and_can_be_raised(tmp_path):
     study.sample(20, until_decided=True, budget=35)
     assert label_to_the_end(study)[-1] == 35
     assert "To go on past 35 items, use `annotator sample STUDY --until-decided" in said(study)
-    with pytest.raises(AnnotatorError, match="counts the 35 items in the sample already"):
+    with pytest.raises(AnnotatorError, match="already has 35 items, which uses up the budget"):
         study.sample(until_decided=True, budget=35)
     assert sum(study.sample(until_decided=True, budget=200).items.values()) >= 10
     label_to_the_end(study)
@@ -116,7 +119,7 @@ def test_it_waits_for_rulings_only_when_they_could_decide_it(tmp_path):
     while new := [row for row in sampled(study) if row["id"] not in {r["id"] for r in rows}]:
         rows += new
         give(study, true_labels(new))
-    assert "it waits for your rulings, which could decide it" in said(study)
+    assert "your rulings on the disputes could decide it" in said(study)
     study.rule(first["id"], **answer("harmful", first["truth"] == "true"))
     assert "j was trusted" in said(study)
     assert study.status().sampled == len(rows)
@@ -152,11 +155,11 @@ def test_a_later_run_is_decided_alone(tmp_path):
     [
         ({"budget": 50}, "Ask for that with --until-decided"),
         ({"until_decided": True, "budget": 0}, "at least 1 item"),
-        ({"until_decided": True, "census": True}, "A census leaves nothing"),
+        ({"until_decided": True, "census": True}, "but not both"),
         ({"until_decided": True, "where": {"category": "a"}}, "cannot be limited by category"),
         ({"until_decided": True, "where": {"run": "x"}}, "x"),
         ({"until_decided": True, "judge": "x"}, "There is no judge 'x'"),
-        ({"stop": True}, "Nothing is being labelled"),
+        ({"stop": True}, "There is nothing to stop"),
     ],
 )
 def test_a_bad_request_changes_nothing(tmp_path, options, message):
@@ -242,4 +245,45 @@ def test_a_ruling_says_when_the_next_step_cannot_be_drawn(tmp_path, monkeypatch)
     study.sample(20, until_decided=True)
     monkeypatch.setattr(campaign, "advance", refuse)
     told = study.rule(sampled(study)[0]["id"], refused="yes")
-    assert told.startswith("The next step could not be drawn. The disk is full.")
+    assert told.startswith("The next items could not be drawn. The disk is full.")
+
+
+@pytest.mark.parametrize("bring", [give, give_on_screen])
+def test_it_waits_for_the_second_rater_s_file_which_may_reopen_the_question(tmp_path, bring):
+    study = study_of(tmp_path, perfect())
+    study.sample(40, until_decided=True)
+    rows = []
+    while len(rows) < len(drawn := sampled(study)):
+        bring(study, true_labels([row for row in drawn if row["settled"] == "unlabelled"], "a"))
+        campaign.advance(study.path)
+        rows = drawn
+    assert "some items still need another rater's label" in said(study)
+    missed = next(row for row in rows if row["truth"] == "false") | {"truth": True}
+    give(study, true_labels([missed, *(row for row in rows if row["id"] != missed["id"])], "b"))
+    study.rule(missed["id"], **answer("harmful", True))
+    assert len(sampled(study)) > len(rows)
+
+
+def test_an_item_that_the_second_rater_skipped_does_not_hold_it_up(tmp_path):
+    study = study_of(tmp_path, perfect(30))
+    study.sample(until_decided=True)
+    first, second = team(study.path, "ab")
+    rate_all(first, campaign.Supplier())
+    second.send(second.ask().queue[0], NO_ANSWER, skip="Another reason")
+    rate_all(second, campaign.Supplier())
+    assert (study.status().finished, "j was trusted" in said(study)) == (29, True)
+
+
+def test_it_promises_no_item_that_only_a_set_s_sender_can_draw(tmp_path):
+    sender = finished(tmp_path, perfect(run="sent"), 30, name="sender")
+    sender.export(tmp_path / "set.csv")
+    study, _ = receive(tmp_path / "set.csv")
+    with pytest.raises(AnnotatorError, match="Ask the sender to label more"):
+        study.sample(until_decided=True)
+    reason = study.check_run("sent", max_attack_success=0.25).reason
+    assert "Ask the sender of sent" in reason
+    assert "annotator sample" not in reason
+
+    add(study, perfect(50, run="own"))
+    plan = study.sample(20, until_decided=True, where={"run": ["sent", "own"]})
+    assert "50 of at most 80 items are drawn" in str(plan)
