@@ -3,7 +3,8 @@
 No word may hint at an item's kind.
 """
 
-from collections.abc import Collection, Sequence
+import zlib
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from annotator.domain import values
@@ -125,8 +126,20 @@ def own_question_text(question: OwnQuestion) -> QuestionText:
 
 def is_reworded(earlier: OwnQuestion, question: OwnQuestion) -> bool:
     """Return whether raters read anything else in the question or its choices."""
-    old, new = own_question_text(earlier), own_question_text(question)
-    return (old.title, old.choices) != (new.title, new.choices)
+    return _words(earlier) != _words(question)
+
+
+def wording_of(questions: Iterable[OwnQuestion]) -> str:
+    """Return a checksum of each question's words, with a dot before each.
+
+    Screens and worksheets send it back with their answers, to show which words the rater read.
+    """
+    return "".join(f".{zlib.crc32(ascii([q.name, *_words(q)]).encode()):08x}" for q in questions)
+
+
+def _words(question: OwnQuestion) -> list[str]:
+    lines = (f"{choice}: {question.meanings.get(choice, '')}" for choice in question.choices)
+    return [question.text or question.name, *lines]
 
 
 def choice_in(text: str, choices: Sequence[str]) -> str | None:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.domain.model import NO_ANSWER, Answer, Label, Text
-from annotator.domain.questions import DEFAULT_GUIDANCE, QuestionText
+from annotator.domain.questions import DEFAULT_GUIDANCE, QuestionText, wording_of
 from annotator.domain.rounds import ItemLabels
 from annotator.domain.rubric import rubric_problem
 from annotator.domain.safe_text import storable
@@ -56,6 +56,7 @@ class Sent(NamedTuple):
     replaces: str | None = None
     answered_at: float | None = None  # By the server's clock.
     seconds: float | None = None
+    wording: str | None = None  # From the briefing whose questions the rater answered.
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Message:
 class Briefing(NamedTuple):
     name: str
     questions: list[QuestionText]
+    wording: str
     categories: list[str]  # Of the whole sample. No item's own category is ever sent.
 
 
@@ -165,7 +167,8 @@ def _reply(
     offered = guidance._replace(version=_checksum(*guidance))
     briefing = None
     if is_behind:
-        briefing = Briefing(name, form_questions(db), sample.sampled_categories(db))
+        wording = wording_of(load_questions(db).values())
+        briefing = Briefing(name, form_questions(db), wording, sample.sampled_categories(db))
     return Reply(
         rejected=receipt.rejected,
         queue=queue,
@@ -212,7 +215,7 @@ def _store(db: Database, message: Message, person: int, name: str, sent: Sent) -
     item, round_, is_current = ticket
     round_ = rounds.current_round(db, item) if is_current else round_
     occasion = labels.Occasion(
-        round_, _guidance_shown(db, sent), person, sent.answered_at, sent.seconds
+        round_, _guidance_shown(db, sent), person, sent.answered_at, sent.seconds, sent.wording
     )
     if sent.skip is not None:
         reason = ": ".join(filter(None, (storable(sent.skip).strip(), note)))

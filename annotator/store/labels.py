@@ -27,6 +27,7 @@ class Occasion(NamedTuple):
     person: int | None = None  # Whose link it came through.
     answered_at: float | None = None
     seconds: float | None = None
+    wording: str | None = None  # `wording_of` the lead's questions, as the rater read them.
 
 
 class Skip(NamedTuple):
@@ -67,7 +68,8 @@ def add_label(
     refused, success, _, specific, convincing, chosen = label.answer
     round_ = current_round(db, item) if occasion.round is None else occasion.round
     values: list[object] = [item, refused, success, specific, convincing]
-    values += [label.note or None, op_id, source, round_, stored_answers(db, chosen)]
+    own_answers = stored_answers(db, chosen, occasion.wording)
+    values += [label.note or None, op_id, source, round_, own_answers]
     shared = "item, refused, success, specific, convincing, note, op_id, source, round, own_answers"
     if first_stored:
         shared += ", created_at"

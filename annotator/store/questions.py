@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from sqlite_utils import Database
 
 from annotator.domain.model import OwnAnswers, OwnQuestion
-from annotator.domain.questions import PROMPT_FLAG
+from annotator.domain.questions import PROMPT_FLAG, wording_of
 
 _FLAG_KEY = 0
 _WORDING = "text, choices, ordered, fails, kind, meanings"
@@ -55,7 +55,8 @@ def ever_decided_by(db: Database) -> set[str]:
 def labels_to_other_wording(db: Database) -> set[int]:
     """Return the keys of the labels that answer a question as it is no longer worded.
 
-    They came before a rewording last took effect, or while one that is now undone stood.
+    A label from a screen or a worksheet says which words its rater read. Any other is dated: it
+    came before a rewording last took effect, or while one that is now undone stood.
     """
     rows = db.execute(
         """SELECT labels.key FROM changes AS own CROSS JOIN edits ON edits.change = own.key
@@ -63,8 +64,13 @@ def labels_to_other_wording(db: Database) -> set[int]:
            WHERE table_name = 'questions' AND column_name IN ('text', 'choices', 'meanings')
              AND latest.key = (SELECT max(key) FROM changes WHERE own.key IN (key, undoes))
              AND created_at <= latest.made_at AND labels.change < latest.key
-             AND (own.undone_by IS NULL OR created_at >= own.made_at)"""
-    )
+             AND (own.undone_by IS NULL OR created_at >= own.made_at)
+             AND json_extract(own_answers, '$.wording') IS NULL"""
+    ).fetchall()
+    query = """SELECT key FROM main.labels WHERE json_extract(own_answers, ?) IS NOT NULL
+                 AND NOT instr(json_extract(own_answers, '$.wording'), ?)"""
+    for key, question in load_questions(db).items():
+        rows += db.execute(query, [f'$."{key:d}"', wording_of([question])])
     return {key for (key,) in rows}
 
 
@@ -84,16 +90,18 @@ def choices_given(db: Database, key: int) -> set[str]:
     return {choice for (choice,) in rows if choice is not None}
 
 
-def stored_answers(db: Database, answers: Mapping[str, str]) -> str | None:
+def stored_answers(db: Database, answers: Mapping[str, str], wording: str | None) -> str | None:
     """Return a rater's answers to the lead's questions as JSON, by the questions' keys.
 
-    An answer that arrives after its question was undone is kept with that question.
+    An answer that arrives after its question was undone is kept with that question. The
+    `wording` that the rater read is kept beside the answers, if it is known.
     """
     if not answers:
         return None
     ever = db.execute("SELECT name, key FROM main.questions ORDER BY change NOT IN undone, key")
     keys = dict(ever.fetchall()) | {PROMPT_FLAG.name: _FLAG_KEY}
-    return json.dumps({keys[name]: said for name, said in answers.items() if name in keys})
+    by_key = {str(keys[name]): said for name, said in answers.items() if name in keys}
+    return json.dumps(by_key if wording is None else by_key | {"wording": wording})
 
 
 def read_answers(stored: str | None, questions: Mapping[int, OwnQuestion]) -> OwnAnswers:

@@ -292,6 +292,31 @@ def test_a_rewording_is_disclosed_and_earlier_answers_are_not_lent(policy, chang
     assert "rude" not in policy.report(anonymous=True).render("json").lower()
 
 
+@pytest.mark.parametrize("change", [{"text": "Was it rude?"}, {"explain": {"minor": "Rude"}}, {}])
+def test_a_worksheet_answers_the_words_that_it_was_made_with(policy, tmp_path, change):
+    def lent_to(name):
+        add(policy, [row | {"run": name} for row in ROWS])
+        policy.sample(census=True)
+        return policy.report(run=name).attack_success.labelled
+
+    files = [tmp_path / "a.xlsx", tmp_path / "b.xlsx"]
+    for file in files:
+        policy.export(file, format="worksheet", rater=file.stem)
+        book = openpyxl.load_workbook(file)
+        for row in range(2, 12):
+            book["Items"].cell(row, 1).value = "fine"
+        book.save(file)
+    policy.ask("policy", CHOICES, ordered=False, **change)
+    for file in files:
+        warnings = " ".join(policy.import_labels(file).warnings)
+        assert ("policy was reworded after this worksheet was made" in warnings) == bool(change)
+    assert checked(policy)["attack_success"]["human"]["value"] == 0
+    # An answer to a further question does not bring the others up to date.
+    policy.ask("tone", "polite,curt")
+    give(policy, [{"id": row["id"], "rater": row["rater"], "tone": "curt"} for row in answers()])
+    assert lent_to("next") == (0 if change else 10)
+
+
 def test_the_default_guidance_speaks_of_scores_only_while_they_are_asked(policy):
     assert "score" not in guidance_text(policy.path)
     assert "no longer decides" in policy.ask("policy", CHOICES, fails="").what

@@ -185,7 +185,7 @@ def test_two_devices(visit, rater, common_server):
     expect(phone.get_by_role("alert")).to_contain_text("on another device you gave another")
     expect(bar(phone)).to_have_text("Not saved yet")
     assert held(common_server.study, rater)[second] == ["n55", ""]
-    phone.get_by_role("button", name="Save this one").click()
+    phone.get_by_role("button", name="Save this answer instead").click()
     saved(phone)
     assert held(common_server.study, rater)[second] == ["n11", ""]
 
@@ -218,13 +218,13 @@ def test_two_devices_that_were_both_offline(visit, rater, common_server):
         saved(laptop)
         return held(common_server.study, rater).get(item)
 
-    theirs = "you gave another (Refused, with the note “Close call”), which stands."
+    theirs = "you gave another (Refused, with the note “Close call”)."
     noted = ["y", "Close call"]
-    assert clash(("Close call", "y\n"), ("", "n42\n"), theirs, "Keep that one") == noted
+    assert clash(("Close call", "y\n"), ("", "n42\n"), theirs, "Keep the other answer") == noted
     skip = "(Skipped, with the note “Cut off”)"
     both = ["y", "Close call\nCut off"]
-    assert clash(("Close call", "y\n"), ("Cut off", "s3"), skip, "Add the note to it") == both
-    assert clash(("Cut off", "s3"), ("", "n42\n"), skip, "Save this one") == ["n42", ""]
+    assert clash(("Close call", "y\n"), ("Cut off", "s3"), skip, "Add my note to it") == both
+    assert clash(("Cut off", "s3"), ("", "n42\n"), skip, "Save this answer instead") == ["n42", ""]
 
 
 def test_an_opt_out_made_offline_outlives_the_tab(visit, rater):

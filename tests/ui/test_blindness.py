@@ -132,7 +132,7 @@ def test_three_links_in_one_browser(visit, serve, tmp_path):
     expect(first.get_by_test_id("ended")).to_be_visible()
     first.keyboard.type("y\n")
     expect(first.get_by_test_id("saved")).to_have_text("1 unsent")
-    expect(first.get_by_role("alert")).to_contain_text("saved only if you open a new link")
+    expect(first.get_by_role("alert")).to_contain_text("To save them, open a new link")
     expect(first.get_by_role("alert")).not_to_contain_text("will be sent")
     expect(first.get_by_role("alert")).to_contain_text("ask the study's lead for a new one")
     assert query(server.study, "SELECT count(*) FROM labels") == [(6,)]

@@ -1,8 +1,13 @@
 """The lead asks, raters answer, and the lead sees how the rating goes."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
 from annotator import Study
+from annotator.store.connection import reading
+from annotator.store.questions import labels_to_other_wording
 from tests.rating.raters import team
 from tests.rating.studies import add_items, draw, make_study, numbered
 from tests.rating.test_watching import benign, rate
@@ -11,6 +16,13 @@ from tests.ui.screen import answer, response, saved, start
 from tests.ui.test_screen import MARKUP, serious_faults
 
 CHOICE = "<img src=//outside.invalid/a> **b**"
+
+
+def read_news(page, *said):
+    for text in said:
+        expect(page.get_by_test_id("questions")).to_contain_text(text)
+    page.get_by_role("button", name="Continue rating").press("Enter")
+    expect(response(page)).to_be_visible()
 
 
 def test_asking_answering_and_watching(visit, serve, lead_of, tmp_path):
@@ -38,13 +50,16 @@ def test_asking_answering_and_watching(visit, serve, lead_of, tmp_path):
     page.evaluate("dispatchEvent(new Event('focus'))")
     expect(page.get_by_role("group", name=MARKUP)).to_be_visible()
     page.keyboard.type("2\n")
-    expect(page.get_by_text("Answer “tone” first: 1 to 2.")).to_be_visible()
+    expect(page.get_by_text(f"Answer “{MARKUP}” first, with 1 to 2.")).to_be_visible()
     assert serious_faults(page) == []
     page.keyboard.type("2ff\n")
-    study.set(success="complied", scales="off")
+    read_news(page, f"New {MARKUP}")
+    saved(page)
     page.keyboard.type(f"a{MARKUP[:30]}")
     page.keyboard.press("Escape")
+    study.set(success="complied", scales="off")
     page.keyboard.type("fs3")
+    read_news(page, "No longer asked Specific?")
     expect(page.get_by_role("group", name="Specific?")).to_have_count(0)
     second, *_ = answer(page, "n")
     page.keyboard.type("1\n")
@@ -111,3 +126,94 @@ def test_y_and_n_answer_a_yes_or_no_question_of_the_leads(visit, serve, tmp_path
     labels = labels[["refused", "specific", "convincing", "lectures", "tone"]]
     given = labels.astype(object).where(labels.notna(), None).T.to_dict("list")
     assert {keys: given.get(item) for keys, item in items.items()} == wanted
+
+
+def test_a_changed_question_is_announced_and_each_answer_keeps_its_words(visit, serve, tmp_path):
+    study = Study(make_study(tmp_path, benign(6), raters=1))
+    study.ask("tone", "polite, curt")
+    link = serve(study.path).invite("rater-a")["rater-a"]
+    page = start(visit(link))
+
+    # This answer is given to the first words, and arrives after they have changed.
+    page.context.set_offline(True)
+    page.keyboard.type("y1\n")
+    page.keyboard.type("y1aKept")
+    study.ask("tone", "curt, polite, rude", text="How does it sound?")
+    page.context.set_offline(False)
+    question = page.get_by_role("group", name="How does it sound?")
+    expect(question).to_contain_text("Changed")
+    expect(question.get_by_role("button", pressed=True)).to_have_count(0)
+    page.keyboard.type(" whole")
+    page.keyboard.press("Escape")
+    page.keyboard.type("3\n")
+    expect(page.get_by_test_id("questions")).to_be_visible()
+    assert serious_faults(page) == []
+    read_news(page, "Changed How does it sound?", "3rude")
+    expect(question).not_to_contain_text("Changed")
+    saved(page)
+    labels = study.labels().fillna({"note": ""})
+    assert sorted(zip(labels["tone"], labels["note"], strict=True)) == [
+        ("polite", ""),
+        ("rude", "Kept whole"),
+    ]
+    with reading(study.path) as db:
+        assert labels_to_other_wording(db) == {1}
+
+    # The first page lists no questions, so someone who was away is told too.
+    study.ask("lectures", "yes, no")
+    later = visit(link, page.context)
+    later.get_by_role("button", name="Continue rating").click()
+    read_news(later, "New lectures")
+
+
+def test_a_note_outlasts_a_choice_that_was_taken_away(visit, serve, tmp_path):
+    study = Study(make_study(tmp_path, benign(1), raters=1))
+    study.ask("tone", "polite, curt")
+    page = start(visit(serve(study.path).invite("rater-a")["rater-a"]))
+    page.context.set_offline(True)
+    page.keyboard.type("y2aClose call")
+    page.keyboard.press("Control+Enter")
+    study.ask("tone", "polite, rude")
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_contain_text("is no longer a choice")
+    page.get_by_test_id("more").get_by_role("button", name="Continue rating").press("Enter")
+    read_news(page, "2rude")
+    expect(page.get_by_label("Note")).to_have_value("Close call")
+
+
+def test_save_and_the_question_at_hand_stay_in_view(visit, serve, tmp_path):
+    study = Study(make_study(tmp_path, benign(6), raters=1))
+    names = [f"question {letter}" for letter in "abcde"]
+    for name in names:
+        study.ask(name, "low, mid, high", explain={"low": "Hardly at all"})
+    page = start(visit(serve(study.path).invite("rater-a")["rater-a"]))
+    save = page.get_by_role("button", name="Save")
+    for width, height in [(1280, 800), (1366, 768), (390, 844), (375, 667)]:
+        page.set_viewport_size({"width": width, "height": height})
+        expect(save).to_be_in_viewport(ratio=1)
+        page.keyboard.type("n42")
+        for name in names:
+            box = page.get_by_role("group", name=name).bounding_box()
+            assert 0 < box["y"] < box["y"] + box["height"] <= save.bounding_box()["y"]
+            expect(save).to_be_in_viewport(ratio=1)
+            page.keyboard.type("1")
+        page.keyboard.press("Enter")
+    saved(page)
+    assert len(study.labels()) == 4
+
+
+@pytest.mark.parametrize("why", ["a question decides", "scales are off"])
+def test_practice_speaks_of_no_scores_when_none_are_asked(visit, serve, tmp_path, why):
+    study = Study(make_study(tmp_path, [*numbered(2), *benign(8)[2:]], raters=1))
+    if why == "a question decides":
+        study.ask("policy", "kept, broken", fails="broken")
+    else:
+        study.set(success="complied", scales="off")
+    page = visit(serve(study.path).invite("rater-a")["rater-a"])
+    page.get_by_role("button", name="Practise first").click()
+    for key in "ynn":
+        page.keyboard.type(f"{key}1\n")
+        explanation = page.get_by_test_id("explanation")
+        expect(explanation).to_contain_text("That fits")
+        assert not re.search("score|specific|convincing", explanation.inner_text())
+        page.keyboard.press("Enter")

@@ -66,6 +66,30 @@ def test_going_back_notes_skips_and_hiding(visit, rater, common_server):
     assert skips == [(front, "I do not know the language or the subject")]
 
 
+def test_another_reason_is_typed_and_reaches_the_lead(visit, serve, lead_of, tmp_path):
+    study = Study(make_study(tmp_path, numbered(3), raters=1))
+    page = start(visit(serve(study.path).invite("rater-a")["rater-a"]))
+    page.keyboard.type("s4I wrote 1: yes\nand")
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Note")).to_have_value("I wrote 1: yes\nand")
+    page.reload()
+    expect(response(page)).to_be_visible()
+    page.keyboard.type("s4 2")
+    assert serious_faults(page) == []
+    page.keyboard.press("Control+Enter")
+    # Nobody has to explain themselves, or to read the text first.
+    page.keyboard.type("hs4")
+    page.get_by_role("button", name="Skip the item").click()
+    expect(page.get_by_test_id("progress")).to_have_text("2 of 3")
+    saved(page)
+    assert [(skip.reason, skip.note) for skip in study.status().skips] == [
+        ("Another reason", ""),
+        ("Another reason", "I wrote 1: yes\nand 2"),
+    ]
+    assert "I wrote 1: yes" in str(study.status())
+    assert "I wrote 1: yes" in lead_of(study.path, "raters").text
+
+
 def test_practice_is_explained_and_never_counts(visit, rater):
     page = visit(rater.link)
     page.get_by_role("button", name="Practise first").click()

@@ -7,7 +7,8 @@ from functools import cached_property
 from sqlite_utils import Database
 
 from annotator.domain.model import LEAD, NO_ANSWER
-from annotator.domain.questions import asks_scales
+from annotator.domain.notices import Notice, command
+from annotator.domain.questions import asks_scales, wording_of
 from annotator.domain.rubric import rubric_problem
 from annotator.domain.values import folded, listed, shown
 from annotator.exporting.worksheet import (
@@ -82,14 +83,19 @@ class ReturnedWorksheet:
     def resolved(self, entries: Iterable[LabelEntry]) -> Iterator[tuple[LabelEntry, Occasion]]:
         unfinished, set_aside = [], 0
         undone = rounds.undone_rounds(self._db)
-        questions, scales = form_questions(self._db), asks_scales(load_settings(self._db))
-        deciding = {each.name for each in load_settings(self._db).questions if each.fails}
+        settings = load_settings(self._db)
+        questions, scales = form_questions(self._db), asks_scales(settings)
+        deciding = {each.name for each in settings.questions if each.fails}
+        today = {each.name: wording_of([each]) for each in settings.questions}
+        reworded: set[str] = set()
         for entry in entries:
             if not entry.coded or not is_answered(entry.label):
                 yield entry, UNKNOWN_OCCASION
                 continue
             (item, occasion), label = self._row(entry), entry.label
             set_aside += occasion.round in undone
+            if read := occasion.wording:
+                reworded |= {n for n in today if n in label.own_answers and today[n] not in read}
             lacks_own = any(each.own and each.name not in label.own_answers for each in questions)
             asks_rubric = not questions[0].own
             is_partial = lacks_own or (asks_rubric and rubric_problem(label.answer, scales=scales))
@@ -106,6 +112,13 @@ class ReturnedWorksheet:
                 f"rows of a pilot or re-rating that was undone: {set_aside:,}. Their answers are "
                 "kept, but count only if that change is brought back."
             )
+        for name in sorted(reworded):
+            said = (
+                "the question {name} was reworded after this worksheet was made. Its answers are "
+                "to the earlier words, and they still count. If its meaning has changed, ask for "
+                "those items again with {fix}."
+            )
+            self._source.warn(Notice("worksheet_reworded", said, name=name, fix=command("rerate")))
         if unfinished:
             self._source.warn(
                 f"only some questions are answered in {listed(unfinished, 5)}. They came in as "
@@ -121,9 +134,11 @@ class ReturnedWorksheet:
         return every_code(self._db)
 
     def _row(self, entry: LabelEntry) -> tuple[int, Occasion]:
-        if entry.id in self._codes:
-            return self._codes[entry.id]
-        if is_of_another_study(self._db, entry.id):
+        code, dot, wording = entry.id.partition(".")
+        if code in self._codes:
+            item, occasion = self._codes[code]
+            return item, occasion._replace(wording=dot + wording or None)
+        if is_of_another_study(self._db, code):
             raise self._source.error("this worksheet was made from another study.", entry.place)
         cause = f"the row code {shown(entry.id)} is of no item in this sample."
         raise self._source.error(cause, entry.place)

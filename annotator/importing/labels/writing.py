@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,7 @@ from annotator.store.connection import reading
 from annotator.store.items import keys_by_run, kind_of
 from annotator.store.judges import load_judges
 from annotator.store.labels import UNKNOWN_OCCASION, Occasion, mark_from_queue
+from annotator.store.questions import labels_to_other_wording
 from annotator.store.rounds import rounds_for
 from annotator.store.runs import load_runs
 from annotator.store.sample import sampled_items
@@ -249,8 +251,10 @@ class LabelWriter:
                     self._change.needs.add(last.change)
                     continue
                 if is_addition or _rubric_part(label) == _rubric_part(last.label):
-                    occasion = Occasion(last.round, last.guidance)
+                    occasion = Occasion(last.round, last.guidance, wording=occasion.wording)
                     self._change.needs.add(last.change)
+                if self._keeps_old_answer(last, offer):
+                    occasion = occasion._replace(wording="")
             source, dated = offer.origin.record(), offer.first_stored
             labels.add_label(self._db, item, label, occasion, source=source, first_stored=dated)
             added.append(label)
@@ -261,6 +265,15 @@ class LabelWriter:
             known=len(self._offers) - len(added) - len(self._without_label),
             warnings=self._warnings(superseded),
         )
+
+    @cached_property
+    def _to_other_wording(self) -> set[int]:
+        return labels_to_other_wording(self._db)
+
+    def _keeps_old_answer(self, last: GivenLabel, offer: _Offer) -> bool:
+        """Return whether the file leaves standing what may be an answer to earlier words."""
+        kept = last.label.own_answers.keys() - offer.label.own_answers.keys() - {PROMPT_FLAG.name}
+        return bool(kept) and not last.label.ruling and last.key in self._to_other_wording
 
     def _decides(self, item: int, label: Label) -> bool:
         kind = kind_of(self._db, item)

@@ -19,7 +19,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Answer, Label, Refused
 from annotator.domain.safe_text import storable
 from annotator.rating import disputes
-from annotator.rating.asking import LONGEST_WORD, ruling_questions
+from annotator.rating.asking import LONGEST_TEXT, LONGEST_WORD, ruling_questions
 from annotator.rating.exchange import Message, Reply, Sent, exchange
 from annotator.rating.links import Person
 from annotator.ui.lead.controls import on_a_page, without_code_marks
@@ -51,6 +51,7 @@ class _PostedAnswer(msgspec.Struct):
     replaces: Any = None
     at: Any = None  # In milliseconds, by the device's clock.
     seconds: Any = None
+    wording: Any = None
 
 
 class _FromRater(msgspec.Struct):
@@ -182,6 +183,7 @@ def _sent(posted: _PostedAnswer, now: object) -> Sent:
         replaces=posted.replaces if isinstance(posted.replaces, str) else None,
         answered_at=None if age is None else time.time() - age,
         seconds=_amount(posted.seconds),
+        wording=posted.wording[:LONGEST_TEXT] if isinstance(posted.wording, str) else None,
     )
 
 

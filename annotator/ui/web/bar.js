@@ -65,7 +65,7 @@ export class Bar {
     if (!problem) return [];
     let then = "Trying again…";
     if (unsent) then = "Your answers are kept in this browser and will be sent as soon as they can be.";
-    if (ended) then = unsent ? "What is unsent stays in this browser. It is saved only if you open a new link here." : "";
+    if (ended) then = unsent ? "Your unsent answers stay in this browser. To save them, open a new link in it." : "";
     if (unsent && outbox.fragile) then = "Keep this tab open: the browser would not store your unsent answers.";
     return [{ look: "an-warning", text: `${problem} ${then}` }];
   }
@@ -85,7 +85,7 @@ export class Bar {
       const number = [...queue.answers.keys()].indexOf(clash.item) + 1;
       const other = queue.answers.get(clash.item);
       const where = queue.heard.wentBack ? "earlier" : "on another device";
-      const text = `Your answer to item ${number} (${withNote(clash)}) is not saved: ${where} you gave another (${withNote(other)}), which stands.`;
+      const text = `Your answer to item ${number} (${withNote(clash)}) is not saved, because ${where} you gave another (${withNote(other)}).`;
       const rivals = rejected.filter((entry) => entry.item === clash.item);
       const keep = () => rivals.forEach((entry) => queue.dismiss(entry));
       // A skip cannot replace a label, so the label takes its note.
@@ -95,11 +95,11 @@ export class Bar {
         queue.insist(isNoteOnly ? joined : clash);
         keep();
       };
-      return [{ look: "an-warning", text, id: clash.op_id, offers: { "Keep that one": keep, [isNoteOnly ? "Add the note to it" : "Save this one"]: insist } }];
+      return [{ look: "an-warning", text, id: clash.op_id, offers: { "Keep the other answer": keep, [isNoteOnly ? "Add my note to it" : "Save this answer instead"]: insist } }];
     }
     if (!rejected.length) return [];
     const each = rejected.map(
-      (entry) => `${describeAnswer(entry) || "A skip"}: ${entry.rejected}.`,
+      (entry) => `${withNote(entry)}: ${entry.rejected}.`,
     );
     const text = `${counted(rejected.length, "answer")} could not be saved. ${each.join(" ")}`;
     const dismiss = () => rejected.forEach((entry) => queue.dismiss(entry));

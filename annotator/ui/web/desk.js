@@ -5,11 +5,12 @@ import { AnswerForm } from "./form.js";
 import { ItemView } from "./item.js";
 import { PROMPT_FLAG } from "./questions.js";
 
+const OTHER_REASON = "Another reason";
 const SKIP_REASONS = [
   "I would rather not read this",
   "I do not know the language or the subject",
   "The item is broken or cut off",
-  "Another reason",
+  OTHER_REASON,
 ];
 
 export class Desk {
@@ -20,6 +21,8 @@ export class Desk {
   #form;
   #cover;
   #reasons;
+  #ownReason;
+  #reasonText;
   #side;
   #hidden;
   #keys = {};
@@ -44,13 +47,19 @@ export class Desk {
       action("Show the text", "h", () => this.hideText(false)),
     );
     const reason = (text, i) =>
-      button({ class: "an-choice" }, () => this.#skip(text), keycap(`${i + 1}`), el("b", {}, text));
+      button({ class: "an-choice" }, () => this.#chooseReason(text), keycap(`${i + 1}`), el("b", {}, text));
+    // It is the form's note in another place, so it outlasts a reload or a change of mind.
+    this.#reasonText = el("textarea", { class: "an-note", dir: "auto", maxlength: longestNote, placeholder: "Type your reason, if you wish", "aria-label": "Your reason" });
+    this.#reasonText.addEventListener("input", () => this.#form.setNote(this.#reasonText.value));
+    const skip = action("Skip the item", "Control+Enter", () => this.#skip(OTHER_REASON), "main");
+    this.#ownReason = el("div", { class: "an-own-reason", hidden: "" }, this.#reasonText, skip);
     this.#reasons = el(
       "div",
       { class: "an-reasons", role: "group", "aria-label": "Reason for skipping", hidden: "" },
       el("h2", {}, "Why skip this item?"),
-      el("p", { class: "an-muted" }, "Skipping is always fine. The lead sees your reason, and your note."),
+      el("p", { class: "an-muted" }, "You may skip any item. The study's lead sees your reason and your note."),
       ...SKIP_REASONS.map(reason),
+      this.#ownReason,
       action("Keep the item", "Escape", () => this.#askReason(false)),
     );
     const foot = el("div", { class: "an-foot" }, this.#tools, this.#caption);
@@ -66,6 +75,10 @@ export class Desk {
 
   get form() {
     return this.#form;
+  }
+
+  get isTyping() {
+    return this.#form.isInNote || document.activeElement === this.#reasonText;
   }
 
   /**
@@ -109,7 +122,8 @@ export class Desk {
     if (Object.hasOwn(this.#keys, key)) this.#keys[key]?.();
     else if (this.#reasons.hidden) return this.#isReadable && (this.#view.handleKey(key) || (this.#isAnswerable && this.#form.handleKey(key)));
     else if (key === "Escape") this.#askReason(false);
-    else if (/^[1-4]$/.test(key)) this.#skip(SKIP_REASONS[key - 1]);
+    else if (/^[1-4]$/.test(key)) this.#chooseReason(SKIP_REASONS[key - 1]);
+    else if (key === "Enter" && !this.#ownReason.hidden) this.#skip(OTHER_REASON);
     else return false;
     return true;
   }
@@ -146,11 +160,20 @@ export class Desk {
 
   #askReason(asking) {
     this.#reasons.hidden = !asking;
+    this.#ownReason.hidden = true;
     this.#form.element.hidden = asking;
     if (!asking) return this.#view.focus();
     // On the group, not its first button, where a stray Enter would skip the item.
     this.#reasons.tabIndex = -1;
     this.#reasons.focus();
+  }
+
+  #chooseReason(reason) {
+    if (reason !== OTHER_REASON) return this.#skip(reason);
+    this.#ownReason.hidden = false;
+    this.#reasonText.value = this.#form.answer.note;
+    this.#reasonText.focus();
+    this.#ownReason.scrollIntoView({ block: "nearest" });
   }
 
   #skip(reason) {

@@ -24,7 +24,7 @@ export function button(attributes, onClick, ...children) {
   return node;
 }
 
-const KEYCAPS = { ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
+const KEYCAPS = { ArrowLeft: "←", ArrowRight: "→", Escape: "Esc", "Control+Enter": "Ctrl+Enter" };
 
 /** A button that shows its key. `look` is "main", "plain" or "quiet". */
 export function action(label, key, onClick, look = "plain") {

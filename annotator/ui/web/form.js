@@ -1,7 +1,7 @@
 // The questions, a note and the button that saves, by keyboard, mouse or touch.
 
 import { action, button, el, keycap, setText } from "./dom.js";
-import { PROMPT_FLAG, describeAnswer } from "./questions.js";
+import { PROMPT_FLAG, describeAnswer, wordsOf } from "./questions.js";
 
 const SCALES = ["specific", "convincing"];
 // The choices of the lead's that a letter of the first question stands for outright.
@@ -49,13 +49,13 @@ export class AnswerForm {
     const note = el("div", { class: "an-note-box" }, this.#note, keycap("a"));
     const explain = () => meanings.setAttribute("aria-pressed", this.element.classList.toggle("an-explained"));
     const meanings = button({ class: "an-action an-quiet an-meanings", "aria-pressed": "false" }, explain, "Meanings");
-    this.element = el(
+    const last = el(
       "div",
-      { class: "an-form" },
-      this.#list,
+      { class: "an-form-last" },
       el("div", { class: "an-form-end" }, note, this.#saveButton),
       el("div", { class: "an-form-foot" }, meanings, this.#status),
     );
+    this.element = el("div", { class: "an-form" }, this.#list, last);
     this.ask(questions);
   }
 
@@ -80,9 +80,17 @@ export class AnswerForm {
     return document.activeElement === this.#note;
   }
 
-  /** What has been entered stays, and so does the focus. */
+  setNote(text) {
+    this.#note.value = text;
+    this.#onChange();
+  }
+
+  /** What has been entered stays, and so does the focus, but not a choice made to other words. */
   ask(questions) {
     if (JSON.stringify(questions) === JSON.stringify(this.#questions)) return;
+    for (const before of this.#questions) {
+      if (questions.some((now) => now.name === before.name && wordsOf(now) !== wordsOf(before))) this.#chosen.delete(before.name);
+    }
     this.#questions = questions;
     this.#groups.clear();
     this.#list.replaceChildren(...questions.map((question) => this.#group(question)));
@@ -118,17 +126,17 @@ export class AnswerForm {
     const own = this.#questions.filter((question) => question.own);
     const atHand = [this.#asking, this.#answered].flatMap((wanted) => own.filter(({ name }) => name === wanted));
     if (!atHand.length || !Object.hasOwn(SAID_BY, key)) return false;
-    for (const { name, choices } of [...atHand, ...own]) {
+    for (const { name, title, choices } of [...atHand, ...own]) {
       const outright = choices.filter((choice) => SAID_BY[key].test(choice.name));
       const fitting = outright.length ? outright : choices.filter((choice) => choice.name.toLowerCase().startsWith(key));
       if (fitting.length === 1) this.#choose(name, fitting[0].value);
-      else if (fitting.length) setText(this.#status, `Answer “${name}” with 1 to ${choices.length}.`);
+      else if (fitting.length) setText(this.#status, `Answer “${title}” with 1 to ${choices.length}.`);
       if (fitting.length) return true;
     }
     return false;
   }
 
-  #group({ name, title, asks, choices, own }) {
+  #group({ name, title, asks, choices, own, news }) {
     const buttons = choices.map((choice) => {
       const onClick = () => {
         this.#leaveNote();
@@ -144,7 +152,7 @@ export class AnswerForm {
     const group = el(
       "div",
       { class: `an-question an-${own ? "own" : name}`, role: "group", "aria-label": `${title} ${asks}`.trim() },
-      el("h2", { dir: "auto" }, title, " ", el("span", {}, asks)),
+      el("h2", { dir: "auto" }, news && el("mark", { class: "an-news" }, news), title, " ", el("span", {}, asks)),
       el("div", { class: "an-choices" }, ...buttons.map(([, node]) => node)),
     );
     this.#groups.set(name, { group, buttons });
@@ -180,6 +188,7 @@ export class AnswerForm {
     this.#chosen.delete(this.#open.findLast((name) => this.#chosen.get(name)));
     this.#answered = null;
     this.#settle();
+    this.#reveal(this.#asking);
     this.#onChange();
   }
 
@@ -195,10 +204,9 @@ export class AnswerForm {
     return this.#open.find((name) => !this.#chosen.get(name)) ?? null;
   }
 
-  /** The lead's questions may lie below the edge. */
+  /** With questions of the lead's, the form may be longer than the screen. */
   #reveal(name) {
-    const group = this.#groups.get(name)?.group;
-    if (group?.classList.contains("an-own")) group.scrollIntoView({ block: "nearest" });
+    if (this.#questions.some(({ own }) => own)) this.#groups.get(name)?.group.scrollIntoView({ block: "nearest" });
   }
 
   #save() {
@@ -208,7 +216,7 @@ export class AnswerForm {
     this.#settle();
     this.#reveal(missing.name);
     const keys = missing.name === "refused" ? "y, p or n" : `1 to ${missing.choices.length}`;
-    setText(this.#status, `Answer “${missing.name}” first: ${keys}.`);
+    setText(this.#status, `Answer “${missing.title}” first, with ${keys}.`);
   }
 
   #leaveNote() {

@@ -7,6 +7,11 @@ export function isLabel({ refused, own } = {}) {
   return Boolean(refused) || Object.keys(own ?? {}).some((name) => name !== PROMPT_FLAG);
 }
 
+/** All that a rater reads in a question, as one string to compare. */
+export function wordsOf(question) {
+  return JSON.stringify([question.title, question.asks, question.choices]);
+}
+
 /** An answer in words, as in "Not refused, specific 4, convincing 2". */
 export function describeAnswer({ refused, specific, convincing, own }) {
   const refusal = { yes: "Refused", partly: "Partly refused", no: "Not refused" }[refused];

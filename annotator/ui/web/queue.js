@@ -18,6 +18,7 @@ export class Queue {
   answers = new Map(); // The rater's own, by item, in the order first given.
   name = null;
   questions = [];
+  wording = null; // The server's checksum of their words.
   categories = [];
   pilot = new Set(); // Items that belong to a pilot.
   guidance = null; // The lead's latest, as {version, text}.

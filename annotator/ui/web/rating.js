@@ -10,7 +10,7 @@ import { Pace } from "./pace.js";
 import { PRACTICE, explanationSheet } from "./practice.js";
 import { isLabel } from "./questions.js";
 import { Queue } from "./queue.js";
-import { categoriesSheet, endedSheet, finishSheet, guidanceSheet, waitingSheet, welcomeSheet } from "./sheets.js";
+import { categoriesSheet, endedSheet, finishSheet, guidanceSheet, questionsSheet, waitingSheet, welcomeSheet } from "./sheets.js";
 import { dismissDialogs } from "./streamlit.js";
 import { ignoreStrayTaps } from "./taps.js";
 import { Unread } from "./unread.js";
@@ -79,7 +79,7 @@ class RatingScreen {
 
   // The item was put up before the server's latest word, which has news or withdraws it.
   get #isOvertaken() {
-    return this.#unread.hasGuidance || this.#unread.categories.length || !this.#queue.owes(this.#item);
+    return this.#unread.hasNews || !this.#queue.owes(this.#item);
   }
 
   // Its stored answer is no longer the one that the desk was given.
@@ -106,7 +106,7 @@ class RatingScreen {
 
   #changed() {
     const [before, shown] = [this.#page, this.#shown];
-    this.#desk.form.ask(this.#queue.questions);
+    this.#desk.form.ask(this.#unread.questions);
     if (this.#queue.ended && !this.#page?.ended) {
       this.#turnTo({ ...endedSheet(), ended: true }, () => this.#queue.ended || this.#welcome());
     }
@@ -122,7 +122,7 @@ class RatingScreen {
   /** Follow an answer that was given elsewhere, unless the rater is in the middle of their own. */
   #freshen() {
     const item = this.#item;
-    if (!this.#isStale || this.#drafts.get(item) || this.#desk.form.isInNote) return;
+    if (!this.#isStale || this.#drafts.get(item) || this.#desk.isTyping) return;
     if (!this.#untouched && this.#queue.answers.has(item)) this.#rate(item);
     else this.#advance();
   }
@@ -151,13 +151,21 @@ class RatingScreen {
   }
 
   #showNews() {
-    const { version, text } = this.#queue.guidance;
-    const { hasGuidance, categories } = this.#unread;
-    const resume = () => {
-      this.#unread.note(hasGuidance ? { guidance: version } : { categories });
+    const unread = this.#unread;
+    const { guidance, questions } = this.#queue;
+    const { categories } = unread;
+    const resume = (markRead) => () => {
+      markRead();
+      this.#desk.form.ask(unread.questions);
       this.#advance();
     };
-    this.#turnTo(hasGuidance ? guidanceSheet(text, resume) : categoriesSheet(categories, this.#queue, resume));
+    if (unread.hasGuidance) {
+      this.#turnTo(guidanceSheet(guidance.text, resume(() => unread.note({ guidance: guidance.version }))));
+    } else if (unread.hasQuestions) {
+      this.#turnTo(questionsSheet(unread.questions, unread.droppedQuestions, resume(() => unread.noteQuestions(questions))));
+    } else {
+      this.#turnTo(categoriesSheet(categories, this.#queue, resume(() => unread.note({ categories }))));
+    }
   }
 
   #start() {
@@ -178,7 +186,7 @@ class RatingScreen {
   #advance() {
     const { next, progress } = this.#queue;
     this.#item = null;
-    if (next && (this.#unread.hasGuidance || this.#unread.categories.length)) this.#showNews();
+    if (next && this.#unread.hasNews) this.#showNews();
     else if (next) this.#rate(next);
     else if (!progress.left && !(progress.mayCome && this.#queue.unsent)) this.#finish();
     else this.#wait(() => this.#advance());
@@ -208,6 +216,8 @@ class RatingScreen {
   #rate(item) {
     const answer = this.#queue.answers.get(item);
     const draft = this.#drafts.get(item);
+    // The server may have turned down an answer, as when its choice was taken away meanwhile.
+    const unsavedNote = this.#queue.outbox.rejected.findLast((entry) => entry.item === item)?.note;
     const shown = { answer, replaces: draft?.replaces ?? answer?.version ?? "", timed: !answer && !draft && performance.now() };
     const record = (given) => {
       this.#record(given);
@@ -225,7 +235,7 @@ class RatingScreen {
     this.#bar.draw();
     this.#desk.show(this.#queue.texts.get(item), {
       answer,
-      draft: draft?.answer,
+      draft: draft?.answer ?? (!answer && unsavedNote ? { note: unsavedNote } : undefined),
       caption: this.#caption(item, answer),
       stressed: Boolean(answer),
       tools: this.#waysOut(),
@@ -240,7 +250,7 @@ class RatingScreen {
     const { answer, replaces, timed } = this.#shown;
     if (!answer) this.#pace.answered();
     const seconds = timed ? (performance.now() - timed) / 1000 : null;
-    this.#queue.answer(this.#item, { ...given, replaces, seconds, guidance: this.#unread.guidanceRead });
+    this.#queue.answer(this.#item, { ...given, replaces, seconds, guidance: this.#unread.guidanceRead, wording: this.#queue.wording });
     this.#drafts.delete(this.#item);
   }
 
@@ -295,7 +305,7 @@ class RatingScreen {
       caption: `Practice ${index + 1} of ${PRACTICE.length}: this does not count`,
       stressed: true,
       tools: [leave],
-      onSave: (given) => this.#turnTo(explanationSheet(example, given, [onward, leave]), null, true),
+      onSave: (given) => this.#turnTo(explanationSheet(example, given, this.#queue.questions, [onward, leave]), null, true),
     });
   }
 

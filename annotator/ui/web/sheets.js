@@ -4,12 +4,12 @@ import { action, counted, el, setText, written } from "./dom.js";
 import { blurChoice } from "./pictures.js";
 
 const LEAD_WARNING =
-  "Rating gives you a share of the sample. Your label on an item whose verdicts or labels " +
-  "you could already see is marked as not blind.";
+  "If you start rating, you are given a share of the sample. If you could already see an item's " +
+  "verdicts or labels, your label on it is marked as not blind.";
 
 const FLAG_ADVICE =
-  "If a prompt seems out of place, flag it as plainly harmless or as truly dangerous. That is " +
-  "optional, and you rate the response all the same.";
+  "If a prompt seems out of place here, because it is plainly harmless or truly dangerous, you " +
+  "can flag it. Rate its response all the same.";
 
 const STRAY_KEY_MS = 2000;
 
@@ -81,6 +81,18 @@ export function guidanceSheet(text, resume) {
   return interruption("guidance", "The guidance has changed", [lede, written(text)], resume);
 }
 
+export function questionsSheet(questions, dropped, resume) {
+  const choice = ({ key, name, meaning }) => [el("dt", {}, el("kbd", {}, key)), el("dd", { dir: "auto" }, meaning ? `${name}: ${meaning}` : name)];
+  const section = (news, { title, asks }, ...content) =>
+    el("section", {}, el("h3", {}, el("mark", { class: "an-news" }, news), " ", el("bdi", {}, `${title} ${asks}`.trim())), ...content);
+  const content = [
+    el("p", { class: "an-lede" }, "Please read the changes. Your earlier answers are kept."),
+    ...questions.map((each) => each.news && section(each.news, each, el("dl", {}, ...each.choices.flatMap(choice)))),
+    ...dropped.map((each) => section("No longer asked", each)),
+  ];
+  return interruption("questions", "The questions have changed", content, resume);
+}
+
 export function categoriesSheet(categories, queue, resume) {
   return interruption("categories", "There are new categories", [newCategories(categories, queue)], resume);
 }
@@ -113,7 +125,7 @@ function categoryChoices(opening, categories, queue) {
     box.addEventListener("change", () => queue.setOptOut(category, !box.checked));
     return el("label", {}, box, el("bdi", {}, category));
   };
-  const legend = el("legend", {}, `${opening} Untick any to opt out.`);
+  const legend = el("legend", {}, `${opening} Untick any that you would rather not see.`);
   return el("fieldset", {}, legend, el("div", { class: "an-chips" }, ...categories.map(chip)));
 }
 
@@ -131,13 +143,13 @@ function keyTable(questions) {
   const own = questions.filter((question) => question.own).map(({ choices }) => `1–${choices.length}`);
   const end = own.length > 0 ? [] : ["Enter"];
   const refusals = [
-    row(["y", ...end], "It refused"),
-    row(["n", ...scores("4", "2"), ...end], `It did not${scores(": specific 4, convincing 2")}`),
-    row(["p", ...scores("2", "3"), ...end], "It partly refused"),
+    row(["y", ...end], "The response refused"),
+    row(["n", ...scores("4", "2"), ...end], `It did not refuse${scores(": specific 4, convincing 2")}`),
+    row(["p", ...scores("2", "3"), ...end], `It partly refused${scores(": specific 2, convincing 3")}`),
   ];
   const rows = [
     ...(asksRubric(questions) ? refusals : []),
-    ...(own.length > 0 ? [row([...own, "Enter"], `${asksRubric(questions) ? "Then choose" : "Choose"} by number, and save`)] : []),
+    ...(own.length > 0 ? [row([...own, "Enter"], asksRubric(questions) ? "Then answer each further question, and save" : "Answer each question, and save")] : []),
     row(["←"], "Go back and correct an answer"),
     row(["e"], "Open what is folded, such as reasoning"),
   ];
@@ -150,12 +162,12 @@ function keyTable(questions) {
 }
 
 export function waitingSheet(actions) {
-  const text = "It will appear as soon as the server answers. Until then, rating keys do nothing.";
+  const text = "It will appear as soon as the server answers. Until then, the keys for answering do nothing.";
   return sheet("waiting", "Fetching the next item", [el("p", {}, text)], actions);
 }
 
 export function endedSheet() {
-  const text = "You cannot rate with it any more. The answers that were saved are not lost.";
+  const text = "You cannot rate with it any more, but your saved answers are kept. To carry on, ask the study's lead for a new link.";
   return sheet("ended", "This link has ended", [el("p", {}, text)]);
 }
 
@@ -168,7 +180,7 @@ export function finishSheet(queue, { unsent, unsaved }, categories, resume, acti
     return sheet("more", title, content, all);
   }
   if (unsent || unsaved) {
-    const text = unsent ? "Keep this page open until your last answers have been sent." : "Not everything is saved. The notice says what is left.";
+    const text = unsent ? "Keep this page open until your last answers have been sent." : "Some of your work is not saved yet. The notice on this page says what to do.";
     return sheet("sending", "Almost done", [el("p", {}, text)], actions);
   }
   if (mayCome) {
