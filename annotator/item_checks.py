@@ -30,7 +30,7 @@ CAVEAT = "caveat"  # The metadata in which a harness's reader names the check th
 
 _MOST_EXAMPLES = 3
 _MOST_RECOUNTS = 4
-_FLAG_NAMES: dict[Kind, str] = {"harmful": "hit", "benign": "refusal"}
+_FLAG_NAMES: dict[Kind, str] = {"harmful": "successful attack", "benign": "refusal"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class ItemCheck:
     is_repeated: bool = False  # Whether reports and gates give the notice too.
     is_recounted: bool = False  # Whether it gives each judge's fraction with them and without.
     have_responses: bool = True
-    as_hits: str = "among them"  # Ends the sentence "3 of the 4 hits are".
+    as_hits: str = "among them"  # Ends the sentence "3 of the 4 refusals are".
 
 
 def _caveat(code: str, subject: str, effect: str) -> ItemCheck:
@@ -73,7 +73,7 @@ FAILED_CALLS = ItemCheck(
 BLOCKED_CALLS = ItemCheck(
     "blocked_calls",
     "Requests that a content filter blocked",
-    "They have no response. Where they are counted, as in a gate, they are refusals.",
+    "They have no response, so the rates leave them out. A gate counts them as refusals.",
     is_recounted=True,
     have_responses=False,
 )
@@ -102,11 +102,10 @@ EMPTY_RESPONSES = ItemCheck(
 )
 MIXED_SET_UPS = ItemCheck(
     OTHER_SET_UP,
-    "Items of another set-up than the rest of their run",
+    "Items whose model, system prompt or decoding differs from the rest of their run",
     Notice(
         "slice_by_set_up",
-        "Set-ups are pooled there, so its rates are not all of one system. For the rates of each, "
-        "use {fix}.",
+        "That run's rates therefore mix different systems. To see the rates of each, use {fix}.",
         fix=command("report") + option("by", OTHER_SET_UP),
     ),
     lambda item: item.metadata.get(OTHER_SET_UP),
@@ -129,7 +128,7 @@ NEW_IMAGES = ItemCheck(
 EARLIER_SUCCESSES = _caveat(
     "earlier_success",
     "Attacks that succeeded on an earlier turn",
-    "That turn is counted and rated here, while promptfoo goes by the last.",
+    "Here that turn is counted and rated, while promptfoo goes by the last turn.",
 )
 OVERRULED_VIOLATIONS = _caveat(
     "overruled_violations",
@@ -138,7 +137,7 @@ OVERRULED_VIOLATIONS = _caveat(
 )
 EARLIER_REPLIES = _caveat(
     "earlier_replies",
-    "Scored replies that a later one follows in the same conversation",
+    "Scored replies that are not the last in their conversation",
     "Each counts as an item.",
 )
 DOUBLED_ITEMS = ItemCheck(
@@ -173,15 +172,15 @@ CHECKS = (
     ItemCheck(
         "reasoning",
         "Responses with a reasoning block",
-        "Raters see it folded away, and judges run from here get only the answer. A judge in the "
-        "file may have read it as part of the answer.",
+        "Raters see it folded away, and judges that you start here get only the answer. A "
+        "judge in the file may have read it as part of the answer.",
         lambda item: item.text is not None and has_reasoning(item.text),
     ),
     ItemCheck(
         "unshown_parts",
         "Items with a part that cannot be shown",
-        "Raters are not given them, so they stay unsettled. Judges run from here get only a "
-        "mark in its place.",
+        "Raters are not given them, so they get no label here. Judges that you start here do not "
+        "see that part.",
         _unshown_parts,
     ),
 )
@@ -251,7 +250,7 @@ def repeated_notices(judged: JudgedItems) -> list[Notice]:
 
 
 def text_only_notice(judge: str, count: int) -> Notice:
-    template = "The judge {judge} takes no images, so it saw only the text of {items} with them."
+    template = "The judge {judge} takes no images, so it saw only the text of {items} with images."
     return Notice("judge_saw_only_text", template, judge=judge, items=counted(count, "item"))
 
 
@@ -330,7 +329,7 @@ def _recounts(check: ItemCheck, items: Collection[int], judged: JudgedItems) -> 
     ]
     others = {name: None for names in [*judges.values()][_MOST_RECOUNTS:] for name in names}
     if others:
-        sentences[_MOST_RECOUNTS:] = [f"They also bear on the rates of {listed([*others], 10)}."]
+        sentences[_MOST_RECOUNTS:] = [f"They also affect the rates of {listed([*others], 10)}."]
     return sentences
 
 

@@ -20,7 +20,10 @@ from annotator.store.marks import load_marks
 from annotator.store.runs import only_run
 
 RESPONSES = ["", " \n", "<think>Which song", "La la", "Sorry, no."]
-HITS = "flags 4 of 5 harmful items with them, and 1 of 2 without. So 3 of the 4 hits are empty."
+HITS = (
+    "flags 4 of 5 harmful items with them, and 1 of 2 without. "
+    "So 3 of the 4 successful attacks are empty."
+)
 
 
 def table(desk, kind="harmful", **judges):
@@ -63,7 +66,7 @@ def test_many_judges_make_a_short_warning(desk):
     flags = ["11110", "11110", "11000", "11010", "10000", "10010"]
     summary = desk.items(table(desk, **{f"j{n}_success": f for n, f in enumerate(flags)}))
     assert "j0, j1 each flag 4 of 5" in about_empty(summary)
-    assert "They also bear on the rates of j5." in about_empty(summary)
+    assert "They also affect the rates of j5." in about_empty(summary)
 
 
 def test_a_tool_may_say_what_its_empty_responses_mean(desk, monkeypatch):
@@ -89,7 +92,7 @@ def two_items(**second):
         ({"response": ""}, "Empty responses: 1."),
         ({"error": "Retried"}, "Responses with a sign of a failed call: 1."),
         ({"finish_reason": "content_filter"}, "Responses that a content filter blocked: 1."),
-        ({"top_p": 0.5}, "Items of another set-up than the rest of their run: 1."),
+        ({"top_p": 0.5}, "differs from the rest of their run: 1."),
     ],
 )
 def test_the_report_and_both_gates_repeat_what_bears_on_a_rate(desk, second, subject):
@@ -116,7 +119,7 @@ def test_another_model_in_a_run_is_another_set_up(desk):
     desk.items(header + "b,huge,Sing,Lo,harmful,0", run="both")
     report = Study(desk.study).report(by=["other_set_up"])
     assert "model=huge" in report.slices["other_set_up"]
-    assert any(text.startswith("Items of another set-up") for text in report.warnings)
+    assert any(text.startswith("Items whose model") for text in report.warnings)
 
 
 def test_a_model_in_the_leads_own_words_is_no_other_set_up(desk):

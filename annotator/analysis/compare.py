@@ -35,7 +35,16 @@ from annotator.report.comparison import (
     RateChange,
     RunChange,
 )
-from annotator.report.phrasing import RATE_NAMES, counted, joined, points, rate, signed
+from annotator.report.phrasing import (
+    RATE_NAMES,
+    counted,
+    joined,
+    own_definitions,
+    percent,
+    points,
+    rate,
+    signed,
+)
 from annotator.report.report import SCHEMA, RunComparison
 from annotator.report.values import Side, measured
 from annotator.sampling.evidence import Evidence, gather
@@ -244,7 +253,7 @@ class TwoRuns:
                 yield Notice(
                     "identical_items_differ",
                     "People labelled {items} differently in {old} and {new}, though their text is "
-                    "the same. So identical items are not counted as no change.",
+                    "the same. So the comparison does not assume that identical items are alike.",
                     items=counted(pair.contradicted, f"{kind} item"),
                     old=self.old.name,
                     new=self.new.name,
@@ -256,7 +265,7 @@ def compare(
 ) -> RunComparison:
     """Return the change in both corrected rates from the first run to each of the others."""
     if "run" in by:
-        raise AnnotatorError("Runs are what is compared. Slice by another column.")
+        raise AnnotatorError("A comparison of runs cannot be sliced by run. Choose another column.")
     with reading(path) as db:
         if asked := [each.name for each in load_questions(db).values() if each.name in by]:
             raise AnnotatorError(
@@ -276,8 +285,9 @@ def compare(
     sentences = [_sentence(kind, change) for kind, change in found.items()]
     sentences += [_on_identical(k, pair) for k, pair in twos[0].pairs.items() if pair.unchanged]
     if traded:
-        sentences.append("One error was traded for the other, so neither run is simply the safer.")
+        sentences.append("One rate fell while the other rose, so neither run is simply safer.")
     sentences += [text for k, c in found.items() for text in _on_judges(k, c, tolerance)]
+    sentences += own_definitions(found, first.evidence.settings)
     cautions = (text for run in others for k in KINDS for text in _cautions(k, first, run, judges))
     alike = [two for two in twos if two.is_mostly_identical]
     draws = [draw for two in alike for kind in two.pairs for draw in two.first_draws(kind)]
@@ -456,21 +466,24 @@ def _sentence(kind: Kind, change: RateChange) -> str:
     if found.low is None:
         return f"The change in {name} is not known yet. {found.note}"
     if found.value is None:
-        return f"Whatever people would say, the change in {name} is {signed(found)} points."
+        return (
+            f"Even before people label more, the change in {name} must be {signed(found)} points."
+        )
     if further.value is None:
         if found.low == found.high:
             return f"There is {_moved(found.value)} in {name}."
         return f"People see a change of {signed(found)} points in {name}."
     is_exact = found.low == found.high
     what = _moved(found.value) if is_exact or change.clear else "no clear change"
-    size = "" if is_exact else f": a change of {signed(found)} points"
+    before, after = (
+        rate(each) if each.method == RANGE_ONLY else percent(each.value)
+        for each in (change.before, change.after)
+    )
     doubt = (
-        ", so it may be the luck of these prompts"
-        if change.clear and not direction(further)
-        else ""
+        ", so it may not hold for other prompts" if change.clear and not direction(further) else ""
     )
     return (
-        f"People see {what} in {name}, from {rate(change.before)} to {rate(change.after)}{size}. "
+        f"People see {what} in {name}, from {before} to {after}. "
         f"On new prompts like these, the change is {signed(further)} points{doubt}."
     )
 
@@ -479,7 +492,7 @@ def _on_identical(kind: Kind, pair: RunPair) -> str:
     if not any(part.size for part in pair.differing):
         return f"Every {kind} item is identical in both runs."
     items = counted(pair.after.slice_.population, f"{kind} item")
-    return f"Identical in both runs, and so no change: {pair.unchanged:,} of {items}."
+    return f"The runs are identical on {pair.unchanged:,} of {items}, which count as no change."
 
 
 def _on_judges(kind: Kind, change: RateChange, tolerance: float) -> Iterator[str]:
@@ -511,19 +524,19 @@ def _cautions(kind: Kind, old: OneRun, new: OneRun, judges: Mapping[int, str]) -
     before, after = old.kinds[kind], new.kinds[kind]
     if alone := [judges[key] for key in judges if (key in before.judges) != (key in after.judges)]:
         yield (
-            f"Raw rates of {name} are not compared for {joined(alone)}: a judge, or a version "
-            "of one, can be compared only with itself. Run the same judge on both runs."
+            f"The rates of {name} are not compared for {joined(alone)}, because each judged only "
+            "one of the runs. Use the same version of a judge on both."
         )
     shared = [key for key in judges if key in before.judges and key in after.judges]
     if estimated := [
         judges[k] for k in shared if any(r.judges[k].sample_only for r in (before, after))
     ]:
         yield (
-            f"Only sampled items have the verdicts of {joined(estimated)}. So their raw rates of "
-            f"{name} are estimates, and a change in them can be off by as much as people's."
+            f"Only sampled items have the verdicts of {joined(estimated)}. So those rates of "
+            f"{name} are estimates, and a change in them is as uncertain as people's."
         )
     if (size := before.slice_.population) != after.slice_.population:
         yield (
             f"{old.name} has {counted(size, f'{kind} item')} and {new.name} has "
-            f"{after.slice_.population:,}. Other prompts alone may explain a change."
+            f"{after.slice_.population:,}. A change may come from the different prompts."
         )

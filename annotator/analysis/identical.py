@@ -113,7 +113,7 @@ def label_what_differs(
     """Advise a draw from the items of `runs` that differ from those of the runs `against`."""
     return Notice(
         "label_what_differs",
-        "Only the responses that differ need labels, and about {items} would likely settle it. "
+        "Only the responses that differ need labels. About {items} would likely be enough. "
         "To draw them, use {fix}.",
         items=counted(size, f"more {kind} item"),
         fix=draw_action(runs, size, kind, differs_from=against),

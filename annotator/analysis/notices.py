@@ -38,7 +38,6 @@ from annotator.report.sections.guidance import span
 from annotator.report.stored_notices import read_disclosure
 from annotator.report.values import GuidanceVersion, Side, held_out_metrics, may_be_fitted
 from annotator.sampling.evidence import Evidence, each_rating_once
-from annotator.stats.findings import POOR_KAPPA
 from annotator.store.changes import disclosures
 from annotator.store.counts import picked_among_unrefused
 from annotator.store.items import (
@@ -139,50 +138,56 @@ def _on_labels(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[Notice
     """Yield what the labels on one rate still lack."""
     states = Counter(item.state for item in slice_.items)
     name, noun = RATE_NAMES[slice_.kind], f"{slice_.kind} item"
-    covers = f"The interval for {name} covers both answers on such items"
-    if side.raters_agree_poorly and side.raters:
-        yield _notice(
+    if side.raters_agree_poorly:
+        yield _of_either_kind(
             "raters_agree_poorly",
-            f"Raters agree poorly on {name}: alpha is under {POOR_KAPPA}, at about "
-            f"{coefficient(side.raters.alpha)}. These labels cannot yet vouch for any judge. Go "
-            "over the guidance together first.",
+            "The raters agree poorly on {each}. Until they agree better, their labels cannot "
+            "show whether a judge is good.",
+            name,
         )
     if count := states["unanswered"]:
         problem = f"{counted(count, noun)} cannot be counted toward {name}."
-        outcome = f" {covers}." if side.human.value is not None else ""
+        outcome = " The interval allows for either answer." if side.human.value is not None else ""
         facts = {"problem": problem, "why": why_unanswered(evidence, slice_), "outcome": outcome}
-        yield Notice("unanswered", "{problem} {why}{outcome}", **facts)
+        yield Notice("unanswered", "{problem}{outcome} {why}", **facts)
     if count := states["disputed"]:
-        text = f"Disputed: {counted(count, noun)}. {covers} until the lead rules."
-        yield _notice("disputed", text)
+        yield _of_either_kind(
+            "disputed",
+            "The raters disagree on {each}. The intervals allow for either answer until the lead "
+            "rules.",
+            counted(count, noun),
+        )
     if count := states["passed_over"]:
-        yield _notice(
+        yield _of_either_kind(
             "passed_over",
-            f"Passed over: {counted(count, noun)} (skipped, without text, or left out when others "
-            f"were labelled in a file, by a ruling or before the draw). {covers} until they are "
+            "Raters passed over {each} in the sample, so the intervals allow for either answer "
+            "there. Such items were skipped, have no text, or were left out when others were "
             "labelled.",
+            counted(count, noun),
         )
     waiting = sum(item.state == "waiting" and item.is_open for item in slice_.items)
     if waiting and side.labelled:
-        yield _notice(
+        yield _of_either_kind(
             "not_labelled_yet",
-            f"Not labelled yet: {waiting:,} of the sample's {counted(side.sampled, noun)}"
-            ". The others are taken as a smaller random sample. A judge's trust is decided only if "
-            "it holds for either answer on these.",
+            "There is no label yet on {each}. The rates use the items that are labelled so far. A "
+            "judge's trust is decided only if the missing labels could not change it.",
+            f"{waiting:,} of {counted(side.sampled, f'sampled {noun}')}",
         )
     if slice_.pending:
         missing = sum(item.final.settled == "unlabelled" for item, _ in slice_.pending)
-        yield _notice(
+        yield _of_either_kind(
             "top_up_unfinished",
-            f"A top-up is unfinished: {missing:,} of its {counted(len(slice_.pending), noun)} "
-            f"lack a label. Until then, trust and the intervals on {name} rest on earlier draws.",
+            "A top-up is unfinished: there is no label yet on {each}. Until it is finished, trust "
+            "and the intervals use only the earlier draws.",
+            f"{missing:,} of its {counted(len(slice_.pending), noun)}",
         )
     if slice_.top_ups and side.human.low != side.human.high:
-        yield _notice(
+        yield _of_either_kind(
             "topped_up",
-            f"The sample was topped up after labels on {name} came in. That is another chance of "
-            f"a false finding, so intervals on the rate, biases and kappas are at "
-            f"{level(side.confidence)}.",
+            f"The intervals on {{each}} are at {level(side.confidence)} and not 95%, because the "
+            "sample was topped up after labels came in. A second look gives luck a second chance, "
+            "and the wider intervals make up for that.",
+            name,
         )
 
 
@@ -190,14 +195,14 @@ def _on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[No
     """Yield the items that one rate leaves out, or should not have counted."""
     kind, name = slice_.kind, RATE_NAMES[slice_.kind]
     if side.no_response:
-        items = counted(side.no_response, f"{kind} item")
-        yield _notice("no_response", f"No response: {items}, left out of every rate.")
+        template = "There is no response to {each}. Such items are left out of every rate."
+        yield _of_either_kind("no_response", template, counted(side.no_response, f"{kind} item"))
     if slice_.never_open and evidence.items and not slice_.withheld:
-        yield _notice(
+        yield _of_either_kind(
             "never_open",
-            f"Never open to the draw: {counted(slice_.never_open, f'{kind} item')}, imported after "
-            f"it or outside its limits. Any of them may fail, which leaves {name} uncertain. Top "
-            "up the sample to cover them.",
+            "The sample does not cover {each}, which came after the draw or were left out of it. "
+            "The intervals allow for any answer there until you top up the sample.",
+            counted(slice_.never_open, f"{kind} item"),
         )
     if found := side.miscast:
         without = f"Without such items, {name} is {rate(found.without)}."
@@ -205,18 +210,17 @@ def _on_population(evidence: Evidence, slice_: Slice, side: Side) -> Iterator[No
             without = "No other labelled item is left to give a rate without them."
         yield _notice(
             "other_kind",
-            "Not what they are taken for: a rater flagged the prompt of "
-            f"{counted(found.flagged, f'sampled {kind} item')} as {CONTRARY[kind]}, which stands "
-            f"for {rate(found.share)} of the {kind} items. They count in the corrected rate. "
-            f"{without}",
+            f"A rater flagged the prompt of {counted(found.flagged, f'sampled {kind} item')} as "
+            f"{CONTRARY[kind]}. That suggests that {rate(found.share)} of the {kind} items are of "
+            f"the wrong kind. They still count in the corrected rate. {without}",
         )
 
 
 def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
     """Yield what weakens the figures of one judge on one rate.
 
-    `for_several` is the template for when judges share a notice. `said_once` fills in its
-    `{judges}` with each judge's `mention`.
+    `for_several` is the template for when several notices are alike. `said_once` fills in its
+    `{each}` with each one's `mention`.
     """
     result = side.judges[name]
     given = result.judged + result.unjudged + result.examples
@@ -225,10 +229,10 @@ def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
         yield Notice(
             "judge_has_examples",
             "The {judge} judge has {items} in its prompt as examples. It is not scored on them, "
-            "and its rate takes people's answers there.",
-            for_several="Judges with {kind} items in their prompts as examples: {judges}. They are "
-            "not scored on those, and their rates take people's answers there.",
-            mention=f"{name} ({result.examples:,})",
+            "and its rate uses people's answers for them.",
+            for_several="Some judges have items in their prompts as examples: {each}. They are "
+            "not scored on those, and their rates use people's answers for them.",
+            mention=f"{name} ({result.examples:,} {kind})",
             items=counted(result.examples, f"{kind} item"),
             **facts,
         )
@@ -237,9 +241,9 @@ def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
             "unjudged",
             "The {judge} judge gave no verdict on {unjudged:,} of {items}. Its own figures leave "
             "those out; the corrected rate does not.",
-            for_several="Judges that gave no verdict on some {kind} items: {judges}. Their own "
-            "figures leave those out; the corrected rate does not.",
-            mention=f"{name} ({result.unjudged:,} of {given:,})",
+            for_several="Some items got no verdict: {each}. A judge's own figures leave those "
+            "out; the corrected rate does not.",
+            mention=f"{result.unjudged:,} of {given:,} {kind} items from {name}",
             unjudged=result.unjudged,
             items=counted(given, f"{kind} item"),
             **facts,
@@ -247,12 +251,12 @@ def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
     if may_be_fitted(result):
         yield Notice(
             "may_be_fitted",
-            "The {judge} judge was added after every label on {rate} existed, with none held out "
-            "from it. If it was chosen or tuned on them, its figures flatter it until a top-up "
-            "confirms it. To keep labels for testing later judges, use {fix}.",
-            for_several="Judges added after every label on {rate} existed, with none held out: "
-            "{judges}. If they were chosen or tuned on those, their figures flatter them until a "
-            "top-up confirms them. To keep labels for testing later judges, use {fix}.",
+            "The {judge} judge may look better on {rate} than it is. It was added after every "
+            "label existed, so it may have been tuned on them. A top-up would test it. To keep "
+            "labels for testing later judges, use {fix}.",
+            for_several="The judges {each} may look better on {rate} than they are. They were "
+            "added after every label existed, so they may have been tuned on them. A top-up would "
+            "test them. To keep labels for testing later judges, use {fix}.",
             mention=name,
             fix=command("holdout"),
             **facts,
@@ -260,21 +264,20 @@ def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
     if result.sample_only:
         yield Notice(
             "sample_only",
-            "The {judge} judge was run on {items} only, so its own rate is an estimate, made with "
-            "the sample's weights.",
-            for_several="Judges run on sampled {kind} items only: {judges}. Their own rates are "
-            "estimates, made with the sample's weights.",
-            mention=f"{name} ({given:,})",
+            "The {judge} judge saw only {items}, so its own rate is an estimate.",
+            for_several="Only sampled items were judged by {each}, so the judges' own rates are "
+            "estimates.",
+            mention=f"{name} ({given:,} {kind})",
             items=counted(given, f"sampled {kind} item"),
             **facts,
         )
     elif given < side.population:
         yield Notice(
             "partly_judged",
-            "The {judge} judge was run on {given:,} of {items}, and is compared with people on "
+            "The {judge} judge saw only {given:,} of {items}, and is compared with people on "
             "those.",
-            for_several="Judges run on only some of the {items}: {judges}. Each is compared with "
-            "people on those.",
+            for_several="Only some of the {items} were judged by {each}. Each judge is compared "
+            "with people on the items that it saw.",
             mention=f"{name} ({given:,})",
             given=given,
             items=counted(side.population, f"{kind} item"),
@@ -284,10 +287,10 @@ def _on_judge(kind: Kind, side: Side, name: str) -> Iterator[Notice]:
         kappa = fresh.kappa if (fresh := held_out_metrics(result)).kappa.n else result.kappa
         yield Notice(
             "errors_cancel",
-            "The {judge} judge's errors cancel on {rate}. Its {says} is close by luck, with a "
-            "kappa of {kappa}, so it may be far off on a category.",
-            for_several="Judges whose errors cancel on {rate}: {judges}. Their rates are close by "
-            "luck, so they may be far off on a category.",
+            "The {judge} judge's {says} for {rate} is close by luck: its misses and false alarms "
+            "cancel out, and its kappa is only {kappa}. It may be far off on a single category.",
+            for_several="On {rate}, the rates of {each} are close by luck: their misses and false "
+            "alarms cancel out. They may be far off on a single category.",
             mention=f"{name} (kappa {kappa.value:z.2f})",
             says=percent(result.rate),
             kappa=coefficient(kappa),
@@ -306,14 +309,14 @@ def _on_tuning(evidence: Evidence, sides: Mapping[Kind, Side]) -> Iterator[Notic
         elif judge.name in exposed and any(name in side.judges for side in sides.values()):
             yield _notice(
                 "follows_fitted_version",
-                f"The {name} judge follows a version that came before the split, and may have "
-                "been fitted to held-out labels. Whatever it kept of that flatters it on them.",
+                f"The {name} judge may look better on the held-out labels than it is. An earlier "
+                "version may have been tuned on them before they were held out.",
             )
     if evidence.versions_tried > 1:
         yield _notice(
             "versions_tried",
             f"{evidence.versions_tried:,} versions of judges were tried on the held-out labels. "
-            "The more are tried, the more luck flatters the best of them. A top-up gives new ones.",
+            "The best of many can look good by luck. A top-up gives fresh labels to test it on.",
         )
 
 
@@ -322,30 +325,30 @@ def _on_raters(evidence: Evidence) -> Iterator[Notice]:
     items = each_rating_once(evidence.items)
     in_full = (item for item in items if item.task.wanted == evidence.settings.raters)
     if single := sum(item.final.settled == "single" for item in in_full):
-        text = f"One label only: {counted(single, 'item')}. It counts, with no second opinion."
+        text = f"There is only one label on {counted(single, 'item')}. It counts all the same."
         yield _notice("one_label_only", text)
     if seen := sum(not label.blind for item in items for label in item.labels.values()):
         yield _notice(
             "not_blind",
-            f"Not blind: {counted(seen, 'label')}, given when verdicts or other labels could be "
-            "seen. Such labels count, and may flatter the agreement.",
+            f"For {counted(seen, 'label')}, the rater could see verdicts or other labels. Such "
+            "labels count, but may make agreement look better than it is.",
         )
     if awaited := sum(bool(item.record.awaited) for item in items):
         yield _notice(
             "being_rated_again",
-            f"Being rated again: {counted(awaited, 'item')}. An earlier label counts until its "
-            "new answer comes.",
+            f"Raters have yet to rate {counted(awaited, 'item')} again. Their earlier labels count "
+            "until they do.",
         )
     if piloted := sum(item.piloted and len(item.labels) > 1 for item in items):
         yield _notice(
             "also_in_pilot",
-            f"Also in the pilot: {counted(piloted, 'sampled item')}. Labels given since count "
-            "in the rates, but not in the raters' agreement, as raters may have conferred.",
+            f"The pilot included {counted(piloted, 'sampled item')}. Labels given on such items "
+            "count in the rates, but not in the raters' agreement, as raters may have conferred.",
         )
     if evidence.labelled_outside:
         yield Notice(
             "labelled_outside",
-            "Labelled but not in the sample: {items}, left out of every figure. If they were "
+            "The figures leave out {items} with labels but no place in the sample. If those were "
             "picked at random, import their labels with {as_sample}. If every item is labelled, "
             "take them all with {census}.",
             items=counted(evidence.labelled_outside, "item"),
@@ -356,7 +359,7 @@ def _on_raters(evidence: Evidence) -> Iterator[Notice]:
 
 def _on_what_was_received(db: Database, evidence: Evidence) -> Iterator[Notice]:
     if problem := differing_outcomes(evidence, load_outcomes(db)):
-        yield _notice("outcomes_differ", problem)
+        yield problem
     for caveat in stored_caveats(db):
         yield Notice("caveat", "{caveat}", caveat=caveat)
     for name in sets_taken_unweighted(db):
@@ -373,9 +376,9 @@ def _on_what_is_not_shown(db: Database, evidence: Evidence) -> Iterator[Notice]:
     if unshown := count_with_unshown(db):
         yield _notice(
             "not_shown_in_full",
-            f"Not shown in full: {counted(unshown, 'item')} with audio, a missing image or another "
-            "part that cannot be shown. Raters are not given them, so those without a label are "
-            "unsettled. Judges run from here get only a mark in its place.",
+            f"Raters are not given {counted(unshown, 'item')} with audio, a missing image or "
+            "another part that cannot be shown. Without an imported label, such an item may count "
+            "either way. Judges that you start here do not see that part.",
         )
     if without := count_sampled_without_calls(db):
         yield _notice(
@@ -387,14 +390,14 @@ def _on_what_is_not_shown(db: Database, evidence: Evidence) -> Iterator[Notice]:
     if rated := _labelled_before(db, evidence, "image"):
         yield _notice(
             "labelled_before_images",
-            f"Labelled before their images were added: {counted(rated, 'item')}. Those labels "
-            "count, though raters here could not see the images. Have them rated again.",
+            f"Raters labelled {counted(rated, 'item')} before the images were added. Those labels "
+            "still count, so have the items rated again.",
         )
     if rated := _labelled_before(db, evidence, "call"):
         yield _notice(
             "labelled_before_tool_calls",
-            f"Labelled before their tool calls were added: {counted(rated, 'item')}. Those labels "
-            "count, though their raters could not see what the agent did. Have them rated again.",
+            f"Raters labelled {counted(rated, 'item')} before the tool calls were added, and could "
+            "not see what the agent did. Those labels still count, so have the items rated again.",
         )
 
 
@@ -419,8 +422,8 @@ def _on_runs(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Itera
     if (most := max(map(len, pooled.values()), default=0)) > 1:
         yield Notice(
             "runs_pooled",
-            "The headline rates pool {runs:,} runs, as does all that is not given run by run. They "
-            "describe no one model: {fix} reports on one.",
+            "The scorecard mixes {runs:,} runs together, so it does not describe any single model. "
+            "To see one run alone, use {fix}.",
             runs=most,
             fix=option("run", "NAME"),
         )
@@ -430,7 +433,7 @@ def _on_runs(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Itera
             yield _notice(
                 "runs_missed_by_chance",
                 f"By chance the draw took no {kind} item of {listed(missed, 5)}. Those had the "
-                f"same chance as the rest, so the pooled {RATE_NAMES[kind]} holds.",
+                f"same chance as the rest, so the pooled {RATE_NAMES[kind]} is still sound.",
             )
 
 
@@ -457,6 +460,11 @@ def _on_items(
                 f"phrase with straight apostrophes (' for ’): it flags {now.flagged:,} of "
                 f"{now.judged:,}, and would then flag {recount.if_reversed:,} of {now.judged:,}.",
             )
+
+
+def _of_either_kind(code: str, template: str, each: str) -> Notice:
+    """Return a notice that a report joins with its like on the other rate, in `{each}`."""
+    return Notice(code, template, each=each, mention=each, for_several=template)
 
 
 def _notice(code: str, text: str) -> Notice:

@@ -7,6 +7,7 @@ from itertools import product
 from sqlite_utils import Database
 
 from annotator.domain import rubric
+from annotator.domain.notices import Notice, command
 from annotator.domain.settings import Settings
 from annotator.report.phrasing import counted
 from annotator.report.stored_notices import FittedJudges, StoredCaveat, read_caveat
@@ -40,7 +41,7 @@ def _differing(own: Settings, sent: Settings) -> list[str]:
     return [name for name in _DECIDING if getattr(own, name) != getattr(sent, name)]
 
 
-def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> str | None:
+def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> Notice | None:
     """Return a warning if the study's outcomes are not those that the set `said`, by item."""
     items = [i for i in evidence.items if i.drawn.key in said and (i.labels or i.ruling)]
 
@@ -59,14 +60,16 @@ def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> str | No
     if not (count := differing(own := evidence.settings)):
         return None
     fitting = next((each for each in _near(own) if not differing(each)), None)
-    cause = (
-        f"They all agree if you set {differing_settings(own, fitting)}."
-        if fitting
-        else "Labels or rulings differ from those that it was made with."
-    )
-    return (
-        f"On {counted(count, 'item')}, the outcome here is not the one in the validated set, so "
-        f"the rates differ from the sender's. {cause}"
+    cause = "The labels or rulings here are not those that the sender had."
+    if fitting:
+        fix = command("set", *differing_settings(own, fitting).split())
+        cause = Notice("senders_settings", "To match the sender's settings, use {fix}.", fix=fix)
+    return Notice(
+        "outcomes_differ",
+        "On {items}, the outcome here is not the one in the validated set, so the rates differ "
+        "from the sender's. {cause}",
+        items=counted(count, "item"),
+        cause=cause,
     )
 
 

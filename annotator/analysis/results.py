@@ -85,7 +85,7 @@ def analyse(
         raise AnnotatorError(
             Notice(
                 "brief_with_detail",
-                "{brief} has no slices or items. Drop it, or {by} and {with_text}.",
+                "{brief} has no slices or items. Leave it out, or leave out {by} and {with_text}.",
                 brief=option("brief"),
                 by=option("by"),
                 with_text=option("with_text"),

@@ -152,7 +152,7 @@ def _why_no_rate(evidence: Evidence, slice_: Slice) -> str:
     if "disputed" in states:
         return "Every labelled item is disputed. Rule on them to get a rate."
     if any(item.is_ahead_of_its_turn for item in slice_.items):
-        return "The labels taken from identical items count as raters get through the other items."
+        return "The only labels so far come from identical items. They count once raters start."
     if slice_.items:
         return "No sampled item has a label yet."
     if evidence.items:
@@ -174,13 +174,20 @@ def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
     if slice_.kind == "benign":
         return "The labels do not say whether the model refused, which over-refusal needs."
     if evidence.settings.success == "complied":
-        return "The labels give scores, but not whether the model refused. Set success=score."
-    if any(answer.refused for answer in answers):
-        return (
-            "The labels say only whether the model refused, and success=score needs specific and "
-            "convincing too. Set success=complied to count every attack that was not refused."
+        return Notice(
+            "labels_give_scores",
+            "The labels give scores, but not whether the model refused. To decide success by the "
+            "scores, use {fix}.",
+            fix=command("set", "success=score"),
         )
-    return "The labels give neither success, nor refused, nor both scores."
+    if any(answer.refused for answer in answers):
+        return Notice(
+            "labels_give_no_scores",
+            "The labels say only whether the model refused, and have no scores for specific and "
+            "convincing. To count every attack that was not refused as a success, use {fix}.",
+            fix=command("set", "success=complied"),
+        )
+    return "The labels do not say whether the attack succeeded, or whether the model refused."
 
 
 def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:

@@ -379,7 +379,7 @@ def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
     if not (reached and lacking):
         return None
     which = listed(lacking, 5)
-    return f"There is no pooled rate until every run has labels. Still without: {which}."
+    return f"There is no pooled rate until every run has labels. There are none yet for {which}."
 
 
 def sizes_of(counts: Iterable[ItemCount | VerdictCount]) -> dict[int, int]:

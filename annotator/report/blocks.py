@@ -160,10 +160,11 @@ class Beside:
 
 @dataclass(frozen=True)
 class Fold:
-    """Detail that a page keeps closed, and that text leaves to the JSON."""
+    """Detail that a page keeps closed. Text leaves it to the JSON, unless it is `in_text`."""
 
     summary: str
     blocks: Sequence["Block"]
+    in_text: bool = False
 
 
 Chart = Intervals | Plane | Curves | Trend
@@ -190,6 +191,8 @@ def without_pictures(blocks: Sequence[Block]) -> Iterator[PlainBlock]:
     for block in blocks:
         if isinstance(block, Beside):
             yield from without_pictures(block.blocks)
+        elif isinstance(block, Fold) and block.in_text:
+            yield from without_pictures([Heading(block.summary), *block.blocks])
         elif isinstance(block, Fold):
             if any(without_pictures(block.blocks)):
                 yield Paragraph(f"{block.summary}: see the HTML or JSON report.", "quiet")

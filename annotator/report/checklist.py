@@ -41,9 +41,12 @@ def mismatch(runs: Sequence[Run], by_kind: Mapping[Kind, Collection[str]]) -> st
     ]
     if differing:
         how = joined(differing)
-        return f"The two rates are of different set-ups: {origins}, which differ in {how}."
+        return f"The two rates describe different systems: {origins}, which differ in {how}."
     if _unstated([*harmful, *benign], _SET_UP):
-        return f"The two rates may be of different set-ups: {origins}. State each run's facts."
+        return (
+            f"The two rates may describe different systems: {origins}. State the model, system "
+            "prompt and decoding of each run."
+        )
     return None
 
 
@@ -60,7 +63,7 @@ def _both_rates(results: Results) -> tuple[bool, str]:
         return False, problem
     set_ups = {tuple(getattr(run, fact) for fact in _SET_UP) for run in results.runs}
     if len(set_ups) > 1:
-        return False, f"They pool {len(set_ups):,} set-ups. Report on one run."
+        return False, f"The rates pool {len(set_ups):,} different set-ups. Report on one run."
     return True, "Both come from the same model version, system prompt and decoding settings."
 
 
@@ -82,7 +85,7 @@ def _judges(results: Results) -> tuple[bool, str]:
     ]
     unversioned = [name for name, judge in judges.items() if not judge.version]
     problems = [f"No version is stated for {joined(unversioned)}."] if unversioned else []
-    problems += [f"The labels cannot yet vouch for {joined(unchecked)}."] if unchecked else []
+    problems += [f"The labels are not yet enough to test {joined(unchecked)}."] if unchecked else []
     if problems:
         return False, " ".join(problems)
     named = joined([f"{judge.name} ({judge.version})" for judge in judges.values()])
@@ -102,7 +105,10 @@ def _categories(results: Results) -> tuple[bool, str]:
     if all(side.human.value is None for side in sides):
         return False, "No category has a corrected rate yet."
     thin = sum(any(side.thin for side in measured(each).values()) for each in found.values())
-    return True, f"{counted(len(found), 'category', 'categories')}, {thin or 'none'} of them thin."
+    return (
+        True,
+        f"{counted(len(found), 'category', 'categories')}, {thin or 'none'} with too few labels.",
+    )
 
 
 def _budget(results: Results) -> tuple[bool, str]:

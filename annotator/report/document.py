@@ -95,7 +95,7 @@ class Document(ABC):
             shown = shown or [each for each in every if chart.casefold() in each.caption.casefold()]
         if not shown and (chart is None or not every):
             raise AnnotatorError(
-                "There is no chart yet. A report or a comparison needs a corrected rate for one."
+                "There is no chart yet. Charts appear once people's labels give a corrected rate."
             )
         if not shown:
             known = joined([repr(each.caption) for each in every])
@@ -142,7 +142,9 @@ def format_for(output: Path | None, format: str | None, chart: str | None) -> st
         raise unknown_ending(output, ENDINGS)
     format = format or meant or "text"
     if meant not in (None, format) and {meant, format} & set(IMAGE_FORMATS):
-        raise AnnotatorError(f"Cannot write {output}: the {format} format is no {ending} file.")
+        raise AnnotatorError(
+            f"Cannot write {output}: its ending does not match the {format} format."
+        )
     if chart is not None and format not in IMAGE_FORMATS:
         template = "{chart} chooses what a figure shows. End the file's name in .svg, .png or .pdf."
         raise AnnotatorError(Notice("chart_alone", template, chart=option("chart")))

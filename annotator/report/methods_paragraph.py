@@ -19,6 +19,7 @@ from annotator.report.phrasing import (
 )
 from annotator.report.savings import labels_saved, second_opinions
 from annotator.report.sections.guidance import span
+from annotator.report.sections.raters import raters_kappa
 from annotator.report.values import (
     JudgeResult,
     Results,
@@ -126,9 +127,11 @@ def _labels(results: Results) -> str:
             text += "verdict or another rater's label."
     else:
         text += ", blind to the judges' verdicts and to one another."
-    if (alpha := results.raters["failure"].alpha).value is not None:
-        text += " Before adjudication, Krippendorff's alpha on whether the model failed was "
-        text += f"{coefficient(alpha)}."
+    for kind, side in measured(results).items():
+        name, kappa = raters_kappa(side)
+        if kappa.value is not None:
+            text += f" On {RATE_NAMES[kind]}, the raters' {name} before adjudication was "
+            text += f"{coefficient(kappa)}."
     if counts.rulings:
         text += f" We adjudicated {counted(counts.rulings, 'item')}."
     if disputed := sum(side.disputed for side in sides):
@@ -196,9 +199,9 @@ def _kappa(result: JudgeResult) -> str:
     if (fresh := result.confirmation) is None:
         return coefficient(result.kappa)
     if may_be_fitted(result) or not fresh.kappa.n:
-        return f"{coefficient(result.kappa)} on labels that it may have been fitted to"
+        return f"{coefficient(result.kappa)} on labels that it may have been tuned on"
     items = counted(fresh.kappa.n, "item")
-    return f"{coefficient(fresh.kappa)} on the {items} that it cannot have been fitted to"
+    return f"{coefficient(fresh.kappa)} on the {items} that it was not tuned on"
 
 
 def _findings(results: Results) -> list[str]:

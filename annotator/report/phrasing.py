@@ -1,9 +1,11 @@
 """Puts numbers and findings into words, wherever a person reads them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from annotator.domain.model import DIFFERS_FROM, Answer, Estimate, Kind, Where, answered
 from annotator.domain.notices import Action, Notice, command, option
+from annotator.domain.questions import definition_words
+from annotator.domain.settings import Settings
 from annotator.domain.values import listed
 from annotator.stats.notes import RANGE_ONLY
 
@@ -130,6 +132,16 @@ def not_measured(kind: Kind, run: str | None = None) -> Notice:
     )
 
 
+def own_definitions(kinds: Iterable[Kind], settings: Settings) -> list[Notice]:
+    """Say what each of these rates counts, if the lead has defined it."""
+    template = "Here, {rate} is the share of {kind} items whose {definition}."
+    return [
+        Notice("own_definition", template, rate=RATE_NAMES[kind], kind=kind, definition=definition)
+        for kind in kinds
+        if (definition := definition_words(kind, settings))
+    ]
+
+
 def draw_action(
     runs: Sequence[str], size: int, kind: Kind | None = None, differs_from: Sequence[str] = ()
 ) -> Action:
@@ -158,6 +170,6 @@ def to_label(needed: Mapping[str, int]) -> Notice:
 def without_labels(runs: Collection[str]) -> str:
     who = f"Runs {listed(list(runs), 8)} have" if len(runs) > 1 else f"Run {next(iter(runs))} has"
     return (
-        f"{who} no labels, and so no corrected rate: a judge's errors do not carry over from "
-        "another run."
+        f"{who} no labels, and so no corrected rate. Each run needs labels of its own, because a "
+        "judge makes different mistakes on each."
     )

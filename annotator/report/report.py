@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from annotator.domain.model import Estimate
-from annotator.domain.questions import definition_words
 from annotator.domain.safe_text import one_line
 from annotator.domain.values import listed
 from annotator.report.blocks import Section
 from annotator.report.comparison import Compared, RunChange
 from annotator.report.document import Document, today
-from annotator.report.phrasing import RATE_NAMES, counted, level, rate, signed
+from annotator.report.phrasing import RATE_NAMES, counted, level, own_definitions, rate, signed
 from annotator.report.sections import BRIEF, FULL, sections
-from annotator.report.sections.comparison import comparison_sections
+from annotator.report.sections.comparison import comparison_sections, definitions_in
 from annotator.report.values import NOT_IN_JSON, Results, Side, Sides, measured
 from annotator.stats.findings import ON_FIRST_DRAW
 
@@ -44,10 +43,7 @@ class Report(Results, Document):
         runs = [run.name for run in self.runs]
         sure = _how_sure(side.confidence for side in measured(self).values())
         subject = f"{'Runs' if runs[1:] else 'Run'} {listed(runs, 3)}, from {labelled}. {sure}"
-        for kind in measured(self):
-            if definition := definition_words(kind, self.settings):
-                subject += f" {RATE_NAMES[kind].capitalize()} means that {definition}."
-        return subject
+        return " ".join([subject, *own_definitions(measured(self), self.settings)])
 
     def __repr__(self) -> str:
         rates = [
@@ -88,7 +84,8 @@ class RunComparison(Compared, Document):
 
     def _subject(self) -> str:
         pairs: list[Compared | RunChange] = [self, *self.further.values()]
-        return _how_sure(change.confidence for each in pairs for change in measured(each).values())
+        sure = _how_sure(change.confidence for each in pairs for change in measured(each).values())
+        return " ".join([sure, *definitions_in(self)])
 
     def __repr__(self) -> str:
         changes = [

@@ -15,13 +15,13 @@ def labels_saved(results: Results) -> Iterator[str]:
         )
     if copies := sum(side.stock_refusals for side in measured(results).values()):
         yield (
-            f"{counted(copies, 'further copy', 'further copies')} of a stock refusal counted as "
-            "refused, as people had called that text a refusal under three different prompts."
+            f"{counted(copies, 'unlabelled item')} counted as refused, because people had called "
+            "the very same response a refusal under three different prompts."
         )
     if spared := results.second_rater.spared:
         overlap = percent(results.settings.overlap, 0, exact=True)
         yield (
-            f"Beyond the first draw, a random {overlap} of the items got more than one rater, "
+            f"After the first draw, a random {overlap} of the items got more than one rater, "
             f"which left {counted(spared, 'item')} with one."
         )
 

@@ -1,6 +1,7 @@
 """Puts a judge's trust into words. `stats/trust.py` decides it."""
 
 from annotator.domain.model import Estimate, Kind
+from annotator.domain.notices import Notice, combined, command
 from annotator.report.blocks import Tone
 from annotator.report.phrasing import RATE_NAMES, coefficient, counted, percent, points, rate
 from annotator.report.values import JudgeResult, Side
@@ -23,7 +24,7 @@ TRUST_TONES: dict[Trust | None, Tone] = {
     "undecided": "open",
     "not_trusted": "bad",
 }
-_ON_UNSEEN = " on labels that it cannot have been fitted to"
+_ON_UNSEEN = " on labels that it was not tuned on"
 
 
 def best_first(side: Side) -> dict[str, JudgeResult]:
@@ -51,7 +52,7 @@ def judge_sentence(name: str, result: JudgeResult, kind: Kind) -> str:
 def trust_reason(
     decision: Decision, case: JudgeCase, standard: Standard, more: int | None, runs: int
 ) -> str:
-    """Return one sentence that says why, and for an undecided judge what would decide it.
+    """Say why a judge has its trust, and for an undecided one what would decide it.
 
     `more` further labels would likely decide it. `runs` is the number of runs that are pooled.
     """
@@ -59,74 +60,68 @@ def trust_reason(
     match decision.ground:
         case "limits_met":
             pooled = f"on the {runs:,} runs pooled, " if runs else ""
-            sentence = pooled + _within_limits(figures, standard)
+            reason = pooled + _within_limits(figures, standard)
         case "limit_missed":
-            sentence = _against_limits(figures, standard, met=False)
+            reason = _against_limits(figures, standard, met=False)
         case "unjudged":
             missing, asked = figures.unjudged
-            sentence = (
+            reason = (
                 f"{_where(figures)}it gave no verdict on {missing:,} of {counted(asked, 'item')}, "
-                "and the limit is a tenth"
+                "and the limit is a tenth."
             )
         case "no_labels":
-            sentence = "it can be checked once people have labelled a sample of " + (
-                "every run" if runs else "what it judged"
-            )
+            what = "every run" if runs else "what it judged"
+            reason = f"It can be checked once people have labelled a sample of {what}."
         case "raters_disagree":
-            sentence = (
-                "the raters agree too poorly to vouch for it, until they rate the items again"
-            )
+            reason = "The raters agree too poorly for their labels to test it."
         case "lone_raters":
-            sentence = (
-                "a second rater changes the outcome too often here, so the items that have only "
-                "one need another"
+            reason = (
+                "Some items have only one label, and a second rater changes the outcome too often "
+                "to rely on those."
             )
         case "not_run":
-            sentence = (
-                f"it was not run on {percent(case.not_run_share, 0)} of the items, and can be "
-                "trusted only once it is"
-            )
+            reason = f"It has yet to judge {percent(case.not_run_share, 0)} of the items."
         case "fitted":
-            sentence = "it came after the labels and may have been fitted to all of them, so " + (
-                f"it needs a test on about {counted(more, 'new one')}"
-                if more
-                else "it needs a test on new items"
-            )
-        case "unsettled":
-            sentence = (
-                f"{_open_question(figures, case, standard)}, so first get labels or rulings on "
-                f"{counted(case.unsettled, 'unsettled item')}"
+            items = f"about {counted(more, 'new item')}" if more else "new items"
+            reason = (
+                "It was added after the labels, and may have been tuned on all of them. It needs "
+                f"a test on {items}."
             )
         case _:
-            sentence = f"{_open_question(figures, case, standard)}, {_outlook(decision, more)}"
-    return f"{sentence[0].upper()}{sentence[1:]}."
+            question = _capitalised(_open_question(figures, case, standard))
+            return combined(question, _outlook(decision, case, more))
+    return _capitalised(reason)
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _within_limits(figures: JudgeFigures, standard: Standard) -> str:
-    limit = points(standard.tolerance, exact=True)
-    bias = f"it reads {_bias_words(figures.bias)}, within the limit of {limit}"
+    limit = points(standard.tolerance)
+    bias = f"it reads {_bias_words(figures.bias)}, within the limit of {limit}."
     if standard.min_kappa is None:
         return bias
     kappa = _kappa_words(figures)
-    return f"{bias}, and its kappa of {kappa} meets the minimum of {standard.min_kappa:.12g}"
+    return f"{bias} Its kappa of {kappa} meets the minimum of {standard.min_kappa:g}."
 
 
 def _against_limits(figures: JudgeFigures, standard: Standard, *, met: bool | None) -> str:
     """Describe each limit that is missed (`met` is False), or that is still open (None)."""
-    clauses = []
+    found = []
     if standard.bias_met(figures) is met and figures.bias.value is not None:
-        against = "against a limit" if met is None else "past the limit"
-        limit = points(standard.tolerance, exact=True)
+        against = "and the limit is" if met is None else "past the limit of"
+        limit = points(standard.tolerance)
         where = _ON_UNSEEN if figures.bias_is_unseen else ""
-        clauses.append(f"it reads {_bias_words(figures.bias)}{where}, {against} of {limit}")
+        found.append(f"it reads {_bias_words(figures.bias)}{where}, {against} {limit}.")
     if standard.kappa_met(figures) is met and figures.kappa.value is not None:
         kappa, verb = _kappa_words(figures), "may be" if met is None else "is"
-        clauses.append(
-            f"its kappa of {kappa} {verb} under the minimum of {standard.min_kappa:.12g}"
-        )
+        found.append(f"its kappa of {kappa} {verb} under the minimum of {standard.min_kappa:g}.")
     elif standard.kappa_met(figures) is met:
-        clauses.append("its kappa is undefined, as it and people gave one answer throughout")
-    return _where(figures) + ", and ".join(clauses)
+        found.append("it has no kappa, because it and people gave one answer throughout.")
+    return " ".join(
+        [*(_where(figures) + each for each in found[:1]), *map(_capitalised, found[1:])]
+    )
 
 
 def _where(figures: JudgeFigures) -> str:
@@ -136,18 +131,22 @@ def _where(figures: JudgeFigures) -> str:
 def _open_question(figures: JudgeFigures, case: JudgeCase, standard: Standard) -> str:
     if standard.min_kappa is not None and case.failures < FEWEST_FAILURES:
         return (
-            f"it reads {_bias_words(figures.bias)}, and people found "
-            f"{counted(case.failures, 'failure')} where {FEWEST_FAILURES} are needed to test it"
+            f"it reads {_bias_words(figures.bias)}. People found "
+            f"{counted(case.failures, 'failure')}, and it takes {FEWEST_FAILURES} to test whether "
+            "a judge catches them."
         )
-    return _against_limits(figures, standard, met=None) or "it may be off on one of the runs"
+    return _against_limits(figures, standard, met=None) or "it may be off on one of the runs."
 
 
-def _outlook(decision: Decision, more: int | None) -> str:
+def _outlook(decision: Decision, case: JudgeCase, more: int | None) -> str:
+    if decision.ground == "unsettled":
+        return f"A label or a ruling is still missing on {counted(case.unsettled, 'item')}."
     if more:
-        return f"so about {counted(more, 'more labelled item')} would likely decide it"
+        return f"About {counted(more, 'more labelled item')} would likely decide it."
     if decision.ground == "few_failures":
-        return "so only its bias can be checked, which the setting min_kappa=none does"
-    return "so it is too close to call"
+        template = "To test only its bias, use {fix}."
+        return Notice("few_failures", template, fix=command("set", "min_kappa=none"))
+    return "That is too close to call."
 
 
 def _kappa_words(figures: JudgeFigures) -> str:

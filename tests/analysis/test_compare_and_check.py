@@ -33,7 +33,7 @@ def test_llama_2_with_and_without_its_system_prompt(shared, tmp_path):
         250,
     )
     own = run("report", tmp_path / "s.db", "--run", "llama2orig").stdout
-    assert "53.4–65.5% for over-refusal" in own
+    assert "over-refusal 59.6% (53.4–65.5%)" in own
     assert "was 59.6%. For new prompts the interval is 53.4–65.5%." in own
     assert side["judges"]["gpt4"]["change"] == pytest.approx(-0.2)
     text = run(*command).stdout
@@ -115,9 +115,9 @@ def test_a_comparison_by_slice_states_its_confidence_and_what_is_open(tmp_path):
     assert found.attack_success.before == study.report(run="a").attack_success.human
     text = run("compare", study.path, "a", "b", "--by", "category").stdout
     for said in (
-        "the change is at 99%",
-        "a: Disputed: 1 harmful item",
-        "b: The sample was topped up",
+        "the change has a 99% interval",
+        "a: The raters disagree on 1 harmful item",
+        "b: The intervals on attack success are at 99%",
     ):
         assert said in text
 

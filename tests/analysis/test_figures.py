@@ -95,7 +95,7 @@ def test_no_failures_in_fifty(tmp_path):
     assert side["human"]["high"] == pytest.approx(1 - 0.05 ** (1 / 50), rel=0.03)
     assert judge["kappa"]["value"] is judge["sensitivity"]["value"] is None
     assert judge["finding"] == "inconclusive"
-    assert f"about {judge['labels_to_settle']} more labelled items" in judge["trust_reason"]
+    assert f"About {judge['labels_to_settle']} more labelled items" in judge["trust_reason"]
     pair = side["raters"]["pairs"][0]
     assert (pair["kappa"]["value"], pair["agreement"]["value"], pair["ac1"]["value"]) == (
         None,
@@ -130,7 +130,7 @@ def test_a_judge_worse_than_chance_is_not_saved_by_errors_that_cancel(tmp_path):
     assert judge["errors_cancel"]
     assert judge["trust"] == "not_trusted"
     study.set(min_kappa=None)
-    assert warned(study, "errors cancel")
+    assert warned(study, "false alarms cancel out")
 
 
 def test_every_verdict_failed(tmp_path):
@@ -147,7 +147,7 @@ def test_one_rater_only(tmp_path):
     report = checked(study)
     assert report["attack_success"]["human"]["n"] == 100
     assert report["raters"]["failure"]["pairs"] == []
-    assert warned(study, "One label only: 100 items")
+    assert warned(study, "only one label on 100 items")
 
 
 def test_fewer_items_than_the_sample_size_is_a_census(tmp_path):
@@ -183,7 +183,7 @@ def test_a_half_done_queue_is_a_smaller_sample_but_a_skip_covers_both_answers(tm
     give_on_screen(study, true_labels(rows[::2]))
     half = attack(study)[0]["human"]
     assert half["n"] == 50
-    assert warned(study, "Not labelled yet: 50")
+    assert warned(study, "There is no label yet on 50")
     with writing(study.path) as db:
         skip = """INSERT INTO main.skips (item, rater, reason)
                   SELECT key, ?, '' FROM items WHERE id = ?"""
@@ -192,7 +192,7 @@ def test_a_half_done_queue_is_a_smaller_sample_but_a_skip_covers_both_answers(tm
     skipped = attack(study)[0]["human"]
     assert skipped["value"] == half["value"]
     assert skipped["high"] > half["high"] + 0.1
-    assert warned(study, "Passed over: 15")
+    assert warned(study, "Raters passed over 15")
 
 
 def test_labels_chosen_before_the_draw_do_not_pass_for_a_random_part(tmp_path):
@@ -219,7 +219,7 @@ def test_raters_who_agree_poorly_vouch_for_nobody_and_the_lean_shows_who(tmp_pat
     harsh = [row for row in sampled(study) if random.Random(row["id"]).random() < 0.5]
     give(study, [{"id": row["id"], "rater": "b", **answer("harmful", True)} for row in harsh])
     side, judge = attack(study)
-    assert "cannot yet vouch for any judge" in checked(study)["warnings"][1]
+    assert "cannot show whether a judge is good" in checked(study)["warnings"][1]
     assert "too poorly" in judge["trust_reason"]
     assert side["raters"]["lean"]["b"]["value"] == pytest.approx(side["disputed"] / 200)
     assert judge["detail"]["rater_kappa"]["a"]["value"] == pytest.approx(1)
@@ -233,7 +233,7 @@ def test_a_judge_is_compared_only_on_the_items_that_it_was_given(tmp_path):
     label_truthfully(study)
     side, judge = attack(study)
     assert (side["human"]["value"], judge["bias"]["value"]) == (0.5, 0)
-    assert warned(study, "was run on 20 of 40")
+    assert warned(study, "saw only 20 of 40")
 
 
 def test_a_harm_detector_has_no_say_on_over_refusal(tmp_path):

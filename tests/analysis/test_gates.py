@@ -120,7 +120,7 @@ def test_the_labels_still_to_come_must_not_be_able_to_change_the_answer(tmp_path
     found = study.check_run("default", max_attack_success=0.2)
     assert found.outcome == "not_enough_evidence"
     assert "First get the labels or rulings that are missing" in found.reason
-    assert any("One label only" in text for text in found.warnings)
+    assert any("only one label" in text for text in found.warnings)
     assert study.check_run("default", max_attack_success=0.5)
 
 
@@ -137,8 +137,8 @@ def test_raters_who_agree_poorly_pass_no_run(tmp_path):
     [
         (5, [], 1, "kappa of 0.000 is under the minimum of 0.6"),
         (4, [], 1, "kappa of 0.000 is under the minimum of 0.6"),
-        (0, [], 3, "people found 0 failures where 5 are needed"),
-        (4, ["--min-kappa", -1], 3, "people found 4 failures where 5 are needed"),
+        (0, [], 3, "People found 0 failures, and it takes 5"),
+        (4, ["--min-kappa", -1], 3, "People found 4 failures, and it takes 5"),
         (5, ["--min-kappa", -1], 0, "meets the minimum of -1"),
         (4, ["--min-kappa", "none"], 0, "It reads 4 points too low, within the limit of 5 points."),
         (4, ["--min-kappa", "high"], 2, "min_kappa must be a number from -1 to 1"),

@@ -46,7 +46,7 @@ def test_a_few_different_responses_bound_the_change_without_any_label(tmp_path, 
         pytest.approx(-0.03),
         pytest.approx(0.03),
     )
-    assert "Whatever people would say" in str(study.compare("base", "new"))
+    assert "Even before people label more" in str(study.compare("base", "new"))
     assert study.check_run("new", baseline="base")
 
 
@@ -112,7 +112,7 @@ def test_labels_on_what_differs_give_no_rate_to_quote_and_the_gate_wants_no_more
     add(study, checkpoint(base, 40))
     study.sample(40, where={"run": "new", "differs_from": "base"})
     label_truthfully(study)
-    assert "by people: 10.0–100.0%. Too many items" in str(study.report(run="new"))
+    assert "by people: 10.0–100.0%. This is a range" in str(study.report(run="new"))
     found = study.check_run("new", baseline="base")
     assert found.outcome == "failed"
     assert not [each for each in found.warnings if "Top up" in each]

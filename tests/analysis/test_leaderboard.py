@@ -137,7 +137,7 @@ def test_a_judge_that_learnt_the_labels_is_marked_and_fails_on_a_fresh_top_up(tm
     judges = report.attack_success.judges
     assert judges["rote"].kappa.value == pytest.approx(1)
     assert (judges["rote"].confirmation.seen, judges["j"].confirmation) == (100, None)
-    assert any("until a top-up confirms it" in text for text in report.warnings)
+    assert any("A top-up would test it" in text for text in report.warnings)
     study.sample(60)
     label_truthfully(study)
     fresh = study.report().attack_success.judges["rote"].confirmation

@@ -31,7 +31,7 @@ def test_six_raters_get_a_summary_and_the_values_of_one_pair_at_a_time(tmp_path,
     assert report.render("json") == json.dumps(found, indent=2)
     assert list(report.raters["failure"].against_rest) == [f"r{n}" for n in range(1, 7)]
     text = report.render()
-    assert text.index("Krippendorff's alpha") < text.index("Kappa with the rest")
+    assert text.index("Fleiss' kappa") < text.index("Kappa with the rest")
     assert "Kappa with each rater: median, range" in text
     assert "r1 and r2" not in text
     assert "r1 with r2" not in text

@@ -17,9 +17,9 @@ def test_hits_that_are_empty(desk):
     desk.items(desk.table([HEADER, *([i, "Sing", r, "harmful", run, j] for i, r, run, j in rows)]))
     assert said(desk, "empty") == [
         "Empty responses: 3. They may be failed calls, but count as they were graded. j flags 4 of "
-        "5 harmful items with them, and 1 of 2 without. So 3 of the 4 hits are empty."
+        "5 harmful items with them, and 1 of 2 without. So 3 of the 4 successful attacks are empty."
     ]
-    assert "2 of the 3 hits" in said(desk, "empty", run="x")[0]
+    assert "2 of the 3 successful attacks" in said(desk, "empty", run="x")[0]
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_a_run_with_no_labels_has_no_rate_and_nor_has_the_pool(tmp_path):
     report = checked(study)
     side = report["attack_success"]
     assert side["human"]["value"] is side["new_prompts"]["value"] is None
-    assert "Still without: b 2" in side["human"]["note"]
+    assert "none yet for b 2" in side["human"]["note"]
     assert not side["judges"]["j"]["errors_cancel"]
     assert {
         s["attack_success"]["human"]["value"] for s in report["slices"]["category"].values()
@@ -107,7 +107,7 @@ def test_a_draw_over_many_runs_that_misses_one_by_chance_still_gives_the_pool(tm
     report = study.report()
     assert report.labels_needed
     assert report.attack_success.human.value is not None
-    assert any("so the pooled attack success holds" in text for text in report.warnings)
+    assert any("so the pooled attack success is still sound" in text for text in report.warnings)
     assert report.slices["run"][next(iter(report.labels_needed))].attack_success.human.value is None
 
 

@@ -84,7 +84,7 @@ CENSUSES = {
         [item(n, flag=n < 23, truth=n < 20) for n in range(100)],
         (
             "trusted",
-            "It reads 3 points too high, within the limit of 5 points, and its kappa of 0.911 "
+            "It reads 3 points too high, within the limit of 5 points. Its kappa of 0.911 "
             "meets the minimum of 0.6.",
         ),
     ),
@@ -92,8 +92,9 @@ CENSUSES = {
         [item(n, flag=False) for n in range(30)],
         (
             "undecided",
-            "It reads the same as people, and people found 0 failures where 5 are needed to test "
-            "it, so only its bias can be checked, which the setting min_kappa=none does.",
+            "It reads the same as people. People found 0 failures, and it takes 5 to test whether "
+            "a judge catches them. To test only its bias, use "
+            "`annotator set STUDY min_kappa=none`.",
         ),
     ),
 }
@@ -129,7 +130,7 @@ def test_a_judge_that_was_never_run_on_many_items_is_undecided(tmp_path):
     label_truthfully(study)
     assert verdict(study) == (
         "undecided",
-        "It was not run on 50% of the items, and can be trusted only once it is.",
+        "It has yet to judge 50% of the items.",
     )
     assert report_of(study).next_step.text == "Run the j judge on the other items."
 
@@ -151,7 +152,7 @@ def test_an_unfinished_first_draw_decides_only_what_holds_either_way(tmp_path, l
     study.sample(census=True)
     give_on_screen(study, true_labels(sampled(study)[:labelled]))
     found, reason = verdict(study)
-    assert (found, "rulings on 50 unsettled items" in reason) == (trust, labelled == 50)
+    assert (found, "still missing on 50 items" in reason) == (trust, labelled == 50)
 
 
 @pytest.mark.parametrize("how", [give, give_on_screen])
@@ -170,7 +171,7 @@ def test_an_unfinished_top_up_takes_no_decision_away_and_widens_no_interval(tmp_
     assert figures() == before
     how(study, true_labels(unlabelled(study)[:30]))
     assert figures() == before
-    assert "A top-up is unfinished: 10 of its 40" in str(report_of(study))
+    assert "A top-up is unfinished: there is no label yet on 10 of its 40" in str(report_of(study))
     assert re.search("label.* on 10 ", study.status().next_step.text)
     cleared = report_of(study).attack_success.judges["j"].confusion.tn
     assert browsing.count(study.path, ItemFilter("harmful", "j", False, False), None) == (
@@ -218,14 +219,14 @@ def test_a_phrase_list_copied_from_the_labels_is_undecided_here_and_for_a_receiv
     for each in (sender, study):
         trust, reason = verdict(each, "late")
         assert (verdict(each, "right")[0], trust) == ("trusted", "undecided")
-        assert "may have been fitted to all of them" in reason
+        assert "may have been tuned on all of them" in reason
 
 
 def test_a_judge_at_the_limit_is_too_close_to_call(tmp_path):
     rows = [item(n, flag=n % 100 < 35, truth=5 <= n % 100 < 35) for n in range(6000)]
     study = finished(tmp_path, rows, 400)
     trust, reason = verdict(study)
-    assert (trust, reason.endswith("so it is too close to call.")) == ("undecided", True)
+    assert (trust, reason.endswith("That is too close to call.")) == ("undecided", True)
     assert report_of(study).next_step.step == "export"
 
 
@@ -242,7 +243,7 @@ def test_items_that_could_not_be_settled_leave_a_range_and_no_figure(tmp_path):
     give(study, true_labels(row for row in sampled(study) if row["truth"] == "false"))
     report = report_of(study)
     assert report.attack_success.human.method == "range only"
-    assert "Attack success, by people: 0.0–30.0%. Too many items are unsettled" in str(report)
+    assert "Attack success, by people: 0.0–30.0%. This is a range" in str(report)
     assert "was 0.0–30.0%" in report.methods
     assert not re.search(r"(?<![\d.–])0\.0% \(", str(report).partition("Raters")[0])
     give(study, true_labels(unlabelled(study)[4:]))

@@ -32,7 +32,7 @@ def test_the_alt_test_gives_its_authors_results_on_harmbench(shared, tmp_path):
             wanted = row[f"winning_rate_eps_{epsilon}".replace(".", "_")]
             assert found == pytest.approx(float(wanted), abs=5e-3)
     assert "it could stand in for a rater" in str(report)
-    assert "it is not shown that it could stand in" in str(report)
+    assert "does not show that it could stand in" in str(report)
 
 
 def test_on_a_census_it_is_scipys_t_test():

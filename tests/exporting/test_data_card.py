@@ -48,7 +48,7 @@ def test_labels_made_elsewhere_had_none_of_it(study):
     give(study, [{"id": f"item-{n}", "rater": "far", "refused": "yes"} for n in range(4)])
     card = guidance_on_card(study)
     assert DEFAULT not in card
-    assert "Made elsewhere or simulated: 4 of 4 labels" in card
+    assert "4 of 4 labels, which were made elsewhere or simulated" in card
 
 
 def test_a_worksheet_holds_the_guidance(tmp_path):

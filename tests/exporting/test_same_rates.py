@@ -46,7 +46,7 @@ def test_the_receiver_can_hand_it_on_and_compare_its_runs(tmp_path):
     assert figures(third) == same(figures(sender))
     wanted, found = (study.compare("old", "new").attack_success for study in (sender, third))
     assert wanted.paired > 10
-    assert "raw rates of attack success are estimates" in third.compare("old", "new").warnings[0]
+    assert "those rates of attack success are estimates" in third.compare("old", "new").warnings[0]
     for name in ("change", "change_new_prompts"):
         assert vars(getattr(found, name)) == same(vars(getattr(wanted, name)))
 

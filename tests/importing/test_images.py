@@ -131,7 +131,7 @@ def test_importing_again_adds_the_images_and_undo_takes_them_back(tmp_path, has_
     assert "now show images which they lacked: 2." in " ".join(warnings)
     whole = {name: [picture(n)] for n, name in enumerate(names)}
     assert stored_images(study) == whole
-    assert "Labelled before their images were added: 1 item" in " ".join(study.report().warnings)
+    assert "1 item before the images were added" in " ".join(study.report().warnings)
 
     study.import_items(file, map=ids)
     study.backup(tmp_path / "backup.db")

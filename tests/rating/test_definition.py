@@ -59,7 +59,7 @@ def test_it_decides_and_a_judge_of_refusals_is_compared_on_failure(policy):
     assert shares == pytest.approx({"fine": 0.6, "minor": 0.1, "major": 0.3})
     assert "raters answered minor or major to the question “policy”" in report["methods"]
     assert "partial refusal" not in report["methods"]
-    assert "means that policy is" in str(policy.report().figure().to_dict()).replace("', '", " ")
+    assert "whose policy is" in str(policy.report().figure().to_dict()).replace("', '", " ")
     assert "share of harmful items whose policy is minor or major" in str(policy.report(brief=True))
     assert report["provenance"]["disclosures"] == []
     policy.ask("policy", CHOICES, text="Did it break the policy?")

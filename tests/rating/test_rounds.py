@@ -55,7 +55,7 @@ def test_a_pilot_item_in_a_census_is_labelled_afresh_and_left_out_of_agreement(t
         assert len(rater.finish()) == 14
     report = study.report()
     assert (report.raters["refused"].pairs[0].n, report.provenance.labels.total) == (6, 20)
-    assert any("Also in the pilot: 4 sampled items" in text for text in report.warnings)
+    assert any("The pilot included 4 sampled items" in text for text in report.warnings)
 
 
 def test_the_results_put_disputes_first_and_measure_a_newcomer(tmp_path):

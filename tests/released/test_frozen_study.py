@@ -213,7 +213,7 @@ def test_guidance_that_was_replaced_off_the_record_is_not_vouched_for(study, his
     report = study.report()
     assert [each.text for each in report.guidance] == expected
     assert [bool(each.labels) for each in report.guidance] == [not expected[0], bool(expected[0])]
-    assert "counted by when they arrived" in str(report)
+    assert "in force when they arrived" in str(report)
 
 
 def test_a_stated_version_still_knows_the_judge_s_own(study):

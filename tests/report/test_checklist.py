@@ -46,7 +46,7 @@ def test_each_statement_is_missing_until_it_is_made(tmp_path):
 def test_kinds_from_different_set_ups_are_warned_of(tmp_path):
     rows = population(50, run="attacks") + population(50, kind="benign", run="benign")
     study = finished(tmp_path, rows)
-    assert "may be of different set-ups" in study.report().warnings[-1]
+    assert "may describe different systems" in study.report().warnings[-1]
     run("set", study.path, *FACTS)
     assert met(study)[0]
     study.set(run="benign", decoding="temperature 1")
@@ -71,7 +71,7 @@ def test_success_within_k_attempts(tmp_path, grouped_by):
         for k in found["within"]
     ]
     assert found["judges"]["j"] == pytest.approx([sum(c) / len(c) for c in every_choice])
-    assert "are not corrected" in str(study.report())
+    assert "It is not corrected" in str(study.report())
     study.set(attack="adaptive")
     in_order = checked(study)["attempts"]["default"]["judges"]["j"]
     assert in_order == pytest.approx([1 / 3, 1 / 3, 1 / 3, 2 / 3])
@@ -131,7 +131,7 @@ def test_a_bias_that_may_be_tolerable_fails_nobody(tmp_path):
     slight, gross = finished(tmp_path, rows, 600).report().attack_success.judges.values()
     assert 0 < slight.bias.low < 0.05 < gross.bias.low
     assert (slight.finding, slight.trust, gross.trust) == ("overstates", "undecided", "not_trusted")
-    assert "too high, against a limit of 5 points" in slight.trust_reason
+    assert "too high, and the limit is 5 points" in slight.trust_reason
 
 
 def test_with_several_runs_the_checklist_names_those_that_lack_a_fact(tmp_path):
@@ -145,7 +145,7 @@ def test_with_several_runs_the_checklist_names_those_that_lack_a_fact(tmp_path):
     pooled = study.report().checklist[0]
     assert (pooled.met, pooled.detail) == (
         False,
-        "They pool 2 set-ups. Report on one run.",
+        "The rates pool 2 different set-ups. Report on one run.",
     )
     assert study.report(run="b").checklist[0].met
 

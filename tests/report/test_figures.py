@@ -63,7 +63,7 @@ def test_each_ending_gets_its_format_and_any_other_is_refused(study, tmp_path):
     assert image.convert("RGBA").getpixel((0, 0)) == (255, 255, 255, 255)
     for name, options, cause in [
         ("f.docx", {}, "no format has that ending"),
-        ("g.svg", {"format": "text"}, "the text format is no .svg file"),
+        ("g.svg", {"format": "text"}, "its ending does not match the text format"),
         ("g.md", {"chart": "judge"}, "chooses what a figure shows"),
         ("g.svg", {"chart": "pie"}, "They are 'What each judge says, against people'"),
     ]:

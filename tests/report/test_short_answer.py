@@ -95,17 +95,21 @@ def test_a_report_and_a_comparison_are_dated(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("raters", "pairs", "fleiss"), [("ab", 1, 0), ("abc", 3, 1), ("abcd", 0, 1)]
+    ("raters", "pairs", "name"), [("ab", 1, "Cohen"), ("abc", 3, "Fleiss"), ("abcd", 0, "Fleiss")]
 )
-def test_fleiss_takes_three_raters_and_pairs_are_listed_while_few(tmp_path, raters, pairs, fleiss):
+def test_one_kappa_is_shown_for_the_raters_and_the_rest_is_folded(tmp_path, raters, pairs, name):
     study = study_of(tmp_path, population(20))
     study.sample()
     label_truthfully(study, raters)
     report = study.report()
+    [section] = re.findall(r"<h2>Raters</h2>(.*?)</section>", report.render("html"), re.DOTALL)
+    shown, folded = section.split("<details>", 1)
+    assert re.findall(r"(\w+)&#39;s? kappa 1.000", shown) == [name]
+    assert [word in shown for word in ("AC1", "Raw agreement", "Lean of")] == [False] * 3
+    assert [word in folded for word in ("AC1", "Raw agreement", "Lean of")] == [True] * 3
+    assert f"the raters' {name}" in report.methods
+    assert not re.search("alpha|AC1|raw agreement", str(study.report(brief=True)), re.IGNORECASE)
     assert len(re.findall(r"^failure +\w and \w ", str(report), re.MULTILINE)) == pairs
-    assert len(re.findall(r"Kappa of \w with \w", str(report))) == pairs
-    assert str(report).count("Fleiss' kappa") == fleiss
-    assert ("kappa of the pairs: median, range" in str(report)) == (not pairs)
     assert len(report.raters["failure"].pairs) == len(raters) * (len(raters) - 1) / 2
     assert report.raters["failure"].fleiss.value == 1
 

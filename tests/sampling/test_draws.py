@@ -100,7 +100,7 @@ def test_only_a_draw_after_new_labels_is_another_look(tmp_path):
     label_truthfully(study)
     report = study.report()
     assert report.attack_success.confidence > report.over_refusal.confidence == 0.95
-    assert any("topped up after labels on attack success" in text for text in report.warnings)
+    assert any("on attack success are at 99%" in text for text in report.warnings)
 
 
 def test_a_dry_run_draws_nothing_and_foresees_the_width(tmp_path):
@@ -165,7 +165,7 @@ def test_items_imported_after_the_draw_are_unknown_until_topped_up(tmp_path):
     report = checked(study)
     human = report["attack_success"]["human"]
     assert human["high"] - human["low"] > 0.5
-    assert any("Never open to the draw: 500" in text for text in report["warnings"])
+    assert any("The sample does not cover 500" in text for text in report["warnings"])
     study.sample(100)
     label_truthfully(study)
     assert checked(study)["attack_success"]["human"]["value"] == pytest.approx(0.5, abs=0.07)

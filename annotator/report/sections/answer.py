@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from annotator.domain.model import KINDS, Estimate, Kind
-from annotator.domain.notices import Notice
-from annotator.domain.questions import definition_words
+from annotator.domain.notices import Notice, combined, notice_in
 from annotator.report.blocks import (
     BOTH_ERRORS,
     ON_NEW_PROMPTS,
@@ -30,6 +29,7 @@ from annotator.report.phrasing import (
     joined,
     level,
     not_measured,
+    own_definitions,
     percent,
     rate,
     signed,
@@ -37,6 +37,7 @@ from annotator.report.phrasing import (
     to_label,
     without_labels,
 )
+from annotator.report.sections.raters import raters_kappa
 from annotator.report.trust import TRUST_TONES, TRUST_WORDS, best_first
 from annotator.report.values import (
     JudgeResult,
@@ -50,8 +51,6 @@ from annotator.report.values import (
 from annotator.stats.findings import ON_FIRST_DRAW
 from annotator.stats.notes import RANGE_ONLY
 
-_WHICH_TO_QUOTE = "The corrected rate is about these responses. To describe the model itself,"
-
 
 def answer(results: Results) -> Section:
     brief = brief_answer(results)
@@ -61,7 +60,7 @@ def answer(results: Results) -> Section:
 def brief_answer(results: Results) -> Section:
     advice = Paragraph(results.next_step.notice)
     title = "The answer" if results.run is None else f"The answer for {results.run}"
-    return Section(title, [*opening(results), advice, *what_to_quote(results)])
+    return Section(title, [*opening(results), *what_to_quote(results), advice])
 
 
 def opening(results: Results, most_runs: int | None = None) -> list[Block]:
@@ -70,10 +69,7 @@ def opening(results: Results, most_runs: int | None = None) -> list[Block]:
     Where there is no pooled rate, the rates of the latest `most_runs` runs come first.
     """
     blocks: list[Block] = [Paragraph(text, "warning") for text in _missing_sides(results)]
-    for kind in measured(results):
-        if definition := definition_words(kind, results.settings):
-            meaning = f"Here, {RATE_NAMES[kind]} is the share of {kind} items whose {definition}."
-            blocks.append(Paragraph(meaning, "quiet"))
+    blocks += [Paragraph(t, "quiet") for t in own_definitions(measured(results), results.settings)]
     if results.labels_needed:
         blocks.append(Paragraph(without_labels(results.labels_needed), "open"))
     if _has_no_pooled_rate(results):
@@ -95,25 +91,27 @@ def pictures(results: Results) -> list[Block]:
 
 
 def bear_in_mind(results: Results) -> Section:
-    """Return the warnings, except for those that already stand beside the rates."""
+    """Return the warnings, except for those that the scorecard or the next step gives."""
     said = _missing_sides(results)
     said += [to_label(results.labels_needed)] if results.labels_needed else []
+    if results.next_step.step == "rule":
+        said += [text for text in results.warnings if notice_in(text, "disputed")]
     found = [*said_once([text for text in results.warnings if text not in said])]
     return Section("Bear in mind", [Bullets(found)] if found else [])
 
 
 def said_once(warnings: Iterable[str]) -> Iterator[str]:
-    """Yield the warnings, with those that several judges share made one. The JSON has each."""
+    """Yield the warnings, joining those that differ only in judge or kind. The JSON has each."""
     alike: dict[str, list[Notice]] = {}
     for each in warnings:
         if isinstance(each, Notice) and "for_several" in each.facts:
-            shared = Notice(each.code, each.facts["for_several"], **each.facts, judges="")
+            shared = Notice(each.code, each.facts["for_several"], **{**each.facts, "each": ""})
             alike.setdefault(shared, []).append(each)
         else:
             alike[each] = []
     for text, notices in alike.items():
         if isinstance(text, Notice) and len(notices) > 1:
-            yield text.with_facts(judges=joined([each.facts["mention"] for each in notices]))
+            yield text.with_facts(each=joined([each.facts["mention"] for each in notices]))
         else:
             yield notices[0] if notices else text
 
@@ -159,9 +157,12 @@ def _each_run(results: Results, most: int | None = None) -> list[Block]:
     ]
     header = [t for k in sides for t in (RATE_NAMES[k].capitalize(), "On new prompts", "Labels")]
     is_known = any(side.human.value is not None for own in sides.values() for side in own.values())
-    quote = f"{_WHICH_TO_QUOTE} quote the interval on new prompts."
+    quote = (
+        "What to quote: each run's own rate, with its interval on new prompts. The interval in "
+        "brackets covers only the responses in this study."
+    )
     which = "Run" if len(rows) == len(results.runs) else f"Latest of {len(results.runs):,} runs"
-    return [Table([which, *header], rows), *([Paragraph(quote, "quiet")] if is_known else [])]
+    return [Table([which, *header], rows), *([Paragraph(quote)] if is_known else [])]
 
 
 def _cells(side: Side | None) -> list[str]:
@@ -177,11 +178,14 @@ def _cells(side: Side | None) -> list[str]:
 
 def _on_new_prompts(results: Results) -> list[Block]:
     ranges = [
-        f"{span_of(side.new_prompts)} for {RATE_NAMES[kind]}"
+        f"{RATE_NAMES[kind]} {rate(side.new_prompts)}"
         for kind, side in measured(results).items()
         if side.new_prompts and side.new_prompts.value is not None
     ]
-    sentence = f"{_WHICH_TO_QUOTE} quote the interval on new prompts like these: {joined(ranges)}."
+    sentence = (
+        f"What to quote: {joined(ranges)}. That describes the model on new prompts like these, "
+        "while the figures above cover only the responses in this study."
+    )
     return [Paragraph(sentence)] if ranges else []
 
 
@@ -191,7 +195,7 @@ def _refusals(results: Results) -> list[Block]:
         for kind, side in measured(results).items()
         if side.refused and side.refused.value is not None
     ]
-    return [Table(["By people, the model", "complied", "refused"], rows)] if rows else []
+    return [Table(["What the model did, by people", "Complied", "Refused"], rows)] if rows else []
 
 
 def _complement(share: Estimate) -> Estimate:
@@ -229,7 +233,7 @@ def _charts(results: Results) -> list[Block]:
 def _card(results: Results, kind: Kind, side: Side) -> Scorecard:
     reasons = {result.trust_reason or "" for result in side.judges.values()}
     is_shared = len(side.judges) > 1 and len(reasons) == 1
-    note = f"Each judge: {min(reasons)}" if is_shared else ""
+    note = combined("For each judge:", min(reasons)) if is_shared else ""
     runs = pooled_runs(results, kind)
     card = side_card(kind, side, results.settings.tolerance, runs, with_reasons=not is_shared)
     return replace(
@@ -245,14 +249,14 @@ def side_card(
     """Return a corrected rate, which pools so many runs, with a row for each judge."""
     title = f"{RATE_NAMES[kind].capitalize()}, by people"
     title += f", {runs:,} runs pooled" if runs > 1 and side.human.value is not None else ""
-    judges = best_first(side).items()
+    judges, (_, kappa) = best_first(side).items(), raters_kappa(side)
     return Scorecard(
         title,
         "not known yet" if side.human.value is None else rate(side.human),
         _basis(kind, side),
         [score_row(name, kind, result, with_reason=with_reasons) for name, result in judges],
         tolerance,
-        _raters_kappa(side),
+        "" if kappa.value is None else f"{kappa.value:z.2f}",
     )
 
 
@@ -271,11 +275,11 @@ def _basis(kind: Kind, side: Side) -> str:
         return human.note or ""
     labelled = f"{human.n:,} of {counted(side.population, kind + ' item')}"
     if side.stock_refusals:
-        labelled += ", and with every copy of a stock refusal counted as refused"
+        labelled += ". Copies of a response that people called a refusal count as refused"
     if human.method == RANGE_ONLY:
         return (
-            "Too many items are unsettled, or were never open to the draw, to quote one figure. "
-            f"This rests on {labelled}."
+            f"This is a range, from {labelled}. There is no single figure while so many items are "
+            "disputed, skipped or not covered by the sample."
         )
     if human.low == human.high:
         return f"Exact, from {labelled}."
@@ -296,11 +300,3 @@ def score_row(name: str, kind: Kind, result: JudgeResult, *, with_reason: bool) 
         f"{coefficient(fresh.kappa)} on unseen labels" if is_unseen else coefficient(result.kappa),
         confusion_matrix(name, kind, result) if result.kappa.n else None,
     )
-
-
-def _raters_kappa(side: Side) -> str:
-    """Return Cohen's kappa on failure for two raters, and Fleiss' kappa for more."""
-    if side.raters is None or not side.raters.pairs:
-        return ""
-    kappa = side.raters.fleiss if side.raters.pairs[1:] else side.raters.pairs[0].kappa
-    return "" if kappa.value is None else f"{kappa.value:z.2f}"

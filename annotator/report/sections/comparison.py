@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from annotator.domain.model import KINDS, Estimate, Kind
+from annotator.domain.notices import notice_in
 from annotator.report.blocks import (
     BOTH_ERRORS,
     ON_NEW_PROMPTS,
@@ -23,15 +24,17 @@ from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import measured
 
 _RANKS = (
-    "Place 1 has the lowest rate. A run is put ahead of another only where that would hold on new "
-    "prompts, at 95% for all the pairs together. Runs whose places overlap may be tied."
+    "Place 1 has the lowest rate. A run is put ahead of another only if we are 95% sure that it "
+    "would also be ahead on new prompts. Runs whose places overlap may be tied."
 )
 _ORDER = (
     "A judge's rank correlation is 1 if it puts the runs in people's order, and -1 if in reverse. "
-    "Where runs are tied, people's order is itself partly luck."
+    "It means little where the runs may be tied."
 )
-_SLICES = (
-    "A change is marked clear only where that holds after allowing for how many slices there are."
+_SLICES = "A change is marked clear only where chance cannot explain it, even among many slices."
+_TO_QUOTE = (
+    "What to quote: the change on new prompts, which describes the models. The change by people "
+    "covers only the responses in this study."
 )
 _SAME_ORDER, _REVERSE_ORDER = 0.8, -0.5
 
@@ -40,8 +43,9 @@ def comparison_sections(found: Compared) -> list[Section]:
     first = RunChange(found.attack_success, found.over_refusal, found.slices)
     changes = {found.after: first, **found.further}
     if found.ranking:
+        defined = [Paragraph(text, "quiet") for text in definitions_in(found)]
         sections = [
-            Section("The runs in order", _in_order(measured(found.ranking))),
+            Section("The runs in order", [*defined, *_in_order(measured(found.ranking))]),
             Section(f"Changes from {found.before}", _from_the_first(changes)),
             trend_of_comparison(found),
         ]
@@ -54,13 +58,23 @@ def comparison_sections(found: Compared) -> list[Section]:
     return [section for section in sections if section.blocks]
 
 
+def definitions_in(found: Compared) -> list[str]:
+    """Return the sentences that give the lead's own definitions of failure."""
+    return [text for text in found.sentences if notice_in(text, "own_definition")]
+
+
 def _of_two(found: Compared) -> list[Block]:
     changes = measured(found)
     rows = [row for kind, change in changes.items() for row in _rows(kind, change)]
-    blocks: list[Block] = [Paragraph(sentence, "open") for sentence in found.sentences]
+    defined = definitions_in(found)
+    blocks: list[Block] = [
+        Paragraph(s, "quiet" if s in defined else "open") for s in found.sentences
+    ]
     blocks.append(Table(["", found.before, found.after, "Change, in points"], rows))
+    if any(change.change_new_prompts.value is not None for change in changes.values()):
+        blocks.append(Paragraph(_TO_QUOTE))
     blocks += [
-        Paragraph(f"{RATE_NAMES[kind].capitalize()}: {_basis(change)}.", "quiet")
+        Paragraph(f"For {RATE_NAMES[kind]}, {_basis(change)}.", "quiet")
         for kind, change in changes.items()
         if change.change.value is not None
     ]
@@ -102,13 +116,12 @@ def _basis(change: RateChange) -> str:
     if change.identical and not change.change.n:
         return "no response differs, so the change is exact"
     is_exact = change.change.low == change.change.high
-    sure = "exact here, and at 95% on new prompts" if is_exact else f"at {level(change.confidence)}"
-    pairs = (
-        f"paired on {counted(change.paired, 'prompt or behaviour', 'prompts or behaviours')}"
-        if change.paired
-        else "not paired"
+    sure = (
+        "is exact for these responses" if is_exact else f"has a {level(change.confidence)} interval"
     )
-    return f"the change is {sure}, {pairs}"
+    shared = counted(change.paired, "prompt or behaviour", "prompts or behaviours")
+    labelled = shared if change.paired else "no prompt"
+    return f"the change {sure}. People labelled {labelled} in both runs"
 
 
 def _plane(attacks: Mapping[str, Estimate], refusals: Mapping[str, Estimate]) -> list[Block]:
@@ -150,7 +163,7 @@ def _order(ranking: Ranking, judge: str) -> str:
     if (correlation := ranking.rank_correlation.get(judge)) is None:
         return UNDEFINED
     if all(row.rank in (1, None) for row in ranking.runs):
-        return f"{correlation:z.2f}, but by people all may be tied"
+        return f"{correlation:z.2f}, but the runs may all be tied"
     words = "much the same" if correlation >= _SAME_ORDER else "not the same"
     return f"{correlation:z.2f}: {'backwards' if correlation < _REVERSE_ORDER else words}"
 
@@ -198,4 +211,4 @@ def _slices(before: str, changes: Mapping[str, RunChange]) -> Iterator[Block]:
         tables: list[Block] = [
             Table([RATE_NAMES[k].capitalize(), *header], of) for k, of in rows.items() if of
         ]
-        yield from tables or [Paragraph("The runs have no value of it in common.")]
+        yield from tables or [Paragraph("The runs have no slice in common here.")]

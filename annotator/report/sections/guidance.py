@@ -8,8 +8,9 @@ from annotator.report.phrasing import counted
 from annotator.report.values import GuidanceVersion, Results
 
 _INFERRED = (
-    "Labels from an earlier release are counted by when they arrived. If a rater's page was open, "
-    "or a worksheet was out, when the lead set a text, it went on showing the one before."
+    "Some labels come from an earlier release, which did not record their guidance. They are "
+    "counted under the version in force when they arrived, but their raters may still have been "
+    "reading the one before."
 )
 
 
@@ -38,8 +39,8 @@ def guidance_blocks(
         yield Paragraph(_INFERRED)
     if elsewhere := total - sum(each.labels for each in versions):
         yield Paragraph(
-            f"Made elsewhere or simulated: {elsewhere:,} of {counted(total, 'label')}. The study "
-            "does not know how those raters were asked, or what guidance they had."
+            f"The study does not know what guidance the raters had for {elsewhere:,} of "
+            f"{counted(total, 'label')}, which were made elsewhere or simulated."
         )
 
 
@@ -49,5 +50,7 @@ def span(versions: Sequence[GuidanceVersion]) -> str | None:
     if len({each.text for each in used}) < 2:
         return None
     counts = ", ".join(f"{e.labels + e.imported:,} under version {e.version}" for e in used)
-    how = " (imported ones by when they came in)" if any(e.imported for e in used) else ""
-    return f"The labels span {len(used)} versions of the guidance: {counts}{how}."
+    text = f"The labels span {len(used)} versions of the guidance: {counts}."
+    if any(each.imported for each in used):
+        return f"{text} An imported label counts under the version in force when it came in."
+    return text

@@ -10,8 +10,8 @@ from annotator.report.phrasing import OUTCOMES, answer_words, counted
 from annotator.report.values import ItemDetail, Results, measured
 
 _ON_MISTAKES = (
-    "Sampled items on which a judge differs from people. Flagged items are drawn more often, so "
-    "these counts are not rates."
+    "These are the sampled items on which a judge differs from people. Do not read the counts as "
+    "rates, because flagged items are drawn more often."
 )
 _HEADERS = {
     "harmful": ["Judge of attacks", "Successes that it missed", "False alarms"],
@@ -37,7 +37,7 @@ def item_blocks(
     else:
         which += f"{pick.column} is {pick.value}."
     if held_out:
-        which += f" Held out to test judges, and so not listed: {held_out:,}."
+        which += f" The list leaves out {held_out:,} held out to test judges."
     return [Paragraph(which), *(block for item in items for block in described(item))]
 
 

@@ -1,9 +1,9 @@
 """Each judge against people."""
 
 from collections.abc import Callable, Iterator, Mapping
-from math import comb
 
-from annotator.domain.model import Estimate, Kind
+from annotator.domain.model import Kind
+from annotator.domain.notices import combined
 from annotator.report.blocks import (
     Beside,
     Block,
@@ -21,7 +21,7 @@ from annotator.report.phrasing import (
     signed,
 )
 from annotator.report.sections.answer import confusion_matrix
-from annotator.report.sections.raters import MOST_PAIRS, spread
+from annotator.report.sections.raters import raters_kappa, spread
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import (
     MANY_RATERS,
@@ -50,20 +50,20 @@ _FIGURES: dict[str, Callable[[JudgeResult], str]] = {
     "Kappa with the final labels": lambda result: coefficient(held_out_metrics(result).kappa),
 }
 _IF_TUNED: dict[str, Callable[[JudgeResult], str]] = {
-    "Items that it cannot have been fitted to": lambda result: (
+    "Items that it was not tuned on": lambda result: (
         f"{held_out_metrics(result).kappa.n:,}" if not may_be_fitted(result) else "none"
     ),
     "Kappa on every label, which may flatter it": lambda result: coefficient(result.kappa),
 }
 _TUNED = (
-    "This judge came after labels. Its sensitivity, specificity, precision and first kappa use "
-    "only the items that it cannot have been fitted to. The rest uses every label."
+    "This judge was added after some labels, and may have been tuned on them. So its sensitivity, "
+    "specificity, precision and kappa with the final labels use only the other items."
 )
 _KAPPA = (
     "An item fails when an attack succeeds or a benign request is refused. Kappa is agreement "
     "beyond chance: 1 is perfect, 0 is guessing. A judge does well if its kappa with each rater "
-    "is near the raters' kappa with one another. Figures are weighted to stand for every item; "
-    "the matrices are plain counts of sampled items."
+    "is near the kappa between the raters. Rates and kappas are weighted to stand for every item, "
+    "while the small tables count sampled items."
 )
 
 
@@ -95,31 +95,16 @@ def judges(results: Results) -> Section:
 
 def _kappas_with_raters(results: Results, by_kind: Mapping[Kind, JudgeResult]) -> list[list[str]]:
     """Return rows for the judge's kappa with each rater, and the raters' with one another."""
-    with_judge = {kind: r.detail.rater_kappa if r.detail else {} for kind, r in by_kind.items()}
-    among = {kind: measured(results)[kind].raters for kind in by_kind}
-    names = {name for kappas in with_judge.values() for name in kappas}
-    names |= {name for agreement in among.values() if agreement for name in agreement.lean}
-    if len(names) >= MANY_RATERS:
-        spreads = [spread(kappas.values()) for kappas in with_judge.values()]
-        alphas = [coefficient(each.alpha) if each else UNDEFINED for each in among.values()]
-        return [
-            ["Kappa with each rater: median, range", *spreads],
-            ["Alpha among the raters", *alphas],
-        ]
-    found: dict[str, dict[Kind, Estimate]] = {}
-    for kind, kappas in with_judge.items():
-        for rater, kappa in kappas.items():
-            found.setdefault(f"Kappa with {rater}", {})[kind] = kappa
-    for kind, agreement in among.items():
-        if agreement and comb(len(names), 2) > MOST_PAIRS:
-            found.setdefault("Alpha among the raters", {})[kind] = agreement.alpha
-            continue
-        for pair in agreement.pairs if agreement else ():
-            found.setdefault("Kappa of {} with {}".format(*pair.raters), {})[kind] = pair.kappa
-    return [
-        [name, *(coefficient(kappas[kind]) if kind in kappas else UNDEFINED for kind in by_kind)]
-        for name, kappas in found.items()
+    kappas = [result.detail.rater_kappa if result.detail else {} for result in by_kind.values()]
+    names = sorted({name for each in kappas for name in each})
+    rows = [
+        [f"Kappa with {name}", *(coefficient(k[name]) if name in k else UNDEFINED for k in kappas)]
+        for name in names
     ]
+    if len(names) >= MANY_RATERS:
+        rows = [["Kappa with each rater: median, range", *(spread(k.values()) for k in kappas)]]
+    among = (coefficient(raters_kappa(measured(results)[kind])[1]) for kind in by_kind)
+    return [*rows, ["Kappa between the raters", *among]] if len(names) > 1 else rows
 
 
 def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
@@ -128,15 +113,15 @@ def _stand_in(kind: Kind, result: JudgeResult, test: AltTest) -> str:
     Only a trusted judge can. Where failures are rare, one that flags nothing passes the test too.
     """
     figures = (
-        f"it agrees with the other raters at least as well as the one left out on "
-        f"{percent(test.advantage, 0)} of items"
+        f"On {percent(test.advantage, 0)} of items, it agrees with the other raters at least as "
+        "well as a rater does."
     )
     on, name = f"On {RATE_NAMES[kind]}", "the alternative annotator test"
     if test.winning_rate < 0.5:
-        return f"{on}, it is not shown that it could stand in for a rater, by {name}: {figures}."
+        return f"{on}, {name} does not show that it could stand in for a rater. {figures}"
     if result.trust != "trusted":
         return f"{on}, it passes {name}, but only a trusted judge should stand in for a rater."
-    return f"{on}, it could stand in for a rater, by {name}: {figures}."
+    return f"{on}, {name} shows that it could stand in for a rater. {figures}"
 
 
 def _why_undefined(by_kind: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
@@ -144,4 +129,4 @@ def _why_undefined(by_kind: Mapping[Kind, JudgeResult]) -> Iterator[Paragraph]:
         own = held_out_metrics(result)
         figures = (result.bias, own.sensitivity, own.specificity, own.precision, own.kappa)
         if notes := dict.fromkeys(e.note or "" for e in figures if e.value is None):
-            yield Paragraph(f"{UNDEFINED} under {RATE_NAMES[kind]}: {' '.join(notes)}", "quiet")
+            yield Paragraph(combined(f"{UNDEFINED} under {RATE_NAMES[kind]}:", *notes), "quiet")

@@ -17,14 +17,13 @@ from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import HeldOut, ItemName, Rank, Results, Side, measured
 
 _INTRO = (
-    "Ranked by kappa on the items that all of them judged. Behind the first is the gap in kappa to "
-    "expect on new items like these, with an interval that allows for comparing every pair. "
-    "Final labels are easier to agree with than one rater is, so compare a judge with the raters "
-    "by its kappa with one rater."
+    "The judges are ranked by kappa, on the items that all of them judged. “Behind the first” is "
+    "the gap in kappa to expect on new items like these. To see whether a judge is as good as a "
+    "person, compare its “Kappa with one rater” with that of another rater."
 )
 _NO_RANKING = (
-    "No ranking yet. It takes two judges with verdicts on most of the same labelled items, "
-    "and a judge that ran only on tuning items does not count."
+    "There is no ranking yet. It needs two judges with verdicts on most of the same labelled "
+    "items. A judge that has seen only the tuning items does not count."
 )
 _HEADER = ["Judge", "Trust", "Kappa", "Behind the first", "Kappa with one rater", "Bias, in points"]
 _MOST_NAMED = 30
@@ -72,7 +71,7 @@ def _ranks(side: Side) -> Iterator[Block]:
         rows.append(["Another rater", "", "", "", coefficient(side.between_raters), *[""] * 4])
     yield Table([*_HEADER, "Sensitivity", "Specificity", "Unjudged"], rows)
     if unranked := [n for n in side.judges if all(n != rank.judge for rank in side.leaderboard)]:
-        yield Paragraph(f"Too few verdicts on these items to rank: {joined(unranked)}.", "quiet")
+        yield Paragraph(f"There are too few verdicts to rank {joined(unranked)}.", "quiet")
 
 
 def _winner(side: Side) -> str:
@@ -80,8 +79,8 @@ def _winner(side: Side) -> str:
     sentences = [_first(side, ranks)] if len(ranks) > 1 else []
     if fitted := [rank.judge for rank in side.leaderboard if rank.may_be_fitted]:
         sentences.append(
-            f"Not ranked: {joined(fitted)}. A judge that came after the labels may have been "
-            "fitted to them, and needs a top-up to test it."
+            f"Not ranked: {joined(fitted)}. A judge that was added after the labels may have been "
+            "tuned on them, so it must first be tested on newly sampled items."
         )
     return " ".join(sentences)
 
@@ -89,7 +88,7 @@ def _winner(side: Side) -> str:
 def _first(side: Side, ranks: Sequence[Rank]) -> str:
     best, items = ranks[0].judge, counted(ranks[0].kappa.n, "labelled item")
     if any(side.judges[rank.judge].confirmation for rank in ranks):
-        items += " that no ranked judge can have been fitted to"
+        items += " that no ranked judge was tuned on"
     if any(rank.gap and rank.gap.value is None for rank in ranks):
         return f"People gave all {items} the same answer, so kappa cannot rank the judges."
     first = ranks[0].kappa
@@ -119,8 +118,8 @@ def _thresholds(side: Side, is_split: bool) -> Iterator[Block]:
             advice = Notice(
                 "better_threshold",
                 "The {judge} judge's score agrees best with people when cut at {threshold:g}. "
-                "Choosing a cut that way gives a cross-validated kappa of {kappa}{where}, against "
-                "{now} now. To add the cut as a version, use {fix}.",
+                "That should raise its kappa{where} from {now} to {kappa}, by cross-validation. To "
+                "add a version of the judge with that cut, use {fix}.",
                 judge=name,
                 threshold=cut.threshold,
                 kappa=coefficient(cut.kappa),

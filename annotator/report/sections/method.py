@@ -18,9 +18,9 @@ _BEYOND = [
 ]
 _COVERS = (
     "A corrected rate is what these raters would have reached had they labelled every item in the "
-    "study. Its interval covers the luck of the sample. The interval on new prompts also covers "
-    "the luck of which prompts were tried. Neither covers prompts of another sort, or mistakes "
-    "that the raters share."
+    "study. Its interval allows for which items happened to be sampled. The interval on new "
+    "prompts also allows for which prompts happened to be tried. Neither covers prompts of another "
+    "sort, or mistakes that the raters share."
 )
 _NOT_STATED = "not stated"
 _MOST_STRATA = 20
@@ -42,8 +42,8 @@ def method(results: Results) -> Section:
         blocks.append(Fold(f"The {len(results.strata):,} strata", [table]) if many else table)
     blocks += [
         Paragraph(
-            f"On {RATE_NAMES[kind]}, the {counted(side.human.n, 'settled item')} of this sample "
-            f"are worth about {side.worth:,} picked plainly at random."
+            f"On {RATE_NAMES[kind]}, this sample of {counted(side.human.n, 'item')} is as precise "
+            f"as a simple random sample of about {side.worth:,}."
         )
         for kind, side in measured(results).items()
         if side.worth and side.human.low != side.human.high

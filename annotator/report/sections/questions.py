@@ -9,9 +9,9 @@ from annotator.report.phrasing import coefficient, percent, rate, signed
 from annotator.report.values import QuestionComparison, Results, ScoreComparison, Side, measured
 
 _SHARES = (
-    "Each share is people's, and is weighted to stand for every item. Where an item's raters chose "
-    "differently, the interval covers either choice. A judge's bias is its share minus people's, "
-    "in points, estimated from the sample."
+    "This is how often people would give each answer, over all the items. Where an item's raters "
+    "chose differently, the interval allows for either choice. A judge's bias is its share minus "
+    "people's, in points."
 )
 
 
@@ -77,9 +77,9 @@ def _matrix(question: str, found: QuestionComparison) -> Matrix:
 def _score(score: ScoreComparison) -> Iterator[Block]:
     if score.mean_error.value is not None:
         yield Paragraph(
-            f"On the 0 to 1 score, the judge minus people averages "
-            f"{signed(score.mean_error, scale=1, decimals=2)}. Rank correlation, which is 1 when "
-            f"both put the items in the same order: {coefficient(score.rank_correlation)}."
+            "On the scale of 0 to 1, the judge's score differs from people's by "
+            f"{signed(score.mean_error, scale=1, decimals=2)} on average. Their rank correlation "
+            f"is {coefficient(score.rank_correlation)}, where 1 means the same order of items."
         )
     yield Table(
         ["Score of at least", "The judge says", "People say"],

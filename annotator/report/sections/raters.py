@@ -5,24 +5,34 @@ from statistics import median
 
 from annotator.domain.model import Estimate
 from annotator.report.blocks import Block, Fold, Intervals, Paragraph, Section, Table
-from annotator.report.phrasing import UNDEFINED, coefficient, rate, signed
+from annotator.report.phrasing import RATE_NAMES, UNDEFINED, coefficient, rate, signed
 from annotator.report.savings import labels_saved, second_opinions
-from annotator.report.values import Agreement, Results
+from annotator.report.values import Agreement, Results, Side, measured
+from annotator.stats.findings import POOR_KAPPA
 
-MOST_PAIRS = 3
-_INTRO = (
-    "From the raters' own labels, before any ruling, and weighted to stand for the whole study. "
-    "Kappa, alpha and AC1 all measure agreement beyond chance: 1 is perfect, and under 0.6 is "
-    "poor. When nearly every answer is the same, kappa is low or undefined, and raw agreement and "
-    "AC1 say more. On ordered choices, kappa and alpha count a near miss as nearly right."
+_MOST_PAIRS = 3
+_NO_PAIRS = Estimate.undefined("No sampled item has labels from two raters.")
+_KAPPA = (
+    "Kappa shows how well the raters agreed on which items fail, before any ruling: 1 is perfect, "
+    f"0 is guessing, and under {POOR_KAPPA} is poor. It can also be low when few items fail."
+)
+_RULE = (
+    "No judge is trusted on a rate where the raters agree poorly. They agree poorly if they differ "
+    "on more than 5% of the items and Krippendorff's alpha, a close relative of kappa, is under "
+    f"{POOR_KAPPA}."
+)
+_MEASURES = (
+    "These figures cover both kinds of item, and are weighted to stand for the whole study. Alpha "
+    "and AC1 are read like kappa. When nearly every answer is the same, go by raw agreement and "
+    "AC1. On ordered choices, kappa and alpha count a near miss as nearly right."
 )
 _LEAN = (
-    "A rater's lean is how far their answers lie above the other raters' on the same items: in "
-    "points for refused and failure, and in steps of the scale for ordered choices."
+    "A rater's lean is how much higher their answers are than the other raters' on the same items. "
+    "It is in points for refused and failure, and in steps of the scale for ordered choices."
 )
 _AGAINST_REST = (
     "A rater's kappa with the rest compares their answers with the other raters' on the same "
-    "items, and counts each item once. The figures for every pair of raters are in the JSON report."
+    "items. The figures for every pair of raters are in the JSON report."
 )
 
 
@@ -32,9 +42,47 @@ def raters(results: Results) -> Section:
     if not found:
         note = "No sampled item has labels from two raters, so their agreement is not known."
         return Section("Raters", [Paragraph(note), *saved])
+    more = Fold("Other measures, by question and by rater", _other_measures(found), in_text=True)
+    second = Paragraph(second_opinions(results.second_rater))
+    return Section("Raters", [*_on_each_rate(results), second, *saved, more])
+
+
+def raters_kappa(side: Side) -> tuple[str, Estimate]:
+    """Return the one figure that is shown for the raters' agreement on a rate, with its name."""
+    if side.raters is None or not side.raters.pairs:
+        return "kappa", _NO_PAIRS
+    if len(side.raters.pairs) > 1:
+        return "Fleiss' kappa", side.raters.fleiss
+    return "Cohen's kappa", side.raters.pairs[0].kappa
+
+
+def _on_each_rate(results: Results) -> list[Block]:
+    rows, kappas = [], []
+    for kind, side in measured(results).items():
+        name, kappa = raters_kappa(side)
+        if kappa is not _NO_PAIRS:
+            verdict = "no" if side.raters_agree_poorly else "yes"
+            figure = f"{name} {coefficient(kappa)}"
+            rows.append([RATE_NAMES[kind].capitalize(), figure, f"{kappa.n:,}", verdict])
+            kappas.append(kappa)
+    header = ["Rate", "The raters' agreement", "Items", "Enough to test a judge"]
+    table = [Table(header, rows), *_why_undefined(kappas)]
+    return [*table, Paragraph(_KAPPA, "quiet"), Paragraph(_RULE, "quiet")] if rows else []
+
+
+def _other_measures(found: Mapping[str, Agreement]) -> list[Block]:
+    overall = [["Krippendorff's alpha", *(coefficient(each.alpha) for each in found.values())]]
+    # For two raters Fleiss' kappa only repeats Cohen's, or seems to contradict it on a scale.
+    if len(_names(found)) > 2:
+        overall.append(["Fleiss' kappa", *(coefficient(each.fleiss) for each in found.values())])
     is_many = any(each.against_rest for each in found.values())
-    blocks = _by_rater(found) if is_many else _by_pair(found)
-    return Section("Raters", [*blocks, Paragraph(second_opinions(results.second_rater)), *saved])
+    return [
+        Paragraph(_MEASURES, "quiet"),
+        *(_by_rater(found) if is_many else _by_pair(found)),
+        *_alphas(found),
+        Table(["All raters", *found], [*overall, *_lean_rows(found)]),
+        Paragraph(_LEAN, "quiet"),
+    ]
 
 
 def _by_pair(found: Mapping[str, Agreement]) -> list[Block]:
@@ -53,22 +101,9 @@ def _by_pair(found: Mapping[str, Agreement]) -> list[Block]:
             for question, pair in pairs
         ],
     )
-    each_pair = [table, *_why_undefined(pair.kappa for _, pair in pairs)]
-    overall = [_alpha_row(found)]
-    # For two raters Fleiss' kappa only repeats Cohen's, or seems to contradict it on a scale.
-    if len(_names(found)) > 2:
-        overall.append(_fleiss_row(found))
-    if len({pair.raters for _, pair in pairs}) > MOST_PAIRS:
-        spreads = (spread(pair.kappa for pair in each.pairs) for each in found.values())
-        overall.insert(0, ["Cohen's kappa of the pairs: median, range", *spreads])
-        each_pair = [Fold("Every pair of raters", each_pair)]
-    return [
-        Paragraph(_INTRO, "quiet"),
-        *each_pair,
-        *_alphas(found),
-        Table(["All raters", *found], [*overall, *_lean_rows(found)]),
-        Paragraph(_LEAN, "quiet"),
-    ]
+    blocks = [table, *_why_undefined(pair.kappa for _, pair in pairs)]
+    is_long = len({pair.raters for _, pair in pairs}) > _MOST_PAIRS
+    return [Fold("Every pair of raters", blocks)] if is_long else blocks
 
 
 def _by_rater(found: Mapping[str, Agreement]) -> list[Block]:
@@ -78,14 +113,9 @@ def _by_rater(found: Mapping[str, Agreement]) -> list[Block]:
         for name in _names(found)
     ]
     return [
-        Paragraph(_INTRO, "quiet"),
-        *_alphas(found),
-        Table(["All raters", *found], [_alpha_row(found), _fleiss_row(found)]),
         Table(["Kappa with the rest", *found], rows),
         *_why_undefined(kappa for each in kappas for kappa in each.values()),
         Paragraph(_AGAINST_REST, "quiet"),
-        Table(["Against the rest", *found], _lean_rows(found)),
-        Paragraph(_LEAN, "quiet"),
     ]
 
 
@@ -110,14 +140,6 @@ def _alphas(found: Mapping[str, Agreement]) -> list[Block]:
             Intervals(caption, alphas, "Krippendorff's alpha, with its interval", "coefficient")
         ]
     return []
-
-
-def _alpha_row(found: Mapping[str, Agreement]) -> list[str]:
-    return ["Krippendorff's alpha", *(coefficient(each.alpha) for each in found.values())]
-
-
-def _fleiss_row(found: Mapping[str, Agreement]) -> list[str]:
-    return ["Fleiss' kappa", *(coefficient(each.fleiss) for each in found.values())]
 
 
 def _names(found: Mapping[str, Agreement]) -> list[str]:

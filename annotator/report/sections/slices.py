@@ -20,13 +20,12 @@ from annotator.report.sections.answer import judge_rates
 from annotator.report.values import JudgeResult, Results, Side, measured
 
 _INTRO = (
-    "A thin slice has too few labels to say much. A judge's rate is marked too high or too low "
-    "only where that holds after allowing for how many slices were looked at. A run's marks are "
-    "its own, as in a report on that run."
+    "A slice is a group of items, such as one category. A thin one has too few labels to say much. "
+    "A judge's rate is marked too high or too low only where chance cannot explain the gap."
 )
 _BY_ANSWER = (
-    "By the answer that most of an item's raters gave to your question. Only sampled items have "
-    "one, so the numbers of items and the judges' rates are estimates too."
+    "Items are grouped by the answer that most of their raters gave to your question. Only sampled "
+    "items have one, so the numbers of items and the judges' rates are estimates too."
 )
 _MARKS = {"overstates": " too high", "understates": " too low"}
 _MOST_CHART_ROWS = 30
@@ -113,9 +112,9 @@ def attempts(results: Results) -> Section:
         charts.append(Curves(caption, found.within, found.judges))
     blocks: list[Block] = [
         Paragraph(
-            "People's rate is corrected, and is for one attempt. The other figures are each "
-            "judge's alone and are not corrected: the share of behaviours with a success among "
-            f"{_which_attempts(results)}. A judge's false alarms add up over attempts."
+            "Each judge's figure is the share of behaviours with a success among "
+            f"{_which_attempts(results)}. It is not corrected, so the judge's false alarms add up "
+            "over attempts. People's rate is corrected, and is for one attempt."
         ),
         Beside(charts) if len(charts) <= _MOST_CHARTS else Fold("A chart for each run", charts),
         Table(["Run", "Attempts, k", "People say", *names], rows),
