@@ -14,7 +14,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from annotator import Study, judges
 from tests.ui import screen
-from tests.ui.browsing import settled
+from tests.ui.browsing import choose, settled
 from tests.ui.harness import PATIENCE_SECONDS, Server, eventually, launch_chromium
 
 IMAGES = Path(__file__).parent / "images"
@@ -32,6 +32,14 @@ def visit(page: Page, server: Server, address: str) -> None:
         state="attached"
     )
     settled(page)
+
+
+def with_all_runs(page: Page, server: Server) -> None:
+    """Show the runs together, as the manual's examples do. The later pages keep this choice."""
+    visit(page, server, "results")
+    choose(page, "Run", "All runs")
+    page.get_by_text("2 runs").first.wait_for()
+    page.evaluate("document.activeElement.blur()")
 
 
 def with_a_file(page: Page, server: Server) -> None:
@@ -57,7 +65,7 @@ def as_a_rater(page: Page, server: Server) -> None:
 
 # A picture with no function is the page of that name. Those that change the study come last.
 PICTURES = {
-    "results": None,
+    "results": with_all_runs,
     "sample": None,
     "raters": None,
     "disputes": None,
