@@ -1,17 +1,18 @@
 """Reads what a received validated set says, and checks that its labels give its outcomes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 
 from sqlite_utils import Database
 
 from annotator.domain import rubric
-from annotator.domain.notices import Notice, command
+from annotator.domain.model import KINDS
+from annotator.domain.notices import Notice, combined, command
 from annotator.domain.settings import Settings
-from annotator.report.phrasing import counted
+from annotator.report.phrasing import counted, joined
 from annotator.report.stored_notices import FittedJudges, StoredCaveat, read_caveat
-from annotator.sampling.evidence import Evidence
+from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.store.received import load_caveats, names_of_received_judges
 
 _DECIDING = ("success", "threshold", "partial")
@@ -45,25 +46,23 @@ def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> Notice |
     """Return a warning if the study's outcomes are not those that the set `said`, by item."""
     items = [i for i in evidence.items if i.drawn.key in said and (i.labels or i.ruling)]
 
-    def differing(settings: Settings) -> int:
-        return sum(
-            said[item.drawn.key]
-            != rubric.final_label(
-                [label.answer for label in item.labels.values()],
-                item.ruling and item.ruling.answer,
-                item.drawn.kind,
-                settings,
-            ).fails
-            for item in items
-        )
+    def is_different(item: SampledItem, settings: Settings) -> bool:
+        answers = [label.answer for label in item.labels.values()]
+        ruling = item.ruling and item.ruling.answer
+        final = rubric.final_label(answers, ruling, item.drawn.kind, settings)
+        return final.fails != said[item.drawn.key]
 
-    if not (count := differing(own := evidence.settings)):
+    def fits(settings: Settings) -> bool:
+        return not any(is_different(item, settings) for item in items)
+
+    own = evidence.settings
+    if not (count := sum(is_different(item, own) for item in items)):
         return None
-    fitting = next((each for each in _near(own) if not differing(each)), None)
+    failing = [item for item in items if said[item.drawn.key]]
+    tried = (each for defined in _redefined(own, failing) for each in _near(defined))
     cause = "The labels or rulings here are not those that the sender had."
-    if fitting:
-        fix = command("set", *differing_settings(own, fitting).split())
-        cause = Notice("senders_settings", "To match the sender's settings, use {fix}.", fix=fix)
+    if fitting := next(filter(fits, tried), None):
+        cause = combined(*_differences(own, fitting))
     return Notice(
         "outcomes_differ",
         "On {items}, the outcome here is not the one in the validated set, so the rates differ "
@@ -71,6 +70,37 @@ def differing_outcomes(evidence: Evidence, said: Mapping[int, bool]) -> Notice |
         items=counted(count, "item"),
         cause=cause,
     )
+
+
+def _redefined(own: Settings, failing: Sequence[SampledItem]) -> Iterator[Settings]:
+    """Yield the settings as they are, and then with each definition of failure that may fit."""
+    yield own
+    plain = [replace(each, fails=()) for each in own.questions]
+    by_kind = []
+    for kind in KINDS:
+        finals = [item.final.answer for item in failing if item.drawn.kind == kind]
+        answers = [{final.own.get(each.name) for final in finals} for each in plain]
+        inferred = [
+            replace(question, kind=kind, fails=fails)
+            for question, given in zip(plain, answers, strict=True)
+            if (fails := tuple(choice for choice in question.choices if choice in given))
+        ]
+        by_kind.append(dict.fromkeys([rubric.own_definition(kind, own), None, *inferred]))
+    for deciding in islice(product(*by_kind), 1, None):
+        yield replace(own, questions=tuple(filter(None, deciding)))
+
+
+def _differences(own: Settings, sent: Settings) -> Iterator[str]:
+    """Yield a sentence on each thing that the sender's study decides in another way."""
+    for kind in KINDS:
+        if (theirs := rubric.own_definition(kind, sent)) != rubric.own_definition(kind, own):
+            how = "by the usual questions, and not by one of yours"
+            if theirs:
+                how = f"when {theirs.name} is {joined(theirs.fails, 'or')}"
+            yield f"The sender defined failure in another way: a {kind} item fails {how}."
+    if settings := differing_settings(own, sent):
+        fix = command("set", *settings.split())
+        yield Notice("senders_settings", "To match the sender's settings, use {fix}.", fix=fix)
 
 
 def _near(own: Settings) -> Iterator[Settings]:
