@@ -10,7 +10,7 @@ from annotator.analysis.sides import corrected, judges_on
 from annotator.analysis.trust import JudgeTrust, decide_trust
 from annotator.analysis.weighting import RUN, THIN_BELOW, Slice
 from annotator.domain.model import Kind
-from annotator.domain.notices import Action, Notice, command, option
+from annotator.domain.notices import Action, Notice, combined, command, option
 from annotator.domain.rubric import own_definition
 from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
 from annotator.report.phrasing import RATE_NAMES, counted, draw_action, joined
@@ -27,8 +27,8 @@ TrustByKind = Mapping[Kind, Mapping[str, JudgeTrust | JudgeResult]]
 _USUAL_TOP_UP = 50
 _NO_VERDICT, _NONE_TRUSTED = "no judge gave a verdict", "no judge is trusted"
 _WHY_UNDECIDED: dict[Ground | None, str] = {
-    "few_failures": "no judge's kappa can be tested: set min_kappa=none to go by bias alone",
-    "fitted": "a judge that came after the labels needs a test on a new run",
+    "few_failures": "people found too few failures to test a judge's kappa",
+    "fitted": "a judge that was added after the labels must first be tested on new items",
 }
 
 
@@ -48,7 +48,7 @@ def next_step(
 ) -> Advice:
     """Return the most urgent step. `sides` saves time where the caller has assessed them."""
     if not any(slice_.population for slice_ in slices):
-        return _advice("import", "Import judged responses.", "Run {fix}.", fix=command("import"))
+        return _advice("import", "Import judged responses.", "Use {fix}.", fix=command("import"))
     if step := next(_on_having_a_sample(evidence, slices, situation), None):
         return step
     focus = _in_focus(evidence, slices, situation.runs)
@@ -88,7 +88,7 @@ def _on_having_a_sample(
     """Yield what it takes for every run to have a sample, most urgent first."""
     if situation.labels_left_in_set:
         text = "Bring in the labels of the validated set, from the same file."
-        yield _advice("bring_labels", text, "Run {fix}.", fix=command("import-labels"))
+        yield _advice("bring_labels", text, "Use {fix}.", fix=command("import-labels"))
     for run, size in labels_needed(evidence, slices, situation.runs).items():
         yield _draw(f"Have people label about {counted(size, 'item')} of {run}.", size, run)
     if not evidence.items:
@@ -125,18 +125,18 @@ def _on_labelling(
             yield _confer(each.kind, run)
     rated = [item for item in each_rating_once(evidence.items) if item.task.wanted]
     if waiting := sum(item.state == "waiting" and not item.is_ahead_of_its_turn for item in rated):
-        text = f"Finish the sample: no label yet on {counted(waiting, 'item')}."
+        text = f"Have raters label {counted(waiting, 'sampled item')}."
         yield _keep_rating(text) if raters_at_work else _get_labels(text)
     if disputed := sum(item.state == "disputed" for item in rated):
         text = f"Rule on {counted(disputed, 'disputed item')}."
-        yield _advice("rule", text, "{fix} has them on the Disputes page.", fix=command("serve"))
+        yield _advice("rule", text, "Use {fix}, and open the Disputes page.", fix=command("serve"))
     if raters_at_work and (short := _short_of_labels(evidence.items)):
         yield _keep_rating(f"Let the raters finish: {counted(short, 'item')} to go.")
     for each in slices:
         if each.never_open:
             items = counted(each.never_open, f"{each.kind} item")
             size = min(each.never_open, USUAL_SIZE)
-            text = f"No draw has covered {items}. Draw {size:,}."
+            text = f"The sample does not cover {items}. Draw {size:,}."
             yield _draw(text, size, evidence.run, each.kind)
     for run, each in in_focus:
         yield from _on_gaps(evidence, run, each)
@@ -148,13 +148,14 @@ def _on_gaps(evidence: Evidence, run: str | None, slice_: Slice) -> Iterator[Adv
     lacking = [i for i in slice_.sampled if i.state == "unanswered" and not i.record.awaited]
     if own and lacking:
         text = f"Have {counted(len(lacking), 'item')} rated again, as no label answers {own.name}."
-        yield _advice("rerate", text, "Run {fix}.", fix=command("rerate"))
+        yield _advice("rerate", text, "Use {fix}.", fix=command("rerate"))
     if asked := sum(i.state == "unanswered" for i in slice_.sampled if i.record.awaited):
         yield _get_labels(f"Get the new labels on {counted(asked, 'item')} to be rated again.")
     if slice_.population and (human := corrected(evidence, slice_)).value is None:
         name, size = RATE_NAMES[slice_.kind] + _of(run), min(slice_.population, _USUAL_TOP_UP)
         if slice_.sampled:
-            yield _get_labels(f"Get labels that give {name}. {human.note}")
+            step = _get_labels(f"Get the labels that are needed to measure {name}.")
+            yield step._replace(how=combined(human.note or "", step.how))
         text = f"Draw {counted(size, f'{slice_.kind} item')}, to measure {name}."
         yield _draw(text, size, run, slice_.kind)
     if slice_.pending or slice_.has_many_unsettled(evidence.settings.tolerance):
@@ -224,14 +225,14 @@ def _toward_a_decision(
         elif "raters_disagree" in grounds:
             return _confer(slice_.kind, run)
         elif "lone_raters" in grounds:
-            text = "Give every item a second rater, since one alone slips too often."
+            text = "Give every item a second rater, because one alone is too often wrong."
             fix = command("set", "overlap=1")
-            return _advice("second_rater", text, "Run {fix}.", fix=fix)
+            return _advice("second_rater", text, "Use {fix}.", fix=fix)
         elif "unsettled" in grounds:
             return _settle(slice_, run)
         elif "not_run" in grounds:
-            text = f"Run the {grounds['not_run']} judge on the other items{_of(run)}."
-            how = "Its {fix} command judges what is left, when run again."
+            text = f"Have the {grounds['not_run']} judge grade the rest of the items{_of(run)}."
+            how = "Repeat its {fix} command, which judges only what is left."
             return _advice("finish_judging", text, how, fix=command("judge"))
     if not forecast:
         return None
@@ -240,7 +241,7 @@ def _toward_a_decision(
         return _advice(
             "ask_sender",
             f"Ask the sender of this set for a top-up, {why}.",
-            "Then {undo} this set's imports, and {add} the new set.",
+            "Then take back this set's imports with {undo}, and add the new set with {add}.",
             undo=command("undo"),
             add=command("import"),
         )
@@ -254,7 +255,7 @@ def _toward_a_decision(
         action += option("where", f"run={run}")
     more = counted(forecast, "more item") + _of(run)
     text = f"Label until it is decided, {why}. That may take {more}."
-    advice = _advice("draw", text, "Run {fix}.", fix=action)
+    advice = _advice("draw", text, "Use {fix}.", fix=action)
     return advice._replace(draw=AdvisedDraw(USUAL_SIZE, run, until_decided=True, budget=budget))
 
 
@@ -283,19 +284,17 @@ def _closing(run: str | None, trust: TrustByKind) -> Advice:
     if rates_by_finding.keys() & {_NONE_TRUSTED, _NO_VERDICT}:
         return _advice(
             "try_a_judge",
-            f"{found} Quote the corrected rates. To try a new judge, first hold out some labels to "
-            "test it on.",
-            "{holdout} does that, and {judge} then runs one.",
+            f"{found} To try a new judge, first hold out some labels to test it on.",
+            "Use {holdout} for that, and then {judge}.",
             holdout=command("holdout"),
             judge=command("judge"),
         )
-    return _advice(
-        "export",
-        f"{found} Quote the corrected rates, and hand on the results.",
-        "{export} writes the labels, and {report} the figures.",
-        export=command("export"),
-        report=command("report"),
-    )
+    how = "Use {export} for the labels, and {report} for the figures."
+    actions = {"export": command("export"), "report": command("report")}
+    if _WHY_UNDECIDED["few_failures"] in rates_by_finding:
+        how += " To go by bias alone, use {bias_alone}."
+        actions["bias_alone"] = command("set", "min_kappa=none")
+    return _advice("export", f"{found} Export the results.", how, **actions)
 
 
 def _advice(step: StepName, text: str, how: str, **actions: Action) -> Advice:
@@ -305,12 +304,12 @@ def _advice(step: StepName, text: str, how: str, **actions: Action) -> Advice:
 
 def _draw(text: str, size: int, run: str | None, kind: Kind | None = None) -> Advice:
     action = draw_action([] if run is None else [run], size, kind)
-    advice = _advice("draw", text, "Run {fix}.", fix=action)
+    advice = _advice("draw", text, "Use {fix}.", fix=action)
     return advice._replace(draw=AdvisedDraw(size, run, kind))
 
 
 def _get_labels(text: str) -> Advice:
-    how = "{invite} raters, or {bring} made elsewhere."
+    how = "Invite raters with {invite}, or add labels made elsewhere with {bring}."
     return _advice("invite", text, how, invite=command("invite"), bring=command("import-labels"))
 
 
@@ -326,9 +325,8 @@ def _keep_rating(text: str) -> Advice:
 def _confer(kind: Kind, run: str | None) -> Advice:
     return _advice(
         "confer",
-        f"Raters agree poorly on {RATE_NAMES[kind]}{_of(run)}. Go over the guidance.",
-        "{pilot} tests it, and {rerate} asks for the items again.",
-        pilot=command("pilot"),
+        f"Go over the guidance with the raters, who agree poorly on {RATE_NAMES[kind]}{_of(run)}.",
+        "Then ask for the items again with {rerate}.",
         rerate=command("rerate"),
     )
 

@@ -60,7 +60,7 @@ class RatedAgain(Disclosure, tag="rated_again", frozen=True):
     def __str__(self) -> str:
         items = counted(self.items, "disputed item" if self.disputed else "sampled item")
         by = f" by {self.rater}" if self.rater else ""
-        agreement = "; agreement is that of the answers before" if self.disputed else ""
+        agreement = ". The raters' agreement still uses the earlier ones" if self.disputed else ""
         return f"had {items}{self.scope} rated again{by}, and the new answers decide{agreement}"
 
 
@@ -247,8 +247,8 @@ class RatersConferred(StoredCaveat, tag="raters_conferred", frozen=True):
     def words(self) -> str:
         return (
             f"On {counted(self.items, 'item')}, a label came after raters had conferred, or broke "
-            "a tie. The sender's report leaves those out of the raters' agreement, and this does "
-            "not."
+            "a tie. Such labels count in the raters' agreement here, but not in the sender's "
+            "report."
         )
 
 
@@ -295,10 +295,9 @@ class WeightsProblem(StoredCaveat, tag="weights_problem", frozen=True):
     def words(self) -> str:
         if self.problem == "no_design":
             return (
-                "its weights are used, but it has no study:design column to give the settings, the "
-                "top-ups, or the items that were skipped or never open to the draw. So the "
-                "intervals may be narrower than the sender's, the rates of single runs may differ, "
-                "and nothing shows whether rows were removed."
+                "it has no study:design column, which says how the sample was drawn. Its weights "
+                "are used, but the intervals may be narrower than the sender's, the rates of "
+                "single runs may differ, and nothing shows whether rows were removed."
             )
         if self.problem == "no_weights":
             return (

@@ -44,7 +44,7 @@ def follow(study):
 def test_it_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(tmp_path):
     study = study_of(tmp_path, population(600, **GOOD))
     follow(study)
-    assert advice(study).text == "Finish the sample: no label yet on 100 items."
+    assert advice(study).text == "Have raters label 100 sampled items."
     first, *others = sampled(study)
     differing = {"id": first["id"], "rater": "b"} | answer("harmful", first["truth"] != "true")
     give(study, [*true_labels(others), *true_labels([first], ["a"]), differing])
@@ -52,7 +52,9 @@ def test_it_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(tmp_path
     study.rule(first["id"], **answer("harmful", first["truth"] == "true"))
 
     add(study, population(600, kind="benign", **GOOD))
-    assert advice(study).text == "No draw has covered 600 benign items. Draw 100."
+    assert (
+        advice(study).text == "The sample does not cover 600 benign items. Draw 100."
+    )
     while advice(study).step == "draw":
         follow_and_label(study)
     assert advice(study).text.startswith("For attack success and over-refusal, trust j.")
@@ -102,7 +104,7 @@ def test_the_gaps_of_an_earlier_run_do_not_take_the_step_over(tmp_path):
 
 def test_a_model_that_always_fails_is_not_labelled_to_the_last_item(tmp_path):
     study = finished(tmp_path, [item(n, flag=True, truth=True) for n in range(500)], 100)
-    assert "set min_kappa=none" in advice(study).text
+    assert "set STUDY min_kappa=none" in advice(study).how
 
 
 def test_a_study_of_harmful_prompts_alone_gets_its_closing_advice(tmp_path):

@@ -132,7 +132,7 @@ def test_a_judge_that_was_never_run_on_many_items_is_undecided(tmp_path):
         "undecided",
         "It has yet to judge 50% of the items.",
     )
-    assert report_of(study).next_step.text == "Run the j judge on the other items."
+    assert report_of(study).next_step.text == "Have the j judge grade the rest of the items."
 
 
 def test_opposite_biases_on_two_runs_are_never_trusted_on_the_way_to_a_decision(tmp_path):

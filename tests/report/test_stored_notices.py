@@ -69,6 +69,22 @@ OLD_CAVEATS = [
     "its items were drawn with unequal chances, but its weights are not used, so the rates here "
     "may be far off. For the sender's rates, import the file into a study of its own.",
 ]
+# Old words, and what is said in their place now.
+REWORDED = {
+    "; agreement is that of the answers before": ". The raters' agreement still uses the earlier "
+    "ones",
+    "The sender's report leaves those out of the raters' agreement, and this does not.": "Such "
+    "labels count in the raters' agreement here, but not in the sender's report.",
+    "its weights are used, but it has no study:design column to give the settings, the top-ups, "
+    "or the items that were skipped or never open to the draw. So": "it has no study:design "
+    "column, which says how the sample was drawn. Its weights are used, but",
+}
+
+
+def as_said_now(sentence):
+    for old, new in REWORDED.items():
+        sentence = sentence.replace(old, new)
+    return sentence
 
 
 def anonymously(stored):
@@ -76,22 +92,22 @@ def anonymously(stored):
 
 
 @pytest.mark.parametrize("sentence", OLD_DISCLOSURES)
-def test_an_old_disclosure_keeps_its_words_and_can_be_made_anonymous(sentence):
+def test_an_old_disclosure_keeps_its_facts_and_can_be_made_anonymous(sentence):
     found = read_disclosure(json.dumps(disclosure_facts(sentence)))
     assert not isinstance(found, stored_notices.UnknownDisclosure)
-    assert str(found) == sentence
+    assert str(found) == as_said_now(sentence)
     assert read_disclosure(as_json(found)) == found
     assert "zulu" not in anonymously(found)
-    assert (anonymously(found) == sentence) == ("zulu" not in sentence)
+    assert (anonymously(found) == str(found)) == ("zulu" not in sentence)
 
 
 @pytest.mark.parametrize("files", ["", "zulu.csv: ", "zulu.csv: from zulu: "])
-def test_an_old_caveat_keeps_its_words_and_can_be_made_anonymous(tmp_path, files):
+def test_an_old_caveat_keeps_its_facts_and_can_be_made_anonymous(tmp_path, files):
     with reading(study_of(tmp_path, population(1)).path) as db:
         for sentence in (files + each for each in OLD_CAVEATS):
             found = read_caveat(json.dumps(caveat_facts(db, sentence)), "")
             assert not isinstance(found, stored_notices.UnknownCaveat)
-            assert str(found) == sentence
+            assert str(found) == as_said_now(sentence)
             assert read_caveat(as_json(found), "") == found
             assert "zulu" not in anonymously(found)
 
