@@ -34,12 +34,11 @@ def visit(page: Page, server: Server, address: str) -> None:
     settled(page)
 
 
-def with_all_runs(page: Page, server: Server) -> None:
-    """Show the runs together, as the manual's examples do. The later pages keep this choice."""
+def choose_all_runs(page: Page, server: Server) -> None:
+    """Show the runs together, as the manual's examples do. Every page keeps this choice."""
     visit(page, server, "results")
     choose(page, "Run", "All runs")
     page.get_by_text("2 runs").first.wait_for()
-    page.evaluate("document.activeElement.blur()")
 
 
 def with_a_file(page: Page, server: Server) -> None:
@@ -60,12 +59,11 @@ def as_a_rater(page: Page, server: Server) -> None:
     page.context.clear_cookies()
     page.goto(server.invite("rater-a")["rater-a"])
     screen.start(page)
-    page.keyboard.type("y")
 
 
 # A picture with no function is the page of that name. Those that change the study come last.
 PICTURES = {
-    "results": with_all_runs,
+    "results": None,
     "sample": None,
     "raters": None,
     "disputes": None,
@@ -106,6 +104,7 @@ def main(names: list[str]) -> None:
         page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         page.goto(server.lead_link)
+        choose_all_runs(page, server)
         for name, prepare in PICTURES.items():
             if names and name not in names:
                 continue
