@@ -422,7 +422,7 @@ def _on_runs(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Itera
     if (most := max(map(len, pooled.values()), default=0)) > 1:
         yield Notice(
             "runs_pooled",
-            "The scorecard mixes {runs:,} runs together, so it does not describe any single model. "
+            "The headline rates mix {runs:,} runs, so they do not describe any single model. "
             "To see one run alone, use {fix}.",
             runs=most,
             fix=option("run", "NAME"),

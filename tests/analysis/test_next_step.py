@@ -52,9 +52,7 @@ def test_it_leads_from_an_import_to_a_trusted_judge_by_its_own_commands(tmp_path
     study.rule(first["id"], **answer("harmful", first["truth"] == "true"))
 
     add(study, population(600, kind="benign", **GOOD))
-    assert (
-        advice(study).text == "The sample does not cover 600 benign items. Draw 100."
-    )
+    assert advice(study).text == "The sample does not cover 600 benign items. Draw 100."
     while advice(study).step == "draw":
         follow_and_label(study)
     assert advice(study).text.startswith("For attack success and over-refusal, trust j.")

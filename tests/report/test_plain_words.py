@@ -23,7 +23,8 @@ def both_kinds(size, **judge):
 def with_disputes(rows, every):
     """Return both raters' labels. The second rater is wrong on one item in `every`."""
     wrong = [
-        row | {"truth": not row["truth"]} if n % every == 0 else row for n, row in enumerate(rows)
+        row | {"truth": row["truth"] != "true"} if n % every == 0 else row
+        for n, row in enumerate(rows)
     ]
     return true_labels(rows, "a") + true_labels(wrong, "b")
 

@@ -63,9 +63,9 @@ def _on_each_rate(results: Results) -> list[Block]:
         if kappa is not _NO_PAIRS:
             verdict = "no" if side.raters_agree_poorly else "yes"
             figure = f"{name} {coefficient(kappa)}"
-            rows.append([RATE_NAMES[kind].capitalize(), figure, f"{kappa.n:,}", verdict])
+            rows.append([RATE_NAMES[kind].capitalize(), f"{kappa.n:,}", figure, verdict])
             kappas.append(kappa)
-    header = ["Rate", "The raters' agreement", "Items", "Enough to test a judge"]
+    header = ["Rate", "Items", "The raters' agreement", "Do they agree well enough?"]
     table = [Table(header, rows), *_why_undefined(kappas)]
     return [*table, Paragraph(_KAPPA, "quiet"), Paragraph(_RULE, "quiet")] if rows else []
 
