@@ -13,7 +13,7 @@ import numpy as np
 
 from annotator.domain.model import Estimate
 from annotator.stats.agreement import kappa_of
-from annotator.stats.checks import Codes, Flags, Floats, Ints, codes
+from annotator.stats.checks import Codes, Flags, Floats, codes
 from annotator.stats.design import Design, Tally
 from annotator.stats.findings import ON_FIRST_DRAW
 from annotator.stats.notes import CENSUS, NO_LABELS
@@ -97,8 +97,7 @@ def judge_kappa(
     if not design.rows:
         return Estimate.undefined(NO_LABELS)
     row_below = _ROW_AFTER_TOP_UPS if confidence > ON_FIRST_DRAW else 1
-    # Trust needs a kappa for every run, and scikit-learn takes milliseconds over each.
-    return kappa_of(tally, 2, confidence, by_library=False, row_below=row_below)
+    return kappa_of(tally, 2, confidence, row_below=row_below)
 
 
 def judge_rate(
@@ -166,19 +165,8 @@ def count_matrix(a: Codes, b: Codes, levels: int) -> list[list[int]]:
     [[1, 1], [0, 1]]
     """
     rows, columns = codes(a, "a", len(a), levels), codes(b, "b", len(a), levels)
-    if not len(rows):
-        return [[0] * levels for _ in range(levels)]
-    pairs = np.sort(rows * levels + columns).astype(np.uint32)
-    return list(_confusion_matrix(pairs.tobytes(), levels).tolist())
-
-
-# scikit-learn spends milliseconds on checking its input, and slices often have the same pairs.
-@lru_cache(maxsize=1024)
-def _confusion_matrix(pairs: bytes, levels: int) -> Ints:
-    from sklearn.metrics import confusion_matrix  # Takes a second to import.
-
-    rows, columns = np.divmod(np.frombuffer(pairs, np.uint32).astype(np.int64), levels)
-    return np.asarray(confusion_matrix(rows, columns, labels=np.arange(levels)))
+    counts = np.bincount(rows * levels + columns, minlength=levels**2)
+    return list(counts.reshape(levels, levels).tolist())
 
 
 def _tally(

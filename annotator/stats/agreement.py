@@ -45,7 +45,6 @@ def kappa_of(
     confidence: float = 0.95,
     *,
     quadratic: bool = False,
-    by_library: bool = True,
     row_below: float = 1,
 ) -> Estimate:
     """Return Cohen's kappa of a tally of pairs: of two raters, or of a judge and people."""
@@ -56,8 +55,7 @@ def kappa_of(
     resampler = Resampler(tally, confidence)
     if len(set(a)) == 1 or len(set(b)) == 1:
         return resampler.estimate(statistic, value=0.0, note=ONE_CONSTANT, row_below=row_below)
-    value = _kappa_score(tuple(tally.totals.tolist()), levels, quadratic) if by_library else None
-    return resampler.estimate(statistic, value=value, row_below=row_below)
+    return resampler.estimate(statistic, row_below=row_below)
 
 
 def raw_agreement(design: Design, a: Codes, b: Codes) -> Estimate:
@@ -276,20 +274,6 @@ def _distinct(
     patterns, index = np.unique(np.vstack([extremes, rows]), axis=0, return_inverse=True)
     possible = [tuple(index[: len(extremes)].tolist())] * len(design.sizes)
     return Tally.of(design, index[len(extremes) :], len(patterns), possible), patterns
-
-
-@lru_cache(maxsize=4096)
-def _kappa_score(totals: tuple[float, ...], levels: int, quadratic: bool) -> float:
-    from sklearn.metrics import cohen_kappa_score  # Takes a second to import.
-
-    seen = np.flatnonzero(totals)
-    value = cohen_kappa_score(
-        *np.divmod(seen, levels),
-        labels=np.arange(levels),
-        weights="quadratic" if quadratic else None,
-        sample_weight=np.array(totals)[seen],
-    )
-    return float(value)
 
 
 # Most changes to a study leave most tallies as they were, and the bootstrap is seeded.

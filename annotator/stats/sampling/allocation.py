@@ -185,16 +185,16 @@ def expected_width(
 
 @lru_cache(maxsize=256)
 def _mean_width(design: tuple[tuple[int, int, float], ...], confidence: float) -> float:
-    from scipy.stats import binom  # Slow to import.
+    from scipy.special import bdtr  # The binomial distribution; scipy.stats is slow to import.
 
     # A Latin hypercube of outcomes: evenly spaced quantiles, shuffled in each stratum.
     rng = np.random.default_rng(0)
     quantiles = (np.arange(_SCENARIOS) + 0.5) / _SCENARIOS
-    strata = [
-        [(size, n, int(x)) for x in rng.permutation(binom.ppf(quantiles, n, chance))]
-        for size, n, chance in design
-        if n
-    ]
+    strata = []
+    for size, n, chance in design:
+        if n:
+            failures = np.searchsorted(bdtr(np.arange(n + 1), n, chance), quantiles)
+            strata.append([(size, n, int(x)) for x in rng.permutation(failures)])
     widths = (sum(combined_margins(outcome, confidence)) for outcome in zip(*strata, strict=True))
     unknown = sum(size for size, n, _ in design if not n)
     population = sum(size for size, _, _ in design)
