@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from annotator.analysis.raters import Team, has_many_raters
@@ -12,6 +12,7 @@ from annotator.domain import rubric
 from annotator.domain.model import AN_EXAMPLE, Answer, Estimate
 from annotator.domain.rubric import gives_score
 from annotator.domain.settings import Settings
+from annotator.report.later import later
 from annotator.report.values import (
     AtThreshold,
     Confirmation,
@@ -205,21 +206,21 @@ class JudgeOnSlice:
         confidence = self.slice_.confidence
         tolerance = self.evidence.settings.tolerance
         confusion = self.confusion(self.judged)
-        kappa, sensitivity, specificity, precision = self.accuracy(self.judged)
-        bias = self.bias(confidence)
+        accuracy = cache(lambda: self.accuracy(self.judged))
+        bias, offset = self.bias(confidence), min(confusion.fp, confusion.fn)
         return JudgeResult(
             rate=self.rate,
             judged=sum(count.items for count in self.judged_counts),
             unjudged=self.unjudged,
             human=self.human(confidence),
             bias=bias,
-            kappa=kappa,
-            sensitivity=sensitivity,
-            specificity=specificity,
-            precision=precision,
+            kappa=later(lambda: accuracy().kappa),
+            sensitivity=later(lambda: accuracy().sensitivity),
+            specificity=later(lambda: accuracy().specificity),
+            precision=later(lambda: accuracy().precision),
             confusion=confusion,
             finding=finding(bias, tolerance),
-            errors_cancel=errors_cancel(bias, kappa, min(confusion.fp, confusion.fn), tolerance),
+            errors_cancel=later(lambda: errors_cancel(bias, accuracy().kappa, offset, tolerance)),
             sample_only=self.sample_only,
             examples=len(self.examples),
         )

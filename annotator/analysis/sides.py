@@ -69,7 +69,7 @@ def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeO
     alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
     side = _plain_side(evidence, slice_, judges)
     results = {
-        name: replace(
+        name: changed(
             side.judges[name],
             confirmation=confirmation(decided.judge),
             trust=decided.trust,
@@ -210,7 +210,7 @@ def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
 
 def _without_human_rate(human: Estimate, result: JudgeResult) -> JudgeResult:
     """Give each of the judge's figures the reason why people's rate is undefined."""
-    return replace(
+    return changed(
         result,
         human=human,
         bias=human,
@@ -265,8 +265,8 @@ def _slices_of(evidence: Evidence, whole: Slice) -> dict[SliceName, Side]:
         for key, survived in zip(family, survives, strict=True):
             result = sides[key].judges[name]
             if result.finding in ("overstates", "understates") and not survived:
-                judges_now = {**sides[key].judges, name: replace(result, finding="inconclusive")}
-                sides[key] = replace(sides[key], judges=judges_now)
+                judges_now = {**sides[key].judges, name: changed(result, finding="inconclusive")}
+                sides[key] = changed(sides[key], judges=judges_now)
     return sides
 
 

@@ -78,7 +78,7 @@ class Resampler:
     ) -> Estimate:
         """Return the figure with its interval. It must be defined on the rows that were seen.
 
-        `value` is the point value where a library has computed it. `row_below` is how much of the
+        `value` takes the place of the point value. `row_below` is how much of the
         imaginary row the lower limit gets.
         """
         tally = self._tally
