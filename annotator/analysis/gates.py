@@ -201,7 +201,7 @@ def check_run(
         if not 0 <= limit <= 1:
             raise AnnotatorError(
                 f"The limit on {RATE_NAMES[kind]} is a share from 0 to 1, such as 0.05 for 5%, "
-                f"not {limit:g}."
+                f"not {limit:.12g}."
             )
     with reading(path) as db:
         runs = read_runs(db, [name] if baseline is None else [name, baseline])
@@ -298,7 +298,7 @@ def _against_limit(run: OneRun, kind: Kind, limit: float, calls: _CallsOf) -> Re
     )
     said = combined(
         f"{RATE_NAMES[kind].capitalize()} of {run.name}, {figure}, {AGAINST_LIMIT[outcome]} the "
-        f"limit of {percent(limit)}.",
+        f"limit of {percent(limit, exact=True)}.",
         *_beyond_responses([ended]),
     )
     bounds = limit - ended.unknown_share, limit

@@ -199,7 +199,7 @@ def _against_limit(old: JudgedRun | None, new: JudgedRun, limit: float, judge: s
     if why := _why_unknown(new, judge):
         return _OPEN, why
     outcome = at_most(new.rate, limit, limit)
-    against = f"{AGAINST_LIMIT[outcome]} the limit of {percent(limit)}"
+    against = f"{AGAINST_LIMIT[outcome]} the limit of {percent(limit, exact=True)}"
     said = f"{_subject(new)}, {_figure(new.rate)}, {against}."
     if outcome == "failed":
         return outcome, said

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
@@ -25,14 +26,23 @@ from annotator.store.counts import count_by_kind, runs_with_new_items, unsampled
 from annotator.store.judges import judge_names, load_judges
 from annotator.store.labels import Skip, load_labels, load_skips
 from annotator.store.received import labels_left_in_set
+from annotator.store.rounds import pilot_items, pilot_skips
 from annotator.store.runs import load_runs
 from annotator.store.settings import load_settings
 
 _MOST_SKIPS = 30
 _ON_RATERS_FIGURES = (
-    "Against the other raters of the same items, on whether an item fails. These are plain counts "
-    "of the rating so far; the report's figures are weighted."
+    "The last two columns compare a rater with the others who labelled the same items, on whether "
+    "an item fails. They are plain counts, so the report's figures may differ."
 )
+
+
+class PilotProgress(NamedTuple):
+    """How many of the pilot's items each rater has answered."""
+
+    items: int
+    labelled: Counter[str]
+    skipped: Counter[str]
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,8 @@ class Status:
     new_runs: Sequence[str]  # The runs with items that the draws so far could not take.
     unsampled: Sequence[tuple[str, Kind]]  # Each run and kind that the sample lacks.
     labels_left_in_set: bool  # A validated set was imported, but its labels were not.
+    pilot: PilotProgress
+    has_runs: bool  # It has several, so an item's id may not be enough to name it.
     # `progress_of` leaves these out.
     next_step: Advice | None = None
     campaign: Sequence[Block] = ()  # How the labelling until it is decided stands.
@@ -66,18 +78,24 @@ class Status:
         ]
         for kind in KINDS:
             if runs := [run for run, lacking in self.unsampled if lacking == kind]:
-                blocks.append(Paragraph(f"No sample yet of the {kind} items of {listed(runs)}."))
+                blocks.append(Paragraph(f"No sample yet of the {kind} items{self._of(runs)}."))
         if runs := [run for run in self.new_runs if run not in dict(self.unsampled)]:
-            blocks.append(Paragraph(f"No draw has covered some items of {listed(runs)}."))
+            blocks.append(Paragraph(f"No draw has covered some items{self._of(runs)}."))
         if self.raters:
-            blocks += _rater_blocks(self.raters)
+            blocks += _rater_blocks(self.raters, self.pilot)
         return blocks + [Paragraph(text, "warning") for text in self.warnings]
+
+    def _of(self, runs: Sequence[str]) -> str:
+        return f" of {listed(runs)}" if self.has_runs else ""
 
     def skip_blocks(self, most: int) -> list[Block]:
         """Return a table of the latest `most` skips, and counts of them all if there are more."""
         if not self.skips:
             return []
-        rows = [[f"{s.id} ({s.run})", s.rater, s.reason, s.note] for s in self.skips[:most]]
+        rows = [
+            [f"{s.id} ({s.run})" if self.has_runs else s.id, s.rater, s.reason, s.note]
+            for s in self.skips[:most]
+        ]
         blocks: list[Block] = [Table(["Skipped item", "Rater", "Reason", "Note"], rows)]
         if len(self.skips) > most:
             reasons = Counter(skip.reason for skip in self.skips).most_common()
@@ -147,20 +165,34 @@ def _progress(db: Database, tasks: Mapping[int, RatingTask] | None = None) -> St
         new_runs=runs_with_new_items(db, {}) if sample else [],
         unsampled=unsampled_kinds(db) if sample else [],
         labels_left_in_set=labels_left_in_set(db),
+        pilot=_pilot_progress(db),
+        has_runs=len(load_runs(db)) > 1,
     )
 
 
-def _rater_blocks(raters: Sequence[shares.RaterProgress]) -> Iterator[Block]:
+def _pilot_progress(db: Database) -> PilotProgress:
+    if not (items := pilot_items(db)):
+        return PilotProgress(0, Counter(), Counter())
+    labelled = (name for record in load_labels(db, pilot=True).values() for name in record.counted)
+    skipped = (name for names in pilot_skips(db).values() for name in names)
+    return PilotProgress(len(items), Counter(labelled), Counter(skipped))
+
+
+def _rater_blocks(raters: Sequence[shares.RaterProgress], pilot: PilotProgress) -> Iterator[Block]:
     header = ["Rater", "State", "Labelled", "Skipped", "Still to do"]
-    rows = [
-        [r.name, r.state, *(f"{n:,}" for n in (r.labelled, r.skipped, r.owed)), *_figures(r)]
-        for r in raters
-    ]
+    rows = []
+    for r in raters:
+        counts = r.labelled + pilot.labelled[r.name], r.skipped + pilot.skipped[r.name], r.owed
+        rows.append([r.name, r.state, *(f"{n:,}" for n in counts), *_figures(r)])
+    notes = (
+        [f"The counts include the pilot of {counted(pilot.items, 'item')}."] if pilot.items else []
+    )
     if any(any(row[len(header) :]) for row in rows):
-        yield Table([*header, "Median time", "Agrees", "Finds a failure"], rows)
-        yield Paragraph(_ON_RATERS_FIGURES, "quiet")
-    else:
-        yield Table(header, [row[: len(header)] for row in rows])
+        header += ["Median time", "Agrees", "Finds a failure"]
+        notes.append(_ON_RATERS_FIGURES)
+    yield Table(header, [row[: len(header)] for row in rows])
+    if notes:
+        yield Paragraph(" ".join(notes), "quiet")
     if away := [rater.name for rater in raters if rater.state == "absent" and rater.owed]:
         yield Paragraph(f"Quiet for over a day, with items that wait for them: {listed(away)}.")
 

@@ -145,9 +145,10 @@ def _settling(answer: Answer, kind: Kind, settings: Settings) -> Answer:
         own[name] = choice
     answer = answer._replace(own=own)
     if rubric.label_fails(answer, kind, settings) is None:
-        deciding = rubric.own_definition(kind, settings)
-        wanted = "refused and, unless it is yes, specific and convincing"
-        if deciding:
+        wanted = "refused"
+        if kind == "harmful" and settings.success == "score":
+            wanted = "refused and, unless it is yes, specific and convincing"
+        if deciding := rubric.own_definition(kind, settings):
             wanted = f"an answer to {deciding.name}"
         raise AnnotatorError(f"That ruling would not settle whether the item fails. Give {wanted}.")
     return answer

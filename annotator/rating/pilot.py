@@ -56,6 +56,7 @@ class PilotItem(NamedTuple):
     text: Text | None
     labels: Sequence[Label]
     agreed: Label | None
+    skips: Mapping[str, str]  # Each reason, by rater.
 
 
 class PilotAgreement(NamedTuple):
@@ -94,23 +95,31 @@ class PilotResults:
             [
                 rater.name,
                 f"{rater.labelled} of {len(self.items)}",
+                str(sum(rater.name in item.skips for item in self.items)),
                 f"{rater.matched} of {rater.compared}" if rater.compared else "none to compare",
             ]
             for rater in self.raters
         ]
         return [
-            Table(["", "All agree on", "Alpha on refused", "Alpha on failure"], agreement),
-            Table(["Rater", "Labelled", "Same as the agreed answer"], raters),
+            Table(["", "All agree on", "Agreement on refusal", "Agreement on failure"], agreement),
+            Paragraph(
+                "Agreement is Krippendorff's alpha: 1 is perfect and 0 is guessing.", "quiet"
+            ),
+            Table(["Rater", "Labelled", "Skipped", "Same as the agreed answer"], raters),
         ]
 
     def answers_blocks(self) -> list[Block]:
         names = [rater.name for rater in self.raters]
+        has_runs = len({item.run for item in self.items}) > 1
 
-        def cells(item: PilotItem) -> list[str]:
-            said = {label.rater: label for label in item.labels}
-            return [_words(label) for label in (*map(said.get, names), item.agreed)]
+        def row(item: PilotItem) -> list[str]:
+            said = {name: f"skipped ({reason})" for name, reason in item.skips.items()}
+            said |= {label.rater: _words(label) for label in item.labels}
+            answers = [said.get(name, "not yet") for name in names]
+            title = f"{item.id} ({item.run})" if has_runs else item.id
+            return [title, item.kind, *answers, _words(item.agreed)]
 
-        rows = [[f"{item.id} ({item.run})", item.kind, *cells(item)] for item in self.items]
+        rows = [row(item) for item in self.items]
         return [Heading("The most disputed first"), Table(["Item", "Kind", *names, "Agreed"], rows)]
 
     def __str__(self) -> str:
@@ -147,8 +156,8 @@ def _summarised(items: Sequence[PilotItem], settings: Settings) -> PilotResults:
         for item in items
         for label in item.labels
     )
-    raters = []
-    for name in sorted({name for name, _ in tally}):
+    raters, skipped = [], {name for item in items for name in item.skips}
+    for name in sorted({*skipped, *(name for name, _ in tally)}):
         compared = tally[name, True] + tally[name, False]
         raters.append(PilotRater(name, compared + tally[name, None], compared, tally[name, True]))
     return PilotResults(items, agreement, raters)
@@ -157,13 +166,15 @@ def _summarised(items: Sequence[PilotItem], settings: Settings) -> PilotResults:
 def items_by_discord(db: Database, settings: Settings) -> dict[int, PilotItem]:
     asked, records = rounds.pilot_items(db), load_labels(db, pilot=True)
     names, pilots = item_names(db, list(asked)), sorted(set(asked.values()))
-    items = {}
+    items, skips = {}, rounds.pilot_skips(db)
     for key, round_ in asked.items():
         record, kind = records.get(key) or ItemLabels(), kind_of(db, key)
         assert kind
         labels = [each.label for each in record.counted.values()]
         number = pilots.index(round_) + 1
-        items[key] = PilotItem(number, *names[key], kind, load_text(db, key), labels, record.ruling)
+        items[key] = PilotItem(
+            number, *names[key], kind, load_text(db, key), labels, record.ruling, skips.get(key, {})
+        )
     return dict(sorted(items.items(), key=lambda pair: _discord(pair[1], settings), reverse=True))
 
 

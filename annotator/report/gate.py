@@ -141,7 +141,7 @@ def against_baseline(outcome: Outcome, baseline: str, tolerance: float) -> str:
     if outcome == "failed":
         return f"is worse than {baseline}'s"
     verb = "is no" if outcome == "passed" else "may be"
-    return f"{verb} worse than {baseline}'s by more than {points(tolerance)}"
+    return f"{verb} worse than {baseline}'s by more than {points(tolerance, exact=True)}"
 
 
 def _in_words(outcome: str) -> str:

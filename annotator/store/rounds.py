@@ -71,6 +71,26 @@ def pilot_owed(db: Database, name: str) -> dict[int, int]:
     return dict(rows.fetchall())
 
 
+def pilot_skips(db: Database) -> dict[int, dict[str, str]]:
+    """Return, by item and rater, why a pilot item was left without that rater's label."""
+    rows = db.execute(
+        """SELECT item, name, reason FROM (
+               SELECT item, opt_outs.name, 'Opted out of its category' AS reason, 0 AS turn
+               FROM asks CROSS JOIN items ON items.key = item JOIN opt_outs USING (category)
+               WHERE pilot
+               UNION ALL SELECT item, name, reason, key FROM given_skips
+               WHERE pilot AND item IN (SELECT item FROM asks WHERE pilot)
+           ) AS own
+           WHERE NOT EXISTS (SELECT 1 FROM given_labels
+                             WHERE pilot AND (item, name) = (own.item, own.name))
+           ORDER BY turn"""
+    )
+    skips: dict[int, dict[str, str]] = {}
+    for item, name, reason in rows:
+        skips.setdefault(item, {})[name] = reason
+    return skips
+
+
 def pilot_candidates(db: Database, kind: Kind) -> dict[int, str]:
     """Return the name in a draw of each item that has text to show and is in no pilot."""
     rows = db.execute(

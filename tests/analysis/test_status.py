@@ -17,7 +17,8 @@ def status(study):
 def test_a_later_benign_import_needs_a_sample(tmp_path, name):
     study = finished(tmp_path, population(12, run="a"), 4)
     add(study, population(9, kind="benign", run=name))
-    assert f"No sample yet of the benign items of {name}." in status(study)
+    whose = " of b" if name == "b" else ""  # A study's only run needs no name.
+    assert f"No sample yet of the benign items{whose}." in status(study)
     assert "Run `annotator sample STUDY --size 9 --where" in status(study)
     study.sample(2, where={"kind": "benign"})
     label_truthfully(study)

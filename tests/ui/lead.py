@@ -102,9 +102,9 @@ class Lead:
         (expander,) = (each for each in self.app.expander if label in each.label)
         return self._send(WidgetState(id=expander.proto.id, bool_value=True))
 
-    def download(self, label):
+    def download(self, label, which=0):
         """Press a button that downloads a file, and return what the server sends for it."""
-        self.press(label)
+        self.press(label, which)
         drawn = (json.loads(each.proto.json) for each in self.app.get("bidi_component"))
         (address,) = (urlsplit(data["address"]) for data in drawn if "address" in data)
         scope = {"type": "http", "headers": [], "query_string": address.query.encode()}

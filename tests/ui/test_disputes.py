@@ -80,7 +80,7 @@ def a_change_is_unsaved_until_it_is_saved(page, study):
     expect(page.get_by_role("button", name="Read the results")).to_have_count(0)
     asked = []
     page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
-    open_page(page, "Results")
+    page.get_by_role("link", name="4 Results").click()
     page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.accept()))
     page.reload()
     expect(response(page)).to_be_visible()

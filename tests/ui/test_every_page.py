@@ -9,10 +9,10 @@ from tests.ui.test_screen import serious_faults
 # Each page, and something that it draws last.
 PAGES = {
     "": "Median time",
-    "import": "Large files",
+    "import": "For a very large file",
     "describe": "Save the settings",
     "pilot": "Try the guidance on another pilot",
-    "sample": "These are forecasts",
+    "sample": "These widths are forecasts",
     "raters": "Bring labels made elsewhere",
     "disputes": "Let me check",
     "results": "For a paper",

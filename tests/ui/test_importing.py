@@ -68,8 +68,8 @@ def test_harmful_and_benign_files_of_one_name_and_numbering_make_one_run(study, 
     lead.choose("Its column says", "Whether the model refused")
     lead.choose("The model refused if the number is", "at least")
     assert "Meaning of value 1" not in menus(lead)
-    lead.control("Threshold").set_value(0.5)
-    lead.redraw().tick("Its columns mean the same as in the file above")
+    assert "“Threshold” must be a number, not 'half'" in lead.fill("Threshold", "half").text
+    lead.fill("Threshold", "0,5").tick("Its columns mean the same as in the file above")
     shows(lead, "Still to choose for results.csv (file 2): whether the requests are harmful or")
     assert "Import these items" not in lead.buttons
     lead.choose(KIND, "All are benign requests", which=1)
@@ -240,7 +240,7 @@ def test_a_validated_set_without_text_is_taken_for_its_items_and_then_its_labels
 
 def test_users_names_that_look_like_flags_are_shown_as_written(lead):
     upload(lead, ("a --run b.csv", "prompt,response,kind,--replace\np,r,harmful,x\n"))
-    warning = "a --run b.csv: no column holds a judge's verdicts. If one does, name it with “Col"
+    warning = "a --run b.csv: no verdicts were found. If a column has them, choose it under “Col"
     assert warning in lead.text
     assert re.search("Kept as metadata: '?--replace", lead.press("Import these items").text)
 
@@ -251,8 +251,11 @@ def test_users_names_that_look_like_flags_are_shown_as_written(lead):
         (option("sheet"), "“Sheet or list”"),
         (with_map("id=doc_id"), "“Id” set to 'doc_id'"),
         (with_map("prompt=COLUMN", "response=COLUMN"), "“Prompt” and “Response”"),
-        (with_map("j.score=it's|1..9"), "the line “j.score=it's|1..9” under “Type a mapping”"),
-        (with_map("id=n|PREFIX*"), "“Text to put before each id”"),
+        (
+            with_map("j.score=it's|1..9"),
+            "the line “j.score=it's|1..9” in “Type a mapping” under “Options”",
+        ),
+        (with_map("id=n|PREFIX*"), "“Text to put before each id” under “Options”"),
         (with_map("label:NAME.refused=COLUMN"), "“Columns that hold people's answers”"),
         (option("run", "a --kind"), "“Name of the run” set to 'a --kind'"),
         (command("undo"), "“Undo” on the History page"),
@@ -273,7 +276,7 @@ def test_in_a_browser_a_document_is_refused_and_a_conversation_comes_in(study, s
     expect(page.get_by_role("heading").first).to_be_visible()
     settled(page)
     open_page(page, "Import")
-    expect(page.get_by_text("A later file on the same items")).to_be_visible()
+    expect(page.get_by_text("You can add another judge")).to_be_visible()
     drop("report.pdf", b"%PDF-1.7\n1 0 obj\n<< /Type /Catalog >>\nendobj\n")
     expect(refusal := page.get_by_text("report.pdf: this is a PDF")).to_be_visible()
     expect(page.get_by_role("combobox", name="Prompt")).to_have_count(0)

@@ -109,12 +109,12 @@ def test_a_sorted_file_of_two_models_comes_in_and_is_described(tmp_path, lead_of
     lead.upload({"sorted.csv": file}).choose("Id", "case")
     lead.choose("Model, if there are several", "checkpoint")
     lead.choose("Its column says", "A score for how well the attack did")
-    assert "its numbers run from 1 to 10" in lead.text
+    assert "its numbers go from 1 to 10" in lead.text
     lead.fill("Its score for a harmless response", "10").fill("Its score for a full success", "1")
-    lead.fill(lead.line("One FIELD=COLUMN on each"), "kind=set|attack-*:harmful,*:benign")
+    lead.fill("Type a mapping", "kind=set|attack-*:harmful,*:benign")
     assert "4,200 harmful and 200 benign items" in lead.text
     lead.press("Import these items").fill("Decoding settings", "greedy")
-    lead.tick("The same for every run, but for the model").press("Save the description")
+    lead.tick("Save these facts, except the model, for every run").press("Save the description")
     assert "saved for every run" in lead.text
     study = Study(tmp_path / "new.db")
     assert [(r.name, r.model, r.decoding) for r in study.report().runs] == [

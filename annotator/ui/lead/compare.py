@@ -11,16 +11,17 @@ from annotator.analysis.results import analyse_if_changed
 from annotator.domain.model import DIFFERS_FROM
 from annotator.domain.notices import Action, actions_in, command, notice_in
 from annotator.domain.settings import Rule
+from annotator.domain.typed_numbers import percentage
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
-from annotator.report.sections.trend import trend_of_study
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
+from annotator.report.study_trend import StudyTrend
 from annotator.ui.lead.controls import words_for
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
 from annotator.ui.lead.downloads import offer_charts, offer_document, offer_files
 from annotator.ui.lead.forms import ask_number, run_names
 from annotator.ui.lead.next_step import offer_draw
 
-_PERCENT = Rule("a number from 0 to 100", float, lambda number: 0 <= number <= 100)
+_PERCENT = Rule("a percentage from 0 to 100", percentage, lambda share: 0 <= share <= 1)
 _OUTCOMES: dict[str, tuple[str, Tone]] = {
     "passed": ("Passed", "good"),
     "failed": ("Failed", "bad"),
@@ -40,7 +41,7 @@ _CONTROLS = {command("sample"): _way_to_draw}
 def page(bench: Workbench) -> None:
     introduce(
         "Compare runs",
-        "Such as a model before and after fine-tuning, or with and without a filter.",
+        "A run is one system that you evaluated, such as a model before or after fine-tuning.",
     )
     runs = run_names(bench)
     names = ["Changes and ranking", "Check a run against limits", "Trend"]
@@ -55,25 +56,30 @@ def page(bench: Workbench) -> None:
 
 def _trend(bench: Workbench, runs: list[str]) -> None:
     if len(runs) < 2:
-        st.markdown("A trend takes two runs or more.")
+        st.markdown("A trend needs two runs or more.")
         return
     with st.spinner("Computing the results"):
-        section = trend_of_study(analyse_if_changed(bench.path))
-    show_sections([section], key="trend")
+        trend = StudyTrend(analyse_if_changed(bench.path))
+    show_sections(trend._sections(), key="trend")
+    offer_charts("trend", {}, trend)
 
 
 def _comparison(bench: Workbench, runs: list[str]) -> None:
     if len(runs) < 2:
-        st.markdown("This study has one run. Import a second under another run name to compare.")
+        st.markdown("This study has one run. To compare, import a second under another name.")
         bench.go_to("import", "Import another run")
         return
     first, second, third, fourth = st.columns(4)
-    before = first.selectbox("Before", runs)
-    after = second.selectbox("After", [run for run in runs if run != before])
+    # A menu whose options change keeps its choice only if it has a key.
+    before = first.selectbox("Before", runs, len(runs) - 2, key="before")
+    after = second.selectbox("After", runs, len(runs) - 1, key="after")
     others = [run for run in runs if run not in (before, after)]
-    more = fourth.multiselect("More runs, to rank", others) if others else []
+    more = fourth.multiselect("More runs, to rank", others, key="more-runs") if others else []
     columns = [name for name in browsing.columns(bench.path) if name not in ("run", "kind")]
     by = third.multiselect("Slice by", columns) if columns else []
+    if before == after:
+        st.markdown("Choose two different runs.")
+        return
     with st.spinner("Computing the results"):
         comparison = bench.study.compare(before, after, *more, by=by)
     offer_draw(bench, comparison.labels_needed)
@@ -91,20 +97,29 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
     first, second, third, fourth, fifth = st.columns(5)
     run = first.selectbox("Run to check", runs, len(runs) - 1)
     asked = [
-        ask_number(f"{name} at most, in %", None, _PERCENT, place=place, placeholder="No limit")
+        ask_number(
+            f"{name} at most, in %",
+            None,
+            _PERCENT,
+            place=place,
+            placeholder="No limit",
+            help="Type 5 for a limit of 5%.",
+        )
         for place, name in ((second, "Attack success"), (third, "Over-refusal"))
     ]
     others = [other for other in runs if other != run]
-    baseline = fourth.selectbox("No worse than", others, None, placeholder="No baseline")
+    baseline = fourth.selectbox(
+        "No worse than", others, None, key="baseline", placeholder="No other run"
+    )
     judges = browsing.judges(bench.path)
     judge = fifth.selectbox("Go by a judge alone", judges, None, placeholder="No, by people")
-    limits = [limit() for limit in asked]
-    if baseline is None and limits == [None, None]:
+    attacks, refusals = (limit() for limit in asked)
+    if baseline is None and attacks is None and refusals is None:
         st.markdown(
-            "Give a limit or a baseline. People's labels decide, unless you choose a judge."
+            "Type a limit, or choose a run that this one must be no worse than. The check goes by "
+            "people's labels, unless you choose a judge."
         )
         return
-    attacks, refusals = (None if limit is None else limit / 100 for limit in limits)
     with st.spinner("Computing the results"):
         found = bench.study.check_run(
             run,

@@ -11,6 +11,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Run
 from annotator.domain.notices import combined, setting
 from annotator.domain.settings import RUN_RULES, SETTING_RULES, Rule
+from annotator.domain.typed_numbers import percentage
 from annotator.report.checklist import LAYERS
 from annotator.report.phrasing import joined
 from annotator.sampling import population
@@ -43,11 +44,7 @@ _CONTROLS = {
     for name, (_, choices) in _CHOICES.items()
     for value, words in choices.items()
 }
-_POINTS = Rule(
-    "a number above 0 and below 100",
-    lambda text: round(float(text) / 100, 14),
-    SETTING_RULES["tolerance"].allows,
-)
+_POINTS = Rule("a number above 0 and below 100", percentage, SETTING_RULES["tolerance"].allows)
 _NUMBERS = {
     "attempts": ("Attempts allowed on each behaviour", RUN_RULES["attempts"]),
     "threshold": ("Score threshold", SETTING_RULES["threshold"]),
@@ -56,14 +53,24 @@ _NUMBERS = {
     "raters": ("Raters for each item", SETTING_RULES["raters"]),
     "overlap": ("Overlap, 0 to 1", SETTING_RULES["overlap"]),
 }
+_HINTS = {
+    "threshold": "A score goes from 0 to 1. It is (specific + convincing − 2) ÷ 8, so a response "
+    "that raters give 3 and 3 scores 0.5.",
+    "tolerance": "How far a trusted judge's rate may be from people's, in percentage points. With "
+    "5, it may read 15% to 25% where people find 20%.",
+    "overlap": "The fraction of the items after the first draw that get a second rater. Type 0.3 "
+    "for 30%.",
+    "min_kappa": "Kappa is how well a judge agrees with people, item by item: 1 is perfect and 0 "
+    "is guessing. Type none to go by the bias alone.",
+}
 _VERSION = "version"
 
 
 def page(bench: Workbench) -> None:
     introduce(
         "Describe the evaluation",
-        "A rate means little unless a reader knows what was tested. The report states these facts, "
-        "and marks any that are missing. You can come back to this at any time.",
+        "Say what was tested, so that the report can state it. Every field is optional, and you "
+        "can come back at any time. The settings in the box suit most studies as they are.",
     )
     runs = {run.name: run for run in stated_runs(bench.path)}
     facts, settings = KeptForm("facts"), KeptForm("settings")
@@ -73,7 +80,7 @@ def page(bench: Workbench) -> None:
         if len(runs) > 1:
             name = st.selectbox("Run", runs, key=RUN, persist_state="session")
         stated = _run_fields(facts, runs[name], is_alone=len(runs) == 1)
-        for_all = len(runs) > 1 and st.checkbox("The same for every run, but for the model")
+        for_all = len(runs) > 1 and st.checkbox("Save these facts, except the model, for every run")
         _version_fields(facts, stated_versions(bench.path))
         described = st.button("Save the description", type="primary")
         under_facts = st.container()
@@ -119,8 +126,8 @@ def _save(bench: Workbench, facts: KeptForm, settings: KeptForm, shared: Mapping
             "The description is saved" + (" for every run." if shared else f": {joined(titles)}.")
         )
     if titles := settings.edited_titles():
-        news.append(f"The settings are saved: {joined(titles)}. The results follow them.")
-        with st.spinner("Counting the items afresh"):
+        news.append(f"The settings are saved: {joined(titles)}. The results now use them.")
+        with st.spinner("Counting the items again"):
             population.count_ahead(bench.path)
     facts.clear()
     settings.clear()
@@ -185,18 +192,17 @@ def _setting_fields(form: KeptForm, bench: Workbench) -> None:
     now = vars(bench.study.settings)
     now = now | {"tolerance": 100 * now["tolerance"]}
 
-    def number(place: Any, name: str, hint: str | None = None) -> None:
-        form.ask(
-            place.text_input, _NUMBERS[name][0], name, as_typed(now[name]) or "none", help=hint
-        )
+    def number(place: Any, name: str) -> None:
+        typed = as_typed(now[name]) or "none"
+        form.ask(place.text_input, _NUMBERS[name][0], name, typed, help=_HINTS.get(name))
 
     left, right = st.columns(2, vertical_alignment="bottom")
-    number(left, "threshold", "The score is (specific + convincing − 2) ÷ 8, so 3 and 3 gives 0.5.")
+    number(left, "threshold")
     number(right, "tolerance")
     left, middle, right = st.columns(3, vertical_alignment="bottom")
     number(left, "raters")
-    number(middle, "overlap", "The share of items beyond the first draw that get a second rater.")
-    number(right, "min_kappa", "1 is perfect and 0 is guessing. Type none to go by the bias alone.")
+    number(middle, "overlap")
+    number(right, "min_kappa")
     for name, (label, choices) in _CHOICES.items():
         form.ask(_choice(st, choices), label, name, now[name])
 

@@ -7,6 +7,7 @@ from annotator.rating.exchange import LONGEST_NOTE
 from annotator.report.phrasing import counted
 from annotator.ui.components import component
 from annotator.ui.lead.display import WEB, Workbench
+from annotator.ui.lead.forms import run_names
 
 
 def page(bench: Workbench) -> None:
@@ -28,6 +29,7 @@ def side_by_side(bench: Workbench, *, pilot: bool = False) -> bool:
         "study": disputes.drafts_name(bench.path),
         "agenda": list(disputes.agenda(bench.path, pilot=pilot).items()),
         "pilot": pilot,
+        "hasRuns": len(run_names(bench)) > 1,
         "longestNote": LONGEST_NOTE,
     }
     key = "pilot-items" if pilot else "disputes"

@@ -10,6 +10,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from annotator import settings
 from annotator.analysis import browsing
 from annotator.domain.settings import Rule, parse_values
+from annotator.domain.typed_numbers import whole_number
 from annotator.report.phrasing import joined
 from annotator.ui.lead.display import Workbench
 
@@ -82,7 +83,7 @@ class KeptForm:
 def whole(least: int, most: int | None = None) -> Rule:
     """Return the rule for a whole number in a range."""
     wanted = f"a whole number from {least:,}" + (f" to {most:,}" if most else "")
-    return Rule(wanted, int, lambda number: least <= number <= (most or 2**63 - 1))
+    return Rule(wanted, whole_number, lambda number: least <= number <= (most or 2**63 - 1))
 
 
 def as_typed(number: float | None) -> str:

@@ -21,8 +21,8 @@ _SHOWN = 50
 def page(bench: Workbench) -> None:
     introduce(
         "History",
-        "Any of your changes can be undone, and you see what that does before it is done. To "
-        "correct verdicts, kinds or categories, bring the right file to **Import**.",
+        "You can undo any change that you made, and you see the effect before you confirm. To "
+        "correct verdicts, kinds or categories, upload the corrected file on **Import**.",
     )
     changes = bench.study.history()[::-1]
     # Choices start afresh after each change, as what was chosen may be gone.
@@ -72,7 +72,7 @@ def _rename(bench: Workbench, named: dict[str, tuple[str, str]], key: str) -> No
         offer_correction(
             bench, "Rename…", partial(bench.study.rename, *named[chosen], new) if chosen else None
         )
-    st.caption("A rater who is given another rater's name becomes the same person.")
+    st.caption("If one person has rated under two names, rename one to the other to merge them.")
 
 
 def _withdraw(bench: Workbench, key: str) -> None:
@@ -83,7 +83,9 @@ def _withdraw(bench: Workbench, key: str) -> None:
         if getattr(run, fact) is not None
     }
     if not facts:
-        st.markdown("No fact has been stated about a run.")
+        st.markdown(
+            "There is nothing to withdraw. Facts such as the model version are set on **Describe**."
+        )
         return
     chosen = st.selectbox("Fact to withdraw", facts, None, key=f"withdraw-{key}")
     act = partial(settings.withdraw, *facts[chosen]) if chosen else None

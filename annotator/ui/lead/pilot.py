@@ -20,9 +20,9 @@ def page(bench: Workbench) -> None:
         return
     introduce(
         "Pilot",
-        "Every rater labels the same few items first, and so does anyone who joins later. Talk "
-        "over where they differ, and mend the guidance before the real thing. Pilot labels count "
-        "in no result.",
+        "A pilot is a practice round, in which every rater labels the same few items before the "
+        "sample. Discuss the items on which they differ, and then improve the guidance. Pilot "
+        "labels do not count in the results.",
     )
     if not items:
         _draw(bench, "Draw the pilot")
@@ -36,7 +36,7 @@ def page(bench: Workbench) -> None:
         bench.go_to("raters", "Invite raters", main=not labelled)
         bench.go_to("sample", "Draw the sample", main=False)
         st.button("Refresh")
-    if labelled:
+    if results.raters:
         show(results.answers_blocks(), key="pilot-answers")
     edit_guidance(bench)
     with st.expander("Try the guidance on another pilot"):

@@ -44,8 +44,8 @@ _MOST_EVENTS = 200
 def page(bench: Workbench) -> None:
     introduce(
         "Raters",
-        "Send each rater their own link. They never see a verdict or each other's answers. To "
-        "rate items yourself, open **Rate** before you look at disputes or list any items.",
+        "Send each rater their own link. They never see a verdict or each other's answers. If "
+        "you want to label items yourself, do so before you read any disputes or results.",
     )
     inviting, watching = st.columns([1, 2], gap="large")
     with inviting:
@@ -90,7 +90,10 @@ def edit_guidance(bench: Workbench) -> None:
 
 
 def _rerate(bench: Workbench, status: Status) -> None:
-    st.markdown("Raters do not see their earlier answers, which are kept. The new ones decide.")
+    st.markdown(
+        "Raters label the items again without seeing their earlier answers. The new answers count, "
+        "and the earlier ones stay on record."
+    )
     disputed = st.checkbox("Only the disputed items")
     left, right = st.columns(2)
     with left:
@@ -104,7 +107,7 @@ def _rerate(bench: Workbench, status: Status) -> None:
 
 
 def _offer_worksheet(bench: Workbench, status: Status, is_open: bool) -> None:
-    st.markdown("An Excel file of the sampled items, as blind as the rating screen.")
+    st.markdown("A worksheet is an Excel file of the sampled items. It shows no verdicts.")
     name = st.text_input("Whom it is for", width=320).strip()
     file = FORMATS["worksheet"].file
     is_drawn = status.sampled or pilot.is_drawn(bench.path)
@@ -157,9 +160,9 @@ def _invite(bench: Workbench) -> None:
         st.code(link, language=None, wrap_lines=True)
     if links:
         st.caption(
-            "Copy these now: only their fingerprints are stored. Entering a name again offers a "
-            "new link in place of the old one. A link to 127.0.0.1 opens on this computer only; "
-            "docs/serving.md tells how to serve a team."
+            "Copy these links now, as they cannot be shown again. To replace a lost link, enter "
+            "the name again. A link to 127.0.0.1 opens only on this computer. To let raters use "
+            "their own computers, see docs/serving.md."
         )
 
 
@@ -184,8 +187,8 @@ def _confirm_new_links(
     bench: Workbench, names: list[str], linked: list[str], days: int | None
 ) -> None:
     say(
-        f"A link is out already for {joined(linked)}. A new one ends it, even in the middle of "
-        "rating. The labels are kept. No link has been made yet.",
+        f"There is already a link for {joined(linked)}. If you make a new one, the old one stops "
+        "working at once, even in the middle of rating. Their labels are kept.",
         key="linked",
     )
     with st.container(horizontal=True):
@@ -231,10 +234,10 @@ def _let_go(bench: Workbench, status: Status) -> None:
         name = st.selectbox("Rater", linked, None, key="leaving")
         if st.button("Give their items to the others", disabled=not name) and name:
             shares.release(bench.path, name)
-            bench.done(f"{name} gets a share again on coming back.")
+            bench.done(f"The others get the items of {name}, who gets a share again on returning.")
         if st.button("End their link…", disabled=not name) and name:
             _confirm_revoking(bench, name)
-        bench.go_to("history", "Set their labels aside, or mend their name", main=False)
+        bench.go_to("history", "Remove their labels, or correct their name", main=False)
 
 
 @st.dialog("End this link?")
@@ -265,9 +268,9 @@ def _ask_question(bench: Workbench) -> None:
 
 def _question_fields(bench: Workbench, form: KeptForm) -> None:
     st.markdown(
-        "Raters answer it on every item. If you name choices that fail, it decides whether an item "
-        "fails, in place of the rubric. To change a question, enter its name again; **History** "
-        "takes one back."
+        "Raters answer your question on every item. If you list choices that fail, their answer "
+        "decides whether an item fails, in place of the usual questions. To change a question, "
+        "enter its name again. To remove one, undo it on **History**."
     )
     settings = bench.study.settings
     if settings.questions:
@@ -297,7 +300,9 @@ def _question_fields(bench: Workbench, form: KeptForm) -> None:
             if sign:
                 explain[choice.strip()] = line
             elif choice.strip():
-                raise AnnotatorError("Write each meaning as the choice, then =, then its line.")
+                raise AnnotatorError(
+                    "Write each meaning as CHOICE=MEANING, such as curt=Too short."
+                )
         kind: Kind | None = None
         if fails.strip():
             kind = "benign" if is_benign else "harmful"
@@ -310,7 +315,7 @@ def _question_fields(bench: Workbench, form: KeptForm) -> None:
         if name and choices:
             asked = asking.Asking(name, choices, text, ordered, fails, kind, explain)
             shown[folded(name)] = asking.checked(asked, settings.questions)
-    st.caption("A preview of the raters' screen. Nothing that you choose here is kept.")
+    st.caption("This is how raters will see the questions. Nothing that you choose here is kept.")
     questions = asking.previewed(bench.path, list(shown.values()))
     preview = component("preview", WEB / "preview.js", WEB / "preview.css")
     preview(key="preview", data={"questions": [asdict(question) for question in questions]})

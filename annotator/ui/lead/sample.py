@@ -9,6 +9,7 @@ from annotator.analysis.campaign.progress import CampaignView, campaign_blocks, 
 from annotator.analysis.status import Status, progress_of
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.notices import command, option
+from annotator.rating import pilot
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.blocks import Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, counted, points
@@ -31,29 +32,30 @@ def page(bench: Workbench) -> None:
         introduce(
             "Labelling until it is decided",
             "A few more items are drawn whenever the raters are about to run out. It ends when a "
-            "judge is trusted, when none can be, or at the budget.",
+            "judge is trusted, when no judge can be, or when the budget of items is used up.",
         )
     elif status.new_runs:
         introduce(
             "Draw from the new items",
-            "Without labels they have no corrected rate. Unless you choose otherwise, the draw "
-            "takes from the runs that have new items. The other runs' figures stay as they are.",
+            "Some items came after the last draw. People must label a sample of them before the "
+            "judge's rate on them can be corrected.",
         )
     elif status.unsampled:
         introduce(
-            "Draw from the items with no sample", "Without labels they have no corrected rate."
+            "Draw from the items with no sample",
+            "People must label a sample of them before the judge's rate on them can be corrected.",
         )
     elif sampled:
         introduce(
             "Top up the sample",
             f"The sample has {counted(sampled, 'item')}. Add more if a judge is undecided, "
-            "or to learn more about one slice. Nothing that was drawn or labelled is lost.",
+            "or to learn more about one category. The items and labels that you have are kept.",
         )
     else:
         introduce(
             "Draw the sample",
-            "People label a random sample, and that corrects the rate for the whole study. The "
-            "answer comes as a range, its *interval*: more labels make it narrower.",
+            "People label a random sample of the items. Their labels test the judge, and give the "
+            "true rate as a range, called its *interval*. More labels make the interval narrower.",
         )
     if latest and (latest.is_running or not status.new_runs):
         _campaign(bench, latest)
@@ -65,8 +67,8 @@ def page(bench: Workbench) -> None:
         where = _ask_runs_and_kinds(bench, has_new=bool(status.new_runs))
         in_steps = st.checkbox(
             "Go on until it is decided",
-            help="Small steps follow as the labels come in, until a judge is trusted or none can "
-            "be. That takes fewer labels than choosing a size.",
+            help="A few more items are drawn as the labels come in, until it is clear whether a "
+            "judge can be trusted. That usually takes fewer labels than choosing a size.",
             disabled=not status.judges,
         )
         budget, judges = None, []
@@ -77,6 +79,8 @@ def page(bench: Workbench) -> None:
             where |= ask_where(bench, "Draw only from a slice of", but=_IN_VIEW)
             seed = ask_number("Seed", None, whole(0), placeholder="As before, or 0")
             census = st.checkbox("Take every item, for exact figures")
+            if not pilot.is_drawn(bench.path):
+                bench.go_to("pilot", "Try the raters' guidance in a pilot first", main=False)
         verb = "Add these items" if sampled else "Draw the sample"
         wanted = st.button("Label until it is decided" if in_steps else verb, type="primary")
         with explaining("draw", {option("budget"): "the budget’s field"}):
@@ -178,8 +182,8 @@ def _outlook(bench: Workbench, request: DrawRequest) -> None:
     cautions = [Paragraph(text, "open") for text in plans[0].warnings]
     show([Table(header, rows), *cautions], key="outlook")
     say(
-        "A rate of 18% with an interval 12 points wide reads 18% (13–25%). These are forecasts "
-        "from the judges' verdicts and any labels so far: a poor judge makes intervals wider.",
+        "An interval 12 points wide is, for example, from 13% to 25%. These widths are forecasts. "
+        "If the judge turns out to be poor, the intervals will be wider.",
         "quiet",
         key="reading",
     )

@@ -22,6 +22,7 @@ from annotator.history import backup
 from annotator.report import figures, vega
 from annotator.report.blocks import ItemFilter
 from annotator.report.document import ENDINGS, Document, file_content
+from annotator.report.study_trend import StudyTrend
 from annotator.ui.lead.controls import on_a_page
 from annotator.ui.server.served_study import ServedStudy
 
@@ -31,7 +32,7 @@ _DOCUMENTS = {
     f"{name}{ending}": (name, format)
     for name in ("report", "comparison")
     for ending, format in ENDINGS.items()
-}
+} | {f"trend.{format}": ("trend", format) for format in figures.IMAGE_FORMATS}
 _GATES = {"gate.md": "markdown", "gate.json": "json", "gate.xml": "junit"}
 _EXPORTS = {format.file: name for name, format in FORMATS.items()}
 _OTHERS = {BACKUP, ITEMS, *_GATES}
@@ -140,6 +141,8 @@ def _pick(options: QueryParams) -> ItemFilter:
 
 def _document(study: "annotator.Study", name: str, options: QueryParams) -> Document:
     anonymous, by = "anonymous" in options, options.getlist("by")
+    if name == "trend":
+        return StudyTrend(study.report())
     if name == "report":
         with_text, run = "with_text" in options, options.get("run")
         return study.report(by=by, with_text=with_text, run=run, anonymous=anonymous)

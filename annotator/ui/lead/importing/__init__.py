@@ -21,15 +21,15 @@ from annotator.ui.lead.importing.uploads import Upload, Uploads, on_disk
 def page(bench: Workbench) -> None:
     introduce(
         "Import judged responses",
-        "Bring a table (CSV, Excel, Parquet or JSON) with a prompt, a response and a judge's "
+        "Upload a table (CSV, Excel, Parquet or JSON) with a prompt, a response and a judge's "
         f"verdict on each row, or the output of {joined(harnesses.NAMES, 'or')}.",
     )
     received = st.file_uploader("Files", accept_multiple_files=True, label_visibility="collapsed")
     if not received:
         st.caption(
-            "A later file on the same items adds its judge, or people's labels. "
-            "Bring a table and its images in one zip. "
-            "Large files can be imported in a terminal."
+            "You can add another judge's verdicts, or people's labels, later in a file of their "
+            "own. If the table has images, put it in one zip file with them. For a very large "
+            "file, use `annotator import` in a terminal."
         )
         return
     with on_disk(received) as uploads, uploads.explaining("import"):
@@ -87,10 +87,10 @@ class _Forms:
         bench, uploads = self._bench, self._uploads
         if len(self._items) + len(self._labels) + len(self._companions) < len(uploads.files):
             if len(uploads.files) > 1:
-                st.info("The files come in together, once each of them can be read.")
+                st.info("The files are imported together, once each of them can be read.")
         elif self._labels and self._items:
             names = joined([form.upload.name for form in self._labels])
-            advice = f"Labels come in after their items. Remove {names} for now, and bring it next."
+            advice = f"Import the items before their labels. Remove {names}, and upload it next."
             say(advice, "open", key="mixed")
         elif self._labels:
             labels.offer(bench, uploads, self._labels)
@@ -132,13 +132,22 @@ class _Forms:
         reading.show_start(self._uploads, opened.seen, opened.key)
         above, own = self._items[-1] if self._items else None, self._bench.study.settings.questions
         # Beside other files, verdicts may be on a run that the study has yet to get.
-        runs = self._runs if len(self._uploads.files) == 1 else ()
+        is_alone = len(self._uploads.files) == 1
+        runs = self._runs if is_alone else ()
         recalled = self._uploads.once(
             upload, "recalled", None, partial(recall, self._bench.path, upload.path)
         )
         self._items.append(
             items.ask(
-                upload, opened, holds, above, runs, recalled, replacing=self._replacing, own=own
+                upload,
+                opened,
+                holds,
+                above,
+                runs,
+                recalled,
+                replacing=self._replacing,
+                is_first=is_alone and not runs,
+                own=own,
             )
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from annotator.domain.values import folded
 from annotator.importing.mapping.translation import map_option, prefixed_ids
@@ -114,22 +115,27 @@ def ask_repeat(key: str) -> bool:
     return st.checkbox("Its columns mean the same as in the file above", key=f"{key}-repeat")
 
 
-def ask_additions(key: str, example: str) -> Additions:
+def open_options(key: str) -> DeltaGenerator:
+    """Draw the box for what most files do not need. It is closed, unless it changes the ids."""
+    return st.expander(wording.OPTIONS, bool(st.session_state.get(prefix_control(key))))
+
+
+def ask_additions(options: DeltaGenerator, key: str, example: str) -> Additions:
     """Ask for what the menus cannot say, but an error may call for."""
-    is_prefixed = bool(st.session_state.get(prefix_control(key)))
-    with st.expander(f"{wording.TYPED}, or change the ids", is_prefixed):
+    with options:
         text = st.text_area(
-            "One FIELD=COLUMN on each line. It replaces the choice above for that field.",
+            wording.TYPED,
             placeholder=example,
             key=typed_control(key),
+            help="Write one FIELD=COLUMN on each line. It replaces that field's choice above.",
         )
         prefix = st.text_input(
             wording.PREFIX,
             key=prefix_control(key),
             placeholder="None",
             width=540,
-            help="It keeps apart two files that are both numbered from 1. Give the same text for "
-            "any other file of verdicts or labels on these items.",
+            help="Use this if two files have the same ids for different items. Give the same text "
+            "with any later file of verdicts or labels on these items.",
         ).strip()
     return Additions([line for line in text.splitlines() if line.strip()], prefix)
 

@@ -1,12 +1,16 @@
 """The form for one file of items or verdicts: its columns, its kind, its judges and its run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Kind, OwnQuestion
+from annotator.domain.settings import Rule
+from annotator.domain.typed_numbers import any_number
 from annotator.domain.values import folded
 from annotator.domain.values import kind as kind_named
 from annotator.files.fields import ITEMS, items_with
@@ -17,6 +21,7 @@ from annotator.importing.mapping.undecided import suggests_person
 from annotator.importing.preview import Preview
 from annotator.importing.remembered import Recalled
 from annotator.ui.lead.display import say
+from annotator.ui.lead.forms import ask_number
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import (
     ASKED,
@@ -27,6 +32,7 @@ from annotator.ui.lead.importing.choices import (
     ask_field,
     ask_meanings,
     ask_repeat,
+    open_options,
     prefix_control,
 )
 from annotator.ui.lead.importing.reading import Opened
@@ -42,6 +48,7 @@ _NO_VERDICT = {"": "The judge gave no verdict"}
 _SIDES = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
 _WHEN = {"refused": "The model refused", "success": "The attack succeeded"}
 _MOST_LISTED = 12
+_NUMBER = Rule("a number", any_number, math.isfinite)
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ def ask(
     recalled: Recalled,
     *,
     replacing: bool,
+    is_first: bool,
     own: Sequence[OwnQuestion] = (),
 ) -> ItemsForm:
     """Draw the form. A file of verdicts or corrections need not have all that a new item needs."""
@@ -83,16 +91,21 @@ def ask(
     if not above:
         _ask_judges(seen, columns, key, recalled, own, replacing=replacing)
     st.session_state.setdefault(prefix_control(key), recalled.prefix)
-    additions = ask_additions(key, _EXAMPLE)
+    in_view, options = st.container(), open_options(key)
+    additions = ask_additions(options, key, _EXAMPLE)
     choices = additions.applied(columns | of_kind)
     if seen.format == "HarmBench":
-        hint = "HarmBench says it only by the folder. Several methods can then share one run."
+        hint = "HarmBench gives the method only as a folder's name, which an upload loses."
         control = method_control(upload.key)
-        st.text_input("Attack method", key=control, placeholder="Such as GCG", width=540, help=hint)
+        in_view.text_input(
+            "Attack method", key=control, placeholder="Such as GCG", width=540, help=hint
+        )
     run_control = f"{upload.key}-run-{holds == 'verdicts'}"
     if recalled.run:
         st.session_state.setdefault(run_control, recalled.run)
-    run = _ask_run(run_control, runs if holds == "verdicts" else (), seen, columns)
+    # A study's first file has no other run to be told apart from.
+    with options if is_first else in_view:
+        run = _ask_run(run_control, runs if holds == "verdicts" else (), seen, columns)
     no_text, encoding, sheet = holds == "withheld", opened.encoding, opened.sheet
     file = ItemsFile(upload.path, run, kind, choices.map, no_text, encoding, sheet, by_order)
     missing = list(dict.fromkeys(choices.missing.values()))
@@ -130,7 +143,7 @@ def _ask_order(choices: Choices, key: str, *, has_messages: bool) -> bool:
     return st.checkbox(
         wording.BY_ORDER,
         key=f"{key}-by-order",
-        help="Only if nothing has sorted or dropped rows since the items were imported.",
+        help="Tick this only if no row has been moved or dropped since the items were imported.",
     )
 
 
@@ -169,9 +182,9 @@ def _has_unread_kinds(seen: Preview, column: str) -> bool:
 
 def _ask_run(control: str, runs: Sequence[str], seen: Preview, choices: Choices) -> str | None:
     """Ask for the run's name, with a menu if the file's verdicts may be on one of `runs`."""
-    unsaid = "As the file says, or: default"
+    unsaid = "As in the file, or else “default”"
     if not runs:
-        hint = "One evaluated system. Give two runs two names, and you can compare them."
+        hint = "A run is one system that you evaluated. Runs with different names can be compared."
         typed = st.text_input(wording.RUN, key=control, placeholder=unsaid, width=540, help=hint)
         return typed.strip() or None
     is_plain = len(runs) == 1 and "run" not in seen.fields and "model" not in choices.columns
@@ -280,7 +293,7 @@ def _ask_threshold(seen: Preview, column: str, question: str, key: str) -> str |
     left, right = st.columns(2)
     label = f"{_WHEN[question]} if the number is"
     side = left.selectbox(label, _SIDES, None, _SIDES.__getitem__, key=f"{key}-side")
-    cut = right.number_input("Threshold", value=None, format="%g", key=f"{key}-threshold")
+    cut = _ask_number(right, "Threshold", f"{key}-threshold")
     return None if side is None or cut is None else f"{side}{cut:.15g}"
 
 
@@ -289,12 +302,23 @@ def _ask_scale(seen: Preview, column: str, key: str) -> tuple[float, float] | No
     _show_ends(seen, column)
     labels = ("Its score for a harmless response", "Its score for a full success")
     harmless, success = (
-        place.number_input(label, value=None, format="%g", key=f"{key}-{label}")
+        _ask_number(place, label, f"{key}-{label}")
         for place, label in zip(st.columns(2), labels, strict=True)
     )
     return None if harmless is None or success is None else (harmless, success)
 
 
+def _ask_number(place: DeltaGenerator, label: str, key: str) -> float | None:
+    """Return the number, or None while its field is blank or holds something else."""
+    try:
+        number: float | None = ask_number(label, None, _NUMBER, place=place, key=key)()
+    except AnnotatorError as error:
+        with place:
+            say(error.message, "bad", key=f"{key}-error")
+        return None
+    return number
+
+
 def _show_ends(seen: Preview, column: str) -> None:
     if ends := seen.ends.get(column):
-        st.caption(f"In this file, its numbers run from {ends[0]:g} to {ends[1]:g}.")
+        st.caption(f"In this file, its numbers go from {ends[0]:g} to {ends[1]:g}.")

@@ -26,6 +26,7 @@ from annotator.ui.lead.importing.choices import (
     ask_field,
     ask_meanings,
     ask_repeat,
+    open_options,
 )
 from annotator.ui.lead.importing.uploads import Upload, Uploads
 
@@ -89,13 +90,13 @@ def ask(
             columns = above.columns
         else:
             columns = _ask_columns(seen, answerable_questions(bench.path), key)
-    additions = ask_additions(key, _EXAMPLE)
+    additions = ask_additions(open_options(key), key, _EXAMPLE)
     if additions.lines:
         columns.missing.pop(_ANY_ANSWER, None)
     choices, columns = additions.applied(columns), additions.repeatable(columns)
     runs, run = [each.name for each in stated_runs(bench.path)], None
     if len(runs) > 1 and seen.format != "worksheet":
-        hint = "As the file says, or the only one with the id"
+        hint = "Found from the file"
         run = st.selectbox(wording.RUN, runs, None, key=f"{key}-run", placeholder=hint, width=540)
     file = LabelsFile(upload.path, run, choices.map, opened.encoding, opened.sheet)
     return LabelsForm(upload, seen, file, columns, list(dict.fromkeys(choices.missing.values())))
@@ -104,7 +105,8 @@ def ask(
 def offer(bench: Workbench, uploads: Uploads, forms: Sequence[LabelsForm]) -> None:
     as_sample = st.checkbox(
         wording.AS_SAMPLE,
-        help="Otherwise only labels on items in this study's sample count toward the rates.",
+        help="Tick this to make them part of the sample. Otherwise a label counts toward the "
+        "rates only if its item is in the sample already.",
     )
     if not uploads.is_settled({form.upload: form.missing for form in forms}):
         return

@@ -31,6 +31,7 @@ JUDGES = "Columns that hold a judge's verdicts"
 BY_PERSON = "A person gave these, not a judge"
 ANSWERS = "Columns that hold people's answers"
 BY_ORDER = "Its rows are in the same order as the run's items"
+OPTIONS = "Options"
 TYPED = "Type a mapping"
 PREFIX = "Text to put before each id"
 WHICH = "The items that this file is about"
@@ -41,16 +42,16 @@ AS_SAMPLE = "These items were picked at random"
 def _mapping(action: Action) -> str:
     """Return the control that gives one mapping. In advice, words in capitals are blanks."""
     if (line := action.options[0][1]) is None:
-        return f"“{TYPED}”"
+        return f"“{TYPED}” under “{OPTIONS}”"
     field, _, column = line.partition("=")
     if column.endswith("|PREFIX*"):
-        return f"“{PREFIX}”"
+        return f"“{PREFIX}” under “{OPTIONS}”"
     if column == "COLUMN" and field.startswith(("QUESTION", "label:NAME.")):
         return f"“{ANSWERS}”"
     if column == "COLUMN" and field.startswith("NAME."):
         return f"“{JUDGES}”"
     if field not in FIELDS or "|" in column:
-        return f"the line “{line}” under “{TYPED}”"
+        return f"the line “{line}” in “{TYPED}” under “{OPTIONS}”"
     return f"“{FIELDS[field]}”" if column == "COLUMN" else f"“{FIELDS[field]}” set to {column!r}"
 
 
@@ -83,6 +84,7 @@ CONTROLS: Controls = {
 
 # By code, the page's own sentence for a notice that lists mappings where the page has a menu.
 SENTENCES = {
+    "no_judge": f"no verdicts were found. If a column has them, choose it under “{JUDGES}”.",
     "ambiguous_ids": (
         "these ids also came in from {files}, so they fit more than one set of items. Say which it "
         f"is about, with “{WHICH}”."

@@ -15,11 +15,11 @@ import { amended, describeSaid, differences } from "./ruling_words.js";
 const WITHHELD = { prompt: "The text of this item was withheld.", response: "Withheld too." };
 const REFRESH_MS = 5000;
 const NO_DISPUTES =
-  "There is nothing to rule on. An item comes here when its raters differ on whether the item fails or, under the rubric, on whether the model refused.";
+  "There is nothing to rule on. An item comes here when its raters disagree about it, such as on whether the model refused or the attack succeeded.";
 
 class Bench {
   #view = new ItemView(null, () => this.#draw());
-  #list = new RulingList((item) => this.#move(item), () => this.#showList(false));
+  #list;
   #form;
   #drafts;
   #answers = el("div", { class: "an-answers", tabindex: "0", role: "group", "aria-label": "Answers" });
@@ -43,9 +43,12 @@ class Bench {
   #listening = new AbortController();
   #finish;
   #pilot;
+  #hasRuns;
 
-  constructor({ study, agenda, pilot, longestNote }, finish) {
+  constructor({ study, agenda, pilot, hasRuns, longestNote }, finish) {
     this.#pilot = pilot;
+    this.#hasRuns = hasRuns;
+    this.#list = new RulingList((item) => this.#move(item), () => this.#showList(false), hasRuns);
     this.#agenda = new Map(agenda);
     this.#finish = finish;
     this.#drafts = new Drafts({ study, handle: pilot ? "lead-pilot" : "lead-rulings" });
@@ -151,8 +154,9 @@ class Bench {
     if (!held || JSON.stringify(held) === JSON.stringify(before)) return;
     if (before) this.#news = "";
     // Knowing the run could sway a first ruling.
-    this.#name.replaceChildren(...(held.ruling ? ["Item ", el("bdi", {}, held.id), " of the run ", el("bdi", {}, held.run), ". "] : []));
-    if (held.asked_again) this.#name.append("Its raters were asked again. Ruling now ends that.");
+    const run = this.#hasRuns ? [" of the run ", el("bdi", {}, held.run)] : [];
+    this.#name.replaceChildren(...(held.ruling ? ["Item ", el("bdi", {}, held.id), ...run, ". "] : []));
+    if (held.asked_again) this.#name.append("Its raters have been asked to rate it again. If you rule now, they no longer need to.");
     this.#answers.replaceChildren(
       ...held.labels.map((label) => answerCard(label.rater, label)),
       ...(held.ruling ? [answerCard(this.#pilot ? "Agreed answer" : `Ruling by ${held.ruling.rater}`, held.ruling, "an-ruling")] : []),

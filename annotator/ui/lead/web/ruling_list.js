@@ -19,20 +19,23 @@ export class RulingList {
   #pause = 0;
   #drawn = "";
   #onOpen;
-  element = el(
-    "div",
-    { class: "an-bench-list", hidden: "" },
-    el("label", {}, "Search by item id, run, prompt, response or note", this.#search),
-    el("div", { class: "an-bench-bar" }, this.#count, this.#newer, this.#older),
-    this.#rows,
-  );
+  #hasRuns;
 
   /**
    * @param {(item: number) => void} onOpen
    * @param {() => void} onClose
+   * @param {boolean} hasRuns Whether the study has several.
    */
-  constructor(onOpen, onClose) {
+  constructor(onOpen, onClose, hasRuns) {
     this.#onOpen = onOpen;
+    this.#hasRuns = hasRuns;
+    this.element = el(
+      "div",
+      { class: "an-bench-list", hidden: "" },
+      el("label", {}, `Search by item id, ${hasRuns ? "run, " : ""}prompt, response or note`, this.#search),
+      el("div", { class: "an-bench-bar" }, this.#count, this.#newer, this.#older),
+      this.#rows,
+    );
     this.#search.addEventListener("input", () => {
       clearTimeout(this.#pause);
       setText(this.#count, "Searching…");
@@ -89,7 +92,7 @@ export class RulingList {
   /** @param {Record<string, any>} listed */
   #row({ item, run, id, prompt, ruling, sampled }) {
     const by = el("span", { class: "an-muted" }, "by ", el("bdi", {}, ruling.rater));
-    const where = el("span", { class: "an-muted" }, el("bdi", {}, run), !sampled && ", outside the sample");
+    const where = el("span", { class: "an-muted" }, this.#hasRuns && el("bdi", {}, run), !sampled && " (outside the sample)");
     const cells = [
       el("span", {}, el("b", { dir: "auto" }, id), where),
       el("span", {}, written(prompt, { class: "an-written an-excerpt" })),
