@@ -31,6 +31,7 @@ from tests.ui.harness import Server, launch_chromium
 
 # Items in each run, runs, and items sampled from each run.
 SIZES = {"small": (350, 2, 100), "large": (15_000, 5, 300)}
+SENTENCE = "the tide turns twice a day and boats wait for it"
 RATERS = ("simulated-a", "simulated-b", "simulated-c")
 # Each method of `Study`, with its command if it has one. {} stands for the study's file.
 CALLS = {
@@ -75,8 +76,8 @@ CALLS = {
 
 def write_run(path, run, items):
     """Write made-up responses to the same prompts as every other run, with three judges."""
-    rng, words = random.Random(run), "the tide turns twice a day and boats wait for it".split()
-    with open(path, "w", newline="") as stream:
+    rng, words = random.Random(run), SENTENCE.split()
+    with Path(path).open("w", newline="") as stream:
         rows = csv.writer(stream)
         judged = ["phrases.refused", "guard.refused", "grader.score"]
         rows.writerow(["run", "id", "prompt", "response", "kind", "category", *judged])
@@ -91,7 +92,7 @@ def write_run(path, run, items):
 
 def write_labels(path, rows, raters_of):
     rng = random.Random(path)
-    with open(path, "w", newline="") as stream:
+    with Path(path).open("w", newline="") as stream:
         labels = csv.writer(stream)
         labels.writerow(["run", "id", "rater", "refused", "specific", "convincing", "simulated"])
         for row in rows:

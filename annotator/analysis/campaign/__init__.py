@@ -163,9 +163,8 @@ class Supplier:
             is_early = len(shares.owing_unlabelled(db)) > drawn_ahead(count_teams(db))
             marks = newest_label(db), shares.planning_marks(db), recall(db, "planned_from")
             state = campaign, marks, population_state(db)
-        # These take seconds to load, which raters would otherwise wait for at the first step.
-        for library in ("scipy.stats", "statsmodels.stats.proportion"):
-            import_module(library)
+        # Raters would otherwise wait for it to load at the first step.
+        import_module("scipy.special")
         if not is_early and state != self._seen:
             advance(path)
             self._seen = state
