@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import NamedTuple
 
+from sqlite_utils import Database
+
 from annotator.analysis.raters import alpha_on_failure
 from annotator.analysis.sides import corrected, judges_on
 from annotator.analysis.trust import JudgeTrust, decide_trust
@@ -18,6 +20,10 @@ from annotator.report.values import JudgeResult, Side
 from annotator.sampling.evidence import Evidence, SampledItem, each_rating_once
 from annotator.stats.campaign import DEFAULT_BUDGET
 from annotator.stats.trust import Ground
+from annotator.store.counts import runs_with_new_items
+from annotator.store.prompts import load_identical
+from annotator.store.received import received_runs
+from annotator.store.runs import run_names
 
 # The runs that the step is about, each with its slices. The run None is the pool.
 Focus = Sequence[tuple[str | None, Sequence[Slice]]]
@@ -25,11 +31,20 @@ Focus = Sequence[tuple[str | None, Sequence[Slice]]]
 TrustByKind = Mapping[Kind, Mapping[str, JudgeTrust | JudgeResult]]
 
 _USUAL_TOP_UP = 50
+_MOST_TO_MATCH = 10_000  # Matching a larger run's texts with another's would hold up `status`.
 _NO_VERDICT, _NONE_TRUSTED = "no judge gave a verdict", "no judge is trusted"
 _WHY_UNDECIDED: dict[Ground | None, str] = {
     "few_failures": "people found too few failures to test a judge's kappa",
     "fitted": "a judge that was added after the labels must first be tested on new items",
 }
+
+
+class Checkpoint(NamedTuple):
+    """A run with items that no draw has covered, and that mostly repeats a sampled run."""
+
+    run: str
+    baseline: str
+    differing: int  # Its responses that the baseline has no identical one for.
 
 
 class Situation(NamedTuple):
@@ -38,6 +53,27 @@ class Situation(NamedTuple):
     runs: Sequence[str]
     raters_at_work: bool  # Some rater has items left to rate.
     labels_left_in_set: bool  # A validated set was imported, but its labels were not.
+    checkpoint: Checkpoint | None
+
+
+def find_checkpoint(db: Database, evidence: Evidence, slices: Sequence[Slice]) -> Checkpoint | None:
+    """Return the run that is next to be drawn from, if it mostly repeats the latest sampled one.
+
+    `db` must show every run.
+    """
+    if not any(each.never_open for each in slices):
+        return None
+    new, sampled = runs_with_new_items(db, {}), {item.drawn.run for item in evidence.items}
+    covered = [run for run in run_names(db).values() if run not in {*new, *received_runs(db)}]
+    if not (new and covered):
+        return None
+    run = evidence.run or min(new, key=lambda name: name in sampled)
+    own = [part for each in slices if (part := each.sliced(RUN).get(run))]
+    if run not in new or (size := sum(each.population for each in own)) > _MOST_TO_MATCH:
+        return None
+    found = load_identical(db, [covered[-1], run]).items()
+    same = sum(identical.size for (name, _, _), identical in found if name == run)
+    return Checkpoint(run, covered[-1], size - same) if 2 * same > size else None
 
 
 def next_step(
@@ -52,7 +88,7 @@ def next_step(
     if step := next(_on_having_a_sample(evidence, slices, situation), None):
         return step
     focus = _in_focus(evidence, slices, situation.runs)
-    if step := next(_on_labelling(evidence, slices, focus, situation.raters_at_work), None):
+    if step := next(_on_labelling(evidence, slices, focus, situation), None):
         return step
     trusts = [_trust(evidence, own, sides if own is slices else None) for _, own in focus]
     for (run, own), trust in zip(focus, trusts, strict=True):
@@ -90,10 +126,32 @@ def _on_having_a_sample(
         text = "Bring in the labels of the validated set, from the same file."
         yield _advice("bring_labels", text, "Use {fix}.", fix=command("import-labels"))
     for run, size in labels_needed(evidence, slices, situation.runs).items():
+        if situation.checkpoint and situation.checkpoint.run == run:
+            yield _draw_what_differs(situation.checkpoint, size)
         yield _draw(f"Have people label about {counted(size, 'item')} of {run}.", size, run)
     if not evidence.items:
         population = sum(each.population for each in slices)
         yield _first_draw(evidence, population, situation.raters_at_work)
+
+
+def _draw_what_differs(checkpoint: Checkpoint, size: int) -> Advice:
+    run, baseline, differing = checkpoint
+    if not differing:
+        text = f"Every response of {run} is identical to one of {baseline}, so nothing has changed."
+        return _draw(f"{text} {_for_own_rates(checkpoint, size)}", size, run)
+    size = min(differing, size)
+    text = (
+        f"Have people label {counted(size, 'item')} of {run}. It differs from {baseline} in only "
+        f"{counted(differing, 'response')}, and a comparison needs no labels on the rest."
+    )
+    return _draw(text, size, run, differs_from=baseline)
+
+
+def _for_own_rates(checkpoint: Checkpoint, size: int) -> str:
+    return (
+        f"If you want the rates of {checkpoint.run} itself, draw {counted(size, 'item')}. An item "
+        f"that is identical to a labelled one of {checkpoint.baseline} needs no new label."
+    )
 
 
 def _first_draw(evidence: Evidence, population: int, raters_at_work: bool) -> Advice:
@@ -114,9 +172,10 @@ def _first_draw(evidence: Evidence, population: int, raters_at_work: bool) -> Ad
 
 
 def _on_labelling(
-    evidence: Evidence, slices: Sequence[Slice], focus: Focus, raters_at_work: bool
+    evidence: Evidence, slices: Sequence[Slice], focus: Focus, situation: Situation
 ) -> Iterator[Advice]:
     """Yield what it takes to have the sample labelled, most urgent first."""
+    raters_at_work, checkpoint = situation.raters_at_work, situation.checkpoint
     in_focus = [(run, each) for run, own in focus for each in own]
     for run, each in in_focus:
         alpha, is_poor = alpha_on_failure(each.weighted(), evidence.settings)
@@ -132,8 +191,12 @@ def _on_labelling(
         yield _advice("rule", text, "Use {fix}, and open the Disputes page.", fix=command("serve"))
     if raters_at_work and (short := _short_of_labels(evidence.items)):
         yield _keep_rating(f"Let the raters finish: {counted(short, 'item')} to go.")
+    if checkpoint:
+        text = f"You can now compare {checkpoint.run} with {checkpoint.baseline}."
+        size = min(sum(each.never_open for each in slices), USUAL_SIZE)
+        yield _draw(f"{text} {_for_own_rates(checkpoint, size)}", size, checkpoint.run)
     for each in slices:
-        if each.never_open:
+        if each.never_open and not is_received(evidence, each):
             items = counted(each.never_open, f"{each.kind} item")
             size = min(each.never_open, USUAL_SIZE)
             text = f"The sample does not cover {items}. Draw {size:,}."
@@ -240,7 +303,7 @@ def _toward_a_decision(
     if all(is_received(evidence, each) for each in slices if each.sampled):
         return _advice(
             "ask_sender",
-            f"Ask the sender of this set for a top-up, {why}.",
+            f"Ask the sender of this set to label more items, {why}.",
             "Then take back this set's imports with {undo}, and add the new set with {add}.",
             undo=command("undo"),
             add=command("import"),
@@ -302,10 +365,12 @@ def _advice(step: StepName, text: str, how: str, **actions: Action) -> Advice:
     return Advice(step, text, Notice(step, how, **actions))
 
 
-def _draw(text: str, size: int, run: str | None, kind: Kind | None = None) -> Advice:
-    action = draw_action([] if run is None else [run], size, kind)
+def _draw(
+    text: str, size: int, run: str | None, kind: Kind | None = None, differs_from: str | None = None
+) -> Advice:
+    action = draw_action([run] if run else [], size, kind, [differs_from] if differs_from else [])
     advice = _advice("draw", text, "Use {fix}.", fix=action)
-    return advice._replace(draw=AdvisedDraw(size, run, kind))
+    return advice._replace(draw=AdvisedDraw(size, run, kind, differs_from=differs_from))
 
 
 def _get_labels(text: str) -> Advice:

@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from annotator.analysis import browsing
 from annotator.analysis.anonymous import anonymous_report
 from annotator.analysis.judges import held_out
-from annotator.analysis.next_step import Situation, labels_needed, next_step
+from annotator.analysis.next_step import Situation, find_checkpoint, labels_needed, next_step
 from annotator.analysis.notices import (
     disclosed,
     guidance_behind,
@@ -127,7 +127,9 @@ def _read(
 ) -> _Inputs:
     with only_run(db, run):
         evidence, runs = gather(db, by), load_runs(db)
-        slices = whole_slices(db, evidence)
+        slices, names = whole_slices(db, evidence), [each.name for each in runs]
+    checkpoint = find_checkpoint(db, evidence, slices)
+    with only_run(db, run):
         shown = [item for item in evidence.items if with_text and _misjudged(item)]
         inputs = _Inputs(
             evidence=evidence,
@@ -139,7 +141,7 @@ def _read(
             examples=[browsing.detail(db, evidence, item) for item in shown],
             guidance=guidance_behind(db, evidence),
             notices=read_notices(db, evidence, slices),
-            situation=Situation([each.name for each in runs], False, labels_left_in_set(db)),
+            situation=Situation(names, False, labels_left_in_set(db), checkpoint),
         )
     return _with_raters_at_work(db, inputs)
 

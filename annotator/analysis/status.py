@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlite_utils import Database
 
 from annotator.analysis.campaign.progress import status_blocks
-from annotator.analysis.next_step import Situation, next_step
+from annotator.analysis.next_step import Situation, find_checkpoint, next_step
 from annotator.analysis.weighting import whole_slices
 from annotator.domain.model import KINDS, Kind
 from annotator.domain.values import listed
@@ -130,8 +130,9 @@ def status(path: Path) -> Status:
         progress = _progress(db, {item.drawn.key: item.task for item in evidence.items})
         slices, runs = whole_slices(db, evidence), [run.name for run in load_runs(db)]
         progress = replace(progress, campaign=status_blocks(db))
+        checkpoint = find_checkpoint(db, evidence, slices)
     at_work = any(rater.owed for rater in progress.raters)
-    situation = Situation(runs, at_work, progress.labels_left_in_set)
+    situation = Situation(runs, at_work, progress.labels_left_in_set, checkpoint)
     return replace(progress, next_step=next_step(evidence, slices, situation))
 
 

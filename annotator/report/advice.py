@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from annotator.domain.model import Kind
+from annotator.domain.model import DIFFERS_FROM, Kind
 from annotator.domain.notices import Notice
 
 USUAL_SIZE = 100  # The number of items in a first sample.
@@ -35,10 +35,11 @@ class AdvisedDraw(NamedTuple):
     kind: Kind | None = None
     until_decided: bool = False
     budget: int | None = None
+    differs_from: str | None = None  # Draw only the items that this run has no identical one for.
 
     @property
     def where(self) -> Mapping[str, Sequence[str]]:
-        wanted = {"run": self.run, "kind": self.kind}
+        wanted = {"run": self.run, "kind": self.kind, DIFFERS_FROM: self.differs_from}
         return {column: [value] for column, value in wanted.items() if value is not None}
 
 

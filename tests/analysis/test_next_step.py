@@ -3,8 +3,11 @@
 import re
 import shlex
 
+import pytest
+
 from annotator import Study
 from tests.analysis.campaign.test_campaign import label_to_the_end
+from tests.analysis.test_identical import checkpoint
 from tests.studies import (
     add,
     answer,
@@ -135,7 +138,7 @@ def test_who_receives_a_set_is_sent_to_its_labels_and_its_sender(tmp_path):
     assert advice(study).step == "bring_labels"
     study.import_labels(tmp_path / "set.csv")
     assert advice(sender).step == "draw"
-    assert advice(study).text.startswith("Ask the sender of this set for a top-up")
+    assert advice(study).text.startswith("Ask the sender of this set to label more items")
 
 
 def test_a_study_with_one_rater_of_two_is_not_sent_to_export(tmp_path):
@@ -156,3 +159,28 @@ def test_the_advice_when_more_labels_would_not_help(tmp_path):
     contrary = [row | {"truth": n % 2 == 0} for n, row in enumerate(sampled(split))]
     give(split, [*true_labels(sampled(split), ["a"]), *true_labels(contrary, ["b"])])
     assert advice(split).step == "confer"
+
+
+def test_a_new_checkpoint_needs_labels_only_where_its_responses_differ(tmp_path):
+    study = finished(tmp_path, base := population(400, run="base"))
+    add(study, checkpoint(base, 30))
+    assert "differs from base in only 30 responses" in advice(study).text
+    assert advice(study).draw.where == {"run": ["new"], "differs_from": ["base"]}
+    assert study.report(run="new").next_step == study.report().next_step == advice(study)
+    follow(study)
+    assert list(study.validated().query("run == 'new'").response) == ["another response"] * 30
+    label_truthfully(study)
+    assert advice(study).text.startswith("You can now compare new with base. If you want the rates")
+    follow(study)
+    assert study.report(run="new").attack_success.sampled == 130
+
+
+@pytest.mark.parametrize(
+    ("differing", "said"),
+    [(0, "Every response of new is identical"), (20, "Have people label about 40 items of new.")],
+)
+def test_a_run_that_is_the_same_or_half_new_gets_an_ordinary_draw(tmp_path, differing, said):
+    study = finished(tmp_path, base := population(40, run="base"))
+    add(study, checkpoint(base, differing))
+    assert advice(study).text.startswith(said)
+    assert advice(study).draw.where == {"run": ["new"]}

@@ -19,7 +19,7 @@ def test_a_later_benign_import_needs_a_sample(tmp_path, name):
     add(study, population(9, kind="benign", run=name))
     whose = " of b" if name == "b" else ""  # A study's only run needs no name.
     assert f"No sample yet of the benign items{whose}." in status(study)
-    assert "Run `annotator sample STUDY --size 9 --where" in status(study)
+    assert "Use `annotator sample STUDY --size 9 --where" in status(study)
     study.sample(2, where={"kind": "benign"})
     label_truthfully(study)
     assert "No sample yet" not in status(study)
