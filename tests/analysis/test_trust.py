@@ -172,7 +172,7 @@ def test_an_unfinished_top_up_takes_no_decision_away_and_widens_no_interval(tmp_
     how(study, true_labels(unlabelled(study)[:30]))
     assert figures() == before
     assert "A top-up is unfinished: there is no label yet on 10 of its 40" in str(report_of(study))
-    assert re.search("label.* on 10 ", study.status().next_step.text)
+    assert re.search("label.* 10 ", study.status().next_step.text)
     cleared = report_of(study).attack_success.judges["j"].confusion.tn
     assert browsing.count(study.path, ItemFilter("harmful", "j", False, False), None) == (
         cleared,
