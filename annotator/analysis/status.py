@@ -80,7 +80,7 @@ class Status:
             if runs := [run for run, lacking in self.unsampled if lacking == kind]:
                 blocks.append(Paragraph(f"No sample yet of the {kind} items{self._of(runs)}."))
         if runs := [run for run in self.new_runs if run not in dict(self.unsampled)]:
-            blocks.append(Paragraph(f"No draw has covered some items{self._of(runs)}."))
+            blocks.append(Paragraph(f"The sample does not cover some items{self._of(runs)}."))
         if self.raters:
             blocks += _rater_blocks(self.raters, self.pilot)
         return blocks + [Paragraph(text, "warning") for text in self.warnings]
@@ -151,8 +151,8 @@ def _progress(db: Database, tasks: Mapping[int, RatingTask] | None = None) -> St
     warnings = [*on_raters, *progress.causes]
     if progress.unratable:
         warnings.append(
-            f"Without their text, or a part of it, {counted(progress.unratable, 'item')} cannot be "
-            "rated here. Import labels for them."
+            f"{counted(progress.unratable, 'item')} cannot be rated here, because some or all of "
+            "the text is missing. Import labels for them."
         )
     return Status(
         items=count_by_kind(db),
@@ -195,7 +195,7 @@ def _rater_blocks(raters: Sequence[shares.RaterProgress], pilot: PilotProgress) 
     if notes:
         yield Paragraph(" ".join(notes), "quiet")
     if away := [rater.name for rater in raters if rater.state == "absent" and rater.owed]:
-        yield Paragraph(f"Quiet for over a day, with items that wait for them: {listed(away)}.")
+        yield Paragraph(f"Items are waiting for {listed(away)}, not seen for over a day.")
 
 
 def _figures(rater: shares.RaterProgress) -> list[str]:
