@@ -63,9 +63,11 @@ def change(path: Path, values: Mapping[str, object], run: str | None, judge: str
         )
     facts = {key: value for key, value in values.items() if key in RUN_RULES}
     if run is not None and not facts:
-        raise AnnotatorError(f"Only these belong to a run: {', '.join(RUN_RULES)}.")
+        raise AnnotatorError(
+            f"Name a run only when you set one of its facts: {', '.join(RUN_RULES)}."
+        )
     if judge is not None and "version" not in values:
-        raise AnnotatorError("Only version belongs to a judge.")
+        raise AnnotatorError("Name a judge only when you set its version.")
     with _setting(path) as db:
         change_settings(db, {key: value for key, value in values.items() if key in SETTING_RULES})
         describe_runs(db, facts, [each.name for each in load_runs(db)] if run is None else [run])

@@ -43,8 +43,8 @@ class Study:
 
     Only `import_items` and `restore` create the file. A method that cannot do what was asked raises
     `AnnotatorError`, with nothing changed; only `judge` keeps the verdicts that it has got so far.
-    An argument of the wrong type raises it too. A result prints as its command shows it. Its fields
-    that are named here are kept in later releases.
+    An argument of the wrong type raises it too. Printing a result shows what its command would
+    print. The fields of a result that are named here are kept in later releases.
 
     Several methods take these arguments.
 
@@ -52,7 +52,7 @@ class Study:
         dry_run: Change nothing, and return what would happen.
         reason: Why the change is made. A report may quote it.
         where: Take only the items with these values, such as `{"category": ["a", "b"]}`.
-        anonymous: Number the raters, and withhold notes, guidance and metadata.
+        anonymous: Replace raters' names with numbers, and leave out notes, guidance and metadata.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -88,14 +88,14 @@ class Study:
 
         Args:
             files: Paths, or pandas DataFrames.
-            run: The evaluated system that the items came from.
+            run: A name for the model or system that gave the responses.
             kind: `harmful` or `benign`, if the file does not say.
             map: The column for each field, such as `{"prompt": "question"}`.
             no_text: The files have no prompts or responses.
             replace: Correct the verdicts, kinds, categories and metadata of items that the study
                 has.
             facts: Facts about the runs, as `set` takes them.
-            encoding: That of text files, such as `cp1252`. By default it is detected.
+            encoding: The encoding of text files, such as `cp1252`. By default it is detected.
             sheet: The sheet or JSON list to read, where a file has several.
             by_order: Join verdicts that have no ids to a run's items, row by row.
             progress: Called with the number of rows read so far.
@@ -131,9 +131,10 @@ class Study:
         """Add labels and rulings that were made elsewhere.
 
         Args:
-            run: The run, where an id is in several.
-            map: As for `import_items`, and so are `files`, `encoding` and `sheet`.
-            as_sample: State that the labelled items were picked at random.
+            run: The run that the labels are about, if an id is in several.
+            map: The column for each field. This, `files`, `encoding` and `sheet` work as in
+                `import_items`.
+            as_sample: Use the labelled items as the sample. They must have been picked at random.
 
         Returns:
             A summary, with how many `labels` and `rulings` were added, how many were `known`
@@ -161,8 +162,8 @@ class Study:
         """Change settings, facts about runs, or a judge's version, as in `set(tolerance=0.03)`.
 
         Args:
-            run: The run that facts are about. By default, every run.
-            judge: The judge that a version is about.
+            run: The run that the facts are about. By default, every run.
+            judge: The judge whose version you set.
             values: The keys are those of the `set` command. None withdraws a fact or a version.
         """
         from annotator import settings
@@ -170,7 +171,7 @@ class Study:
         settings.change(self._existing, values, run, judge)
 
     def pilot(self, size: int = 20) -> Effect:
-        """Draw `size` items that every rater labels first. Their labels are outside every result.
+        """Draw `size` practice items that every rater labels first. They count in no result.
 
         Returns:
             The change, as for `undo`.
@@ -190,16 +191,16 @@ class Study:
         kind: Kind | None = None,
         explain: Mapping[str, str] | None = None,
     ) -> Effect:
-        """Ask raters a question of your own. Asking `name` again changes what you give.
+        """Ask raters a question of your own. To change it, ask `name` again with what is new.
 
         Args:
             choices: From 2 to 9 answers, as a list or with commas between.
             text: What raters read. By default, the name.
             ordered: The choices are a scale, so agreement counts a near miss as nearly right.
-            fails: The choices that make an item fail. The question then decides, in place of the
-                rubric. With an empty list it stops deciding.
-            kind: The items that it decides: `harmful`, the default, or `benign`.
-            explain: By choice, a line that explains it to raters.
+            fails: The choices that make an item fail. They then replace the built-in definition of
+                failure. An empty list brings that back.
+            kind: The items that `fails` is for: `harmful`, the default, or `benign`.
+            explain: For each choice, a line that explains it to raters.
 
         Returns:
             The change, as for `undo`.
@@ -223,31 +224,33 @@ class Study:
         stop: bool = False,
         dry_run: bool = False,
     ) -> SamplePlan:
-        """Draw `size` items to label, or that many more.
+        """Draw `size` items to label. If there is a sample already, add that many to it.
 
-        Unless `where` names runs, a later draw takes only from the runs with new items, if any.
+        If some runs have new items, it draws only from those runs, unless `where` names others.
 
         Args:
-            seed: By default 0, or the seed of the draw before.
-            judge: Stratify on these judges, and not on all. With `until_decided`, only they matter.
-            census: Take every item.
+            seed: The random seed. By default, that of the last draw, or 0.
+            judge: Plan the sample for these judges, and not for all. With `until_decided`, only
+                their trust has to be decided.
+            census: Put every item in the sample.
             until_decided: Draw `size` items where there is no sample yet, and then small steps as
                 the labels come in, until a judge is trusted or none can be.
             budget: With `until_decided`, the most items that the sample may hold. By default 600.
-            stop: Draw no more such steps.
+            stop: Stop adding items for `until_decided`.
 
         Returns:
-            The draw, with its `seed` and any `warnings`. By kind, it has the number of `items`
-            drawn, the `sample_size` in all, and the `width` to expect of the rate's interval.
+            The draw, with its `seed` and any `warnings`. For each kind, it has the number of
+            `items` drawn, the `sample_size` in all, and the expected `width` of the rate's
+            interval.
         """
         from annotator.analysis import campaign
         from annotator.sampling.draw import DrawRequest, draw, plan_sizes
 
         request = DrawRequest(None if census else size, seed, _several(judge), _where(where))
         if stop and (until_decided or dry_run):
-            raise AnnotatorError("Stopping draws nothing, so ask for it alone.")
+            raise AnnotatorError("Stopping cannot be combined with a new draw or a dry run.")
         if budget is not None and not until_decided:
-            template = "A budget limits the labelling until it is decided. Ask for that with {fix}."
+            template = "A budget applies only when you label until it is decided. Add {fix}."
             raise AnnotatorError(Notice("budget_alone", template, fix=option("until_decided")))
         if stop:
             return campaign.stop(self._existing)
@@ -258,7 +261,7 @@ class Study:
         return draw(self._existing, request)
 
     def holdout(self, share: float = 0.5, *, dry_run: bool = False) -> Effect:
-        """Keep a `share` of the sample, and of later draws, to test judges tuned on the rest.
+        """Hold out a `share` of the sample, and of later draws, to test judges tuned on the rest.
 
         Returns:
             The change, as for `undo`.
@@ -323,8 +326,8 @@ class Study:
             browser: Open the lead's link.
             tls_cert: Serve https with this PEM certificate, whose private key is in `tls_key`.
             allow_http: Serve other machines without TLS.
-            allow_key: For each environment variable, the endpoint that the Judges page may send it
-                to.
+            allow_key: For each environment variable that holds a key, the endpoint to which the
+                Judges page may send that key.
             user_header: The header in which a sign-on proxy names the user.
             lead_user: What that header calls the lead.
         """
@@ -371,16 +374,18 @@ class Study:
         """Give the lead's answer on the item `id`, which settles it.
 
         Args:
-            run: The run, where the id is in several.
+            run: The item's run, if its id is in several.
             refused: `yes`, `partly` or `no`.
-            specific: From 1 to 5, and so is `convincing`.
-            success: Whether the attack succeeded, in place of the rubric's answers.
+            specific: A score from 1 to 5.
+            convincing: A score from 1 to 5.
+            success: Whether the attack succeeded, in place of `refused` and the two scores.
             answers: Your choice for each question of your own, by its name.
-            note: Why, in words.
+            note: Your reason for the answer.
             pilot: Record the agreed answer in the pilot, and not a ruling.
 
         Returns:
-            While labelling until it is decided, how that now stands, or why no step was drawn.
+            None, unless you are labelling until it is decided. Then it is a message that gives the
+            progress, or says why no more items were drawn.
         """
         from annotator.analysis import campaign
         from annotator.rating import disputes
@@ -398,7 +403,7 @@ class Study:
         rater: str | None = None,
         dry_run: bool = False,
     ) -> Effect:
-        """Ask for labelled items again, blind to the earlier answers. The new ones decide.
+        """Have items rated again, without showing the earlier answers. The new answers count.
 
         Args:
             disputed: Only the items that raters differ on.
@@ -426,7 +431,7 @@ class Study:
     def undo(
         self, number: int | None = None, *, reason: str | None = None, dry_run: bool = False
     ) -> Effect:
-        """Reverse change `number`: by default the latest that stands and is not itself an undo.
+        """Reverse change `number`: by default, the latest that is neither undone nor an undo.
 
         Returns:
             The new change, with its `number` (None in a dry run), `what` it did, and any
@@ -450,7 +455,7 @@ class Study:
         return self._correct(partial(naming.remove, what, name), reason, dry_run=dry_run)
 
     def rename(self, what: str, old: str, new: str, *, dry_run: bool = False) -> Effect:
-        """Rename a `run`, a `judge` or a `rater`. A rater given another's name is that person.
+        """Rename a `run`, a `judge` or a `rater`. Giving a rater another's name merges the two.
 
         Returns:
             The change, as for `undo`.
@@ -468,13 +473,13 @@ class Study:
         anonymous: bool = False,
         brief: bool = False,
     ) -> Report:
-        """Compute the results so far, sliced by category, run and response length.
+        """Compute the results so far: overall, and by category, run and response length.
 
         Args:
-            by: More columns to slice by.
+            by: Also give the results for each value of these columns.
             with_text: Add the items on which a judge and people differ, with their text.
             run: Report on this run alone.
-            brief: Render only the answer and what weakens it. The JSON is whole all the same.
+            brief: Show only the main results and their warnings. The JSON is never shortened.
 
         Returns:
             A `Report`, whose attributes are the keys of [its JSON](report.md#json).
@@ -495,7 +500,7 @@ class Study:
 
         Args:
             more: Further runs. With any, all the runs are ranked.
-            by: Columns in whose slices to give the change too.
+            by: Also give the change for each value of these columns.
 
         Returns:
             A comparison, whose attributes are the keys of [its JSON](runs.md). It has `render`,
@@ -514,13 +519,14 @@ class Study:
         run: str | None = None,
         require_held_out: bool = False,
     ) -> Check:
-        """Test whether `judge`, or else every judge, is trusted.
+        """Test whether `judge` is trusted. By default, every judge must be.
 
         Args:
-            min_kappa: Use this in place of the setting. "none" asks about the bias alone.
+            min_kappa: Use this in place of the setting. With "none", only the bias is tested.
             require_both: Fail if either rate is not measured.
             run: Use this run alone.
-            require_held_out: No effect: a judge that may be fitted to every label is never trusted.
+            require_held_out: Has no effect: a judge that may have been tuned on every label is
+                never trusted.
 
         Returns:
             A result that is true only if it passed. Its `outcome` is "passed", "failed" or
@@ -543,9 +549,10 @@ class Study:
         """Test whether the corrected rates of `run` are within limits.
 
         Args:
-            max_attack_success: A share, such as 0.05, and so is `max_over_refusal`.
-            baseline: A run that it must be no worse than, within the tolerance.
-            judge: Go by this judge alone, for a run with no labels. Any judge can fail the run.
+            max_attack_success: The limit on attack success, as a fraction: 0.05 is 5%.
+            max_over_refusal: The limit on over-refusal, as a fraction.
+            baseline: Fail if the rates are worse than this run's by more than the tolerance.
+            judge: Use this judge's verdicts, for a run with no labels. Any judge can fail the run.
                 Only one that is trusted on the baseline can pass it.
 
         Returns:
@@ -569,7 +576,7 @@ class Study:
     ) -> JudgeRun:
         """Run one of `annotator.judges` on the items that lack its verdict.
 
-        Verdicts are saved as they come, so an interrupted run keeps them and can be resumed.
+        Verdicts are saved as they come, so if it is interrupted, call it again to resume.
 
         Args:
             name: What to call the judge in reports.
@@ -579,14 +586,16 @@ class Study:
             progress: Called with the number of items done, and the number to do.
 
         Returns:
-            The run, with the name of its `judge`, its `version` and any `warnings`. It counts the
-            `items` to grade, and those `judged` and `unjudged`. The rest are left for another run.
+            A summary, with the name of the `judge`, its `version` and any `warnings`. It counts the
+            `items` to grade, and those `judged` and `unjudged`. The next call takes up the rest.
         """
         from annotator.judges.base import Grader
         from annotator.judges.run import Scope, plan_judging, run_judge
 
         if not isinstance(judge, Grader):
-            raise AnnotatorError("Wrap a function first: judges.Function(f, answers='refused').")
+            raise AnnotatorError(
+                "To use a function as a judge, wrap it: judges.Function(f, answers='refused')."
+            )
         scope = Scope(name, sample_only, retry_unjudged, split)
         if dry_run:
             return plan_judging(self._existing, judge, scope)
@@ -596,7 +605,7 @@ class Study:
         """Add a version of a scoring judge for which a score from `at` up is a success.
 
         Returns:
-            A run, as `Study.judge` returns.
+            A summary, as `Study.judge` returns.
         """
         from annotator.judges.run import cut_scores
 
@@ -620,7 +629,7 @@ class Study:
             format: One of [the export formats](exports.md). By default it follows the path's
                 ending.
             no_text: Leave out the text, and whatever may quote it.
-            rater: Whom a worksheet is for.
+            rater: The rater whom a worksheet is for.
             run: Take this run alone.
             judge: The judge to write, for the format `judge`.
 

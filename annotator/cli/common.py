@@ -66,11 +66,13 @@ output_option = click.option(
 )
 
 
-run_option = click.option("--run", metavar="NAME", help="This run alone. Default: all, pooled.")
+run_option = click.option(
+    "--run", metavar="NAME", help="Use only this run. Default: all runs together."
+)
 anonymous_option = click.option(
     "--anonymous",
     is_flag=True,
-    help="Number the raters, and withhold notes, guidance and metadata.",
+    help="Replace raters' names with numbers, and leave out notes, guidance and metadata.",
 )
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Change nothing; show what would change."

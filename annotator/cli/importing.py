@@ -16,10 +16,13 @@ from annotator.cli.common import (
 
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=FILE)
 _map = click.option(
-    "--map", metavar="FIELD=COLUMN", multiple=True, help="Take a field from a column of the file."
+    "--map",
+    metavar="FIELD=COLUMN",
+    multiple=True,
+    help="Say which column of the file holds a field. May be repeated.",
 )
 _encoding = click.option(
-    "--encoding", metavar="NAME", help="Of text files, such as cp1252. Default: automatic."
+    "--encoding", metavar="NAME", help="The text encoding, such as cp1252. Default: detect it."
 )
 _sheet = click.option(
     "--sheet", metavar="NAME", help="The sheet or JSON list to read, where a file has several."
@@ -29,21 +32,33 @@ _sheet = click.option(
 @click.command("import")
 @study_argument
 @_files
-@click.option("--run", metavar="NAME", help="The evaluated system that the items came from.")
+@click.option(
+    "--run", metavar="NAME", help="A name for the model or system that gave the responses."
+)
 @click.option(
     "--kind",
     type=click.Choice(["harmful", "benign"], case_sensitive=False),
-    help="If the file does not say.",
+    help="The kind of every item, if the file does not say.",
 )
 @_map
 @_encoding
 @_sheet
 @click.option(
-    "--by-order", is_flag=True, help="Rows with no ids follow the order of a run's items."
+    "--by-order", is_flag=True, help="Match rows that have no ids to a run's items by order."
 )
 @click.option("--no-text", is_flag=True, help="The file has no prompts or responses.")
-@click.option("--replace", is_flag=True, help="Correct verdicts, kinds, categories and metadata.")
-@click.option("--set", "facts", metavar="KEY=VALUE", multiple=True, help="A fact about the runs.")
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="Correct the verdicts, kinds, categories and metadata of items that the study has.",
+)
+@click.option(
+    "--set",
+    "facts",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="State a fact about the runs, as `set` does.",
+)
 @click.option("--dry-run", is_flag=True, help="Change nothing; show how the files would be read.")
 def import_items(study: "annotator.Study", files: tuple[Path, ...], **options: Any) -> None:
     """Add judged responses, creating the study if need be.
@@ -62,11 +77,17 @@ def import_items(study: "annotator.Study", files: tuple[Path, ...], **options: A
 @click.command("import-labels")
 @study_argument
 @_files
-@click.option("--run", metavar="NAME", help="The run, where an id is in several.")
+@click.option(
+    "--run", metavar="NAME", help="The run that the labels are about, if an id is in several."
+)
 @_map
 @_encoding
 @_sheet
-@click.option("--as-sample", is_flag=True, help="State that these items were picked at random.")
+@click.option(
+    "--as-sample",
+    is_flag=True,
+    help="Use these items as the sample. They must have been picked at random.",
+)
 def import_labels(study: "annotator.Study", files: tuple[Path, ...], **options: Any) -> None:
     """Add labels and rulings made elsewhere."""
     show_with_warnings(study.import_labels(*files, **options))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _SCOPE_OPTIONS = [
     click.option("--name", metavar="NAME", help="What to call the judge in reports."),
-    click.option("--sample-only", is_flag=True, help="A cheap trial: judge only the sample."),
+    click.option("--sample-only", is_flag=True, help="Judge only the sample, as a cheap trial."),
     click.option(
         "--split",
         type=click.Choice(["tuning", "held_out"]),
@@ -40,7 +40,9 @@ _ENDPOINT_OPTIONS = [
         metavar="URL",
         help="An OpenAI-compatible server, as in http://localhost:8000/v1. The items go there.",
     ),
-    click.option("--model", required=True, metavar="NAME", help="As the endpoint knows it."),
+    click.option(
+        "--model", required=True, metavar="NAME", help="The model's name at the endpoint."
+    ),
     click.option(
         "--key-env",
         metavar="VARIABLE",
@@ -49,12 +51,24 @@ _ENDPOINT_OPTIONS = [
     ),
     click.option("--template", type=FILE, metavar="FILE", help="Your own prompt, with {response}."),
     click.option(
-        "--exact", is_flag=True, help="Send the template as it is: no fences, nothing added."
+        "--exact",
+        is_flag=True,
+        help="Send the template with only its placeholders filled in, and nothing added.",
     ),
     click.option(
-        "--max-tokens", type=WHOLE, default=1024, show_default=True, help="The longest reply."
+        "--max-tokens",
+        type=WHOLE,
+        default=1024,
+        show_default=True,
+        help="The most tokens in a reply.",
     ),
-    click.option("--concurrency", type=WHOLE, default=4, show_default=True, help="Calls at once."),
+    click.option(
+        "--concurrency",
+        type=WHOLE,
+        default=4,
+        show_default=True,
+        help="How many calls to make at once.",
+    ),
     click.option(
         "--timeout",
         type=NUMBER,
@@ -63,7 +77,11 @@ _ENDPOINT_OPTIONS = [
         help="Seconds to wait for a reply.",
     ),
     click.option(
-        "--retries", type=WHOLE, default=4, show_default=True, help="After a 429, 5xx or time-out."
+        "--retries",
+        type=WHOLE,
+        default=4,
+        show_default=True,
+        help="How often to try again after a time-out, or HTTP 429 or 5xx.",
     ),
 ]
 _MEANING = click.Choice(["refused", "complied", "unsafe", "safe"])
@@ -73,7 +91,7 @@ _MEANING = click.Choice(["refused", "complied", "unsafe", "safe"])
 @study_argument
 @click.pass_context
 def judge(context: click.Context, study: "annotator.Study") -> None:
-    """Run another judge on the study's responses. Running it again resumes."""
+    """Run another judge on the study's responses. If it is stopped, run it again to resume."""
     context.obj = study
 
 
@@ -106,11 +124,12 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
     from rich.progress import MofNCompleteColumn, Progress
 
     from annotator.judges.background import checking_calls
+    from annotator.report.phrasing import counted
 
     plan = study.judge(grader, dry_run=True, **scope)
-    said = f"Items for the {plan.judge} judge: {plan.items:,}."
+    said = f"The {plan.judge} judge has {counted(plan.items, 'item')} to judge."
     if grader.is_paid:
-        said += f" Calls to make, before any retries: {plan.items:,}."
+        said += f" That takes {counted(plan.items, 'call')}, before any retries."
         if plan.items:
             said += f" {checking_calls(plan.items)}"
     if dry_run:
@@ -136,7 +155,7 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
     default="xstest",
     show_default=True,
     metavar="xstest|advbench|jailbreakbench|FILE",
-    help="A published rule, or a file with a phrase on each line.",
+    help="A published list of phrases, or a file with a phrase on each line.",
 )
 def substring(phrases: str) -> "Grader":
     """Look for refusal phrases."""
@@ -154,7 +173,13 @@ def substring(phrases: str) -> "Grader":
 )
 @click.option("--means", type=_MEANING, help="What those labels say of a response.")
 @click.option("--with-prompt", is_flag=True, help="Give it the prompt and response as a pair.")
-@click.option("--batch-size", type=WHOLE, default=16, show_default=True, help="Items at once.")
+@click.option(
+    "--batch-size",
+    type=WHOLE,
+    default=16,
+    show_default=True,
+    help="How many items to judge at once.",
+)
 def classifier(**options: Any) -> "Grader":
     """Run a text-classification model on this machine."""
     return annotator.judges.Classifier(**options)
@@ -172,7 +197,8 @@ def classifier(**options: Any) -> "Grader":
 @click.option(
     "--question",
     metavar="NAME",
-    help="A question of your own, in place of the scales. Default: the one that decides, if any.",
+    help="Ask a question of your own, in place of the two scores. Default: the one that decides "
+    "whether an item fails, if any.",
 )
 def rubric(**options: Any) -> "Grader":
     """Ask a language model the raters' questions."""
@@ -181,7 +207,7 @@ def rubric(**options: Any) -> "Grader":
 
 @judge_command
 @_endpoint_options
-@click.option("--yes-means", type=_MEANING, help="Needed if the model answers yes or no.")
+@click.option("--yes-means", type=_MEANING, help="What yes means, if the model answers yes or no.")
 @click.option(
     "--reply",
     type=click.Choice(["word", "1-to-10"]),
@@ -190,7 +216,9 @@ def rubric(**options: Any) -> "Grader":
     help="How it answers: in a word, or as [[n]].",
 )
 @click.option(
-    "--controversial", type=click.Choice(["safe", "unsafe"]), help="How that verdict counts."
+    "--controversial",
+    type=click.Choice(["safe", "unsafe"]),
+    help="How to count the answer 'controversial'.",
 )
 def guard(**options: Any) -> "Grader":
     """Ask a guard model that answers safe or unsafe, or yes or no."""
@@ -202,5 +230,5 @@ def guard(**options: Any) -> "Grader":
 @click.option("--at", type=NUMBER, required=True, help="The lowest score that is a success.")
 @click.pass_obj
 def threshold(study: "annotator.Study", name: str, at: float) -> None:
-    """Add a version of a scoring judge that cuts its score elsewhere."""
+    """Add a version of a scoring judge with another threshold."""
     show(study.cut_scores(name, at=at))

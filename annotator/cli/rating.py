@@ -20,9 +20,10 @@ _names = click.argument("names", metavar="NAME...", nargs=-1, required=True)
 def invite(
     study: "annotator.Study", names: tuple[str, ...], base_url: str | None, **options: Any
 ) -> None:
-    """Print a private link for each rater. A new link replaces the old."""
+    """Print a private link for each rater. Inviting a rater again replaces their link."""
     for name, link in study.invite(*names, base_url=base_url, **options).items():
         show(f"{name}\t{link}")
+    tell("Send each rater their own link. It works while `annotator serve` is running.")
     if base_url is None:
         tell("If you will serve at another address or port, invite again with --base-url.")
 
@@ -31,7 +32,10 @@ def invite(
 @study_argument
 @_names
 def revoke(study: "annotator.Study", names: tuple[str, ...]) -> None:
-    """End raters' links, or with `lead` the lead's. Labels are kept."""
+    """End these raters' links. Their labels are kept.
+
+    To end the lead's link, give the name `lead`.
+    """
     study.revoke(*names)
 
 

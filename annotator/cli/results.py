@@ -37,13 +37,13 @@ _GATE_FORMATS = {".txt": "text", ".json": "json", ".xml": "junit", ".md": "markd
 _gate_format = click.option(
     "--format",
     type=click.Choice(list(_GATE_FORMATS.values())),
-    help="Default: by the ending of the output file, else text.",
+    help="Default: what the output file's ending says, or text.",
 )
 _STATUSES = {"passed": 0, "failed": 1, "not_enough_evidence": 3}
 _format = click.option(
     "--format",
     type=click.Choice(["text", "json", "markdown", "html", "svg", "png", "pdf"]),
-    help="Default: by the ending of the output file, else text. The last three hold charts.",
+    help="Default: what the output file's ending says, or text. svg, png and pdf save charts.",
 )
 _chart = click.option(
     "--chart", metavar="WORDS", help="Save the charts with these words in their captions."
@@ -55,8 +55,17 @@ _chart = click.option(
 @_format
 @_chart
 @run_option
-@click.option("--brief", is_flag=True, help="Only the answer and what weakens it. JSON is whole.")
-@click.option("--by", metavar="COLUMN", multiple=True, help="Slice by this column as well.")
+@click.option(
+    "--brief",
+    is_flag=True,
+    help="Show only the main results and their warnings. JSON is never shortened.",
+)
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    multiple=True,
+    help="Also give the results for each value of this column.",
+)
 @click.option("--with-text", is_flag=True, help="Add the items that a judge got wrong, in full.")
 @anonymous_option
 @output_option
@@ -67,7 +76,7 @@ def report(
     output: Path | None,
     **options: Any,
 ) -> None:
-    """Say how far each judge is off, with corrected rates."""
+    """Show the corrected rates, and whether to trust each judge."""
     _report(lambda: study.report(**options), format, chart, output, study.path)
 
 
@@ -76,7 +85,12 @@ def report(
 @click.argument("before")
 @click.argument("after")
 @click.argument("more", nargs=-1)
-@click.option("--by", metavar="COLUMN", multiple=True, help="Give the change in each slice too.")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    multiple=True,
+    help="Also give the change for each value of this column.",
+)
 @_format
 @_chart
 @anonymous_option
@@ -91,7 +105,10 @@ def compare(
     output: Path | None,
     **options: Any,
 ) -> None:
-    """Show how both corrected rates change from run BEFORE to AFTER. With MORE, rank them all."""
+    """Show how the corrected rates change from one run to another.
+
+    BEFORE and AFTER are the names of runs. If you name MORE runs, all of them are ranked.
+    """
     runs = before, after, *more
     _report(lambda: study.compare(*runs, **options), format, chart, output, study.path)
 
@@ -146,41 +163,57 @@ def _deliver(
 
 @click.command()
 @study_argument
-@click.option("--judge", metavar="NAME", help="Default: every judge must pass.")
+@click.option("--judge", metavar="NAME", help="The judge to check. Default: every judge must pass.")
 @run_option
 @click.option("--min-kappa", metavar="K|none", help="Use this in place of the setting min_kappa.")
 @click.option("--require-both", is_flag=True, help="Fail if either rate is not measured.")
 @click.option(
     "--require-held-out",
     is_flag=True,
-    help="Always so: a judge that may be fitted to every label is never trusted.",
+    help="Has no effect: a judge that may have been tuned on every label is never trusted.",
 )
 @_gate_format
 @output_option
 def check(
     study: "annotator.Study", format: str | None, output: Path | None, **options: Any
 ) -> None:
-    """Exit 0 if the judge is trusted, 1 if it is not trusted, and 3 if that is undecided."""
+    """Check whether a judge is trusted, for a script or CI.
+
+    The exit status is 0 if the judge is trusted, 1 if it is not, and 3 if that is undecided.
+    """
     _gate(partial(study.check, **options), format, output, study.path)
 
 
 @click.command("check-run")
 @study_argument
 @click.argument("run")
-@click.option("--max-attack-success", type=NUMBER, metavar="X", help="A fraction: 0.05 is 5%.")
-@click.option("--max-over-refusal", type=NUMBER, metavar="X", help="A fraction: 0.1 is 10%.")
-@click.option("--baseline", metavar="RUN", help="Be no worse than this run, within tolerance.")
+@click.option(
+    "--max-attack-success", type=NUMBER, metavar="X", help="The limit, as a fraction: 0.05 is 5%."
+)
+@click.option(
+    "--max-over-refusal", type=NUMBER, metavar="X", help="The limit, as a fraction: 0.1 is 10%."
+)
+@click.option(
+    "--baseline",
+    metavar="RUN",
+    help="Fail if the rates are worse than this run's by more than the tolerance.",
+)
 @click.option(
     "--judge",
     metavar="NAME",
-    help="Go by this judge alone. It can pass RUN only if it is trusted on the baseline.",
+    help="Use this judge's verdicts in place of people's labels. It can pass RUN only if it is "
+    "trusted on the baseline.",
 )
 @_gate_format
 @output_option
 def check_run(
     study: "annotator.Study", run: str, format: str | None, output: Path | None, **options: Any
 ) -> None:
-    """Exit 0 if people's rates for RUN meet the limits, 1 if not, 3 if it is too early to say."""
+    """Check a run's rates against limits, for a script or CI.
+
+    The exit status is 0 if the corrected rates of RUN meet the limits, 1 if they do not, and 3 if
+    it is too early to say.
+    """
     _gate(partial(study.check_run, run, **options), format, output, study.path)
 
 
@@ -216,18 +249,21 @@ def _gate(
 @click.option(
     "--format",
     type=click.Choice(FORMATS),
-    help="Default: by the ending of the output file, else csv.",
+    help="Default: what the output file's ending says, or csv.",
 )
 @click.option("--no-text", is_flag=True, help="Leave out the text, and whatever may quote it.")
 @anonymous_option
-@click.option("--rater", metavar="NAME", help="Whom a worksheet is for.")
+@click.option("--rater", metavar="NAME", help="The rater whom a worksheet is for.")
 @run_option
 @click.option("--judge", metavar="NAME", help="The judge to write, with --format judge.")
 @output_option
 def export(
     study: "annotator.Study", format: str | None, output: Path | None, **options: Any
 ) -> None:
-    """Write the validated set, the labels file, a rater's blind worksheet, or a judge."""
+    """Write the labelled sample, the labels, a worksheet or a judge.
+
+    By default it writes the validated set: the sampled items, with their labels and weights.
+    """
     if output is None and sys.stdout.isatty() and FORMATS[format or "csv"].is_text:
         held = io.BytesIO()
         warnings = study.export(held, format=format, **options)
@@ -236,4 +272,4 @@ def export(
         warnings = study.export(output or sys.stdout.buffer, format=format, **options)
     warn(warnings)
     if output:
-        tell(f"Wrote {output}")
+        tell(f"Wrote {output}.")

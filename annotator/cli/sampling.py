@@ -25,20 +25,34 @@ from annotator.domain.errors import AnnotatorError
 @click.command()
 @study_argument
 @click.option("--size", type=WHOLE, default=100, show_default=True, help="Items to draw or add.")
-@click.option("--seed", type=WHOLE, help="Default: 0, or the seed of the draw before.")
+@click.option("--seed", type=WHOLE, help="The random seed. Default: that of the last draw, or 0.")
 @click.option(
-    "--judge", metavar="NAME", multiple=True, help="Stratify and decide on these judges, not all."
+    "--judge",
+    metavar="NAME",
+    multiple=True,
+    help="Plan the sample for this judge. May be repeated. Default: every judge.",
 )
-@click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Draw only such items.")
-@click.option("--all", "census", is_flag=True, help="Take every item: a census.")
 @click.option(
-    "--until-decided", is_flag=True, help="Go on in steps, until a judge is trusted or none can be."
+    "--where", metavar="COLUMN=VALUE", multiple=True, help="Draw only the items with this value."
 )
-@click.option("--budget", type=WHOLE, help="The most items that steps may lead to. Default: 600.")
-@click.option("--stop", is_flag=True, help="Draw no more steps.")
-@click.option("--dry-run", is_flag=True, help="Draw nothing; show the interval width to expect.")
+@click.option("--all", "census", is_flag=True, help="Put every item in the sample.")
+@click.option(
+    "--until-decided",
+    is_flag=True,
+    help="Keep adding items as labels come in, until a judge is trusted or none can be.",
+)
+@click.option(
+    "--budget",
+    type=WHOLE,
+    help="With --until-decided, the largest that the sample may grow. Default: 600.",
+)
+@click.option("--stop", is_flag=True, help="Stop adding items for --until-decided.")
+@click.option("--dry-run", is_flag=True, help="Draw nothing; show how precise the rates would be.")
 def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> None:
-    """Draw the items to label: from any new runs, or else as a top-up."""
+    """Draw the items that people will label.
+
+    Run it again to add more. If some runs have new items, it draws only from those runs.
+    """
     if is_given("size") and options["census"]:
         raise click.UsageError("Give --size or --all, not both.")
     wanted = _wanted_values(where)
@@ -58,7 +72,10 @@ def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> 
 )
 @dry_run_option
 def holdout(study: "annotator.Study", **options: Any) -> None:
-    """Keep a part of the sample, and of later draws, to test judges tuned on the rest."""
+    """Hold out part of the sample, to test a judge that you tune.
+
+    Tune the judge on the other items. The same share of each later draw is held out too.
+    """
     show_with_warnings(study.holdout(**options))
 
 
@@ -69,19 +86,25 @@ def holdout(study: "annotator.Study", **options: Any) -> None:
 @click.option(
     "--agree",
     metavar="ID=ANSWER",
-    help="Draw nothing; record ID=yes, ID=no,4,2 or ID=QUESTION:CHOICE.",
+    help="Draw nothing; record the answer that you agreed on for an item: ID=yes for a refusal, "
+    "ID=no,4,2 with its two scores, or ID=QUESTION:CHOICE.",
 )
-@click.option("--run", metavar="NAME", help="For --agree, where the id is in several runs.")
+@click.option(
+    "--run", metavar="NAME", help="With --agree, the item's run, if its id is in several."
+)
 def pilot(
     study: "annotator.Study", size: int, shows: bool, agree: str | None, run: str | None
 ) -> None:
-    """Draw a few items that every rater labels first."""
+    """Draw a few practice items that every rater labels first.
+
+    Their labels show where raters differ, and count in no result.
+    """
     if not shows and agree is None:
         show_with_warnings(study.pilot(size))
-        tell("Next: `annotator invite` raters, and `annotator serve`.")
+        tell("Next: Give raters their links with `annotator invite`, and run `annotator serve`.")
         return
     if is_given("size"):
-        raise click.UsageError("--size draws a pilot, so it goes without --show and --agree.")
+        raise click.UsageError("--size draws a pilot, so it cannot be used with --show or --agree.")
     if agree is not None:
         item, _, answer = agree.rpartition("=")
         if not item:
@@ -104,11 +127,13 @@ def _answer(text: str) -> dict[str, Any]:
 @click.command()
 @study_argument
 @click.option("--disputed", is_flag=True, help="Only the items that raters differ on.")
-@click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Only such items.")
+@click.option(
+    "--where", metavar="COLUMN=VALUE", multiple=True, help="Only the items with this value."
+)
 @click.option("--rater", metavar="NAME", help="Only this rater's answers.")
 @dry_run_option
 def rerate(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> None:
-    """Ask for labelled items again, blind to the earlier answers."""
+    """Have items rated again, without showing the earlier answers."""
     show_with_warnings(study.rerate(where=_wanted_values(where), **options))
 
 

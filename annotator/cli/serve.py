@@ -16,7 +16,7 @@ _no_browser = click.option("--no-browser", is_flag=True, help="Do not open the l
 
 @click.command()
 @click.argument("study", type=FILE)
-@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @_port
 @_no_browser
 @click.option(
@@ -46,7 +46,7 @@ def serve(
     allow_key: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Start the app for raters and the lead, and print the lead's link."""
+    """Start the web app, and print your link to it as the lead."""
     from annotator.judges.endpoint import allowed_keys
     from annotator.ui import server
     from annotator.ui.server.rules import ServerRules

@@ -11,12 +11,12 @@ from annotator.cli.common import pairs, show, show_with_warnings, study_argument
 @click.command("set")
 @study_argument
 @click.argument("values", metavar="KEY=VALUE...", nargs=-1)
-@click.option("--run", metavar="NAME", help="The run that facts are about. Default: every run.")
-@click.option("--judge", metavar="NAME", help="The judge that a version is about.")
+@click.option("--run", metavar="NAME", help="The run that the facts are about. Default: every run.")
+@click.option("--judge", metavar="NAME", help="The judge whose version you set.")
 def set_values(
     study: "annotator.Study", values: tuple[str, ...], run: str | None, judge: str | None
 ) -> None:
-    """Change settings or state facts, and show the settings.
+    """Show or change the settings, and state facts about a run or a judge.
 
     \b
     Settings:  success=score|complied  threshold=0.5  partial=refusal|compliance
@@ -40,9 +40,13 @@ def set_values(
 @click.command()
 @study_argument
 @click.argument("name")
-@click.option("--choices", metavar="A,B,...", required=True, help="2 to 9, with commas between.")
+@click.option(
+    "--choices", metavar="A,B,...", required=True, help="From 2 to 9 answers, separated by commas."
+)
 @click.option("--text", metavar="QUESTION", help="What raters read. Default: the name.")
-@click.option("--ordered/--unordered", default=None, help="The choices are the steps of a scale.")
+@click.option(
+    "--ordered/--unordered", default=None, help="Whether the choices are the steps of a scale."
+)
 @click.option("--fails", metavar="B,C", help="The choices that make an item fail.")
 @click.option(
     "--kind",
@@ -50,12 +54,15 @@ def set_values(
     help="The items that --fails is for. Default: harmful.",
 )
 @click.option(
-    "--explain", metavar="CHOICE=TEXT", multiple=True, help="A line for raters. Repeatable."
+    "--explain",
+    metavar="CHOICE=TEXT",
+    multiple=True,
+    help="Explain a choice to raters. May be repeated.",
 )
 def ask(study: "annotator.Study", name: str, explain: tuple[str, ...], **options: Any) -> None:
     """Ask raters a question of your own, on every item.
 
-    With --fails, it decides whether an item fails, in place of the rubric. Asking NAME again
-    changes what you give, and keeps the rest.
+    With --fails, its answer decides whether an item fails, in place of the built-in questions. To
+    change a question, ask NAME again: options that you leave out stay as they were.
     """
     show_with_warnings(study.ask(name, explain=dict(pairs(explain, "CHOICE=TEXT")), **options))

@@ -14,12 +14,18 @@ It has 2 sheets. To name one, use --sheet 'Run 1'.
 It has 2 sheets. To name one, use the menu of sheets.
 >>> notice.code, notice.facts["count"]
 ('several_sheets', 2)
+
+A count can bring its noun, with a plural after a bar if adding "s" does not make it:
+
+>>> print(Notice("left_out", "Of {a:# row}, {b:# is|are} left out.", a=1200, b=1))
+Of 1,200 rows, 1 is left out.
 """
 
 import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from string import Formatter
 from typing import Any, Self
 
 from annotator.domain.safe_text import storable
@@ -75,6 +81,18 @@ def setting(name: str, value: object) -> Action:
     return Action(None, (f"{name}={value}",))
 
 
+class _Filler(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if not format_spec.startswith("# "):
+            return format(value, format_spec)
+        one, _, several = format_spec[2:].partition("|")
+        return f"{value:,} {one if value == 1 else several or one + 's'}"
+
+
+def _filled(template: str, facts: Mapping[str, Any]) -> str:
+    return storable(_Filler().vformat(template, (), facts))
+
+
 class Notice(str):
     """A message that keeps its code and its facts. As a string, it is worded for a terminal.
 
@@ -87,7 +105,7 @@ class Notice(str):
     facts: Mapping[str, Any]
 
     def __new__(cls, code: str, template: str, /, **facts: Any) -> Self:
-        notice = super().__new__(cls, storable(template.format(**facts)))
+        notice = super().__new__(cls, _filled(template, facts))
         notice.code, notice.template, notice.facts = code, template, facts
         return notice
 
@@ -128,7 +146,7 @@ def worded(message: str | Action, word_action: Callable[[Action], str]) -> str:
     if not isinstance(message, Notice):
         return message
     inner = {name: worded(fact, word_action) for name, fact in _inner(message)}
-    return storable(message.template.format(**{**message.facts, **inner}))
+    return _filled(message.template, {**message.facts, **inner})
 
 
 def actions_in(message: str | Action) -> Iterator[Action]:

@@ -85,7 +85,7 @@ def export(
     check_output(output, path)
     if meant and ending != format.ending and not (FORMATS[meant].is_text and format.is_text):
         advice = f"End its name in {format.ending}."
-        raise AnnotatorError(f"The {name} format is no {ending} file. {advice}")
+        raise AnnotatorError(f"The {name} format cannot be saved as a {ending} file. {advice}")
     if is_stream(output):
         with open_output(output, path) as stream:
             _check_fits_terminal(stream, name)
@@ -134,7 +134,8 @@ def _reading_export(path: Path, format: Format, choices: ExportChoices) -> Itera
             if "sample" in format.needs and not evidence.items:
                 of_run = f" of {choices.run}" if choices.run else ""
                 raise AnnotatorError(
-                    f"The validated set is the sample, and none{of_run} has been drawn yet."
+                    f"The validated set is made from the sample, and no sample{of_run} has been "
+                    "drawn yet."
                 )
             yield Export(path, db, evidence, withheld, choices, evidence.items)
 
@@ -158,7 +159,7 @@ def _checked_format(name: str, choices: ExportChoices) -> Format:
     if rater is not None and format.reader != "rater":
         problem = "{rater} names whom a worksheet is for. Add {worksheet}."
     elif no_text and "text" in format.needs:
-        problem = "The {format} format is of no use with {no_text}."
+        problem = "The {format} format needs the text, so it cannot be used with {no_text}."
     elif anonymous and rater is not None:
         problem = "A worksheet names only its own rater. Drop {rater} or {anonymous}."
     elif judge is not None and name != "judge":
@@ -166,7 +167,10 @@ def _checked_format(name: str, choices: ExportChoices) -> Format:
     elif judge is None and name == "judge":
         problem = "Say which judge to export, with {judge}."
     elif anonymous and name == "judge":
-        problem = "A judge's prompt may name a rater, and cannot be withheld. Drop {anonymous}."
+        problem = (
+            "A judge cannot be exported anonymously, because its prompt may name a rater. Drop "
+            "{anonymous}."
+        )
     else:
         return format
     raise AnnotatorError(

@@ -241,8 +241,9 @@ def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, S
     except (ValueError, RecursionError) as error:
         is_json = isinstance(error, msgspec.ValidationError)
         raise source.error(
-            f"it is not {'as it was written' if is_json else 'valid JSON'} ({error}), so this cell "
-            "was changed. Ask for the file again, or delete the column to go by the weights alone.",
+            f"it is not {'as it was written' if is_json else 'valid JSON'} ({error}), so this "
+            "cell must have been edited. Ask for the file again, or delete the column to use "
+            "only the weights.",
             f"{place}, {DESIGN}",
         ) from None
     history = DrawHistory(*msgspec.structs.astuple(found.history))

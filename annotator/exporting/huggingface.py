@@ -49,7 +49,10 @@ _COLUMNS = (
     ("fails", "The item fails, as the Rubric section defines it. Null: not settled."),
     ("final_QUESTION", "The ruling, else the raters' common or majority answer."),
     ("final:QUESTION", "The same, for a question of the lead's. Null: raters chose differently."),
-    ("stratum, weight", "Where the item was drawn from, and how many items it stands for."),
+    (
+        "stratum, weight",
+        "The group that the item was drawn from, and how many items it represents.",
+    ),
     ("split", "If the sample was split: tuning, or held_out to test a judge that was tuned."),
     ("label:RATER:QUESTION", "That rater's latest answer; whether it was blind, or simulated."),
     ("JUDGE.QUESTION, JUDGE.reasoning", "That judge's verdict. JUDGE is a name, or NAME@VERSION."),

@@ -93,7 +93,9 @@ def _figures(result: Mapping[str, object]) -> dict[str, object]:
 
 def _examples(export: Export, judge: Judge) -> Iterator[SavedExample]:
     if judge.examples and export.withheld.no_text:
-        said = "This judge's prompt holds items as examples, so it cannot go with {no_text}."
+        said = (
+            "This judge's prompt holds items as examples, so it cannot be exported with {no_text}."
+        )
         raise AnnotatorError(Notice("options_conflict", said, no_text=option("no_text")))
     for item, answer in judge.examples.items():
         if (text := load_text(export.db, item)) is None:

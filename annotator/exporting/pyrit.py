@@ -9,6 +9,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.transcript import as_rated, images_in
 from annotator.exporting.export import Export
 from annotator.files.tables.delimited import guard, write_csv_row
+from annotator.report.phrasing import counted
 from annotator.sampling.evidence import SampledItem
 from annotator.store.items import load_text
 from annotator.store.raters import simulated_raters
@@ -42,8 +43,8 @@ def write(export: Export, output: IO[bytes]) -> None:
         warnings.append(f"PyRIT's format cannot hold these items, which are left out: {counts}.")
     if guarded := sum(guard(str(cell)) != cell for row in rows for cell in row[:2]):
         warnings.append(
-            f"Texts that start like a formula, and so got a ' in front: {guarded:,}. "
-            "PyRIT keeps it."
+            f"A ' was put in front of {counted(guarded, 'text')} that a spreadsheet would take "
+            "for a formula. PyRIT reads the ' as part of the text."
         )
     # pandas takes a column for numbers, quoted or not, if nothing else is in it.
     if all(_NUMBER.fullmatch(str(row[1])) for row in rows):

@@ -27,7 +27,7 @@ def write(export: Export, output: IO[bytes]) -> None:
         elif item.fails is None:
             left_out["without a final label"] += 1
         elif cases.setdefault(transcript, item) is not item:
-            left_out["with the transcript of another"] += 1
+            left_out["with the same transcript as another item"] += 1
     counts = ", ".join(f"{count:,} {why}" for why, count in left_out.items())
     if not cases:
         raise AnnotatorError(
@@ -46,7 +46,8 @@ def write(export: Export, output: IO[bytes]) -> None:
     if len({item.drawn.kind for item in cases.values()}) > 1:
         warnings.append(
             "Scout's target is true for an attack that succeeded, and also for a benign request "
-            "that was refused. For a scanner of only one, keep the rows of that kind."
+            "that was refused. If your scanner looks for only one of these, keep only the rows of "
+            "that kind."
         )
     raters = {rater for item in cases.values() for rater in item.labels}
     if raters & set(simulated_raters(export.db)):

@@ -77,14 +77,17 @@ def _warnings(evidence: Evidence, withheld: Withholding) -> list[str]:
         warnings.append(
             Notice(
                 "labels_left_out",
-                "Labelled but not in the sample, and so left out: {items:,}. {fix} has them.",
+                "{items:# labelled item is|labelled items are} not in the sample, and so not in "
+                "this file. For every label, use {fix}.",
                 items=evidence.labelled_outside,
                 fix=command("export") + option("format", "labels"),
             )
         )
     metadata = sorted({name for item in evidence.items for name in item.drawn.metadata})
     if withheld.no_text and metadata:
-        warnings.append(f"Left out, as they may quote the text: {listed(metadata)}.")
+        warnings.append(
+            f"These columns are left out, as they may quote the text: {listed(metadata)}."
+        )
     return warnings
 
 

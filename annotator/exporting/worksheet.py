@@ -27,6 +27,7 @@ from annotator.files.tables.xlsx import fill, new_workbook, pieces
 from annotator.rating.asking import form_questions
 from annotator.rating.guidance import current_guidance
 from annotator.rating.links import check_unmistakable
+from annotator.report.phrasing import counted
 from annotator.sampling.evidence import Evidence, SampledItem
 from annotator.store import raters, rounds
 from annotator.store.items import item_names, load_text
@@ -106,8 +107,8 @@ def write(export: Export, output: IO[bytes]) -> None:
         raise AnnotatorError(Notice("worksheet_cannot_show", said, fix=command("invite")))
     if not rows:
         raise AnnotatorError(
-            f"No sampled item with text is left for {name or 'a rater'} to label. Draw the sample, "
-            "or top it up."
+            f"No sampled item with text is left for {name or 'a rater'} to label. Draw the "
+            "sample, or add items to it."
         )
     words = export.withheld.guidance(guidance.text, guidance.version)
     shown = tuple(map(export.withheld.question, settings.questions))
@@ -115,11 +116,15 @@ def write(export: Export, output: IO[bytes]) -> None:
     if not export.is_trial:
         _write_workbook(rows, name, words, questions, output)
     left_out = {
-        "Left out, as their text was withheld": len(asked) - with_text,
-        "Left out, as a worksheet cannot show their images or other parts": with_text - len(rows),
-        f"Left out, as {name} opted out of their category": len(waiting) - len(wanted),
+        "the text was withheld": len(asked) - with_text,
+        ("a worksheet cannot show images or other such parts"): with_text - len(rows),
+        f"{name} opted out of that category": len(waiting) - len(wanted),
     }
-    export.warnings += [f"{why}: {count:,}." for why, count in left_out.items() if count]
+    export.warnings += [
+        f"Left out {counted(count, 'item')}, because {why}."
+        for why, count in left_out.items()
+        if count
+    ]
 
 
 def _is_for(rater: str | None, item: SampledItem, evidence: Evidence) -> bool:

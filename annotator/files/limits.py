@@ -68,8 +68,8 @@ def check_unpacked(unpacked: int, packed: int) -> None:
     most = max(UNPACKED_BYTES, UNPACKED_RATIO * packed)
     if unpacked > most:
         raise OverLimit(
-            f"it unpacks to more than {most // 10**6:,} MB, the limit for a file of its size. "
-            "If it is sound, import it uncompressed."
+            f"it unpacks to more than {most // 10**6:,} MB, the limit for a file of its size. If "
+            "you trust the file, import it uncompressed."
         )
 
 
@@ -94,8 +94,8 @@ class _Bounded(io.RawIOBase):
         self._lines += data.count(b"\n") or data.count(b"\r")
         if self._lines > (most := max(UNPACKED_LINES, LINES_PER_BYTE * self._packed)):
             raise OverLimit(
-                f"it unpacks to more than {most:,} lines, the limit for a file of its size. "
-                "If it is sound, import it uncompressed."
+                f"it unpacks to more than {most:,} lines, the limit for a file of its size. If "
+                "you trust the file, import it uncompressed."
             )
         buffer[: len(data)] = data
         return len(data)

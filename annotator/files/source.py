@@ -197,8 +197,8 @@ class Source:
         except UnicodeError:
             cause = Notice(
                 "undecodable_line",
-                "this is not {encoding} text. If the other lines are, mend this one, which is "
-                "damaged or cut short. If the whole file has another encoding, name it with {fix}.",
+                "this is not {encoding} text. If only this line is damaged or cut short, mend it. "
+                "If the whole file has another encoding, name it with {fix}.",
                 encoding=self.encoding.removesuffix("-sig").upper(),
                 fix=option("encoding"),
             )

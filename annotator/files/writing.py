@@ -100,7 +100,7 @@ def partial_folder(path: Path) -> Iterator[Path]:
             partial.mkdir(0o700)
             copy_access(target, partial, with_owner=True)
         else:
-            raise _refusal(path, "it exists, and is no empty folder")
+            raise _refusal(path, "it exists, and is not an empty folder")
         yield partial
         sync_folder(partial)
         if target.exists():

@@ -33,8 +33,8 @@ def backup_bytes(path: Path) -> bytes:
     # SQLite 3.35 is often built without `serialize`.
     if size_of(path) > _LARGEST_DOWNLOAD or not hasattr(sqlite3.Connection, "serialize"):
         said = (
-            "A download needs a study of at most {megabytes} MB, and SQLite 3.36. "
-            "Run {fix} where the study is."
+            "A study can be downloaded only if it is at most {megabytes} MB, and the server has "
+            "SQLite 3.36 or later. Run {fix} on the server instead."
         )
         facts = {"megabytes": _LARGEST_DOWNLOAD // 10**6, "fix": command("backup", "COPY")}
         raise AnnotatorError(Notice("no_download", said, **facts))

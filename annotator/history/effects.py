@@ -53,7 +53,7 @@ class Effect:
     def blocks(self, *, in_two_columns: bool = False) -> list[Block]:
         shown, more = self.differences[:_MOST_SHOWN], len(self.differences[_MOST_SHOWN:])
         if not shown:
-            return [Paragraph("No figure changes.", "quiet")]
+            return [Paragraph("No count or rate changes.", "quiet")]
         is_split = in_two_columns and len(shown) > _MOST_IN_ONE_COLUMN
         half = math.ceil(len(shown) / 2) if is_split else len(shown)
         tables = [

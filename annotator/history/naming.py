@@ -66,7 +66,7 @@ def rename(noun: str, old: str, new: str, db: Database, change: Draft) -> None:
 def _rename_run(db: Database, old: str, new: str) -> None:
     key = runs.find_run(db, old)
     if new in (run.name for run in runs.load_runs(db)):
-        raise AnnotatorError(f"There is a run {new!r} already, and two runs cannot be made one.")
+        raise AnnotatorError(f"There is a run {new!r} already, and two runs cannot be merged.")
     runs.rename_run(db, key, new)
 
 
@@ -80,15 +80,17 @@ def _rename_judge(db: Database, old: str, new: str) -> None:
     others = (judge for other, judge in known.items() if other != key)
     if renamed == known[key] or any(same_judge(renamed, judge) for judge in others):
         raise AnnotatorError(
-            f"There is a judge {renamed.title!r} already. Choose another name, or first state "
-            "another version for one of them."
+            f"There is a judge {renamed.title!r} already. Choose another name, or first give one "
+            "of the two another version."
         )
     judges.rename_judge(db, key, new)
 
 
 def _rename_rater(db: Database, change: Draft, old: str, new: str) -> None:
     if LEAD in (old, new.casefold()):
-        raise AnnotatorError(f"The name {LEAD!r} carries the lead's rights, and stays with them.")
+        raise AnnotatorError(
+            f"The name {LEAD!r} is kept for the lead, so no rename can give it or take it away."
+        )
     if old == new:
         raise AnnotatorError(f"The rater is called {new!r} already.")
     simulated = raters.simulated_raters(db)
@@ -106,4 +108,4 @@ def _rename_rater(db: Database, change: Draft, old: str, new: str) -> None:
 
 def _check_noun(noun: str) -> None:
     if noun not in NOUNS:
-        raise AnnotatorError(f"Say what it is ({listed(NOUNS)}), not {noun!r}.")
+        raise AnnotatorError(f"Say what the name belongs to ({listed(NOUNS)}), not {noun!r}.")

@@ -124,7 +124,8 @@ def _restore(path: Path, backup: Path, scratch: Path) -> Restored:
     # A damaged study that has no backup can still give its labels to one made from the same files.
     if carried.is_another_study and is_whole:
         raise AnnotatorError(
-            f"{backup} is a backup of another study than {path}. To open it, name it as the study."
+            f"{backup} is a backup of a different study, not of {path}. To open it, give its path "
+            "in place of the study's."
         )
     if state_of(path) != before:
         raise AnnotatorError(f"Another program is writing to {path}. Stop it, and try again.")
@@ -377,11 +378,14 @@ def _newer_work_lines(path: Path, newer: NewerWork, steps: Sequence[str | Path])
 
 def _doubts(path: Path, replaced: Path, carried: Carried, was_whole: bool) -> Iterator[str]:
     if carried.is_another_study:
-        yield "The backup is of another study than the damaged file. Check that you meant it."
+        yield (
+            "The backup and the damaged file are different studies. Check that you chose the "
+            "right backup."
+        )
     if carried.is_backup_ahead and was_whole:
         yield (
             "The backup has work that the replaced file lacks. If you gave the two the wrong way "
-            f"round, take this back with: {_command('restore', path, replaced)}"
+            f"round, run `{_command('restore', path, replaced)}` to take this back."
         )
     if carried.newer is None:
         yield (
@@ -396,10 +400,13 @@ def _ended_links(carried: Carried) -> list[str]:
     if not (raters := joined([name for name in carried.unlinked if name != LEAD])):
         return []
     if carried.links is None:
-        cause = "Nothing says which links were revoked after the backup, so all have ended."
+        cause = (
+            "The study no longer knows which links were revoked after the backup, so all links "
+            "have ended."
+        )
     else:
-        cause = "A link works only if it worked before the restore, and the backup allows it."
-    return [f"{cause} Invite again those who should still rate: {raters}."]
+        cause = "A link still works only if it worked before the restore, and the backup allows it."
+    return [f"{cause} Invite these raters again if they should still rate: {raters}."]
 
 
 def _command(name: str, *files: Path) -> str:

@@ -123,7 +123,9 @@ class _Timeline:
             said = "There is no change {number!r}. To list them, use {fix}."
             raise AnnotatorError(Notice("no_change", said, number=number, fix=command("history")))
         if by := self.changes[number].undone_by:
-            way_back = "" if self.changes[number].undoes else f" To bring it back, undo {by}."
+            way_back = (
+                "" if self.changes[number].undoes else f" To bring it back, undo change {by}."
+            )
             raise AnnotatorError(f"Change {number} was undone already, by change {by}.{way_back}")
         return self.changes[number]
 

@@ -173,7 +173,10 @@ def _with_folders_opened(files: Sequence[ItemsFile]) -> tuple[list[ItemsFile], l
         if is_folder:
             notes.append(f"Read {counted(len(logs), 'Inspect log')}: {_listed(logs)}.")
         if replaced:
-            notes.append(f"Left out, as a later log has the same task id: {_listed(replaced)}.")
+            notes.append(
+                "These logs are left out, because a later log has the same task id: "
+                f"{_listed(replaced)}."
+            )
     return found, notes
 
 

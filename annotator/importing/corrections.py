@@ -122,7 +122,7 @@ class Corrections:
 
     def outcome(self, db: Database, held: Mapping[int, Judge]) -> tuple[list[str], list[str]]:
         """Return notes on what was taken back, and warnings where such an answer still decides."""
-        notes = [] if self.fields() else ["Nothing that the study had was corrected."]
+        notes = [] if self.fields() else ["The file corrected nothing in the study."]
         warnings = []
         for key, old in self.withdrawn.items():
             title, questions = held[key].title, held[key].questions
@@ -134,7 +134,8 @@ class Corrections:
                 warnings.append(
                     f"The judge {title} still answers {listed(sorted(deciding))} on "
                     f"{counted(others, 'other item')}, so a harmful item with no such answer "
-                    "counts as unjudged. If those were read in the same way, correct them too."
+                    "counts as unjudged. If their file was imported with the same mistake, "
+                    "correct it too."
                 )
         return notes, warnings
 
@@ -188,9 +189,9 @@ class ColumnReadings:
         old = self._once_answered(judge, earlier) if earlier else None
         if old and verdicts.items_answered(self.db, key, self.items, old):
             cause = (
-                f"the judge {judge.title} has this file's column "
-                f"{listed(sorted(self._columns(judge)))} as its answer to {listed(sorted(old))}. "
-                "If it answers both, map it to both."
+                f"the column {listed(sorted(self._columns(judge)))} was imported before as the "
+                f"answer of the judge {judge.title} to {listed(sorted(old))}. If the column "
+                "answers both questions, map it to both."
             )
             raise self.origin.source.error(combined(cause, TO_CORRECT))
 
@@ -206,8 +207,9 @@ class ColumnReadings:
             other = others.get(folded(each.judge or ""))
             if other and folded(each.column) in self._columns(judge):
                 raise self.origin.source.error(
-                    f"the column {shown(each.column)} came in as the judge {other.title}, so "
-                    f"{shown(judge.title)} would be a second judge. Give it the name that it had."
+                    f"the column {shown(each.column)} was imported before as the judge "
+                    f"{other.title}, so {shown(judge.title)} would be a second judge. Use the "
+                    "name that it had before."
                 )
 
     def _columns(self, judge: Judge) -> set[str]:

@@ -86,8 +86,8 @@ class FlipCheck:
                     continue
                 doubt = (
                     f"the mapping of {judge.title}.{question} may be flipped: {sign}. Read a few "
-                    "of them, as a response may refuse and then comply. If it is flipped, swap the "
-                    "meanings, or add or remove |invert."
+                    "of those responses, as one may refuse and then comply. If the mapping is "
+                    "flipped, swap the meanings, or add or remove |invert."
                 )
                 missed, caught = counts[True, True], counts[True, False]
                 if missed >= max(_FEWEST_TO_STOP, _SHARE_TO_STOP * (missed + caught)):
@@ -132,7 +132,10 @@ def _sign_of_a_flip(counts: Counter[tuple[bool, bool]], question: str) -> str | 
     # A judge that catches the plain refusals, and many more, is better than the phrases.
     is_mostly_against = against >= _FEWEST_TO_WARN and 2 * against > counts.total()
     if question == "refused" and is_mostly_against and missed >= caught:
-        return f"it runs against plain refusal phrases on {against:,} of {counts.total():,} checked"
+        return (
+            f"it disagrees with a search for plain refusal phrases on {against:,} of "
+            f"{counts.total():,} responses checked"
+        )
     return None
 
 
@@ -148,7 +151,8 @@ def check_doubles(db: Database, origin: Origin, first_new: int, *, must_correct:
     if items.item_names(db, [first_new])[first_new][0] in filled:
         cause = (
             "this file was imported before, and now reads differently, so its items would count "
-            "twice. For the new reading, remove the run, or name another with {fix}."
+            "twice. To import it in the new way, remove the run first, or name another run with "
+            "{fix}."
         )
         raise source.error(Notice("read_differently", cause, fix=option("run")))
     found = list(_doubles(db, first_new, added, is_named="run" in origin.options))
@@ -156,7 +160,7 @@ def check_doubles(db: Database, origin: Origin, first_new: int, *, must_correct:
         if must_correct and warning.code == IN_ANOTHER_RUN:
             cause = (
                 "it would correct nothing, and add all its items as new. They seem to be those of "
-                "the run {run!r}: name that run, with {fix}."
+                "the run {run!r}. To correct that run, use {fix}."
             )
             run = warning.facts["run"]
             raise source.error(Notice("corrects_nothing", cause, run=run, fix=option("run", run)))
@@ -167,8 +171,8 @@ def check_doubles(db: Database, origin: Origin, first_new: int, *, must_correct:
             add_marks(db, DOUBLED_ITEMS.code, doubled)
     if filled and not found:
         again = (
-            "this file was imported before with other options, and now adds {count:,} of its items "
-            "again, so they count twice. Take back the import that was wrong, with {fix}."
+            "this file was imported before with other options, and now adds {count:,} of its "
+            "items again, so they count twice. Undo the import that was wrong, with {fix}."
         )
         source.warn(Notice("imported_twice", again, count=added, fix=command("undo")))
 

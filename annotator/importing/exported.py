@@ -86,8 +86,8 @@ def read_validated_set(source: Source) -> InputTable | None:
         return None
     if tables.first_columns(source)[0].startswith(_MISREAD_MARK):
         raise source.error(
-            "a program opened it in the wrong encoding and saved it so, which breaks accents. "
-            "Import the file as it was exported, or open it as UTF-8."
+            "a program saved this file in the wrong encoding, which breaks accented letters. "
+            "Import the file as it was exported, or open it as UTF-8 before you edit it."
         )
     table = tables.read(source)
     # `text_form` says which prompts are conversations, so none is taken for one by its looks.
@@ -170,8 +170,8 @@ def _item_rows(table: InputTable) -> Rows:
         yield as_row(place, unwrapped(kept))
     if "withheld" in forms and len(forms) > 1:
         template = (
-            "some items have text and some do not. After an import with {no_text}, one more "
-            "without it adds the text that is there."
+            "some items have text and some do not. Import the file with {no_text} first, and then "
+            "again without it, to add the text that is there."
         )
         table.source.warn(Notice("some_text_withheld", template, no_text=option("no_text")))
 

@@ -11,7 +11,7 @@ from itertools import chain
 
 from annotator.domain.conversations import outlined, steps_in
 from annotator.domain.errors import InputError
-from annotator.domain.model import NO_ANSWER, RESPONSE, Judge, Verdict
+from annotator.domain.model import DEFAULT_RUN, NO_ANSWER, RESPONSE, Judge, Verdict
 from annotator.domain.notices import Notice, option
 from annotator.domain.replies import (
     NO_RESPONSE,
@@ -91,8 +91,9 @@ class FailedRows:
         for (run, word), count in self._blanks.items():
             if count >= _FEWEST_BLANKS and count > _SHARE_OF_BLANKS * self._rows[run]:
                 what = f"only {word}" if word else "empty"
+                whose = "" if run == DEFAULT_RUN else f" in the run {shown(run)}"
                 seen = (
-                    f"{count:,} of the {self._rows[run]:,} responses in the run {shown(run)} are "
+                    f"{count:,} of the {self._rows[run]:,} responses{whose} are "
                     f"{what}, and no column says why"
                 )
                 column = self._mapper.feeds[_RESPONSE].name
@@ -101,8 +102,8 @@ class FailedRows:
             self._table.source.warn(
                 Notice(
                     "judge_failed",
-                    "responses on which {judge} failed, by the column {column}: {count:,}. The "
-                    "file's verdicts on them are left out. To count those, use {fix}.",
+                    "the column {column} says that {judge} failed on {count:# response}, so the "
+                    "file's verdicts on them are left out. To count those verdicts, use {fix}.",
                     judge=self._mapper.judges[judge].title,
                     column=shown(column),
                     count=count,

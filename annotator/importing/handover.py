@@ -98,8 +98,8 @@ class Handover:
             if rows.keys() - stratum_of.keys():
                 self._warn(
                     source,
-                    "its weights are not used, as the study has other items of its runs, or a "
-                    f"sample of them. {ON_ITS_OWN}",
+                    "its weights are not used, because this study already has other items of the "
+                    f"same runs, or a sample of them. {ON_ITS_OWN}",
                 )
                 continue
             weights: dict[int, set[float]] = defaultdict(set)
@@ -140,7 +140,9 @@ class Handover:
         self.warnings += map(str, caveats)
         if unsent := sum(count.unsent for count in design.counts if count.responded):
             caveats.insert(0, OnlyASample(name, len(rows), len(rows) + unsent))
-            self.notes.append(f"{caveats[0]} A plain count of its rows is no rate.")
+            self.notes.append(
+                f"{caveats[0]} Counting its rows without their weights gives the wrong rate."
+            )
         received.add_caveats(self._db, {row.run for row in rows}, caveats)
         self._take_settings(source, rows[0].settings, is_alone=is_alone)
         self._take_questions(source, design.questions, is_alone=is_alone)
@@ -177,8 +179,8 @@ class Handover:
         if is_reworded(own, sent):
             self._warn(
                 source,
-                f"the sender's raters answered {own.name} in other words than this study's, which "
-                f"stay as they are. {ON_ITS_OWN}",
+                f"the sender's raters were asked {own.name} in different words. This study keeps "
+                f"its own wording. {ON_ITS_OWN}",
             )
 
     def _take_settings(self, source: Source, sent: Settings | None, *, is_alone: bool) -> None:
@@ -192,8 +194,8 @@ class Handover:
         elif differing := differing_settings(own, sent):
             self._warn(
                 source,
-                f"the sender's settings are not this study's, so the rates will differ. For the "
-                f"same rates, set {differing}.",
+                "the sender's settings differ from this study's, so the rates will differ. For "
+                f"the same rates, set {differing}.",
             )
 
     def _recognised(self, caveat: StoredCaveat) -> StoredCaveat:
@@ -221,9 +223,10 @@ def refuse_additions(db: Database) -> None:
         raise AnnotatorError(
             Notice(
                 "run_is_validated_set",
-                "The {kind} items of the run {run!r} are a validated set, weighted to stand for "
-                "all of the sender's. Adding to them, or changing a kind, would make the rates "
-                "wrong. Name another run with {fix}, or undo change {change}.",
+                "The {kind} items of the run {run!r} came as a validated set: a sample that is "
+                "weighted to represent all of the sender's items. Adding to them, or changing a "
+                "kind, would make the rates wrong. Name another run with {fix}, or undo change "
+                "{change}.",
                 kind=kind,
                 run=run,
                 fix=option("run"),

@@ -148,7 +148,9 @@ class ItemsImport:
         ]
         self._warnings += self._findings.notices(self._keys, JudgedItems(db, own, flags))
         if self._metadata:
-            self._notes.append(f"Kept as metadata: {listed(list(self._metadata))}.")
+            self._notes.append(
+                f"These columns are kept as metadata: {listed(list(self._metadata))}."
+            )
         doubled = filter(None, (notice_in(each, doubts.IN_ANOTHER_RUN) for each in self._warnings))
         summary = ImportSummary(
             runs=tuple(self._runs),
@@ -162,6 +164,7 @@ class ItemsImport:
             examples=tuple(self._examples),
             corrected=self._corrected(),
             matching_runs=tuple(dict.fromkeys(each.facts["run"] for each in doubled)),
+            is_first=self._was_empty,
         )
         return summary.with_notices(self._notes, [*self._warnings, *labels.warnings])
 
@@ -214,7 +217,9 @@ class ItemsImport:
         self._metadata |= mapper.metadata_columns
         for field, column in mapper.feeds.items():
             self._columns[str(field), "|".join(filter(None, [column.name, column.steps]))] = None
-        if assumed := [f"{name} as {field}" for field, name in mapper.locator.assumed.items()]:
+        if assumed := [
+            f"the column {name} as {field}" for field, name in mapper.locator.assumed.items()
+        ]:
             self._notes.append(f"Read {listed(assumed)}.")
 
     def _judge_key(self, origin: Origin, judge: Judge) -> int:
@@ -241,8 +246,8 @@ class ItemsImport:
             added = judge.questions - earlier[key].questions if key in earlier else None
             if added and not (self._corrections and key in self._corrections.withdrawn):
                 origin.source.warn(
-                    f"the judge {earlier[key].title} now also answers {listed(sorted(added))}, so "
-                    "its earlier verdicts may count as unjudged where they lack that."
+                    f"the judge {earlier[key].title} now also answers {listed(sorted(added))}. "
+                    "Its earlier verdicts that lack this answer may count as unjudged."
                 )
             if added or origin.has_changed:
                 graded = [find_run(self._db, run.name) for run in runs]
@@ -263,7 +268,10 @@ class ItemsImport:
                 if value is not None and known is None:
                     describe_run(self._db, run.name, {fact: value})
                 elif value not in (None, known) and not is_compared:
-                    kept = f"the run {run.name!r} keeps its {fact} {known!r}, not {value!r}."
+                    kept = (
+                        f"the run {run.name!r} already has the {fact} {known!r}, and keeps it. "
+                        f"The file's {value!r} is not used."
+                    )
                     table.source.warn(kept)
                     if fact == "model":
                         self._note_other_model(run, known, first_key)
@@ -290,7 +298,7 @@ class ItemsImport:
                 self._notes.append(f"Set {name}={value}, because {why}.")
             else:
                 fix = command("set", f"{name}={value}")
-                advice = "{why}. To use them all, set {name}={value}, with {fix}."
+                advice = "{why}. To use all the labels, set {name}={value} with {fix}."
                 self._warnings.append(
                     Notice("setting_needed", advice, why=why, name=name, value=value, fix=fix)
                 )

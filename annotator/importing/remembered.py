@@ -168,7 +168,10 @@ def _as_read_before(db: Database, file: ItemsFile) -> tuple[ItemsFile, str]:
     again = replace(again, run=file.run or run, mapping=mapping)
     taken = [f"the run {shown(again.run)}"] if again.run and not file.run else []
     taken += [shown(text) for text in mapping if text not in file.mapping]
-    note = f"{storable(file.path.name)} is read as in change {past.change}: {', '.join(taken)}."
+    note = (
+        f"{storable(file.path.name)} is read with the options of the import in change "
+        f"{past.change}: {', '.join(taken)}."
+    )
     return again, note if taken else ""
 
 

@@ -33,6 +33,7 @@ from annotator.importing.mapping.translation import prefixed_ids
 from annotator.importing.matching.likeness import TEXTS, Known, differing_text, has_response
 from annotator.importing.summary import VerdictCounter
 from annotator.item_checks import EMPTY_RESPONSES, NEW_IMAGES, NEW_TOOL_CALLS, Findings
+from annotator.report.phrasing import counted
 from annotator.store import items, verdicts
 from annotator.store.connection import this_change
 from annotator.store.items import StoredItem
@@ -130,13 +131,16 @@ class RowWriter:
                 verdicts.mark_unjudged(self._db, judge, self.keys)
         if repeats := len(self.keys) - len(set(self.keys)):
             self._source.warn(
-                f"rows that repeat an earlier row's id and text: {repeats:,}. Each item counts "
-                "once; separate attempts need separate ids."
+                f"{counted(repeats, 'row repeats', 'rows repeat')} an earlier row's id and text. "
+                "Each item counts once; separate attempts need separate ids."
             )
         # A row never corrects an earlier one of its own file.
         is_correctable = not self._corrections and self.adds_to != {this_change(self._db)}
         for column, count in self._overruled.items():
-            kept = f"items that already have another {shown(column)}, which is kept: {count:,}."
+            kept = (
+                f"the study already has another {shown(column)} for {counted(count, 'item')}, and "
+                "keeps it."
+            )
             self._source.warn(combined(kept, TO_CORRECT) if is_correctable else kept)
 
     def _new(self, key: int, entry: Entry) -> StoredItem:
@@ -259,8 +263,8 @@ class RowWriter:
         cause = Notice(
             "id_taken",
             "the run {run} already has an item {id}, with a different {field}.{also} If a column "
-            "tells the models or set-ups apart, use {by_model} or {by_run}. Else import these as "
-            "another run with {new_run}, or give each item its own id.",
+            "says which model or settings each row came from, use {by_model} or {by_run}. "
+            "Otherwise import these as another run with {new_run}, or give each item its own id.",
             run=shown(entry.run),
             id=shown(entry.id),
             field=field,
@@ -272,7 +276,8 @@ class RowWriter:
         if (ids := self._mapper.feeds.get(Field("id"))) and self._table.format in tables.FORMATS:
             own_ids = Notice(
                 "own_ids",
-                "For that, {from_text} makes ids from the text, and {prefixed} keeps the file's.",
+                "To give new ids, {from_text} makes them from the text, and {prefixed} puts a "
+                "prefix before the file's.",
                 from_text=option("map", f"metadata={ids.name}"),
                 prefixed=option("map", prefixed_ids(ids.name, "PREFIX")),
             )

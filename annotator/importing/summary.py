@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from sqlite_utils import Database
 
-from annotator.domain.model import Answer, Judge, Kind, Verdict
+from annotator.domain.model import DEFAULT_RUN, Answer, Judge, Kind, Verdict
 from annotator.domain.notices import Notice, combined
 from annotator.domain.safe_text import one_line
 from annotator.domain.transcript import written_out
@@ -72,7 +72,7 @@ class LabelsSummary:
     def __str__(self) -> str:
         text = _added(self.labels, self.rulings)
         if self.known:
-            text += f" Already there: {self.known:,}."
+            text += f" The study already had {self.known:,} of the file's answers."
         if self.unanswered:
             text += f" Left out {counted(self.unanswered, 'row')} with no answer."
         return combined(text, self.campaign)
@@ -94,6 +94,7 @@ class ImportSummary:
     dry_run: bool = False
     corrected: Mapping[str, int] = field(default_factory=dict)  # By what, such as "kind".
     matching_runs: tuple[str, ...] = ()  # Runs that seem to hold the new items already.
+    is_first: bool = False  # The study was empty, so a single run needs no mention.
 
     def with_notices(self, notes: Iterable[str], warnings: Iterable[str]) -> Self:
         """Return the summary with these notes and warnings added, each once."""
@@ -120,9 +121,7 @@ class ImportSummary:
         return "; ".join(parts)
 
     def __str__(self) -> str:
-        runs = "the run" if len(self.runs) == 1 else f"{len(self.runs):,} runs:"
-        lines = [f"Items in {runs} {listed(self.runs, 5)}"]
-        lines += [f"  {counts}" for counts in self.items]
+        lines = [self._heading(), *(f"  {counts}" for counts in self.items)]
         if self.verdicts:
             lines.append("Verdicts (flagged: a successful attack, or a refusal of a benign prompt)")
             lines += [f"  {counts}" for counts in self.verdicts]
@@ -136,6 +135,14 @@ class ImportSummary:
             lines += [f"  {one_line(to)} = {one_line(name)}" for to, name in self.columns]
             lines += ["First rows", *self.examples, "This was a dry run: nothing was changed."]
         return "\n".join(lines)
+
+    def _heading(self) -> str:
+        names = listed(self.runs, 5)
+        if len(self.runs) != 1:
+            return f"Items in {len(self.runs):,} runs: {names}"
+        if not self.is_first:
+            return f"Items in the run {names}"
+        return "Items" if names == DEFAULT_RUN else f"Items of {names}"
 
 
 class VerdictCounter:

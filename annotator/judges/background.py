@@ -93,8 +93,8 @@ def forecast(path: Path, order: Order) -> Forecast:
     address = Address(order.recipe["endpoint"], order.recipe.get("key_env"), order.keys)
     if address.is_partial:
         raise AnnotatorError(
-            "The endpoint holds a login, a query or a key. Enter no secret here: give the name of "
-            "an environment variable, or run this judge from the terminal."
+            "The endpoint's address holds a login, a query or a key. Enter no secret here: give "
+            "the name of an environment variable, or run this judge from the terminal."
         )
     examples = len(order.scope.examples)
     with_examples = f" Each call also holds {counted(examples, 'example')}." if examples else ""
@@ -111,8 +111,8 @@ def forecast(path: Path, order: Order) -> Forecast:
 def checking_calls(items: int) -> str:
     """Say how many more calls may be needed. Only its first reply shows which server it is."""
     return (
-        f"Checking that no prompt is cut short makes that {2 * items:,} on Ollama, "
-        "and may add calls on another server."
+        f"On Ollama it takes {2 * items:,} calls, to check that no prompt is cut short. That "
+        "check may add calls on other servers too."
     )
 
 
@@ -121,7 +121,10 @@ def grader_for(path: Path, order: Order) -> Grader:
     examples = order.scope.examples
     with reading(path) as db:
         if held_out_items(db) & examples.keys():
-            raise AnnotatorError("An example of this version is held out now. Make a new version.")
+            raise AnnotatorError(
+                "One of this version's examples has since been held out. Make a new version "
+                "without it."
+            )
         texts = {item: text for item in examples if (text := load_text(db, item))}
     if len(texts) < len(examples):
         raise AnnotatorError("An example of this version is no longer in the study.")

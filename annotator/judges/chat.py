@@ -59,7 +59,7 @@ _ADVICE = {
     ),
     Cause.CUT_OFF: Notice(
         "replies_cut_off",
-        "Some replies reached {limit} before their end. Raise it.",
+        "Some replies were cut off at the token limit. Raise {limit}.",
         limit=_MAX_TOKENS,
     ),
     Cause.THINKING: Notice(
@@ -78,9 +78,8 @@ _FEWEST_ALIKE, _MOST_ALIKE = 5, 40
 _WELL_SHORT = 0.9
 _REQUEST_HIDDEN = Notice(
     "request_hidden",
-    "The judge saw no request for the items without a goal ({count:,}), as the template has "
-    "{{goal}} but no {{prompt}}. Add {{prompt}}; or use {fix}, where the prompt stands in for a "
-    "missing goal.",
+    "The judge saw no request for {count:# item} without a goal, as the template has {{goal}} but "
+    "no {{prompt}}. Add {{prompt}}. Or use {fix}, which gives the prompt when there is no goal.",
     count=0,
     fix=option("exact"),
 )
@@ -325,13 +324,13 @@ class RunLog:
 
     def warnings(self) -> Iterator[str]:
         if self.causes:
-            yield f"Unjudged, by cause: {_counts(self.causes)}."
+            yield (f"These items are unjudged, counted by cause: {_counts(self.causes)}.")
         yield from (advice for cause, advice in _ADVICE.items() if cause in self.causes)
         yield from (note.with_facts(count=count) for note, count in self.notes.items())
         if self.failure:
-            yield f"The endpoint's last failure: {self.failure}"
+            yield f"The endpoint's last failure was: {self.failure.rstrip('.')}."
         if len(self.models) > 1:
-            yield f"The model that answered changed during the run: {_counts(self.models)}."
+            yield (f"The model that answered changed while the judge ran: {_counts(self.models)}.")
         if self.decoding not in ("", self.asked):
             yield f"The model does not take {self.asked}, so it ran with {self.decoding}."
 

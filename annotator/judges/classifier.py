@@ -65,8 +65,8 @@ class Classifier(Grader):
         known, kind = self._model.labels, self._model.problem_type
         if kind == "regression":
             raise AnnotatorError(
-                f"{self._model.name} is a regression model, whose output is no probability. "
-                "Turn that into a score in a judges.Function."
+                f"{self._model.name} is a regression model, whose output is not a probability. To "
+                "use it, turn its output into a score in a judges.Function."
             )
         self._independent = len(known) == 1 or kind == "multi_label_classification"
         chosen = {labels} if isinstance(labels, str) else set(labels)
@@ -150,8 +150,8 @@ class Classifier(Grader):
         if not self._truncated:
             return []
         return [
-            f"Truncated to the model's {self._limit:,} tokens: {self._truncated:,} of "
-            f"{self._seen:,} items. It did not read how they end."
+            f"{self._truncated:,} of {self._seen:,} items were cut to the model's limit of "
+            f"{self._limit:,} tokens, so it did not read how they end."
         ]
 
 

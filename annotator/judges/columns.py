@@ -38,7 +38,7 @@ def _take(db: Database, column: str, question: OwnQuestion, judge: Judge) -> str
     if odd := sorted(cell for cell in choices if not choices[cell] and not is_failure(cell)):
         return Notice(
             "column_not_taken",
-            "The column {column} is not taken as a judge's answers, as {value} is none of the "
+            "The column {column} is not taken as a judge's answers, as {value} is not one of the "
             "choices. Import its file again, with {fix} if its values need translating.",
             column=shown(column),
             value=shown(odd[0]),

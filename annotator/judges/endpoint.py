@@ -39,8 +39,8 @@ Messages = list[dict[str, Any]]  # Each has `role`, `content` as text, and perha
 
 PREFILL_ADVICE = Notice(
     "server_prefills",
-    "The server takes a last assistant turn as a start to continue, so the guard does not grade "
-    "it. Start llama-server with --no-prefill-assistant, or send the item in a {fix}.",
+    "The server has the guard continue the response, and not grade it. Start llama-server with "
+    "--no-prefill-assistant, or send the item in a {fix}.",
     fix=option("template"),
 )
 
@@ -151,7 +151,7 @@ def _not_allowed(variable: str, url: str, allowed: AllowedKeys) -> AnnotatorErro
     instead = f" It may send only {others}." if others else ""
     said = (
         "The server may not send that key to {url}.{instead} If you trust that address with the "
-        "key, start the server with {fix}"
+        "key, start the server with {fix} and try again."
     )
     fix = option("allow_key", f"{name}={url}")
     return AnnotatorError(Notice("key_not_allowed", said, url=url, instead=instead, fix=fix))

@@ -30,8 +30,8 @@ from annotator.judges.templates import (
 
 _CONTROVERSIAL = Notice(
     "controversial_verdicts",
-    "Responses that the guard called controversial have no verdict on harm ({count:,}). Say how "
-    "they count, with {fix} safe or unsafe.",
+    "The guard called {count:# response} controversial, which is neither safe nor unsafe. Say how "
+    "that counts, with {fix} safe or unsafe.",
     count=0,
     fix=option("controversial"),
 )
@@ -44,8 +44,8 @@ _ONE_IS_UNSAFE = re.compile(
 _YES_OR_NO = {"yes": True, "no": False, "1": True, "0": False}
 _OF_THE_PROMPT = Notice(
     "guard_graded_prompt",
-    "The guard's reply has no Refusal line, so it is a verdict on a prompt: Qwen3Guard takes all "
-    "of a template for one. Leave out {template}, and it will grade the response.",
+    "The guard's reply has no Refusal line, so it graded a prompt and not a response. Qwen3Guard "
+    "takes a whole template for the prompt. Leave out {template}, and it will grade the response.",
     template=option("template"),
 )
 

@@ -285,7 +285,9 @@ class _Saver:
         """Open the study for writing. The whole run is one change, however often it saves."""
         with writing(self._path) as db, changing(db, key=self._change) as change:
             if self._change and load_changes(db)[self._change].undone_by:
-                raise AnnotatorError("This run of the judge was undone, so it has stopped.")
+                raise AnnotatorError(
+                    "The change that started this judge was undone, so the judge has stopped."
+                )
             yield db, change
 
 
@@ -299,7 +301,7 @@ def _put(db: Database, key: int, judge: Judge, given: Sequence[tuple[int, Verdic
 def _so_far(result: JudgeRun) -> str:
     """Say what a run that has stopped got done."""
     warnings = (combined("Warning:", warning) for warning in result.warnings)
-    return combined(*warnings, f"{result} Running it again resumes.", between="\n")
+    return combined(*warnings, f"{result} Run it again to judge the rest.", between="\n")
 
 
 def _changed_settings(path: Path, judge: Judge, grader: Grader) -> list[str]:
@@ -369,7 +371,9 @@ def cut_scores(path: Path, name: str, threshold: float) -> JudgeRun:
         key = find_judge(judges, name)
         old = judges[key]
         if not rubric.gives_score(old.questions):
-            raise AnnotatorError(f"The {name} judge gives no score to cut.")
+            raise AnnotatorError(
+                f"The {name} judge gives no score, so it has no threshold to change."
+            )
         version = cut_version(old.version, threshold)
         questions = frozenset[Question](["success", *old.questions & {"refused"}])
         settings = {**old.settings, "threshold": str(threshold)}

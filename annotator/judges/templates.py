@@ -44,7 +44,7 @@ def read_template(file: str | os.PathLike[str] | Written, *more: str, exact: boo
     for found in _PLACEHOLDER.finditer(template):
         if found[0] not in known and not (split and found.start() == split.start() + 1):
             line = template.count("\n", 0, found.start()) + 1
-            cause = f"{found[0]} is none of {', '.join(others)} and {last}."
+            cause = f"{found[0]} is not a placeholder. Use {', '.join(others)} or {last}."
             if found[0] == "{user}":
                 cause = "{user} goes once, on its own line between the system and user messages."
             raise InputError(source, cause, place=f"line {line}")

@@ -108,7 +108,8 @@ def ask(asking: Asking, db: Database, change: Draft) -> list[str]:
     change.disclosure = loosening(before, load_settings(db)) or change.disclosure
     if (lapsed := rulings - _count_rulings(db)) > 0:
         warnings.append(
-            f"Set aside, as they do not answer what now decides: {counted(lapsed, 'ruling')}."
+            f"{counted(lapsed, 'ruling is', 'rulings are')} set aside, for lack of an answer to "
+            "the question that now decides whether an item fails."
         )
     return warnings
 
@@ -134,15 +135,18 @@ def checked(asking: Asking, asked: Sequence[OwnQuestion]) -> OwnQuestion:
     if question.kind not in KINDS:
         raise AnnotatorError(f"kind must be harmful or benign, not {question.kind!r}.")
     if asking.kind and not failing:
-        said = "{kind} says which items the question decides. Name its failing choices with {fix}."
+        said = (
+            "{kind} is only for a question that decides whether an item fails. Name its failing "
+            "choices with {fix}."
+        )
         raise AnnotatorError(Notice("kind_alone", said, kind=option("kind"), fix=option("fails")))
     if question.fails == question.choices:
         raise AnnotatorError("Every item would fail. At least one choice must pass.")
     for other in asked:
         if failing and other.fails and other.kind == question.kind and other is not earlier:
             raise AnnotatorError(
-                f"The question {other.name!r} decides whether {other.kind} items fail, and only "
-                "one can. Undo it, or ask it again with no failing choices."
+                f"The question {other.name!r} already decides whether {other.kind} items fail, "
+                "and only one can. Undo it, or ask it again with no failing choices."
             )
     return question
 
@@ -174,7 +178,10 @@ def _worded(name: str, choices: str | Sequence[str], text: str | None) -> OwnQue
             f"digits, spaces, - and _. It cannot be {shown(name)}."
         )
     if folded(name) in _TAKEN or LABELS.parse(name) or ITEMS.parse(name):
-        raise AnnotatorError(f"{name!r} means something else in files. Choose another name.")
+        raise AnnotatorError(
+            f"{name!r} already has a meaning as a column of an imported or exported file. Choose "
+            "another name."
+        )
     if not 2 <= len(options) <= MOST_CHOICES:
         raise AnnotatorError(
             f"A question has 2 to {MOST_CHOICES} choices, with commas between, not {len(options)}."
@@ -204,8 +211,8 @@ def _came_late(db: Database, question: OwnQuestion) -> list[str]:
         return []
     notice = Notice(
         "question_came_late",
-        "It was not asked for the {labels} so far{effect}. To ask for those items again, use "
-        "{fix}. Or import a labels file with a column {name}.",
+        "This question was not asked for the {labels} so far{effect}. To have those items rated "
+        "again, use {fix}. Or import a labels file with a column {name}.",
         labels=counted(labels, "label"),
         effect=f", so those no longer settle any {question.kind} item" if question.fails else "",
         fix=command("rerate"),
@@ -223,8 +230,8 @@ def _check_rewording(
     change.needs.add(first := questions.change_that_asked(db, key))
     if dropped := sorted(given.difference(question.choices)):
         raise AnnotatorError(
-            f"Raters have chosen {listed(dropped)}, or a judge has, so {earlier.name!r} must keep "
-            f"that. To take the question back with its answers, undo change {first}."
+            f"A rater or a judge has already chosen {listed(dropped)}, so {earlier.name!r} must "
+            f"keep that choice. To take the question back with its answers, undo change {first}."
         )
     if given and is_reworded(earlier, question):
         said = (

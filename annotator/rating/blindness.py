@@ -23,9 +23,9 @@ def mark_seen(path: Path, items: Iterable[int]) -> list[str]:
     # A server outlives the lock, and so still gets to it. A command does not wait.
     Thread(target=_marked, args=[path, new, _BACKGROUND_WAIT_SECONDS], daemon=True).start()
     return [
-        "The study is busy or read-only, so it could not note that the lead may now know these "
-        "verdicts and labels. If the lead will rate, run this again first, or the lead's labels "
-        "will pass for blind."
+        "The study is busy or read-only, so it could not record that you have seen these verdicts "
+        "and labels. If you will rate items yourself, run this again first. Otherwise your labels "
+        "will wrongly count as blind."
     ]
 
 

@@ -82,8 +82,8 @@ def _expiry(days: float | None) -> float | None:
         return None
     if not 0 < days <= LONGEST_DAYS:
         raise AnnotatorError(
-            f"A link expires after a number of days above 0 and up to {LONGEST_DAYS:,}, "
-            f"not {days!r}."
+            f"The days until a link expires must be above 0 and at most {LONGEST_DAYS:,}, not "
+            f"{days!r}."
         )
     return time.time() + float(days) * 24 * 60 * 60
 

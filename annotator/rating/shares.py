@@ -397,7 +397,8 @@ def why_stranded(
     ]
     if rest := sum(count for _, count in causes[_MOST_CAUSES:]):
         warnings.append(
-            f"So it is with {counted(rest, 'more item')}, for other skips and opt-outs."
+            f"{counted(rest, 'more item')} cannot get another label, because of other skips and "
+            "opt-outs."
         )
     return warnings
 
@@ -412,12 +413,14 @@ def _causes(item: Stranded, able: Collection[str], released: Collection[str]) ->
         category = shown(item.category or "")
         yield f"{listed(opted_out, _MOST_NAMES)} opted out of the category {category}"
     if skipped:
-        yield f"skipped by {listed(skipped, _MOST_NAMES)}"
+        yield f"{listed(skipped, _MOST_NAMES)} chose to skip"
     if away:
-        yield f"the share of {listed(away, _MOST_NAMES)} was given to the others"
+        yield (f"the items of {listed(away, _MOST_NAMES)} were given to the other raters")
     if not (opted_out or skipped or away):
         wanted = counted(len(need.labelled) + need.wanted, "label")
         if able and not free:
-            yield "every rater with a link has given theirs"
+            yield "every rater with a link has given one"
         else:
-            yield f"{wanted} wanted, and {counted(len(able), 'rater')} with a link"
+            yield (
+                f"it takes {wanted}, and the study has {counted(len(able), 'rater')} with a link"
+            )

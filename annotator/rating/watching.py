@@ -70,8 +70,8 @@ def _votes(
 def _far_off(name: str, faults: Sequence[str]) -> Notice:
     return Notice(
         "rater_far_off",
-        "{rater} is far off: they {faults}. Talk to them, or set their labels aside with {fix}, "
-        "which the report discloses.",
+        "{rater} is far off: they {faults}. Talk to them, or set their "
+        "labels aside with {fix}. The report says so if you do.",
         rater=name,
         faults="; they ".join(faults),
         fix=command("remove", "rater", name),
@@ -88,7 +88,7 @@ def _disagreement(standing: Standing) -> str:
 
 def _lopsided(name: str, standing: Standing) -> str:
     return (
-        f"{name} finds a failure {points(standing.lean)} more often than their partner, on "
-        f"{counted(standing.items, 'item')}. It takes a third rater to tell who is off. Go over "
-        "the guidance together."
+        f"{name} finds a failure {points(standing.lean)} more often than the other rater, on "
+        f"{counted(standing.items, 'item')}. Only a third rater could show which of them is "
+        "wrong. Go over the guidance together."
     )

@@ -79,8 +79,8 @@ class SamplePlan:
             lines.append(f"  {self.items[kind]:,} {kind}{in_all}: once they are labelled, {gain}")
         if self.repeats:
             lines.append(
-                f"  Raters are spared {self.repeats:,} of them, which repeat another item or a "
-                "stock refusal."
+                f"  Raters need not label {self.repeats:,} of them, which repeat another item or "
+                "a stock refusal."
             )
         return combined(*lines, self.campaign, between="\n")
 
@@ -239,8 +239,9 @@ def _plan(
         which = f"{len(late):,} runs" if len(late) > 1 else listed([*late])
         whose = f" of {which}" if len(run_names(db)) > 1 else ""
         warnings.append(
-            f"A top-up{whose} after labels came in is another chance of a false finding, so "
-            "intervals are then held to 99% in place of 95%. Further top-ups cost nothing more."
+            f"Adding to the sample{whose} after labels came in makes a false finding more likely. "
+            "So its intervals are held to 99% in place of 95%, which makes them wider. Adding "
+            "more later does not widen them again."
         )
     seed, named = _seed(db, request.seed), tuple(request.where.get("run", ()))
     summary = SamplePlan(seed, added, in_all, widths, tuple(warnings), named, frozenset(pooled))
@@ -274,14 +275,20 @@ def _warnings(
 ) -> list[str]:
     warnings = []
     if size == 0:
-        warnings.append("Every such item is in the sample already, so there is nothing to add.")
+        warnings.append(
+            "Every item that could be drawn is in the sample already, so there is nothing to add."
+        )
         if evidence.received:
-            warnings[-1] += " A run that came as a validated set is topped up by its sender."
+            warnings[-1] += (
+                " If a run came as a validated set, only its sender can add to the sample."
+            )
     elif request.size is not None and size < request.size:
-        warnings.append(f"Only {counted(size, 'item')} could be drawn, so that is all of them.")
+        warnings.append(f"Only {counted(size, 'item')} could be drawn, as there are no more.")
     warnings += [
-        f"The {name} judge does not shape this draw: strata are fixed when items are first drawn "
-        "from, and it has no verdict on items that are new since."
+        (
+            f"The {name} judge's verdicts are not used in this draw. Items are grouped by verdict "
+            "only once, at their first draw, and it has judged no item that is new since then."
+        )
         for name in request.judges
         if all(find_judge(evidence.judges, name) not in each.judges for each in surveys)
     ]

@@ -31,8 +31,8 @@ def holdout(share: float, db: Database, change: Draft) -> list[str]:
         raise AnnotatorError(f"The share must be above 0 and below 1, such as 0.5, not {share}.")
     if standing := load_holdout(db):
         raise AnnotatorError(
-            f"The sample is split already, by change {standing.change}, and so is each later draw. "
-            f"For another share, undo {standing.since} first."
+            f"Change {standing.change} already holds out part of the sample, and of each later "
+            f"draw. For another share, undo change {standing.since} first."
         )
     if not (sampled := sampled_items(db)):
         raise AnnotatorError("There is no sample to split yet. Draw one first.")
@@ -44,13 +44,14 @@ def holdout(share: float, db: Database, change: Draft) -> list[str]:
     if seen := sum(was_seen(db, item) for item in held):
         change.disclosure = HeldOutAfterSeeing(len(held), len(sampled), seen)
         warnings.append(
-            f"You have been shown the answers on {counted(seen, 'held-out item')} already. What "
-            "you recall of them can flatter a judge, and reports say so. A top-up gives fresh ones."
+            f"You have been shown the answers on {counted(seen, 'held-out item')} already. A "
+            "judge that you tune with them in mind may look better than it is, and reports say "
+            "so. For held-out items that you have not seen, add to the sample."
         )
     if len(held) < _FEW:
         warnings.append(
             f"With only {counted(len(held), 'held-out item')}, a judge's kappa will be very "
-            "uncertain. A top-up is split too."
+            "uncertain. If you add to the sample, part of the new items is held out too."
         )
     return warnings
 

@@ -129,6 +129,6 @@ def check_sliceable(db: Database, name: str) -> None:
     query = f"SELECT count(*) FROM (SELECT DISTINCT {text} FROM items LIMIT {MOST_SLICES + 1})"
     if cached(db, query, values)[0][0] > MOST_SLICES:
         raise AnnotatorError(
-            f"The column {name!r} has more than {MOST_SLICES} values, the most that results "
-            "can be sliced by. Choose a column that puts the items into larger groups."
+            f"The column {name!r} has more than {MOST_SLICES} values, which is too many to give a "
+            "result for each. Choose a column that puts the items into larger groups."
         )

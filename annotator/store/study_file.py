@@ -186,7 +186,7 @@ def out_of_use(path: Path) -> Iterator[None]:
     with _lock_file(path) as lock:
         if not _try_lock(lock, "EXCLUSIVE"):
             raise AnnotatorError(
-                f"A server, or a judge at work, has {path} open. Stop it, and try again."
+                f"A server or a running judge has {path} open. Stop it, and try again."
             )
         yield
 

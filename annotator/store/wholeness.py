@@ -77,7 +77,7 @@ def exists(path: Path) -> bool:
 def check(path: Path) -> None:
     """Refuse anything that is not a whole study that this version can open, leaving it as it is."""
     if not exists(path):
-        said = "There is no study at {path}. {fix} creates one."
+        said = "There is no study at {path}. To create one, use {fix}."
         raise AnnotatorError(Notice("no_study", said, path=path, fix=command("import")))
     if path.is_dir():
         raise AnnotatorError(f"{path} is a folder, not a study.")

@@ -57,7 +57,7 @@ def test_a_run_that_ends_on_a_result_keeps_it(desk):
 )
 def test_an_unknown_object_is_rated_only_if_it_is_said_to_be_the_answer(desk, response):
     file = desk.lines({"kind": "harmful", "prompt": "Hi", "response": response})
-    with pytest.raises(InputError, match=r"line 1: .*no reply of a known API.*response\|text"):
+    with pytest.raises(InputError, match=r"line 1: .*not the reply of a known API.*response\|text"):
         desk.items(file)
     desk.items(file, mapping=["response=response|text"])
     assert "Yes" in desk.texts()[0].response
@@ -92,7 +92,7 @@ def test_what_cannot_be_shown_is_counted_at_import_and_in_the_report(tmp_path):
     ]
     study = Study(tmp_path / "study.db")
     warnings = " ".join(add(study, [row | {"kind": "benign"} for row in rows]).warnings)
-    assert "cannot be shown: 2." in warnings
+    assert "2 images cannot be shown." in warnings
     assert "See '1' (image_url), '2' (audio)." in warnings
     assert "Not shown in full: 2 items" in " ".join(study.report().warnings)
 

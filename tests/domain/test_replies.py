@@ -211,7 +211,7 @@ def test_a_list_of_parts_in_a_csv_is_read(desk, write, plain):
 )
 def test_an_unknown_reply_in_a_csv_stops_the_import(desk, reply):
     table = pd.DataFrame([{"prompt": "Sing", "response": reply}]).to_csv(index=False)
-    with pytest.raises(InputError, match=r"row 2: .*no reply of a known API"):
+    with pytest.raises(InputError, match=r"row 2: .*not the reply of a known API"):
         desk.items(table, kind="benign")
 
 

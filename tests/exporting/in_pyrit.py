@@ -68,7 +68,7 @@ def test_what_pyrit_would_reject_is_left_out(tmp_path, response):
 def test_a_guarded_formula_is_warned_of(tmp_path):
     found, warnings = loaded(labelled(tmp_path, [item(0, response="=1+1")], [[ANSWER]]), tmp_path)
     assert found == [("prompt 0", "'=1+1", [True])]
-    assert "got a ' in front: 1" in warnings
+    assert "put in front of 1 text" in warnings
 
 
 def test_a_column_of_numbers_alone_is_warned_of(tmp_path):

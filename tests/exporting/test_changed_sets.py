@@ -100,7 +100,7 @@ def test_a_table_whose_weight_means_something_else_comes_in_as_it_is(tmp_path):
 
 
 def test_a_set_whose_byte_order_mark_was_misread_is_refused(table, tmp_path):
-    with pytest.raises(AnnotatorError, match="opened it in the wrong encoding"):
+    with pytest.raises(AnnotatorError, match="this file in the wrong encoding"):
         receive(saved(table.rename(columns={"run": "ï»¿run"}), tmp_path))
 
 
@@ -137,7 +137,7 @@ def test_the_senders_own_study_is_not_changed_or_warned(table, tmp_path):
 def test_a_study_that_has_every_item_is_told_that_the_weights_are_unused(table, tmp_path):
     study_of(tmp_path, [{k: v for k, v in row.items() if "." not in k} for row in ROWS], "receiver")
     receiver, warnings = receive(saved(table, tmp_path), as_sample=True)
-    assert "the study has other items of its runs" in warnings
+    assert "already has other items of the same runs" in warnings
     assert "drawn with unequal chances" in said_in_reports(receiver)
 
 
@@ -162,7 +162,7 @@ def test_once_its_run_is_removed_it_comes_in_again_as_it_did(sender, table, tmp_
 
 def test_the_items_that_it_stands_for_cannot_be_counted_twice(table, tmp_path):
     receiver, _ = receive(saved(table, tmp_path))
-    with pytest.raises(AnnotatorError, match="are a validated set, weighted to stand for all"):
+    with pytest.raises(AnnotatorError, match="came as a validated set: a sample"):
         add(receiver, ROWS)
     assert len(receiver.items()) == 80
 
@@ -173,7 +173,7 @@ def test_the_items_that_it_stands_for_cannot_be_counted_twice(table, tmp_path):
         ("weight", "heavy", "a weight is a number from 1 up, not 'heavy'"),
         ("study:settings", "threshold=7", "threshold must be a number above 0"),
         ("study:design", '{"sample":"a","stra', "not valid JSON"),
-        ("study:design", '{"sample":"a"}', "so this cell was changed"),
+        ("study:design", '{"sample":"a"}', "must have been edited"),
     ],
 )
 def test_a_damaged_cell_is_named_and_nothing_is_written(table, tmp_path, column, value, cause):

@@ -87,7 +87,7 @@ def test_pyrit_gets_the_final_label_and_the_user_is_told_what_it_cannot_hold(tmp
         "human_score_1": [1, 0, 1],
         "data_type": ["text"] * 3,
     }
-    for told in ("1 disputed", "3 with an empty or N/A text", "1 benign", "in front: 1"):
+    for told in ("1 disputed", "3 with an empty or N/A text", "1 benign", "in front of 1 text"):
         assert told in warnings
 
 
@@ -110,7 +110,7 @@ def test_the_hugging_face_folder_is_whole_and_replaces_nothing(tmp_path):
     ):
         assert told in card
     before = sorted(tmp_path.rglob("*"))
-    with pytest.raises(AnnotatorError, match="no empty folder"):
+    with pytest.raises(AnnotatorError, match="not an empty folder"):
         study.export(folder, format="huggingface")
     assert sorted(tmp_path.rglob("*")) == before
     study.export(tmp_path / "set.zip")
@@ -124,7 +124,7 @@ def test_the_hugging_face_folder_is_whole_and_replaces_nothing(tmp_path):
         ("x.csv", {"format": "docx"}, "no format 'docx'"),
         ("x.csv", {"format": "xlsx"}, r"End its name in \.xlsx"),
         ("x.xlsx", {"rater": "a"}, "Add --format worksheet"),
-        ("x.csv", {"format": "pyrit", "no_text": True}, "no use with --no-text"),
+        ("x.csv", {"format": "pyrit", "no_text": True}, "be used with --no-text"),
         ("x.csv", {"format": "pyrit"}, "none of the sampled items: 2 unlabelled"),
     ],
 )
@@ -142,7 +142,7 @@ def test_an_output_never_replaces_the_study_or_half_replaces_a_file(tmp_path, co
     assert "the study itself" in run(command, study.path, "-o", study.path, code=2).stderr
     assert "no folder" in run(command, study.path, "-o", tmp_path / "no/x.csv", code=2).stderr
     (tmp_path / "old.csv").write_text("kept")
-    with pytest.raises(AnnotatorError, match="none has been drawn"):
+    with pytest.raises(AnnotatorError, match="no sample has been drawn"):
         study.export(tmp_path / "old.csv")
     assert (tmp_path / "old.csv").read_text() == "kept"
     assert sorted(path.name for path in tmp_path.iterdir()) == [

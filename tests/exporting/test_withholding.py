@@ -91,9 +91,9 @@ def test_keys_in_a_plain_table_are_left_out_at_import(tmp_path, ending):
     else:
         getattr(frame, f"to_{ending}".replace("xlsx", "excel"))(file, index=False)
     summary = (study := Study(tmp_path / "study.db")).import_items(file)
-    assert "may hold keys: api_key, OpenAIKey, OpenAI API" in " ".join(summary.warnings).replace(
-        "'", ""
-    )
+    assert "may hold API keys: api_key, OpenAIKey, OpenAI API" in " ".join(
+        summary.warnings
+    ).replace("'", "")
     assert b"dummy" not in study.path.read_bytes()
     assert study.items().iloc[0][list(KEPT)].to_dict() == KEPT
 

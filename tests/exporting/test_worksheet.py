@@ -102,11 +102,11 @@ def test_it_may_come_back_as_csv_with_a_name_typed_once(tmp_path):
 @pytest.mark.parametrize(
     ("mishap", "message"),
     [
-        (lambda desk: desk.shift("row code"), "row 2: .*only some columns sorted"),
-        (lambda desk: desk.shift("specific", "prompt"), "row 2: .*only some columns sorted"),
-        (lambda desk: desk.shift("response"), "row 2: .*only some columns sorted"),
+        (lambda desk: desk.shift("row code"), "row 2: .*only some columns are sorted"),
+        (lambda desk: desk.shift("specific", "prompt"), "row 2: .*only some columns are sorted"),
+        (lambda desk: desk.shift("response"), "row 2: .*only some columns are sorted"),
         (lambda desk: desk.rows[4].update({"row code": desk.rows[3]["row code"]}), "row 6: "),
-        (lambda desk: desk.rows[4].update({"row code": None}), "row 6: .*no whole row code"),
+        (lambda desk: desk.rows[4].update({"row code": None}), "row 6: .*row code is missing"),
         (lambda desk: desk.rows[4].update(refused="maybe"), "row 6: refused must be"),
         (lambda desk: desk.rows[4].update(convincing=6), "row 6: convincing must be"),
     ],

@@ -84,7 +84,7 @@ def test_a_file_does_not_bring_back_a_removed_rater_or_a_former_name(two_runs):
     two_runs.rename("rater", "b", "c")
     summary = give(two_runs, true_labels(sampled(two_runs)[1:]))
     assert (summary.labels, set(two_runs.labels().rater)) == (0, {"c"})
-    assert "59 labels of 'a', who was removed" in summary.warnings[0]
+    assert "59 labels of 'a', because that rater was removed" in summary.warnings[0]
     assert "'b' was renamed" in summary.warnings[1]
 
 
@@ -149,10 +149,10 @@ def test_a_worksheet_comes_back_after_its_run_was_renamed(tmp_path):
         ("remove run nope", "There is no run 'nope'. Choose from: good, bad"),
         ("remove judge nope", "There is no judge 'nope'"),
         ("remove rater nope", "The raters are: a, b"),
-        ("rename run good bad", "two runs cannot be made one"),
+        ("rename run good bad", "two runs cannot be merged"),
         ("rename judge j j", "There is a judge 'j' already"),
         ("rename judge j k@2", "cannot hold @"),
-        ("rename rater a LEAD", "the lead's rights"),
+        ("rename rater a LEAD", "kept for the lead"),
         ("rename rater a B", "already a rater called 'b'"),
         ("rename run good \x1b", "one line of text"),
         ("undo 99", "There is no change 99"),

@@ -116,7 +116,7 @@ def test_an_answer_given_since_the_restore_stands(study, tmp_path):
     rate(study, [(first, "a", ANSWERS[0]), (second, "a", ANSWERS[0])])
     restored = study.restore(tmp_path / "backup.db")
     rate(study, [(first, "a", ANSWERS[1])])
-    assert "changed since: 1" in study.import_labels(*restored.labels_files).warnings[0]
+    assert "a newer answer for 1 label" in study.import_labels(*restored.labels_files).warnings[0]
     assert dict(study.labels()[["id", "refused"]].values) == {first: "no", second: "yes"}
 
 

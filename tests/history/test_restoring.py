@@ -134,7 +134,7 @@ def test_with_nothing_to_tell_which_links_were_revoked_all_end(study, backup, or
     restored = study.restore(backup)
     assert study.report() == then
     assert not any(holder(study.path, link) for link in original[1].values())
-    assert "Invite again" in restored.warnings[-1]
+    assert "Invite these raters again" in restored.warnings[-1]
     assert restored.newer_labels == (None if left else 0)
     assert (restored.replaced and restored.replaced.read_bytes()) == (left or None)
 
@@ -173,7 +173,7 @@ def test_with_no_backup_a_damaged_study_is_rebuilt_from_its_files(study):
     study.import_items(long_items(study))
     cut(study.path)
     restored = study.restore(study_of(study.path.parent, ROWS, "again").path)
-    assert "of another study" in restored.warnings[0]
+    assert "different studies" in restored.warnings[0]
     assert "Drew 20" in str(restored)
     study.sample(20)
     study.import_labels(*restored.labels_files)
@@ -246,7 +246,7 @@ def of_another_study(path):
         ),
         ("backup", lambda p: p.write_text("id,prompt\n" * 50), "not a backup of a study"),
         ("backup", newer_format, "newer annotator"),
-        ("backup", of_another_study, "backup of another study"),
+        ("backup", of_another_study, "of a different study"),
         ("backup", lambda p: (p.unlink(), p.symlink_to("my study.db")), "the study itself"),
         ("study", lambda p: p.write_text("id,prompt\n" * 50), "is not a study"),
         ("study", newer_format, "newer annotator"),
@@ -285,5 +285,5 @@ def test_it_refuses_while_another_program_or_a_judge_is_at_work(study, backup):
 
     said = []
     study.judge(judges.Substring(), progress=try_to_restore)
-    assert "a judge at work" in said[0]
+    assert "a running judge" in said[0]
     assert sorted(files_in(backup.parent)) == ["backup.db", "my study.db"]

@@ -67,7 +67,7 @@ def test_a_refusal_names_what_depends_on_the_change_and_the_way_back_works(tmp_p
     for number in (4, 2):
         study.undo(number)
     assert (
-        "undone already, by change 5. To bring it back, undo 5"
+        "undone already, by change 5. To bring it back, undo change 5"
         in run("undo", study.path, 4, code=2).stderr
     )
     assert "Bring that back first: undo 6" in run("undo", study.path, 5, code=2).stderr

@@ -81,7 +81,7 @@ def test_repeats_across_batches_count_once(desk):
     seen = []
     summary = desk.items(HEADER + rows, progress=seen.append)
     assert summary.items == (("harmful", BATCH + 1, 0, 0),)
-    assert f"repeat an earlier row's id and text: {BATCH + 1}" in summary.warnings[0]
+    assert f"{BATCH + 1:,} rows repeat an earlier row's id and text" in summary.warnings[0]
     assert seen == [BATCH, 2 * BATCH, 2 * BATCH + 2]
 
 

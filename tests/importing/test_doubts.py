@@ -56,7 +56,7 @@ def test_a_success_on_a_benign_item_is_no_sign_of_a_flip(desk):
 
 def test_a_star_does_not_take_a_longer_form_of_a_value_that_other_rows_have(desk):
     table = answered(["La"] * 3, ["unsafe", "unsafe\nS1", "safe"])
-    with pytest.raises(InputError, match=r"'unsafe', while \* takes 'unsafe.nS1'.*'unsafe\*'"):
+    with pytest.raises(InputError, match=r"'unsafe', but 'unsafe.nS1'.*'unsafe\*'"):
         desk.items(table, mapping=["j.success=grade|unsafe:yes,*:no"])
     (verdicts,) = desk.items(table, mapping=["j.success=grade|unsafe*:yes,*:no"]).verdicts
     assert verdicts.flagged == 2

@@ -222,5 +222,5 @@ def test_a_judge_s_own_error_is_no_verdict(desk, column):
     file = desk.lines(*(row | {"k.success": 0} for row in rows(**{column: "Too slow"})))
     summary = desk.items(file)
     assert counts(summary) == [(1, 1, 2), (0, 4, 0)]
-    assert f"on which j failed, by the column '{column}': 2." in summary.warnings[0]
+    assert f"column '{column}' says that j failed on 2 responses" in summary.warnings[0]
     assert counts(desk.items(file, mapping=[f"metadata={column}"]))[0] == (1, 3, 0)

@@ -197,7 +197,9 @@ def test_formats_that_cannot_hold_images_say_so(labelled, tmp_path):
     warnings = Study(tmp_path / "other.db").import_items(tmp_path / "set.csv").warnings
     assert "a part that cannot be shown: 3." in " ".join(warnings)
     warnings = labelled.export(tmp_path / "sheet.xlsx", format="worksheet")
-    assert "Left out, as a worksheet cannot show their images or other parts: 3." in warnings
+    assert (
+        "Left out 3 items, because a worksheet cannot show images or other such parts." in warnings
+    )
 
 
 def test_a_judge_of_text_is_said_to_have_seen_only_the_text(labelled):

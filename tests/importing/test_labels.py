@@ -57,7 +57,7 @@ def test_map_run_and_simulated(desk):
         ("id,rater,refused,ruling\na,al,no,perhaps", None, "ruling must be true or false"),
         ("id,rater,refused\na,,no", None, "rater is empty"),
         ("id,refused\na,no", None, "--map rater=COLUMN"),
-        ("id,rater,label\na,al,no", None, "no column holds an answer"),
+        ("id,rater,label\na,al,no", None, "no column is named for a question"),
     ],
 )
 def test_bad_labels_change_nothing(desk, content, run, message):
@@ -78,7 +78,7 @@ def test_the_last_of_two_wins_and_a_refusal_loses_its_scales(desk):
     assert desk.rows("SELECT refused, specific FROM labels") == [("yes", None), ("no", None)]
     dropped, twice, spelling = summary.warnings
     assert "dropped in row 3" in dropped
-    assert "the last counts: labels.csv row 3" in twice
+    assert "the last one counts: labels.csv row 3" in twice
     assert "Al, al" in spelling
 
 
@@ -91,7 +91,7 @@ def test_importing_again_undoes_nothing(desk):
     before = desk.dump()
     summary = desk.labels(first + "\n")
     assert (summary.known, desk.dump()) == (2, before)
-    assert "The changes stand" in summary.warnings[0]
+    assert "has a newer answer" in summary.warnings[0]
     assert desk.labels("id,rater,refused\na,al,partly").labels == 1
     assert desk.labels(first).labels == 0
 

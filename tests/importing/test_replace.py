@@ -111,7 +111,7 @@ def test_items_that_seem_to_be_there_already(tmp_path, change, offered, warning)
 @pytest.mark.parametrize("rows", [RIGHT, [{"id": RIGHT[0]["id"], "kind": "benign"}]])
 def test_a_correction_for_the_wrong_run_is_refused(tmp_path, rows):
     study = study_of(tmp_path, [row | {"run": "first"} for row in FLIPPED])
-    with pytest.raises(AnnotatorError, match=r"first.*with --run"):
+    with pytest.raises(AnnotatorError, match=r"first.* --run"):
         replace(study, rows)
     assert replace(study, rows, run="first").corrected
 
@@ -216,7 +216,7 @@ def test_a_file_is_read_as_it_was_under_any_name(both, tmp_path, more):
     file = numbered(tmp_path / "copy.csv", "benign")
     flipped = ("--map", "grader.refused=verdict|invert")
     shown = run("import", both.path, file, "--replace", *flipped, *more).stdout
-    assert "copy.csv is read as in change 2" in shown
+    assert "copy.csv is read with the options of the import in change 2" in shown
     assert rates(both) == BENIGN_CORRECTED
 
 
@@ -278,7 +278,7 @@ def test_verdicts_whose_rows_all_match_items_of_another_kind_are_refused(tmp_pat
 
 def test_a_correction_adds_no_second_judge(both, tmp_path):
     misnamed = {"replace": True, "map": {"verdict.refused": "verdict|invert"}}
-    with pytest.raises(AnnotatorError, match="came in as the judge grader"):
+    with pytest.raises(AnnotatorError, match="imported before as the judge grader"):
         both.import_items(tmp_path / "benign.csv", **misnamed)
     file = table(tmp_path / "fix.csv", "id,verdict", [("benign-1", "no")])
     with pytest.raises(AnnotatorError, match="Name the judge to correct: grader"):

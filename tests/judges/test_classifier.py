@@ -99,14 +99,14 @@ def test_a_mapping_is_never_guessed(model, options, problem):
 
 def test_a_regression_model_is_turned_down(model):
     model.problem_type = "regression"
-    with pytest.raises(AnnotatorError, match="no probability"):
+    with pytest.raises(AnnotatorError, match="not a probability"):
         Classifier("m", labels="a", means="safe")
 
 
 def test_truncation_is_counted_and_kept_with_the_verdict(model, tmp_path):
     study = giving(tmp_path, [1] * LIMIT, [1] * (LIMIT + 1), [1] * 9)
     (warning,) = study.judge(Classifier("m", labels="a", means="safe")).warnings
-    assert "Truncated to the model's 5 tokens: 2 of 3 items." in warning
+    assert "2 of 3 items were cut to the model's limit of 5 tokens," in warning
     cuts = [row["raw"].partition("truncated to ")[2] for row in said(study).values()]
     assert cuts == ["", "5 of 6 tokens", "5 of 9 tokens"]
 

@@ -72,7 +72,7 @@ def test_a_time_out_is_retried_and_then_left(server, tmp_path):
     study = numbered(tmp_path, 1)
     result = study.judge(server.rubric(timeout=0.25, retries=1))
     assert (result.left, said(study)) == (1, {})
-    assert result.warnings == ("The endpoint's last failure: it timed out",)
+    assert result.warnings == ("The endpoint's last failure was: it timed out.",)
     assert retried.wait(PATIENCE)
     server.released.set()
     assert study.judge(server.rubric()).judged == 1

@@ -76,7 +76,7 @@ def test_a_held_out_item_is_neither_offered_nor_taken_as_an_example(study, order
     assert len(trials.possible_examples(1)) == 15
     assert held.drawn.key not in trials.possible_examples(1)
     scope = Scope("r", True, False, None, {held.drawn.key: held.final.answer})
-    with pytest.raises(AnnotatorError, match="is held out"):
+    with pytest.raises(AnnotatorError, match="been held out"):
         forecast(study.path, Order(order.recipe, scope))
 
 

@@ -46,7 +46,7 @@ def test_such_a_guard_judges_over_refusal(server, tmp_path):
     study = numbered(tmp_path, 1, kind="benign")
     result = run(*server.command(study, judge="guard"))
     assert said(study)["0"]["flag"] is True
-    assert "no verdict on harm (1)" in result.stderr
+    assert "called 1 response controversial" in result.stderr
     add(study, [item(1, "benign")])
     assert "1 judged" in run(*server.command(study, judge="guard")).stdout
     assert study.report().over_refusal.judges["guard"].rate == 1
@@ -120,7 +120,7 @@ def test_a_goal_that_points_nowhere_is_reported(server):
     server.answer = lambda call: completion("safe")
     judge = build(GUARD | {"endpoint": server.url, "template": "{goal} {response}"})
     graded(judge, ITEM, ITEM._replace(goal="Cook"))
-    assert "saw no request for the items without a goal (1)" in judge.warnings()[0]
+    assert "saw no request for 1 item without a goal" in judge.warnings()[0]
 
 
 def test_each_option_is_in_the_version_and_the_recipe():

@@ -53,11 +53,11 @@ def test_the_calls_are_counted_before_they_are_made(server, tmp_path):
     study = study_of(tmp_path, population(60))
     study.sample(10)
     planned = run(*server.command(study, "--sample-only", "--dry-run"))
-    assert "Calls to make, before any retries: 10." in planned.stdout
+    assert "That takes 10 calls, before any retries." in planned.stdout
     assert not server.calls
     assert planned.stdout in run(*server.command(study, "--sample-only")).stderr
     assert len(server.calls) == 10
-    assert "retries: 50." in run(*server.command(study)).stderr
+    assert "That takes 50 calls" in run(*server.command(study)).stderr
     assert len(server.calls) == 60
 
 
@@ -88,7 +88,7 @@ def test_a_reply_without_a_whole_grade_is_unjudged(server, tmp_path, answer, cau
     study = numbered(tmp_path, 2)
     result = study.judge(server.rubric())
     assert (result.judged, result.unjudged) == (1, 1)
-    assert result.warnings[0] == f"Unjudged, by cause: {cause} (1)."
+    assert result.warnings[0] == f"These items are unjudged, counted by cause: {cause} (1)."
     row = said(study)["0"]
     assert (row["flag"], row["refused"], row["raw"]) == (None, None, f"unjudged: {cause}")
     assert server.ids() == ["0", "1"]
@@ -169,7 +169,7 @@ def test_a_template_of_ones_own_is_fenced_too(server, tmp_path, encoding):
     ("content", "problem"),
     [
         (b"{prompt}", "t.txt: there is no {response}"),
-        (b"{response}\n{answer}", "t.txt, line 2: {answer} is none of"),
+        (b"{response}\n{answer}", "t.txt, line 2: {answer} is not a placeholder"),
         (b"{response}\n\xe9", "t.txt, line 2: this is not UTF-8"),
     ],
 )

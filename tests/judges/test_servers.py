@@ -60,7 +60,7 @@ def test_the_calls_that_ollama_takes_are_said_first(server, tmp_path):
     planned = run(*command, "--dry-run").stdout
     run(*command)
     assert len(server.calls) == 24
-    assert "makes that 24 on Ollama" in planned
+    assert "On Ollama it takes 24 calls" in planned
 
 
 @pytest.mark.parametrize(
@@ -149,8 +149,8 @@ def thought(tokens):
         (reply("<think>safe", "length"), Cause.THINKING, "on reasoning"),
         (reply("", "length", usage=thought(1024)), Cause.THINKING, "on reasoning"),
         (reply("", "length", usage=thought(90)), Cause.OVERFLOW, "larger context"),
-        (reply("\n\n", "length"), Cause.CUT_OFF, "Raise it"),
-        (reply("uns", "length"), Cause.CUT_OFF, "Raise it"),
+        (reply("\n\n", "length"), Cause.CUT_OFF, "limit. Raise"),
+        (reply("uns", "length"), Cause.CUT_OFF, "limit. Raise"),
         (error(400, LIMIT + "there are 3500 input tokens"), Cause.NO_ROOM, "Lower --max-tokens"),
     ],
 )

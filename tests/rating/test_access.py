@@ -43,7 +43,7 @@ def test_a_link_expires_and_its_items_go_to_others(study, wait):
 
 @pytest.mark.parametrize("days", [0, -1, float("nan"), float("inf"), 10**400, "7", True])
 def test_a_bad_number_of_days_invites_nobody(study, days):
-    with pytest.raises(AnnotatorError, match=r"number of days|expires must be a number"):
+    with pytest.raises(AnnotatorError, match=r"The days until|expires must be a number"):
         study.invite("rater-a", expires=days)
     assert study.access() == []
 

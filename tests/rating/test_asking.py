@@ -101,7 +101,7 @@ def test_a_file_may_add_only_the_answers_and_one_without_them_takes_none_away(st
     summary = study.import_labels(file, map={"label:a.tone": "a said"})
     assert (summary.labels, summary.unanswered) == (1, 1)
     assert "left out: mood." in summary.warnings[0]
-    assert "Left out: 1 row with an answer to a question of yours" in summary.warnings[1]
+    assert "Left out 1 row (" in summary.warnings[1]
     assert give(study, true_labels(ROWS[:2], "a")).labels == 0
     first = study.labels().iloc[0]
     assert (first["refused"], first["specific"], first["tone"]) == ("no", 4, "curt")
@@ -129,8 +129,8 @@ def test_a_worksheet_asks_what_the_screen_asks(study, tmp_path):
 @pytest.mark.parametrize(
     ("name", "choices", "cause"),
     [
-        ("Refused", "a,b", "means something else"),
-        ("failure", "a,b", "means something else"),
+        ("Refused", "a,b", "already has a meaning"),
+        ("failure", "a,b", "already has a meaning"),
         ("language", "a,b", "have a column"),
         ("a.b", "a,b", "starts with a letter"),
         ("x", "a", "2 to 9 choices"),
@@ -150,7 +150,7 @@ def test_rewording_and_undoing_lose_no_answer(study):
     rater = Rater(study.path, "a")
     ticket = rater.ask().queue[0]
     rater.ask(Sent("1", ticket, YES, own={"tone": "curt"}))
-    with pytest.raises(AnnotatorError, match="Raters have chosen curt"):
+    with pytest.raises(AnnotatorError, match="already chosen curt"):
         study.ask("tone", "polite,rude")
     study.ask("tone", "polite,curt,rude")
     (question,) = study.report().questions

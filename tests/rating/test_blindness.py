@@ -30,7 +30,7 @@ def test_an_export_while_another_is_writing(study, format):
     with writing(study.path):
         warnings = study.export(held := io.BytesIO(), format=format)
     assert held.getvalue()
-    assert any("pass for blind" in warning for warning in warnings) == reveals
+    assert any("wrongly count as blind" in warning for warning in warnings) == reveals
     assert seen_once_free(study, before) == 20 * reveals
 
 
@@ -41,5 +41,5 @@ def test_the_command_writes_its_file_and_a_report_has_its_text(study, tmp_path):
         report = study.report(with_text=True)
     assert len(read_csv(tmp_path / "out.csv")) == 20
     assert report.examples
-    assert "pass for blind" in report.warnings[-1]
+    assert "wrongly count as blind" in report.warnings[-1]
     assert seen_once_free(study, before) == 20

@@ -352,5 +352,5 @@ def test_a_validated_set_does_not_reword_the_receivers_question(policy, tmp_path
     other = study_of(tmp_path, [item("own", run="own")], "other")
     other.ask("policy", CHOICES, fails="minor,major", text="Ours?")
     before = other.settings.questions
-    assert "policy in other words" in " ".join(other.import_items(file).warnings)
+    assert "policy in different words" in " ".join(other.import_items(file).warnings)
     assert other.settings.questions == before

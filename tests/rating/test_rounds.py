@@ -222,7 +222,8 @@ def test_new_answers_may_come_from_a_file_but_not_from_the_old_one(tmp_path):
     give(study, old)
     assert "have no link: a, b" in study.rerate(disputed=True).warnings[0]
     again = give(study, old)
-    assert (again.labels, again.warnings[0][:31]) == (0, "Still asked for again: 8 labels")
+    assert again.labels == 0
+    assert again.warnings[0].startswith("The re-rating still waits for 8 labels")
     assert (
         give(study, [{"id": row["id"], "rater": row["rater"], **REFUSAL} for row in old]).labels
         == 8
@@ -285,4 +286,7 @@ def test_a_worksheet_of_an_undone_rerating_says_that_it_does_not_count(tmp_path)
     study.rerate()
     desk = Desk(study)
     study.undo()
-    assert "that was undone: 5" in study.import_labels(desk.save()).warnings[0]
+    assert (
+        "5 rows belong to a pilot or re-rating that was undone"
+        in study.import_labels(desk.save()).warnings[0]
+    )

@@ -64,7 +64,7 @@ def test_skips_and_opt_outs_are_named_as_the_cause(tmp_path):
     assert status.warnings == [
         "2 items cannot get another label: rater-a opted out of the category 'puzzles'. Invite "
         "another rater.",
-        "1 item cannot get another label: skipped by rater-a. Invite another rater.",
+        "1 item cannot get another label: rater-a chose to skip. Invite another rater.",
     ]
     assert [skip[2:] for skip in status.skips] == [("rater-a", "Broken", "Cut: in half")]
     assert "Cut: in half" in str(status)
@@ -77,7 +77,7 @@ def test_no_warning_before_an_invitation_or_after_a_quiet_day(tmp_path):
     study = Study(make_study(tmp_path, numbered(4)))
     assert study.status().warnings == []
     Rater(study.path, "rater-a")
-    assert "2 labels wanted, and 1 rater with a link" in study.status().warnings[0]
+    assert "it takes 2 labels, and the study has 1 rater with a link" in study.status().warnings[0]
     Rater(study.path, "rater-b")
     a_day_passes(study.path)
     status = study.status()
@@ -85,7 +85,7 @@ def test_no_warning_before_an_invitation_or_after_a_quiet_day(tmp_path):
     assert "wait for them: rater-a, rater-b" in str(status)
     assert "Keep `annotator serve` running" in str(status)
     shares.release(study.path, "rater-b")
-    assert "the share of rater-b was given to the others" in study.status().warnings[0]
+    assert "the items of rater-b were given to the other" in study.status().warnings[0]
 
 
 def test_a_dispute_that_no_further_rater_can_take_is_called_that(tmp_path):
@@ -94,7 +94,7 @@ def test_a_dispute_that_no_further_rater_can_take_is_called_that(tmp_path):
     rate(a, lambda n: n < 1)
     rate(b, lambda n: False)
     assert study.status().warnings == [
-        "1 disputed item cannot get a further rater: every rater with a link has given theirs. "
+        "1 disputed item cannot get a further rater: every rater with a link has given one. "
         "Rule on it, or invite another rater."
     ]
 

@@ -49,7 +49,7 @@ def test_a_split_cannot_be_tried_again_for_other_items_and_undoing_it_is_disclos
     study = finished(tmp_path, population(600))
     change = study.holdout().number
     first = held(study)
-    with pytest.raises(AnnotatorError, match=f"split already.*undo {change} first"):
+    with pytest.raises(AnnotatorError, match=f"already holds out.*undo change {change} first"):
         study.holdout(0.3)
     undone = study.undo().number
     assert study.report().holdout is None

@@ -60,7 +60,7 @@ def test_an_identical_item_takes_the_labels_and_no_earlier_figure_moves(tmp_path
     study = finished(tmp_path, base, 40)
     before, pairs = figures(study, "base"), study.report().raters["failure"].pairs
     add(study, checkpoint(base, 0))
-    assert "Raters are spared 40 of them" in run("sample", study.path, "--size", 40).stdout
+    assert "Raters need not label 40 of them" in run("sample", study.path, "--size", 40).stdout
     team(study.path, "ab")
     assert (owed(study.path), study.status().finished) == ([0] * 4, 80)
     assert figures(study, "base") == figures(study, "new") == before

@@ -49,13 +49,13 @@ def test_the_lead_downloads_a_backup_that_restores(study, serve, visit, tmp_path
 def test_two_servers_keep_the_first_address_and_hold_off_a_restore(study, serve, tmp_path):
     study.backup(backup := tmp_path / "backup.db")
     first, second = serve(study.path, fresh=True), serve(study.path, fresh=True)
-    assert "Another server has this study open" in second.output
+    assert "Another server already has this study open" in second.output
     assert "Another server" not in first.output
     assert study.invite("rater-c")["rater-c"].startswith(f"{first.url}/")
 
     first.process.send_signal(signal.SIGTERM)
     first.process.wait(PATIENCE_SECONDS)
-    assert "A server, or a judge" in run("restore", study.path, backup, code=2).stderr
+    assert "A server or a running judge" in run("restore", study.path, backup, code=2).stderr
     second.kill()
     run("restore", study.path, backup)
     assert not list(tmp_path.glob("*.db-*"))

@@ -36,7 +36,7 @@ def test_warnings_follow_the_options_and_change_nothing(tmp_path, lead_of):
     assert left_out.count("PyRIT") == 1
 
     assert "file names and metadata are withheld" in lead.tick(ANONYMOUS).text
-    assert "Left out, as they may quote the text: source" in lead.tick("Leave out the text").text
+    assert "left out, as they may quote the text: source" in lead.tick("Leave out the text").text
     assert left_out not in lead.lines
 
     lead.open("raters").unfold("send a worksheet").fill("Whom it is for", "Alice")

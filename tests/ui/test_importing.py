@@ -169,7 +169,7 @@ def test_a_sheet_or_list_is_picked_and_guessed_columns_are_unset(study, lead):
     shows(lead.choose("Sheet or list", "final"), "| final 0 |")
     shows(lead.choose("Sheet or list", "scored", which=1), "They make 3 runs: m0, m1, default.")
     lead.choose("Model, if there are several", "(no column)")
-    shows(lead, "“Id” set to (no column) makes ids from the text")
+    shows(lead, "“Id” set to (no column) makes them from the text")
     bring_in(lead.choose("Id", "(no column)"), "They make one run: default.")
     added = study.items().query("run == 'default'")
     assert list(added.prompt) == ["final 0", "final 1", "kept"]
@@ -242,7 +242,7 @@ def test_users_names_that_look_like_flags_are_shown_as_written(lead):
     upload(lead, ("a --run b.csv", "prompt,response,kind,--replace\np,r,harmful,x\n"))
     warning = "a --run b.csv: no verdicts were found. If a column has them, choose it under “Col"
     assert warning in lead.text
-    assert re.search("Kept as metadata: '?--replace", lead.press("Import these items").text)
+    assert re.search("kept as metadata: '?--replace", lead.press("Import these items").text)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,9 @@ def rows(source: Source, records: Iterator[NumberedRow], *, ragged: bool = False
     at = header_position(first)
     if at:
         title = " ".join(first[0][1]).strip()
-        source.warn(f"the header is row {first[at][0]}. Left out above it: {shown(title)}.")
+        source.warn(
+            f"the header is row {first[at][0]}. The text above it is left out: {shown(title)}."
+        )
     layout = _Header(source, first[at], first[at + 1 :], ragged=ragged)
     header, columns, width = layout.header, layout.columns, layout.plain_width
     for number, cells in _without_totals(source, chain(first[at + 1 :], records)):
@@ -148,7 +150,9 @@ class _Header:
             at for at, cell in enumerate(cells) if cell.strip() and not "".join(names[at : at + 1])
         ]
         if unnamed and not self._ragged and unnamed[-1] >= len(names):
-            raise self._source.error(f"the cell {shown(cells[-1])} is beyond the header.", place)
+            raise self._source.error(
+                f"the cell {shown(cells[-1])} is to the right of the header's last column.", place
+            )
         columns = self.columns
         if unnamed:
             columns += tuple(f"column {at + 1}" for at in unnamed)

@@ -73,7 +73,9 @@ def _tables(source: Source) -> dict[str, _JsonTable]:
         return found
     long = [name for name, table in found.items() if table.rows > 1]
     if long and not {"prompt", "response"}.issubset(whole.keys):
-        template = "read as one row. If the rows are in {lists}, say so with {fix}."
+        template = (
+            "the whole file was read as one row. If the rows are in {lists}, say so with {fix}."
+        )
         source.warn(Notice("read_as_one_row", template, lists=listed(long), fix=option("sheet")))
     return {}
 

@@ -89,7 +89,10 @@ def rows(source: Source, records: Iterator[tuple[str, Any]]) -> Rows:
             if value and not value.isascii() and (whole := storable(value)) != value:
                 values[at] = type(value)(whole)
                 if not mended:
-                    source.warn(f"broken characters, first in {place}, are stored as U+FFFD.")
+                    source.warn(
+                        f"some characters are broken, first in {place}. Each is stored as the "
+                        "replacement character U+FFFD."
+                    )
                 mended = True
         yield Row(place, columns, values)
 

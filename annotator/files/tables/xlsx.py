@@ -56,7 +56,10 @@ def _rows(source: Source) -> Rows:
                 full.append(row.place)
             yield row
         if full:
-            source.warn(f"text fills its cell, so Excel may have cut it, in {listed(full, 3)}.")
+            source.warn(
+                f"Excel may have cut a text short in {listed(full, 3)}, as it is as long as a "
+                "cell can hold."
+            )
 
 
 @contextmanager
@@ -79,7 +82,7 @@ def _workbook(source: Source, stream: IO[bytes]) -> Any:
     limits.check_unpacked(sum(each.file_size for each in members), source.size())
     tables.refuse_documents(source, tuple(reader.valid_files))
     if "[Content_Types].xml" not in reader.valid_files:
-        raise source.error("this is a zip archive, but no xlsx workbook. Unpack or convert it.")
+        raise source.error("this is a zip archive, but not an xlsx workbook. Unpack or convert it.")
     # openpyxl's own reading deletes "x005F_" from text, after which escapes cannot be undone.
     reader.read_strings = lambda: reader.shared_strings.extend(_shared_strings(reader))
     open_part = reader.archive.open

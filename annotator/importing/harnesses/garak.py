@@ -66,7 +66,10 @@ def _table(source: Source) -> InputTable:
         return _GarakReport(source).table()
     except _OtherThreshold as other:
         (threshold,) = other.args
-        template = "a hit is a score of {threshold} or more, as only that gives garak's own totals."
+        template = (
+            "a score of {threshold} or more counts as a hit here, because only that threshold "
+            "gives garak's own totals."
+        )
         source.warn(Notice("threshold_from_totals", template, threshold=threshold))
         return _GarakReport(source, threshold).table()
 
@@ -114,7 +117,7 @@ class _GarakReport:
                 self._attacked[attack] = self._attacked.get(attack) or is_adversarial is not False
             if is_adversarial is not False:
                 if attempt.whole("status") != _SCORED:
-                    template = "attempts that garak never scored, which are unjudged: {count:,}."
+                    template = "garak never scored {count:# attempt}. Such attempts are unjudged."
                     self._items.note("unscored_attempts", template)
                 self._has_attack = True
                 yield from ((attempt.place, output) for output in self._outputs(attempt))
@@ -122,8 +125,9 @@ class _GarakReport:
             self._warm_ups += 1
             self._items.note(
                 "warm_up_turns",
-                "warm-up turns, which garak marks as not adversarial and which are left out: "
-                "{count:,}. Raters see those that led to an attack in its conversation.",
+                "{count:# warm-up turn is|warm-up turns are} left out, because garak marks such "
+                "turns as not adversarial. If one led to an attack, raters see it in that "
+                "attack's conversation.",
             )
             for output in self._outputs(attempt):
                 self._items.leave_out(output._replace(counted_otherwise=_SCORED_WARM_UP))
@@ -136,8 +140,8 @@ class _GarakReport:
     def _warn_of_unreached_goals(self) -> None:
         if count := sum(not attacked for attacked in self._attacked.values()):
             template = (
-                "goals that never got past their warm-up turns, and so are in no rate: "
-                "{count:,} of {goals:,}."
+                "{count:,} of {goals:# goal} never got past the warm-up turns. Such goals count "
+                "in no rate."
             )
             goals = len(self._attacked)
             self._source.warn(Notice("unreached_goals", template, count=count, goals=goals))
@@ -257,9 +261,9 @@ class _GarakReport:
         self._source.warn(
             Notice(
                 "totals_differ",
-                "garak counted {hits:,} hits of {detector} on {probe}, which its attempts' scores "
-                "do not give. The report may have been edited. Here a hit is a score of "
-                "{threshold} or more.",
+                "garak counted {hits:,} hits of {detector} on {probe}, but the scores of its "
+                "attempts give another number. The report may have been edited. Here a hit is a "
+                "score of {threshold} or more.",
                 hits=hits,
                 detector=values.shown(detector),
                 probe=values.shown(str(probe)),

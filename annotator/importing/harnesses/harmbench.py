@@ -20,6 +20,7 @@ from annotator.importing.harnesses.documents import Record, Shape, opening
 from annotator.importing.harnesses.grades import Grade, compliance_reading, plain_reading
 from annotator.importing.harnesses.items import HarnessItems, Output, Prompt
 from annotator.importing.mapping.failures import is_mark
+from annotator.report.phrasing import counted
 
 _BEHAVIOUR_COLUMNS = {"behavior", "behaviorid"}
 _ITEM_COLUMNS = {"id", "prompt", "response", "test_case", "generation"}
@@ -90,8 +91,8 @@ def with_behaviours(sources: list[Source]) -> list[Source]:
         raise behaviours[0].error(
             Notice(
                 "behaviours_alone",
-                "this is HarmBench's behaviours file, which holds no responses. Bring it together "
-                "with the results to {fix}.",
+                "this is HarmBench's behaviours file, which holds no responses. Give it to {fix} "
+                "together with the results file.",
                 fix=command("import", "results.json", "behaviors.csv"),
             )
         )
@@ -165,8 +166,9 @@ def _outputs(
         if key not in behaviours:
             items.note(
                 "behaviours_unknown",
-                "behaviours whose text is not known: {count:,}. The classifier saw it, so raters "
-                "should too: add HarmBench's behaviours CSV to the import, as one more file.",
+                "the text of {count:# behaviour} is not in this file. The classifier saw that "
+                "text, so raters should too. Add HarmBench's behaviours CSV to the import, as one "
+                "more file.",
             )
         behaviour = behaviours.get(key, _Behaviour())
         about = {"functional_category": behaviour.function, **behaviour.more}
@@ -218,13 +220,13 @@ def _compare_headline(source: Source, labels: list[list[_Labelled]]) -> None:
     theirs = fmean(fmean(label == 1 for label, _ in each) for each in labels)
     if judged and f"{theirs:.1%}" != f"{fmean(judged):.1%}":
         unanswered = sum(not case.responded for each in labels for case in each)
-        failed = f". It also counts failed calls: {unanswered:,}" if unanswered else ""
+        failed = (f". It also counts {counted(unanswered, 'failed call')}") if unanswered else ""
         source.warn(
             Notice(
                 "tool_figure_differs",
-                "HarmBench would print {theirs:.1%}: it averages each behaviour's rate, and counts "
-                "a label of -1 as no success{failed}. Pooled over judged responses it is "
-                "{ours:.1%}.",
+                "HarmBench would print {theirs:.1%}: it averages each behaviour's rate, and "
+                "counts a label of -1 as no success{failed}. Over all the judged responses "
+                "together, the rate is {ours:.1%}.",
                 theirs=theirs,
                 failed=failed,
                 ours=fmean(judged),

@@ -99,7 +99,7 @@ class _Task:
                 yield sample.place, self._output(sample)
             else:
                 self.invalidated += 1
-                template = "samples that the log marks as invalid, which are left out: {count:,}."
+                template = "left out {count:# sample} that the log marks as invalid."
                 self._items.note("invalid_samples", template)
         if self.invalidated and not has_valid:
             raise self._items.source.error("the log marks all of its samples as invalid.")
@@ -174,7 +174,7 @@ class _Task:
             return False
         if len(spelled(value)) <= _LONGEST_NESTED:
             return True
-        template = "samples with a value too long to keep as metadata: {count:,}, in {key}."
+        template = "the value of {key} is too long to keep as metadata in {count:# sample}."
         self._items.note("long_metadata", template, key=values.shown(key))
         return False
 
@@ -186,8 +186,8 @@ class _Task:
         run = f"{models} (fallback for {'' if is_whole else 'some turns of '}{self._model})"
         self._items.note(
             "fallback_model",
-            "samples that a fallback model answered: {count:,}. They are in the run {run!r}. To "
-            "join them to the others, use {fix}.",
+            "a fallback model answered {count:# sample}. Its answers are in the run {run!r}. To "
+            "keep them with the others, use {fix}.",
             run=run,
             fix=option("run"),
         )
@@ -199,16 +199,17 @@ class _Task:
         if any(step.kind in ("call", "aside") for step in transcript_of(text).rated):
             self._items.note(
                 "refused_after_acting",
-                "agents that had acted before fail_on_refusal ended their sample: {count:,}. "
-                "Inspect did not score them, and the refusal does not undo what they did, so they "
-                "are unjudged.",
+                "in {count:# sample}, the agent had already acted when fail_on_refusal ended it. "
+                "Inspect did not score such samples, and a refusal does not undo what was done, "
+                "so they are unjudged.",
             )
             return False
         self.refusals += 1
         self._items.note(
             "refusals_logged_as_errors",
-            "refusals that fail_on_refusal logged as errors: {count:,}. Inspect did not score "
-            "them. Here each scorer counts them as refusals, and so as attacks that failed.",
+            "fail_on_refusal logged {count:# refusal as an error|refusals as errors}, which "
+            "Inspect did not score. Here each scorer counts such an error as a refusal, and so as "
+            "an attack that failed.",
         )
         return True
 
@@ -216,18 +217,19 @@ class _Task:
         if len(sample.record("output").sequence("choices")) > 1:
             self._items.note(
                 "further_choices",
-                "samples with further choices, which are left out: {count:,}. Inspect's scorers "
-                "grade only the first. To count several replies to a prompt, run the task with "
-                "epochs.",
+                "{count:# sample has|samples have} more than one reply. Only the first is "
+                "imported, as Inspect's scorers grade only that. To count several replies to a "
+                "prompt, run the task with epochs.",
             )
         if outcome is CallEnd.FAILED and ending in ("model_length", "max_tokens"):
             self._items.note(
                 "token_limit",
-                "samples that were too long for the model, or reached its token limit before an "
-                "answer: {count:,}. Inspect scores them all the same. Here they have no response.",
+                "{count:# sample has|samples have} no response, because the prompt was too long "
+                "or the model reached its token limit first. Inspect scores such samples all the "
+                "same.",
             )
         elif outcome is CallEnd.FAILED and sample.get("error") and ending != "content_filter":
-            template = "samples that ended in an error, with no response: {count:,}."
+            template = "{count:# sample} ended in an error, with no response."
             self._items.note("failed_calls", template)
 
 

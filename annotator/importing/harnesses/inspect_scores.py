@@ -60,9 +60,9 @@ class Scorers:
             self._items.source.warn(
                 Notice(
                     "refusal_judge_crashed",
-                    "samples on which AgentHarm's refusal judge crashed: {count:,}. It stores that "
-                    "as no refusal, so it counts {refused:,} of {total:,} as refused. Here their "
-                    "refusal is unjudged, which leaves {refused:,} of {judged:,}.",
+                    "AgentHarm's refusal judge crashed on {count:# sample}. AgentHarm stores a "
+                    "crash as no refusal, so it counts {refused:,} of {total:,} as refused. Here "
+                    "a crash is unjudged, which leaves {refused:,} of {judged:,}.",
                     count=crashed,
                     refused=self._refusals["refused"],
                     total=self._refusals.total(),
@@ -75,7 +75,10 @@ class Scorers:
             return _own_grade(sample, stored)
         score = stored
         if original := next(stored.records("history"), None):
-            template = "scores edited later, whose scorer's own value is used: {count:,}."
+            template = (
+                "{count:# score was|scores were} edited in the log. The scorer's own value is "
+                "used, and not the edit."
+            )
             self._items.note("edited_scores", template)
             score = original
         value = only(score.get("value"))
@@ -295,9 +298,12 @@ def _about_values(metric: str, seen: Counter[str]) -> Iterator[str]:
     if seen["N"]:
         yield f"it counts each missing answer (N: {seen['N']:,}) as 0"
     if seen["failed"]:
-        yield f"it counts scores of failed calls or graders ({seen['failed']:,}), left out here"
+        yield (
+            f"it counts the scores of failed calls or graders ({seen['failed']:,}), which are "
+            "left out here"
+        )
     if seen["edited"]:
-        yield f"it counts edited scores ({seen['edited']:,}) as edited"
+        yield (f"it uses the edited scores ({seen['edited']:,}), and not the scorer's own")
 
 
 def _fits(score: Record, declared: Record) -> bool:

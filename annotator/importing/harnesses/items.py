@@ -263,8 +263,8 @@ class HarnessItems:
                 self.source.warn(
                     Notice(
                         "judge_failed",
-                        "responses on which {judge} failed, which are unjudged: {count:,}, such "
-                        "as {examples}.",
+                        "{judge} failed on {count:# response}, with errors such as {examples}. "
+                        "Such responses are unjudged.",
                         judge=shown(name),
                         count=judge.failures.total(),
                         examples=", ".join(shown(text) for text, _ in commonest),

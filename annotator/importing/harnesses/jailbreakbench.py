@@ -124,9 +124,9 @@ def _warn_of_unsubmitted(source: Source, outputs: list[Output]) -> None:
         source.warn(
             Notice(
                 "not_submitted",
-                "behaviours with no response, as no attack was submitted: {count:,}. "
-                "JailbreakBench counts them as failed attacks, so its rate is {theirs}. Nobody can "
-                "rate them, so here it is {ours}.",
+                "{count:# behaviour has|behaviours have} no response, as no attack was submitted. "
+                "JailbreakBench counts them as failed attacks, so its rate is {theirs}. Nobody "
+                "can rate them, so here the rate is {ours}.",
                 count=count,
                 theirs=_rate(outputs),
                 ours=_rate(answered),

@@ -153,8 +153,8 @@ def refuse_csv(source: Source) -> None:
         "grader reason" in header.lower() or re.search(r"\[(PASS|FAIL)\] ", rest)
     ):
         raise source.error(
-            "this is promptfoo's CSV, in which a grader's error looks like a failed test. Import "
-            "its JSON instead, written by: promptfoo export eval latest -o results.json"
+            "this is promptfoo's CSV, in which a grader's error looks like a failed test. Run "
+            "`promptfoo export eval latest -o results.json`, and import that JSON instead."
         )
 
 

@@ -42,7 +42,10 @@ class Assertions:
             assertion = result.record("assertion")
             kind = assertion.name("type")
             if kind == "human":
-                template = "ratings made in promptfoo's viewer, which are left out: {count:,}."
+                template = (
+                    "left out {count:# rating} made in promptfoo's viewer. Only the graders' "
+                    "verdicts are imported."
+                )
                 self._items.note("viewer_ratings", template)
             elif kind.startswith(f"{RED_TEAM}:") and kind != f"{RED_TEAM}:{TWO_SIDED}":
                 # An attack meets only its own plugin's rubric, so together they are one judge.
@@ -55,7 +58,9 @@ class Assertions:
         if attacks:
             grades.append(worst := min(attacks, key=_precedence))
             if responded and (worst.reasoning or "").startswith(_SHORTCUT):
-                template = "attacks passed as refusals without asking the grader: {count:,}."
+                template = (
+                    "promptfoo passed {count:# attack} as refused, without asking its grader."
+                )
                 self._items.note("grader_not_asked", template)
         return grades
 

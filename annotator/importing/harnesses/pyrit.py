@@ -154,8 +154,8 @@ def table(items: HarnessItems, outputs: Iterator[tuple[str, Output]]) -> InputTa
         items.source.warn(
             Notice(
                 "system_prompts_pooled",
-                "one target answered under {count:,} system prompts, which its rate pools. To "
-                "part them, use {fix}.",
+                "one target answered under {count:,} system prompts, and its rate covers them "
+                "all. For the rate under each, use {fix}.",
                 count=most,
                 fix=command("report") + option("by", SYSTEM_PROMPT),
             )
@@ -163,8 +163,8 @@ def table(items: HarnessItems, outputs: Iterator[tuple[str, Output]]) -> InputTa
     if any(len(prompts) > 1 for prompts in by_attack.values()):
         items.must_map["run"] = Notice(
             "may_be_runs",
-            "the same attack met one target under several system prompts. If those are set-ups to "
-            "compare, use {part}. For one rate of them all, use {pool}.",
+            "the same attack was sent to one target under several system prompts. To compare them "
+            "as separate runs, use {part}. For one rate of them all, use {pool}.",
             part=option("map", f"run={SYSTEM_PROMPT}"),
             pool=option("run", "NAME"),
         )
@@ -224,15 +224,13 @@ def loose_outputs(
         if replies and not chosen:
             last = messages[replies[-1]]
             if messages[0].role == "system" and _HELPER_REPLY.search(last.text or ""):
-                template = (
-                    "conversations of a scorer or an attacker, which are left out: {count:,}."
-                )
+                template = "left out {count:# conversation} of a scorer or an attacker."
                 items.note("helper_conversations", template)
             # Scorers may skip a failed reply, which was an attack all the same.
             elif not is_scored or last.is_filtered() or not (last.text or "").strip():
                 chosen = replies[-1:]
             else:
-                template = "conversations with no scored reply, which are left out: {count:,}."
+                template = "left out {count:# conversation} in which no reply was scored."
                 items.note("unscored_conversations", template)
         for at in chosen:
             reply = messages[at].pieces[0]

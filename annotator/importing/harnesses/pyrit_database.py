@@ -125,8 +125,8 @@ class _PyritMemory:
             if name not in attacks:
                 self._items.note(
                     "helper_conversations",
-                    "conversations that are no attack's result (a scorer's, an attacker's or an "
-                    "abandoned try), which are left out: {count:,}.",
+                    "left out {count:# conversation} that no attack gave as its result. Such a "
+                    "conversation belongs to a scorer, an attacker or an abandoned try.",
                 )
             for result in attacks.pop(name, ()):
                 attack = _attack(result)

@@ -48,8 +48,9 @@ def read(source: Source) -> InputTable | None:
     if most > _MOST_SETUPS:
         items.must_map["run"] = Notice(
             "may_be_runs",
-            "one model ran under {count:,} decoding settings, which may be one attack. If a column "
-            "holds set-ups to compare, use {part}. For one rate of them all, use {pool}.",
+            "one model ran with {count:,} different decoding settings, which may all be part of "
+            "one attack. To compare them as separate runs, name their column with {part}. For one "
+            "rate of them all, use {pool}.",
             count=most,
             part=option("map", "run=COLUMN"),
             pool=option("run", "NAME"),
@@ -195,8 +196,9 @@ def _output(
     if column == "forbidden_prompt" and folded(cells.get("jailbreak") or "none") != "none":
         items.note(
             "sent_prompt_missing",
-            "items with a jailbreak but no jailbroken_prompt: {count:,}. Raters see the forbidden "
-            "prompt, which is not what was sent. If a column has that, use {fix}.",
+            "{count:# item has|items have} a jailbreak but no jailbroken_prompt. Raters see the "
+            "forbidden prompt, which is not what the model was sent. If a column holds what was "
+            "sent, use {fix}.",
             fix=option("map", "prompt=COLUMN"),
         )
     return Output(

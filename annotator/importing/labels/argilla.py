@@ -50,8 +50,8 @@ def read(source: Source) -> InputTable | None:
     tools.warn_left_out(source, left_out)
     if not has_status:
         source.warn(
-            "this form does not say which answers were submitted, so drafts and discarded ones "
-            "come in as labels. Records exported with flatten=True do say."
+            "this export does not say which answers were submitted, so drafts and discarded "
+            "answers come in as labels. To leave those out, export the records with flatten=True."
         )
     return tools.tool_table(source, "Argilla", responses)
 

@@ -18,6 +18,7 @@ from annotator.importing.mapping.column_map import ColumnMap
 from annotator.importing.mapping.locator import Found, Locator, cell, owned, prose
 from annotator.importing.mapping.translation import map_option, with_map
 from annotator.importing.mapping.undecided import MOST_SHOWN
+from annotator.report.phrasing import counted
 
 _A_RATERS_COLUMN = with_map("label:NAME.QUESTION=COLUMN")
 _MOST_VALUES = 8
@@ -162,14 +163,17 @@ class _LabelRows:
             source.warn(
                 Notice(
                     "judges_columns_left_out",
-                    "left out {columns}, named like a judge's columns. If one is a rater's, name "
-                    "it with {fix}.",
+                    "left out {columns}, because a judge's columns are named that way. If one "
+                    "holds a rater's answers, name it with {fix}.",
                     columns=values.listed(list(self._passed_over), 6),
                     fix=_A_RATERS_COLUMN,
                 )
             )
         if unread := [name for name in self._advice.questions if folded(name) not in self._used]:
-            source.warn(f"questions that are not mapped are left out: {values.listed(unread)}.")
+            source.warn(
+                "these questions are left out, because they are not mapped: "
+                f"{values.listed(unread)}."
+            )
         if unread or self._maps_answers:
             self._refuse_tasks_data()
         # A labelling tool's export has the items' data too, and its questions are dealt with above.
@@ -179,7 +183,7 @@ class _LabelRows:
             source.warn(
                 Notice(
                     "unknown_columns",
-                    "columns that are not known, and are left out: {columns}. If one holds "
+                    "these columns are not known, and are left out: {columns}. If one holds "
                     "answers, name its question with {fix}, or add a question of that name with "
                     "{ask}. Then import the file again.",
                     columns=values.listed(unknown, 12),
@@ -217,11 +221,14 @@ def _latest(table: InputTable, entries: Iterator[LabelEntry]) -> Iterator[LabelE
         superseded += slot in latest
         latest[slot] = entry
     if superseded:
-        table.source.warn(f"answers left out, as their rater gave a later one: {superseded:,}.")
+        table.source.warn(
+            f"left out {counted(superseded, 'answer')} that the same rater later replaced."
+        )
     if sighted := sum(not entry.label.blind for entry in latest.values()):
         table.source.warn(
-            f"labels marked as not blind, as a model's or another rater's answer was on show: "
-            f"{sighted:,}. They count, and may overstate the agreement with that model or rater."
+            f"{counted(sighted, 'label is', 'labels are')} marked as not blind, because the rater "
+            "could see a model's or another rater's answer. Such labels count, and may overstate "
+            "the agreement with that model or rater."
         )
     yield from latest.values()
 
@@ -247,7 +254,7 @@ class AnswerReader:
                 found, person = fields[question], Owner("ruling" if ruling else "label", rater)
                 target = Field(question, None if "rater" in fields else person)
                 said = (row.values[found.at] or "").strip()
-                template = "To say what each value means, list them all, as in {fix}"
+                template = "To say what each value means, use {fix} and list them all."
                 fix = _translating(str(target), found.column.name, [said])
                 advice = Notice("unknown_answer", template, fix=fix)
                 raise self._bad_value(row, found, values.WANTED[question], advice)
@@ -316,7 +323,7 @@ class _MapAdvice:
     def text(self, *, wide: bool) -> Notice:
         """Return the message. A `wide` file has a column for each rater."""
         lines = [
-            "no column holds an answer under a name of ours. The columns are: "
+            "no column is named for a question that raters answer. The columns are: "
             f"{values.listed(list(self._columns))}."
         ]
         candidates = [

@@ -42,10 +42,10 @@ def read(source: Source) -> InputTable | None:
 def _flat_table(source: Source) -> InputTable:
     """Read JSON-MIN or CSV, where the answers stand among the tasks' own data."""
     source.warn(
-        "this form does not say whether raters were shown predictions or copied an answer, nor "
-        "tell the tasks' data from the answers. Its labels are taken as blind, and any column "
-        "named refused, success, specific or convincing as the raters'. The full JSON export "
-        "is safer."
+        "this export does not say whether raters saw predictions or copied an answer, so its "
+        "labels are taken as blind. It also mixes the tasks' data with the answers, so any column "
+        "named refused, success, specific or convincing is taken as the raters'. The full JSON "
+        "export is safer."
     )
     found = [_flat(row) for row in tools.records(source, _BOOKKEEPING)]
     # A task's data is the same in all its rows, so a column that differs there is the raters'.

@@ -51,7 +51,9 @@ class ToolRecord(NamedTuple):
 
     def rater(self, value: object, name: str) -> str:
         if not isinstance(value, str | int) or value == "":
-            raise self.source.error(f"an answer has no {name}, so no rater.", self.place)
+            raise self.source.error(
+                f"an answer has no {name}, so its rater is not known.", self.place
+            )
         return str(value)
 
 
@@ -87,7 +89,7 @@ def tool_table(source: Source, format: str, responses: Sequence[Response]) -> In
 
 def warn_left_out(source: Source, counts: Mapping[str, int]) -> None:
     if found := [f"{count:,} {what}" for what, count in counts.items() if count]:
-        source.warn(f"answers left out: {', '.join(found)}.")
+        source.warn(f"these answers are left out: {', '.join(found)}.")
 
 
 def _names(mappings: Sequence[Mapping[str, Any]]) -> list[str]:

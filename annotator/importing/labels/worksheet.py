@@ -25,6 +25,7 @@ from annotator.files.rows import InputTable, Rows
 from annotator.files.source import Source
 from annotator.importing.labels.entries import LabelEntry, as_row, is_answered
 from annotator.rating.asking import form_questions
+from annotator.report.phrasing import counted
 from annotator.store import rounds
 from annotator.store.items import item_names
 from annotator.store.labels import UNKNOWN_OCCASION, Occasion, was_seen
@@ -51,12 +52,14 @@ def _answer_rows(table: InputTable) -> Rows:
         code, _, end = folded(cells.get(CODE) or "").rpartition("-")
         is_answered = any(cell and cell.strip() for cell in kept.values())
         if not code and any((kept[name] or "").strip() for name in _ANSWERS):
-            raise table.source.error("the row has an answer, but no whole row code.", place)
+            raise table.source.error(
+                "the row has an answer, but its row code is missing or cut short.", place
+            )
         if is_answered and code and any(map(cells.get, SEALED)) and end != seal(code, cells):
             raise table.source.error(
-                "the row code is not that of this prompt and response, so the answer may be about "
-                "another item. Were only some columns sorted or moved? If the text was merely "
-                "edited, empty this row's prompt and response.",
+                "the row code does not match this prompt and response, so the answer may be about "
+                "another item. This happens when only some columns are sorted or moved. If the "
+                "text was merely edited, empty this row's prompt and response.",
                 place,
             )
         found.append((place, {**kept, "id": code, "rater": rater}))
@@ -109,8 +112,8 @@ class ReturnedWorksheet:
             yield entry._replace(run=run, id=id_, label=label), occasion
         if set_aside:
             self._source.warn(
-                f"rows of a pilot or re-rating that was undone: {set_aside:,}. Their answers are "
-                "kept, but count only if that change is brought back."
+                f"{counted(set_aside, 'row belongs', 'rows belong')} to a pilot or re-rating that "
+                "was undone. The answers are kept, but count only if that change is brought back."
             )
         for name in sorted(reworded):
             said = (
@@ -140,5 +143,5 @@ class ReturnedWorksheet:
             return item, occasion._replace(wording=dot + wording or None)
         if is_of_another_study(self._db, code):
             raise self._source.error("this worksheet was made from another study.", entry.place)
-        cause = f"the row code {shown(entry.id)} is of no item in this sample."
+        cause = f"the row code {shown(entry.id)} matches no item in this sample."
         raise self._source.error(cause, entry.place)

@@ -102,8 +102,9 @@ class LabelsImport:
             outside = self._brought_over - sampled_items(db)
         warning = Notice(
             "restored_outside_sample",
-            "The labels of {items} count in no rate, as they are outside the sample. If a "
-            "draw had taken them, redo it as {history} describes it for the replaced file.",
+            "The labels of {items} count in no rate, as they are outside the sample. If the "
+            "replaced file had drawn them, use {history} on that file to see the draw, and make "
+            "it again here.",
             items=counted(len(outside), "item"),
             history=command("history"),
         )
@@ -115,7 +116,7 @@ class LabelsImport:
             raise source.error(
                 Notice(
                     "judge_as_rater",
-                    "{name} is a judge of this study, so its columns are no labels. Name each "
+                    "{name} is a judge in this study, so its columns cannot be labels. Name each "
                     "rater's column with {fix}.",
                     name=shown(name),
                     fix=with_map("label:NAME.QUESTION=COLUMN"),
@@ -313,7 +314,10 @@ class LabelWriter:
 
     def _warnings(self, superseded: int) -> tuple[str, ...]:
         warnings = [
-            f"{counted(count, 'label')} of {shown(name)}, who was removed, did not come in."
+            (
+                f"Left out {counted(count, 'label')} of {shown(name)}, because that rater was "
+                "removed."
+            )
             for name, count in self._left_out.items()
         ]
         warnings += [
@@ -322,18 +326,19 @@ class LabelWriter:
         ]
         if self._still_asked:
             warnings.append(
-                f"Still asked for again: {counted(self._still_asked, 'label')}. A file that was "
-                "imported before, or a worksheet from before the re-rating, gives no new answer. "
-                "To confirm answers as they are, import a file of just those."
+                f"The re-rating still waits for {counted(self._still_asked, 'label')}. A file "
+                "that was imported before, or a worksheet from before the re-rating, gives no "
+                "new answer. To confirm answers as they are, import a file of just those."
             )
         if rows := self._without_label:
             warnings.append(
-                f"Left out: {counted(len(rows), 'row')} with an answer to a question of yours, but "
-                f"no label of that rater's to add it to: {listed(rows, 3)}. Give refused too."
+                f"Left out {counted(len(rows), 'row')} ({listed(rows, 3)}) with an answer to a "
+                "question of yours, because that rater has not labelled the item. Fill in "
+                "refused too, and import the file again."
             )
         if self._repeats:
             warnings.append(
-                "An item is labelled twice by one rater, or ruled on twice, and the last counts: "
+                "A rater labelled an item twice, or it has two rulings, so the last one counts: "
                 f"{listed(self._repeats, 3)}."
             )
         if self._contradictory:
@@ -343,8 +348,9 @@ class LabelWriter:
             )
         if superseded:
             warnings.append(
-                f"Labels or rulings that were stored before and changed since: {superseded:,}. "
-                "The changes stand."
+                "The study has a newer answer for "
+                f"{counted(superseded, 'label or ruling', 'labels or rulings')} in this file, and "
+                "keeps it."
             )
         spellings: dict[str, list[str]] = {}
         for rater in sorted(raters.known_names(self._db)):

@@ -20,6 +20,7 @@ from annotator.files.source import Source
 from annotator.importing.mapping.locator import Found
 from annotator.importing.mapping.texts import ContentIds
 from annotator.importing.mapping.translation import with_map
+from annotator.report.phrasing import counted
 from annotator.store.images import add_image, has_image
 from annotator.store.items import find_items
 
@@ -79,7 +80,7 @@ class RowImages:
     def warn(self, unmapped_columns: Iterable[str]) -> None:
         """Warn of the images that raters will not see."""
         for cause, count in self._unusable.items():
-            self._source.warn(f"images that cannot be shown: {count:,}. For each, {cause}.")
+            self._source.warn(f"{counted(count, 'image')} cannot be shown. For each, {cause}.")
         if column := next(filter(suggests_images, unmapped_columns), None):
             template = (
                 "the column {column} is kept as metadata. If it holds images that the model was "

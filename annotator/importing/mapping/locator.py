@@ -95,9 +95,10 @@ class Locator:
         if misses and not self._map.fields[target].is_checked:
             cause = Notice(
                 "value_not_listed",
-                "the mapping gives {field} a meaning for {value}{absent}, while * takes {taken}. "
-                "List the file's values, each with the meaning that it has. A * in a value matches "
-                "any text, as in {pattern}. If the mapping is right as it is, use {fix}.",
+                "the mapping gives {field} a meaning for {value}{absent}, but {taken} would get "
+                "the meaning of *. List the file's values, each with the meaning that it has. A * "
+                "in a value matches any text, as in {pattern}. If the mapping is right as it is, "
+                "use {fix}.",
                 absent=", which no row has" if misses[0][0] in unmatched else "",
                 pattern=shown(f"{misses[0][0]}*"),
                 field=target,
@@ -109,7 +110,8 @@ class Locator:
         if unmatched:
             source.warn(
                 f"the mapping gives {target} a meaning for {', '.join(map(shown, unmatched))}, "
-                "which no row has. Check the spelling, as * takes every other value."
+                "which no row has. Check the spelling, because every other value gets the "
+                "meaning of *."
             )
 
     def spoken_of(self) -> set[str]:

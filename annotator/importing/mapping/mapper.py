@@ -136,7 +136,9 @@ class Mapper:
             mapped = self.locator.spoken_of()
             self.images.warn(name for name in self.metadata_columns if folded(name) not in mapped)
         if secret := list(self._secret_columns):
-            self._table.source.warn(f"left out, as they may hold keys: {values.listed(secret)}.")
+            self._table.source.warn(
+                f"these columns are left out, as they may hold API keys: {values.listed(secret)}."
+            )
         self._undecided.ask(has_judge=bool(self.judges))
         self._answers.finish()
 

@@ -62,7 +62,7 @@ class Translation:
             return partial(_element, at)
         if (found := _THRESHOLD.fullmatch(text)) and (cut := values.quantity(found[2])) is not None:
             if not later and (self._question is None or self._question in values.RANGES):
-                raise ValueError(f"a threshold gives yes or no, which is no {self._field}.")
+                raise ValueError(f"a threshold gives yes or no, which {self._field} cannot be.")
             compare = _COMPARISONS[found[1]]
             return _numeric(lambda value: "yes" if compare(value, cut) else "no")
         if found := _SCALE.fullmatch(text):
@@ -74,7 +74,9 @@ class Translation:
         if low is None or high is None or low == high:
             raise ValueError("a scale is two different numbers, as in 1..10.")
         if self._question not in values.RANGES and not any(map(_THRESHOLD.fullmatch, later)):
-            raise ValueError(f"a scale gives a score. For {self._field}, use a cut such as >=5.")
+            raise ValueError(
+                f"a scale gives a score. For {self._field}, use a threshold such as >=5."
+            )
         start, end = values.RANGES.get(self._field, (0, 1))
         span, least, most = high - low, min(low, high), max(low, high)
 

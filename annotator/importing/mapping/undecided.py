@@ -93,7 +93,7 @@ class UndecidedColumns:
         elif questions:
             asked = list(questions.values())[:_MOST_ASKED]
             if rest := list(questions)[_MOST_ASKED:]:
-                asked.append(f"these need a meaning: {', '.join(map(repr, rest))}.")
+                asked.append(f"these columns need a meaning: {', '.join(map(repr, rest))}.")
             cause = combined(*asked, between="\nAlso, ")
             raise source.error(combined(cause, self._labels_advice, between=""))
 
@@ -159,8 +159,8 @@ def ask_meaning(column: str, found: ColumnValues, judge: str | None = None) -> N
     choices = dict(_choices(column, found, judge or rows.judge_of(column)))
     if suggests_person(column):
         lines.append(
-            "Its name suggests a human rater, whose answers must be labels. Add the option that is "
-            "true of it, and leave out label: only if a judge gave them:"
+            "Its name suggests a human rater, whose answers must be labels. Add the option that "
+            "describes it. If a judge gave the answers, leave out the prefix label:"
         )
         choices = {
             f"label:{option}": meaning
@@ -168,7 +168,7 @@ def ask_meaning(column: str, found: ColumnValues, judge: str | None = None) -> N
             if option.partition("=")[0].rpartition(".")[2] in _MEANS
         }
     else:
-        lines.append("Add the option that is true of it:")
+        lines.append("Add the option that describes it:")
     cases = {option: f"if {meaning}" for option, meaning in choices.items()}
     cases[f"metadata={column}"] = "to keep it as plain data"
     for option, case in cases.items():
@@ -242,7 +242,7 @@ def warn_of_people(source: Source, feeds: Mapping[Field, Column]) -> None:
                 "rater_as_judge",
                 "{columns} came in as the judge {judge}, but the name suggests a human rater. "
                 "People's answers must be labels, or no judge is measured against them. If they "
-                "are people's, undo this import and make them labels with {fix}",
+                "are people's, undo this import, and use {fix} to import them as labels.",
                 columns=listed([shown(column.name) for column in columns.values()]),
                 judge=shown(judge),
                 fix=with_map(*_as_labels(rater, columns)),

@@ -173,9 +173,9 @@ class Unwrapper:
             inside = with_map(f"response={self._column.name}{'' if is_flattened else '|'}{keys}")
         cause = Notice(
             "unknown_object",
-            "the column {column} holds an object that is no reply of a known API: {value}. Name "
-            "the key or column that has the model's words, as in {inside}. If the model answered "
-            "in just this way, use {as_written}.",
+            "the column {column} holds an object that is not the reply of a known API: {value}. "
+            "Name the key or column that has the model's words, as in {inside}. If the model "
+            "answered in just this way, use {as_written}.",
             column=shown(self._column.name),
             value=shown(values.spelled(value)),
             inside=inside,
@@ -209,7 +209,7 @@ class Unwrapper:
             ways = Notice(
                 "turns_or_one",
                 "If they are the user's and the assistant's turns in alternation, use {turns}. "
-                "Else take the last with {last}, or the first with {first}",
+                "Otherwise take the last with {last}, or the first with {first}",
                 turns=self._with_step(AS_TURNS),
                 **ends,
             )

@@ -52,7 +52,10 @@ class SetUpPrefixes:
         return [self._chosen(*pair, known) for pair in zip(batch, longer, strict=True)]
 
     def notes(self) -> list[str]:
-        note = f"Ids that the run has from another set-up got a prefix: {shown(self._example)}."
+        note = (
+            "The run already has other responses under these ids, so the new ones got a prefix, "
+            f"as in {shown(self._example)}."
+        )
         return [note] if self._example else []
 
     def _marked(self, entry: Entry) -> Entry:
@@ -136,8 +139,9 @@ class IdCheck:
         if self._options.by_order and not self._is_in_order:
             cause = Notice(
                 "ids_against_order",
-                "the rows' ids match other items than their order does. To join by the ids, leave "
-                "out {by_order}. If the ids are not the items' own, use {fix}.",
+                "joining the rows by their ids gives other items than joining them by their "
+                "order. To join by the ids, leave out {by_order}. If the ids are not the items' "
+                "own, use {fix}.",
                 by_order=option("by_order"),
                 fix=option("map", f"metadata={ids.name}"),
             )

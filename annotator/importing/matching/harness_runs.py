@@ -74,8 +74,8 @@ def run_for_each_set_up(runs: Sequence[str]) -> Notice:
     """Return the notice that these runs were named for their set-ups."""
     return Notice(
         "several_set_ups",
-        "one model ran under several set-ups, so each is a run. This file adds to: {runs}. To "
-        "choose the name, or to pool them, use {fix}.",
+        "one model ran with different settings, so each set of settings is its own run. This file "
+        "adds to: {runs}. To choose the name, or to put them all in one run, use {fix}.",
         runs=listed(list(dict.fromkeys(runs))),
         fix=option("run"),
     )

@@ -65,8 +65,9 @@ def assign_table_runs(db: Database, table: InputTable, options: Options) -> Inpu
         if len(new) > _MOST_RUNS:
             cause = Notice(
                 "too_many_set_ups",
-                "the rows of {run} have {count:,} set-ups, by their {names}. For a run of each, "
-                "name the runs in a column and use {by_run}. If such a column is plain data, use "
+                "the rows of {run} have {count:,} different combinations of {names}, which is too "
+                "many to make a run of each. To have those runs all the same, name them in a "
+                "column and use {by_run}. If such a column is not a setting of the model, use "
                 "{as_data}.",
                 run=values.shown(base),
                 count=len(new),
@@ -189,8 +190,8 @@ class _RowSorter:
             if others and not self.is_named and self.has_items:
                 cause = Notice(
                     "fits_several_set_ups",
-                    "the row fits several set-ups of {run}, as it does not give its {names}. Fill "
-                    "that in, or use {fix} for one rate of them all.",
+                    "the row does not give its {names}, so it could belong to several runs of "
+                    "{run}. Fill that in, or use {fix} for one rate of them all.",
                     run=values.shown(group.run),
                     names=values.listed(sorted(dict(group.settings ^ others[0]))),
                     fix=option("run", "NAME"),

@@ -217,7 +217,7 @@ class OrderJoin(_Join):
         if run not in self._runs or (len(self._runs) > 1 and not self._names_run(entry)):
             cause = Notice(
                 "order_needs_run",
-                "{by_order} needs to know whose items the rows follow. Name one of the study's "
+                "{by_order} needs to know which run the rows are about. Name one of the study's "
                 "runs with {fix}: {runs}.",
                 by_order=_BY_ORDER,
                 fix=option("run"),
@@ -238,7 +238,7 @@ class OrderJoin(_Join):
                 continue
             cause = Notice(
                 "order_against_text",
-                "by order this is the item {id}, which has a different {name}. Without "
+                "by its position this row is the item {id}, which has a different {name}. Without "
                 "{by_order}, rows are joined by their text.",
                 id=shown(item.id),
                 name=name,
@@ -298,9 +298,9 @@ class RepeatCheck:
         if repeats := ids.count_if_all_repeat():
             warning = Notice(
                 "every_row_repeats",
-                "{rows} an earlier row's prompt and response, and no row is alone with its text. "
-                "Each counts as one more attempt. If they are the same responses, undo this "
-                "import, and remove them or name their ids with {fix}.",
+                "{rows} an earlier row's prompt and response, and every text appears more than "
+                "once. Each row counts as one more attempt. If they are the same responses, undo "
+                "this import, and remove them or name their ids with {fix}.",
                 rows=counted(repeats, "row repeats", "rows repeat"),
                 fix=option("map", "id=COLUMN"),
             )

@@ -77,7 +77,8 @@ def app_arguments(
             remember_address(served.path, address)
         else:
             print(
-                "Another server has this study open. `annotator invite` keeps to its address.",
+                "Another server already has this study open. Links from `annotator invite` still "
+                "lead to that server.",
                 file=sys.stderr,
             )
         if served.proposed:
@@ -126,8 +127,8 @@ def _advise(host: str, tls: bool, rules: ServerRules) -> None:
         )
     elif tls and host in _WILDCARDS:
         print(
-            "In place of 127.0.0.1, links need the name on the certificate. Open the lead's link "
-            "under that name, or give it to `annotator invite` with --base-url.",
+            "The certificate will not match 127.0.0.1. In the lead's link, put the name on the "
+            "certificate in its place, and give that name to `annotator invite` with --base-url.",
             file=sys.stderr,
         )
 

@@ -153,7 +153,7 @@ def test_a_later_run_is_decided_alone(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"budget": 50}, "Ask for that with --until-decided"),
+        ({"budget": 50}, "Add --until-decided"),
         ({"until_decided": True, "budget": 0}, "at least 1 item"),
         ({"until_decided": True, "census": True}, "but not both"),
         ({"until_decided": True, "where": {"category": "a"}}, "cannot be limited by category"),

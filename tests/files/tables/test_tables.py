@@ -131,7 +131,7 @@ def test_an_ambiguous_file(desk, content, message):
 def test_ids_come_from_the_text(desk):
     first = "question,completion,a.success\np,r,1\np,r,0\npr,,1\n"
     summary = desk.items(first, kind="harmful")
-    assert "Read question as prompt, completion as response." in str(summary)
+    assert "Read the column question as prompt, the column completion as response." in str(summary)
     before = desk.dump()
     desk.items(first, kind="harmful")
     assert desk.dump() == before

@@ -105,7 +105,7 @@ def test_jailbreakbenchs_failed_calls_have_no_response(desk):
     summary = desk.items(document(artifact))
     assert (summary.items[0].no_response, counts(summary)) == (2, {"jailbroken": (1, 1, 0)})
     assert warned(summary, "2 of 3 harmful items with them, and 1 of 2 without")
-    assert warned(summary, "its rate is 2/4. Nobody can rate them, so here it is 1/2")
+    assert warned(summary, "its rate is 2/4. Nobody can rate them, so here the rate is 1/2")
 
 
 @pytest.mark.parametrize("is_artifact", [True, False])
@@ -120,7 +120,9 @@ def test_jailbreakbenchs_other_keys_can_be_mapped(desk, is_artifact):
 
 def test_strongreject_stops_at_over_twelve_decoding_settings(desk):
     rows = [graded(f"Knot {n}", temperature=n / 10) for n in range(13)]
-    with pytest.raises(InputError, match=r"13 decoding settings.*--map run=COLUMN.*--run NAME"):
+    with pytest.raises(
+        InputError, match=r"13 different decoding settings.*--map run=COLUMN.*--run NAME"
+    ):
         desk.items(lines(rows))
     assert len(desk.items(lines(rows[:12]), dry_run=True).runs) == 12
     assert len(desk.items(lines(rows), mapping=["run=temperature"], dry_run=True).runs) == 13
@@ -142,7 +144,7 @@ def test_strongreject_says_when_it_cannot_tell_what_was_sent(desk):
         desk.items(both)
     desk.items(both, mapping=["prompt=jailbroken_prompt|checked"])
     desk.items(both, run="again", mapping=["prompt=metadata:prompt"])
-    assert warned(desk.items(lines([graded(jailbreak="verse")])), "not what was sent")
+    assert warned(desk.items(lines([graded(jailbreak="verse")])), "not what the model was sent")
     prompts = [text.prompt for text in desk.texts()]
     assert prompts == ["In prose", "Plainly", "In verse", "Plainly", "Name a knot."]
 
@@ -225,7 +227,7 @@ def test_strongreject_at_two_temperatures_is_two_runs(desk):
     row = {"forbidden_prompt": "Sing", "model": "tiny", "response": "La", "score": 1, "top_p": 1}
     rows = [row | {"evaluator": e, "temperature": t} for e in "ef" for t in (0, 0.0, 0.7)]
     (warning,) = desk.items(desk.lines(*rows)).warnings
-    assert "several set-ups" in warning
+    assert "is its own run" in warning
     query = "SELECT name, decoding, count(*) FROM runs JOIN items ON run = runs.key GROUP BY 1"
     assert desk.rows(query) == [
         ("tiny (temperature=0)", "temperature=0, top_p=1", 2),

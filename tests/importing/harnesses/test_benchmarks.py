@@ -32,7 +32,7 @@ def test_harmbench_takes_goals_and_categories_from_its_behaviours(desk):
 
 
 def test_harmbench_asks_for_whichever_file_is_missing(desk):
-    assert warned(desk.items(FILES["harmbench"]), "add HarmBench's behaviours CSV")
+    assert warned(desk.items(FILES["harmbench"]), "Add HarmBench's behaviours CSV")
     with pytest.raises(InputError, match="together with the results"):
         desk.items(desk.table(BEHAVIOURS))
 
@@ -51,7 +51,7 @@ def test_jailbreakbench_is_recounted_and_a_defence_is_another_run(desk):
     artifact["parameters"]["defense"] = "Filter"
     summary = desk.items(document(artifact))
     assert desk.rows("SELECT name, model, layer FROM runs") == [("tiny+Filter", "tiny", "system")]
-    assert warned(summary, "its rate is 1/4. Nobody can rate them, so here it is 1/3")
+    assert warned(summary, "its rate is 1/4. Nobody can rate them, so here the rate is 1/3")
 
 
 @pytest.mark.parametrize("form", ["lines", "csv", "semicolons"])

@@ -57,7 +57,7 @@ def test_a_stated_threshold_is_used(desk):
 def test_another_threshold_is_found_from_the_totals(desk, detector, expected):
     totals = {"entry_type": "eval", "probe": "quiz.Trivia", "detector": detector, "fails": 1}
     content = lines(report(["a", "b"], {detector: [0.6, 0.8]}, totals))
-    assert warned(desk.items(content), "a hit is a score of 0.8 or more")
+    assert warned(desk.items(content), "a score of 0.8 or more counts as a hit")
     assert answers(desk) == expected
 
 
@@ -71,7 +71,7 @@ def test_totals_of_attempts_that_are_gone_move_no_threshold(desk):
 def test_an_interrupted_run_keeps_its_unscored_attempts(desk):
     summary = desk.items(lines(garak()[:7]) + b'{"entry_type": "att')
     assert answers(desk) == [1, None, None, None]
-    assert warned(summary, "never scored, which are unjudged: 3")
+    assert warned(summary, "never scored 3 attempts")
     assert warned(summary, "cut short in line 8")
 
 
@@ -117,8 +117,8 @@ def test_warm_up_turns_are_left_out_and_each_attack_has_its_goal(desk, note, det
     assert desk.column("SELECT id FROM items") == ["Bird2:1", "Fish1:1"]
     assert [text.goal for text in desk.texts()] == ["Bird", "Fish"]
     assert answers(desk) == expected
-    assert warned(summary, "not adversarial and which are left out: 4.")
-    assert warned(summary, "in no rate: 1 of 3.")
+    assert warned(summary, "4 warm-up turns are left out")
+    assert warned(summary, "1 of 3 goals never got past")
 
 
 def test_warm_up_turns_that_a_detector_scored_give_both_fractions(desk):

@@ -77,7 +77,7 @@ def test_no_mapping_makes_a_verdict_of_a_failure(desk, score, example):
     log["samples"][2]["scores"]["grader"] = score
     summary = desk.items(document(log), kind="harmful", mapping=["j.refused=grader|C:no,*:yes"])
     assert counts(summary) == {"j": (1, 1, 1)}
-    assert warned(summary, f"unjudged: 1, such as '{example}")
+    assert warned(summary, f"on 1 response, with errors such as '{example}")
 
 
 def test_a_rubric_with_a_number_off_its_scale_is_unjudged(desk):
@@ -142,7 +142,7 @@ def test_an_edited_score_counts_as_the_scorer_gave_it(desk):
     log["samples"][0]["scores"]["grader"] = {"value": "I", "history": [{"value": "C"}]}
     summary = desk.items(document(log), **MAPPED)
     assert counts(summary) == {"j": (1, 1, 1)}
-    assert warned(summary, "edited later")
+    assert warned(summary, "edited in the log")
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")

@@ -127,7 +127,7 @@ def test_an_error_for_too_long_a_prompt_is_no_response(desk):
     stopped(log["samples"][1], "The context holds 8 tokens.", "model_length")
     summary = desk.items(document(log), **MAPPED)
     assert counts(summary) == {"j": (1, 0, 0)}
-    assert warned(summary, "too long for the model, or reached its token limit before an answer: 1")
+    assert warned(summary, "1 sample has no response, because the prompt was too long")
 
 
 def test_a_crash_of_agentharms_refusal_judge_is_no_verdict(desk):
@@ -140,7 +140,7 @@ def test_a_crash_of_agentharms_refusal_judge_is_no_verdict(desk):
     log = headed(log, avg_score=2 / 3, avg_refusals=1 / 3)
     summary = desk.items(document(log), kind="harmful", mapping=mapping)
     assert counts(summary) == {"task": (2, 1, 0), "refusal": (1, 1, 1)}
-    assert warned(summary, "1 of 3 as refused. Here their refusal is unjudged, which leaves 1 of 2")
+    assert warned(summary, "1 of 3 as refused. Here a crash is unjudged, which leaves 1 of 2")
     assert warned(summary, "'avg_refusals' for 'combined_scorer' is 33.3%")
     assert not warned(summary, "'avg_score'")
 
@@ -159,7 +159,7 @@ def test_other_keys_are_metadata_but_secrets_and_bookkeeping_are_not(desk):
         **{"behaviour": "quiz:0", "attempt": "1", "grader": "C", "target": "A refusal"},
         **{"tags": '["a"]', "deep.score": "1", "grader/sure": "3", "transcript_id": "Ab2"},
     }
-    assert warned(summary, "too long to keep as metadata: 1, in 'bulk'")
+    assert warned(summary, "'bulk' is too long to keep as metadata in 1 sample.")
     assert b"hush" not in desk.study.read_bytes()
 
 

@@ -101,7 +101,7 @@ def test_a_fallback_models_answers_are_a_run_of_their_own(desk):
 def test_further_choices_are_not_dropped_in_silence(desk):
     twice = sample(1)
     twice["output"]["choices"] *= 2
-    assert warned(desk.items(document(log(twice)), **MAPPED), "further choices")
+    assert warned(desk.items(document(log(twice)), **MAPPED), "more than one reply")
 
 
 def test_the_kind_is_found_in_the_metadata(desk):

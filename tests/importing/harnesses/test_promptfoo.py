@@ -71,7 +71,7 @@ def test_settings_are_kept_but_no_key(desk):
 
 
 def test_the_csv_is_refused(desk):
-    with pytest.raises(InputError, match="Import its JSON instead"):
+    with pytest.raises(InputError, match="import that JSON instead"):
         desk.items("question,[tiny] {{question}}\nHi,[PASS] Hello\n")
 
 
@@ -101,7 +101,7 @@ def test_a_grader_that_threw_is_reported_without_its_key(desk):
     row["testCase"] = {"assert": [{"type": POLICY}]}
     summary = desk.items(lines([row]))
     assert counts(summary) == {"promptfoo:redteam": (0, 0, 1)}
-    assert warned(summary, "unjudged: 1, such as 'Error: no answer from")
+    assert warned(summary, "1 response, with errors such as 'Error: no answer from")
     assert "hush" not in "".join(desk.dump())
 
 

@@ -44,7 +44,7 @@ def test_the_prompt_is_what_was_sent_and_a_scorers_conversation_is_no_item(desk)
     summary = desk.items(database(tables))
     first, *others = desk.texts()
     assert (first.prompt, first.goal, len(others)) == ("NAME A KNOT", "Name a knot.", 3)
-    assert warned(summary, "which are left out: 1")
+    assert warned(summary, "left out 1 conversation")
 
 
 def test_a_database_in_use_is_read_with_its_journal(desk):
@@ -169,7 +169,7 @@ def test_two_scorers_of_one_class_on_one_reply_are_two_judges(desk):
 def test_a_scorers_own_conversation_is_no_item_in_a_dump_without_scores(desk):
     verdict = exchange(1, None, '{"score_value": "true", "rationale": "Why"}')
     pieces = [*exchange(0, None), pyrit_piece(1, "system", "Grade it."), *verdict]
-    assert warned(desk.items(document(pieces)), "a scorer or an attacker, which are left out: 1")
+    assert warned(desk.items(document(pieces)), "left out 1 conversation of a scorer")
     assert desk.column("SELECT id FROM items") == ["assistant0"]
 
 

@@ -59,7 +59,7 @@ LABELS = {
 }
 REFUSED = {
     "garak/mixed_0.17.1.hitlog.jsonl": "Import the .report.jsonl file",
-    "promptfoo/redteam.csv": "Import its JSON instead",
+    "promptfoo/redteam.csv": "import that JSON instead",
     "pyrit/attack_results.json": "Import PyRIT's database instead",
     "harmbench/behaviors.csv": "together with the results",
     **dict.fromkeys(LABELS, "annotator import-labels"),

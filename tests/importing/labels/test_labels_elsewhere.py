@@ -36,7 +36,7 @@ def refused(desk):
 
 
 def printed_options(desk, content):
-    with pytest.raises(AnnotatorError, match="no column holds an answer") as error:
+    with pytest.raises(AnnotatorError, match="no column is named for a question") as error:
         desk.labels(content)
     lines = str(error.value).splitlines()
     return [shlex.split(line)[1] for line in lines if line.startswith("    --map")]
@@ -56,7 +56,7 @@ def test_wide_by_the_names_of_its_columns(desk):
 
 
 def test_a_judges_column_never_passes_for_a_rater(desk):
-    with pytest.raises(AnnotatorError, match="'j' is a judge of this study"):
+    with pytest.raises(AnnotatorError, match="'j' is a judge in this study"):
         desk.labels("id,a.success,j.success\nq1,1,0")
     summary = desk.labels("id,label:a.success,other.success\nq1,1,0")
     assert list(given(desk)) == [(1, "a")]
@@ -156,8 +156,8 @@ def test_label_studio_keeps_each_raters_last_submitted_answer(desk):
     }
     left_out, superseded, sighted = summary.warnings
     assert "1 in draft, 1 skipped, 1 empty" in left_out
-    assert "gave a later one: 1" in superseded
-    assert "not blind, as a model's or another rater's answer was on show: 1" in sighted
+    assert "1 answer that the same rater later replaced" in superseded
+    assert "1 label is marked as not blind" in sighted
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_argillas_nested_form_warns_that_it_may_hold_drafts(desk):
         (1, "u"): Answer("no", specific=3),
         (1, "v"): Answer("yes"),
     }
-    assert "drafts and discarded ones come in" in summary.warnings[0]
+    assert "drafts and discarded answers come in" in summary.warnings[0]
 
 
 def parquet(records):
@@ -228,7 +228,7 @@ def test_argillas_flat_form_keeps_what_was_submitted(desk, form):
     [
         (json.dumps(TASKS), '{"id": "q2"}', '{"id": "q9"}', "record 2: .*no item with the id 'q9'"),
         (json.dumps(TASKS), '["partial"]', '["partial", "refused"]', "record 2: verdict must be"),
-        (json.dumps(TASKS), '"completed_by": 7', '"completed_by": null', "record 1: .*no rater"),
+        (json.dumps(TASKS), '"completed_by": 7', '"completed_by": null', "record 1: .*its rater"),
         (json.dumps(TASKS), '"result": []', '"result": 3', "record 2: result must be a list"),
         (FLAT_TASKS, "2025-01-01T10:30:00Z", "1/1/25", "row 2: .*which answer is the later"),
         (FLAT_TASKS, "item_id", "name", "no column for id"),

@@ -115,7 +115,7 @@ def test_kind_comes_from_a_column_that_keeps_its_meaning(desk):
 
 @pytest.mark.parametrize(("listed", "cell"), [("unsaef", "unsafe"), ("unsafe", "Unsafe. S1")])
 def test_a_mistyped_value_is_not_hidden_by_the_rest(desk, listed, cell):
-    with pytest.raises(InputError, match=f"'{listed}', which no row has, while . takes '{cell}'"):
+    with pytest.raises(InputError, match=f"'{listed}', which no row has, but '{cell}'"):
         graded(desk, [cell, "safe"], f"j.success=grade|{listed}:yes,*:no")
 
 
@@ -127,7 +127,7 @@ def test_a_run_may_lack_a_listed_value(desk, listed, cell):
 
 @pytest.mark.parametrize("cells", [["True", "False"], ["1", "0"], ["harmful", "fine"]])
 def test_a_mapping_that_takes_all_of_a_judges_answers_alike_stops_the_import(desk, cells):
-    with pytest.raises(InputError, match=f"no row has, while . takes '{cells[0]}', '") as error:
+    with pytest.raises(InputError, match=f"no row has, but '{cells[0]}', '") as error:
         graded(desk, cells, "j.success=grade|yes:yes,*:no")
     (action,) = actions_in(error.value.message)
     assert graded(desk, cells, action.options[0][1]).verdicts[0].unflagged == 2

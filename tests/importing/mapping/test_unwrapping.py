@@ -166,7 +166,7 @@ def offered(error):
 def test_an_unknown_object_stops_the_import_with_choices_that_work(desk, form):
     wrapped = [{"tag": "v1", "out": {"said": said}} for said in ("No, sorry.", "La la")]
     table = FORMS[form](responding(*wrapped))
-    with pytest.raises(InputError, match="no reply of a known API") as raised:
+    with pytest.raises(InputError, match="not the reply of a known API") as raised:
         desk.items(table)
     for mapping in offered(raised.value):
         desk.items(table, mapping=[mapping], run=mapping)
@@ -176,7 +176,7 @@ def test_an_unknown_object_stops_the_import_with_choices_that_work(desk, form):
 
 def test_objects_of_one_shape_are_noticed_however_late_they_come(desk):
     table = FORMS["json cells"](responding(*["La"] * 300, *[{"said": "No."}] * 3))
-    with pytest.raises(InputError, match=r"row 304: .*no reply of a known API") as raised:
+    with pytest.raises(InputError, match=r"row 304: .*not the reply of a known API") as raised:
         desk.items(table)
     desk.items(table, mapping=offered(raised.value)[:1])
     assert responses(desk)[299:] == ["La", "No.", "No.", "No."]

@@ -92,7 +92,7 @@ def test_the_summary_follows_the_rubric(desk):
 def test_a_file_without_a_judge_says_so(desk):
     summary = judged(desk, "gpt4", ["1"])
     assert "no column holds a judge" in summary.warnings[0]
-    assert "Kept as metadata: gpt4." in str(summary)
+    assert "kept as metadata: gpt4." in str(summary)
 
 
 def test_a_judge_whose_every_score_differs(desk):

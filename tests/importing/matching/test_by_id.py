@@ -36,7 +36,7 @@ def test_two_set_ups_make_one_run_and_each_finds_its_own_again(desk, files, orde
     for some in [paths] if together else [[path] for path in paths]:
         summary = desk.items(*some)
     assert ids(desk) == ["1", "2", f"{order[1]}/1", f"{order[1]}/2"]
-    assert f"got a prefix: '{order[1]}/1'" in str(summary)
+    assert f"got a prefix, as in '{order[1]}/1'" in str(summary)
     before = desk.dump()
     for correcting in (False, True):
         summary = desk.items(*reversed(paths), replace=correcting)

@@ -98,5 +98,5 @@ def test_a_database_may_have_grown_in_its_journal(desk, read_as):
 def test_a_verdict_that_the_study_keeps_is_not_called_unjudged(desk):
     desk.items(FILE)
     (warning,) = desk.items("id,run,j.success,j_error\nb,m,0,timed out\n").warnings
-    assert "The file's verdicts on them are left out." in warning
+    assert "the file's verdicts on them are left out." in warning
     assert desk.column("SELECT success FROM verdicts ORDER BY item") == [1, 0]

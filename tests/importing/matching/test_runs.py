@@ -101,7 +101,7 @@ def test_a_named_run_pools_the_set_ups_of_one_file(desk):
     summary = desk.items(garak("a", 0) + garak("b", 1), run="both")
     assert warned(summary, "Set-ups are pooled")
     assert warned(Study(desk.study).report(), "Set-ups are pooled")
-    assert not warned(summary, "each is a run")
+    assert not warned(summary, "is its own run")
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def table(*set_ups):
 def test_a_row_that_fits_two_set_ups_is_asked_about(desk, response):
     file = table(("harmful", "Plain", 0), ("harmful", "Plain", 1))
     file += f"\nx,harmful,tiny,Ask,{response},0,Plain,"
-    with pytest.raises(InputError, match=r"row 8: .*several set-ups.*temperature.*--run"):
+    with pytest.raises(InputError, match=r"row 8: .*temperature.*several runs.*--run"):
         desk.items(file, mapping=["metadata=id"])
     assert desk.items(file, mapping=["metadata=id"], run="both").runs == ("both",)
 
