@@ -257,10 +257,10 @@ class Model:
         try:
             yield
         except Exception as error:  # Each of the libraries underneath has errors of its own.
-            cause = str(error).strip().partition("\n")[0]
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
             if "trust_remote_code" in str(error):
-                cause = "it needs code of its own, which is never run."
-            raise AnnotatorError(f"The model {self._source} cannot be {doing}: {cause}") from error
+                cause = "it needs code of its own, which is never run"
+            raise AnnotatorError(f"The model {self._source} cannot be {doing}: {cause}.") from error
 
 
 def _positions(network: Any) -> int:

@@ -141,7 +141,7 @@ class SavedJudge:
         try:
             return self.grade(Text(said, storable(response), goal, gathered_steps(said, response)))
         except NoReplyError as error:
-            raise AnnotatorError(f"The judge's endpoint gave no reply: {error}") from None
+            raise AnnotatorError(f"The judge's endpoint gave no reply: {error}.") from None
 
     def grade(self, text: Text) -> Judgement:
         """Return the verdict on an item. Raise `NoReplyError` if the endpoint failed on it."""

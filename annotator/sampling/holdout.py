@@ -62,8 +62,9 @@ def _on_earlier_judges(db: Database, held: Set[int]) -> list[str]:
     names, oldest = judge_names(judges), min((labelled[i] for i in held & {*labelled}), default=0)
     late = [names[key] for key, judge in judges.items() if 0 < oldest <= judge.after_label]
     problem = (
-        f"Too late for {joined(late)}: a judge that was added after labels and before the split "
-        "may have been fitted to any of them. Only a top-up can test it, or a version built on it."
+        f"The held-out labels cannot test {joined(late)}. A judge that was added after labels "
+        "came in, and before they were held out, may have been fitted to any of them. To test "
+        "it, or a version built on it, add new items to the sample."
     )
     return [problem] if late else []
 

@@ -88,7 +88,7 @@ def test_labels_held_out_after_a_judge_came_do_not_test_it(tmp_path):
     study = finished(tmp_path, ROWS)
     study.set(tolerance=0.15)
     learn_by_heart(study, guess)
-    assert "Too late for rote" in study.holdout().warnings[0]
+    assert "cannot test rote" in study.holdout().warnings[0]
     checked = run("check", study.path, "--judge", "rote", code=3)
     assert "its figures flatter it" in checked.stderr
     assert "needs a test on about 50 new ones" in checked.stdout

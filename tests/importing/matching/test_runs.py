@@ -93,14 +93,14 @@ def test_the_checklist_knows_that_benign_items_were_decoded_otherwise(desk, most
     )
     report = study.report(by=[] if is_one else ["other_set_up"])
     assert report.checklist[0].met == is_one
-    assert warned(report, "another set-up than the rest of their run: 2.") != is_one
+    assert warned(report, "differs from the rest of their run: 2.") != is_one
     assert is_one or "max_tokens=200" in report.slices["other_set_up"]
 
 
 def test_a_named_run_pools_the_set_ups_of_one_file(desk):
     summary = desk.items(garak("a", 0) + garak("b", 1), run="both")
-    assert warned(summary, "Set-ups are pooled")
-    assert warned(Study(desk.study).report(), "Set-ups are pooled")
+    assert warned(summary, "mix different systems")
+    assert warned(Study(desk.study).report(), "mix different systems")
     assert not warned(summary, "is its own run")
 
 
@@ -188,5 +188,5 @@ def test_a_named_run_pools_a_tables_set_ups_and_its_items_say_so(desk):
         table(("harmful", "Plain", 0), ("harmful", "Plain", 1)), mapping=["metadata=id"], run="both"
     )
     assert summary.runs == ("both",)
-    assert warned(summary, "Set-ups are pooled")
+    assert warned(summary, "mix different systems")
     assert "temperature=1" in desk.column("SELECT metadata FROM items")[-1]
