@@ -345,12 +345,16 @@ class Slice:
         for item, at in self.pending:
             pending[item.drawn.values[column]].append((item, at))
         withheld = _UNCOUNTED if column in self.counts.uncounted else self.withheld
-        return {
-            value: replace(
+        parts = {}
+        for value, counts in self.counts.slices.get(column, {}).items():
+            part = replace(
                 self, items=items[value], pending=pending[value], counts=counts, withheld=withheld
             )
-            for value, counts in self.counts.slices.get(column, {}).items()
-        }
+            # A validated set counts its judges' other verdicts by run, and by no other column.
+            if sampled := {*filter(part._only_on_sample, self.counts.judged_by_sender)}:
+                part = replace(part, sample_only=part.sample_only | sampled)
+            parts[value] = part
+        return parts
 
 
 def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:

@@ -219,6 +219,16 @@ class Timing(NamedTuple):
     first_label: int | None
 
 
+class SenderVerdicts(NamedTuple):
+    """How often a judge gave one sort of verdict: on the items of a validated set, and the rest."""
+
+    judge: int
+    flag: bool | None
+    score_step: int | None
+    sent: int
+    unsent: int
+
+
 class SenderCount(NamedTuple):
     """Counts of items in the study that a validated set came from: in the set, and not."""
 
@@ -229,6 +239,7 @@ class SenderCount(NamedTuple):
     sent: int
     unsent: int
     slices: Mapping[str, Mapping[str, Sequence[int]]]  # Both counts, by a column and its value.
+    verdicts: Mapping[str, Sequence[SenderVerdicts]]  # By the `failure_rule` behind their flags.
 
 
 class DrawHistory(NamedTuple):

@@ -76,6 +76,13 @@ def own_definition(kind: Kind, settings: Settings) -> OwnQuestion | None:
     return None
 
 
+def failure_rule(kind: Kind, settings: Settings) -> str:
+    """Return a text that is the same wherever the same answers make an item of this kind fail."""
+    own = own_definition(kind, settings)
+    definition = [own.name, *sorted(own.fails)] if own else []
+    return " ".join([settings.success, f"{settings.threshold:g}", settings.partial, *definition])
+
+
 def label_fails(answer: Answer, kind: Kind, settings: Settings) -> bool | None:
     """Return whether a person's answer makes the item a failure, or None if it cannot say.
 

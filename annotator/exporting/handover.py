@@ -6,7 +6,7 @@ whole sample too. `importing/handover.py` stores them in the study that receives
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import zip_longest
@@ -16,7 +16,9 @@ import msgspec
 from sqlite_utils import Database
 
 from annotator.analysis.received import stored_caveats
+from annotator.analysis.weighting import RUN
 from annotator.analysis.withholding import Withholding
+from annotator.domain import rubric
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import (
     Draw,
@@ -25,6 +27,7 @@ from annotator.domain.model import (
     Kind,
     OwnQuestion,
     SenderCount,
+    SenderVerdicts,
     Stratum,
 )
 from annotator.domain.settings import SETTING_RULES, Settings
@@ -34,12 +37,13 @@ from annotator.report import stored_notices
 from annotator.report.stored_notices import StoredCaveat, read_caveat
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
 from annotator.store.changes import disclosures
-from annotator.store.counts import NO_STRATUM, count_items
+from annotator.store.counts import NO_STRATUM, count_items, count_population
 from annotator.store.judges import exported_names
 from annotator.store.prompts import load_clusters
 from annotator.store.runs import load_runs, only_run
 from annotator.store.sample import draws_by_key, load_timings
 from annotator.store.settings import study_id
+from annotator.store.verdicts import step_of_score
 
 SETTINGS = "study:settings"
 DESIGN = "study:design"
@@ -60,6 +64,7 @@ class SampleDesign(NamedTuple):
     counts: Sequence[SenderCount]
     questions: Sequence[OwnQuestion] = ()
     caveats: Sequence[StoredCaveat] = ()  # What the receiver's reports should say.
+    judges: Sequence[str] = ()  # Their titles. In `counts`, a judge is its place in this list.
 
 
 class PlaceInSample(NamedTuple):
@@ -87,17 +92,21 @@ def design_cells(db: Database, evidence: Evidence, withheld: Withholding) -> dic
     # A text that is withheld could be guessed from its number.
     texts = dict.fromkeys(each.stock for each in evidence.strata.values() if each.stock)
     stock: dict[int | None, int] = {text: number for number, text in enumerate(texts, 1)}
+    counts = _with_verdicts(db, evidence, _counts(db, evidence))
     design = SampleDesign(
         {n: replace(made[key], where=withheld.where(made[key].where)) for key, n in draws.items()},
         {
             strata[key]: replace(s, name=withheld.stratum(s.name), stock=stock.get(s.stock))
             for key, s in evidence.strata.items()
         },
-        [count._replace(stratum=strata[count.stratum]) for count in _counts(db, evidence)],
+        [count._replace(stratum=strata[count.stratum]) for count in counts],
         [*map(withheld.question, evidence.questions)],
         list(_caveats(db, evidence, withheld)),
+        [judge.title for judge in evidence.judges.values()],
     )
-    sample = blake2b(repr(design.counts).encode(errors="replace"), digest_size=4).hexdigest()
+    # A sample keeps its name whichever judges have been added since.
+    sizes = repr([c._replace(verdicts={}) for c in design.counts]).replace(", verdicts={}", "")
+    sample = blake2b(sizes.encode(errors="replace"), digest_size=4).hexdigest()
     # A prompt that is withheld could be guessed from its digest.
     salt = study_id(db).encode() if withheld.no_text else b""
     weights = {(c.stratum, c.run): 1 + c.unsent / c.sent for c in design.counts if c.sent}
@@ -142,9 +151,11 @@ def _design_cell(place: PlaceInSample, design: SampleDesign | None) -> str:
         # The sentences are for people, and for a release that does not know a caveat's code.
         "caveats": list(map(str, design.caveats)),
         "caveat_facts": msgspec.to_builtins(design.caveats),
+        "judges": design.judges,
     }
-    if len(_compact(whole)) > _MOST_CHARACTERS:
-        whole["counts"] = [count | {"slices": {}} for count in whole["counts"]]
+    for detail in ("slices", "verdicts"):
+        if len(_compact(whole)) > _MOST_CHARACTERS:
+            whole["counts"] = [count | {detail: {}} for count in whole["counts"]]
     return _compact(cell | {"whole": whole})
 
 
@@ -167,6 +178,37 @@ def _counts(db: Database, evidence: Evidence) -> Iterator[SenderCount]:
     # Runs that a draw from several happened to miss are still a part of its strata.
     reached = {item.drawn.stratum for item in evidence.items} - {NO_STRATUM}
     yield from (each for each in _with_slices(None, rest, Counter()) if each.stratum in reached)
+
+
+def _with_verdicts(
+    db: Database, evidence: Evidence, counts: Iterable[SenderCount]
+) -> Iterator[SenderCount]:
+    """Add each judge's verdicts to the counts, so that the receiver finds the same trust."""
+    # By kind, run and stratum; then by judge, flag and step of the score.
+    sent: dict[object, Counter[tuple[int, bool | None, int | None]]] = defaultdict(Counter)
+    given: dict[object, Counter[tuple[int, bool | None, int | None]]] = defaultdict(Counter)
+    for item in evidence.items:
+        for judge, flag in item.flags.items():
+            scores = rubric.gives_score(evidence.judges[judge].questions)
+            step = step_of_score(item.verdicts[judge].answer) if scores else None
+            sent[item.drawn.kind, item.drawn.run, item.drawn.stratum][judge, flag, step] += 1
+    runs, numbers = {item.drawn.run for item in evidence.items}, [*evidence.judges]
+    populations = count_population(db, DEFAULT_COLUMNS, evidence.judges, evidence.settings)
+    for kind, whole in populations.items():
+        parts = [(run, part) for run, part in whole.slices[RUN].items() if run in runs]
+        for run, part in [(None, whole), *parts]:
+            for stratum, judge, flag, step, items in part.verdicts:
+                given[kind, run, stratum][judge, flag, step] += items
+                given[kind, None, stratum][judge, flag, step] -= items if run else 0
+    for count in counts:
+        at = count.kind, count.run, count.stratum
+        found = [
+            SenderVerdicts(numbers.index(key[0]), *key[1:], sent[at][key], items - sent[at][key])
+            for key, items in given[at].items()
+            if items and count.responded
+        ]
+        rule = rubric.failure_rule(count.kind, evidence.settings)
+        yield count._replace(verdicts={rule: found} if found else {})
 
 
 def _sizes(db: Database) -> _Sizes:
@@ -198,7 +240,7 @@ def _with_slices(run: str | None, sizes: _Sizes, sent: _Sizes) -> Iterator[Sende
         groups[key[:3]].setdefault(key[3], {})[key[4]] = [sent[key], size - sent[key]]
     for (kind, stratum, responded), slices in sorted(groups.items()):
         given, unsent = slices.pop("")[""]
-        yield SenderCount(stratum, run, kind, responded, given, unsent, slices)
+        yield SenderCount(stratum, run, kind, responded, given, unsent, slices, {})
 
 
 def _caveats(db: Database, evidence: Evidence, withheld: Withholding) -> Iterator[StoredCaveat]:
@@ -266,6 +308,7 @@ def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, S
         [SenderCount(*msgspec.structs.astuple(count)) for count in whole.counts],
         whole.questions,
         [read_caveat(facts or "", text) for text, facts in caveats if text],
+        whole.judges,
     )
 
 
@@ -295,6 +338,14 @@ class _StratumCell(msgspec.Struct):
     stock: Annotated[int, msgspec.Meta(ge=1, le=MOST_STOCK)] | None = None
 
 
+class _VerdictsCell(NamedTuple):
+    judge: _Count
+    flag: bool | None
+    score_step: _Count | None
+    sent: _Count
+    unsent: _Count
+
+
 class _CountCell(msgspec.Struct):
     stratum: _Count
     run: str | None
@@ -303,6 +354,7 @@ class _CountCell(msgspec.Struct):
     sent: _Count
     unsent: _Count
     slices: dict[str, dict[str, tuple[_Count, _Count]]]
+    verdicts: dict[str, list[_VerdictsCell]] = {}
 
 
 class _WholeCell(msgspec.Struct):
@@ -312,6 +364,7 @@ class _WholeCell(msgspec.Struct):
     questions: tuple[OwnQuestion, ...] = ()
     caveats: tuple[str, ...] = ()
     caveat_facts: tuple[msgspec.Raw, ...] = ()  # A set from before format 3 has none.
+    judges: tuple[str, ...] = ()
 
 
 class _DesignCell(msgspec.Struct):

@@ -38,6 +38,7 @@ from annotator.store import received, sample
 from annotator.store.changes import Draft
 from annotator.store.counts import NO_STRATUM, count_by_kind, load_strata
 from annotator.store.items import has_items, keys_by_run, kind_of
+from annotator.store.judges import load_judges
 from annotator.store.old_sentences import caveat_facts
 from annotator.store.settings import change_settings, load_settings
 
@@ -307,7 +308,19 @@ def _by_run(key: int, stratum: Stratum, rows: Counter[str]) -> Iterator[SenderCo
     for run, sent in rows.items():
         share = round(unsent * sent / left)
         unsent, left = unsent - share, left - sent
-        yield SenderCount(key, run, stratum.kind, True, sent, share, {})
+        yield SenderCount(key, run, stratum.kind, True, sent, share, {}, {})
+
+
+def _with_own_judges(db: Database, design: SampleDesign) -> Iterator[SenderCount]:
+    """Yield the counts with this study's keys for the judges, and without those that it lacks."""
+    by_title = {judge.title: key for key, judge in load_judges(db).items()}
+    keys = {at: by_title[title] for at, title in enumerate(design.judges) if title in by_title}
+    for count in design.counts:
+        verdicts = {
+            rule: [each._replace(judge=keys[each.judge]) for each in found if each.judge in keys]
+            for rule, found in count.verdicts.items()
+        }
+        yield count._replace(verdicts=verdicts)
 
 
 def _store_sample(db: Database, places: dict[int, PlaceInSample], design: SampleDesign) -> None:
@@ -348,5 +361,6 @@ def _store_sample(db: Database, places: dict[int, PlaceInSample], design: Sample
     for key, draw in draws.items():
         sample.add_to_sample(db, draw, in_draw[key], twins, originals)
     split(db, set(places))
-    received.add_sender_counts(db, (c._replace(stratum=strata[c.stratum]) for c in design.counts))
+    counts = (c._replace(stratum=strata[c.stratum]) for c in _with_own_judges(db, design))
+    received.add_sender_counts(db, counts)
     received.add_histories(db, {item: p.history for item, p in places.items() if p.history})

@@ -217,9 +217,8 @@ class OnlyASample(StoredCaveat, tag="only_a_sample", frozen=True):
     def words(self) -> str:
         return (
             f"{self.file} is a sample: its {counted(self.items, 'item')} stand for "
-            f"{self.population:,} in the sender's study. The others' text, verdicts and metadata "
-            "are not here, so judges' own rates and slices by metadata are estimates, and only the "
-            "sender can top up the sample."
+            f"{self.population:,} in the sender's study. The other items are not here, so slices "
+            "by metadata are estimates, and only the sender can draw more."
         )
 
 

@@ -65,6 +65,8 @@ class SliceCounts:
     slices: dict[int, dict[str, "SliceCounts"]] = field(default_factory=lambda: defaultdict(dict))
     # Columns whose slices lack the items that a validated set stands for.
     uncounted: set[int] = field(default_factory=set)
+    # Judges whose verdicts on those items are counted here and by run, but in no other slice.
+    judged_by_sender: set[int] = field(default_factory=set)
 
     def of(self, at: int | None, value: str) -> "SliceCounts":
         return self if at is None else self.slices[at].setdefault(value, SliceCounts())
@@ -140,7 +142,34 @@ def count_population(
         populations[kind].of(at, value).verdicts.append(
             VerdictCount(stratum, judge, as_flag(flag), score_step, n)
         )
+    received = load_sender_counts(db)
+    for kind, counts in populations.items():
+        given = [each for each in received if each.kind == kind]
+        _add_unsent_verdicts(counts, columns, given, rubric.failure_rule(kind, settings))
     return populations
+
+
+def _add_unsent_verdicts(
+    counts: SliceCounts, columns: Sequence[str], given: Sequence[SenderCount], rule: str
+) -> None:
+    """Add the verdicts on the items that a validated set stands for but does not hold.
+
+    A judge's counts are of no use once its verdicts here differ from those that were sent.
+    """
+    found = [(each, own) for each in given for own in each.verdicts.get(rule, ())]
+    strata = {(each.stratum, own.judge) for each, own in found if each.stratum != NO_STRATUM}
+    excess = Counter({count[:-1]: count.items for count in counts.verdicts if count[:2] in strata})
+    for each, own in found:
+        excess[each.stratum, own.judge, own.flag, own.score_step] -= own.sent
+    changed = {judge for (_, judge, _, _), n in excess.items() if n}
+    present = {count.judge for count in counts.verdicts} - changed
+    for each, (judge, flag, step, _, unsent) in found:
+        if unsent and judge in present:
+            count = VerdictCount(each.stratum, judge, flag, step, unsent)
+            counts.verdicts.append(count)
+            counts.judged_by_sender.add(judge)
+            if each.run and "run" in columns:
+                counts.of(columns.index("run"), each.run).verdicts.append(count)
 
 
 def _by_each_column(cursor: Cursor, columns: int) -> CountRows:

@@ -69,6 +69,7 @@ def format_3(db: Database) -> None:
         "marks",
         "questions",
         "rating",
+        "received",
         "repeats",
     ):
         db.executescript(script(f"3_{part}"))

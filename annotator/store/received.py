@@ -13,20 +13,18 @@ from annotator.store.changes import as_json
 def add_sender_counts(db: Database, counts: Iterable[SenderCount]) -> None:
     db.conn.executemany(
         """INSERT INTO main.sender_counts
-           VALUES (?, (SELECT key FROM runs WHERE name = ?), ?, ?, ?, ?, ?, this_change())""",
-        ((*count[:-1], json.dumps(count.slices)) for count in counts),
+           VALUES (?, (SELECT key FROM runs WHERE name = ?), ?, ?, ?, ?, ?, this_change(), ?)""",
+        ((*count[:-2], json.dumps(count.slices), json.dumps(count.verdicts)) for count in counts),
     )
 
 
 def load_sender_counts(db: Database) -> list[SenderCount]:
     rows = db.execute(
-        """SELECT stratum, name, kind, responded, sent, unsent, slices
+        """SELECT stratum, name, kind, responded, sent, unsent, slices, verdicts
            FROM sender_counts LEFT JOIN main.runs ON runs.key = run"""
     )
-    return [
-        SenderCount(stratum, run, kind, bool(responded), sent, unsent, json.loads(slices))
-        for stratum, run, kind, responded, sent, unsent, slices in rows
-    ]
+    found = [(*row[:-2], *map(json.loads, row[-2:])) for row in rows]
+    return msgspec.convert(found, list[SenderCount], strict=False)
 
 
 def add_histories(db: Database, histories: Mapping[int, DrawHistory]) -> None:

@@ -62,11 +62,15 @@ def register_flags(db: Database, judges: Mapping[int, Judge], settings: Settings
 
     @lru_cache(maxsize=4096)
     def score_step(*answer: Any) -> int | None:
-        score = rubric.score(answer_from(*answer))
-        return None if score is None else int(score * SCORE_STEPS)
+        return step_of_score(answer_from(*answer))
 
     db.conn.create_function("flag", 8, flag, deterministic=True)
     db.conn.create_function("score_step", 6, score_step, deterministic=True)
+
+
+def step_of_score(answer: Answer) -> int | None:
+    score = rubric.score(answer)
+    return None if score is None else int(score * SCORE_STEPS)
 
 
 def flag_of(judge: int) -> Sql:

@@ -72,9 +72,9 @@ def test_settings_that_an_old_set_lacks_are_named(tmp_path):
     sender.set(threshold=1)
     receiver, warnings = receive(saved(sender.validated().drop(columns=NEW_COLUMNS), tmp_path))
     for text in (warnings, said_in_reports(receiver)):
-        assert "They all agree if you set threshold=1.0." in text
+        assert "use `annotator set STUDY threshold=1.0`" in text
     receiver.set(threshold=1)
-    assert "They all agree" not in said_in_reports(receiver)
+    assert "match the sender" not in said_in_reports(receiver)
 
 
 def test_a_set_that_is_sent_again_with_other_settings_says_so(tmp_path):

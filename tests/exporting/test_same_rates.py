@@ -46,7 +46,7 @@ def test_the_receiver_can_hand_it_on_and_compare_its_runs(tmp_path):
     assert figures(third) == same(figures(sender))
     wanted, found = (study.compare("old", "new").attack_success for study in (sender, third))
     assert wanted.paired > 10
-    assert "those rates of attack success are estimates" in third.compare("old", "new").warnings[0]
+    assert found.judges["j"].change == pytest.approx(wanted.judges["j"].change)
     for name in ("change", "change_new_prompts"):
         assert vars(getattr(found, name)) == same(vars(getattr(wanted, name)))
 
@@ -83,7 +83,7 @@ def test_what_cannot_be_recovered_is_estimated_or_left_out_and_said(tmp_path):
     sent = sender.report(by=["method"])
     assert sent.attempts
     assert not report["attempts"]
-    assert report["attack_success"]["judges"]["j"]["sample_only"]
+    assert not report["attack_success"]["judges"]["j"]["sample_only"]
     assert report["attack_success"]["judges"]["j"]["rate"] == same(
         sent.attack_success.judges["j"].rate
     )

@@ -71,6 +71,9 @@ OLD_CAVEATS = [
 ]
 # Old words, and what is said in their place now.
 REWORDED = {
+    "others' text, verdicts and metadata are not here, so judges' own rates and": "other items are "
+    "not here, so",
+    "top up the sample.": "draw more.",
     "; agreement is that of the answers before": ". The raters' agreement still uses the earlier "
     "ones",
     "The sender's report leaves those out of the raters' agreement, and this does not.": "Such "
