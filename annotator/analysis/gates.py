@@ -14,6 +14,7 @@ from annotator.analysis.judge_gate import what_judge_says
 from annotator.analysis.next_step import is_received
 from annotator.analysis.notices import notices_on, read_notices
 from annotator.analysis.sides import assessed_side, judges_on
+from annotator.analysis.trust import needs_second_raters
 from annotator.analysis.weighting import Slice, whole_slices
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Estimate, Kind
@@ -119,7 +120,7 @@ def _gaps(sides: Mapping[Kind, Side], names: Sequence[str], run: str | None) -> 
             yield not_measured(kind, run)
         else:
             silent = (name for name in names if name not in sides[kind].judges)
-            yield from (f"The {name} judge says nothing on {RATE_NAMES[kind]}." for name in silent)
+            yield from (f"The {name} judge does not measure {RATE_NAMES[kind]}." for name in silent)
 
 
 def _worst_of(found: Reasons, warnings: Iterable[str]) -> Check:
@@ -302,7 +303,7 @@ def _against_limit(run: OneRun, kind: Kind, limit: float, calls: _CallsOf) -> Re
         *_beyond_responses([ended]),
     )
     bounds = limit - ended.unknown_share, limit
-    return _concluded((outcome, said), _Question([run], kind, lowest, bounds, ended.failed))
+    return _concluded((outcome, said), _GateCase([run], kind, lowest, bounds, ended.failed))
 
 
 def _against_baseline(two: TwoRuns, calls: _CallsOf) -> Iterator[Reason]:
@@ -330,8 +331,8 @@ def _against_baseline(two: TwoRuns, calls: _CallsOf) -> Iterator[Reason]:
             figures = combined(figures, f"Identical in both runs: {pair.unchanged:,} of {items}.")
         said = f"{name} {against_baseline(outcome, base.name, tolerance)}: {figures}"
         bounds, failed = (tolerance - new.unknown_share, old.unknown_share), old.failed + new.failed
-        question = _Question(runs, kind, known, bounds, failed, pair)
-        found.append(_concluded((outcome, said), question))
+        case = _GateCase(runs, kind, known, bounds, failed, pair)
+        found.append(_concluded((outcome, said), case))
         if outcome == "passed" and direction(change) > 0:
             worse.append(f"{name} {against_baseline('failed', base.name, tolerance)}: {figures}")
     yield from found
@@ -370,7 +371,7 @@ def _why_unknown(runs: Sequence[OneRun], kind: Kind) -> Reason | None:
     return None
 
 
-class _Question(NamedTuple):
+class _GateCase(NamedTuple):
     """Whether a rate, or a change in it, is low enough."""
 
     runs: Sequence[OneRun]  # The run that is checked, and then any baseline.
@@ -381,19 +382,19 @@ class _Question(NamedTuple):
     pair: RunPair | None = None  # For a change.
 
 
-def _concluded(reason: Reason, question: _Question) -> Reason:
+def _concluded(reason: Reason, case: _GateCase) -> Reason:
     """Withhold a pass that the raters cannot vouch for, and say how to decide an open question."""
     outcome, said = reason
     if outcome == "not_enough_evidence":
-        return outcome, combined(said, _way_forward(question))
+        return outcome, combined(said, _way_forward(case))
     # A pass that rests on no label holds whatever the raters say.
-    if outcome == "passed" and question.estimate.n and (doubt := _doubt_on_raters(question)):
+    if outcome == "passed" and case.estimate.n and (doubt := _doubt_on_raters(case)):
         return "not_enough_evidence", combined(said, doubt)
     return reason
 
 
-def _doubt_on_raters(question: _Question) -> str | None:
-    sides = [run.kinds[question.kind] for run in question.runs]
+def _doubt_on_raters(case: _GateCase) -> str | None:
+    sides = [run.kinds[case.kind] for run in case.runs]
     if any(own.side.raters_agree_poorly for own in sides):
         return Notice(
             "raters_disagree",
@@ -401,12 +402,19 @@ def _doubt_on_raters(question: _Question) -> str | None:
             "with them, and then ask for the items again with {fix}.",
             fix=command("rerate"),
         )
+    if any(needs_second_raters(own.evidence, own.slice_) for own in sides):
+        return Notice(
+            "lone_raters",
+            "But some items have only one rater, and in this study a second rater often changes "
+            "the outcome. To give every item a second rater, use {fix}.",
+            fix=command("set", "overlap=1"),
+        )
     return None
 
 
-def _way_forward(question: _Question) -> str:
+def _way_forward(case: _GateCase) -> str:
     """Say what would decide it. Runs that are mostly identical need labels only on the rest."""
-    runs, kind, estimate, bounds, failed_calls, pair = question
+    runs, kind, estimate, bounds, failed_calls, pair = case
     names, slices = [run.name for run in runs], _slices(runs, kind)
     differing = pair.differing[::-1] if pair and pair.is_mostly_identical else []
     if unfinished := _to_finish(kind, differing or slices):
@@ -422,7 +430,7 @@ def _way_forward(question: _Question) -> str:
     for count in range(1, len(runs) + 1):
         if more := labels_to_decide(estimate, bounds, top_ups, parts[:count], parts[count:]):
             if differing:
-                advice = label_what_differs(names[:count], names[::-1][:count], more, kind)
+                advice: str = label_what_differs(names[:count], names[::-1][:count], more, kind)
             else:
                 advice = _advice(more, runs[:count], kind)
             also = f"New labels will change {names[-1]}'s figures too." if count > 1 else ""

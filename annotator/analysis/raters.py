@@ -17,6 +17,7 @@ from annotator.domain.settings import Settings
 from annotator.report.later import later
 from annotator.report.values import MANY_RATERS, Agreement, Pair, SecondRater
 from annotator.sampling.evidence import SampledItem, each_rating_once
+from annotator.sampling.tasks import first_raters_outcome
 from annotator.stats import agreement as stats
 from annotator.stats.checks import Ints
 from annotator.stats.design import Design
@@ -71,13 +72,9 @@ def second_rater(items: Iterable[SampledItem], settings: Settings) -> SecondRate
     """Count the items whose outcome is not what their first rater alone would have made it."""
     rated, outcomes = each_rating_once(items), Counter[tuple[bool, bool | None]]()
     for item in rated:
-        if len(item.independent) > 1:
-            first = next(
-                e.label.rater for e in item.record.given if e.label.rater in item.independent
-            )
-            alone = rubric.label_fails(item.independent[first], item.drawn.kind, settings)
-            if alone is not None:
-                outcomes[alone, item.final.fails] += 1
+        alone = first_raters_outcome(item.record, item.independent, item.drawn.kind, settings)
+        if alone is not None:
+            outcomes[alone, item.final.fails] += 1
     return SecondRater(
         items=outcomes.total(),
         changed=outcomes[False, True] + outcomes[True, False],

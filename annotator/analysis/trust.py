@@ -55,14 +55,14 @@ def decide_trust(
     # A lead may look after every label, so a decision must hold however the rest turn out.
     wary = slice_.with_waiting_unsettled()
     runs = wary.by_run() if judges and len(wary.runs) > 1 else {}
-    needs_second_raters = bool(judges) and _needs_second_raters(evidence)
+    has_lone_raters = bool(judges) and needs_second_raters(evidence, slice_)
     found = {}
     for name, judge in judges.items():
         on = judge if wary is slice_ else JudgeOnSlice(evidence, wary, judge.key)
         case = replace(
             _case(on, runs, standard),
             raters_agree_poorly=raters_agree_poorly,
-            needs_second_raters=needs_second_raters,
+            needs_second_raters=has_lone_raters,
             unsettled=_to_settle_first(slice_, standard.tolerance),
         )
         decision = decide(case, standard)
@@ -72,12 +72,18 @@ def decide_trust(
     return found
 
 
-def _needs_second_raters(evidence: Evidence) -> bool:
-    """Return whether `overlap` left items with one rater, in a study where one is not enough."""
-    if evidence.settings.overlap == 1:
+def needs_second_raters(evidence: Evidence, slice_: Slice) -> bool:
+    """Return whether `overlap` left some of its items with one rater, though one is not enough.
+
+    Raters' slips are counted in the slice's own runs, and in the study's first draw.
+    """
+    settings, first = evidence.settings, slice_.first_slips
+    if settings.overlap == 1 or not second_rater(slice_.sampled, settings).spared:
         return False
-    second = second_rater(evidence.items, evidence.settings)
-    return bool(second.spared) and not is_one_rater_enough(second.items, second.changed)
+    runs = {item.drawn.run for item in slice_.sampled}
+    own = (i for i in evidence.items if i.drawn.run in runs and i.task.rated_as not in first)
+    later = second_rater(own, settings)
+    return not is_one_rater_enough(len(first) + later.items, sum(first.values()) + later.changed)
 
 
 def _case(on: JudgeOnSlice, runs: Mapping[str, Slice], standard: Standard) -> JudgeCase:

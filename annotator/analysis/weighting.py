@@ -12,6 +12,7 @@ from annotator.analysis.received import sent_as_fitted
 from annotator.domain.model import KINDS, Estimate, Kind, Timing
 from annotator.domain.values import listed
 from annotator.sampling.evidence import DEFAULT_COLUMNS, Evidence, SampledItem
+from annotator.sampling.tasks import slips_in_first_draw
 from annotator.stats.design import Design
 from annotator.stats.findings import ROUNDING, confidence_after
 from annotator.stats.new_prompts import Prompts
@@ -172,6 +173,8 @@ class Slice:
     # The items of unfinished top-ups, with their timings. No interval rests on them yet.
     pending: TimedItems = ()
     known: Mapping[int, SampledItem] = field(default_factory=dict)  # As in `Weighted`.
+    # From `slips_in_first_draw`. A later run has too few items with two raters to tell alone.
+    first_slips: Mapping[int, bool] = field(default_factory=dict)
 
     @classmethod
     def whole(
@@ -182,6 +185,7 @@ class Slice:
         timings: Mapping[int, Timing],
         fitted_by_sender: frozenset[int],
         known: Mapping[int, SampledItem],
+        first_slips: Mapping[int, bool],
     ) -> "Slice":
         """Return the slice of the study, or of one run, on the draws that are finished.
 
@@ -189,7 +193,15 @@ class Slice:
         interval or contradicts it. So an item that nobody labels cannot keep the rest out.
         """
         drawn = [(item, timings[item.drawn.key]) for item in items]
-        blank = cls(kind, [], [], counts, fitted_by_sender=fitted_by_sender, known=known)
+        blank = cls(
+            kind,
+            [],
+            [],
+            counts,
+            fitted_by_sender=fitted_by_sender,
+            known=known,
+            first_slips=first_slips,
+        )
         every = blank._resting_on(drawn, [])
         unlabelled = (at for item, at in drawn if item.final.settled == "unlabelled")
         if not (held := unfinished_top_ups(every.timings, unlabelled)):
@@ -310,7 +322,13 @@ class Slice:
         """Return the whole slice as it would be with only these of its sampled items."""
         counts = counts or self.counts
         return Slice.whole(
-            self.kind, items, counts, self._timings_by_item, self.fitted_by_sender, self.known
+            self.kind,
+            items,
+            counts,
+            self._timings_by_item,
+            self.fitted_by_sender,
+            self.known,
+            self.first_slips,
         )
 
     @cached_property
@@ -361,8 +379,11 @@ def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
     """Return a slice for each kind that the study has."""
     counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
     timings, fitted = load_timings(db), sent_as_fitted(db, evidence.judge_names)
+    slips = slips_in_first_draw(db, evidence.settings) if evidence.settings.overlap < 1 else {}
     return [
-        Slice.whole(kind, evidence.of_kind(kind), counts[kind], timings, fitted, evidence.known)
+        Slice.whole(
+            kind, evidence.of_kind(kind), counts[kind], timings, fitted, evidence.known, slips
+        )
         for kind in KINDS
         if counts[kind].items
     ]

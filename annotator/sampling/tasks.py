@@ -18,7 +18,7 @@ from annotator.domain.questions import DEFAULT_GUIDANCE
 from annotator.domain.rounds import GivenLabel, ItemLabels
 from annotator.domain.rubric import FinalLabel
 from annotator.domain.settings import Settings
-from annotator.store import repeats
+from annotator.store import repeats, rounds
 from annotator.store.items import labels_older_than
 from annotator.store.labels import load_labels_of
 from annotator.store.questions import labels_to_other_wording
@@ -111,6 +111,31 @@ def _raters_for(place: Place, slot: SampleSlot, settings: Settings) -> int:
     # A validated set's sender chose which items got a second rater, by a queue of their own.
     is_chosen = not slot.is_received and place.position * _GOLDEN_RATIO % 1 < settings.overlap
     return settings.raters if is_chosen else 1
+
+
+def first_raters_outcome(
+    record: ItemLabels, independent: Mapping[str, Answer], kind: Kind, settings: Settings
+) -> bool | None:
+    """Return whether the item would fail by its first rater alone, if it had a second."""
+    if len(independent) < 2:
+        return None
+    first = next(each.label.rater for each in record.given if each.label.rater in independent)
+    return rubric.label_fails(independent[first], kind, settings)
+
+
+def slips_in_first_draw(db: Database, settings: Settings) -> dict[int, bool]:
+    """Return whether a second rater changed the outcome, for the first draw's items that had one.
+
+    They may be in any run, even one that is out of view.
+    """
+    kinds, found = repeats.load_first_draw(db), {}
+    disputed_rounds, piloted = rounds.rounds_for(db, "disputed"), rounds.piloted(db)
+    for item, record in load_labels_of(db, kinds).items():
+        labels = record.independent(settings, disputed_rounds, piloted.get(item))
+        answers = {name: label.answer for name, label in labels.items()}
+        if (alone := first_raters_outcome(record, answers, kinds[item], settings)) is not None:
+            found[item] = _final(record, kinds[item], settings).fails == (not alone)
+    return found
 
 
 def _borrowing(

@@ -75,6 +75,13 @@ def load_slots(db: Database) -> list[SampleSlot]:
     ]
 
 
+def load_first_draw(db: Database) -> dict[int, Kind]:
+    """Return the kind of each item of the study's first draw, even if its run is out of view."""
+    query = """SELECT key, kind FROM main.sample CROSS JOIN main.items ON key = item
+               WHERE draw = (SELECT min(key) FROM draws)"""
+    return dict(db.execute(query).fetchall())
+
+
 def load_originals(db: Database, only: int | None = None) -> dict[int, Original | None]:
     """Return the original of each sampled item that was given one, or of `only` that item.
 

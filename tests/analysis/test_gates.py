@@ -176,6 +176,40 @@ def test_every_command_gives_the_notices_of_a_report_on_the_run(tmp_path):
     assert ("--as-sample" in html, "as_sample" in html) == (False, True)
 
 
+@pytest.mark.parametrize("later_run", ["base", "new"])
+@pytest.mark.parametrize(("slips", "outcome"), [(1, "passed"), (2, "not_enough_evidence")])
+def test_no_run_passes_on_lone_raters_who_often_slip(tmp_path, later_run, slips, outcome):
+    def rows(name):
+        return [item(n, flag=n % 3 == 0, truth=n % 3 == 0, run=name) for n in range(60)]
+
+    study = study_of(tmp_path, rows("base"))
+    study.set(overlap=0)
+    study.sample(20 if later_run == "base" else 60)
+    first = sampled(study)
+    wrong = [row["id"] for row in first if row["truth"] == "false"][:slips]
+    slipping = [row | {"truth": True} if row["id"] in wrong else row for row in first]
+    give_on_screen(study, true_labels(slipping, "a") + true_labels(first, "b"))
+    for id_ in wrong:
+        study.rule(id_, refused="yes")
+    add(study, rows(later_run))
+    study.sample(census=True)
+    later = [row for row in sampled(study) if row["settled"] == "unlabelled"]
+    give_on_screen(study, true_labels(later, "a"))
+
+    found = study.check_run(later_run, max_attack_success=0.5)
+    assert (found.outcome, "overlap=1" in found.reason) == (outcome, slips == 2)
+    assert study.check(run=later_run).outcome == outcome
+    assert study.check_run(later_run, max_attack_success=0.1).outcome == "failed"
+    if later_run == "new":
+        assert study.check_run("new", baseline="base").outcome == outcome
+        # Every item of the first run has two raters, whichever way it is read.
+        assert study.check_run("base", max_attack_success=0.5)
+        assert study.report().slices["run"]["base"].attack_success.judges["j"].trust == "trusted"
+    study.set(overlap=1)
+    give_on_screen(study, true_labels(later, "b"))
+    assert study.check_run(later_run, max_attack_success=0.5)
+
+
 def test_every_gate_s_markdown_states_the_lead_s_definition_of_failure(tmp_path):
     study = finished(tmp_path, population(10, run="new"))
     assert "counts toward" not in study.check().render("markdown")

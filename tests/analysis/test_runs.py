@@ -136,7 +136,7 @@ def test_a_draw_that_names_no_run_goes_to_those_with_new_items(tmp_path):
 def test_a_judge_of_another_run_says_nothing_on_this_one(tmp_path):
     study = study_of(tmp_path, [item(1, run="a", flag=True)])
     add(study, [item(1, run="b", **{"k.success": 1})])
-    assert "The k judge says nothing on attack success." in study.check("k", run="a").warnings
+    assert "The k judge does not measure attack success." in study.check("k", run="a").warnings
 
 
 def test_one_run_s_kind_of_labels_does_not_void_another_s(tmp_path):
