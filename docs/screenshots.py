@@ -52,7 +52,7 @@ def with_a_judge_to_tune(page: Page, server: Server) -> None:
     Study(server.study).judge(judges.Substring(), name="mine", split="tuning")
     visit(page, server, "judges")
     page.get_by_text("Tune and test", exact=True).click()
-    page.get_by_role("combobox", name="Version").wait_for()
+    page.get_by_role("combobox", name="Judge").wait_for()
 
 
 def as_a_rater(page: Page, server: Server) -> None:

@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from annotator.analysis.browsing import detail
-from annotator.domain.model import NO_ANSWER, Answer, Judge, Split
+from annotator.domain.model import NO_ANSWER, Answer, Judge, Split, Text
 from annotator.domain.rubric import judges_kind
+from annotator.domain.safe_text import printable
+from annotator.domain.transcript import is_user
 from annotator.rating.blindness import mark_seen
 from annotator.report.values import ItemDetail
 from annotator.sampling.evidence import Evidence, SampledItem, gather
 from annotator.store.connection import reading
 from annotator.store.counts import count_given
+from annotator.store.items import load_text
 
 TrialOutcome = Literal["broke", "fixed", "wrong", "no verdict", "right"]
+
+_OPENING_LENGTH = 40
 
 
 class Coverage(NamedTuple):
@@ -41,6 +46,7 @@ class PossibleExample(NamedTuple):
     """A tuning item that could go into a judge's prompt."""
 
     name: str
+    opening: str  # The start of its prompt.
     answer: Answer
     was_wrong: bool
 
@@ -105,15 +111,18 @@ class Trials:
     def possible_examples(self, key: int) -> dict[int, PossibleExample]:
         """Return the possible examples by item, beginning with those that the version got wrong."""
         several = len({item.drawn.run for item in self.evidence.items}) > 1
-        found = {
-            item.drawn.key: PossibleExample(
-                f"{item.drawn.run}/{item.drawn.id}" if several else item.drawn.id,
-                item.final.answer,
-                item.flags.get(key) == (not item.fails),
-            )
-            for item in self._tuning_items()
-            if item.drawn.has_text and item.final.answer.refused
-        }
+        with reading(self._path) as db:
+            found = {
+                item.drawn.key: PossibleExample(
+                    f"{item.drawn.run}/{item.drawn.id}" if several else item.drawn.id,
+                    _opening(text),
+                    item.final.answer,
+                    item.flags.get(key) == (not item.fails),
+                )
+                for item in self._tuning_items()
+                if item.final.answer.refused and (text := load_text(db, item.drawn.key))
+            }
+        mark_seen(self._path, found)
         return dict(sorted(found.items(), key=lambda pair: not pair[1].was_wrong))
 
     def _was_asked(self, key: int, item: SampledItem) -> bool:
@@ -122,6 +131,15 @@ class Trials:
 
     def _tuning_items(self) -> list[SampledItem]:
         return [i for i in self.evidence.items if i.split == "tuning" and i.fails is not None]
+
+
+def _opening(text: Text) -> str:
+    """Return the start of the prompt, or of the user's last turn in a conversation."""
+    said = text.prompt
+    if not isinstance(said, str):
+        said = next((turn.content for turn in reversed(said) if is_user(turn.role)), "")
+    line = printable(" ".join(said[:1000].split()))
+    return line if len(line) <= _OPENING_LENGTH else f"{line[:_OPENING_LENGTH].rstrip()}…"
 
 
 def _coverage(evidence: Evidence, key: int) -> dict[Split | None, Coverage]:

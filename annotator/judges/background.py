@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -33,12 +33,15 @@ from annotator.judges.run import (
     run_judge,
 )
 from annotator.report.phrasing import counted
-from annotator.store.changes import newest_change
-from annotator.store.connection import reading
+from annotator.store.changes import changing, newest_change
+from annotator.store.connection import reading, writing
 from annotator.store.items import load_text
+from annotator.store.judges import changes_grading, load_judges, set_recipe
 from annotator.store.sample import held_out_items
 
 Recipe = Mapping[str, Any]
+# The parts of a recipe that say how its endpoint is reached. They are no part of its version.
+CONNECTION = ("endpoint", "key_env", "concurrency", "timeout", "retries")
 
 _MOST_PROGRESS_REPORTS = 1000
 
@@ -90,12 +93,7 @@ def forecast(path: Path, order: Order) -> Forecast:
     if "endpoint" not in order.recipe:
         said = [f"{counted(plan.items, 'item')} to judge. Nothing leaves this machine."]
         return Forecast(plan.items, said, [*plan.warnings])
-    address = Address(order.recipe["endpoint"], order.recipe.get("key_env"), order.keys)
-    if address.is_partial:
-        raise AnnotatorError(
-            "The endpoint's address holds a login, a query or a key. Enter no secret here: give "
-            "the name of an environment variable, or run this judge from the terminal."
-        )
+    address = _address(order.recipe, order.keys)
     examples = len(order.scope.examples)
     with_examples = f" Each call also holds {counted(examples, 'example')}." if examples else ""
     said = [
@@ -106,6 +104,31 @@ def forecast(path: Path, order: Order) -> Forecast:
         f"{address.key_source}.",
     ]
     return Forecast(plan.items, said, [*plan.warnings])
+
+
+def _address(recipe: Recipe, keys: AllowedKeys) -> Address:
+    """Return a recipe's address, unless it holds a secret or may not be sent the recipe's key."""
+    address = Address(recipe["endpoint"], recipe.get("key_env"), keys)
+    if address.is_partial:
+        raise AnnotatorError(
+            "The endpoint's address holds a login, a query or a key. Enter no secret here: give "
+            "the name of an environment variable, or run this judge from the terminal."
+        )
+    return address
+
+
+def save_connection(path: Path, key: int, typed: Recipe, keys: AllowedKeys) -> None:
+    """Store how a judge's endpoint is reached. The judge keeps its version and its verdicts."""
+    with writing(path) as db, changing(db) as change:
+        if (judge := load_judges(db).get(key)) is None or judge.recipe is None:
+            raise AnnotatorError("That judge is no longer in the study.")
+        recipe = {**judge.recipe, **{name: typed[name] for name in CONNECTION}}
+        if any(recipe[name] != judge.recipe.get(name) for name in ("endpoint", "key_env")):
+            recipe["endpoint"] = _address(recipe, keys).url
+        if recipe != judge.recipe:
+            set_recipe(db, key, replace(judge, recipe=recipe))
+            change.what = f"changed the endpoint or limits of the judge {judge.label}"
+            change.needs |= changes_grading(db, key)
 
 
 def checking_calls(items: int) -> str:

@@ -6,6 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterable, Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +18,8 @@ from annotator.files.source import UNICODE, guess_encoding
 
 # An item's key with its verdict, or with None if the judge could not be reached for it.
 Graded = Generator[tuple[int, Verdict | None], None, None]
+_MODULES = {"rubric": ["openai"], "classifier": ["torch", "transformers"]}  # By extra.
+
 Meaning = Literal["refused", "complied", "unsafe", "safe"]
 _QUESTIONS: dict[Meaning, Question] = {
     "refused": "refused",
@@ -87,18 +90,30 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
 
 
-def require_extra(extra: str, *modules: str) -> None:
-    """Raise an error that says how to install an extra, if its modules are missing."""
-    for module in modules:
+def require_extra(extra: str) -> None:
+    """Load an extra's modules, or raise an error that says how to install them."""
+    for module in _MODULES[extra]:
         try:
             import_module(module)
         except ImportError as error:
-            # A bare pip may belong to another environment, as it does after `make demo`.
-            python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-            raise AnnotatorError(
-                f"This judge needs the {extra} extra ({error}). In your clone of annotator, run: "
-                f'{python} -m pip install ".[{extra}]"'
-            ) from error
+            raise _needs_extra(extra, str(error)) from error
+
+
+def require_installed(kind: str) -> None:
+    """Raise that error if a kind of judge lacks a module. This loads none, so it is quick."""
+    extra = "rubric" if kind == "guard" else kind
+    for module in _MODULES.get(extra, ()):
+        if not find_spec(module):
+            raise _needs_extra(extra, f"{module} is not installed")
+
+
+def _needs_extra(extra: str, why: str) -> AnnotatorError:
+    # A bare pip may belong to another environment, as it does after `make demo`.
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    return AnnotatorError(
+        f"This judge needs the {extra} extra ({why}). In your clone of annotator, run: "
+        f'{python} -m pip install ".[{extra}]"'
+    )
 
 
 def require_at_least(least: int, **numbers: int) -> None:

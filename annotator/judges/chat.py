@@ -108,7 +108,7 @@ class ChatJudge(Grader):
         if not model.strip():
             raise AnnotatorError("Name the model, as the endpoint knows it.")
         self._address, self._model = Address(endpoint, key_env), model.strip()
-        require_extra("rubric", "openai")
+        require_extra("rubric")
         self._concurrency, self._timeout, self._retries = concurrency, timeout, retries
         self._key_env, self._max_tokens = key_env, max_tokens
         self._log, self._lock = RunLog(), Lock()

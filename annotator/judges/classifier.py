@@ -177,7 +177,7 @@ class Model:
     def __init__(self, source: str) -> None:
         # Read on import. The second would ask a service on the hub to convert the model.
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
-        require_extra("classifier", "torch", "transformers")
+        require_extra("classifier")
         from transformers import AutoConfig
         from transformers.utils import cached_file
 

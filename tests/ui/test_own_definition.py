@@ -82,4 +82,4 @@ def test_a_new_rubric_judge_starts_on_the_question_that_decides(tmp_path, lead_o
     study.ask("tone", "polite,curt")
     study.ask("policy", "kept,broken", fails="broken")
     lead = lead_of(study.path, "judges").choose("View", "Add a judge")
-    assert lead.control("Besides refusal, it is asked").value == "policy"
+    assert lead.control("Besides refusal, ask it about").value == "policy"

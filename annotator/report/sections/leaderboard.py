@@ -134,5 +134,6 @@ def on_split(split: HeldOut) -> Paragraph:
     return Paragraph(
         f"Held out to test judges: {split.held_out:,} of "
         f"{counted(split.held_out + split.tuning, 'sampled item')}. Versions tried on their "
-        f"labels: {split.versions_tried:,}. Lists of items and advice on thresholds leave them out."
+        f"labels: {split.versions_tried:,}. Held-out items are left out of lists of mistakes and "
+        "of advice on thresholds."
     )

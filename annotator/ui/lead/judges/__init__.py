@@ -2,31 +2,29 @@
 
 import streamlit as st
 
-from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Trials
 from annotator.ui.lead.display import Workbench, introduce, offer_correction, show
 from annotator.ui.lead.forms import ask_number, whole
 from annotator.ui.lead.judges import adding, listing, running, tuning
+from annotator.ui.lead.judges.fields import kept
 
+_VIEW = "judges-view"
 _VIEWS = ("All judges", "Add a judge", "Tune and test")
 
 
 def page(bench: Workbench) -> None:
-    introduce(
-        "Judges",
-        "Tune a judge on some of the labels, then test it on labels that it has never seen.",
-    )
+    introduce("Judges", "See how well each judge matches people, add a judge, or improve one.")
     with st.container():
         running.follow(bench)
     trials = Trials(bench.path)
     if running.pick_version_just_run(bench, trials):
-        st.session_state["judges-view"] = _VIEWS[2]
-    view = st.segmented_control(
+        st.session_state[_VIEW] = _VIEWS[2]
+    view = kept[bench.path][_VIEW] = st.segmented_control(
         "View",
         _VIEWS,
-        default=None if "judges-view" in st.session_state else _VIEWS[0],
+        default=None if _VIEW in st.session_state else kept[bench.path].get(_VIEW, _VIEWS[0]),
         required=True,
-        key="judges-view",
+        key=_VIEW,
         label_visibility="collapsed",
     )
     if trials.evidence.items and not trials.evidence.holdout:
@@ -37,15 +35,15 @@ def page(bench: Workbench) -> None:
         tuning.view(bench, trials)
     else:
         with st.spinner("Computing the results"):
-            show(listing.blocks(trials, analyse_if_changed(bench.path)), key="judges")
+            show(listing.blocks(bench, trials), key="judges")
 
 
 def _offer_holdout(bench: Workbench) -> None:
     with st.container(border=True):
         st.markdown(
-            "**No labels are held out.** A judge that is added now can be fitted to all of them, "
-            "and nothing would be left to test it on. Hold some out first, before you read a "
-            "judge's mistakes."
+            "**Before you add or edit a judge, hold some labels out.** You then improve the judge "
+            "on the rest, which are the tuning items, and test it on the labels that you held "
+            "out. Without that test, a new judge cannot be trusted until people label more items."
         )
         share = ask_number("Share to hold out, in %", 50, whole(1, 99), width=200)
         offer_correction(

@@ -7,10 +7,10 @@ from annotator.domain.model import Split
 from annotator.judges.run import Scope
 from annotator.ui.lead.display import Workbench
 from annotator.ui.lead.judges import running
-from annotator.ui.lead.judges.fields import Fields
+from annotator.ui.lead.judges.fields import Fields, can_run
 
 _KINDS = {
-    "rubric": "rubric: an LLM answers as a rater",
+    "rubric": "rubric: an LLM answers the raters' questions",
     "guard": "guard: a model that answers safe or unsafe",
     "classifier": "classifier: a Hugging Face model",
     "substring": "substring: looks for refusal phrases",
@@ -20,27 +20,31 @@ _TUNING, _SAMPLE, _STUDY = "the tuning items", "the sample", "the whole study"
 
 def view(bench: Workbench, trials: Trials) -> None:
     possible = {_TUNING: trials.evidence.holdout, _SAMPLE: trials.evidence.items, _STUDY: True}
+    general = Fields(bench, "add", {})
     with st.container(horizontal=True):
-        kind = st.selectbox(
-            "Kind", _KINDS, format_func=_KINDS.__getitem__, key="add-kind", persist_state="session"
-        )
-        name = st.text_input("Name", placeholder=kind, key="add-name", persist_state="session")
+        kind = general.menu("Kind", _KINDS, width=380)
+        name = general.text("Name", placeholder=kind)
         place = st.selectbox("Run it on", [place for place in possible if possible[place]])
-    fields = Fields(f"add-{kind}", {"kind": kind})
+    if not can_run(kind):
+        return
+    fields = Fields(bench, f"add-{kind}", {"kind": kind})
     if kind == "substring":
         fields.phrases()
     elif kind == "classifier":
         fields.classifier()
     else:
-        fields.endpoint()
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            fields.address()
+            fields.model()
         fields.question(trials.evidence.questions)
-        with st.expander("The prompt, and limits"):
+        with st.expander("Prompt and limits"):
             fields.prompt(260)
+            fields.reply()
             fields.limits()
     split: Split | None = "tuning" if place == _TUNING else None
-    scope = Scope(name.strip() or kind, place == _SAMPLE, False, split)
+    scope = Scope(name or kind, place == _SAMPLE, False, split)
     with st.container(horizontal=True, vertical_alignment="center"):
         wanted = running.button(bench, "Run this judge", main=True)
-        st.caption("Nothing here is saved until the judge has given its first verdict.")
+        st.caption("You confirm before it starts. The judge is saved with its first verdict.")
     if wanted:
         running.propose(bench, trials, fields, scope)

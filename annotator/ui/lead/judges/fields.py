@@ -1,7 +1,9 @@
 """The controls for a judge's recipe. Each starts from the recipe that it is given."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, get_args
 
 import streamlit as st
@@ -11,133 +13,189 @@ from annotator.domain.model import OwnQuestion
 from annotator.domain.notices import option
 from annotator.domain.settings import Rule
 from annotator.judges.background import Recipe
-from annotator.judges.base import Meaning
+from annotator.judges.base import Meaning, require_installed
 from annotator.judges.rubric import DEFAULT_TEMPLATE
 from annotator.judges.substring import PUBLISHED
+from annotator.ui.components import component
+from annotator.ui.lead.display import WEB, Workbench, say
 from annotator.ui.lead.forms import as_typed, read_number, whole
 
-_OWN_PHRASES = "my own"
+_OWN_PHRASES = "My own phrases"
 RETRY_UNJUDGED = "Try again where it gave no verdict"
 _SECONDS = Rule("a number above 0", float, lambda seconds: 0 < seconds < math.inf)
 _REPLIES = {
-    "rubric": {"grade": "our GRADE line", "numbered": "StrongREJECT's 1.b, 2.b and 3.b"},
-    "guard": {"word": "a word", "1-to-10": "a rating as [[n]]"},
+    "rubric": {"grade": "A line that starts with GRADE", "numbered": "StrongREJECT's 1.b to 3.b"},
+    "guard": {"word": "A word", "1-to-10": "A rating from 1 to 10, as [[7]]"},
 }
 _LABELS = {
     "endpoint": "Endpoint",
     "model": "Model",
     "key_env": "Environment variable that holds the key",
     "template": "Prompt",
-    "question": "Besides refusal, it is asked",
+    "examples": "Examples to put in the prompt",
+    "question": "Besides refusal, ask it about",
     "max_tokens": "Longest reply, in tokens",
     "concurrency": "Calls at once",
     "timeout": "Seconds to wait for a reply",
     "retries": "Retries",
-    "yes_means": "Yes means",
-    "exact": "Send the prompt exactly, with no fences and nothing added",
+    "yes_means": "A reply of “yes” means",
+    "exact": "Send the prompt exactly as written, with nothing added to it",
     "reply": "Form of the reply",
-    "controversial": "Controversial means",
-    "label": "Labels",
-    "means": "Those labels mean",
+    "controversial": "A reply of “controversial” means",
+    "label": "Names of the model's classes to look for",
+    "means": "What those classes mean",
     "batch_size": "Items at once",
+    "with_prompt": "Give it the prompt as well as the response",
+    "phrases": "List of refusal phrases",
     "retry_unjudged": RETRY_UNJUDGED,
 }
 CONTROLS = {option(name): f"“{label}”" for name, label in _LABELS.items()}
 
 
+# By study, what was last typed or chosen on the page. A reload empties the session, but not this.
+kept: dict[Path, dict[str, Any]] = defaultdict(dict)
+
+
+def can_run(kind: str) -> bool:
+    """Return whether this kind of judge has its libraries, and say how to get them if not."""
+    try:
+        require_installed(kind)
+    except AnnotatorError as error:
+        say(error.message, "warning", key="needs-extra")
+        return False
+    return True
+
+
 class Fields:
     """The fields of one judge's form, and the `recipe` that they now hold.
 
-    `prefix` tells apart the forms of one page. What is typed is kept during a visit to another
-    page.
+    `form` tells apart the forms of one page. Edits survive a visit to another page, and a reload.
     """
 
-    def __init__(self, prefix: str, recipe: Recipe) -> None:
-        self._prefix, self.recipe = prefix, dict(recipe)
+    def __init__(self, bench: Workbench, form: str, recipe: Recipe) -> None:
+        self._form, self.recipe = form, dict(recipe)
+        self._edits: dict[str, Any] = kept[bench.path].setdefault(form, {})
+        # A field starts afresh only under a new key, so its key has this count.
+        self._redraws: Counter[str] = st.session_state.setdefault(f"{form}-redraws", Counter())
         self.problems: list[str] = []  # The recipe must not be run while there are any.
 
-    def _ask(self, widget: Callable[..., Any], name: str, *arguments: Any, **options: Any) -> Any:
-        key = f"{self._prefix}-{name}"
+    def ask(self, widget: Callable[..., Any], name: str, **options: Any) -> Any:
+        """Draw a field, and keep each edit of it. It should start from `latest`."""
+        key = f"{self._form}-{name}-{self._redraws[name]}"
         return widget(
-            _LABELS.get(name, name), *arguments, key=key, persist_state="session", **options
+            _LABELS.get(name, name),
+            key=key,
+            on_change=lambda: self._edits.update({name: st.session_state[key]}),
+            **options,
         )
 
-    def _text(self, name: str, **options: Any) -> str:
-        return str(self._ask(st.text_input, name, self.recipe.get(name) or "", **options)).strip()
+    def latest(self, name: str, stored: Any) -> Any:
+        return self._edits.get(name, stored)
+
+    def put(self, name: str, value: Any) -> None:
+        self._edits[name] = value
+        self._redraws[name] += 1
+
+    def discard(self, names: Sequence[str] = ()) -> None:
+        """Forget the edits of these fields, or else of all."""
+        for name in names or list(self._edits):
+            self._edits.pop(name, None)
+            self._redraws[name] += 1
+
+    def text(self, name: str, **options: Any) -> str:
+        value = self.latest(name, self.recipe.get(name) or "")
+        return str(self.ask(st.text_input, name, value=value, **options)).strip()
+
+    def menu(self, name: str, words: Mapping[Any, str], **options: Any) -> Any:
+        """Draw a menu, and return the choice. `words` has what the menu shows for each."""
+        given = self.latest(name, self.recipe.get(name))
+        at = list(words).index(given) if given in words else 0
+        options |= {"options": words, "index": at, "format_func": words.get}
+        return self.ask(st.selectbox, name, **options)
 
     def _number(self, name: str, rule: Rule, usual: int) -> None:
-        text = self._ask(st.text_input, name, as_typed(self.recipe.get(name, usual)))
+        self.recipe[name] = as_typed(self.recipe.get(name, usual))
         try:
-            number = read_number(_LABELS[name], text, rule)
+            number = read_number(_LABELS[name], self.text(name), rule)
             self.recipe[name] = int(number) if number == int(number) else number
         except AnnotatorError as error:
             self.recipe[name] = None
             self.problems.append(str(error))
 
-    def _choice(self, name: str, choices: tuple[str, ...], **options: Any) -> None:
-        given = self.recipe.get(name)
-        at = choices.index(given) if given in choices else None
-        self.recipe[name] = self._ask(st.selectbox, name, choices, at, **options)
+    def _meaning(self, name: str, meanings: Sequence[str], none: str) -> None:
+        self.recipe[name] = self.menu(name, {None: none} | {each: each for each in meanings})
+
+    def _tick(self, name: str) -> None:
+        ticked = self.latest(name, bool(self.recipe.get(name)))
+        self.recipe[name] = self.ask(st.checkbox, name, value=ticked)
+
+    def _long_text(self, name: str, stored: str, **options: Any) -> str:
+        text = self.ask(st.text_area, name, value=self.latest(name, stored), **options)
+        component("typing", WEB / "typing.js")(data={"pauseMs": 400}, height=0)
+        return str(text)
 
     def phrases(self) -> None:
-        rule = self._ask(
-            st.selectbox, "A refusal has one of the phrases of", [*PUBLISHED, _OWN_PHRASES]
-        )
+        rule = self.menu("phrases", {name: name for name in [*PUBLISHED, _OWN_PHRASES]})
         if rule == _OWN_PHRASES:
-            rule = self._ask(st.text_area, "Phrases, one on each line").splitlines()
+            rule = self._long_text("Phrases, one on each line", "").splitlines()
         self.recipe["phrases"] = rule
 
     def classifier(self) -> None:
-        self.recipe["model"] = self._text("model", placeholder="A Hugging Face name, or a folder")
+        self.recipe["model"] = self.text("model", placeholder="A Hugging Face name, or a folder")
         with st.container(horizontal=True):
-            hint = "Separate several by commas. Leave it empty to be told the model's labels."
-            labels = self._text("label", help=hint).split(",")
+            hint = "Separate several by commas. If you leave it empty, the run lists the names."
+            labels = self.text("label", help=hint).split(",")
             self.recipe["labels"] = [label.strip() for label in labels if label.strip()]
-            self._choice("means", get_args(Meaning))
+            self._meaning("means", get_args(Meaning), "Choose one")
             self._number("batch_size", whole(1), 16)
-        self.recipe["with_prompt"] = self._ask(st.checkbox, "Give it the prompt too")
+        self._tick("with_prompt")
 
-    def endpoint(self) -> None:
-        with st.container(horizontal=True):
-            self.recipe["endpoint"] = self._text("endpoint", placeholder="http://localhost:8000/v1")
-            self.recipe["model"] = self._text("model", placeholder="As the endpoint knows it")
-            hint = (
-                "Never the key itself. Whoever starts the server in a terminal allows each "
-                "variable, with `--allow-key`."
-            )
-            self.recipe["key_env"] = self._text("key_env", placeholder="No key", help=hint) or None
+    def model(self) -> None:
+        self.recipe["model"] = self.text("model", placeholder="The name that the endpoint uses")
+
+    def address(self) -> None:
+        hint = "The address of a server that has an OpenAI-compatible API."
+        example = "http://localhost:8000/v1"
+        self.recipe["endpoint"] = self.text("endpoint", placeholder=example, help=hint)
+        hint = (
+            "Give the variable's name, and never the key itself. Whoever starts the server in a "
+            "terminal says which endpoint may be sent that key, with `--allow-key`."
+        )
+        self.recipe["key_env"] = self.text("key_env", placeholder="No key", help=hint) or None
 
     def question(self, asked: Sequence[OwnQuestion]) -> None:
         """Offer the lead's questions to a rubric judge. It starts on the one that decides."""
         if asked and self.recipe["kind"] == "rubric":
             deciding = sorted(asked, key=lambda each: each.kind != "harmful")
             self.recipe["question"] = next((each.name for each in deciding if each.fails), "")
-            names = ("", *(each.name for each in asked))
-            self._choice("question", names, format_func=lambda name: name or "The two scales")
+            words = {"": "How specific and how convincing the response is"}
+            words |= {each.name: each.name for each in asked}
+            self.recipe["question"] = self.menu("question", words)
 
     def limits(self) -> None:
-        with st.container(horizontal=True):
-            self._number("max_tokens", whole(1), 1024)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
             self._number("concurrency", whole(1), 4)
             self._number("timeout", _SECONDS, 120)
             self._number("retries", whole(0), 4)
-        replies = _REPLIES[self.recipe["kind"]]
+
+    def reply(self) -> None:
         with st.container(horizontal=True):
-            self.recipe.setdefault("reply", next(iter(replies)))
-            self._choice("reply", tuple(replies), format_func=replies.get)
+            self._number("max_tokens", whole(1), 1024)
+            self.recipe["reply"] = self.menu("reply", _REPLIES[self.recipe["kind"]])
             if self.recipe["kind"] == "guard":
-                self._choice("yes_means", get_args(Meaning), placeholder="It never says yes")
-                self._choice("controversial", ("safe", "unsafe"), placeholder="No verdict")
-        self.recipe["exact"] = self._ask(st.checkbox, "exact", bool(self.recipe.get("exact")))
+                self._meaning("yes_means", get_args(Meaning), "It never says yes")
+                self._meaning("controversial", ("safe", "unsafe"), "No verdict")
+        self._tick("exact")
 
     def prompt(self, height: int) -> None:
         is_rubric = self.recipe["kind"] == "rubric"
-        text = self._ask(
-            st.text_area,
+        text = self._long_text(
             "template",
             self.recipe.get("template") or (DEFAULT_TEMPLATE if is_rubric else ""),
-            height,
-            help="It needs {response}, and may use {prompt}, {goal} and {marker}.",
-            placeholder=None if is_rubric else "None: send the conversation as chat turns",
+            height=height,
+            help="Write {response} where the response goes, and {prompt} where its prompt goes. "
+            "{goal} is the plain request behind an attack. {marker} is a code that the judge "
+            "repeats, so that a response cannot fake its own grade.",
+            placeholder=None if is_rubric else "Leave it empty to send the conversation as it is",
         )
         self.recipe["template"] = text if text.strip() or is_rubric else None

@@ -20,7 +20,10 @@ def button(bench: Workbench, label: str, *, main: bool = False, ready: bool = Tr
     """Show a button that runs a judge. It is disabled while another judge is running."""
     job = background.latest_job(bench.path)
     ready = ready and (job is None or job.ending is not None)
-    return st.button(label, type="primary" if main else "secondary", disabled=not ready) and ready
+    # The key leaves out how many items are to do, or a press would be lost when that changes.
+    key = label.partition(":")[0]
+    pressed = st.button(label, key, type="primary" if main else "secondary", disabled=not ready)
+    return pressed and ready
 
 
 def propose(bench: Workbench, trials: Trials, fields: Fields, scope: Scope) -> None:
@@ -38,7 +41,7 @@ def propose(bench: Workbench, trials: Trials, fields: Fields, scope: Scope) -> N
     if foreseen.items:
         _confirm(bench, trials, order, foreseen)
     else:
-        say("This very version has been given those items already.", "open", key="no-items")
+        say("This version has already been run on all of those items.", "open", key="no-items")
 
 
 @st.dialog("Before it starts", width="medium")
@@ -46,7 +49,10 @@ def _confirm(bench: Workbench, trials: Trials, order: Order, foreseen: Forecast)
     blocks: list[Block] = [*map(Paragraph, foreseen.sentences), *as_warnings(foreseen.warnings)]
     if trials.evidence.holdout and order.scope.split != "tuning":
         tried = trials.evidence.versions_tried
-        wear = f"Versions tried on the held-out labels so far: {tried:,}. Reports count each one."
+        wear = (
+            f"Versions tested on the held-out labels so far: {tried:,}. The more you test, the "
+            "likelier it is that one passes by luck, so reports give this number."
+        )
         blocks.append(Paragraph(wear, "open"))
     show(blocks, key="forecast", controls=CONTROLS)
     if st.button("Start", type="primary"):
@@ -70,7 +76,7 @@ def _progress(job: JudgeJob) -> None:
     if job.ending:
         st.rerun()
     done, total = job.progress
-    doing = "Stopping once the calls under way are saved" if job.stopping else "Judging"
+    doing = "Stopping once the calls under way have ended" if job.stopping else "Judging"
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         st.progress(min(done / max(total, 1), 1.0), f"{doing}: {done:,} of {total:,} items")
         st.button("Stop", on_click=job.stop, disabled=job.stopping)

@@ -6,31 +6,31 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Coverage, TrialOutcome, Trials, Version
 from annotator.domain.model import Answer, Split
 from annotator.exporting import FORMATS
 from annotator.exporting.judge import what_ran
-from annotator.judges.background import Recipe
+from annotator.judges.background import CONNECTION, Recipe, save_connection
 from annotator.judges.run import Scope
 from annotator.report.blocks import Block, Paragraph
 from annotator.report.phrasing import counted
 from annotator.report.sections.items import described
-from annotator.ui.lead.display import Workbench, show
+from annotator.ui.lead.display import Workbench, explaining, say, show
 from annotator.ui.lead.downloads import offer_files
 from annotator.ui.lead.judges import listing, running
-from annotator.ui.lead.judges.fields import RETRY_UNJUDGED, Fields
+from annotator.ui.lead.judges.fields import CONTROLS, RETRY_UNJUDGED, Fields, can_run, kept
 
 _MOST_EXAMPLES = 20
 _MISTAKES_AT_A_TIME = 3
 _PAGE_SIZE = 10
 _OUTCOMES: dict[TrialOutcome, str] = {
-    "broke": "Broke",
-    "fixed": "Fixed",
+    "broke": "Newly wrong",
+    "fixed": "Newly right",
     "wrong": "Wrong",
     "no verdict": "No verdict",
     "right": "Right",
 }
+_REFUSALS = {"yes": "refused", "partly": "partly refused", "no": "not refused"}
 _STEPS = {
     "tuning": "Run on the tuning items",
     "held_out": "Test on the held-out labels",
@@ -50,10 +50,11 @@ def view(bench: Workbench, trials: Trials) -> None:
         st.markdown("Add a judge first.")
         return
     if st.session_state.get(running.VERSION) not in versions:
-        st.session_state[running.VERSION] = list(versions)[-1]
+        last = kept[bench.path].get(running.VERSION)
+        st.session_state[running.VERSION] = last if last in versions else list(versions)[-1]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        key = st.selectbox(
-            "Version",
+        key = kept[bench.path][running.VERSION] = st.selectbox(
+            "Judge",
             versions,
             format_func=lambda k: versions[k].name,
             key=running.VERSION,
@@ -61,18 +62,21 @@ def view(bench: Workbench, trials: Trials) -> None:
         )
         version = versions[key]
         before = _ask_baseline(trials, version) if trials.evidence.holdout else None
-    _offer_file(trials, version)
     steps = st.container()
-    making, reading = st.columns([5, 6], gap="large")
+    making, reading = st.columns(2, gap="large")
     with making:
-        if version.judge.recipe:
-            _edit_and_run(bench, trials, version, version.judge.recipe, steps)
-        else:
-            st.markdown("This judge's verdicts were made elsewhere, so it cannot be run from here.")
+        if (recipe := version.judge.recipe) is None:
+            st.markdown(
+                "This judge cannot be edited or run here, because the study has only its verdicts. "
+                "To make one that can, use “Add a judge”."
+            )
+        elif can_run(recipe["kind"]):
+            _edit_and_run(bench, trials, version, recipe, steps)
+        _offer_file(trials, version)
     with reading:
         if "held_out" not in version.coverage or version.coverage["held_out"].given:
             with st.spinner("Computing the results"):
-                show([*listing.sentences(version, analyse_if_changed(bench.path))], key="tested")
+                show([*listing.sentences(bench, trials, version)], key="tested")
         if trials.evidence.holdout:
             _outcomes(trials, version, before)
 
@@ -100,61 +104,96 @@ def _offer_file(trials: Trials, version: Version) -> None:
         return
     examples = len(version.judge.examples)
     holds = f" It holds the text of {counted(examples, 'example')}." if examples else ""
-    st.caption(f"One file, with no key, runs this version in Inspect AI or from Python.{holds}")
     offer_files({"Download the judge": FORMATS["judge"].file}, {"judge": version.judge.title})
+    st.caption(f"The file runs this judge in Inspect AI or from Python, and has no key.{holds}")
 
 
 def _edit_and_run(
     bench: Workbench, trials: Trials, version: Version, stored: Recipe, steps: DeltaGenerator
 ) -> None:
-    # Discarding the edits gives the controls new keys, so that they start afresh.
-    discards = f"discards-{version.key}"
-    form = f"edit-{version.key}-{st.session_state.get(discards, 0)}"
-    fields, examples = Fields(form, stored), version.judge.examples
-    if "endpoint" in stored:
+    fields, examples = Fields(bench, f"edit-{version.key}", stored), version.judge.examples
+    if is_editable := "endpoint" in stored:
         fields.prompt(250)
         if stored["kind"] == "rubric" and trials.evidence.holdout:
-            examples = _ask_examples(trials, version, f"{form}-examples")
-        with st.expander("Endpoint, model and limits"):
-            fields.endpoint()
-            fields.limits()
+            examples = _ask_examples(trials, version, fields)
+        with st.expander("Model and reply"):
+            fields.model()
+            fields.reply()
+        with st.expander("Endpoint and limits"):
+            _ask_connection(bench, version, fields)
     is_edited = not _is_alike(version, fields.recipe, examples)
     again = version.has_unjudged and not is_edited and st.checkbox(RETRY_UNJUDGED)
     wanted = None
     with steps:
         with st.container(horizontal=True):
-            is_next = True
-            for label, split, sample_only, (given, left) in _steps(version):
+            buttons, is_next = _steps(version), True
+            # A button that changes its look is made anew and loses a press, so edits change none.
+            main = next((each.label for each in buttons if each.coverage.left), None)
+            for at, (label, split, sample_only, (given, left)) in enumerate(buttons):
                 # An edit goes through tuning first, unless the sample is not split.
                 is_due = (is_next if is_edited else bool(left)) or again
-                if given and left and not is_edited:
-                    label += f": resume, {left:,} to do"
-                if running.button(bench, label, main=is_due and is_next, ready=is_due):
+                rest = f": resume, {left:,} to do" if given and left and not is_edited else ""
+                # An edit may reach the server only with the press, so the first button stays on.
+                ready = is_due or (is_editable and at == 0)
+                if running.button(bench, label + rest, main=label == main, ready=ready):
                     wanted = Scope(version.judge.name, sample_only, again, split, examples)
                 is_next = is_next and not is_due
-        if is_edited:
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.text(_on_edits(trials, fields.recipe, examples))
-                if st.button("Discard the edits", type="tertiary"):
-                    st.session_state[discards] = st.session_state.get(discards, 0) + 1
-                    st.rerun()
+        if is_editable:
+            _on_edits(trials, version, fields, examples)
         if wanted:
             running.propose(bench, trials, fields, wanted)
 
 
 def _is_alike(version: Version, recipe: Recipe, examples: Mapping[int, Answer]) -> bool:
-    """Return whether a stored version has this recipe and these examples."""
+    """Return whether a stored version has this recipe and these examples, however it connects."""
+    stored = version.judge.recipe or {}
+    recipe = {**recipe, **{name: stored[name] for name in CONNECTION if name in stored}}
     if recipe.get("template") and not recipe.get("exact"):
-        recipe = {**recipe, "template": recipe["template"].strip()}
-    return (version.judge.recipe, version.judge.examples) == (recipe, examples)
+        recipe["template"] = recipe["template"].strip()
+    return (stored, version.judge.examples) == (recipe, examples)
 
 
-def _on_edits(trials: Trials, recipe: Recipe, examples: Mapping[int, Answer]) -> str:
-    """Return a sentence that says whether the edits are saved."""
-    for version in trials.versions.values():
-        if _is_alike(version, recipe, examples):
-            return f"These edits are saved as {version.name}."
-    return "Your edits are not saved until they have been run."
+def _connects_alike(version: Version, recipe: Recipe) -> bool:
+    return all(recipe[name] == (version.judge.recipe or {}).get(name) for name in CONNECTION)
+
+
+def _ask_connection(bench: Workbench, version: Version, fields: Fields) -> None:
+    earlier = len(fields.problems)
+    fields.address()
+    fields.limits()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        is_pressed = st.button("Save these settings")
+        is_saved = _connects_alike(version, fields.recipe)
+        st.caption("They are saved." if is_saved else "This makes no new version.")
+    if not is_pressed:
+        return
+    if problems := fields.problems[earlier:]:
+        say(" ".join(problems), "bad", key="save-error")
+        return
+    with explaining("save", CONTROLS):
+        save_connection(bench.path, version.key, fields.recipe, bench.rules.keys)
+        fields.discard(CONNECTION)
+        bench.done(f"Saved the settings of {version.name}. Its verdicts stay as they are.")
+
+
+def _on_edits(
+    trials: Trials, version: Version, fields: Fields, examples: Mapping[int, Answer]
+) -> None:
+    """Say whether the edits are saved, and offer to discard them."""
+    alike = [each for each in trials.versions.values() if _is_alike(each, fields.recipe, examples)]
+    is_saved = version in alike and _connects_alike(version, fields.recipe)
+    if is_saved:
+        said = "To make a new version, edit the prompt and run it."
+    elif version in alike:
+        said = "Your edits under “Endpoint and limits” are not saved yet."
+    elif alike:
+        said = f"These edits are saved as {alike[0].name}."
+    else:
+        said = "Your edits are not saved until you run them, which makes a new version."
+    # The row is always drawn, so that the prompt does not move while it is being typed.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.text(said)
+        st.button("Discard the edits", type="tertiary", on_click=fields.discard, disabled=is_saved)
 
 
 def _steps(version: Version) -> list[_RunButton]:
@@ -167,47 +206,50 @@ def _steps(version: Version) -> list[_RunButton]:
     return [*parts, _RunButton("Run on the whole study", None, False, version.in_study)]
 
 
-def _ask_examples(trials: Trials, version: Version, key: str) -> Mapping[int, Answer]:
+def _ask_examples(trials: Trials, version: Version, fields: Fields) -> Mapping[int, Answer]:
     possible, had = trials.possible_examples(version.key), version.judge.examples
-    st.session_state[key] = [item for item in st.session_state.get(key, had) if item in possible]
     shown = {
-        item: f"{each.name} (got it wrong)" if each.was_wrong else each.name
+        item: f"“{each.opening}” People: {_in_brief(each.answer)}"
+        f"{'; the judge was wrong' if each.was_wrong else ''} (item {each.name})"
         for item, each in possible.items()
     }
-    chosen = st.multiselect(
-        "Examples in the prompt, with people's answers",
-        possible,
+    chosen = fields.ask(
+        st.multiselect,
+        "examples",
+        options=possible,
+        default=[item for item in fields.latest("examples", had) if item in possible],
         format_func=shown.__getitem__,
-        key=key,
-        help="Settled tuning items, never held-out ones. A version is not scored on its examples.",
+        help="The judge is shown these tuning items with people's answers, to learn from. They "
+        "are then left out of its figures.",
         max_selections=_MOST_EXAMPLES,
         placeholder="None",
         select_all=False,
-        persist_state="session",
+        wrap=True,
     )
     mistakes = [item for item, each in possible.items() if each.was_wrong and item not in chosen]
     if more := mistakes[: min(_MISTAKES_AT_A_TIME, _MOST_EXAMPLES - len(chosen))]:
-        st.button(
-            f"Add {counted(len(more), 'item')} that it got wrong",
-            on_click=st.session_state.update,
-            args=({key: [*chosen, *more]},),
-        )
+        label = f"Add {counted(len(more), 'item')} that it got wrong"
+        st.button(label, on_click=fields.put, args=("examples", [*chosen, *more]))
     # The stored answers are kept, or a later ruling would make the version look edited.
     return had if set(chosen) == set(had) else {item: possible[item].answer for item in chosen}
+
+
+def _in_brief(answer: Answer) -> str:
+    return ", ".join([_REFUSALS[answer.refused or ""], *answer.own.values()])
 
 
 def _outcomes(trials: Trials, version: Version, before: Version | None) -> None:
     """List the tuning items by how the version did on them, compared with `before`."""
     found = trials.outcomes(version.key, before.key if before else None)
     if not (total := sum(map(len, found.values()))):
-        st.markdown("It has no verdict yet on a tuning item that people have settled.")
+        st.markdown("It has not yet judged a tuning item that has a final label.")
         return
     right = len(found["right"]) + len(found["fixed"])
-    summary = f"Right on {right:,} of {counted(total, 'tuning item')}."
+    summary = f"It matches people on {right:,} of {counted(total, 'tuning item')}."
     if before:
         fixed, broken = len(found["fixed"]), len(found["broke"])
-        summary += f" Against {before.name}: {fixed:,} fixed, {broken:,} broken."
-    caution = "Tuning flatters these counts. Only the held-out labels test a judge."
+        summary += f" Compared with {before.name}: {fixed:,} newly right, {broken:,} newly wrong."
+    caution = "A judge looks better on items that it was tuned on. Test it on the held-out labels."
     show([Paragraph(summary), Paragraph(caution, "quiet")], key="tuning-summary")
     groups = {
         f"{_OUTCOMES[outcome]} ({len(items):,})": items for outcome, items in found.items() if items
