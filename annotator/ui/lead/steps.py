@@ -10,7 +10,7 @@ from annotator.ui.lead.display import Workbench
 from annotator.ui.lead.forms import pick_run
 
 
-class Step(NamedTuple):
+class JobStep(NamedTuple):
     """One step. Its link opens the first of its pages."""
 
     title: str
@@ -19,33 +19,33 @@ class Step(NamedTuple):
     done_when: Stage | None = None
 
 
-START = Step("Overview", ("overview", "history"))
+START = JobStep("Overview", ("overview", "history"))
 STEPS = (
-    Step(
+    JobStep(
         "Import",
         ("import", "describe"),
         "Bring in the model's responses, with your judge's verdict on each.",
         "imported",
     ),
-    Step(
+    JobStep(
         "Sample",
         ("sample", "pilot"),
         "Draw about 100 of the responses for people to label.",
         "sampled",
     ),
-    Step(
+    JobStep(
         "Rate",
         ("raters", "disputes", "rate"),
         "Send two people a link each. They label without seeing any verdict, and you decide where "
         "they disagree.",
         "labelled",
     ),
-    Step(
+    JobStep(
         "Results",
         ("results", "judges", "compare"),
         "Learn whether the judge can be trusted, and what the rates really are.",
     ),
-    Step("Export", ("export",), "Download the report and the labels."),
+    JobStep("Export", ("export",), "Download the report and the labels."),
 )
 _ABOUT_ONE_RUN = ("results", "judges", "export")
 
