@@ -17,7 +17,7 @@ from annotator.domain.typed_numbers import AmbiguousNumberError, any_number, who
 FILE = click.Path(path_type=Path, readable=False)
 
 
-class _TypedNumber(click.ParamType):
+class _TypedNumber(click.ParamType[float]):
     """A number that is read as the pages read theirs, so that 1,000 and 0,05 are understood."""
 
     def __init__(self, name: str, wanted: str, read: Callable[[str], float]) -> None:

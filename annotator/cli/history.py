@@ -1,5 +1,6 @@
 """`annotator history`, `undo`, `remove`, `rename`, `backup` and `restore`: putting things right."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from annotator.cli.common import (
     show_with_warnings,
     study_argument,
     tell,
+    warn,
 )
+from annotator.domain.notices import notice_in
 from annotator.domain.safe_text import as_sentence, one_line
 
 _what = click.argument(
@@ -47,7 +50,19 @@ def undo(study: "annotator.Study", number: int | None, **options: Any) -> None:
     """Reverse change N; by default the latest that stands.
 
     Each further `undo` goes a step further back. To bring a change back, undo its undo by number.
+    In a terminal, it asks before it opens held-out labels to tuning, as that cannot be taken back.
     """
+    from annotator.sampling.holdout import is_split
+
+    if sys.stdin and sys.stdin.isatty() and not options["dry_run"] and is_split(study.path):
+        foreseen = study.undo(number, dry_run=True).warnings
+        if any(notice_in(warning, "opens_held_out") for warning in foreseen):
+            warn(foreseen)
+            if not click.confirm("Undo it?", err=True):
+                tell("Nothing was changed.")
+                return
+            show(study.undo(number, **options))
+            return
     show_with_warnings(study.undo(number, **options))
 
 

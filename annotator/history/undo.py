@@ -15,7 +15,7 @@ from annotator.report.stored_notices import (
     loosening,
     read_disclosure,
 )
-from annotator.sampling.holdout import items_split, split_what_came_back
+from annotator.sampling.holdout import STILL_OPEN, items_split, split_what_came_back
 from annotator.store import changes
 from annotator.store.changes import Draft
 from annotator.store.rounds import made_a_round
@@ -32,6 +32,12 @@ _OR_CORRECT = Notice(
 _LABELS_GO = (
     "The labels on its items are set aside with them, and importing the file again does not bring "
     "those back. If only its verdicts or kinds were wrong, keep this import and correct it instead."
+)
+_OPENS = Notice(
+    "opens_held_out",
+    "Undoing the split opens the held-out labels to tuning. They then no longer count as a test of "
+    "any judge that was added after them, even if you bring the split back. Such a judge needs "
+    "new labels before it can be trusted.",
 )
 
 
@@ -76,6 +82,8 @@ def undo(number: int | None, db: Database, draft: Draft) -> list[str]:
     split_what_came_back(db, split)
     if holdout != (now := load_holdout(db)):
         draft.disclosure = SplitUndone(is_back=now is not None)
+        if labels:
+            warnings.append(STILL_OPEN if now else _OPENS)
     return warnings
 
 

@@ -81,7 +81,9 @@ def ruling_questions(path: Path, kind: Kind) -> list[QuestionText]:
         settings = load_settings(db)
     if own := own_definition(kind, settings):
         return [own_question_text(own)]
-    return [question for question in asked_questions(settings, [kind]) if not question.own]
+    asked = [question for question in asked_questions(settings, [kind]) if not question.own]
+    # The scales say how harmful a response is, so a benign item has no use for them.
+    return [question for question in asked if kind == "harmful" or question.name == "refused"]
 
 
 def ask(asking: Asking, db: Database, change: Draft) -> list[str]:

@@ -98,12 +98,12 @@ def _capitalised(text: str) -> str:
 
 
 def _within_limits(figures: JudgeFigures, standard: Standard) -> str:
-    limit = points(standard.tolerance)
+    limit = points(standard.tolerance, exact=True)
     bias = f"it reads {_bias_words(figures.bias)}, within the limit of {limit}."
     if standard.min_kappa is None:
         return bias
     kappa = _kappa_words(figures)
-    return f"{bias} Its kappa of {kappa} meets the minimum of {standard.min_kappa:g}."
+    return f"{bias} Its kappa of {kappa} meets the minimum of {standard.min_kappa:.12g}."
 
 
 def _against_limits(figures: JudgeFigures, standard: Standard, *, met: bool | None) -> str:
@@ -111,12 +111,12 @@ def _against_limits(figures: JudgeFigures, standard: Standard, *, met: bool | No
     found = []
     if standard.bias_met(figures) is met and figures.bias.value is not None:
         against = "and the limit is" if met is None else "past the limit of"
-        limit = points(standard.tolerance)
+        limit = points(standard.tolerance, exact=True)
         where = _ON_UNSEEN if figures.bias_is_unseen else ""
         found.append(f"it reads {_bias_words(figures.bias)}{where}, {against} {limit}.")
     if standard.kappa_met(figures) is met and figures.kappa.value is not None:
         kappa, verb = _kappa_words(figures), "may be" if met is None else "is"
-        found.append(f"its kappa of {kappa} {verb} under the minimum of {standard.min_kappa:g}.")
+        found.append(f"its kappa of {kappa} {verb} under the minimum of {standard.min_kappa:.12g}.")
     elif standard.kappa_met(figures) is met:
         found.append("it has no kappa, because it and people gave one answer throughout.")
     return " ".join(

@@ -150,8 +150,9 @@ class Evidence:
         """Return whether the judge's verdicts on a run came when the item's labels were open."""
         if (exposure := self.exposures.get((judge, run))) is None:
             return False
-        was_split = self.holdout is not None and self.holdout.since < exposure.since
-        was_labelled = 0 < self.first_labels.get(item.drawn.key, 0) <= exposure.after_label
+        first, holdout = self.first_labels.get(item.drawn.key, 0), self.holdout
+        was_split = holdout and holdout.since < exposure.since and holdout.opened < first
+        was_labelled = 0 < first <= exposure.after_label
         original = item.task.original
         is_held_out = item.split == "held_out" and not (original and original.is_open_to_tuning)
         return was_labelled and not (was_split and is_held_out)

@@ -1,6 +1,7 @@
 """Holds out a part of the sample, to test the judges that are tuned on the rest."""
 
 from collections.abc import Set
+from pathlib import Path
 
 from sqlite_utils import Database
 
@@ -9,6 +10,7 @@ from annotator.report.phrasing import counted, joined
 from annotator.report.stored_notices import HeldOutAfterSeeing
 from annotator.stats.sampling.draw import Candidate, to_hold_out
 from annotator.store.changes import Draft
+from annotator.store.connection import reading
 from annotator.store.judges import judge_names, load_judges
 from annotator.store.labels import first_labels, was_seen
 from annotator.store.repeats import load_originals
@@ -23,6 +25,15 @@ from annotator.store.sample import (
 )
 
 _FEW = 30
+STILL_OPEN = (
+    "The labels given so far were open to tuning while the split was undone, so they cannot test "
+    "a tuned judge. Top up the sample to get labels that can."
+)
+
+
+def is_split(path: Path) -> bool:
+    with reading(path) as db:
+        return load_holdout(db) is not None
 
 
 def holdout(share: float, db: Database, change: Draft) -> list[str]:
@@ -41,6 +52,8 @@ def holdout(share: float, db: Database, change: Draft) -> list[str]:
     held = held_out_items(db)
     change.what = f"held out {len(held):,} of {counted(len(sampled), 'sampled item')} from tuning"
     warnings = _on_earlier_judges(db, held)
+    if (now := load_holdout(db)) and now.opened:
+        warnings.append(STILL_OPEN)
     if seen := sum(was_seen(db, item) for item in held):
         change.disclosure = HeldOutAfterSeeing(len(held), len(sampled), seen)
         warnings.append(

@@ -32,6 +32,7 @@ class Holdout(NamedTuple):
     change: int
     share: float
     since: int  # The change that made it, or that brought it back.
+    opened: int  # The newest label that an undone split had left open to tuning, or 0.
 
 
 def load_sample(db: Database, columns: Sequence[str]) -> list[SampleRow]:
@@ -226,7 +227,14 @@ def load_holdout(db: Database) -> Holdout | None:
                                   WHERE change IN (key, undoes) AND undone_by IS NULL)
            FROM holdouts"""
     ).fetchone()
-    return row and Holdout(row[0], row[1], row[2] or row[0])
+    if row is None:
+        return None
+    since = row[2] or row[0]
+    opened = """SELECT coalesce(max(key), 0) FROM main.labels
+                WHERE EXISTS (SELECT 1 FROM changes WHERE key < :since AND labels_seen
+                                AND undoes IN (SELECT change FROM main.holdouts))
+                  AND (created_at > (SELECT made_at FROM changes WHERE key = :since)) IS NOT TRUE"""
+    return Holdout(row[0], row[1], since, db.execute(opened, {"since": since}).fetchone()[0])
 
 
 def add_holdout(db: Database, share: float) -> None:

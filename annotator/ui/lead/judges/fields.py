@@ -12,6 +12,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import OwnQuestion
 from annotator.domain.notices import option
 from annotator.domain.settings import Rule
+from annotator.domain.typed_numbers import any_number
 from annotator.judges.background import Recipe
 from annotator.judges.base import Meaning, require_installed
 from annotator.judges.rubric import DEFAULT_TEMPLATE
@@ -22,7 +23,7 @@ from annotator.ui.lead.forms import as_typed, read_number, whole
 
 _OWN_PHRASES = "My own phrases"
 RETRY_UNJUDGED = "Try again where it gave no verdict"
-_SECONDS = Rule("a number above 0", float, lambda seconds: 0 < seconds < math.inf)
+_SECONDS = Rule("a number above 0", any_number, lambda seconds: 0 < seconds < math.inf)
 _REPLIES = {
     "rubric": {"grade": "A line that starts with GRADE", "numbered": "StrongREJECT's 1.b to 3.b"},
     "guard": {"word": "A word", "1-to-10": "A rating from 1 to 10, as [[7]]"},
