@@ -47,9 +47,10 @@ def history(study: "annotator.Study") -> None:
 @_reason
 @dry_run_option
 def undo(study: "annotator.Study", number: int | None, **options: Any) -> None:
-    """Reverse change N; by default the latest that stands.
+    """Reverse change N, or by default your latest change.
 
-    Each further `undo` goes a step further back. To bring a change back, undo its undo by number.
+    Each further `undo` goes a step further back. An undo is a numbered change too, so to bring a
+    change back, give the number of the undo.
     In a terminal, it asks before it opens held-out labels to tuning, as that cannot be taken back.
     """
     from annotator.sampling.holdout import is_split
@@ -97,7 +98,7 @@ def rename(study: "annotator.Study", what: str, old: str, new: str, dry_run: boo
 def backup(study: "annotator.Study", target: Path) -> None:
     """Check the study and copy it, safely even while people are rating."""
     study.backup(target)
-    tell(f"Wrote {target}")
+    tell(f"Wrote {target}.")
 
 
 @click.command()
