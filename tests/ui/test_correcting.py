@@ -117,7 +117,7 @@ def test_a_pilot_new_guidance_and_a_rerating(study, serve, visit, lead_of):
     tab.keyboard.type("n44\n")
     expect(tab.get_by_text("1 with no agreed answer")).to_be_visible()
     tab.keyboard.press("b")
-    expect(tab.get_by_role("row", name="rater-b 2 of 2 0 of 1")).to_be_visible()
+    expect(tab.get_by_role("row", name="rater-b 2 of 2 0 0 of 1")).to_be_visible()
     tab.close()
 
     study.sample(4)
