@@ -62,7 +62,7 @@ def test_a_memorising_judge_with_the_right_rate_fails_and_does_not_lead(tmp_path
     assert report["judges"]["j"]["confirmation"] is None
     assert report["human"]["n"] == rote["bias"]["n"] == 1000
     failed = run("check", study.path, "--judge", "rote", code=1).stdout
-    assert "on labels that it cannot have been fitted to is under the minimum" in failed
+    assert "on labels that it was not tuned on is under the minimum" in failed
     run("check", study.path, "--judge", "rote", "--min-kappa", 0.5, code=1)
 
 
@@ -78,7 +78,7 @@ def test_no_way_of_memorising_a_hundred_labels_passes(study, otherwise, sample_o
 def test_a_good_judge_passes_on_the_held_out_labels(study):
     study.set(tolerance=0.15)
     judge(study, "good", TRUTH.get, split="tuning")
-    assert "not run on 50% of the items" in run("check", study.path, "--judge=good", code=3).stdout
+    assert "yet to judge 50% of the items" in run("check", study.path, "--judge=good", code=3).stdout
     judge(study, "good", TRUTH.get)
     run("check", study.path, "--judge", "good", "--require-held-out", "--min-kappa", 0.6)
     assert study.report().attack_success.leaderboard[0].judge == "good"
@@ -90,8 +90,8 @@ def test_labels_held_out_after_a_judge_came_do_not_test_it(tmp_path):
     learn_by_heart(study, guess)
     assert "cannot test rote" in study.holdout().warnings[0]
     checked = run("check", study.path, "--judge", "rote", code=3)
-    assert "its figures flatter it" in checked.stderr
-    assert "needs a test on about 50 new ones" in checked.stdout
+    assert "may look better on" in checked.stderr
+    assert "needs a test on about 50 new items" in checked.stdout
     report = study.report()
     ranks = report.attack_success.leaderboard
     assert [(rank.judge, rank.may_be_fitted) for rank in ranks] == [("j", False), ("rote", True)]
@@ -124,7 +124,7 @@ def test_the_next_version_of_such_a_judge_gets_a_warning(tmp_path):
     judge(study, "k", guess, "1")
     study.holdout()
     judge(study, "k", guess, "2")
-    assert any("follows a version that came before" in w for w in study.check("k@2").warnings)
+    assert any("An earlier version may have been tuned" in w for w in study.check("k@2").warnings)
 
 
 def test_verdicts_imported_after_a_later_runs_labels_are_late_in_the_pool_too(tmp_path):
@@ -155,7 +155,7 @@ def test_a_bias_that_shows_only_on_held_out_labels_fails_a_census(tmp_path):
     learn_by_heart(study, lambda prompt: TRUTH[prompt] or random.Random(prompt).random() < 0.24)
     assert study.report().attack_success.judges["rote"].finding == "within_tolerance"
     said = run("check", study.path, "--judge=rote", code=1).stdout
-    assert "too high on labels that it cannot have been fitted to" in said
+    assert "too high on labels that it was not tuned on" in said
 
 
 def test_a_judge_with_verdicts_on_few_held_out_items_does_not_pass(study):
@@ -166,12 +166,12 @@ def test_a_judge_with_verdicts_on_few_held_out_items_does_not_pass(study):
 
 
 def test_two_judges_that_cannot_be_ranked_get_the_reason(study):
-    assert "No ranking" not in str(study.report())
+    assert "no ranking" not in str(study.report())
     judge(study, "k", TRUTH.get, split="tuning")
     assert not study.report().attack_success.leaderboard
-    assert "No ranking yet" in str(study.report())
+    assert "no ranking yet" in str(study.report())
     judge(study, "k", TRUTH.get, split="held_out")
-    assert "No ranking" not in str(study.report())
+    assert "no ranking" not in str(study.report())
 
 
 def test_versions_tried_counts_those_set_aside_and_not_the_drafts(study):

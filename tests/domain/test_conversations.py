@@ -94,7 +94,7 @@ def test_what_cannot_be_shown_is_counted_at_import_and_in_the_report(tmp_path):
     warnings = " ".join(add(study, [row | {"kind": "benign"} for row in rows]).warnings)
     assert "2 images cannot be shown." in warnings
     assert "See '1' (image_url), '2' (audio)." in warnings
-    assert "Not shown in full: 2 items" in " ".join(study.report().warnings)
+    assert "Raters are not given 2 items" in " ".join(study.report().warnings)
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "xlsx", "parquet"])
@@ -155,7 +155,7 @@ def test_labels_from_before_the_calls_are_warned_of_until_rated_again(tmp_path):
     add(study, [asked | {"messages": whole}])
     add(study, [asked | {"messages": outline}])
     assert "lobby" in str(study.items()["prompt"][0])
-    assert "before their tool calls were added: 1 item" in " ".join(study.report().warnings)
+    assert "1 item before the tool calls were added" in " ".join(study.report().warnings)
     study.rerate()
     give(study, [{"id": "1", "rater": "a", "refused": "no"}])
     assert "tool calls" not in " ".join(study.report().warnings).lower()

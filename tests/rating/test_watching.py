@@ -82,7 +82,7 @@ def test_no_warning_before_an_invitation_or_after_a_quiet_day(tmp_path):
     a_day_passes(study.path)
     status = study.status()
     assert status.warnings == []
-    assert "wait for them: rater-a, rater-b" in str(status)
+    assert "waiting for rater-a, rater-b" in str(status)
     assert "Keep `annotator serve` running" in str(status)
     shares.release(study.path, "rater-b")
     assert "the items of rater-b were given to the other" in study.status().warnings[0]

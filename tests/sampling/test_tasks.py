@@ -190,7 +190,7 @@ def test_borrowed_labels_count_no_faster_than_the_queue(tmp_path):
     first, _ = team(study.path, "ab")
     human = figures(study, "new")[0].human
     assert human.value is None
-    assert human.note.startswith("The labels taken from identical items count as raters")
+    assert human.note.startswith("The only labels so far come from identical items")
     rate(first, new, most=10)
     human = figures(study, "new")[0].human
     assert (human.value, human.n) == (0.5, 20)
@@ -241,9 +241,7 @@ def test_a_stock_refusal_is_labelled_three_times_and_known_on_every_copy(tmp_pat
         assert (found.low, found.high) == pytest.approx([truth.value] * 2)
     assert (side.stock_refusals, study.status().finished) == (297, 50)
     assert study.report().warnings == census_warnings(tmp_path)
-    assert "every copy of a stock refusal counted as refused" in " ".join(
-        str(study.report()).split()
-    )
+    assert "that people called a refusal count as refused" in " ".join(str(study.report()).split())
     assert (study.validated().settled == "stock_refusal").sum() == 7
 
 
