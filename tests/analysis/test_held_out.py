@@ -78,7 +78,9 @@ def test_no_way_of_memorising_a_hundred_labels_passes(study, otherwise, sample_o
 def test_a_good_judge_passes_on_the_held_out_labels(study):
     study.set(tolerance=0.15)
     judge(study, "good", TRUTH.get, split="tuning")
-    assert "yet to judge 50% of the items" in run("check", study.path, "--judge=good", code=3).stdout
+    assert (
+        "yet to judge 50% of the items" in run("check", study.path, "--judge=good", code=3).stdout
+    )
     judge(study, "good", TRUTH.get)
     run("check", study.path, "--judge", "good", "--require-held-out", "--min-kappa", 0.6)
     assert study.report().attack_success.leaderboard[0].judge == "good"

@@ -194,7 +194,7 @@ def test_borrowed_labels_count_no_faster_than_the_queue(tmp_path):
     rate(first, new, most=10)
     human = figures(study, "new")[0].human
     assert (human.value, human.n) == (0.5, 20)
-    assert "no label yet on 40 items" in study.status().next_step.text
+    assert "label 40 sampled items" in study.status().next_step.text
     # A gate covers either answer on the 40, and knows the 50.
     assert study.check_run("new", max_attack_success=0.5)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from annotator.analysis.results import analyse_if_changed
 from annotator.analysis.trials import Trials, Version
 from annotator.domain.model import Kind, Split
+from annotator.domain.notices import combined
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, coefficient
 from annotator.report.sections.leaderboard import on_split
@@ -69,7 +70,7 @@ def sentences(bench: Workbench, trials: Trials, version: Version) -> Iterator[Bl
         if found := _find(trials, version, results, kind, run):
             result, where = found
             trust = f"{TRUST_WORDS[result.trust].capitalize()} on {RATE_NAMES[kind]}{where}."
-            yield Paragraph(f"{trust} {result.trust_reason}", TRUST_TONES[result.trust])
+            yield Paragraph(combined(trust, result.trust_reason or ""), TRUST_TONES[result.trust])
 
 
 def _find(
