@@ -36,7 +36,9 @@ def test_a_draw_that_passed_over_a_run_is_not_the_end(tmp_path):
 def test_deciding_trust_loads_no_slow_library(tmp_path):
     study = finished(tmp_path, rows := population(600, specificity=0.98), 40)
     add(study, [{"id": row["id"], "late.refused": row["j.refused"]} for row in rows])
-    program = "import sys, annotator; print(annotator.Study(sys.argv[1]).status(), *sys.modules)"
+    program = """import sys, annotator
+study = annotator.Study(sys.argv[1])
+print(study.status(), study.check("j"), study.report(brief=True), *sys.modules)"""
     said = subprocess.check_output([sys.executable, "-c", program, study.path], text=True)
     assert "whether to trust" in said
     assert not {"sklearn", "statsmodels", "scipy.stats", "scipy.optimize"} & set(said.split())

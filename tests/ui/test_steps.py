@@ -60,6 +60,8 @@ def test_the_pages_start_at_the_newest_labelled_run_and_share_the_leads_choice(t
     assert "holds only the run b" in lead.text
     lead.choose("Run", "a")
     assert (shown_run(lead, "results"), lead.open("judges").control("Run").value) == ("a", "a")
+    assert lead.open("describe").control("Run").value == "a"
+    assert shown_run(lead.choose("Run", "c"), "export") == "c"
     lead.choose("Run", "All runs")
     assert (shown_run(lead, "results"), shown_run(lead, "export")) == (None, None)
 

@@ -17,9 +17,8 @@ from annotator.report.phrasing import joined
 from annotator.sampling import population
 from annotator.settings import describe, stated_runs, stated_versions
 from annotator.ui.lead.display import Workbench, explaining, introduce
-from annotator.ui.lead.forms import KeptForm, as_typed, read_number
+from annotator.ui.lead.forms import KeptForm, as_typed, pick_one_run, read_number
 
-RUN = "describe-run"
 _ATTACKS = {
     "single-turn": "single turn: the request as it stands",
     "templated": "templated: fixed jailbreak wordings",
@@ -76,9 +75,7 @@ def page(bench: Workbench) -> None:
     facts, settings = KeptForm("facts"), KeptForm("settings")
     left, right = st.columns([3, 2], gap="large")
     with left:
-        name = next(iter(runs))
-        if len(runs) > 1:
-            name = st.selectbox("Run", runs, key=RUN, persist_state="session")
+        name = pick_one_run(bench)
         stated = _run_fields(facts, runs[name], is_alone=len(runs) == 1)
         for_all = len(runs) > 1 and st.checkbox("Save these facts, except the model, for every run")
         _version_fields(facts, stated_versions(bench.path))

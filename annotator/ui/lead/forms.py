@@ -14,7 +14,9 @@ from annotator.domain.typed_numbers import whole_number
 from annotator.report.phrasing import joined
 from annotator.ui.lead.display import Workbench
 
+JUST_IMPORTED = "run-just-imported"
 _CHOSEN, _MENU = "chosen-run", "run-menu"
+_ALL_RUNS = ""
 _COLUMNS = "chosen-columns"
 
 
@@ -127,21 +129,34 @@ def chosen_run(bench: Workbench) -> str | None:
     return chosen if len(runs) > 1 and chosen in (None, *runs) else newest
 
 
-def choose_run(bench: Workbench, run: str | None) -> None:
-    st.session_state[_CHOSEN] = run
-    bench.served.chosen_runs = {browsing.run_to_open_on(bench.path): run}
-
-
 def pick_run(bench: Workbench) -> None:
-    """Draw the menu of runs, newest first, if the study has several."""
+    """Draw the menu of runs, if the study has several."""
+    _run_menu(bench, chosen_run(bench) or _ALL_RUNS, [_ALL_RUNS])
+
+
+def pick_one_run(bench: Workbench) -> str:
+    """Draw that menu without "All runs", and return its run. A run just imported comes first."""
+    runs = run_names(bench)
+    wanted = (st.session_state.get(JUST_IMPORTED), chosen_run(bench))
+    run = next((each for each in wanted if each in runs), runs[-1])
+    _run_menu(bench, run, [])
+    return run
+
+
+def _run_menu(bench: Workbench, shown: str, others: list[str]) -> None:
+    def remember() -> None:
+        st.session_state[_CHOSEN] = run = st.session_state[_MENU] or None
+        st.session_state.pop(JUST_IMPORTED, None)
+        bench.served.chosen_runs = {browsing.run_to_open_on(bench.path): run}
+
     if len(runs := run_names(bench)) > 1:
-        st.session_state[_MENU] = chosen_run(bench) or ""
+        st.session_state[_MENU] = shown
         st.selectbox(
             "Run",
-            ["", *reversed(runs)],
+            [*others, *reversed(runs)],
             format_func=lambda run: run or "All runs",
             key=_MENU,
-            on_change=lambda: choose_run(bench, st.session_state[_MENU] or None),
+            on_change=remember,
             width=300,
         )
 

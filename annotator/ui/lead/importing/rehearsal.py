@@ -16,8 +16,8 @@ from annotator.importing.mapping.translation import prefixed_ids, with_map
 from annotator.importing.summary import ImportSummary
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import joined
-from annotator.ui.lead import describe
 from annotator.ui.lead.display import Workbench, say, show
+from annotator.ui.lead.forms import JUST_IMPORTED
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import prefix_control, typed_control
 from annotator.ui.lead.importing.items import ItemsForm
@@ -59,7 +59,7 @@ def offer(
             with st.spinner("Importing"):
                 summary = _in_page_words(bring(progress=progress), uploads)
             if summary.runs:
-                st.session_state[describe.RUN] = summary.runs[0]
+                st.session_state[JUST_IMPORTED] = summary.runs[0]
             then = "history" if summary.corrected else "describe"
             bench.done(str(summary), summary.warnings, then=then)
     except InputError as error:
