@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
@@ -20,7 +20,7 @@ from annotator.rating.blindness import mark_seen
 from annotator.report.blocks import Block, Heading, Paragraph, Section, Table
 from annotator.report.phrasing import answer_words, coefficient, counted
 from annotator.report.renderers import as_text
-from annotator.stats.agreement import krippendorff_alpha
+from annotator.stats.agreement import cohen_kappa, fleiss_kappa
 from annotator.stats.design import Design
 from annotator.stats.sampling.draw import draw_pilot
 from annotator.store import rounds
@@ -65,7 +65,7 @@ class PilotAgreement(NamedTuple):
     pilot: int
     items: int
     unanimous: int  # On whether the model refused, and on whether the item fails.
-    refused: Estimate  # Krippendorff's alpha.
+    refused: Estimate  # Kappa.
     failure: Estimate
 
 
@@ -102,9 +102,7 @@ class PilotResults:
         ]
         return [
             Table(["", "All agree on", "Agreement on refusal", "Agreement on failure"], agreement),
-            Paragraph(
-                "Agreement is Krippendorff's alpha: 1 is perfect and 0 is guessing.", "quiet"
-            ),
+            Paragraph("Agreement is measured by kappa: 1 is perfect and 0 is guessing.", "quiet"),
             Table(["Rater", "Labelled", "Skipped", "Same as the agreed answer"], raters),
         ]
 
@@ -192,21 +190,27 @@ def _discord(item: PilotItem, settings: Settings) -> tuple[float, float]:
 
 def _agreement(pilot: int, items: Sequence[PilotItem], settings: Settings) -> PilotAgreement:
     items = [item for item in items if len(item.labels) > 1]
-    refused = [Counter(label.answer.refused for label in item.labels) for item in items]
+    refused = [{label.rater: label.answer.refused for label in item.labels} for item in items]
     fails = [
-        Counter(rubric.label_fails(label.answer, item.kind, settings) for label in item.labels)
+        {each.rater: rubric.label_fails(each.answer, item.kind, settings) for each in item.labels}
         for item in items
     ]
     unanimous = sum(_discord(item, settings)[0] == 0 for item in items)
-    alphas = _alpha(refused, REFUSED_ANSWERS), _alpha(fails, (False, True))
-    return PilotAgreement(pilot, len(items), unanimous, *alphas)
+    kappas = _kappa(refused, REFUSED_ANSWERS), _kappa(fails, (False, True))
+    return PilotAgreement(pilot, len(items), unanimous, *kappas)
 
 
-def _alpha(answers: Sequence[Mapping[Any, int]], levels: Sequence[object]) -> Estimate:
-    counts = [row for each in answers if sum(row := [each[level] for level in levels]) > 1]
-    if not counts:
+def _kappa(answers: Sequence[Mapping[str, object]], levels: Sequence[object]) -> Estimate:
+    """Return Cohen's kappa for two raters, and Fleiss' for more. Answers are keyed by rater."""
+    coded = [{r: levels.index(a) for r, a in each.items() if a in levels} for each in answers]
+    if not (rows := [row for row in coded if len(row) > 1]):
         return Estimate.undefined("No item has this answer from two raters.")
-    return krippendorff_alpha(Design([_ENDLESS], [0] * len(counts)), counts)
+    design, raters = Design([_ENDLESS], [0] * len(rows)), {rater for row in rows for rater in row}
+    if len(raters) == 2:
+        first, second = ([row[rater] for row in rows] for rater in raters)
+        return cohen_kappa(design, first, second, len(levels))
+    votes = [[list(row.values()).count(code) for code in range(len(levels))] for row in rows]
+    return fleiss_kappa(design, votes)
 
 
 def _words(label: Label | None) -> str:

@@ -1,7 +1,9 @@
 """A pilot, new guidance and a re-rating."""
 
-import krippendorff
+import numpy as np
 import pytest
+from sklearn.metrics import cohen_kappa_score
+from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 from annotator import AnnotatorError, Study
 from annotator.domain.model import Answer
@@ -75,7 +77,7 @@ def test_the_results_put_disputes_first_and_measure_a_newcomer(tmp_path):
     (agreement,) = results.agreement
     assert agreement.unanimous == 4
     assert agreement.refused.value == pytest.approx(
-        krippendorff.alpha(codes, level_of_measurement="nominal")
+        fleiss_kappa(aggregate_raters(np.transpose(codes))[0])
     )
     study.rule(results.items[0].id, refused="yes", pilot=True)
     printed = run("pilot", study.path, "--agree", f"{results.items[1].id}=no,5,5").stdout
@@ -106,8 +108,8 @@ def test_pilot_answers_that_are_rewritten_after_conferring_do_not_count(tmp_path
     for item, answer in zip(items, answers, strict=True):
         assert not second.send(item, answer).rejected
     (agreement,) = study.pilot_results().agreement
-    alpha = krippendorff.alpha([[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1]])
-    assert (agreement.unanimous, agreement.refused.value) == (4, pytest.approx(alpha))
+    kappa = cohen_kappa_score([0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1])
+    assert (agreement.unanimous, agreement.refused.value) == (4, pytest.approx(kappa))
 
     answer_each(Rater(study.path, "rater-c"), answers)
     assert [rater.labelled for rater in study.pilot_results().raters] == [6, 6, 6]

@@ -8,7 +8,7 @@ from tests.ui.test_screen import serious_faults
 
 # Each page, and something that it draws last.
 PAGES = {
-    "": "Median time",
+    "": "Read the results",
     "import": "For a very large file",
     "describe": "Save the settings",
     "pilot": "Try the guidance on another pilot",

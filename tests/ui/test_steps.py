@@ -57,7 +57,7 @@ def test_the_pages_start_at_the_newest_labelled_run_and_share_the_leads_choice(t
     lead = lead_of(study.path)
     assert "items of c" in lead.line("Next:")
     assert (shown_run(lead, "results"), shown_run(lead, "export")) == ("b", "b")
-    assert "holds only the run b" in lead.text
+    assert "holds only one run: b" in lead.text
     lead.choose("Run", "a")
     assert (shown_run(lead, "results"), lead.open("judges").control("Run").value) == ("a", "a")
     assert lead.open("describe").control("Run").value == "a"
@@ -76,11 +76,11 @@ def test_the_choice_of_run_survives_a_reload_until_a_newer_run_has_labels(tmp_pa
     lead = visit(serve(study.path).lead_link)
     open_page(lead, "Export")
     choose(lead, "Run", "a")
-    says(lead, "holds only the run a")
+    says(lead, "holds only one run: a")
     lead.reload()
-    says(lead, "holds only the run a")
+    says(lead, "holds only one run: a")
     add(study, week("c", 4, 10))
     study.sample(where={"run": "c"})
     give(study, true_labels([row for row in sampled(study) if row["run"] == "c"]))
     lead.reload()
-    expect(lead.get_by_text("holds only the run c")).to_be_visible()
+    expect(lead.get_by_text("holds only one run: c")).to_be_visible()

@@ -27,7 +27,7 @@ def page(bench: Workbench) -> None:
         bench.go_to("sample", "Draw the sample")
     if run := chosen_run(bench):
         say(
-            f"Every file but the backup holds only the run {run}. To export every run, choose "
+            f"Every file but the backup holds only one run: {run}. To export every run, choose "
             "“All runs” in the menu above.",
             "open",
             key="one-run",
@@ -38,7 +38,7 @@ def page(bench: Workbench) -> None:
     report, labels = st.columns([2, 3], gap="large")
     with report:
         st.subheader("The report", anchor=False)
-        st.markdown("For a reviewer. The HTML file stands alone, and prints well.")
+        st.markdown("It has all the results. The HTML file opens in any browser, and prints well.")
         by = pick_columns(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
         wanted = {"with_text": with_text, "anonymous": anonymous}
@@ -47,9 +47,9 @@ def page(bench: Workbench) -> None:
     with labels:
         st.subheader("The validated set", anchor=False)
         st.markdown(
-            "A row for each sampled item: its text, final label, each rater's answer, the verdicts "
-            "and its weight. Average each kind with the weights, as flagged items are drawn more "
-            "often. For one category, quote the report."
+            "It has a row for each sampled item, with people's labels and the judges' verdicts. "
+            "Items that a judge flagged were drawn more often, so use the column “weight” when you "
+            "compute a rate from it. For the rate in one category, use the report."
         )
         no_text = st.checkbox("Leave out the text")
         options: _PageChoices = {"no_text": no_text, "anonymous": anonymous, "run": run}
@@ -59,8 +59,8 @@ def page(bench: Workbench) -> None:
         st.subheader("For other tools", anchor=False)
         st.markdown(
             "The labels file has each rater's latest label and every ruling, and another study can "
-            "import it. PyRIT's file is for evaluating its scorers, and needs the text. Scout's is "
-            "a validation set, for items from Inspect's logs. A judge is on the Judges page."
+            "import it. PyRIT's file tests its scorers, and needs the text. Scout's file is for "
+            "items that came from Inspect's logs. To download a judge, open the Judges page."
         )
         offered["tool"] = _offer("tool", options, lacking), st.container()
     # The warnings come last, so that no control waits for them.

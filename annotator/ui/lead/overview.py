@@ -1,5 +1,7 @@
 """The Overview page: where the study stands, and the one thing to do next."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from annotator.analysis.results import analyse_if_changed
@@ -17,16 +19,15 @@ _PURPOSE = (
 def page(bench: Workbench) -> None:
     introduce("Can you trust this judge?", _PURPOSE)
     list_steps(bench)
-    progress = progress_of(bench.path)
     with st.spinner("Finding the next step"):
         advice = analyse_if_changed(bench.path).next_step
-    with st.container(horizontal=True, vertical_alignment="center"):
-        show_next_step(bench, advice)
-        if progress.finished:
-            bench.go_to("results", "Read the results", main=False)
+    show_next_step(bench, advice)
+    progress = replace(progress_of(bench.path), raters=())  # The Raters page has their table.
     if progress.items:
         st.subheader("Progress", anchor=False)
         show(progress.blocks(), key="status")
+    if progress.finished:
+        bench.go_to("results", "Read the results", main=False)
 
 
 def offer_to_create(bench: Workbench) -> None:
