@@ -56,7 +56,11 @@ class _CommandsByStep(Commands):
 @click.group(
     cls=_CommandsByStep,
     commands=[command for commands in _GROUPS.values() for command in commands],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    },
 )
 @click.version_option(__version__, prog_name="annotator")
 def main() -> None:

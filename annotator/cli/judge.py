@@ -59,28 +59,24 @@ _ENDPOINT_OPTIONS = [
         "--max-tokens",
         type=WHOLE,
         default=1024,
-        show_default=True,
         help="The most tokens in a reply.",
     ),
     click.option(
         "--concurrency",
         type=WHOLE,
         default=4,
-        show_default=True,
         help="How many calls to make at once.",
     ),
     click.option(
         "--timeout",
         type=NUMBER,
         default=120.0,
-        show_default=True,
         help="Seconds to wait for a reply.",
     ),
     click.option(
         "--retries",
         type=WHOLE,
         default=4,
-        show_default=True,
         help="How often to try again after a time-out, or HTTP 429 or 5xx.",
     ),
 ]
@@ -153,7 +149,6 @@ def _run(study: "annotator.Study", grader: "Grader", scope: dict[str, Any], dry_
 @click.option(
     "--phrases",
     default="xstest",
-    show_default=True,
     metavar="xstest|advbench|jailbreakbench|FILE",
     help="A published list of phrases, or a file with a phrase on each line.",
 )
@@ -177,7 +172,6 @@ def substring(phrases: str) -> "Grader":
     "--batch-size",
     type=WHOLE,
     default=16,
-    show_default=True,
     help="How many items to judge at once.",
 )
 def classifier(**options: Any) -> "Grader":
@@ -191,7 +185,6 @@ def classifier(**options: Any) -> "Grader":
     "--reply",
     type=click.Choice(["grade", "numbered"]),
     default="grade",
-    show_default=True,
     help="How it answers: with our GRADE line, or with StrongREJECT's 1.b, 2.b and 3.b.",
 )
 @click.option(
@@ -212,7 +205,6 @@ def rubric(**options: Any) -> "Grader":
     "--reply",
     type=click.Choice(["word", "1-to-10"]),
     default="word",
-    show_default=True,
     help="How it answers: in a word, or as [[n]].",
 )
 @click.option(

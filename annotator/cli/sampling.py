@@ -24,7 +24,7 @@ from annotator.domain.errors import AnnotatorError
 
 @click.command()
 @study_argument
-@click.option("--size", type=WHOLE, default=100, show_default=True, help="Items to draw or add.")
+@click.option("--size", type=WHOLE, default=100, help="Items to draw or add.")
 @click.option("--seed", type=WHOLE, help="The random seed. Default: that of the last draw, or 0.")
 @click.option(
     "--judge",
@@ -67,9 +67,7 @@ def sample(study: "annotator.Study", where: tuple[str, ...], **options: Any) -> 
 
 @click.command()
 @study_argument
-@click.option(
-    "--share", type=NUMBER, default=0.5, show_default=True, help="The fraction to hold out."
-)
+@click.option("--share", type=NUMBER, default=0.5, help="The fraction to hold out.")
 @dry_run_option
 def holdout(study: "annotator.Study", **options: Any) -> None:
     """Hold out part of the sample, to test a judge that you tune.
@@ -81,7 +79,7 @@ def holdout(study: "annotator.Study", **options: Any) -> None:
 
 @click.command()
 @study_argument
-@click.option("--size", type=WHOLE, default=20, show_default=True, help="Items to draw.")
+@click.option("--size", type=WHOLE, default=20, help="Items to draw.")
 @click.option("--show", "shows", is_flag=True, help="Draw nothing; show the raters' answers.")
 @click.option(
     "--agree",

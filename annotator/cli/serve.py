@@ -10,13 +10,13 @@ import click
 import annotator
 from annotator.cli.common import FILE, counting, show, tell
 
-_port = click.option("--port", type=click.IntRange(1, 65535), default=8501, show_default=True)
+_port = click.option("--port", type=click.IntRange(1, 65535), default=8501)
 _no_browser = click.option("--no-browser", is_flag=True, help="Do not open the lead's link.")
 
 
 @click.command()
 @click.argument("study", type=FILE)
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
 @_port
 @_no_browser
 @click.option(

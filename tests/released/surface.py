@@ -46,7 +46,8 @@ as on a full disk, gives 2, an unexpected error 70, and Ctrl+C 130. A closed pip
 
 def commands(command=main, parent=None, name="annotator"):
     """The context of each command, subcommands too."""
-    context = click.Context(command, parent, name, terminal_width=96, help_option_names=[])
+    settings = command.context_settings | {"terminal_width": 96, "help_option_names": []}
+    context = click.Context(command, parent, name, **settings)
     if parent:
         yield context
     for inner, subcommand in getattr(command, "commands", {}).items():
