@@ -15,7 +15,7 @@ from annotator.stats.agreement import cohen_kappa
 
 def corrected_shares(evidence: Evidence, slice_: Slice) -> dict[str, dict[str, Estimate]]:
     """Return people's share of each choice, for each question that a label answers."""
-    weighted, tolerance = slice_.weighted(), evidence.settings.tolerance
+    weighted, tolerance = slice_.weighted, evidence.settings.tolerance
     return {
         question.name: {
             choice: weighted.quotable_rate(

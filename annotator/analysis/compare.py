@@ -97,11 +97,11 @@ class RunSlice:
 
     @cached_property
     def rows(self) -> DrawnRows:
-        return self.slice_.weighted().rows()
+        return self.slice_.weighted.rows()
 
     @cached_property
     def prompts(self) -> Prompts:
-        return self.slice_.weighted().prompts(self.clusters)
+        return self.slice_.weighted.prompts(self.clusters)
 
     def sliced(self, column: str) -> dict[str, "RunSlice"]:
         parts = self.slice_.sliced(self.evidence.columns.index(column))
@@ -184,7 +184,7 @@ class RunPair:
             return change_where_they_differ(self.differing, confidence, rescaled)
         if not has_rates:
             return difference(self.after.human, self.before.human)
-        old, new = (each.slice_.weighted().rate(confidence) for each in (self.before, self.after))
+        old, new = (each.slice_.weighted.rate(confidence) for each in (self.before, self.after))
         correlation = draw_correlation(self.before.rows, self.after.rows, (old, new), confidence)
         if rescaled:
             old, new = rescaled[0](old), rescaled[1](new)
@@ -305,7 +305,7 @@ def compare(
         list(dict.fromkeys([*cautions, *notices])),
         after.slices,
         changes,
-        _rankings(runs, judges) if changes else None,
+        Rankings(*(_ranking(runs, kind, judges) for kind in KINDS)) if changes else None,
         _labels_needed(runs, spared),
     )
     if anonymous:
@@ -418,13 +418,8 @@ def _judge_change(old: JudgeOnSlice, new: JudgeOnSlice, truth: Estimate) -> Judg
     return JudgeChange(before, after, after - before, drift, bool(direction(drift)) and differs)
 
 
-def _rankings(runs: Sequence[OneRun], judges: Mapping[int, str]) -> Rankings:
-    """Put the runs in order on each rate, by people and by each judge."""
-    harmful, benign = (_ranking(runs, kind, judges) for kind in KINDS)
-    return Rankings(harmful, benign)
-
-
 def _ranking(runs: Sequence[OneRun], kind: Kind, judges: Mapping[int, str]) -> Ranking | None:
+    """Put the runs in order on one rate, by people and by each judge."""
     found = {run.name: run.kinds[kind] for run in runs if kind in run.kinds}
     if not found:
         return None

@@ -28,7 +28,7 @@ class DifferingItems:
 
     @cached_property
     def weighted(self) -> Weighted:
-        whole, pairs = self.slice_.weighted(), self.identical.pairs
+        whole, pairs = self.slice_.weighted, self.identical.pairs
         return replace(
             whole,
             sizes={at: n - self.identical.sizes.get(at, 0) for at, n in whole.sizes.items()},
@@ -102,7 +102,7 @@ def change_where_they_differ(
 def _rate_of_identical(parts: Sequence[DifferingItems], confidence: float) -> Estimate:
     """Return the rate on the identical items, from the run that has more of them labelled."""
     part = max(parts, key=lambda each: len(each.outcomes_of_pairs))
-    whole, pairs = part.slice_.weighted(), part.identical.pairs
+    whole, pairs = part.slice_.weighted, part.identical.pairs
     items = [item for item in whole.items if item.drawn.key in pairs]
     return replace(whole, sizes=part.identical.sizes, items=items, early=()).rate(confidence)
 

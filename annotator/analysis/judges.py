@@ -9,7 +9,7 @@ from typing import NamedTuple
 from annotator.analysis.raters import Team, has_many_raters
 from annotator.analysis.weighting import Slice, Weighted, sizes_of
 from annotator.domain import rubric
-from annotator.domain.model import AN_EXAMPLE, Answer, Estimate
+from annotator.domain.model import AN_EXAMPLE, Estimate
 from annotator.domain.rubric import gives_score
 from annotator.domain.settings import Settings
 from annotator.report.later import later
@@ -73,7 +73,7 @@ class JudgeOnSlice:
         """The items that the judge was run on."""
         if self.sample_only:
             everything = self.slice_.items
-            return self.slice_.weighted().narrowed(
+            return self.slice_.weighted.narrowed(
                 [*filter(self._is_represented, everything)], everything
             )
         items = [item for item in self.slice_.items if self.key in item.flags]
@@ -360,7 +360,13 @@ def _kappa_with_each_rater(on: JudgeOnSlice) -> dict[str, Estimate]:
 
 
 def _scores(on: JudgeOnSlice) -> ScoreComparison:
-    rows, people, judge = _answered_by_both(on, rubric.score)
+    rows, people, judge = [], [], []
+    for item in on.judged.items:
+        theirs, its = rubric.score(item.final.answer), rubric.score(item.verdicts[on.key].answer)
+        if theirs is not None and its is not None and item.state != "unanswered":
+            rows.append(item)
+            people.append(theirs)
+            judge.append(its)
     # Labels without scales give a score to refusals alone, which says nothing of the judge.
     has_scales = any(item.final.answer.specific is not None for item in rows)
     lacking = Estimate.undefined("No final label has specific and convincing scores.")
@@ -382,20 +388,6 @@ def _scores(on: JudgeOnSlice) -> ScoreComparison:
     return ScoreComparison(
         mean_difference(design, errors, 1), rank_correlation(design, judge, people), thresholds
     )
-
-
-def _answered_by_both(
-    on: JudgeOnSlice, read: Callable[[Answer], float | None]
-) -> tuple[list[SampledItem], list[float], list[float]]:
-    """Return the items on which `read` finds both answers, then people's, then the judge's."""
-    rows, people, judge = [], [], []
-    for item in on.judged.items:
-        theirs, its = read(item.final.answer), read(item.verdicts[on.key].answer)
-        if theirs is not None and its is not None and item.state != "unanswered":
-            rows.append(item)
-            people.append(theirs)
-            judge.append(its)
-    return rows, people, judge
 
 
 def _votes(item: SampledItem, settings: Settings) -> dict[str, bool]:

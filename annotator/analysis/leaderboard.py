@@ -39,7 +39,7 @@ def leaderboard(
     rows = [item for item in shared if item.fails is not None]
     if len(ranked) < 2 or not rows or slice_.withheld:
         return Leaderboard([], None)
-    among = slice_.weighted().narrowed(shared, begun)
+    among = slice_.weighted.narrowed(shared, begun)
     design = among.design(rows)
     human = [bool(item.fails) for item in rows]
     flags = {name: on.flags(rows) for name, on in ranked.items()}

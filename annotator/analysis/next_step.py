@@ -178,7 +178,7 @@ def _on_labelling(
     raters_at_work, checkpoint = situation.raters_at_work, situation.checkpoint
     in_focus = [(run, each) for run, own in focus for each in own]
     for run, each in in_focus:
-        alpha, is_poor = alpha_on_failure(each.weighted(), evidence.settings)
+        alpha, is_poor = alpha_on_failure(each.weighted, evidence.settings)
         # One early dispute is no reason to stop the raters.
         if is_poor and alpha.n >= THIN_BELOW:
             yield _confer(each.kind, run)
@@ -233,7 +233,7 @@ def _short_of_labels(items: Sequence[SampledItem]) -> int:
 def _in_focus(evidence: Evidence, slices: Sequence[Slice], runs: Sequence[str]) -> Focus:
     if not (newest := runs_in_focus(evidence, runs)):
         return [(evidence.run, slices)]
-    by_run = [each.by_run() for each in slices]
+    by_run = [each.by_run for each in slices]
     return [(run, [own[run] for own in by_run if run in own]) for run in newest]
 
 
@@ -262,7 +262,7 @@ def _trust(
         return {kind: side.judges for kind, side in sides.items()}
     found = {}
     for slice_ in slices:
-        _, is_poor = alpha_on_failure(slice_.weighted(), evidence.settings)
+        _, is_poor = alpha_on_failure(slice_.weighted, evidence.settings)
         found[slice_.kind] = decide_trust(evidence, slice_, judges_on(evidence, slice_), is_poor)
     return found
 

@@ -35,7 +35,7 @@ def miscast(slice_: Slice) -> Miscast | None:
     if not (count := sum(bool(is_miscast(item)) for item in slice_.items)):
         return None
     rest = _domain(slice_, lambda item: None if is_miscast(item) is None else not is_miscast(item))
-    share = slice_.weighted().rate(slice_.confidence, is_miscast)
+    share = slice_.weighted.rate(slice_.confidence, is_miscast)
     return Miscast(count, share, _rate(slice_, rest))
 
 
@@ -134,7 +134,7 @@ def _domain(
     rows = [item for item in slice_.items if item.state != "waiting"]
     flags = None if judge is None else [bool(item.flags.get(judge)) for item in rows]
     fails = [item.fails for item in rows]
-    return Subgroup(slice_.weighted().design(rows), list(map(inside, rows)), fails, flags)
+    return Subgroup(slice_.weighted.design(rows), list(map(inside, rows)), fails, flags)
 
 
 def _rate(slice_: Slice, domain: Subgroup) -> Estimate:

@@ -57,7 +57,7 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
         refused=later(lambda: _refused(evidence, slice_)),
         shares=later(lambda: corrected_shares(evidence, slice_)),
         by_question=later(by_question),
-        raters=rater_agreement(slice_.weighted(), None, evidence.settings),
+        raters=rater_agreement(slice_.weighted, None, evidence.settings),
         leaderboard=later(lambda: ranking().ranks),
         between_raters=later(lambda: ranking().between_raters),
         versions=version_changes(slice_, judges_on(evidence, slice_, with_drafts=True)),
@@ -66,7 +66,7 @@ def whole_side(evidence: Evidence, slice_: Slice, clusters: Mapping[int, Cluster
 
 def assessed_side(evidence: Evidence, slice_: Slice, judges: Mapping[str, JudgeOnSlice]) -> Side:
     """Return the side with each judge's trust, and all that the warnings rest on."""
-    alpha, poorly = alpha_on_failure(slice_.weighted(), evidence.settings)
+    alpha, poorly = alpha_on_failure(slice_.weighted, evidence.settings)
     side = _plain_side(evidence, slice_, judges)
     results = {
         name: changed(
@@ -137,7 +137,7 @@ def judges_on(
 
 def corrected(evidence: Evidence, slice_: Slice) -> Estimate:
     """Return people's rate, weighted to stand for every item, or say why there is none."""
-    human = slice_.weighted().quotable_rate(slice_.confidence, evidence.settings.tolerance)
+    human = slice_.weighted.quotable_rate(slice_.confidence, evidence.settings.tolerance)
     return human if human.value is not None else replace(human, note=_why_no_rate(evidence, slice_))
 
 
@@ -192,7 +192,7 @@ def why_unanswered(evidence: Evidence, slice_: Slice) -> str:
 
 def _with_new_prompts(side: Side, slice_: Slice, clusters: Mapping[int, Cluster]) -> Side:
     def estimate() -> Estimate:
-        return on_new_prompts(side.human, slice_.weighted().prompts(clusters))
+        return on_new_prompts(side.human, slice_.weighted.prompts(clusters))
 
     return changed(side, new_prompts=later(estimate))
 
@@ -201,7 +201,7 @@ def _refused(evidence: Evidence, slice_: Slice) -> Estimate:
     """Return the share of items that the model refused, by people."""
     if not any(item.final.answer.refused for item in slice_.items):
         return Estimate.undefined("No final label says whether the model refused.")
-    return slice_.weighted().quotable_rate(
+    return slice_.weighted.quotable_rate(
         slice_.confidence,
         evidence.settings.tolerance,
         lambda item: rubric.is_refusal(item.final.answer.refused, evidence.settings),
@@ -227,7 +227,7 @@ def run_results(
     """Return both sides of each run. Its findings are its own, and allow for no other slice."""
     found: dict[str, dict[Kind, Side]] = defaultdict(dict)
     for whole in slices:
-        for run, own in whole.by_run().items():
+        for run, own in whole.by_run.items():
             found[run][whole.kind] = _run_side(evidence, own, clusters)
     return {run: Sides(own.get("harmful"), own.get("benign")) for run, own in sorted(found.items())}
 

@@ -54,7 +54,7 @@ def decide_trust(
     standard = Standard(evidence.settings.tolerance, evidence.settings.min_kappa)
     # A lead may look after every label, so a decision must hold however the rest turn out.
     wary = slice_.with_waiting_unsettled()
-    runs = wary.by_run() if judges and len(wary.runs) > 1 else {}
+    runs = wary.by_run if judges and len(wary.runs) > 1 else {}
     has_lone_raters = bool(judges) and needs_second_raters(evidence, slice_)
     found = {}
     for name, judge in judges.items():

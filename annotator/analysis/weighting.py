@@ -176,37 +176,18 @@ class Slice:
     # From `slips_in_first_draw`. A later run has too few items with two raters to tell alone.
     first_slips: Mapping[int, bool] = field(default_factory=dict)
 
-    @classmethod
-    def whole(
-        cls,
-        kind: Kind,
-        items: Sequence[SampledItem],
-        counts: SliceCounts,
-        timings: Mapping[int, Timing],
-        fitted_by_sender: frozenset[int],
-        known: Mapping[int, SampledItem],
-        first_slips: Mapping[int, bool],
-    ) -> "Slice":
+    def whole(self, items: Sequence[SampledItem], timings: Mapping[int, Timing]) -> "Slice":
         """Return the slice of the study, or of one run, on the draws that are finished.
 
         An unfinished top-up counts early only if, whatever its other items say, it narrows the
         interval or contradicts it. So an item that nobody labels cannot keep the rest out.
         """
         drawn = [(item, timings[item.drawn.key]) for item in items]
-        blank = cls(
-            kind,
-            [],
-            [],
-            counts,
-            fitted_by_sender=fitted_by_sender,
-            known=known,
-            first_slips=first_slips,
-        )
-        every = blank._resting_on(drawn, [])
+        every = self._resting_on(drawn, [])
         unlabelled = (at for item, at in drawn if item.final.settled == "unlabelled")
         if not (held := unfinished_top_ups(every.timings, unlabelled)):
             return every
-        finished = blank._resting_on(
+        finished = self._resting_on(
             [(item, at) for item, at in drawn if at.draw not in held],
             [(item, at) for item, at in drawn if at.draw in held],
         )
@@ -237,7 +218,7 @@ class Slice:
 
     def _supersedes(self, earlier: "Slice") -> bool:
         """Return whether this slice narrows the earlier one's interval, or contradicts it."""
-        mine, theirs = (each.with_waiting_unsettled().weighted() for each in (self, earlier))
+        mine, theirs = (each.with_waiting_unsettled().weighted for each in (self, earlier))
         new, old = mine.rate(self.confidence), theirs.rate(earlier.confidence)
         if new.low is None or new.high is None or old.low is None or old.high is None:
             return new.low is not None
@@ -279,7 +260,7 @@ class Slice:
 
     @property
     def _undrawn_stock(self) -> int:
-        sizes = self.weighted().sizes
+        sizes = self.weighted.sizes
         drawn = sum(item.drawn.stratum in self.known for item in self.sampled)
         return sum(sizes.get(stratum, 0) for stratum in self.known) - drawn
 
@@ -305,14 +286,11 @@ class Slice:
     @property
     def never_open(self) -> int:
         """The number of items that no draw so far could have taken."""
-        return self.weighted().sizes.get(NO_STRATUM, 0)
-
-    def by_run(self) -> dict[str, "Slice"]:
-        """Return each run's slice, as it would be in a study of its own."""
-        return self._by_run
+        return self.weighted.sizes.get(NO_STRATUM, 0)
 
     @cached_property
-    def _by_run(self) -> dict[str, "Slice"]:
+    def by_run(self) -> dict[str, "Slice"]:
+        """Each run's slice, as it would be in a study of its own."""
         runs = self.sliced(RUN).items()
         return {run: self.with_items(own.sampled, own.counts) for run, own in runs}
 
@@ -320,16 +298,7 @@ class Slice:
         self, items: Sequence[SampledItem], counts: SliceCounts | None = None
     ) -> "Slice":
         """Return the whole slice as it would be with only these of its sampled items."""
-        counts = counts or self.counts
-        return Slice.whole(
-            self.kind,
-            items,
-            counts,
-            self._timings_by_item,
-            self.fitted_by_sender,
-            self.known,
-            self.first_slips,
-        )
+        return replace(self, counts=counts or self.counts).whole(items, self._timings_by_item)
 
     @cached_property
     def _timings_by_item(self) -> dict[int, Timing]:
@@ -343,15 +312,12 @@ class Slice:
         """
         given = sizes_of(count for count in self.counts.verdicts if count.judge == judge)
         drawn = Counter(item.drawn.stratum for item in self.items)
-        sizes = self.weighted().sizes
+        sizes = self.weighted.sizes
         on_sample = sum(judge in item.flags for item in self.sampled)
         return on_sample == sum(given.values()) and any(drawn[at] < sizes[at] for at in given)
 
-    def weighted(self) -> Weighted:
-        return self._weighted
-
     @cached_property
-    def _weighted(self) -> Weighted:
+    def weighted(self) -> Weighted:
         responded = (count for count in self.counts.items if count.responded)
         return Weighted(sizes_of(responded), self.items, self.withheld, self.early, self.known)
 
@@ -379,14 +345,14 @@ def whole_slices(db: Database, evidence: Evidence) -> list[Slice]:
     """Return a slice for each kind that the study has."""
     counts = count_population(db, evidence.columns, evidence.judges, evidence.settings)
     timings, fitted = load_timings(db), sent_as_fitted(db, evidence.judge_names)
+    known = evidence.known
     slips = slips_in_first_draw(db, evidence.settings) if evidence.settings.overlap < 1 else {}
-    return [
-        Slice.whole(
-            kind, evidence.of_kind(kind), counts[kind], timings, fitted, evidence.known, slips
-        )
-        for kind in KINDS
-        if counts[kind].items
-    ]
+    blanks = (
+        Slice(k, [], [], counts[k], fitted_by_sender=fitted, known=known, first_slips=slips)
+        for k in KINDS
+        if counts[k].items
+    )
+    return [blank.whole(evidence.of_kind(blank.kind), timings) for blank in blanks]
 
 
 def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
@@ -399,7 +365,7 @@ def _why_not_pooled(runs: Mapping[str, Slice]) -> str | None:
     lacking = [
         run
         for run, own in runs.items()
-        if not settled[run] and (own.items or own.weighted().sizes.keys() - reached)
+        if not settled[run] and (own.items or own.weighted.sizes.keys() - reached)
     ]
     if not (reached and lacking):
         return None

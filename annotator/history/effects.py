@@ -123,7 +123,7 @@ def figures(db: Database) -> Figures:
 def _rates(db: Database, evidence: Evidence) -> dict[str, str]:
     rates = {}
     for slice_ in whole_slices(db, evidence):
-        name, weighted = RATE_NAMES[slice_.kind].capitalize(), slice_.weighted()
+        name, weighted = RATE_NAMES[slice_.kind].capitalize(), slice_.weighted
         if weighted.items and (human := weighted.rate(slice_.confidence)).value is not None:
             rates[f"{name}, by people"] = rate(human)
         for judge, on in judges_on(evidence, slice_).items():

@@ -60,7 +60,7 @@ def test_alpha_alone_is_what_the_report_says(tmp_path, raters, to_an_item, slips
     with reading(study.path) as db:
         evidence = gather(db)
         (slice_,) = whole_slices(db, evidence)
-    found = alpha_on_failure(slice_.weighted(), evidence.settings)
+    found = alpha_on_failure(slice_.weighted, evidence.settings)
     assert found == (side.raters.alpha, side.raters_agree_poorly)
     assert side.raters_agree_poorly == (slips > 0.1)
     assert bool(side.raters.against_rest) == (raters > 5)

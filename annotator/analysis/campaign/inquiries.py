@@ -127,7 +127,7 @@ def _inquiry(subject: Subject, owed: Set[int], declined: Set[int]) -> Inquiry:
         to_come = "labels"
     elif any(item.labels and item.task.rated_as not in declined for item in unfinished):
         to_come = "lone_raters"  # No rater owes those labels, but a file may still bring them.
-    alpha, is_poor = alpha_on_failure(slice_.weighted(), evidence.settings)
+    alpha, is_poor = alpha_on_failure(slice_.weighted, evidence.settings)
     # One early dispute is no reason to hold up the quicker rater.
     is_poor = is_poor and (alpha.n >= THIN_BELOW or not to_come)
 
