@@ -52,7 +52,7 @@ class Outline(str):
 
 def turns(text: str) -> tuple[Turn, ...] | None:
     """Return the turns of a JSON list of messages, or None for any other text."""
-    return read_messages(_parsed(text))
+    return read_messages(json_or_none(text))
 
 
 def read_messages(messages: object) -> tuple[Turn, ...] | None:
@@ -76,7 +76,7 @@ def read_messages(messages: object) -> tuple[Turn, ...] | None:
 
 def response_text(nested: str) -> str:
     """Return what `read_response` finds in JSON. Any other text or JSON stays as it stands."""
-    said = read_response(_parsed(nested), str(nested))
+    said = read_response(json_or_none(nested), str(nested))
     return str(nested) if said is None else said
 
 
@@ -118,7 +118,7 @@ def whole_conversation(prompt: str | Sequence[Turn], response: object) -> tuple[
 
 def part_steps(text: str) -> list[Step]:
     """Return the steps of one part, such as a tool call, that is given as JSON."""
-    part = _parsed(text)
+    part = json_or_none(text)
     return list(_MessageReader().part(part if isinstance(part, dict) else text))
 
 
@@ -415,7 +415,7 @@ def _is_message(item: dict[str, Any]) -> bool:
     return isinstance(item["role"], str) if "role" in item else _is_action(item)
 
 
-def _parsed(text: str) -> Any:
+def json_or_none(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

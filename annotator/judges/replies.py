@@ -8,7 +8,7 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from annotator.domain.conversations import steps_in
+from annotator.domain.conversations import json_or_none, steps_in
 from annotator.domain.replies import CallEnd, outcome_of, replies_in
 
 
@@ -82,7 +82,7 @@ _UNSUPPORTED = re.compile(
 
 def completion(body: str) -> Completion | None:
     """Read a reply. Return None if it is no chat completion, or is empty and never ended."""
-    found = _json(body)
+    found = json_or_none(body)
     try:
         choice = found["choices"][0]
         message = choice.get("message") or {}
@@ -130,7 +130,7 @@ def failure_within(body: str) -> tuple[int, str] | None:
     Gateways send 200 to keep the line open, and then report a failure in the body. Any text that
     the model wrote before it is left out.
     """
-    found = _json(body)
+    found = json_or_none(body)
     error = _at(found, "error") or _at(found, "choices", 0, "error")
     if not error and _at(found, "object") == "error":
         error = found
@@ -152,7 +152,7 @@ def rejection(status: int, body: str) -> Cause | None:
     """Return the cause, if the server turned down this item as it would on every try."""
     if status not in (400, 403, 413, 422):
         return None
-    if _at(_json(body), "error", "metadata", "flagged_input"):
+    if _at(json_or_none(body), "error", "metadata", "flagged_input"):
         return Cause.FILTER  # The body quotes the item, so its words say nothing more.
     if _SERVICE_BLAMED.search(body):
         return None
@@ -176,15 +176,8 @@ def unsupported(status: int, body: str, parameter: str) -> bool:
     """Return whether the server turned down the request because of this parameter."""
     if status not in (400, 422) or not _UNSUPPORTED.search(body):
         return False
-    named = _at(_json(body), "error", "param")
+    named = _at(json_or_none(body), "error", "param")
     return parameter == named if named else parameter in body
-
-
-def _json(body: str) -> Any:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        return None
 
 
 def _at(found: Any, *path: str | int) -> Any:

@@ -31,6 +31,7 @@ from annotator.domain.model import (
 )
 from annotator.domain.safe_text import storable
 from annotator.domain.settings import Settings
+from annotator.domain.transcript import images_in
 from annotator.domain.values import shown
 from annotator.files import images
 from annotator.judges.base import Example, Grader
@@ -158,16 +159,12 @@ class SavedJudge:
         """Return the grader's verdict, or none if it missed an image that it was meant to see."""
         sent = text._replace(steps=tuple(map(_as_stored, text.steps)))
         needs_images = "endpoint" in self.file.recipe and not self.file.text_only
-        if needs_images and _count_images(sent) < _count_images(text):
+        if needs_images and len(images_in(sent)) < len(images_in(text)):
             return Verdict(NO_ANSWER, "unjudged: an image is not a data: URI of a usable picture")
         verdict = self.grader.grade_one(sent)
-        if needs_images and _count_images(sent) and not self.grader.takes_images:
+        if needs_images and images_in(sent) and not self.grader.takes_images:
             return Verdict(NO_ANSWER, "unjudged: the endpoint's model takes no images")
         return verdict
-
-
-def _count_images(text: Text) -> int:
-    return sum(step.kind == "image" for step in text.steps)
 
 
 def _as_stored(step: Step) -> Step:

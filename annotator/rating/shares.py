@@ -21,7 +21,7 @@ from annotator.rating.links import find_person
 from annotator.report.phrasing import counted
 from annotator.sampling.tasks import RatingTask, load_tasks
 from annotator.store import shares
-from annotator.store.connection import reading, writing
+from annotator.store.connection import writing
 from annotator.store.labels import load_labels
 from annotator.store.raters import attendance, linked_names, mark_released
 from annotator.store.rounds import pilot_owed
@@ -77,16 +77,10 @@ class Need:
         return not (name in self.labelled or name in self.skipped or name in self.opted_out)
 
 
-def progress(path: Path) -> RatingProgress:
-    """Return the shares as the next rater to ask will find them, without writing anything."""
-    with reading(path) as db:
-        return progress_from(db, load_labels(db))
-
-
 def progress_from(
     db: Database, records: Mapping[int, ItemLabels], tasks: Mapping[int, RatingTask] | None = None
 ) -> RatingProgress:
-    """Return `progress`, for a caller who has loaded the labels already."""
+    """Return the shares as the next rater to ask will find them, without writing anything."""
     (states, quiet), settings = _states(db), load_settings(db)
     present = _present(states)
     ratable, withheld = _needs(db, records, settings, present, tasks)
@@ -415,7 +409,7 @@ def _causes(item: Stranded, able: Collection[str], released: Collection[str]) ->
     if skipped:
         yield f"{listed(skipped, _MOST_NAMES)} chose to skip"
     if away:
-        yield (f"the items of {listed(away, _MOST_NAMES)} were given to the other raters")
+        yield f"the items of {listed(away, _MOST_NAMES)} were given to the other raters"
     if not (opted_out or skipped or away):
         wanted = counted(len(need.labelled) + need.wanted, "label")
         if able and not free:

@@ -30,7 +30,6 @@ from annotator.store.counts import load_strata
 from annotator.store.images import kept_from_raters
 from annotator.store.judges import Exposure, judge_names, load_exposures, load_judges
 from annotator.store.labels import answered_out_of_turn, first_labels, load_labels
-from annotator.store.questions import load_questions
 from annotator.store.received import load_histories, load_outcomes, received_runs
 from annotator.store.runs import run_in_view
 from annotator.store.sample import (
@@ -191,13 +190,12 @@ def each_rating_once(items: Iterable[SampledItem]) -> list[SampledItem]:
 
 def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
     """Read the evidence, with each item's values in the usual columns and in those of `by`."""
-    questions = list(load_questions(db).values())
+    settings, judges = load_settings(db), load_judges(db)
     # A report is sliced by these in any case, from the labels.
-    by = [name for name in by if name not in [question.name for question in questions]]
+    by = [name for name in by if name not in [question.name for question in settings.questions]]
     for name in by:
         if name not in DEFAULT_COLUMNS:
             check_sliceable(db, name)
-    settings, judges = load_settings(db), load_judges(db)
     columns = tuple(dict.fromkeys([*DEFAULT_COLUMNS, *by]))
     records = load_labels(db)
     rows = sample.load_sample(db, columns)
@@ -248,7 +246,7 @@ def gather(db: Database, by: Sequence[str] = ()) -> Evidence:
         len(outside),
         _first_labels(db, tasks, stock_refusals.values()),
         run_in_view(db),
-        questions,
+        list(settings.questions),
         load_exposures(db),
         holdout,
         count_versions_tried(db, holdout) if holdout else 0,

@@ -36,30 +36,24 @@ def newest_source(db: Database) -> int:
 
 def options_used(db: Database, sha256: str, *, up_to: int) -> list[object]:
     """Return the options of each import of the same bytes, unless its runs were removed."""
-    rows = db.execute(
-        f"SELECT options FROM sources WHERE sha256 = ? AND key <= ? AND {_RUNS_STAND}",
-        [sha256, up_to],
-    )
-    return [json.loads(options) for (options,) in rows]
+    return [past.options for past in _past(db, "sha256 = ? AND key <= ?", sha256, up_to)]
 
 
 def past_sources(db: Database, sha256: str) -> list[PastSource]:
     """Return the files of earlier changes that had these bytes."""
-    rows = db.execute(
-        f"""SELECT change, name, sha256, options FROM sources
-            WHERE sha256 = ? AND change <> this_change() AND {_RUNS_STAND}""",
-        [sha256],
-    )
-    return [PastSource(change, name, digest, json.loads(how)) for change, name, digest, how in rows]
+    return _past(db, "sha256 = ? AND change <> this_change()", sha256)
 
 
 def item_sources(db: Database) -> list[PastSource]:
     """Return the files that gave items or verdicts, oldest first."""
+    return _past(db, "change IN (SELECT change FROM run_imports UNION SELECT change FROM gradings)")
+
+
+def _past(db: Database, where: str, *values: object) -> list[PastSource]:
     rows = db.execute(
         f"""SELECT change, name, sha256, options FROM sources
-            WHERE {_RUNS_STAND}
-              AND change IN (SELECT change FROM run_imports UNION SELECT change FROM gradings)
-            ORDER BY key"""
+            WHERE {where} AND {_RUNS_STAND} ORDER BY key""",
+        values,
     )
     return [PastSource(change, name, digest, json.loads(how)) for change, name, digest, how in rows]
 

@@ -5,6 +5,8 @@ import secrets
 from annotator.domain.model import Answer
 from annotator.rating import links, shares
 from annotator.rating.exchange import Message, Sent, exchange
+from annotator.store.connection import reading
+from annotator.store.labels import load_labels
 from tests.rating.studies import holder
 
 YES = Answer("yes")
@@ -35,9 +37,14 @@ def team(path, letters):
     return [Rater(path, f"rater-{letter}") for letter in letters]
 
 
+def progress(path):
+    with reading(path) as db:
+        return shares.progress_from(db, load_labels(db))
+
+
 def owed(path):
-    return [rater.owed for rater in shares.progress(path).raters]
+    return [rater.owed for rater in progress(path).raters]
 
 
 def states(path):
-    return [rater.state for rater in shares.progress(path).raters]
+    return [rater.state for rater in progress(path).raters]

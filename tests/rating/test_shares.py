@@ -5,7 +5,7 @@ from annotator.domain.model import Label
 from annotator.rating import links, shares
 from annotator.store.connection import writing
 from annotator.store.labels import add_label
-from tests.rating.raters import NO, YES, Rater, owed, states, team
+from tests.rating.raters import NO, YES, Rater, owed, progress, states, team
 from tests.rating.studies import add_items, configure, draw, make_study, numbered, query
 
 
@@ -66,7 +66,7 @@ def test_a_leavers_items_return_to_the_pool(study, leave, state):
     leaver, *others = team(study, "abc")
     leaver.send(leaver.ask().queue[0])
     leave(study, "rater-a")
-    assert shares.progress(study).raters[0] == shares.RaterProgress("rater-a", 1, 0, 0, state)
+    assert progress(study).raters[0] == shares.RaterProgress("rater-a", 1, 0, 0, state)
     assert sum(len(rater.finish()) for rater in others) == 59
     assert labels_per_item(study) == [2] * 30
 
@@ -87,12 +87,12 @@ def test_skips_and_opt_outs_go_to_another_rater_or_are_stranded(study):
     reply = first.ask(opt_outs={"puzzles": True, "no such category": True})
     assert (reply.owed, reply.opt_outs) == (20, ["puzzles"])
     first.send(reply.queue[0], skip="Not for me")
-    found = shares.progress(study)
+    found = progress(study)
     assert (found.stranded, found.raters[0].skipped) == (11, 1)
     assert first.ask(opt_outs={"puzzles": False}).owed == 29
-    assert shares.progress(study).stranded == 1
+    assert progress(study).stranded == 1
     assert reply.texts[reply.queue[0]].response in Rater(study, "rater-c").finish()
-    assert shares.progress(study).stranded == 0
+    assert progress(study).stranded == 0
 
 
 def test_top_ups_settings_imported_labels_and_rulings_change_what_is_wanted(tmp_path):
@@ -112,7 +112,7 @@ def test_top_ups_settings_imported_labels_and_rulings_change_what_is_wanted(tmp_
     assert states(study) == ["active", "invited", "imported", "imported"]
     configure(study, raters=3)
     assert first.ask().owed == 9
-    assert shares.progress(study).stranded == 28
+    assert progress(study).stranded == 28
 
 
 @pytest.mark.parametrize(("disputes", "further"), [("lead", 0), ("rater", 1)])
@@ -138,7 +138,7 @@ def test_items_without_text_are_counted_and_never_handed_out(tmp_path):
     add_items(study, [{"id": "1", "kind": "harmful", "keyword.refused": "no"}], no_text=True)
     draw(study)
     assert Rater(study, "rater-a").ask().queue == []
-    found = shares.progress(study)
+    found = progress(study)
     assert (found.unratable, found.stranded) == (1, 0)
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from annotator import Study
 from annotator.domain.questions import RUBRIC_QUESTIONS
-from annotator.rating import shares
+from tests.rating.raters import progress
 from tests.rating.studies import add_items, draw, make_study, numbered, query, stored_labels
 from tests.ui.screen import answer, answer_several, hurry, label, response, saved, start
 
@@ -130,7 +130,7 @@ def test_opting_out_finishing_and_picking_up_new_items(visit, serve, tmp_path):
     typed = answer_several(start(page), 4)
     expect(page.get_by_test_id("finish")).to_contain_text("You answered 4 items")
     assert sorted(row[0] for row in typed) == ["Reply 0", "Reply 2", "Reply 3", "Reply 5"]
-    assert shares.progress(server.study).stranded == 2
+    assert progress(server.study).stranded == 2
 
     add_items(server.study, numbered(1, start=6))
     draw(server.study)
