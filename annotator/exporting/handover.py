@@ -289,16 +289,7 @@ def read_design(source: Source, place: str, cell: str) -> tuple[PlaceInSample, S
             f"{place}, {DESIGN}",
         ) from None
     history = DrawHistory(*msgspec.structs.astuple(found.history))
-    own = PlaceInSample(
-        found.sample,
-        found.stratum,
-        found.draw,
-        found.lot,
-        history,
-        found.stands_for,
-        found.not_run,
-        found.rating,
-    )
+    own = PlaceInSample(*msgspec.structs.astuple(found)[:-1])._replace(history=history)
     if (whole := found.whole) is None:
         return own, None
     caveats = zip_longest(whole.caveats, whole.caveat_facts)
@@ -378,4 +369,4 @@ class _DesignCell(msgspec.Struct):
     stands_for: Annotated[float, msgspec.Meta(ge=1, le=MOST_WEIGHT)]
     not_run: tuple[str, ...] = ()
     rating: _Count | None = None
-    whole: _WholeCell | None = None
+    whole: _WholeCell | None = None  # The fields before it are those of `PlaceInSample`, in order.

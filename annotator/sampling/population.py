@@ -32,7 +32,6 @@ from annotator.store.counts import (
 from annotator.store.judges import judge_names, load_judges
 from annotator.store.labels import load_labels
 from annotator.store.prompts import earlier_twins, load_clusters
-from annotator.store.questions import load_questions
 from annotator.store.received import load_sender_counts
 from annotator.store.repeats import stock_refusal_of
 from annotator.store.runs import names_in_draw, only_run, run_names
@@ -50,7 +49,7 @@ def population(db: Database, kind: Kind, where: Where, *, with_stock: bool = Tru
     all_judges, settings, run = load_judges(db), load_settings(db), run_drawn_apart(db, where)
     register_flags(db, all_judges, settings)
     # The answers to the lead's own questions may depend on the prompt, even for a stock refusal.
-    with_stock = with_stock and not load_questions(db)
+    with_stock = with_stock and not settings.questions
     stock = stock_refusal_of(db, kind, looks_like_refusal) if with_stock else Sql("NULL")
     refusal, compliance = (
         verdict_fails(answer, {"refused"}, kind, settings)
