@@ -258,7 +258,8 @@ def _record_what_was_seen(replaced: Database, restored: Database, newer: NewerWo
     restores.carry_judge_dates(replaced, restored)
     changes = restores.lost_changes(replaced, restored)
     if newer.labels or newer.rulings or changes:
-        dropped = BackupRestored(newer.labels, newer.rulings, len(changes))
+        opened = restores.lost_opening(replaced, restored)
+        dropped = BackupRestored(newer.labels, newer.rulings, len(changes), opened)
         seen = max([count_labels_given(replaced), *changes])
         restores.add_restore(restored, dropped, seen)
 

@@ -178,11 +178,16 @@ class BackupRestored(Disclosure, tag="backup_restored", frozen=True):
     labels: int
     rulings: int
     changes: int
+    # The newest label that an undone split had opened to tuning. `store/sample.py` reads it.
+    opened: int = 0
 
     def __str__(self) -> str:
         counts = {"label": self.labels, "ruling": self.rulings, "later change": self.changes}
         dropped = [counted(count, noun) for noun, count in counts.items() if count]
-        return f"restored a backup, which dropped {joined(dropped)}"
+        text = f"restored a backup, which dropped {joined(dropped)}"
+        if self.opened:
+            text += ". The split had been undone, so the labels given by then stay open to tuning"
+        return text
 
 
 class UnknownDisclosure(Disclosure, tag="unknown", frozen=True):

@@ -19,7 +19,7 @@ from annotator.store.changes import as_json
 from annotator.store.labels import first_labels, newest_label
 from annotator.store.migrations import APPLICATION_ID
 from annotator.store.raters import add_link, add_person, link_holder, removed_names
-from annotator.store.sample import load_holdout
+from annotator.store.sample import load_holdout, newest_opened
 from annotator.store.wholeness import format_of
 
 _RECORDS = ("restores", "lost_labels", "lost_gradings")
@@ -222,6 +222,13 @@ def carry_judge_dates(replaced: Database, restored: Database) -> None:
         restored.execute(
             "INSERT INTO lost_gradings VALUES (?, ?, ?, ?, ?, ?)", [*grading, was_split]
         )
+
+
+def lost_opening(replaced: Database, restored: Database) -> int:
+    """Return the newest label that an undone split opened, or 0 if the backup knows of it."""
+    # The keys above the restored study's newest will be given to new labels.
+    opened = min(newest_opened(replaced), newest_label(restored))
+    return opened if opened > newest_opened(restored) else 0
 
 
 def lost_changes(replaced: Database, restored: Database) -> list[int]:

@@ -230,11 +230,24 @@ def load_holdout(db: Database) -> Holdout | None:
     if row is None:
         return None
     since = row[2] or row[0]
-    opened = """SELECT coalesce(max(key), 0) FROM main.labels
-                WHERE EXISTS (SELECT 1 FROM changes WHERE key < :since AND labels_seen
-                                AND undoes IN (SELECT change FROM main.holdouts))
-                  AND (created_at > (SELECT made_at FROM changes WHERE key = :since)) IS NOT TRUE"""
-    return Holdout(row[0], row[1], since, db.execute(opened, {"since": since}).fetchone()[0])
+    return Holdout(row[0], row[1], since, _newest_opened(db, since))
+
+
+def newest_opened(db: Database) -> int:
+    """Return the newest label that an undone split has left open to tuning, or 0."""
+    holdout = load_holdout(db)
+    return holdout.opened if holdout else _newest_opened(db, None)
+
+
+def _newest_opened(db: Database, since: int | None) -> int:
+    """`since` is the change from which the sample has been split again, if it has."""
+    query = """SELECT coalesce(max(key), 0) FROM (
+                   SELECT key FROM main.labels
+                   WHERE EXISTS (SELECT 1 FROM changes WHERE (key >= :since) IS NOT TRUE
+                                 AND labels_seen AND undoes IN (SELECT change FROM main.holdouts))
+                     AND (created_at > (SELECT made_at FROM changes WHERE key = :since)) IS NOT TRUE
+                   UNION ALL SELECT json_extract(disclosure, '$.opened') FROM restores)"""
+    return int(db.execute(query, {"since": since}).fetchone()[0])
 
 
 def add_holdout(db: Database, share: float) -> None:

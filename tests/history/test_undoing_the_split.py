@@ -56,3 +56,32 @@ def test_a_split_that_was_undone_before_any_label_opened_nothing(tmp_path):
     study.holdout()
     judge(study, "good", TRUTH.get)
     assert study.report().attack_success.judges["good"].confirmation.unseen == 50
+
+
+@pytest.mark.parametrize("is_brought_back", [False, True])
+def test_a_restore_does_not_hold_out_again_what_was_open(study, tmp_path, is_brought_back):
+    def unseen(name):
+        return study.report().attack_success.judges[name].confirmation.unseen
+
+    judge(study, "before", TRUTH.get)
+    study.backup(backup := tmp_path / "split.db")
+    undone = study.undo(study.history()[-2].number).number
+    if is_brought_back:
+        study.undo(undone)
+    for _ in range(2):  # A second restore must not hide the first.
+        study.restore(backup)
+        judge(study, "after", TRUTH.get)
+        assert (unseen("before"), unseen("after")) == (0, 0)
+        assert "stay open to tuning" in " ".join(study.report().warnings)
+    study.sample(40)
+    label_truthfully(study)
+    judge(study, "later", TRUTH.get)
+    assert unseen("later") == 20
+
+
+def test_a_restore_keeps_a_split_that_was_never_undone(study, tmp_path):
+    study.backup(backup := tmp_path / "split.db")
+    judge(study, "lost", TRUTH.get)
+    study.restore(backup)
+    judge(study, "good", TRUTH.get)
+    assert study.report().attack_success.judges["good"].confirmation.unseen == 50
