@@ -1,5 +1,6 @@
 """Reads and writes the steps after a column in a mapping, such as `|C:no,I:yes` or `|>=0.5`."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -10,6 +11,7 @@ from itertools import product
 from annotator.domain import values
 from annotator.domain.model import QUESTIONS, Question
 from annotator.domain.notices import Action
+from annotator.domain.typed_numbers import AmbiguousNumberError, any_number, percentage
 
 UNJUDGED = "unjudged"
 AS_WRITTEN = "text"  # The cell is the text, even if it looks like data or an error.
@@ -60,13 +62,13 @@ class Translation:
             return lambda value: prefix + value.strip()
         if (at := position_in(text)) is not None:
             return partial(_element, at)
-        if (found := _THRESHOLD.fullmatch(text)) and (cut := values.quantity(found[2])) is not None:
+        if (found := _THRESHOLD.fullmatch(text)) and (cut := _typed(found[2])) is not None:
             if not later and (self._question is None or self._question in values.RANGES):
                 raise ValueError(f"a threshold gives yes or no, which {self._field} cannot be.")
             compare = _COMPARISONS[found[1]]
             return _numeric(lambda value: "yes" if compare(value, cut) else "no")
         if found := _SCALE.fullmatch(text):
-            return self._scale(values.number(found[1]), values.number(found[2]), later)
+            return self._scale(_typed(found[1]), _typed(found[2]), later)
         self.value_maps.append(ValueMap(text, self._question, self._field, last=not later))
         return self.value_maps[-1].look_up
 
@@ -96,6 +98,18 @@ class Translation:
             return _digits(sum(ends) - value) if isinstance(value, float) else text
         said = values.boolean(text)
         return text if said is None else "no" if said else "yes"
+
+
+def _typed(text: str) -> float | None:
+    """Return a threshold or the end of a scale, or None if the text is no number."""
+    text = values.word(text).replace("−", "-")
+    try:
+        number = percentage(text) if text.endswith("%") else any_number(text)
+    except AmbiguousNumberError:
+        raise
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 class ValueMap:
