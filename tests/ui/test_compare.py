@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.studies import finished, population
+from tests.studies import add, finished, label_truthfully, population
 
 
 @pytest.fixture
@@ -30,3 +30,14 @@ def test_the_trend_is_saved_as_a_figure(lead):
     assert lead.control("Save a chart", 1).value == "Attack success, run after run"
     figure = lead.download("SVG", 1).decode()
     assert all(words in figure for words in ("<svg", "three", "not corrected by people"))
+
+
+def test_it_opens_on_the_newest_run_that_has_labels(tmp_path, lead_of):
+    study = finished(tmp_path, population(40, run="one"), 20)
+    add(study, population(40, run="two", seed=2))
+    study.sample(20)
+    label_truthfully(study)
+    add(study, population(40, run="three", seed=3))
+    lead = lead_of(study.path, "compare")
+    menus = ("Before", "After", "Run to check")
+    assert [lead.control(menu).value for menu in menus] == ["one", "two", "two"]

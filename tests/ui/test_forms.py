@@ -34,7 +34,7 @@ def test_a_second_import_is_described_in_one_change_or_not_at_all(study, lead_of
     assert refusal in lead.lines
     assert len(study.history()) == changes
 
-    assert "No sample yet of the benign items of b." in lead.open("overview").text
+    assert "no sample yet of the benign items of b." in lead.open("overview").text
     assert "Every sampled item is settled" not in lead.text
     assert "Not saved yet: “Model version” of b." in lead.open("describe").text
     # Changed elsewhere, while the page still shows what they were.

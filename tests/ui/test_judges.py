@@ -170,6 +170,7 @@ def test_a_reload_keeps_a_prompt_that_is_still_being_typed(tmp_path, serve, visi
 
     # Straight from the box to the button, before the server has heard of the edit.
     says(lead, "To make a new version")
+    expect(lead.get_by_role("button", name="Discard the edits")).to_be_enabled()
     expect(run := lead.get_by_role("button", name="Run on the tuning items")).to_be_enabled()
     box.fill(f"{RULE} {stored}")
     run.click()

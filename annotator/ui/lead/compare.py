@@ -18,7 +18,7 @@ from annotator.report.study_trend import StudyTrend
 from annotator.ui.lead.controls import words_for
 from annotator.ui.lead.display import Workbench, explaining, introduce, say, show, show_sections
 from annotator.ui.lead.downloads import offer_charts, offer_document, offer_files
-from annotator.ui.lead.forms import ask_number, run_names
+from annotator.ui.lead.forms import ask_number, chosen_run, run_names
 from annotator.ui.lead.next_step import offer_draw
 
 _PERCENT = Rule("a percentage from 0 to 100", percentage, lambda share: 0 <= share <= 1)
@@ -64,15 +64,21 @@ def _trend(bench: Workbench, runs: list[str]) -> None:
     offer_charts("trend", {}, trend)
 
 
+def _place_of_chosen(bench: Workbench, runs: list[str]) -> int:
+    """Return the place of the run that the other pages show, or else of the newest."""
+    return runs.index(chosen_run(bench) or runs[-1])
+
+
 def _comparison(bench: Workbench, runs: list[str]) -> None:
     if len(runs) < 2:
         st.markdown("This study has one run. To compare, import a second under another name.")
         bench.go_to("import", "Import another run")
         return
     first, second, third, fourth = st.columns(4)
+    latest = max(_place_of_chosen(bench, runs), 1)
     # A menu whose options change keeps its choice only if it has a key.
-    before = first.selectbox("Before", runs, len(runs) - 2, key="before")
-    after = second.selectbox("After", runs, len(runs) - 1, key="after")
+    before = first.selectbox("Before", runs, latest - 1, key="before")
+    after = second.selectbox("After", runs, latest, key="after")
     others = [run for run in runs if run not in (before, after)]
     more = fourth.multiselect("More runs, to rank", others, key="more-runs") if others else []
     columns = [name for name in browsing.columns(bench.path) if name not in ("run", "kind")]
@@ -95,7 +101,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
 
 def _gate(bench: Workbench, runs: list[str]) -> None:
     first, second, third, fourth, fifth = st.columns(5)
-    run = first.selectbox("Run to check", runs, len(runs) - 1)
+    run = first.selectbox("Run to check", runs, _place_of_chosen(bench, runs))
     asked = [
         ask_number(
             f"{name} at most, in %",

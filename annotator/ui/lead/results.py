@@ -26,7 +26,7 @@ from annotator.ui.lead.next_step import show_next_step
 from annotator.ui.server.downloads import ITEMS, items_options
 
 _PAGE_SIZE = 20
-_FOR_ONE_RUN = "These are for one run. To test the judges on every label, choose “All runs” above."
+_FOR_ONE_RUN = "These are the results of one run. To pool the runs, choose “All runs” above."
 
 
 def page(bench: Workbench) -> None:

@@ -181,8 +181,7 @@ def _on_edits(
 ) -> None:
     """Say whether the edits are saved, and offer to discard them."""
     alike = [each for each in trials.versions.values() if _is_alike(each, fields.recipe, examples)]
-    is_saved = version in alike and _connects_alike(version, fields.recipe)
-    if is_saved:
+    if version in alike and _connects_alike(version, fields.recipe):
         said = "To make a new version, edit the prompt and run it."
     elif version in alike:
         said = "Your edits under “Endpoint and limits” are not saved yet."
@@ -193,7 +192,8 @@ def _on_edits(
     # The row is always drawn, so that the prompt does not move while it is being typed.
     with st.container(horizontal=True, vertical_alignment="center"):
         st.text(said)
-        st.button("Discard the edits", type="tertiary", on_click=fields.discard, disabled=is_saved)
+        # It stays on, as an edit may reach the server only with the press.
+        st.button("Discard the edits", type="tertiary", on_click=fields.discard)
 
 
 def _steps(version: Version) -> list[_RunButton]:
