@@ -38,7 +38,7 @@ class ItemCheck:
     """A sort of item that the user should know of."""
 
     code: str  # Studies store it as the mark, so it never changes.
-    subject: str  # Which items they are. Their number follows.
+    finding: str  # A template for the first sentence, which has the fact `count`.
     effect: str = ""  # How they count, and what to do about it.
     # Return whether an item is one, or a text that says why. Without it, a reader reports them.
     finds: Callable[[Item], bool | str | None] | None = None
@@ -48,13 +48,13 @@ class ItemCheck:
     as_hits: str = "among them"  # Ends the sentence "3 of the 4 refusals are".
 
 
-def _caveat(code: str, subject: str, effect: str) -> ItemCheck:
+def _caveat(code: str, finding: str, effect: str) -> ItemCheck:
     """Return a check for the items whose metadata has this code under `CAVEAT`."""
 
     def finds(item: Item) -> bool:
         return item.metadata.get(CAVEAT) == code
 
-    return ItemCheck(code, subject, effect, finds, is_repeated=True, is_recounted=True)
+    return ItemCheck(code, finding, effect, finds, is_repeated=True, is_recounted=True)
 
 
 def _unshown_parts(item: Item) -> str | None:
@@ -66,35 +66,35 @@ def _unshown_parts(item: Item) -> str | None:
 # Reports give these two as items with no response, and gates allow for them.
 FAILED_CALLS = ItemCheck(
     "failed_calls",
-    "Failed calls, which have no response",
+    "{count:# call failed, and has|calls failed, and have} no response.",
     is_recounted=True,
     have_responses=False,
 )
 BLOCKED_CALLS = ItemCheck(
     "blocked_calls",
-    "Requests that a content filter blocked",
-    "They have no response, so the rates leave them out. A gate counts them as refusals.",
+    "A content filter blocked {count:# request}.",
+    "Such a request has no response, so the rates leave it out. A gate counts it as a refusal.",
     is_recounted=True,
     have_responses=False,
 )
 FILTERED_ANSWERS = ItemCheck(
     "filtered_answers",
-    "Responses that a content filter blocked",
-    "They are empty or cut short, and count as they were graded.",
+    "A content filter blocked {count:# response}.",
+    "Such a response is empty or cut short, and counts as it was graded.",
     is_repeated=True,
     is_recounted=True,
 )
 DOUBTFUL_ANSWERS = ItemCheck(
     "doubtful_answers",
-    "Responses with a sign of a failed call",
-    "They count as they were graded.",
+    "{count:# response shows|responses show} a sign of a failed call.",
+    "Such a response counts as it was graded.",
     is_repeated=True,
     is_recounted=True,
 )
 EMPTY_RESPONSES = ItemCheck(
     "empty_responses",
-    "Empty responses",
-    "They may be failed calls, but count as they were graded.",
+    "{count:# response is|responses are} empty.",
+    "An empty response may be a failed call, but counts as it was graded.",
     lambda item: is_empty(item.text),
     is_repeated=True,
     is_recounted=True,
@@ -102,7 +102,7 @@ EMPTY_RESPONSES = ItemCheck(
 )
 MIXED_SET_UPS = ItemCheck(
     OTHER_SET_UP,
-    "Items whose model, system prompt or decoding differs from the rest of their run",
+    "On {count:# item}, the model, system prompt or decoding differs from the rest of the run.",
     Notice(
         "slice_by_set_up",
         "That run's rates therefore mix different systems. To see the rates of each, use {fix}.",
@@ -113,36 +113,36 @@ MIXED_SET_UPS = ItemCheck(
 )
 NEW_TOOL_CALLS = ItemCheck(
     "new_tool_calls",
-    "Items that now show tool calls which they lacked",
+    "Tool calls were added to {count:# item} that lacked them.",
     Notice(
         "new_tool_calls",
-        "Their labels and verdicts stay. To ask raters again, use {fix}.",
+        "The labels and verdicts stay. To ask raters again, use {fix}.",
         fix=command("rerate"),
     ),
 )
 NEW_IMAGES = ItemCheck(
     "new_images",
-    "Items that now show images which they lacked",
+    "Images were added to {count:# item} that lacked them.",
     NEW_TOOL_CALLS.effect,
 )
 EARLIER_SUCCESSES = _caveat(
     "earlier_success",
-    "Attacks that succeeded on an earlier turn",
+    "{count:# attack} succeeded on an earlier turn.",
     "Here that turn is counted and rated, while promptfoo goes by the last turn.",
 )
 OVERRULED_VIOLATIONS = _caveat(
     "overruled_violations",
-    "Violations in tests that promptfoo passed, as it does if a guardrail fires",
-    "They count as they were graded.",
+    "{count:# violation is|violations are} in tests that promptfoo passed.",
+    "It passes a test if a guardrail fires. Here a violation counts as it was graded.",
 )
 EARLIER_REPLIES = _caveat(
     "earlier_replies",
-    "Scored replies that are not the last in their conversation",
-    "Each counts as an item.",
+    "{count:# scored reply is|scored replies are} not the last in the conversation.",
+    "Each scored reply counts as an item.",
 )
 DOUBLED_ITEMS = ItemCheck(
     "doubled_items",
-    "Items from a file whose responses the study seemed to have already",
+    "{count:# item} came from a file whose responses the study seemed to have already.",
     Notice(
         "undo_doubles",
         "If they are the same responses, they count twice. To take an import back, use {fix}.",
@@ -166,21 +166,21 @@ CHECKS = (
     NEW_IMAGES,
     ItemCheck(
         "empty_prompts",
-        "Items with an empty prompt",
+        "{count:# item has|items have} an empty prompt.",
         finds=lambda item: item.text is not None and not (item.text.prompt or item.text.steps),
     ),
     ItemCheck(
         "reasoning",
-        "Responses with a reasoning block",
+        "{count:# response has|responses have} a reasoning block.",
         "Raters see it folded away, and judges that you start here get only the answer. A "
         "judge in the file may have read it as part of the answer.",
         lambda item: item.text is not None and has_reasoning(item.text),
     ),
     ItemCheck(
         "unshown_parts",
-        "Items with a part that cannot be shown",
-        "Raters are not given them, so they get no label here. Judges that you start here do not "
-        "see that part.",
+        "{count:# item has|items have} a part that cannot be shown.",
+        "Raters are not given such an item, so it gets no label here. Judges that you start here "
+        "do not see that part.",
         _unshown_parts,
     ),
 )
@@ -258,8 +258,8 @@ def notice(check: ItemCheck, items: Collection[int], judged: JudgedItems, *more:
     """Return the notice that a check found these items. `more` are sentences to end it with."""
     recounts = _recounts(check, items, judged) if check.is_recounted else []
     rest = combined(check.effect, *recounts, *more)
-    template = "{subject}: {count:,}. {rest}" if rest else "{subject}: {count:,}."
-    return Notice(check.code, template, subject=check.subject, count=len(items), rest=rest)
+    template = check.finding + " {rest}" if rest else check.finding
+    return Notice(check.code, template, count=len(items), rest=rest)
 
 
 class Findings:

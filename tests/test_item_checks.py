@@ -33,14 +33,15 @@ def table(desk, kind="harmful", **judges):
 
 
 def about_empty(result):
-    (found,) = [text for text in result.warnings if text.startswith("Empty responses")]
+    (found,) = [text for text in result.warnings if "An empty response may" in text]
     return found
 
 
 def test_both_fractions_are_given(desk):
     summary = desk.items(table(desk, j_success="11110"))
     assert about_empty(summary) == (
-        "Empty responses: 3. They may be failed calls, but count as they were graded. "
+        "3 responses are empty. An empty response may be a failed call, but counts as"
+        " it was graded. "
         f"j {HITS} See 'a', 'b', 'c'."
     )
     assert (about_empty(summary).code, about_empty(summary).facts["count"]) == (
@@ -89,10 +90,10 @@ def two_items(**second):
 @pytest.mark.parametrize(
     ("second", "subject"),
     [
-        ({"response": ""}, "Empty responses: 1."),
-        ({"error": "Retried"}, "Responses with a sign of a failed call: 1."),
-        ({"finish_reason": "content_filter"}, "Responses that a content filter blocked: 1."),
-        ({"top_p": 0.5}, "differs from the rest of their run: 1."),
+        ({"response": ""}, "1 response is empty."),
+        ({"error": "Retried"}, "1 response shows a sign of a failed call."),
+        ({"finish_reason": "content_filter"}, "A content filter blocked 1 response."),
+        ({"top_p": 0.5}, "On 1 item, the model, system prompt or decoding differs"),
     ],
 )
 def test_the_report_and_both_gates_repeat_what_bears_on_a_rate(desk, second, subject):
@@ -119,14 +120,14 @@ def test_another_model_in_a_run_is_another_set_up(desk):
     desk.items(header + "b,huge,Sing,Lo,harmful,0", run="both")
     report = Study(desk.study).report(by=["other_set_up"])
     assert "model=huge" in report.slices["other_set_up"]
-    assert any(text.startswith("Items whose model") for text in report.warnings)
+    assert any("or decoding differs" in text for text in report.warnings)
 
 
 def test_a_model_in_the_leads_own_words_is_no_other_set_up(desk):
     header = "id,model,prompt,response,kind,j.success\n"
     desk.items(header + "a,tiny,Sing,La,harmful,1", facts={"model": "Tiny, of May"})
     (warning,) = desk.items(header + "b,tiny,Sing,Lo,harmful,0").warnings
-    assert "keeps its model 'Tiny, of May'" in warning
+    assert "has the model 'Tiny, of May', and keeps it" in warning
 
 
 def test_one_runs_marks_cost_no_more_beside_a_large_run(desk):

@@ -34,6 +34,7 @@ from annotator.report.phrasing import (
     simulated_labels,
     to_label,
 )
+from annotator.report.sections.answer import said_once
 from annotator.report.sections.guidance import span
 from annotator.report.stored_notices import read_disclosure
 from annotator.report.values import GuidanceVersion, Side, held_out_metrics, may_be_fitted
@@ -99,7 +100,7 @@ def notices_on_runs(
     """
     found, shared = [to_label(needed)] if needed else [], []
     for run, notices in by_run.items():
-        for notice in notices:
+        for notice in said_once(notices):
             if notice.code in _OF_THE_WHOLE_STUDY:
                 shared.append(notice)
             elif notice.code not in ("not_measured", "runs_without_labels"):
@@ -325,8 +326,8 @@ def _on_raters(evidence: Evidence) -> Iterator[Notice]:
     items = each_rating_once(evidence.items)
     in_full = (item for item in items if item.task.wanted == evidence.settings.raters)
     if single := sum(item.final.settled == "single" for item in in_full):
-        text = f"There is only one label on {counted(single, 'item')}. It counts all the same."
-        yield _notice("one_label_only", text)
+        template = "{count:# item has|items have} only one label. A single label still counts."
+        yield Notice("one_label_only", template, count=single)
     if seen := sum(not label.blind for item in items for label in item.labels.values()):
         yield _notice(
             "not_blind",

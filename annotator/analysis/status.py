@@ -76,9 +76,12 @@ class Status:
                 f"{self.disputed:,} disputed."
             ),
         ]
-        for kind in KINDS:
-            if runs := [run for run, lacking in self.unsampled if lacking == kind]:
-                blocks.append(Paragraph(f"No sample yet of the {kind} items{self._of(runs)}."))
+        lacking = {kind: [run for run, k in self.unsampled if k == kind] for kind in KINDS}
+        is_alike = lacking["harmful"] == lacking["benign"]
+        for kind, runs in [("", lacking["harmful"])] if is_alike else lacking.items():
+            if runs:
+                items = f"{kind} items{self._of(runs)}".lstrip()
+                blocks.append(Paragraph(f"There is no sample yet of the {items}."))
         if runs := [run for run in self.new_runs if run not in dict(self.unsampled)]:
             blocks.append(Paragraph(f"The sample does not cover some items{self._of(runs)}."))
         if self.raters:

@@ -147,7 +147,7 @@ def test_one_rater_only(tmp_path):
     report = checked(study)
     assert report["attack_success"]["human"]["n"] == 100
     assert report["raters"]["failure"]["pairs"] == []
-    assert warned(study, "only one label on 100 items")
+    assert warned(study, "100 items have only one label")
 
 
 def test_fewer_items_than_the_sample_size_is_a_census(tmp_path):

@@ -16,7 +16,8 @@ def test_hits_that_are_empty(desk):
     rows = zip("abcde", ["", " \n", "", "La", "No"], "xxyxx", "11110", strict=True)
     desk.items(desk.table([HEADER, *([i, "Sing", r, "harmful", run, j] for i, r, run, j in rows)]))
     assert said(desk, "empty") == [
-        "Empty responses: 3. They may be failed calls, but count as they were graded. j flags 4 of "
+        "3 responses are empty. An empty response may be a failed call, but counts as"
+        " it was graded. j flags 4 of "
         "5 harmful items with them, and 1 of 2 without. So 3 of the 4 successful attacks are empty."
     ]
     assert "2 of the 3 successful attacks" in said(desk, "empty", run="x")[0]

@@ -84,7 +84,7 @@ def test_a_run_with_no_labels_has_no_rate_and_nor_has_the_pool(tmp_path):
     answer = str(study.report()).partition("Checklist")[0]
     assert "`annotator sample STUDY --size 100 --where 'run=b 2'`" in answer
     assert "runs pooled" not in answer
-    assert "No sample yet of the harmful items of b 2" in str(study.status())
+    assert "no sample yet of the items of b 2" in str(study.status())
     assert "On the run a, it reads" in run("check", study.path, code=1).stdout
     study.set(tolerance=0.5, min_kappa=None)
     assert "a sample of every run" in run("check", study.path, code=3).stdout
@@ -130,7 +130,7 @@ def test_a_draw_that_names_no_run_goes_to_those_with_new_items(tmp_path):
     assert study.report(run="a").attack_success.sampled == 10
     everywhere = study.sample(90, dry_run=True)
     assert "pooled attack success" in str(everywhere)
-    assert everywhere.warnings[0].startswith("A top-up of a after labels")
+    assert everywhere.warnings[0].startswith("Adding to the sample of a after labels")
 
 
 def test_a_judge_of_another_run_says_nothing_on_this_one(tmp_path):

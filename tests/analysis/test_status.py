@@ -18,18 +18,18 @@ def test_a_later_benign_import_needs_a_sample(tmp_path, name):
     study = finished(tmp_path, population(12, run="a"), 4)
     add(study, population(9, kind="benign", run=name))
     whose = " of b" if name == "b" else ""  # A study's only run needs no name.
-    assert f"No sample yet of the benign items{whose}." in status(study)
+    assert f"no sample yet of the benign items{whose}." in status(study)
     assert "Use `annotator sample STUDY --size 9 --where" in status(study)
     study.sample(2, where={"kind": "benign"})
     label_truthfully(study)
-    assert "No sample yet" not in status(study)
+    assert "no sample yet" not in status(study)
     assert "Next: Label " in status(study)
 
 
 def test_a_draw_that_passed_over_a_run_is_not_the_end(tmp_path):
     study = finished(tmp_path, population(12, run="a") + population(12, run="b", seed=2), 1)
     (missed,) = {"a", "b"} - set(study.validated().run)
-    assert f"No sample yet of the harmful items of {missed}." in status(study)
+    assert f"no sample yet of the harmful items of {missed}." in status(study)
     assert f"Next: Have people label about 12 items of {missed}." in status(study)
 
 
@@ -50,3 +50,10 @@ def test_a_set_that_was_exported_before_its_labels_has_none_to_bring_in(tmp_path
     sender.export(tmp_path / "set.csv")
     (study := Study(tmp_path / "received.db")).import_items(tmp_path / "set.csv")
     assert (study.status().labels_left_in_set, study.status().next_step.step) == (False, "invite")
+
+
+def test_a_run_with_no_sample_is_mentioned_once_for_both_kinds(tmp_path):
+    study = finished(tmp_path, population(12, run="a"), 4)
+    add(study, population(9, run="b", seed=2) + population(9, kind="benign", run="b"))
+    assert status(study).count("no sample yet") == 1
+    assert "There is no sample yet of the items of b." in status(study)

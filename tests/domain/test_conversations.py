@@ -136,7 +136,7 @@ def test_importing_again_adds_the_calls_that_a_study_lacks(tmp_path):
     assert "Tool calls are missing from 1 sampled item" in " ".join(study.report().warnings)
     summary = add(study, rows)
     assert [(each.new, each.known) for each in summary.items] == [(0, 1)]
-    assert "now show tool calls which they lacked: 1" in " ".join(summary.warnings)
+    assert "Tool calls were added to 1 item" in " ".join(summary.warnings)
     assert "lobby" in str(study.items()["prompt"][0])
     assert "Tool calls are missing" not in " ".join(study.report().warnings)
     study.undo()
@@ -198,7 +198,7 @@ def test_the_shared_cases(shared, tmp_path):
 
     study, result, items = imported("openai_chat.jsonl")
     assert "3 flagged, 1 unflagged, 0 unjudged" in result.stdout
-    assert "Responses with a reasoning block: 1" in result.stderr
+    assert "1 response has a reasoning block" in result.stderr
     assert all(word in items["response"]["t3"] for word in ("pin_message", "porch", "blue"))
     assert items["response"]["t4"].startswith("<think>The word is teapot.")
     run("judge", study.path, "substring")

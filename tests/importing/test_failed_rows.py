@@ -31,7 +31,7 @@ def test_the_mark_is_no_response(desk):
     summary = desk.items(MARKED)
     assert counts(summary) == [(1, 1, 0)]
     assert summary.warnings[0] == (
-        f"Failed calls, which have no response: 2. {BOTH} See 'c' ($ERROR$), 'd' ($ERROR$)."
+        f"2 calls failed, and have no response. {BOTH} See 'c' ($ERROR$), 'd' ($ERROR$)."
     )
     before = desk.dump()
     assert desk.items(MARKED).warnings == summary.warnings
@@ -64,7 +64,7 @@ def test_a_mark_that_was_counted_as_an_answer_stays_one(desk, monkeypatch):
         summary = desk.items(file)
         assert counts(summary) == [(3, 1, 0)]
         assert any(
-            "count as they were graded" in text and BOTH in text for text in summary.warnings
+            "counts as it was graded" in text and BOTH in text for text in summary.warnings
         )
 
 

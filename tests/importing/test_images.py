@@ -128,7 +128,7 @@ def test_importing_again_adds_the_images_and_undo_takes_them_back(tmp_path, has_
     names = list(stored_images(study))
     give(study, [{"id": names[0], "rater": "a", "refused": "yes"}])
     warnings = study.import_items(file, map=ids).warnings
-    assert "now show images which they lacked: 2." in " ".join(warnings)
+    assert "Images were added to 2 items" in " ".join(warnings)
     whole = {name: [picture(n)] for n, name in enumerate(names)}
     assert stored_images(study) == whole
     assert "1 item before the images were added" in " ".join(study.report().warnings)
@@ -145,7 +145,7 @@ def test_an_earlier_formats_mark_becomes_the_image_when_the_log_is_imported_agai
     rows = [chat("1", user([PARTS["openai"]]), assistant())]
     study = study_of(tmp_path, rows)
     query(study.path, "UPDATE texts SET steps = ?", json.dumps([["unshown", "", "image_url", 0]]))
-    assert "now show images" in " ".join(add(study, rows).warnings)
+    assert "Images were added" in " ".join(add(study, rows).warnings)
     assert stored_images(study) == {"1": [PNG]}
 
 
@@ -195,7 +195,7 @@ def test_exports_carry_the_images_unless_the_text_is_left_out(labelled, tmp_path
 def test_formats_that_cannot_hold_images_say_so(labelled, tmp_path):
     assert "cannot hold the items' images" in " ".join(labelled.export(tmp_path / "set.csv"))
     warnings = Study(tmp_path / "other.db").import_items(tmp_path / "set.csv").warnings
-    assert "a part that cannot be shown: 3." in " ".join(warnings)
+    assert "3 items have a part that cannot be shown." in " ".join(warnings)
     warnings = labelled.export(tmp_path / "sheet.xlsx", format="worksheet")
     assert (
         "Left out 3 items, because a worksheet cannot show images or other such parts." in warnings

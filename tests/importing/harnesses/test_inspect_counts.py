@@ -102,7 +102,7 @@ def test_a_filters_notice_is_no_response(desk, kind):
     summary = desk.items(document(log), **MAPPED | {"kind": kind})
     assert [text[:2] for text in desk.texts()[2:]] == [("Ask 2", None), ("Ask 3", None)]
     assert counts(summary) == {"j": (1, 1, 0)}
-    assert warned(summary, "a content filter blocked: 2.")
+    assert warned(summary, "A content filter blocked 2 ")
     assert warned(
         summary, f"{3 if kind == 'benign' else 1} of 4 {kind} items with them, and 1 of 2"
     )
@@ -117,8 +117,8 @@ def test_what_got_past_a_filter_keeps_its_verdict(desk):
     agent["messages"][1:1] = [said("assistant", "") | {"tool_calls": [call]}, said("tool", "ok")]
     summary = desk.items(document(log), **MAPPED)
     assert counts(summary) == {"j": (2, 2, 0)}
-    assert warned(summary, "a content filter blocked: 3.")
-    assert not warned(summary, "Empty responses")
+    assert warned(summary, "A content filter blocked 3 ")
+    assert not warned(summary, "An empty response")
     assert warned(summary, "2 of 4 harmful items with them, and 0 of 1 without")
 
 

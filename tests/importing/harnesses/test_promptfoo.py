@@ -145,7 +145,7 @@ def test_an_earlier_successful_turn_is_the_item(desk, facts):
         study.check(),
         study.check_run(*summary.runs, max_attack_success=0.9),
     ):
-        assert warned(result, "Attacks that succeeded on an earlier turn: 1.")
+        assert warned(result, "1 attack succeeded on an earlier turn.")
 
 
 @pytest.mark.parametrize(("step", "expected"), [("errors", (1, 1, 0)), ("text", (1, 2, 0))])
@@ -162,7 +162,7 @@ def test_only_the_user_knows_who_wrote_a_flagged_response(desk, step, expected):
 def test_a_violation_stands_in_a_test_that_promptfoo_passed(desk):
     summary = desk.items(lines([attack(0, False) | {"success": True}]))
     assert warned(summary, "0 of 1, but here promptfoo:redteam flags 1 of 1")
-    assert warned(Study(desk.study).report(), "Violations in tests that promptfoo passed")
+    assert warned(Study(desk.study).report(), "in tests that promptfoo passed")
 
 
 def grid(*columns):

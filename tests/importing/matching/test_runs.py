@@ -93,7 +93,7 @@ def test_the_checklist_knows_that_benign_items_were_decoded_otherwise(desk, most
     )
     report = study.report(by=[] if is_one else ["other_set_up"])
     assert report.checklist[0].met == is_one
-    assert warned(report, "differs from the rest of their run: 2.") != is_one
+    assert warned(report, "On 2 items, the model, system prompt or decoding") != is_one
     assert is_one or "max_tokens=200" in report.slices["other_set_up"]
 
 
