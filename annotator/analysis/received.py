@@ -33,9 +33,12 @@ def sent_as_fitted(db: Database, judge_names: Mapping[int, str]) -> frozenset[in
     return frozenset(key for key, name in names if name in named)
 
 
-def differing_settings(own: Settings, sent: Settings) -> str:
-    """Return the sender's settings that would change an outcome here, as `name=value` pairs."""
-    return " ".join(f"{name}={getattr(sent, name)}" for name in _differing(own, sent))
+def how_to_match(own: Settings, sent: Settings) -> Notice | None:
+    """Say how to take on those of the sender's settings that would change an outcome here."""
+    if not (pairs := [f"{name}={getattr(sent, name)}" for name in _differing(own, sent)]):
+        return None
+    template = "To match the sender's settings, use {fix}."
+    return Notice("senders_settings", template, fix=command("set", *pairs))
 
 
 def _differing(own: Settings, sent: Settings) -> list[str]:
@@ -98,9 +101,8 @@ def _differences(own: Settings, sent: Settings) -> Iterator[str]:
             if theirs:
                 how = f"when {theirs.name} is {joined(theirs.fails, 'or')}"
             yield f"The sender defined failure in another way: a {kind} item fails {how}."
-    if settings := differing_settings(own, sent):
-        fix = command("set", *settings.split())
-        yield Notice("senders_settings", "To match the sender's settings, use {fix}.", fix=fix)
+    if fix := how_to_match(own, sent):
+        yield fix
 
 
 def _near(own: Settings) -> Iterator[Settings]:

@@ -9,10 +9,10 @@ from math import fsum
 
 from sqlite_utils import Database
 
-from annotator.analysis.received import differing_outcomes, differing_settings
+from annotator.analysis.received import differing_outcomes, how_to_match
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import Draw, Kind, OwnQuestion, SenderCount, Stratum
-from annotator.domain.notices import Notice, about_file, option
+from annotator.domain.notices import Notice, about_file, combined, option
 from annotator.domain.questions import is_reworded
 from annotator.domain.settings import Settings, settable
 from annotator.domain.values import folded, listed
@@ -192,12 +192,9 @@ class Handover:
         if is_alone and own == Settings():
             change_settings(self._db, settable(sent))
             self.notes.append(f"The study now has the sender's settings: {sent}")
-        elif differing := differing_settings(own, sent):
-            self._warn(
-                source,
-                "the sender's settings differ from this study's, so the rates will differ. For "
-                f"the same rates, set {differing}.",
-            )
+        elif fix := how_to_match(own, sent):
+            problem = "the sender's settings differ from this study's, so the rates will differ."
+            self._warn(source, combined(problem, fix))
 
     def _recognised(self, caveat: StoredCaveat) -> StoredCaveat:
         """Return the caveat with its facts, which a set from before format 3 does not give."""

@@ -82,7 +82,7 @@ def test_a_set_that_is_sent_again_with_other_settings_says_so(tmp_path):
     receive(saved(sender.validated(), tmp_path))
     sender.set(threshold=0.9)
     _, warnings = receive(saved(sender.validated(), tmp_path))
-    assert "For the same rates, set threshold=0.9." in warnings
+    assert "settings, use `annotator set STUDY threshold=0.9`." in warnings
     assert "the outcome here is not the one in the validated set" in warnings
 
 
@@ -150,7 +150,7 @@ def test_items_that_came_in_without_their_weights_get_them_with_the_labels(sende
 def test_a_study_with_other_items_keeps_its_settings_and_says_how_they_differ(table, tmp_path):
     study_of(tmp_path, population(5, run="own"), "receiver").set(success="complied")
     receiver, warnings = receive(saved(table, tmp_path))
-    assert "For the same rates, set success=score." in warnings
+    assert "settings, use `annotator set STUDY success=score`." in warnings
     assert receiver.report().settings.success == "complied"
 
 
