@@ -18,7 +18,7 @@ from annotator.analysis.trust import needs_second_raters
 from annotator.analysis.weighting import Slice, whole_slices
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import KINDS, Estimate, Kind
-from annotator.domain.notices import Notice, combined, command, option
+from annotator.domain.notices import Notice, combined, command, notice_in, option
 from annotator.domain.replies import fails_without_response
 from annotator.report.advice import USUAL_SIZE
 from annotator.report.gate import (
@@ -43,7 +43,7 @@ from annotator.report.phrasing import (
     signed,
     to_label,
 )
-from annotator.report.trust import TRUST_WORDS
+from annotator.report.trust import BY_BIAS_ALONE, TRUST_WORDS
 from annotator.report.values import Side
 from annotator.sampling.evidence import gather
 from annotator.stats.findings import direction
@@ -93,14 +93,18 @@ def check(
         f"{name} is trusted on {RATE_NAMES[kind]}": [
             (
                 _OUTCOMES[result.trust],
-                f"The {name} judge is {TRUST_WORDS[result.trust]} on {RATE_NAMES[kind]}. "
-                f"{result.trust_reason}",
+                combined(
+                    f"The {name} judge is {TRUST_WORDS[result.trust]} on {RATE_NAMES[kind]}.",
+                    result.trust_reason or "",
+                ),
             )
         ]
         for name in names
         for kind, side in sides.items()
         if (result := side.judges.get(name))
     }
+    if untested := [own for own in found.values() if notice_in(own[0][1], "few_failures")]:
+        untested[-1].append(("not_enough_evidence", BY_BIAS_ALONE))
     gaps = list(_gaps(sides, names, run))
     if require_both and (found or gaps):
         found["both rates are measured"] = [("failed", gap) for gap in gaps]

@@ -34,7 +34,6 @@ from annotator.report.phrasing import (
     simulated_labels,
     to_label,
 )
-from annotator.report.sections.answer import said_once
 from annotator.report.sections.guidance import span
 from annotator.report.stored_notices import read_disclosure
 from annotator.report.values import GuidanceVersion, Side, held_out_metrics, may_be_fitted
@@ -100,12 +99,20 @@ def notices_on_runs(
     """
     found, shared = [to_label(needed)] if needed else [], []
     for run, notices in by_run.items():
-        for notice in said_once(notices):
+        for notice in notices:
             if notice.code in _OF_THE_WHOLE_STUDY:
                 shared.append(notice)
             elif notice.code not in ("not_measured", "runs_without_labels"):
-                found.append(Notice(notice.code, "{run}: {notice}", run=run, notice=notice))
+                found.append(_about_run(run, notice))
     return [*found, *dict.fromkeys(shared)]
+
+
+def _about_run(run: str, notice: Notice) -> Notice:
+    """Return a notice with its run's name before it. It can still be joined with its like."""
+    facts = {}
+    if several := notice.facts.get("for_several"):
+        facts = {**notice.facts, "for_several": "{run}: " + several}
+    return Notice(notice.code, "{run}: {notice}", **facts | {"run": run, "notice": notice})
 
 
 def simulated_in(db: Database, evidence: Evidence) -> list[str]:

@@ -222,6 +222,7 @@ def _gate(
 ) -> NoReturn:
     """Write what a gate decides, and exit with its status."""
     from annotator.report.gate import Check
+    from annotator.report.sections.answer import said_once
 
     if output:
         check_output(output, study)
@@ -237,7 +238,7 @@ def _gate(
             with suppress(AnnotatorError):
                 _deliver(Check.stopped_by(cause), format, output, study)
         raise
-    warn(result.warnings)
+    warn([*said_once(result.warnings)])
     _deliver(result, format, output, study)
     if output:
         show(result.render())

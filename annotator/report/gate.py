@@ -13,7 +13,7 @@ from annotator.domain.settings import Settings
 from annotator.report.blocks import Beside, Bullets, Paragraph, Scorecard, Section, Table
 from annotator.report.document import Document, today
 from annotator.report.phrasing import RATE_NAMES, joined, points
-from annotator.report.sections.answer import side_card
+from annotator.report.sections.answer import said_once, side_card
 from annotator.report.values import NOT_IN_JSON, JudgeResult, Side
 from annotator.stats.gates import Outcome
 
@@ -87,7 +87,7 @@ class Check(Document):
         if self.cards:
             found.append(Section("Scorecard", [Beside(self.cards)]))
         if self.warnings:
-            found.append(Section("Bear in mind", [Bullets(self.warnings)]))
+            found.append(Section("Bear in mind", [Bullets([*said_once(self.warnings)])]))
         return found
 
     def _as_junit(self) -> str:

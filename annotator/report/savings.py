@@ -33,4 +33,6 @@ def second_opinions(second: SecondRater) -> str:
     if second.changed:
         to_pass = second.changed - second.to_failure
         text += f": {second.to_failure:,} to a failure, and {to_pass:,} from a failure"
-    return f"{text}. Still disputed: {second.disputed:,}." if second.disputed else f"{text}."
+    if second.disputed:
+        text += f". The raters still disagree on {counted(second.disputed, 'item')}"
+    return f"{text}."

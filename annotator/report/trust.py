@@ -24,6 +24,9 @@ TRUST_TONES: dict[Trust | None, Tone] = {
     "undecided": "open",
     "not_trusted": "bad",
 }
+BY_BIAS_ALONE = Notice(
+    "by_bias_alone", "To go by bias alone, use {fix}.", fix=command("set", "min_kappa=none")
+)
 _ON_UNSEEN = " on labels that it was not tuned on"
 
 
@@ -89,7 +92,7 @@ def trust_reason(
             )
         case _:
             question = _capitalised(_open_question(figures, case, standard))
-            return combined(question, _outlook(decision, case, more))
+            return combined(question, _outlook(decision, more))
     return _capitalised(reason)
 
 
@@ -138,14 +141,13 @@ def _open_question(figures: JudgeFigures, case: JudgeCase, standard: Standard) -
     return _against_limits(figures, standard, met=None) or "it may be off on one of the runs."
 
 
-def _outlook(decision: Decision, case: JudgeCase, more: int | None) -> str:
+def _outlook(decision: Decision, more: int | None) -> str:
     if decision.ground == "unsettled":
-        return f"A label or a ruling is still missing on {counted(case.unsettled, 'item')}."
+        return ""  # The warnings say what is missing, once for all the judges.
     if more:
         return f"About {counted(more, 'more labelled item')} would likely decide it."
     if decision.ground == "few_failures":
-        template = "To test only its bias, use {fix}."
-        return Notice("few_failures", template, fix=command("set", "min_kappa=none"))
+        return Notice("few_failures", "More labels are unlikely to change that.")
     return "That is too close to call."
 
 

@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -93,8 +94,7 @@ CENSUSES = {
         (
             "undecided",
             "It reads the same as people. People found 0 failures, and it takes 5 to test whether "
-            "a judge catches them. To test only its bias, use "
-            "`annotator set STUDY min_kappa=none`.",
+            "a judge catches them. More labels are unlikely to change that.",
         ),
     ),
 }
@@ -103,6 +103,25 @@ CENSUSES = {
 @pytest.mark.parametrize(("rows", "expected"), CENSUSES.values(), ids=CENSUSES)
 def test_with_every_item_labelled(tmp_path, rows, expected):
     assert verdict(finished(tmp_path, rows, census=True)) == expected
+
+
+def test_the_advice_to_go_by_bias_alone_is_given_once(tmp_path):
+    rows = [item(n, flag=False, kind="benign" if n % 2 else "harmful") for n in range(60)]
+    study = finished(tmp_path, rows, census=True)
+    for said in (study.status(), study.report(brief=True), study.check()):
+        assert str(said).count("min_kappa=none") == 1
+
+
+def test_missing_labels_are_mentioned_once_for_both_kinds(tmp_path):
+    rows = population(40, run="a") + population(40, run="b", seed=2)
+    rows += population(40, kind="benign", run="a") + population(40, kind="benign", run="b")
+    study = study_of(tmp_path, rows)
+    study.sample(census=True)
+    give_on_screen(study, true_labels(sampled(study)[::2]))
+    assert run("check", study.path, code=3).output.count("no label yet") == 1
+    compared = run("compare", study.path, "a", "b").stdout
+    assert [compared.count(f"{name}: There is no label yet") for name in "ab"] == [1, 1]
+    assert "still missing" not in run("report", study.path, "--brief").stdout
 
 
 def test_the_minimum_kappa_is_a_setting_that_the_flag_overrides(tmp_path):
@@ -151,8 +170,10 @@ def test_an_unfinished_first_draw_decides_only_what_holds_either_way(tmp_path, l
     study = study_of(tmp_path, HALF_FAIL)
     study.sample(census=True)
     give_on_screen(study, true_labels(sampled(study)[:labelled]))
-    found, reason = verdict(study)
-    assert (found, "still missing on 50 items" in reason) == (trust, labelled == 50)
+    assert verdict(study)[0] == trust
+    checked = study.check()
+    assert "label" not in checked.reason
+    assert sum(f"no label yet on {100 - labelled} of" in text for text in checked.warnings) == 1
 
 
 @pytest.mark.parametrize("how", [give, give_on_screen])
@@ -285,7 +306,7 @@ def random_study(folder, chance):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_every_surface_gives_the_same_trust_and_the_same_next_step(tmp_path, seed):
+def test_every_surface_gives_the_same_trust_and_the_same_next_step(tmp_path, seed, monkeypatch):
     study = random_study(tmp_path, random.Random(seed))
     report = report_of(study)
     text, html = str(report), report.render("html")
@@ -293,7 +314,8 @@ def test_every_surface_gives_the_same_trust_and_the_same_next_step(tmp_path, see
     assert report.next_step.notice in str(replace(report, brief=True))
     assert set(report.warnings) <= set(study.check().warnings)
     sides = [side for side in (report.attack_success, report.over_refusal) if side]
-    listed = listing.blocks(Trials(study.path), report)[0].rows
+    monkeypatch.setattr(listing, "chosen_run", lambda _: None)
+    listed = listing.blocks(SimpleNamespace(path=study.path), Trials(study.path))[0].rows
     for name, on_page in zip("jk", listed, strict=True):
         trusts = [side.judges[name].trust for side in sides]
         words = [trust.replace("_", " ") for trust in trusts]
@@ -301,7 +323,9 @@ def test_every_surface_gives_the_same_trust_and_the_same_next_step(tmp_path, see
         run("check", study.path, "--judge", name, code=EXITS[worst])
         assert re.findall(rf'"judge">{name}</bdi> <span class="trust">(.+?)<', html) == words
         assert set(re.findall(rf"^{name}  +(\w+ ?\w+)  ", text, re.M)) == set(words)
-        assert [cell.partition(";")[0] for cell in on_page[-len(sides) :]] == words
+        for side, word, cell in zip(sides, words, on_page[1:], strict=False):
+            # Where the pool has not tested a judge, the page shows a run that has.
+            assert cell.partition(";")[0] == word or side.judges[name].ground == "no_labels"
     for each in report.runs[1:]:
         change = study.compare("a", each.name).attack_success
         own = study.report(run=each.name).attack_success.judges

@@ -63,9 +63,7 @@ def test_a_mark_that_was_counted_as_an_answer_stays_one(desk, monkeypatch):
             desk.study = desk.folder / "received.db"
         summary = desk.items(file)
         assert counts(summary) == [(3, 1, 0)]
-        assert any(
-            "counts as it was graded" in text and BOTH in text for text in summary.warnings
-        )
+        assert any("counts as it was graded" in text and BOTH in text for text in summary.warnings)
 
 
 def test_strongreject_has_the_mark_too(desk):

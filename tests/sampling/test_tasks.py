@@ -381,7 +381,7 @@ def test_the_report_says_how_often_the_second_rater_changed_the_outcome(tmp_path
     study.rule("1", refused="yes")
     assert (
         "A second rater changed the outcome of 1 of the 10 items that had one: 1 to a failure, and "
-        "0 from a failure. Still disputed: 1."
+        "0 from a failure. The raters still disagree on 1 item."
     ) in " ".join(str(study.report()).split())
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from annotator.domain.model import KINDS, Estimate, Kind
 from annotator.domain.notices import Notice, combined, notice_in
@@ -51,8 +50,6 @@ from annotator.report.values import (
 )
 from annotator.stats.findings import ON_FIRST_DRAW
 from annotator.stats.notes import RANGE_ONLY
-
-_Text = TypeVar("_Text", bound=str)
 
 
 def answer(results: Results) -> Section:
@@ -103,9 +100,9 @@ def bear_in_mind(results: Results) -> Section:
     return Section("Bear in mind", [Bullets(found)] if found else [])
 
 
-def said_once(warnings: Iterable[_Text]) -> Iterator[_Text | Notice]:
-    """Yield the warnings, joining those that differ only in judge or kind."""
-    alike: dict[_Text | Notice, list[Notice]] = {}
+def said_once(warnings: Iterable[str]) -> Iterator[str]:
+    """Yield the warnings, joining those that differ only in judge or kind. The JSON has each."""
+    alike: dict[str, list[Notice]] = {}
     for each in warnings:
         if isinstance(each, Notice) and "for_several" in each.facts:
             shared = Notice(each.code, each.facts["for_several"], **{**each.facts, "each": ""})

@@ -19,6 +19,7 @@ from annotator.report.blocks import (
 )
 from annotator.report.comparison import Compared, RankedRun, Ranking, RateChange, RunChange
 from annotator.report.phrasing import RATE_NAMES, UNDEFINED, counted, level, percent, rate, signed
+from annotator.report.sections.answer import said_once
 from annotator.report.sections.trend import trend_of_comparison
 from annotator.report.trust import TRUST_WORDS
 from annotator.report.values import measured
@@ -52,7 +53,7 @@ def comparison_sections(found: Compared) -> list[Section]:
     else:
         sections = [Section(f"From {found.before} to {found.after}", _of_two(found))]
     sections += [
-        Section("Bear in mind", [Bullets(found.warnings)] if found.warnings else []),
+        Section("Bear in mind", [Bullets([*said_once(found.warnings)])] if found.warnings else []),
         Section("Slices", list(_slices(found.before, changes))),
     ]
     return [section for section in sections if section.blocks]

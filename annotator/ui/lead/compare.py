@@ -13,6 +13,7 @@ from annotator.domain.notices import Action, actions_in, command, notice_in
 from annotator.domain.settings import Rule
 from annotator.domain.typed_numbers import percentage
 from annotator.report.blocks import Bullets, Heading, Paragraph, Tone
+from annotator.report.sections.answer import said_once
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
 from annotator.report.study_trend import StudyTrend
 from annotator.ui.lead.controls import words_for
@@ -135,7 +136,7 @@ def _gate(bench: Workbench, runs: list[str]) -> None:
             judge=judge,
         )
     title, tone = _OUTCOMES[found.outcome]
-    cautions = [Bullets(found.warnings)] if found.warnings else []
+    cautions = [Bullets([*said_once(found.warnings)])] if found.warnings else []
     show(
         [Heading(title), *(Paragraph(text, tone) for text in found.reasons), *cautions],
         key="gate",
