@@ -31,7 +31,7 @@ PAGES = {
     "Raters": "Make links",
     "Disputes": "dispute",
     "Results": "Attack success, by people",
-    "Compare": "Compare two runs",
+    "Compare": "Compare runs",
     "Export": "For other tools",
     "Overview": "Next:",
 }

@@ -40,4 +40,4 @@ def test_it_opens_on_the_newest_run_that_has_labels(tmp_path, lead_of):
     add(study, population(40, run="three", seed=3))
     lead = lead_of(study.path, "compare")
     menus = ("Before", "After", "Run to check")
-    assert [lead.control(menu).value for menu in menus] == ["one", "two", "two"]
+    assert [lead.control(menu).value for menu in menus] == ["one", "two", "three"]

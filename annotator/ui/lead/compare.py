@@ -65,18 +65,13 @@ def _trend(bench: Workbench, runs: list[str]) -> None:
     offer_charts("trend", {}, trend)
 
 
-def _place_of_chosen(bench: Workbench, runs: list[str]) -> int:
-    """Return the place of the run that the other pages show, or else of the newest."""
-    return runs.index(chosen_run(bench) or runs[-1])
-
-
 def _comparison(bench: Workbench, runs: list[str]) -> None:
     if len(runs) < 2:
         st.markdown("This study has one run. To compare, import a second under another name.")
         bench.go_to("import", "Import another run")
         return
     first, second, third, fourth = st.columns(4)
-    latest = max(_place_of_chosen(bench, runs), 1)
+    latest = max(runs.index(chosen_run(bench) or runs[-1]), 1)
     # A menu whose options change keeps its choice only if it has a key.
     before = first.selectbox("Before", runs, latest - 1, key="before")
     after = second.selectbox("After", runs, latest, key="after")
@@ -102,7 +97,7 @@ def _comparison(bench: Workbench, runs: list[str]) -> None:
 
 def _gate(bench: Workbench, runs: list[str]) -> None:
     first, second, third, fourth, fifth = st.columns(5)
-    run = first.selectbox("Run to check", runs, _place_of_chosen(bench, runs))
+    run = first.selectbox("Run to check", runs, len(runs) - 1)
     asked = [
         ask_number(
             f"{name} at most, in %",
