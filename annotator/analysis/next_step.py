@@ -32,7 +32,8 @@ TrustByKind = Mapping[Kind, Mapping[str, JudgeTrust | JudgeResult]]
 
 _USUAL_TOP_UP = 50
 _MOST_TO_MATCH = 10_000  # Matching a larger run's texts with another's would hold up `status`.
-_NO_VERDICT, _NONE_TRUSTED = "no judge gave a verdict", "no judge is trusted"
+_NO_VERDICT = "no judge gave a verdict, so report people's figure"
+_NONE_TRUSTED = "no judge is trusted, so report people's figure"
 _WHY_UNDECIDED: dict[Ground | None, str] = {
     "few_failures": "people found too few failures to test a judge's kappa",
     "fitted": "a judge that was added after the labels must first be tested on new items",
@@ -344,16 +345,11 @@ def _closing(run: str | None, trust: TrustByKind) -> Advice:
     found = " ".join(
         f"For {joined(rates)}{_of(run)}, {finding}." for finding, rates in rates_by_finding.items()
     )
-    if rates_by_finding.keys() & {_NONE_TRUSTED, _NO_VERDICT}:
-        return _advice(
-            "try_a_judge",
-            f"{found} To try a new judge, first hold out some labels to test it on.",
-            "Use {holdout} for that, and then {judge}.",
-            holdout=command("holdout"),
-            judge=command("judge"),
-        )
     how = "Use {export} for the labels, and {report} for the figures."
     actions = {"export": command("export"), "report": command("report")}
+    if rates_by_finding.keys() & {_NONE_TRUSTED, _NO_VERDICT}:
+        how += " To try a new judge, use {holdout} and then {judge}."
+        actions |= {"holdout": command("holdout"), "judge": command("judge")}
     if _WHY_UNDECIDED["few_failures"] in rates_by_finding:
         how += " To go by bias alone, use {bias_alone}."
         actions["bias_alone"] = command("set", "min_kappa=none")

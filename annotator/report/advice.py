@@ -21,7 +21,6 @@ StepName = Literal[
     "rerate",
     "second_rater",
     "finish_judging",
-    "try_a_judge",
     "ask_sender",
     "export",
 ]

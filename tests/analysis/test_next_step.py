@@ -152,7 +152,10 @@ def test_a_study_with_one_rater_of_two_is_not_sent_to_export(tmp_path):
 
 def test_the_advice_when_more_labels_would_not_help(tmp_path):
     far_off = finished(tmp_path, both_kinds(40, specificity=0.5), census=True, name="off")
-    assert advice(far_off).step == "try_a_judge"
+    last = advice(far_off)
+    assert last.step == "export"
+    assert "no judge is trusted, so report people's figure." in last.text
+    assert "To try a new judge, use `annotator holdout`" in last.how
 
     split = study_of(tmp_path, both_kinds(20), "split")
     split.sample()

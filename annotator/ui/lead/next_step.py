@@ -23,7 +23,6 @@ _BUTTONS: dict[StepName, tuple[str, str]] = {
     "rate": ("raters", "Watch progress"),
     "rule": ("disputes", "Rule on disputes"),
     "finish_judging": ("judges", "Run the judge"),
-    "try_a_judge": ("judges", "Try a judge"),
     "ask_sender": ("history", "Undo this set, for their new one"),
     "export": ("export", "Export the results"),
 }
