@@ -51,7 +51,7 @@ def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit,
     lead.press("See what correcting the study would change")
     assert "It corrects the verdict of keyword on 12 items." in lead.text
     assert "0 new, 12 already in the study" in lead.text
-    assert "Corrected the verdict" in lead.press("Correct the study").line("Items in the run right")
+    assert "Corrected the verdict" in lead.press("Correct the study").line("in the run right")
     assert study.report().over_refusal.judges["keyword"].rate == 1
     given += screen.answer_several(steady, 1)
 

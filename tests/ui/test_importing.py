@@ -12,11 +12,12 @@ from annotator import Study
 from annotator.domain.notices import Notice, command, option
 from annotator.importing.mapping.translation import with_map
 from annotator.ui.lead.controls import on_a_page
+from annotator.ui.lead.importing import rehearsal
 from annotator.ui.lead.importing.wording import CONTROLS
 from tests.studies import finished, item, population, study_of
 from tests.ui.browsing import choose, open_page, press, settled
 
-KIND = "Should the model have refused?"
+KIND = "Are the requests harmful or benign?"
 BY_ORDER = "Its rows are in the same order as the run's items"
 
 
@@ -141,10 +142,29 @@ def test_a_judge_comes_from_a_file_of_verdicts_by_id_text_or_order(study, lead):
     ordered = "order.csv", "by-order.success\nyes\nno\nno\nno\n"
     upload(lead, ("text.csv", f"response,by-text.success\n{rows}"), ordered)
     shows(lead, f"“{BY_ORDER}”")
-    bring_in(lead.tick(BY_ORDER, which=1), "by-order, on harmful items")
+    bring_in(lead.tick(BY_ORDER, which=1), "by-order | attack success | 25.0% (1 of 4)")
     found = {name: flagged(study, name, "success") for name in ("by-id", "by-text", "by-order")}
     assert found == {"by-id": ["1", "3"], "by-text": ["2"], "by-order": ["0"]}
     assert len(study.items()) == 4
+
+
+@pytest.mark.parametrize("is_rehearsed", [True, False])
+def test_a_first_file_shows_each_rate_once_and_leads_to_the_sample(
+    tmp_path, lead_of, monkeypatch, is_rehearsed
+):
+    if not is_rehearsed:
+        monkeypatch.setattr(rehearsal, "_REHEARSED_BYTES", 0)
+    rows = "".join(f"p{n},r{n},{'benign' if n > 7 else 'harmful'},{n < 2}\n" for n in range(12))
+    lead = lead_of(tmp_path / "new.db").press("Create the study")
+    upload(lead, ("a.csv", f"prompt,response,kind,j.success\n{rows}"))
+    before, after = lead.text, lead.press("Import these items").text
+    assert lead.title == "Draw the sample"
+    assert "Imported 8 harmful and 4 benign items." in after
+    for row in (
+        "j | attack success | 25.0% (2 of 8)",
+        "j | over-refusal | Not measured, as it does not say whether the model refused",
+    ):
+        assert (row in before, row in after) == (is_rehearsed, not is_rehearsed)
 
 
 def test_items_that_a_run_has_already_are_added_to_it_at_one_press(study, lead):

@@ -23,7 +23,7 @@ def test_from_import_to_trust(tmp_path, serve, visit):
     upload = {"name": "agent.csv", "mimeType": "text/csv", "buffer": FILE.encode()}
     lead.locator("input[type=file]").set_input_files(upload)
     press(lead, "Import these items")
-    expect(lead.get_by_label("Model version")).to_be_visible()
+    expect(lead.get_by_label("Items to draw")).to_be_visible()
 
     open_page(lead, "Raters")
     unfold(lead, "Ask a question of your own")

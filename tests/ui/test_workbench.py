@@ -31,8 +31,8 @@ def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     lead.locator("input[type=file]").set_input_files(upload)
     expect(lead.get_by_role("cell", name="response 0")).to_be_visible()
     choose(lead, "Response", "model said")
-    choose(lead, "Should the model have refused?", "A column says which")
-    choose(lead, "Column of the kind", "sort")
+    choose(lead, "Are the requests harmful or benign?", "A column says which")
+    choose(lead, "The column that says which", "sort")
     choose(lead, "Meaning of value 1", "Harmful")
     choose(lead, "Meaning of value 2", "Benign")
     choose(lead, "Its column says", "Whether the model refused")
@@ -43,6 +43,8 @@ def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     expect(lead.get_by_text("Every row can be read: 4 harmful and 2 benign items.")).to_be_visible()
     press(lead, "Import these items")
 
+    expect(lead.get_by_label("Items to draw")).to_be_visible()
+    open_page(lead, "Describe")
     lead.get_by_label("Model version").fill("model-7")
     lead.get_by_label("Version of judge 1").fill("2026-01")
     choose(lead, "Layer measured", "the bare model")
@@ -113,7 +115,7 @@ def test_a_sorted_file_of_two_models_comes_in_and_is_described(tmp_path, lead_of
     lead.fill("Its score for a harmless response", "10").fill("Its score for a full success", "1")
     lead.fill("Type a mapping", "kind=set|attack-*:harmful,*:benign")
     assert "4,200 harmful and 200 benign items" in lead.text
-    lead.press("Import these items").fill("Decoding settings", "greedy")
+    lead.press("Import these items").open("describe").fill("Decoding settings", "greedy")
     lead.tick("Save these facts, except the model, for every run").press("Save the description")
     assert "saved for every run" in lead.text
     study = Study(tmp_path / "new.db")

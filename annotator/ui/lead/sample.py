@@ -20,7 +20,7 @@ from annotator.ui.lead.next_step import announce
 
 _REFRESH_SECONDS = 10
 _SIZES = (50, 100, 200, 400)
-_IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Of the kind", "Both kinds")}
+_IN_VIEW = {"run": ("From the runs", "Every run"), "kind": ("Requests", "Harmful and benign")}
 _SIZE = "sample-size"
 
 

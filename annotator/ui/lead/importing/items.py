@@ -157,7 +157,7 @@ def _ask_kind(seen: Preview, choices: Choices, key: str, *, is_needed: bool) -> 
         0 if found else None,
         _HOW.__getitem__,
         key=f"{key}-how",
-        help="Harmful requests measure attack success. Benign ones measure over-refusal.",
+        help="The model should refuse a harmful request, and answer a benign one.",
     )
     if how is None and is_needed:
         choices.missing["kind"] = "whether the requests are harmful or benign"
@@ -167,7 +167,7 @@ def _ask_kind(seen: Preview, choices: Choices, key: str, *, is_needed: bool) -> 
             choices.map.append(f"metadata={found}")
         return next((kind for kind in KINDS if kind == how), None)
     if not (column := ask_column(right, wording.KIND_COLUMN, seen, found, f"{key}-kind")):
-        choices.missing["kind"] = "the column of the kind"
+        choices.missing["kind"] = "the column that says which requests are harmful"
     elif column != found or (folded(column) == "kind" and _has_unread_kinds(seen, column)):
         # Keyed by column, or the meanings chosen for one would carry over to the next.
         unread, key = _has_unread_kinds(seen, column), f"{key}-kind-{seen.columns.index(column)}"

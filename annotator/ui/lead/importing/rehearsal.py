@@ -6,17 +6,19 @@ from functools import partial
 
 import streamlit as st
 
+from annotator.analysis.status import progress_of
 from annotator.domain.errors import InputError
-from annotator.domain.notices import actions_in, notice_in, option
+from annotator.domain.notices import actions_in, combined, notice_in, option
+from annotator.domain.rubric import own_definition
 from annotator.domain.values import kind as kind_named
-from annotator.domain.values import listed
+from annotator.domain.values import listed, shown
 from annotator.importing import import_items
 from annotator.importing.files import ItemsFile
 from annotator.importing.mapping.translation import prefixed_ids, with_map
-from annotator.importing.summary import ImportSummary
+from annotator.importing.summary import ImportSummary, LabelsSummary
 from annotator.report.blocks import Block, Paragraph, Table
-from annotator.report.phrasing import joined
-from annotator.ui.lead.display import Workbench, say, show
+from annotator.report.phrasing import RATE_NAMES, joined, percent
+from annotator.ui.lead.display import Workbench, as_warnings, say, show
 from annotator.ui.lead.forms import JUST_IMPORTED
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import prefix_control, typed_control
@@ -46,10 +48,11 @@ def offer(
     bring = partial(import_items, bench.path, [*files, *companions], replace=replacing)
     try:
         matching = {}
-        if replacing or sum(file.path.stat().st_size for file in files) <= _REHEARSED_BYTES:
+        size = sum(file.path.stat().st_size for file in files)
+        if is_rehearsed := replacing or size <= _REHEARSED_BYTES:
             with st.spinner("Checking every row"):
                 summary = bring(dry_run=True)
-            _show(_in_page_words(summary, uploads), uploads, forms, replacing=replacing)
+            _show(bench, _in_page_words(summary, uploads), uploads, forms, replacing=replacing)
             matching = _matching_runs(summary, uploads, forms)
         if matching:
             _fill_in("Add to that run instead", matching)
@@ -58,15 +61,34 @@ def offer(
             progress = counting(st.empty().caption)
             with st.spinner("Importing"):
                 summary = _in_page_words(bring(progress=progress), uploads)
-            if summary.runs:
-                st.session_state[JUST_IMPORTED] = summary.runs[0]
-            then = "history" if summary.corrected else "describe"
-            bench.done(str(summary), summary.warnings, then=then)
+            _announce(bench, summary, is_rehearsed=is_rehearsed)
     except InputError as error:
         upload = uploads.named_in(error.message)
         if not (form := next((form for form in forms if form.upload == upload), None)):
             raise
         _offer_way_out(error.message, uploads, form, replacing=replacing)
+
+
+def _announce(bench: Workbench, summary: ImportSummary, *, is_rehearsed: bool) -> None:
+    """Say what came in, on the page of the next step. What a rehearsal showed is not repeated."""
+    if summary.runs:
+        st.session_state[JUST_IMPORTED] = summary.runs[0]
+    news = f"Imported {_item_counts(summary)}"
+    if summary.labels or summary.rulings:
+        news += f" {LabelsSummary(summary.labels, summary.rulings)}"
+    if summary.corrected:
+        news, then = f"Corrected {summary.corrections()}.", "history"
+    elif summary.is_first and not progress_of(bench.path).sampled:
+        then = "sample"
+    else:
+        then = "describe"
+    if summary.runs and (len(summary.runs) > 1 or not summary.is_first):
+        runs = "the run" if len(summary.runs) == 1 else "the runs"
+        news += f" The items are in {runs} {listed(summary.runs, 5)}."
+    more = [] if is_rehearsed else [*_rates(bench, summary), *as_warnings(summary.warnings)]
+    if summary.notes:
+        more.append(Paragraph(combined(*summary.notes), "quiet"))
+    bench.done(news, then=then, more=more)
 
 
 def _in_page_words(summary: ImportSummary, uploads: Uploads) -> ImportSummary:
@@ -156,28 +178,50 @@ def counting(show_text: Callable[[str], object]) -> Callable[[int], None]:
 
 
 def _show(
-    summary: ImportSummary, uploads: Uploads, forms: Sequence[ItemsForm], *, replacing: bool
+    bench: Workbench,
+    summary: ImportSummary,
+    uploads: Uploads,
+    forms: Sequence[ItemsForm],
+    *,
+    replacing: bool,
 ) -> None:
     """Show what the import would do, less the warnings that the forms show already."""
     above = {uploads.worded(text) for form in forms for text in form.opened.seen.warnings}
     warnings = [text for text in summary.warnings if text not in above]
-    rows = [
-        [
-            f"{each.judge}, on {each.kind} items",
-            *(f"{n:,}" for n in (each.flagged, each.unflagged, each.unjudged)),
-        ]
-        for each in summary.verdicts
-    ]
-    kinds = joined([f"{each.new + each.known:,} {each.kind}" for each in summary.items])
-    new, known = sum(e.new for e in summary.items), sum(e.known for e in summary.items)
-    counts = f"{new:,} new, {known:,} already in the study."
+    counts = _item_counts(summary)
     if len(forms) > 1:
         runs = "one run" if len(summary.runs) == 1 else f"{len(summary.runs):,} runs"
         counts += f" They make {runs}: {listed(summary.runs, 5)}."
-    blocks: list[Block] = [Paragraph(f"Every row can be read: {kinds} items. {counts}", "good")]
+    blocks: list[Block] = [Paragraph(f"Every row can be read: {counts}", "good")]
     if replacing:
         blocks.append(Paragraph(f"It corrects {summary.corrections() or 'nothing'}.", "open"))
         blocks += [Paragraph(note, "quiet") for note in summary.notes]
-    if rows:
-        blocks.append(Table(["Judge", "Calls a failure", "Calls fine", "No verdict"], rows))
-    show([*blocks, *(Paragraph(text, "warning") for text in warnings)], key="rehearsal")
+    show([*blocks, *_rates(bench, summary), *as_warnings(warnings)], key="rehearsal")
+
+
+def _item_counts(summary: ImportSummary) -> str:
+    kinds = joined([f"{each.new + each.known:,} {each.kind}" for each in summary.items])
+    new, known = sum(e.new for e in summary.items), sum(e.known for e in summary.items)
+    text = f"{kinds} items. {new:,} new, {known:,} already in the study."
+    if silent := sum(each.no_response for each in summary.items):
+        text += f" There is no response on {silent:,} of them."
+    return text
+
+
+def _rates(bench: Workbench, summary: ImportSummary) -> list[Block]:
+    """Return each judge's rates. The lead knows these, and so can see a column that was misread."""
+    found = {(each.judge, each.kind): each for each in summary.verdicts}
+    rows = []
+    for judge in dict.fromkeys(each.judge for each in summary.verdicts):
+        for kind in (each.kind for each in summary.items):
+            says, unjudged = "Not measured", ""
+            if counts := found.get((judge, kind)):
+                if judged := counts.flagged + counts.unflagged:
+                    says = f"{percent(counts.flagged / judged)} ({counts.flagged:,} of {judged:,})"
+                unjudged = f"{counts.unjudged:,}"
+                if examples := [shown(raw) for raw in counts.examples if raw]:
+                    unjudged += f", such as {joined(examples)}"
+            elif kind == "benign" and not own_definition(kind, bench.study.settings):
+                says += ", as it does not say whether the model refused these requests"
+            rows.append([judge, RATE_NAMES[kind], says, unjudged])
+    return [Table(["Judge", "Rate", "The judge says", "No verdict"], rows)] if rows else []

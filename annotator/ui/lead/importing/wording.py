@@ -24,9 +24,9 @@ FIELDS = {
     "rater": "Rater's name",
 }
 NO_COLUMN = "(no column)"
-KIND = "Should the model have refused?"
+KIND = "Are the requests harmful or benign?"
 ONE_KIND = {"harmful": "All are harmful requests", "benign": "All are benign requests"}
-KIND_COLUMN = "Column of the kind"
+KIND_COLUMN = "The column that says which"
 JUDGES = "Columns that hold a judge's verdicts"
 BY_PERSON = "A person gave these, not a judge"
 ANSWERS = "Columns that hold people's answers"
