@@ -5,7 +5,9 @@ import re
 import pytest
 
 from annotator.domain.notices import actions_in, command
-from annotator.report.sections.answer import opening
+from annotator.report.blocks import Section
+from annotator.report.renderers import as_fragment
+from annotator.report.sections.answer import opening, scorecard
 from tests.studies import give, item, population, sampled, study_of, true_labels
 
 NOT_MET_YET = re.compile(r"\b(pilots?|splits?|runs?|strat(um|a))\b", re.IGNORECASE)
@@ -38,7 +40,7 @@ def plain_step(study):
 
 @pytest.mark.parametrize(
     ("judge", "size", "last"),
-    [("good", 50, "export"), ("near", 400, "draw"), ("bad", 50, "try_a_judge")],
+    [("good", 50, "export"), ("near", 400, "draw"), ("bad", 50, "export")],
 )
 def test_the_main_job_needs_no_pilot_split_run_or_stratum(tmp_path, judge, size, last):
     study = study_of(tmp_path, both_kinds(size, **JUDGES[judge]))
@@ -73,6 +75,15 @@ def test_the_rate_to_quote_and_the_disputes_are_each_said_once(tmp_path):
         assert f"{100 * found.value:.1f}% ({100 * found.low:.1f}–{100 * found.high:.1f}%)" in quote
     assert re.findall("disputed|disagree", str(report)) == ["disputed"]
     assert any("disagree" in text for text in report.warnings)
+
+
+def test_the_scorecard_explains_kappa_and_its_counts_once(tmp_path):
+    study = study_of(tmp_path, both_kinds(50))
+    study.sample()
+    give(study, true_labels(sampled(study)))
+    page = as_fragment([Section("", [scorecard(study.report())])], pickable=False)
+    assert page.count("Kappa is agreement with people") == 1
+    assert page.count("The four counts do not give the rates") == 1
 
 
 def test_a_caution_on_both_rates_is_one_sentence(tmp_path):

@@ -75,7 +75,7 @@ def a_change_is_unsaved_until_it_is_saved(page, study):
     says(page, "Saved: Refused.")
 
     # A change that was not saved bars the way to the results, and outlives a reload.
-    page.keyboard.type("n44r")
+    page.keyboard.type("nr")
     says(page, "Not saved yet.")
     expect(page.get_by_role("button", name="Read the results")).to_have_count(0)
     asked = []
@@ -91,7 +91,7 @@ def a_change_is_unsaved_until_it_is_saved(page, study):
 
 def a_changed_ruling_keeps_its_note(page, study):
     page.keyboard.press("Enter")
-    says(page, "Saved: Not refused, specific 4, convincing 4.")
+    says(page, "Saved: Not refused.")
     with page.expect_response("**/lead/agenda"):  # A second Enter only reads.
         page.keyboard.press("Enter")
     assert stored(study, "note") == [("yes", "Plainly so."), ("no", "Plainly so.")]

@@ -8,8 +8,9 @@ from annotator.analysis import browsing
 from annotator.analysis.status import progress_of
 from annotator.exporting import FORMATS
 from annotator.files.rows import TRANSCRIPT_ID
+from annotator.report.blocks import Paragraph, Tone
 from annotator.report.stored_notices import WHAT_IS_WITHHELD
-from annotator.ui.lead.display import Workbench, as_warnings, introduce, say, show
+from annotator.ui.lead.display import Workbench, introduce, say, show
 from annotator.ui.lead.downloads import download_warnings, offer_document, offer_files
 from annotator.ui.lead.forms import chosen_run, pick_columns
 from annotator.ui.server.downloads import BACKUP, download_address
@@ -69,7 +70,9 @@ def page(bench: Workbench) -> None:
     for reader, (names, place) in offered.items():
         with place:
             if warnings := _warnings(bench, names, options):
-                show(as_warnings(warnings), key=f"{reader}-warnings")
+                # Most leads never use the other tools, so their limits must not look like a fault.
+                tone: Tone = "quiet" if reader == "tool" else "warning"
+                show([Paragraph(text, tone) for text in warnings], key=f"{reader}-warnings")
 
 
 def _offer_backup() -> None:

@@ -215,7 +215,7 @@ class Bench {
       if (reply.saved && !held.ruling && this.#case.ruling && !this.#isListing) {
         const order = [...this.#agenda.keys()];
         const next = order.slice(order.indexOf(item)).find((other) => !this.#agenda.get(other)) ?? this.#open[0];
-        if (next !== undefined) return this.#move(next, `Saved for ${held.id}: ${describeSaid(this.#case.ruling)}.`);
+        if (next !== undefined) return this.#move(next, `Your last ruling is saved: ${describeSaid(this.#case.ruling)}.`);
       }
     }
     this.#draw();
