@@ -5,6 +5,7 @@
 A page is timed in Chromium, from the click until it is drawn and the server has finished.
 """
 
+import re
 import statistics
 import tempfile
 import threading
@@ -21,19 +22,21 @@ from annotator.sampling.population import count_ahead
 from benchmarks.rating_load import ScriptedRater
 from benchmarks.scale import imported, label
 from benchmarks.sweep import sweep_options
-from tests.ui.browsing import open_page
+from tests.ui.browsing import open_page, step_of
 from tests.ui.harness import Server, launch_chromium
 
 PAGES = {
-    "Import": "A second file on the same items",
+    "Import": "For a very large file",
     "Describe": "Model version",
     "Sample": "Interval for attack success",
     "Raters": "Make links",
-    "Disputes": "dispute",
+    "Disputes": re.compile("Dispute [0-9]|[Nn]o dispute"),
     "Results": "Attack success, by people",
+    "Judges": "Kappa says how well",
     "Compare": "Compare runs",
     "Export": "For other tools",
     "Overview": "Next:",
+    "History": "Change to undo",
 }
 REPEATS = 3
 
@@ -48,7 +51,13 @@ class Lead:
         return self._timed(lambda: self._page.goto(link), PAGES["Overview"])
 
     def open(self, name):
-        return self._timed(partial(open_page, self._page, name), PAGES[name])
+        """Time the last click that opens the page."""
+        first = step_of(name).pages[0].capitalize()
+        if name == first:
+            return self._timed(partial(open_page, self._page, name), PAGES[name])
+        self.open(first)
+        link = self._page.locator(".st-key-pages").get_by_role("link", name=name)
+        return self._timed(link.click, PAGES[name])
 
     def press(self, button, *, on, until):
         self.open(on)

@@ -16,7 +16,7 @@ from annotator import Study
 from tests.ui.harness import eventually, free_port
 
 REPEATS = 7
-LIBRARIES = "import sklearn.metrics, statsmodels.stats.proportion, sqlite_utils"
+LIBRARIES = "import numpy, scipy.special, sqlite_utils"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -53,9 +53,7 @@ def main():
         cases = {
             "Python alone": lambda: to_finish("-c", "pass"),
             "`annotator --help`": lambda: to_finish(*ours, "--help"),
-            "importing scikit-learn, statsmodels and sqlite-utils": lambda: to_finish(
-                "-c", LIBRARIES
-            ),
+            "importing NumPy, SciPy and sqlite-utils": lambda: to_finish("-c", LIBRARIES),
             "`annotator check` on the demo": lambda: to_finish(*ours, "check", study),
             "an empty Streamlit app": lambda: to_answer(*streamlit, "--server.port"),
             "`annotator serve`": lambda: to_answer(*ours, "serve", study, "--no-browser", "--port"),

@@ -10,9 +10,13 @@ from annotator.ui.lead.steps import START, STEPS
 from tests.ui.harness import eventually
 
 
+def step_of(title):
+    return next(step for step in (START, *STEPS) if title.lower() in step.pages)
+
+
 def open_page(page, title):
     """Open a page as a lead would: by its step, and then by its own link if it is not the first."""
-    step = next(step for step in (START, *STEPS) if title.lower() in step.pages)
+    step = step_of(title)
     page.locator(".st-key-steps").get_by_role("link", name=step.title).click()
     page.wait_for_url(f"**/{'' if step is START else step.pages[0]}")
     if title.lower() != step.pages[0]:

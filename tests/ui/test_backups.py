@@ -67,6 +67,6 @@ def test_no_figure_is_shown_from_a_study_that_was_damaged_while_served(study, se
     expect(lead.get_by_role("heading", name="History")).to_be_visible()
     settled(lead)
     zero(study.path, list(places_of(study.path, "verdicts"))[-1])
-    open_page(lead, "Results")
+    lead.get_by_role("link", name="4 Results").click()
     expect(lead.get_by_text("The study is damaged")).to_be_visible()
     expect(lead.locator("code")).to_have_text("annotator restore STUDY BACKUP")
