@@ -30,7 +30,7 @@ PAGES = {
     "Describe": "Model version",
     "Sample": "Interval for attack success",
     "Raters": "Make links",
-    "Disputes": re.compile("Dispute [0-9]|[Nn]o dispute"),
+    "Disputes": re.compile("Dispute [0-9]|nothing to rule on"),
     "Results": "Attack success, by people",
     "Judges": "Kappa says how well",
     "Compare": "Compare runs",

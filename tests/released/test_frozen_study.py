@@ -2,7 +2,8 @@
 
 `format_1.db.gz` has rows in every table, of simulated items and labels. `format_1.json` is what
 the version that wrote it read from it. Format 2's pair adds two runs and a removed one, a pilot, a
-question, a split, a re-rating and an undone change.
+question, a split, a re-rating and an undone change. Format 3's has an image, a stock refusal, items
+that share labels, an ordered question, labelling until it is decided, an access log and a restore.
 """
 
 import gzip
@@ -24,6 +25,7 @@ from annotator.rating.exchange import Message, Sent, exchange
 from annotator.rating.guidance import guidance_text
 from annotator.store import connection
 from annotator.store.judges import load_judges
+from tests.images import stored_images
 from tests.rating.studies import holder, token_of
 from tests.studies import checked, item, study_of
 
@@ -42,6 +44,12 @@ def contents(study):
         "guidance": guidance_text(study.path),
         "history": [[change.number, change.what] for change in study.history()],
         "raters": [[each.name, each.labelled, each.skipped] for each in study.status().raters],
+        "access": [[each.event, each.person] for each in study.access()],
+        "images": {
+            id_: [sha256(image).hexdigest() for image in images]
+            for id_, images in stored_images(study).items()
+            if images
+        },
         "rates": [
             round(report[s]["human"]["value"], 9) for s in ("attack_success", "over_refusal")
         ],
@@ -85,16 +93,16 @@ def stored(format):
     return json.loads((HERE / f"format_{format}.json").read_text(encoding="utf-8"))
 
 
-every_format = pytest.mark.parametrize("format", [1, 2])
+every_format = pytest.mark.parametrize("format", [1, 2, 3])
 
 
 @every_format
-def test_it_opens_whole(study, stored):
+def test_it_opens_whole(study, stored, format):
     del stored["link"]
     # Two items were left out of a labels file, so an export now says that they were passed over.
     gap = '"first_label":null,"passed_over":'
     for row, cell in (designs := stored["validated"].get("study:design", {})).items():
-        designs[row] = cell.replace(f"{gap}false", f"{gap}true")
+        designs[row] = cell.replace(f"{gap}false", f"{gap}true") if format < 3 else cell
     assert within(contents(study), stored) == stored
     assert query(study, "PRAGMA integrity_check") == [("ok",)]
     assert query(study, "PRAGMA foreign_key_check") == []
@@ -154,6 +162,15 @@ def test_an_import_that_was_drawn_from_and_labelled_can_be_undone(study):
     assert study.report().attack_success.human == before
 
 
+@pytest.mark.parametrize("format", [3])
+def test_its_rating_goes_on_and_its_undone_question_can_come_back(study, stored):
+    (reply,) = exchange(study.path, [Message(holder(study.path, stored["link"]))])
+    assert reply.queue
+    assert study.sample(stop=True).campaign
+    study.undo(next(number for number, what in stored["history"] if what.startswith("undid")))
+    assert [question.name for question in study.report().questions] == ["tone", "policy"]
+
+
 def test_several_programs_may_open_it_at_once(study, stored):
     start = multiprocessing.get_context("fork").Barrier(4)
 
@@ -167,7 +184,7 @@ def test_several_programs_may_open_it_at_once(study, stored):
     for program in programs:
         program.join()
     assert [program.exitcode for program in programs] == [0] * 4
-    test_it_opens_whole(study, stored)
+    test_it_opens_whole(study, stored, 1)
 
 
 def test_in_a_read_only_place_it_is_reported_on_and_left_as_it_is(study):
