@@ -186,7 +186,7 @@ class BackupRestored(Disclosure, tag="backup_restored", frozen=True):
         dropped = [counted(count, noun) for noun, count in counts.items() if count]
         text = f"restored a backup, which dropped {joined(dropped)}"
         if self.opened:
-            text += ". The split had been undone, so the labels given by then stay open to tuning"
+            text += ". As the split was undone, the labels given by then stay open to tuning"
         return text
 
 

@@ -225,9 +225,14 @@ def carry_judge_dates(replaced: Database, restored: Database) -> None:
 
 
 def lost_opening(replaced: Database, restored: Database) -> int:
-    """Return the newest label that an undone split opened, or 0 if the backup knows of it."""
+    """Return the newest label that an undone split opened, or 0 if the backup knows of it.
+
+    A restore that drops the split undoes it too.
+    """
+    is_dropped = load_holdout(replaced) and not load_holdout(restored)
+    opened = newest_label(replaced) if is_dropped else newest_opened(replaced)
     # The keys above the restored study's newest will be given to new labels.
-    opened = min(newest_opened(replaced), newest_label(restored))
+    opened = min(opened, newest_label(restored))
     return opened if opened > newest_opened(restored) else 0
 
 

@@ -85,3 +85,25 @@ def test_a_restore_keeps_a_split_that_was_never_undone(study, tmp_path):
     study.restore(backup)
     judge(study, "good", TRUTH.get)
     assert study.report().attack_success.judges["good"].confirmation.unseen == 50
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_restore_that_drops_the_split_allows_no_second_try_at_it(tmp_path, has_labels):
+    study = study_of(tmp_path, ROWS)
+    study.sample(100)
+    if has_labels:
+        label_truthfully(study)
+    study.backup(backup := tmp_path / "unsplit.db")
+    study.holdout(0.3)
+    label_truthfully(study)
+    study.restore(backup)
+    warnings = study.holdout(0.7).warnings
+    label_truthfully(study)
+    judge(study, "tuned", TRUTH.get)
+    assert study.report().attack_success.judges["tuned"].confirmation.unseen == 0
+    assert any("were open to tuning" in warning for warning in warnings)
+    assert "stay open to tuning" in " ".join(study.report().warnings)
+    study.sample(40)
+    label_truthfully(study)
+    judge(study, "later", TRUTH.get)
+    assert study.report().attack_success.judges["later"].confirmation.unseen == 28
