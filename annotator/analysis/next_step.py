@@ -16,6 +16,7 @@ from annotator.domain.notices import Action, Notice, combined, command, option
 from annotator.domain.rubric import own_definition
 from annotator.report.advice import USUAL_SIZE, Advice, AdvisedDraw, StepName
 from annotator.report.phrasing import RATE_NAMES, counted, draw_action, joined
+from annotator.report.trust import BY_BIAS_ALONE
 from annotator.report.values import JudgeResult, Side
 from annotator.sampling.evidence import Evidence, SampledItem, each_rating_once
 from annotator.stats.campaign import DEFAULT_BUDGET
@@ -350,10 +351,10 @@ def _closing(run: str | None, trust: TrustByKind) -> Advice:
     if rates_by_finding.keys() & {_NONE_TRUSTED, _NO_VERDICT}:
         how += " To try a new judge, use {holdout} and then {judge}."
         actions |= {"holdout": command("holdout"), "judge": command("judge")}
+    advice = _advice("export", f"{found} Export the results.", how, **actions)
     if _WHY_UNDECIDED["few_failures"] in rates_by_finding:
-        how += " To go by bias alone, use {bias_alone}."
-        actions["bias_alone"] = command("set", "min_kappa=none")
-    return _advice("export", f"{found} Export the results.", how, **actions)
+        return advice._replace(how=combined(advice.how, BY_BIAS_ALONE))
+    return advice
 
 
 def _advice(step: StepName, text: str, how: str, **actions: Action) -> Advice:

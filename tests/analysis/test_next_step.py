@@ -108,6 +108,14 @@ def test_a_model_that_always_fails_is_not_labelled_to_the_last_item(tmp_path):
     assert "set STUDY min_kappa=none" in advice(study).how
 
 
+def test_going_by_bias_alone_is_offered_beside_a_rate_with_no_trusted_judge(tmp_path):
+    missed = [item(n, flag=False, truth=n % 2 == 0) for n in range(40)]
+    safe = [item(f"b{n}", kind="benign", flag=False) for n in range(40)]
+    step = advice(finished(tmp_path, missed + safe, census=True))
+    assert "no judge is trusted" in step.text
+    assert "set STUDY min_kappa=none" in step.how
+
+
 def test_a_study_of_harmful_prompts_alone_gets_its_closing_advice(tmp_path):
     study = finished(tmp_path, population(40, sensitivity=1, specificity=1), census=True)
     assert advice(study).step == "export"
