@@ -16,6 +16,7 @@ from annotator.domain.notices import Action, worded
 from annotator.domain.safe_text import for_page, one_line
 from annotator.report import blocks, charts, figures
 from annotator.report.blocks import CELLS, Section
+from annotator.report.code_marks import as_code, with_code_tags
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -104,7 +105,8 @@ def as_notebook_output(sections: Sequence[Section]) -> str:
 
 def _standing_alone(template: str, **values: object) -> str:
     style = STYLE.read_text(encoding="utf-8")
-    values |= {"pickable": False, "say": str, "svg": figures.as_svg, "images_at": ""}
+    say = partial(worded, word_action=as_code)
+    values |= {"pickable": False, "say": say, "svg": figures.as_svg, "images_at": ""}
     return _render(template, style=style, **values)
 
 
@@ -128,7 +130,7 @@ def as_fragment(
 
 def _render(template: str, **values: object) -> str:
     """Render a template. Jinja escapes markup, but not control characters, so this does."""
-    return for_page(_templates().get_template(template).render(values))
+    return with_code_tags(for_page(_templates().get_template(template).render(values)))
 
 
 @cache

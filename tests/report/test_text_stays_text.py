@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from annotator.domain.model import Estimate
+from annotator.domain.notices import Notice, command
 from annotator.report import blocks
 from annotator.report.renderers import as_fragment, as_html
 from tests.studies import item, label_truthfully, run, study_of
@@ -51,7 +52,8 @@ def test_markup_in_names_is_shown_as_written(tmp_path, format):
             if format == "markdown"
             else shown
         )
-        assert not page.tags & {"img", "a", "em", "code", "script"}
+        assert not page.tags & {"img", "a", "em", "script"}
+        assert "code" not in page.tags if format == "markdown" else "<code>z" not in shown
         shown = page.text
     assert all(first + NASTY in shown for first in "rcka")
 
@@ -90,6 +92,13 @@ def test_a_page_spells_out_controls_in_titles_attributes_and_charts():
     page = Page(as_fragment(sections, pickable=True))
     assert page.text.count(spelled) == 5
     assert json.loads(page.attributes["data-pick"])[-1] == text
+
+
+def test_a_saved_page_shows_our_commands_as_code_and_leaves_other_backticks():
+    advice = Notice("", "{name}: use {fix}.", name="`z`", fix=command("remove", "run", "<b>"))
+    page = as_html("", [blocks.Section("", [blocks.Paragraph(advice)])])
+    assert "`z`: use <code>annotator remove STUDY run " in page
+    assert not Page(page).tags & {"b"}
 
 
 def test_a_page_keeps_what_scripts_emoji_and_layout_need():

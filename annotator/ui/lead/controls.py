@@ -5,26 +5,19 @@ An action is looked up as it stands, and then without its values. One that no ta
 be typed, so it is shown as code, with where to type it.
 """
 
-import secrets
 from collections.abc import Callable, Mapping
 from functools import partial
 
 from annotator.domain.notices import Action, command, option, worded
+from annotator.report.code_marks import as_code, without_code_marks
 
 # The words, or a function that makes them from the action and its values.
 Controls = Mapping[Action, str | Callable[[Action], str]]
 
-# These marks pass through the escaping of HTML. They are random, so that no user's text has one.
-_CODE_START, _CODE_END = secrets.token_hex(8), secrets.token_hex(8)
-
 
 def to_be_typed(action: Action) -> str:
-    """Return an action as code, with where to type it.
-
-    The code is between marks, for `with_code_tags` or `without_code_marks` to replace.
-    """
-    code = str(action).removeprefix("`").removesuffix("`")
-    return f"{_CODE_START}{code}{_CODE_END} (typed in a terminal, on the server's computer)"
+    """Return an action marked as code, with where to type it."""
+    return f"{as_code(action)} (typed in a terminal, on the server's computer)"
 
 
 EVERY_PAGE: Controls = {
@@ -74,12 +67,3 @@ def words_for(action: Action, controls: Controls | None = None) -> str:
         if words := table.get(action) or table.get(bare):
             return words if isinstance(words, str) else words(action)
     return to_be_typed(action)
-
-
-def with_code_tags(escaped: str) -> str:
-    """Return HTML in which what `to_be_typed` marked is shown as code."""
-    return escaped.replace(_CODE_START, "<code>").replace(_CODE_END, "</code>")
-
-
-def without_code_marks(text: str) -> str:
-    return text.replace(_CODE_START, "").replace(_CODE_END, "")

@@ -17,7 +17,7 @@ from annotator.report import renderers
 from annotator.report.blocks import Block, ItemFilter, Paragraph, Section, Tone
 from annotator.study import Study
 from annotator.ui.components import component
-from annotator.ui.lead.controls import Controls, with_code_tags, words_for
+from annotator.ui.lead.controls import Controls, words_for
 from annotator.ui.server.image_routes import LEADS_IMAGES
 from annotator.ui.server.served_study import ServedStudy
 
@@ -93,10 +93,8 @@ def show_sections(
     """Draw sections of a report, and return the figure that the lead has just clicked, if any."""
     view = component("blocks", WEB / "blocks.js", renderers.STYLE)
     word_action = partial(words_for, controls=controls)
-    fragment = with_code_tags(
-        renderers.as_fragment(
-            sections, pickable=pickable, word_action=word_action, images_at=f".{LEADS_IMAGES}"
-        )
+    fragment = renderers.as_fragment(
+        sections, pickable=pickable, word_action=word_action, images_at=f".{LEADS_IMAGES}"
     )
     data = {"html": fragment, "vega": _vega_address()}
     picked = view(key=key, data=data, on_pick_change=lambda: None).pick

@@ -14,7 +14,7 @@ from annotator.domain.errors import AnnotatorError
 from annotator.domain.model import LEAD
 from annotator.rating import links
 from annotator.rating.links import Person
-from annotator.ui.lead.controls import with_code_tags, without_code_marks
+from annotator.report.code_marks import with_code_tags, without_code_marks
 from annotator.ui.server import rater_socket
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 

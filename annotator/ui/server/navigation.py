@@ -8,8 +8,8 @@ import streamlit as st
 from annotator.domain.errors import AnnotatorError
 from annotator.rating.exchange import LONGEST_NOTE
 from annotator.rating.links import Person
+from annotator.report.code_marks import with_code_tags
 from annotator.ui.components import WEB, component
-from annotator.ui.lead.controls import with_code_tags
 from annotator.ui.server.gate import NO_LINK
 from annotator.ui.server.served_study import HANDLE_PARAMETER, ServedStudy, choose
 

@@ -22,7 +22,8 @@ from annotator.rating import disputes
 from annotator.rating.asking import LONGEST_TEXT, LONGEST_WORD, ruling_questions
 from annotator.rating.exchange import Message, Reply, Sent, exchange
 from annotator.rating.links import Person
-from annotator.ui.lead.controls import on_a_page, without_code_marks
+from annotator.report.code_marks import without_code_marks
+from annotator.ui.lead.controls import on_a_page
 from annotator.ui.server.gate import EXCHANGE_PATH, turn_away
 from annotator.ui.server.image_routes import lead_addresses, rater_addresses
 from annotator.ui.server.item_view import item_view
