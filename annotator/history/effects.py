@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,10 +77,10 @@ def correct(path: Path, act: Act, reason: str | None = None, *, dry_run: bool = 
     with (rehearsing if dry_run else writing)(path) as db:
         with changing(db, reason) as change:
             warnings = act(db, change)
-        after = figures(db) if dry_run else None
+        after = figures(db, before) if dry_run else None
     if after is None:
         with reading(path) as db:
-            after = figures(db)
+            after = figures(db, before)
     differences = before.differences(after)
     return Effect(None if dry_run else change.key, change.what, differences, list(warnings or ()))
 
@@ -91,6 +91,7 @@ class Figures(NamedTuple):
     texts: dict[str, str]  # One that is unknown or empty is left out.
     counts: dict[str, int]
     stated: dict[str, object]
+    judge_names: Mapping[int, str]
 
     def differences(self, after: "Figures") -> list[Difference]:
         found = [
@@ -109,15 +110,18 @@ class Figures(NamedTuple):
         ]
 
 
-def figures(db: Database) -> Figures:
+def figures(db: Database, before: Figures | None = None) -> Figures:
+    """A judge's rates keep the name that they had `before`, or a rename would seem to lose them."""
     evidence = gather(db)
     names = {
         "Runs": [run.name for run in load_runs(db)],
         "Judges": list(evidence.judge_names.values()),
         "Raters with a link": linked_names(db),
     }
-    texts = _rates(db, evidence) | {name: listed(each, 8) for name, each in names.items() if each}
-    return Figures(texts, _counts(db, evidence), stated(db))
+    former = {**evidence.judge_names, **(before.judge_names if before else {})}
+    texts = _rates(db, replace(evidence, judge_names=former))
+    texts |= {name: listed(each, 8) for name, each in names.items() if each}
+    return Figures(texts, _counts(db, evidence), stated(db), evidence.judge_names)
 
 
 def _rates(db: Database, evidence: Evidence) -> dict[str, str]:

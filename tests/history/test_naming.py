@@ -133,6 +133,11 @@ def test_a_lead_who_is_removed_as_a_rater_is_still_the_lead(served):
         assert holder(served.path, each).is_lead
 
 
+def test_a_renamed_judge_keeps_its_rates_in_the_preview(tmp_path):
+    effect = drawn(tmp_path).rename("judge", "j", "grader", dry_run=True)
+    assert effect.differences == [("Judges", "j", "grader")]
+
+
 def test_a_worksheet_comes_back_after_its_run_was_renamed(tmp_path):
     study = drawn(tmp_path)
     desk = Desk(study)

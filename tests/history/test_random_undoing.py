@@ -199,10 +199,10 @@ def figures_once_for_each_state(monkeypatch):
     """The figures after one correction are those before the next."""
     known, figures = {}, effects.figures
 
-    def remembered(db):
+    def remembered(db, before=None):
         state = db.execute("PRAGMA database_list").fetchone(), commits_in(db.conn)
         if state not in known:
-            known[state] = figures(db)
+            known[state] = figures(db, before)
         return known[state]
 
     monkeypatch.setattr(effects, "figures", remembered)
