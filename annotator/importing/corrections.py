@@ -188,10 +188,13 @@ class ColumnReadings:
         earlier = self.origin.memory.same_bytes
         old = self._once_answered(judge, earlier) if earlier else None
         if old and verdicts.items_answered(self.db, key, self.items, old):
-            cause = (
-                f"the column {listed(sorted(self._columns(judge)))} was imported before as the "
-                f"answer of the judge {judge.title} to {listed(sorted(old))}. If the column "
-                "answers both questions, map it to both."
+            cause = Notice(
+                "other_question",
+                "the column {column} was imported before as the answer of the judge {judge} to "
+                "{old}. If the column answers both questions, map it to both.",
+                column=listed(sorted(self._columns(judge))),
+                judge=judge.title,
+                old=listed(sorted(old)),
             )
             raise self.origin.source.error(combined(cause, TO_CORRECT))
 

@@ -302,7 +302,8 @@ class RowWriter:
 
     def _conflict(self, cause: Notice, entry: Entry) -> InputError:
         if self._corrections:
-            return self._source.error(combined(cause, "An earlier row gave it."), entry.row.place)
+            repeated = Notice("earlier_row", "{cause} An earlier row gave it.", cause=cause)
+            return self._source.error(repeated, entry.row.place)
         return self._source.error(combined(cause, TO_CORRECT), entry.row.place)
 
 

@@ -47,11 +47,11 @@ def test_four_mistakes_are_put_right_while_a_rater_works(tmp_path, serve, visit,
     given += screen.answer_several(steady, 1)
     screen.saved(steady)
 
-    assert "already has another verdict" in upload(lead, right).text
+    assert "VERSION" not in upload(lead, right).line("already has another verdict")
     lead.press("See what correcting the study would change")
     assert "It corrects the verdict of keyword on 12 items." in lead.text
     assert "0 new, 12 already in the study" in lead.text
-    assert "Corrected the verdict" in lead.press("Correct the study").line("in the run right")
+    assert "run" not in lead.press("Correct the study").line("Corrected the verdict")
     assert study.report().over_refusal.judges["keyword"].rate == 1
     given += screen.answer_several(steady, 1)
 

@@ -186,6 +186,7 @@ def test_a_sheet_or_list_is_picked_and_guessed_columns_are_unset(study, lead):
     lists = json.dumps({"warm_up": rows * 2, "scored": [rows[0] | {"prompt": "kept"}]})
     upload(lead, ("book.xlsx", file.getvalue()), ("lists.json", lists))
     assert lead.text.count("This file holds several tables") == 2
+    assert lead.lines.count("Encoding") == 1  # A workbook has none to choose.
     shows(lead.choose("Sheet or list", "final"), "| final 0 |")
     shows(lead.choose("Sheet or list", "scored", which=1), "They make 3 runs: m0, m1, default.")
     lead.choose("Model, if there are several", "(no column)")

@@ -16,6 +16,7 @@ from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.uploads import Upload, Uploads
 
 _ENCODINGS = ("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "cp932", "gb18030")
+_BINARY_STARTS = {".xlsx": b"PK\x03\x04", ".parquet": b"PAR1"}
 _EXAMPLE_ROWS = 3
 _LINE_LENGTH = 60
 _MOST_TURNS = 5
@@ -33,6 +34,8 @@ class Opened(NamedTuple):
 
 
 def ask_encoding(place: Any, file: Upload) -> str | None:
+    if _has_own_encoding(file):
+        return None
     encoding: str | None = place.selectbox(
         wording.ENCODING,
         _ENCODINGS,
@@ -43,6 +46,13 @@ def ask_encoding(place: Any, file: Upload) -> str | None:
         key=f"{file.key}-encoding",
     )
     return encoding
+
+
+def _has_own_encoding(file: Upload) -> bool:
+    """Return whether it is a workbook or Parquet, and not a text file that is only named so."""
+    start = _BINARY_STARTS.get(file.path.suffix.lower())
+    with file.path.open("rb") as stream:
+        return stream.read(4) == start
 
 
 def _chosen_sheet(file: Upload) -> str | None:

@@ -19,7 +19,7 @@ from annotator.importing.summary import ImportSummary, LabelsSummary
 from annotator.report.blocks import Block, Paragraph, Table
 from annotator.report.phrasing import RATE_NAMES, joined, percent
 from annotator.ui.lead.display import Workbench, as_warnings, say, show
-from annotator.ui.lead.forms import JUST_IMPORTED
+from annotator.ui.lead.forms import JUST_IMPORTED, run_names
 from annotator.ui.lead.importing import wording
 from annotator.ui.lead.importing.choices import prefix_control, typed_control
 from annotator.ui.lead.importing.items import ItemsForm
@@ -82,7 +82,7 @@ def _announce(bench: Workbench, summary: ImportSummary, *, is_rehearsed: bool) -
         then = "sample"
     else:
         then = "describe"
-    if summary.runs and (len(summary.runs) > 1 or not summary.is_first):
+    if summary.runs and len(run_names(bench)) > 1:
         runs = "the run" if len(summary.runs) == 1 else "the runs"
         news += f" The items are in {runs} {listed(summary.runs, 5)}."
     more = [] if is_rehearsed else [*_rates(bench, summary), *as_warnings(summary.warnings)]

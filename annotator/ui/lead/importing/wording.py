@@ -89,6 +89,14 @@ SENTENCES = {
         "these ids also came in from {files}, so they fit more than one set of items. Say which it "
         f"is about, with “{WHICH}”."
     ),
+    "other_verdict": (
+        "the judge {judge} already has another verdict on {id}: {difference}. If this file is "
+        "right, correct the study. To keep both verdicts, give the judge another name."
+    ),
+    "other_question": (
+        "the column {column} was imported before with another meaning. If the new meaning is "
+        "right, correct the study."
+    ),
     "labels_as_metadata": (
         "the column {column!r} is kept as metadata, but its name suggests a human rater. To bring "
         f"its answers in as labels, choose it under “Other {JUDGES.lower()}”."
