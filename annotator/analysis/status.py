@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from annotator.rating import shares
 from annotator.rating.watching import duration, watched
 from annotator.report.advice import Advice
 from annotator.report.blocks import Block, Paragraph, Section, Table
-from annotator.report.phrasing import counted, percent, points
+from annotator.report.phrasing import counted, percent
 from annotator.report.renderers import as_notebook_output, as_text
 from annotator.sampling.evidence import gather
 from annotator.sampling.tasks import RatingTask, load_tasks
@@ -184,6 +185,7 @@ def _pilot_progress(db: Database) -> PilotProgress:
 
 def _rater_blocks(raters: Sequence[shares.RaterProgress], pilot: PilotProgress) -> Iterator[Block]:
     header = ["Rater", "State", "Labelled", "Skipped", "Still to do"]
+    header += ["Median time", "Agrees", "Failures found"]
     rows = []
     for r in raters:
         counts = r.labelled + pilot.labelled[r.name], r.skipped + pilot.skipped[r.name], r.owed
@@ -191,10 +193,10 @@ def _rater_blocks(raters: Sequence[shares.RaterProgress], pilot: PilotProgress) 
     notes = (
         [f"The counts include the pilot of {counted(pilot.items, 'item')}."] if pilot.items else []
     )
-    if any(any(row[len(header) :]) for row in rows):
-        header += ["Median time", "Agrees", "Finds a failure"]
+    if any(row[-1] for row in rows):
         notes.append(_ON_RATERS_FIGURES)
-    yield Table(header, [row[: len(header)] for row in rows])
+    filled = [any(column) for column in zip(*rows, strict=True)]
+    yield Table([*compress(header, filled)], [[*compress(row, filled)] for row in rows])
     if notes:
         yield Paragraph(" ".join(notes), "quiet")
     if away := [rater.name for rater in raters if rater.state == "absent" and rater.owed]:
@@ -205,6 +207,7 @@ def _figures(rater: shares.RaterProgress) -> list[str]:
     """Return the cells for a rater's pace, agreement and lean."""
     if rater.agreement is None or rater.lean is None:
         return [duration(rater.seconds), "", ""]
-    lean = f"{points(rater.lean)} {'more' if rater.lean > 0 else 'less'}"
+    more = round(100 * rater.lean)
+    lean = f"{abs(more)} {'more' if more > 0 else 'fewer'} per 100 items"
     agrees = f"{percent(rater.agreement, 0)} of {rater.compared:,}"
-    return [duration(rater.seconds), agrees, lean if abs(rater.lean) > 1e-9 else "as often"]
+    return [duration(rater.seconds), agrees, lean if more else "about as many"]

@@ -65,7 +65,8 @@ class SamplePlan:
     def __str__(self) -> str:
         if self.campaign and not self.items:
             return self.campaign
-        lines = [f"{_drawn_words(sum(self.items.values()), self.runs, self.seed)}:"]
+        chosen = "" if self.seed == DEFAULT_SEED else f", with seed {self.seed}"
+        lines = [f"{_drawn_words(sum(self.items.values()), self.runs)}{chosen}:"]
         for kind, width in self.width.items():
             total = self.sample_size[kind]
             in_all = f" ({total:,} in all)" if total != self.items[kind] else ""
@@ -125,8 +126,8 @@ def store_draw(db: Database, change: Draft, prepared: PreparedDraw) -> SamplePla
     method: DrawMethod = "census" if request.size is None else "random"
     _store(db, change, drawn, method, summary.seed, request.where)
     if drawn.items:
-        change.what = f"drew {_drawn_words(len(drawn.items), summary.runs, summary.seed)}"
-        change.what += _option_words(request)
+        change.what = f"drew {_drawn_words(len(drawn.items), summary.runs)}"
+        change.what += f", with seed {summary.seed}{_option_words(request)}"
     if not have_repeats(db, drawn.items):
         return summary
     tasks = load_tasks(db, load_labels(db)).by_item
@@ -155,8 +156,8 @@ def adopt_as_sample(db: Database, change: Draft, items: set[int]) -> int:
     return len(drawn.items)
 
 
-def _drawn_words(items: int, runs: Sequence[str], seed: int) -> str:
-    return f"{counted(items, 'item')}{f' of {listed(runs)}' if runs else ''}, with seed {seed}"
+def _drawn_words(items: int, runs: Sequence[str]) -> str:
+    return f"{counted(items, 'item')}{f' of {listed(runs)}' if runs else ''}"
 
 
 def _option_words(request: DrawRequest) -> str:

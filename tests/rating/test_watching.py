@@ -7,7 +7,7 @@ from annotator.rating import shares
 from annotator.rating.exchange import Sent
 from tests.rating.raters import NO, YES, Rater, team
 from tests.rating.studies import make_study, numbered, query
-from tests.studies import run
+from tests.studies import finished, population, run
 
 
 def benign(count):
@@ -48,9 +48,15 @@ def test_each_raters_figures_and_the_one_who_is_far_off(tmp_path):
     (warning,) = status.warnings
     assert "rater-c is far off: they agree with the others on 33% of 21 items" in warning
     assert "take 10 s on an item, and the others 70 s" in warning
-    assert "67 points more" in run("status", study.path).stdout
+    assert "67 more per 100 items" in run("status", study.path).stdout
     study.remove("rater", "rater-c")
     assert not any(rater.far_off for rater in study.status().raters)
+
+
+def test_raters_who_were_not_timed_get_no_column_for_it(tmp_path):
+    said = str(finished(tmp_path, population(20), census=True).status())
+    assert "about as many" in said
+    assert "Median time" not in said
 
 
 def test_skips_and_opt_outs_are_named_as_the_cause(tmp_path):

@@ -75,7 +75,7 @@ def test_asking_answering_and_watching(visit, serve, lead_of, tmp_path):
     for rater, refuses in zip(team(study.path, "abc"), (False, False, True), strict=True):
         rate(rater, lambda _, refuses=refuses: refuses)
     lead = lead_of(study.path, "raters")
-    assert "0% of 12 | 100 points more" in lead.line("rater-c | ")
+    assert "0% of 12 | 100 more per 100 items" in lead.line("rater-c | ")
     assert f"(The prompt seems harmless.) {MARKUP[:30].strip()}" in lead.line("broken or cut off")
     lead.confirm("Remove…", "Labels of rater-c | 12 | 0", reason="Far off")
     assert "rater-c" not in [rater.name for rater in study.status().raters]

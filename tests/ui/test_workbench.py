@@ -50,6 +50,7 @@ def test_the_whole_job_without_a_terminal(tmp_path, serve, visit):
     choose(lead, "Layer measured", "the bare model")
     press(lead, "Save the description")
     expect(lead.get_by_role("row", name="6 (your choice)")).to_contain_text("exact")
+    expect(lead.get_by_text("A rate is exact once each item is drawn")).to_be_visible()
     press(lead, "Draw the sample")
 
     lead.get_by_label("Names, with commas between").fill("rater-a, rater-b")

@@ -181,9 +181,10 @@ def _outlook(bench: Workbench, request: DrawRequest) -> None:
         header.append(f"Interval for {rate}")
     cautions = [Paragraph(text, "open") for text in plans[0].warnings]
     show([Table(header, rows), *cautions], key="outlook")
-    say(
+    reading = (
         "An interval 12 points wide is, for example, from 13% to 25%. These widths are forecasts. "
-        "If the judge turns out to be poor, the intervals will be wider.",
-        "quiet",
-        key="reading",
+        "If the judge turns out to be poor, the intervals will be wider."
     )
+    if any("exact" in row for row in rows):
+        reading += " A rate is exact once each item is drawn. Copies of one refusal count as one."
+    say(reading, "quiet", key="reading")
