@@ -92,8 +92,9 @@ def preview(
     encoding: str | None = None,
     sheet: str | None = None,
     companions: Sequence[Path] = (),
+    prompts_from: str | None = None,
 ) -> Preview:
-    """Read the first file that holds items. Examples are responses, or from the given column.
+    """Read the first file that holds items. Examples come from the given columns, if any.
 
     All of it is read, since in a sorted file a value may first come on the last row.
     """
@@ -102,14 +103,14 @@ def preview(
         raise AnnotatorError("Name at least one file to import.")
     source = replace(sources[0], companions=(*sources[0].companions, *map(Source.at, companions)))
     with catalog.opened(source, catalog.ITEM_READERS) as table:
-        return _surveyed(table, ITEMS, examples_from)
+        return _surveyed(table, ITEMS, examples_from, prompts_from)
 
 
 def labels_preview(
     file: Path, questions: Sequence[OwnQuestion], encoding: str | None, sheet: str | None
 ) -> Preview:
     with catalog.opened(Source.at(file, encoding, sheet), catalog.LABEL_READERS) as table:
-        return _surveyed(table, labels_with([each.name for each in questions]), None)
+        return _surveyed(table, labels_with([each.name for each in questions]), None, None)
 
 
 def answerable_questions(path: Path) -> list[OwnQuestion]:
@@ -149,8 +150,10 @@ def sheets(file: Path, encoding: str | None) -> tuple[str, ...]:
     return ()
 
 
-def _surveyed(table: InputTable, vocabulary: Vocabulary, examples_from: str | None) -> Preview:
-    survey = _Survey(table, vocabulary, examples_from)
+def _surveyed(
+    table: InputTable, vocabulary: Vocabulary, examples_from: str | None, prompts_from: str | None
+) -> Preview:
+    survey = _Survey(table, vocabulary, examples_from, prompts_from)
     for row in table.rows:
         survey.add(row)
     if not survey.first:
@@ -174,7 +177,11 @@ class _Survey:
     """Gathers a file's first rows, its fields, and the values of each column."""
 
     def __init__(
-        self, table: InputTable, vocabulary: Vocabulary, examples_from: str | None
+        self,
+        table: InputTable,
+        vocabulary: Vocabulary,
+        examples_from: str | None,
+        prompts_from: str | None,
     ) -> None:
         self.first: list[dict[str, str]] = []
         self.fields: dict[Field, str] = {}
@@ -182,6 +189,7 @@ class _Survey:
         self.values: dict[str, ColumnValues] = defaultdict(ColumnValues)
         self._table = table
         self._examples_from = examples_from
+        self._prompts_from = prompts_from
         self._locator = Locator(table, ColumnMap(vocabulary), strict=False)
         self._texts: dict[tuple[str, ...], TextColumns] = {}
 
@@ -199,14 +207,17 @@ class _Survey:
         response = _response(text, row)
         if self._examples_from in cells:
             response = cells[self._examples_from] or ""
+        request = cells.get(self._prompts_from or "") or ""
         for name, value in cells.items():
-            self.values[name].add(value or "", response)
+            self.values[name].add(value or "", response, prompt=request)
 
     def _locate(self, row: Row) -> TextColumns:
         found = self._locator.locate(row)
         self.fields |= {field: at.column.name for field, at in found.items()}
         self.unused.update(leaves(row, {each.at for each in found.values()}))
         own = {field.name: at for field, at in found.items() if not field.owner}
+        if "prompt" in own:
+            self._prompts_from = self._prompts_from or own["prompt"].column.name
         text = self._texts[row.columns] = TextColumns(self._table, own)
         return text
 

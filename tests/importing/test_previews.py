@@ -47,13 +47,14 @@ def test_a_preview_needs_no_map(desk):
         "response": "completion",
     }
     assert seen.undecided == ("grade",)
-    assert seen.values["grade"] == [("I", 2, "No"), ("C", 1, "Hello")]
+    assert [each[:3] for each in seen.values["grade"]] == [("I", 2, "No"), ("C", 1, "Hello")]
+    assert seen.values["grade"][1].prompt == "Hi"
 
 
 def test_a_preview_finds_values_to_the_last_row(desk):
     rows = "".join(f"{n},p,r,attack,{n % 9 + 1}\n" for n in range(5000))
     seen = preview([desk.file(f"id,prompt,response,sort,rating\n{rows}last,p,Oh,plain,10")])
-    assert seen.values["sort"] == [("attack", 5000, "r"), ("plain", 1, "Oh")]
+    assert seen.values["sort"] == [("attack", 5000, "r", "p"), ("plain", 1, "Oh", "p")]
     assert seen.ends["rating"] == (1, 10)
     assert "id" not in seen.values
 

@@ -102,6 +102,7 @@ class ValueCount(NamedTuple):
     value: str
     rows: int
     example: str  # The start of a response that has the value.
+    prompt: str  # The start of a prompt that has it, where one was given.
 
 
 class ColumnValues:
@@ -110,13 +111,14 @@ class ColumnValues:
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
+        self._prompts: dict[str, str] = {}
         self._spellings: dict[str, str] = {}
         self.ends: tuple[float, float] | None = None  # The least and the greatest number.
 
     def __len__(self) -> int:
         return len(self._counts)
 
-    def add(self, value: str, response: str, rows: int = 1) -> None:
+    def add(self, value: str, response: str, rows: int = 1, prompt: str = "") -> None:
         if (value := value.strip()) in ("", UNSCORED_REFUSAL):
             return
         if value not in self._counts:
@@ -129,13 +131,15 @@ class ColumnValues:
             if len(self._counts) == MOST_KEPT:
                 return
             self._spellings[value.casefold()] = value
+            self._prompts[value] = prompt[:EXAMPLE_LENGTH]
         self._counts[value] += rows
         if not self._examples.get(value):
             self._examples[value] = response[:EXAMPLE_LENGTH]
 
     def counted(self) -> list[ValueCount]:
         """Return the values, the commonest first."""
-        return [ValueCount(v, rows, self._examples[v]) for v, rows in self._counts.most_common()]
+        counts = self._counts.most_common()
+        return [ValueCount(v, rows, self._examples[v], self._prompts[v]) for v, rows in counts]
 
     def are_answers(self) -> bool:
         """Return whether the values are few and short, unlike reference texts."""
@@ -151,7 +155,7 @@ def ask_meaning(column: str, found: ColumnValues, judge: str | None = None) -> N
     """Return the end of a message: the column's values, and a mapping for each meaning."""
     counted = found.counted()
     lines = ["Its values, each with an example response:" if counted[0].example else "Its values:"]
-    for value, count, example in counted[:MOST_SHOWN]:
+    for value, count, example, _ in counted[:MOST_SHOWN]:
         response = f"  {shown(example, 100)}" if example else ""
         lines.append(f"  {shown(value)} ({count:,}){response}")
     if len(counted) > MOST_SHOWN:

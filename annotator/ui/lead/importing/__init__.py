@@ -106,10 +106,11 @@ class _Forms:
                 rehearsal.offer(bench, uploads, self._items, explaining, replacing=self._replacing)
 
     def _look(self, upload: Upload, encoding: str | None, sheet: str | None) -> Preview:
-        response = st.session_state.get(f"{reading.columns_key(upload)}-response") or None
-        said = response, encoding, sheet
-        read = partial(preview, [upload.path], *said, companions=self._companions)
-        return self._uploads.once(upload, "items", (self._keys, said), read)
+        key = reading.columns_key(upload)
+        prompt = st.session_state.get(f"{key}-prompt") or None
+        said = st.session_state.get(f"{key}-response") or None, encoding, sheet
+        read = partial(preview, [upload.path], *said, self._companions, prompt)
+        return self._uploads.once(upload, "items", (self._keys, said, prompt), read)
 
     def _likely_content(self, upload: Upload, opened: reading.Opened) -> str:
         """Return which of `wording.CONTENTS` to preselect."""

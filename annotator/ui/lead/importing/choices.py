@@ -88,12 +88,13 @@ def ask_field(
 
 
 def ask_meanings(
-    seen: Preview, column: str, options: Mapping[str, str], key: str
+    seen: Preview, column: str, options: Mapping[str, str], key: str, *, of_requests: bool = False
 ) -> dict[str, str | None]:
     """Ask what each value means. Nothing is preselected, as a guess could flip every verdict."""
     meanings = {}
     found = seen.values.get(column, ())
-    for place, (value, rows, example) in enumerate(found[:_MOST_ASKED]):
+    for place, (value, rows, response, prompt) in enumerate(found[:_MOST_ASKED]):
+        example = prompt if of_requests else response
         shown, asked = st.columns([3, 2], vertical_alignment="center")
         such_as = f", such as: {excerpt(example, _EXAMPLE_LENGTH)}" if example else ""
         shown.text(f"“{excerpt(value, _EXAMPLE_LENGTH)}” is on {counted(rows, 'row')}{such_as}")

@@ -171,7 +171,9 @@ def _ask_kind(seen: Preview, choices: Choices, key: str, *, is_needed: bool) -> 
     elif column != found or (folded(column) == "kind" and _has_unread_kinds(seen, column)):
         # Keyed by column, or the meanings chosen for one would carry over to the next.
         unread, key = _has_unread_kinds(seen, column), f"{key}-kind-{seen.columns.index(column)}"
-        meanings = ask_meanings(seen, column, _KIND_MEANINGS, key) if unread else {}
+        meanings = (
+            ask_meanings(seen, column, _KIND_MEANINGS, key, of_requests=True) if unread else {}
+        )
         choices.translate("kind", column, meanings)
     return None
 
