@@ -151,9 +151,11 @@ def _cost(db: Database, found: Assessment, likely: int | None) -> str:
         time = f"{minutes / 60:.1f} hours" if minutes >= 60 else counted(minutes, "minute")
         return f"{counted(labels, 'more label')} ({time} at the raters' pace)"
 
+    # The other figures count items, so the step from items to labels must be said.
+    per_item = f" That is {on_each:g} labels for each item." if on_each > 1 else ""
     if likely is not None and likely < found.left and (likely or owed):
-        return f"It will likely take {amount(likely)}, and at most {amount(found.left)}."
-    return f"It will take at most {amount(found.left)}."
+        return f"It will likely take {amount(likely)}, and at most {amount(found.left)}.{per_item}"
+    return f"It will take at most {amount(found.left)}.{per_item}"
 
 
 def _looks(subject: Subject, course: Course) -> Scorecard | None:

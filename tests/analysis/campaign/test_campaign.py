@@ -48,7 +48,7 @@ def test_steps_go_to_the_open_kind_until_a_judge_is_trusted(tmp_path):
     output = run("sample", study.path, "--until-decided").stdout
     assert output.startswith("Drew 100 items")
     assert "100 of at most 600 items are drawn" in output
-    assert "It will take at most 1,200 more labels." in output
+    assert "It will take at most 1,200 more labels. That is 2 labels for each item." in output
 
     summary = give(study, true_labels(sampled(study)))
     assert "Drew 20 more items. Labelling until it is decided: 120 of" in str(summary)
