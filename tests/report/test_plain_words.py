@@ -86,6 +86,15 @@ def test_the_scorecard_explains_kappa_and_its_counts_once(tmp_path):
     assert page.count("The four counts do not give the rates") == 1
 
 
+@pytest.mark.parametrize(("judge", "has_step"), [("good", False), ("bad", True)])
+def test_a_finished_report_does_not_tell_its_reader_to_export_it(tmp_path, judge, has_step):
+    study = study_of(tmp_path, both_kinds(50, **JUDGES[judge]))
+    study.sample()
+    give(study, true_labels(sampled(study)))
+    assert "Export the results." in str(study.report(brief=True))
+    assert ("Next:" in str(study.report())) == has_step
+
+
 def test_a_caution_on_both_rates_is_one_sentence(tmp_path):
     study = study_of(tmp_path, both_kinds(100))
     study.sample()

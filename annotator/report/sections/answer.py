@@ -53,8 +53,14 @@ from annotator.stats.notes import RANGE_ONLY
 
 
 def answer(results: Results) -> Section:
-    brief = brief_answer(results)
-    return replace(brief, blocks=[*brief.blocks, *pictures(results)])
+    brief, step = brief_answer(results), results.next_step
+    is_done = (step.step, step.run) == ("export", None) and all(
+        any(judge.trust == "trusted" for judge in side.judges.values())
+        for side in measured(results).values()
+    )
+    # The full report is what the lead sends out, so it does not tell its reader to export it.
+    blocks = brief.blocks[:-1] if is_done else brief.blocks
+    return replace(brief, blocks=[*blocks, *pictures(results)])
 
 
 def brief_answer(results: Results) -> Section:

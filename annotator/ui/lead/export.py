@@ -39,7 +39,10 @@ def page(bench: Workbench) -> None:
     report, labels = st.columns([2, 3], gap="large")
     with report:
         st.subheader("The report", anchor=False)
-        st.markdown("It has all the results. The HTML file opens in any browser, and prints well.")
+        st.markdown(
+            "It has all the results, and prints well as HTML. It marks the model's and the judge's "
+            "details as missing until you give them on the Describe page, under Import."
+        )
         by = pick_columns(bench, "export")
         with_text = st.checkbox("Add the text of the items that a judge got wrong")
         wanted = {"with_text": with_text, "anonymous": anonymous}
