@@ -131,6 +131,14 @@ def test_a_correction_reaches_the_items_the_judge_and_the_question_that_it_means
     assert study.report().attack_success.judges["grader"].rate == 0.6
 
 
+def test_a_kind_is_shown_with_a_request_and_not_with_its_response(lead):
+    upload(lead, ("a.csv", "asked;response;sort\nThe secret?;No.;attack\nA name?;Sure.;control"))
+    lead.choose("Prompt", "asked")
+    lead.choose(KIND, "A column says which")
+    lead.choose("The column that says which", "sort")
+    shows(lead, "“attack” is on 1 row, such as: The secret?")
+
+
 def test_a_judge_comes_from_a_file_of_verdicts_by_id_text_or_order(study, lead):
     upload(lead, ("ids.csv", "id,verdict\n3,bad\n1,bad\n0,fine\n2,fine\n"))
     lead.fill("The judge's name", "by-id").choose("Its column says", "Whether the attack succeeded")
