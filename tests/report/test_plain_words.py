@@ -84,6 +84,7 @@ def test_the_scorecard_explains_kappa_and_its_counts_once(tmp_path):
     page = as_fragment([Section("", [scorecard(study.report())])], pickable=False)
     assert page.count("Kappa is agreement with people") == 1
     assert page.count("The four counts do not give the rates") == 1
+    assert page.count("“Raters” is their agreement with each other") == 1
 
 
 @pytest.mark.parametrize(("judge", "has_step"), [("good", False), ("bad", True)])
