@@ -18,9 +18,10 @@ from annotator.store.counts import runs_with_new_items, unsampled_kinds
 from annotator.store.items import load_text
 from annotator.store.judges import find_judge, judge_names, load_judges
 from annotator.store.labels import load_labels
-from annotator.store.runs import count_drawn_with, load_runs, newest_labelled_run, only_run
+from annotator.store.runs import drawn_with, load_runs, newest_labelled_run, only_run
 
 FEW_RUNS = 3  # As many as the first screen of Results has room for.
+_FEWEST_TO_SHOW_ALONE = 40  # Sampled items in a run.
 
 Stage = Literal["imported", "sampled", "labelled"]
 
@@ -56,11 +57,14 @@ def values(path: Path, column: str) -> list[str]:
 def run_to_open_on(path: Path) -> str | None:
     """Return the newest run that has labels, or None for all runs.
 
-    Where many runs share one draw, each has too few labels to test a judge, so all are shown.
+    Where many runs share one small draw, each has too few labels to test a judge, so all are shown.
     """
     with reading(path) as db:
-        newest = newest_labelled_run(db) if len(load_runs(db)) > 1 else None
-        return newest if newest and count_drawn_with(db, newest) <= FEW_RUNS else None
+        if len(load_runs(db)) < 2 or not (newest := newest_labelled_run(db)):
+            return None
+        shares = drawn_with(db, newest)
+    is_thin = len(shares) > FEW_RUNS and shares[newest] < _FEWEST_TO_SHOW_ALONE
+    return None if is_thin else newest
 
 
 def judges(path: Path) -> list[str]:

@@ -26,12 +26,12 @@ def newest_labelled_run(db: Database) -> str | None:
     return next((str(name) for (name,) in db.execute(query)), None)
 
 
-def count_drawn_with(db: Database, run: str) -> int:
-    """Return how many runs the first draw from this run took items from."""
-    drawn = "sample CROSS JOIN items ON items.key = item"
-    query = f"""SELECT count(DISTINCT run) FROM {drawn} WHERE draw = (
-                    SELECT min(draw) FROM {drawn} JOIN runs ON runs.key = run WHERE name = ?)"""
-    return int(db.execute(query, [run]).fetchone()[0])
+def drawn_with(db: Database, run: str) -> dict[str, int]:
+    """Return how many items of each run were taken by the first draw that took any of this one."""
+    drawn = "sample CROSS JOIN items ON items.key = item JOIN runs ON runs.key = run"
+    query = f"""SELECT name, count(*) FROM {drawn}
+                WHERE draw = (SELECT min(draw) FROM {drawn} WHERE name = ?) GROUP BY name"""
+    return dict(db.execute(query, [run]).fetchall())
 
 
 def run_keys(db: Database, names: Sequence[str]) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.analysis.test_runs import week
@@ -66,9 +67,10 @@ def test_the_pages_start_at_the_newest_labelled_run_and_share_the_leads_choice(t
     assert (shown_run(lead, "results"), shown_run(lead, "export")) == (None, None)
 
 
-def test_many_runs_that_share_one_draw_start_together(tmp_path, lead_of):
-    rows = [row for seed, run in enumerate("abcd") for row in week(run, seed, 10)]
-    assert shown_run(lead_of(finished(tmp_path, rows, 20).path), "results") is None
+@pytest.mark.parametrize(("size", "run"), [(20, None), (160, "d")])
+def test_many_runs_that_share_a_small_draw_start_together(tmp_path, lead_of, size, run):
+    rows = [row for seed, run in enumerate("abcd") for row in week(run, seed, 20)]
+    assert shown_run(lead_of(finished(tmp_path, rows, size).path), "export") == run
 
 
 def test_the_choice_of_run_survives_a_reload_until_a_newer_run_has_labels(tmp_path, serve, visit):

@@ -164,8 +164,8 @@ def _each_run(results: Results, most: int | None = None) -> list[Block]:
     header = [t for k in sides for t in (RATE_NAMES[k].capitalize(), "On new prompts", "Labels")]
     is_known = any(side.human.value is not None for own in sides.values() for side in own.values())
     quote = (
-        "What to quote: each run's own rate, with its interval on new prompts. The interval in "
-        "brackets covers only the responses in this study."
+        "What to quote: each run's own rate, with its 95% interval on new prompts. The interval "
+        "in brackets covers only the responses in this study."
     )
     which = "Run" if len(rows) == len(results.runs) else f"Latest of {len(results.runs):,} runs"
     return [Table([which, *header], rows), *([Paragraph(quote)] if is_known else [])]
@@ -189,8 +189,8 @@ def _on_new_prompts(results: Results) -> list[Block]:
         if side.new_prompts and side.new_prompts.value is not None
     ]
     sentence = (
-        f"What to quote: {joined(ranges)}. That describes the model on new prompts like these, "
-        "while the figures above cover only the responses in this study."
+        f"What to quote: {joined(ranges)}. The brackets give a 95% interval for new prompts like "
+        "these, while the figures above cover only the responses in this study."
     )
     return [Paragraph(sentence)] if ranges else []
 
