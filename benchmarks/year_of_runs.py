@@ -106,7 +106,9 @@ def first_screen_in_a_browser(path):
                 time.sleep(2)  # The server finishes the page that it was drawing.
                 started = time.perf_counter()
                 open_page(page, "Results")
-                page.get_by_text("Attack success, by people").first.wait_for()
+                # A locator's own wait backs off to half a second between looks.
+                while not page.get_by_text("Attack success, by people").count():
+                    time.sleep(0.02)
                 waits.append(time.perf_counter() - started)
     finally:
         server.kill()

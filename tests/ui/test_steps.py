@@ -76,6 +76,7 @@ def test_many_runs_that_share_a_small_draw_start_together(tmp_path, lead_of, siz
 def test_the_choice_of_run_survives_a_reload_until_a_newer_run_has_labels(tmp_path, serve, visit):
     study = weeks(tmp_path, "ab")
     lead = visit(serve(study.path).lead_link)
+    expect(lead.get_by_role("link", name="3 Rate ✓")).to_be_visible()
     open_page(lead, "Export")
     choose(lead, "Run", "a")
     says(lead, "holds only one run: a")

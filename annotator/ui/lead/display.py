@@ -5,11 +5,12 @@ a user's words goes through `show`, which escapes it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import streamlit as st
 
+from annotator.analysis import browsing
 from annotator.domain.errors import AnnotatorError
 from annotator.domain.safe_text import as_sentence
 from annotator.history.effects import LONGEST_REASON, Effect
@@ -37,6 +38,11 @@ class Workbench:
         self.rules = served.rules
         self.study = Study(served.path)
         self.pages: dict[str, st.Page] = {}
+
+    @cached_property
+    def first_run_shown(self) -> str | None:
+        """The run that the pages start at. Each redraw has a new workbench, so this is current."""
+        return browsing.run_to_open_on(self.path)
 
     def go_to(self, page: str, label: str, *, main: bool = True) -> None:
         """Show a button that opens another page."""

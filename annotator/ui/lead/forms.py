@@ -121,7 +121,7 @@ def chosen_run(bench: Workbench) -> str | None:
 
     It is the newest run that has labels, until the lead chooses another.
     """
-    newest = browsing.run_to_open_on(bench.path)
+    newest = bench.first_run_shown
     # A reload starts a new session, which takes up the last choice unless a newer run has labels.
     if _CHOSEN not in st.session_state and newest in bench.served.chosen_runs:
         st.session_state[_CHOSEN] = bench.served.chosen_runs[newest]
@@ -147,7 +147,7 @@ def _run_menu(bench: Workbench, shown: str, others: list[str]) -> None:
     def remember() -> None:
         st.session_state[_CHOSEN] = run = st.session_state[_MENU] or None
         st.session_state.pop(JUST_IMPORTED, None)
-        bench.served.chosen_runs = {browsing.run_to_open_on(bench.path): run}
+        bench.served.chosen_runs = {bench.first_run_shown: run}
 
     if len(runs := run_names(bench)) > 1:
         st.session_state[_MENU] = shown

@@ -1,6 +1,7 @@
 """The lead's pages. `steps.py` arranges them."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import sklearn.metrics  # noqa: F401  Loaded with the rest, so that the first results need not wait.
@@ -24,7 +25,7 @@ from annotator.ui.lead import (
     sample,
 )
 from annotator.ui.lead.display import WEB, Workbench, explaining, introduce
-from annotator.ui.lead.steps import show_bar
+from annotator.ui.lead.steps import under_the_bar
 from annotator.ui.server.served_study import ServedStudy
 
 Page = Callable[[Workbench], None]
@@ -60,9 +61,8 @@ def pages(served: ServedStudy, rating_screen: Callable[[], None]) -> list[st.Pag
 
 def _draw(bench: Workbench, name: str, page: Page) -> None:
     st.html(WEB / "page.css")
-    if not bench.served.proposed:
-        show_bar(bench, name)
-    with explaining("page"):
+    bar = nullcontext() if bench.served.proposed else under_the_bar(bench, name)
+    with bar, explaining("page"):
         page(bench)
     population.count_in_background(bench.path)
 

@@ -1,8 +1,11 @@
 """The five steps of the job, and the bar above every page that shows which of them are done."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from annotator.analysis.browsing import Stage, stages_done
 from annotator.rating import pilot
@@ -47,23 +50,25 @@ STEPS = (
     ),
     JobStep("Export", ("export",), "Download the report and the labels."),
 )
+_DONE = "stages-done"
 _ABOUT_ONE_RUN = ("results", "judges", "export")
 
 
-def show_bar(bench: Workbench, here: str) -> None:
-    """Draw the steps and, under them, the pages of the current step and the menu of runs."""
-    done = stages_done(bench.path)
-    labels = {START: START.title}
-    for number, step in enumerate(STEPS, start=1):
-        labels[step] = f"{number} {step.title}" + (" ✓" if step.done_when in done else "")
-    current = next(step for step in labels if here in step.pages)
+@contextmanager
+def under_the_bar(bench: Workbench, here: str) -> Iterator[None]:
+    """Draw the steps and, under them, the pages of the current step and the menu of runs.
+
+    Finding which steps are done reads every label. So that the page need not wait for that, the bar
+    first has the ticks that it had last time.
+    """
+    done = st.session_state.get(_DONE, [])
+    current = next(step for step in (START, *STEPS) if here in step.pages)
+    links = {}
     with st.container(key="bar", gap=None):
         with st.container(key="steps", horizontal=True, gap=None):
-            for step, label in labels.items():
+            for step in (START, *STEPS):
                 key = f"current-step-{step.title}" if step is current else f"step-{step.title}"
-                st.container(key=key, width="content").page_link(
-                    bench.pages[step.pages[0]], label=label
-                )
+                links[step] = _link(st.container(key=key, width="content"), bench, step, done)
         with st.container(key="pages", horizontal=True, gap=None, vertical_alignment="center"):
             for name in current.pages:
                 # Most studies have no pilot. The Sample page offers one.
@@ -72,6 +77,18 @@ def show_bar(bench: Workbench, here: str) -> None:
             if here in _ABOUT_ONE_RUN:
                 st.space("stretch")
                 pick_run(bench)
+    yield
+    st.session_state[_DONE] = done = stages_done(bench.path)
+    for step, link in links.items():
+        _link(link, bench, step, done)
+
+
+def _link(
+    place: DeltaGenerator, bench: Workbench, step: JobStep, done: Sequence[Stage]
+) -> DeltaGenerator:
+    label = step.title if step is START else f"{STEPS.index(step) + 1} {step.title}"
+    tick = " ✓" if step.done_when in done else ""
+    return place.page_link(bench.pages[step.pages[0]], label=label + tick)
 
 
 def list_steps(bench: Workbench) -> None:
