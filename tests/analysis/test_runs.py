@@ -124,7 +124,7 @@ def test_a_draw_that_names_no_run_goes_to_those_with_new_items(tmp_path):
     study = finished(tmp_path, week("a", 1, 50), 20)
     add(study, week("b", 2, 50))
     for kind in ("harmful", "benign"):
-        assert str(study.sample(30, where={"kind": kind})).startswith("30 items of b,")
+        assert str(study.sample(30, where={"kind": kind})).startswith("30 items of b:")
     add(study, population(20, run="b", seed=3))
     assert str(study.sample(10)).startswith("10 items of b,")
     assert study.report(run="a").attack_success.sampled == 10

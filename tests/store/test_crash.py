@@ -141,7 +141,7 @@ def flipped(study):
 )
 def test_a_correction(corrected, tmp_path, monkeypatch, words):
     # The figures before and after are only read, outside the transaction that is killed.
-    monkeypatch.setattr(effects, "figures", lambda db: effects.Figures({}, {}, {}))
+    monkeypatch.setattr(effects, "figures", lambda *_: effects.Figures({}, {}, {}, {}))
     study = shutil.copy(corrected, tmp_path / "copy.db")
     command, *rest = (flipped(study) if word == "FILE" else word for word in words.split())
     assert_all_or_nothing(study, [command, study, *rest], monkeypatch)
