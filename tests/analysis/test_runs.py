@@ -126,7 +126,7 @@ def test_a_draw_that_names_no_run_goes_to_those_with_new_items(tmp_path):
     for kind in ("harmful", "benign"):
         assert str(study.sample(30, where={"kind": kind})).startswith("30 items of b:")
     add(study, population(20, run="b", seed=3))
-    assert str(study.sample(10)).startswith("10 items of b,")
+    assert str(study.sample(10)).startswith("10 items of b:")
     assert study.report(run="a").attack_success.sampled == 10
     everywhere = study.sample(90, dry_run=True)
     assert "pooled attack success" in str(everywhere)
