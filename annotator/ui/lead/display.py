@@ -44,6 +44,11 @@ class Workbench:
         """The run that the pages start at. Each redraw has a new workbench, so this is current."""
         return browsing.run_to_open_on(self.path)
 
+    @cached_property
+    def stages_done(self) -> list[browsing.Stage]:
+        """The stages that need nothing more. Overview and the bar share one reading of them."""
+        return browsing.stages_done(self.path)
+
     def go_to(self, page: str, label: str, *, main: bool = True) -> None:
         """Show a button that opens another page."""
         if st.button(label, type="primary" if main else "secondary"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from annotator.analysis.browsing import Stage, stages_done
+from annotator.analysis.browsing import Stage
 from annotator.rating import pilot
 from annotator.ui.lead.display import Workbench
 from annotator.ui.lead.forms import pick_run
@@ -78,7 +78,7 @@ def under_the_bar(bench: Workbench, here: str) -> Iterator[None]:
                 st.space("stretch")
                 pick_run(bench)
     yield
-    st.session_state[_DONE] = done = stages_done(bench.path)
+    st.session_state[_DONE] = done = bench.stages_done
     for step, link in links.items():
         _link(link, bench, step, done)
 
@@ -93,10 +93,9 @@ def _link(
 
 def list_steps(bench: Workbench) -> None:
     """Say what each step is for, and which are done."""
-    done = stages_done(bench.path)
     lines = (
         f"{number}. **{step.title}.** {step.purpose}"
-        + (" **Done.**" if step.done_when in done else "")
+        + (" **Done.**" if step.done_when in bench.stages_done else "")
         for number, step in enumerate(STEPS, start=1)
     )
     st.markdown("\n".join(lines))
